@@ -5,6 +5,8 @@ mod bytes;
 mod error;
 mod io;
 mod limits;
+#[cfg(feature = "local-server")]
+pub mod local_server;
 mod quote;
 mod types;
 

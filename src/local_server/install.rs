@@ -1,0 +1,71 @@
+//! Installing `chdb-core` into the user's cache, once per version.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, path};
+
+use super::{failed, no_python};
+use crate::Result;
+use crate::error::{bail, error};
+
+/// The folder that holds this version's Python package.
+pub(super) fn package(version: &str) -> Result<PathBuf> {
+    if version.is_empty() || !version.chars().all(|c| c.is_ascii_alphanumeric() || c == '.') {
+        bail!(Usage, "`{version}` is not a version of chdb-core, such as 26.7.3");
+    }
+    let cache = cache_folder()?;
+    let package = cache.join(format!("chdb-core-{version}"));
+    if !package.exists() {
+        let lock = lock(&cache).map_err(failed(cache.display()))?;
+        if !package.exists() {
+            install(version, &package, &lock)?;
+        }
+    }
+    Ok(package)
+}
+
+fn cache_folder() -> Result<PathBuf> {
+    let chosen = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let root = chosen.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let root =
+        root.ok_or_else(|| error!(Usage, "the local server needs a cache folder: set HOME or XDG_CACHE_HOME"))?;
+    path::absolute(root.join("arrowhouse")).map_err(failed(root.display()))
+}
+
+fn lock(cache: &Path) -> io::Result<File> {
+    fs::create_dir_all(cache)?;
+    let file = File::create(cache.join("install.lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// Installs beside `package` and renames, so that a folder of that name is always complete.
+fn install(version: &str, package: &Path, lock: &File) -> Result<()> {
+    let staging = package.with_file_name("installing");
+    let staged = staging.join("package");
+    let _ = fs::remove_dir_all(&staging);
+    fs::create_dir(&staging).map_err(failed(staging.display()))?;
+    // Test harnesses capture `eprintln!`, and this wait needs its explanation.
+    let _ = writeln!(io::stderr(), "Installing ClickHouse (chdb-core {version}) into {}, once", package.display());
+    let pip = Command::new("python3")
+        .args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check", "--no-user"])
+        // Its dependencies serve data frames, which the server does not use.
+        .args(["--no-deps", "--only-binary=:all:", &format!("chdb-core=={version}"), "--target"])
+        .arg(&staged)
+        .env("TMPDIR", &staging)
+        .env("PIP_REQUIRE_VIRTUALENV", "false")
+        // pip shares the lock, which so outlasts this process if it is killed first.
+        .stdin(lock.try_clone().map_err(failed("cannot share the install lock"))?)
+        .output();
+    let installed = pip.map_err(no_python).and_then(|pip| {
+        if !pip.status.success() {
+            let cause = String::from_utf8_lossy(&pip.stderr);
+            bail!(Unsupported, "the local server needs pip to install chdb-core {version}: {}", cause.trim());
+        }
+        fs::rename(&staged, package).map_err(failed(package.display()))
+    });
+    let _ = fs::remove_dir_all(&staging);
+    installed
+}
