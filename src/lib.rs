@@ -2,16 +2,20 @@
 #![warn(missing_docs)]
 
 mod bytes;
+mod convert;
 mod error;
 mod io;
 mod limits;
 #[cfg(feature = "local-server")]
 pub mod local_server;
+mod native;
 mod quote;
+mod revision;
 mod types;
 
 pub use arrow;
 
+pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use io::{ByteCounts, Compression};
 pub use limits::Limits;

@@ -54,6 +54,9 @@ pub(crate) fn within(claim: u64, limit: usize, name: &str) -> Result<usize> {
 pub(crate) struct Depth(usize);
 
 impl Depth {
+    /// For values whose nesting has been checked already.
+    pub(crate) const CHECKED: Self = Self(usize::MAX);
+
     pub(crate) fn new(limits: &Limits) -> Self {
         Self(limits.max_type_depth)
     }
@@ -82,6 +85,11 @@ pub(crate) struct Budget {
 impl Budget {
     pub(crate) fn new(limits: &Limits) -> Self {
         Self { left: limits.max_block_bytes, limit: limits.max_block_bytes }
+    }
+
+    /// For the caller's own data, which is no claim.
+    pub(crate) fn unlimited() -> Self {
+        Self { left: usize::MAX, limit: usize::MAX }
     }
 
     /// Takes `count` values of `width` bytes, and returns their size.

@@ -61,6 +61,12 @@ impl Pooled {
         Self { words, len }
     }
 
+    pub(crate) fn zeroed(len: usize) -> Self {
+        let mut buffer = Self::new(len);
+        buffer.bytes_mut().fill(0);
+        buffer
+    }
+
     pub(crate) fn of<T: ArrowNativeType>(count: usize) -> Self {
         Self::new(count * size_of::<T>())
     }
@@ -128,6 +134,12 @@ impl Pooled {
 
     pub(crate) fn into_values<T: ArrowNativeType>(self) -> ScalarBuffer<T> {
         self.freeze().into()
+    }
+}
+
+impl AsRef<[u8]> for Pooled {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
     }
 }
 

@@ -288,6 +288,23 @@ impl Type {
         }
     }
 
+    /// The elements of a Tuple. Other types have none.
+    pub(crate) fn elements(&self) -> &[Element] {
+        match self.storage() {
+            Self::Tuple(elements) => elements,
+            _ => &[],
+        }
+    }
+
+    /// The name of a Tuple's element as a field: its own, `x` and `y` in a Point, or else its number.
+    pub(crate) fn element_name(&self, index: usize) -> String {
+        match self {
+            Self::Alias(Alias::Geo("Point"), _) => ["x", "y"][index].to_owned(),
+            Self::Alias(_, inner) => inner.element_name(index),
+            _ => self.elements()[index].name.clone().unwrap_or_else(|| (index + 1).to_string()),
+        }
+    }
+
     /// The types directly inside this one.
     pub(crate) fn children(&self) -> Vec<&Self> {
         match self {

@@ -5,10 +5,9 @@ use std::fmt::{self, Display};
 use super::{Alias, DEFAULT_MAX_TYPES, Element, INTERVAL_UNITS, JsonType, PLAIN_TYPES, Type};
 use crate::quote;
 
-const KEYWORDS: [&str; 18] = [
-    "all", "any", "distinct", "exists", "false", "from", "inf", "infinity", "interval", "nan", "not", "null", "select",
-    "some", "table", "top", "true", "values",
-];
+/// The words that the server quotes when they are names.
+const KEYWORDS: &str = "all as cube distinct false from inf infinity interval nan not \
+                        null recursive rollup select some strict table top true values";
 
 impl Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -43,16 +42,6 @@ impl Display for Type {
             }
             Self::AggregateFunction(arguments) => write!(f, "AggregateFunction({arguments})"),
             plain => f.write_str(PLAIN_TYPES.iter().find(|(_, _, ty)| ty == plain).ok_or(fmt::Error)?.0),
-        }
-    }
-}
-
-impl Type {
-    /// The elements of a Tuple. Other types have none.
-    pub(crate) fn elements(&self) -> &[Element] {
-        match self.storage() {
-            Self::Tuple(elements) => elements,
-            _ => &[],
         }
     }
 }
@@ -98,6 +87,6 @@ fn call(f: &mut fmt::Formatter<'_>, name: &str, arguments: impl IntoIterator<Ite
 fn bare_or_quoted(name: &str) -> String {
     let bare = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(name));
+        && !KEYWORDS.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(name));
     if bare { name.to_owned() } else { quote::identifier(name) }
 }

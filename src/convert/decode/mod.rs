@@ -1,0 +1,201 @@
+//! Native columns into Arrow arrays. The schema, made once per result, says what each becomes.
+
+mod compact;
+mod scalar;
+mod text;
+mod union;
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, DictionaryArray, FixedSizeListArray, Int32Array, ListArray, MapArray, NullArray,
+    RecordBatch, RecordBatchOptions, StructArray, make_array,
+};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
+
+use super::{Mapping, TYPE_METADATA_KEY};
+use crate::error::{bail, error};
+use crate::io::vector;
+use crate::limits::{Budget, Depth};
+use crate::native::column::{Column, DEFAULT_ROW, Dynamic, Fixed, mismatch};
+use crate::native::value::json_text::JsonText;
+use crate::native::{Block, Header};
+use crate::types::Type;
+use crate::{ErrorKind, Limits, Result};
+
+/// Turns the blocks of one result into batches.
+pub(crate) struct BatchDecoder {
+    mapping: Mapping,
+    headers: Vec<Arc<Header>>,
+    schema: SchemaRef,
+    depth: Depth,
+    /// Whether `%2E` in a JSON path stands for a dot inside a key.
+    pub escaped_dots: bool,
+}
+
+impl BatchDecoder {
+    pub(crate) fn new(mapping: Mapping, headers: &[Arc<Header>], limits: &Limits) -> Result<Self> {
+        let field = |header: &Arc<Header>| {
+            let mut field = mapping.field(&header.name, &header.ty)?;
+            if let Some(name) = field.metadata_mut().get_mut(TYPE_METADATA_KEY) {
+                name.clone_from(&header.type_name);
+            }
+            Ok(field)
+        };
+        let schema = Arc::new(Schema::new(headers.iter().map(field).collect::<Result<Fields>>()?));
+        Ok(Self { mapping, headers: headers.to_vec(), schema, depth: Depth::new(limits), escaped_dots: false })
+    }
+
+    pub(crate) fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    pub(crate) fn decode(&self, mut block: Block) -> Result<RecordBatch> {
+        let same = |(a, b): (&Arc<Header>, &Arc<Header>)| Arc::ptr_eq(a, b) || a == b;
+        if block.headers.len() != self.headers.len() || !block.headers.iter().zip(&self.headers).all(same) {
+            bail!(Malformed, "a block has other columns than the first");
+        }
+        if block.rows == 0 {
+            return Ok(RecordBatch::new_empty(self.schema.clone()));
+        }
+        let json = JsonText { session: &self.mapping.session, depth: self.depth, escaped_dots: self.escaped_dots };
+        let mut decoder = Decoder { mapping: &self.mapping, json, budget: &mut block.budget };
+        let arrays =
+            block.columns.into_iter().zip(&self.headers).zip(self.schema.fields()).map(|((column, header), field)| {
+                compact::decode(&mut decoder, &header.ty, column, field.data_type())
+                    .map_err(|e| e.in_column(&header.name))
+            });
+        let options = RecordBatchOptions::new().with_row_count(Some(block.rows));
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), arrays.collect::<Result<_>>()?, &options)?)
+    }
+}
+
+struct Decoder<'a> {
+    mapping: &'a Mapping,
+    json: JsonText<'a>,
+    budget: &'a mut Budget,
+}
+
+impl Decoder<'_> {
+    fn array(&mut self, ty: &Type, column: &Column, target: &DataType) -> Result<ArrayRef> {
+        self.masked(ty, column, target, None)
+    }
+
+    /// `mask` has the NULLs of the parents. An Enum under one of them needs no label.
+    fn masked(&mut self, ty: &Type, column: &Column, target: &DataType, mask: Option<&NullBuffer>) -> Result<ArrayRef> {
+        Ok(match (ty.storage(), column, target) {
+            (_, _, DataType::Null) => Arc::new(NullArray::new(column.len())),
+            (Type::Nullable(inner), Column::Nullable(nulls, values), _) => with_nulls(
+                self.under_nulls(inner, values, target, NullBuffer::union(mask, Some(nulls)))?,
+                nulls.clone(),
+            ),
+            (Type::LowCardinality(inner), Column::Dictionary(keys, values), _) => {
+                self.dictionary(inner, keys, values, target)?
+            }
+            (Type::Json(_), ..) => text::decode(&self.json.column(ty, column, self.budget)?, target, self.budget)?,
+            (_, Column::Strings(strings), _) => text::decode(strings, target, self.budget)?,
+            (Type::Array(inner), Column::Array(offsets, values), DataType::List(item)) => {
+                let values = self.array(inner, values, item.data_type())?;
+                Arc::new(ListArray::try_new(
+                    item.clone(),
+                    offsets.to_arrow().ok_or_else(|| mismatch(ty))?,
+                    values,
+                    None,
+                )?)
+            }
+            (Type::Map(entry), Column::Array(offsets, values), DataType::Map(field, _)) => {
+                let entries = self.array(entry, values, field.data_type())?.as_struct().clone();
+                Arc::new(MapArray::try_new(
+                    field.clone(),
+                    offsets.to_arrow().ok_or_else(|| mismatch(ty))?,
+                    entries,
+                    None,
+                    false,
+                )?)
+            }
+            (Type::Tuple(_), Column::Fixed(_), _) => Arc::new(StructArray::new_empty_fields(column.len(), None)),
+            (Type::Tuple(elements), Column::Tuple(columns), DataType::Struct(fields)) => {
+                let children = elements.iter().zip(columns).zip(fields);
+                let arrays = children
+                    .map(|((element, column), field)| self.masked(&element.ty, column, field.data_type(), mask));
+                Arc::new(StructArray::try_new(fields.clone(), arrays.collect::<Result<_>>()?, None)?)
+            }
+            (Type::QBit { element, .. }, Column::Fixed(vectors), DataType::FixedSizeList(item, len)) => {
+                let values = Fixed { width: vectors.width / *len as usize, bytes: vectors.bytes.clone() };
+                let values = scalar::decode(self, element, &values, item.data_type(), None)?;
+                Arc::new(FixedSizeListArray::try_new(item.clone(), *len, values, None)?)
+            }
+            (Type::Variant(members), Column::Variant(variant), DataType::Union(fields, _)) => {
+                union::from_variant(self, members, variant, fields)?
+            }
+            (_, Column::Dynamic(dynamic), DataType::Union(fields, _)) => union::from_dynamic(self, dynamic, fields)?,
+            (_, Column::Variant(variant) | Column::Dynamic(Dynamic { variant, .. }), _) => {
+                let texts = text::decode(&self.json.column(ty, column, self.budget)?, target, self.budget)?;
+                with_nulls(texts, (0..column.len()).map(|row| variant.locate(row).is_some()).collect())
+            }
+            (scalar, Column::Fixed(fixed), _) => scalar::decode(self, scalar, fixed, target, mask)?,
+            _ => return Err(mismatch(ty)),
+        })
+    }
+
+    /// What lies under a NULL is arbitrary. It is rarely invalid, so it is cleared only then.
+    fn under_nulls(
+        &mut self,
+        ty: &Type,
+        values: &Column,
+        target: &DataType,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
+        match (self.masked(ty, values, target, nulls.as_ref()), &nulls) {
+            (Err(error), Some(nulls)) if error.kind() == ErrorKind::Value => {
+                let rows: Vec<i32> =
+                    nulls.iter().zip(0..).map(|(valid, row)| if valid { row } else { DEFAULT_ROW }).collect();
+                let cleared = values.take(&rows, self.budget)?;
+                self.masked(ty, &cleared, target, Some(nulls))
+            }
+            (result, _) => result,
+        }
+    }
+
+    fn dictionary(
+        &mut self,
+        inner: &Type,
+        keys: &ScalarBuffer<i32>,
+        values: &Column,
+        target: &DataType,
+    ) -> Result<ArrayRef> {
+        let array = match target {
+            DataType::Dictionary(_, value_type) => keyed(keys.clone(), self.array(inner.base(), values, value_type)?)?,
+            _ => {
+                let plain = values.take(keys, self.budget)?;
+                self.array(inner.base(), &plain, target)?
+            }
+        };
+        if !inner.holds_null() {
+            return Ok(array);
+        }
+        let is_set = vector::map(keys, |key| u8::from(key != 0));
+        Ok(with_nulls(array, NullBuffer::new(vector::pack_bits(&is_set, true))))
+    }
+}
+
+/// A dictionary array. Its keys are checked in one vectorised pass.
+fn keyed(keys: ScalarBuffer<i32>, values: ArrayRef) -> Result<ArrayRef> {
+    let size = u32::try_from(values.len()).unwrap_or(u32::MAX).min(1 << 31);
+    if !vector::all(&keys, |key| (key as u32) < size) {
+        return Err(error!(Malformed, "a key lies outside its dictionary"));
+    }
+    // SAFETY: every key has just been seen to lie inside the values.
+    Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(Int32Array::new(keys, None), values) }))
+}
+
+fn with_nulls(array: ArrayRef, nulls: NullBuffer) -> ArrayRef {
+    if nulls.null_count() == 0 || matches!(array.data_type(), DataType::Null | DataType::Union(..)) {
+        return array;
+    }
+    assert_eq!(array.len(), nulls.len(), "a null map is read with its values");
+    let nulls = NullBuffer::union(array.nulls(), Some(&nulls));
+    // SAFETY: the array is valid, its type allows a null buffer, and this one has its length.
+    make_array(unsafe { array.into_data().into_builder().nulls(nulls).build_unchecked() })
+}

@@ -1,0 +1,70 @@
+//! Strings in each of Arrow's layouts. All of them keep the bytes where they were read.
+
+use std::sync::Arc;
+
+use arrow::array::builder::make_view;
+use arrow::array::{ArrayRef, BinaryArray, GenericStringArray, OffsetSizeTrait, StringViewArray};
+use arrow::datatypes::DataType;
+
+use crate::error::{bail, error};
+use crate::io::{Pooled, vector};
+use crate::limits::Budget;
+use crate::native::column::Strings;
+use crate::{Error, Result};
+
+pub(super) fn decode(strings: &Strings, target: &DataType, budget: &mut Budget) -> Result<ArrayRef> {
+    match target {
+        DataType::Utf8 => utf8::<i32>(strings),
+        DataType::LargeUtf8 => utf8::<i64>(strings),
+        DataType::Utf8View => views(strings, budget),
+        _ => {
+            let offsets = strings.offsets.to_arrow().ok_or_else(too_large)?;
+            Ok(Arc::new(BinaryArray::try_new(offsets, strings.bytes.clone(), None)?))
+        }
+    }
+}
+
+fn too_large() -> Error {
+    error!(Limit, "one block holds more than 2 GiB of strings; read with strings=large, or lower max_block_size")
+}
+
+/// Checks that the offsets end with the bytes, and that each value is UTF-8 by itself.
+fn check_utf8(strings: &Strings) -> Result<()> {
+    let bytes = strings.bytes.as_slice();
+    assert_eq!(strings.offsets.total(), bytes.len(), "the bytes are read for their offsets");
+    let is_ascii = |chunk: &[u8]| vector::max(chunk) < 0x80;
+    let starts_a_character = |at: usize| bytes.get(at).is_none_or(|byte| (*byte as i8) >= -0x40);
+    if bytes.chunks(8 << 10).all(is_ascii)
+        || simdutf8::basic::from_utf8(bytes).is_ok()
+            && strings.offsets.ranges().all(|range| starts_a_character(range.start))
+    {
+        return Ok(());
+    }
+    bail!(Value, "a string is not valid UTF-8; read it with strings=binary, or select toValidUTF8(…)")
+}
+
+fn utf8<O: OffsetSizeTrait>(strings: &Strings) -> Result<ArrayRef> {
+    let offsets = strings.offsets.to_arrow::<O>().ok_or_else(too_large)?;
+    check_utf8(strings)?;
+    // SAFETY: `check_utf8` has shown all that `try_new` would check again.
+    Ok(Arc::new(unsafe { GenericStringArray::new_unchecked(offsets, strings.bytes.clone(), None) }))
+}
+
+fn views(strings: &Strings, budget: &mut Budget) -> Result<ArrayRef> {
+    let bytes = strings.bytes.as_slice();
+    i32::try_from(bytes.len()).map_err(|_| too_large())?;
+    check_utf8(strings)?;
+    let mut views = Pooled::new(budget.charge(strings.offsets.len(), 16)?);
+    for (view, range) in views.values_mut::<u128>().iter_mut().zip(strings.offsets.ranges()) {
+        // Loading 16 bytes whatever the length spares a copy of varying size.
+        *view = match (bytes[range.start..].first_chunk::<16>(), range.len()) {
+            (Some(head), len @ ..=12) => (u128::from_le_bytes(*head) & ((1 << (8 * len)) - 1)) << 32 | len as u128,
+            (Some(head), len) => {
+                (range.start as u128) << 96 | (u128::from_le_bytes(*head) & 0xffff_ffff) << 32 | len as u128
+            }
+            (None, _) => make_view(&bytes[range.clone()], 0, range.start as u32),
+        };
+    }
+    // SAFETY: each view holds or points at one value of buffer 0, and `check_utf8` has passed them.
+    Ok(Arc::new(unsafe { StringViewArray::new_unchecked(views.into_values(), vec![strings.bytes.clone()], None) }))
+}

@@ -1,0 +1,78 @@
+//! Numbers into floats and floats into numbers, where no digit is lost.
+
+use arrow::array::{Array, AsArray};
+use arrow::buffer::ScalarBuffer;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float32Type, Float64Type, i256};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+
+use super::Source;
+use super::number::{LOSES_DIGITS, OUT_OF_RANGE};
+use crate::Result;
+use crate::io::vector;
+use crate::native::column::{Column, Fixed};
+use crate::native::value::scalar::parse_decimal;
+use crate::types::Type;
+
+/// Every whole number below this is a Float64.
+const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
+
+pub(super) fn encode(ty: &Type, source: Source<'_>) -> Result<Column> {
+    if let (Type::Float32, Some(floats)) = (ty, source.array.as_primitive_opt::<Float32Type>()) {
+        return Ok(Column::Fixed(Fixed::of(floats.values().clone())));
+    }
+    let values = doubles(ty, source)?;
+    let bits = |value: f64| (value as f32).to_bits();
+    let (kept_bits, fixed) = match ty {
+        Type::Float64 => return Ok(Column::Fixed(Fixed::of(values))),
+        Type::Float32 => (u32::MAX, Fixed::of(vector::map(&values, bits))),
+        _ => (0xffff_0000, Fixed::of(vector::map(&values, |value| (bits(value) >> 16) as u16))),
+    };
+    let is_exact = |value: f64| value.is_nan() || f64::from(f32::from_bits(bits(value) & kept_bits)) == value;
+    match source.first_misfit(|row| is_exact(values[row])) {
+        Some(row) => Err(source.refuse(row, LOSES_DIGITS, ty)),
+        None => Ok(Column::Fixed(fixed)),
+    }
+}
+
+fn doubles(ty: &Type, source: Source<'_>) -> Result<ScalarBuffer<f64>> {
+    let data_type = source.array.data_type();
+    if !data_type.is_numeric() {
+        return Err(source.wrong_type(ty));
+    }
+    let formatter = ArrayFormatter::try_new(source.array, &FormatOptions::default())?;
+    if data_type.is_decimal() {
+        // A decimal fits if the nearest float prints as the same number.
+        let convert = |row| {
+            let text = formatter.value(row).to_string();
+            let scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len() as u8);
+            let same =
+                |float: &f64| parse_decimal(ryu::Buffer::new().format(*float), scale) == parse_decimal(&text, scale);
+            text.parse().ok().filter(same).ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
+        };
+        return Ok(source.convert_rows(convert)?.into());
+    }
+    let values = cast(source.array, &DataType::Float64)?.as_primitive::<Float64Type>().values().clone();
+    let is_exact = |row: usize| {
+        values[row].abs() < EXACT_INTEGERS || formatter.value(row).to_string() == format!("{:.0}", values[row])
+    };
+    match data_type.is_integer().then(|| source.first_misfit(is_exact)).flatten() {
+        Some(row) => Err(source.refuse(row, LOSES_DIGITS, ty)),
+        None => Ok(values),
+    }
+}
+
+/// Floats as the numbers that an integer or decimal type stores. A decimal takes a float as it prints.
+pub(super) fn to_scaled(ty: &Type, source: Source<'_>) -> Result<Vec<i256>> {
+    let (values, singles) = (doubles(ty, source)?, source.array.as_primitive_opt::<Float32Type>());
+    source.convert_rows(|row| {
+        let value = values[row];
+        let scaled = match (ty, singles) {
+            _ if !value.is_finite() || value.abs() >= 5e76 => return Err(source.refuse(row, OUT_OF_RANGE, ty)),
+            (Type::Int { .. }, _) => (value.fract() == 0.0).then(|| i256::from_f64(value)).flatten(),
+            (_, Some(singles)) => parse_decimal(ryu::Buffer::new().format(singles.value(row)), ty.scale()),
+            _ => parse_decimal(ryu::Buffer::new().format(value), ty.scale()),
+        };
+        scaled.ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
+    })
+}

@@ -1,0 +1,166 @@
+//! Arrow arrays into Native columns. Any layout that holds the right values is accepted, and a
+//! value that does not fit is refused with its row.
+
+mod dictionary;
+mod float;
+mod nested;
+mod number;
+mod text;
+mod time;
+mod union;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt64Array};
+use arrow::buffer::NullBuffer;
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field, Int16Type, Int32Type, Int64Type, RunEndIndexType};
+
+use super::infer::{is_bytes, is_json};
+use crate::error::error;
+use crate::limits::Budget;
+use crate::native::value::gather::{DEFAULT, gather};
+use crate::native::value::scalar::WIDE_DATES;
+use crate::native::{Column, Header};
+use crate::types::{Type, Zone, opaque};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Encoder {
+    /// The zone of DateTime columns that name none.
+    pub session: Zone,
+    /// The first and the last day of Date32 and DateTime64, which depend on the server.
+    pub dates: (i32, i32),
+    /// Whether to round times down to their column's scale instead of refusing them.
+    pub truncate_time: bool,
+    /// Whether unmarked text for a Variant or Dynamic is JSON.
+    pub text_is_json: bool,
+}
+
+/// An array on its way into a column.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    field: &'a Field,
+    array: &'a ArrayRef,
+    /// NULL where a row's value does not matter, because it or a parent is NULL.
+    mask: Option<&'a NullBuffer>,
+}
+
+impl<'a> Source<'a> {
+    fn new(field: &'a Field, array: &'a ArrayRef) -> Self {
+        Self { field, array, mask: None }
+    }
+
+    #[inline]
+    fn matters(&self, row: usize) -> bool {
+        self.mask.is_none_or(|mask| mask.is_valid(row))
+    }
+
+    /// The first row that matters and fails `test`.
+    fn first_misfit(&self, test: impl Fn(usize) -> bool) -> Option<usize> {
+        (0..self.array.len()).find(|row| self.matters(*row) && !test(*row))
+    }
+
+    /// Converts the rows that matter. The others get the default.
+    fn convert_rows<T: Default>(&self, mut convert: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
+        let row = |row| if self.matters(row) { convert(row).map_err(|e| e.at_row(row)) } else { Ok(T::default()) };
+        (0..self.array.len()).map(row).collect()
+    }
+
+    fn refuse(&self, row: usize, cause: &str, ty: &Type) -> Error {
+        let value = arrow::util::display::array_value_to_string(self.array, row).unwrap_or_else(|_| "the value".into());
+        error!(Value, "{value:.100} {cause} {ty:.200}").at_row(row)
+    }
+
+    fn wrong_type(&self, ty: &Type) -> Error {
+        error!(Unsupported, "Arrow's {} cannot be written as {ty:.200}", self.array.data_type())
+    }
+}
+
+impl Encoder {
+    pub(crate) fn new(session: Zone) -> Self {
+        Self { session, dates: WIDE_DATES, truncate_time: false, text_is_json: false }
+    }
+
+    /// Encodes a batch whose columns are in the order of `headers`. Errors count rows from `first_row`.
+    pub(crate) fn batch(&self, headers: &[Arc<Header>], batch: &RecordBatch, first_row: usize) -> Result<Vec<Column>> {
+        let sources = batch.schema_ref().fields().iter().zip(batch.columns());
+        let encode = |(header, (field, array)): (&Arc<Header>, (&Arc<Field>, _))| {
+            self.column(&header.ty, Source::new(field, array))
+                .map_err(|e| e.map_row(|row| first_row + row).in_column(field.name()))
+        };
+        headers.iter().zip(sources).map(encode).collect()
+    }
+
+    /// Deals with dictionaries, runs and NULLs.
+    fn column(&self, ty: &Type, source: Source<'_>) -> Result<Column> {
+        if let Type::LowCardinality(inner) = ty.storage() {
+            return dictionary::encode(self, inner, source);
+        }
+        if let Some((field, array)) = unpack(source)? {
+            return self.column(ty, Source { field, array: &array, ..source });
+        }
+        let nulls = source.array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        if let Some(nulls) = &nulls
+            && !ty.holds_null()
+            && let Some(row) = source.first_misfit(|row| nulls.is_valid(row))
+        {
+            return Err(error!(Value, "NULL does not fit {ty:.200}").at_row(row));
+        }
+        let mask = NullBuffer::union(source.mask, nulls.as_ref());
+        let source = Source { mask: mask.as_ref(), ..source };
+        match ty.storage() {
+            Type::Nullable(inner) => {
+                let values = self.values(inner, source)?;
+                Ok(Column::Nullable(mask.unwrap_or_else(|| NullBuffer::new_valid(values.len())), Box::new(values)))
+            }
+            _ => self.values(ty, source),
+        }
+    }
+
+    fn values(&self, ty: &Type, source: Source<'_>) -> Result<Column> {
+        let data_type = source.array.data_type();
+        match ty.storage() {
+            Type::AggregateFunction(_) => Err(opaque(ty)),
+            _ if data_type.is_null() => gather(ty, &vec![DEFAULT; source.array.len()], &mut Budget::unlimited()),
+            Type::String => text::strings(ty, source).map(Column::Strings),
+            Type::Json(_) => text::json_objects(ty, source),
+            _ if data_type.is_string() && is_json(source.field) => text::parse_json(self, ty, source),
+            Type::Variant(_) | Type::Dynamic { .. } if data_type.is_string() && self.text_is_json => {
+                text::parse_json(self, ty, source)
+            }
+            Type::Variant(_) | Type::Dynamic { .. } => union::encode(self, ty, source),
+            Type::Array(inner) | Type::Map(inner) => nested::array(self, ty, inner, source),
+            Type::QBit { element, len, .. } => nested::vectors(self, ty, element, *len, source),
+            Type::Tuple(_) => nested::tuple(self, ty, source),
+            scalar if is_bytes(data_type) || matches!(data_type, DataType::FixedSizeBinary(_)) => {
+                text::scalars(self, scalar, source)
+            }
+            scalar @ (Type::BFloat16 | Type::Float32 | Type::Float64) => float::encode(scalar, source),
+            scalar if data_type.is_temporal() => time::encode(self, scalar, source),
+            scalar => number::encode(self, scalar, source),
+        }
+    }
+}
+
+/// The plain values of a dictionary or run-end encoded array.
+fn unpack(source: Source<'_>) -> Result<Option<(&Field, ArrayRef)>> {
+    fn runs<R: RunEndIndexType>(array: &ArrayRef) -> Result<ArrayRef> {
+        let runs = array.as_run::<R>();
+        let rows: Vec<u64> = (0..runs.len() as u64).collect();
+        let picks = runs.get_physical_indices(&rows)?.into_iter().map(|pick| pick as u64);
+        Ok(take(runs.values(), &UInt64Array::from_iter_values(picks), None)?)
+    }
+    Ok(match (source.array.data_type(), source.array.as_any_dictionary_opt()) {
+        (_, Some(dictionary)) => Some((source.field, take(dictionary.values(), dictionary.keys(), None)?)),
+        (DataType::RunEndEncoded(ends, values), _) => {
+            let array = match ends.data_type() {
+                DataType::Int16 => runs::<Int16Type>(source.array)?,
+                DataType::Int32 => runs::<Int32Type>(source.array)?,
+                _ => runs::<Int64Type>(source.array)?,
+            };
+            Some((if values.metadata().is_empty() { source.field } else { values }, array))
+        }
+        _ => None,
+    })
+}

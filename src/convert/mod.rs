@@ -1,0 +1,23 @@
+//! Between Native columns and Arrow arrays.
+
+mod decode;
+mod encode;
+mod infer;
+mod options;
+mod schema;
+
+pub(crate) use decode::BatchDecoder;
+pub(crate) use encode::Encoder;
+#[cfg(feature = "store")]
+pub(crate) use infer::declared_type;
+pub(crate) use infer::{column_type, headers_of};
+pub use options::{ReadOptions, StringLayout};
+pub(crate) use schema::Mapping;
+
+/// The key of the field metadata that holds a column's ClickHouse type.
+pub const TYPE_METADATA_KEY: &str = "clickhouse.type";
+
+const JSON_EXTENSION: &str = "arrow.json";
+const UUID_EXTENSION: &str = "arrow.uuid";
+/// The child of a Dynamic's union that holds the types without a child of their own.
+const OTHER_CHILD: &str = "other";

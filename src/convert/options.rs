@@ -1,0 +1,127 @@
+//! The choices in how ClickHouse's types become Arrow's.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+
+use crate::error::bail;
+use crate::limits::Depth;
+use crate::types::Type;
+use crate::{Error, Result};
+
+/// The Arrow type of String values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StringLayout {
+    /// `Utf8`. A value that is not UTF-8 is an error.
+    #[default]
+    Utf8,
+    /// `Utf8View`, over the same bytes.
+    View,
+    /// `LargeUtf8`, for more than 2 GiB of text in one column of a block.
+    Large,
+    /// `Binary`, for any bytes.
+    Binary,
+}
+
+impl FromStr for StringLayout {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_lowercase().as_str() {
+            "utf8" => Self::Utf8,
+            "view" => Self::View,
+            "large" => Self::Large,
+            "binary" => Self::Binary,
+            _ => bail!(Usage, "write utf8, view, large or binary"),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Compact {
+    RunEnds,
+    Dictionary,
+}
+
+/// How ClickHouse's types become Arrow's.
+///
+/// ```
+/// use arrowhouse::{ReadOptions, StringLayout};
+///
+/// let options = ReadOptions::default()
+///     .strings(StringLayout::View)
+///     .column_strings("payload", StringLayout::Binary)
+///     .run_end_encoded("rarely_set")
+///     .dynamic_type("Date")?;
+/// # Ok::<(), arrowhouse::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReadOptions {
+    pub(super) strings: StringLayout,
+    pub(super) column_strings: HashMap<String, StringLayout>,
+    pub(super) plain_dictionaries: bool,
+    pub(super) widen_decimals: bool,
+    pub(super) compact: HashMap<String, Compact>,
+    pub(super) dynamic_types: Vec<Type>,
+    pub(super) for_sql: bool,
+}
+
+impl ReadOptions {
+    /// Sets the layout of every String, at any depth.
+    pub fn strings(mut self, layout: StringLayout) -> Self {
+        self.strings = layout;
+        self
+    }
+
+    /// Sets the layout of the Strings in one column.
+    pub fn column_strings(mut self, column: impl Into<String>, layout: StringLayout) -> Self {
+        self.column_strings.insert(column.into(), layout);
+        self
+    }
+
+    /// Gives LowCardinality and Enum columns as plain values instead of dictionaries.
+    pub fn plain_dictionaries(mut self, plain: bool) -> Self {
+        self.plain_dictionaries = plain;
+        self
+    }
+
+    /// Gives decimals the precision of their storage (10, 19, 38 or 76), because the server can hold
+    /// more digits than a type declares.
+    pub fn widen_decimals(mut self, widen: bool) -> Self {
+        self.widen_decimals = widen;
+        self
+    }
+
+    /// Gives a column run-end encoded. Blocks in which it is sparse are then never expanded.
+    pub fn run_end_encoded(mut self, column: impl Into<String>) -> Self {
+        self.compact.insert(column.into(), Compact::RunEnds);
+        self
+    }
+
+    /// Gives a column dictionary encoded. Blocks in which it is replicated are then never expanded.
+    pub fn dictionary_encoded(mut self, column: impl Into<String>) -> Self {
+        self.compact.insert(column.into(), Compact::Dictionary);
+        self
+    }
+
+    /// Gives a ClickHouse type its own child in the union of every Dynamic, instead of `other`.
+    pub fn dynamic_type(mut self, name: &str) -> Result<Self> {
+        let ty = Type::parse(name, Depth::default())?;
+        if ty.holds_null() || ty.contains(&|inner| matches!(inner, Type::Dynamic { .. })) {
+            bail!(Usage, "{ty} cannot be a child of Dynamic, because it holds NULL or another Dynamic");
+        }
+        self.dynamic_types.push(ty);
+        Ok(self)
+    }
+
+    /// Switches to the types that DataFusion computes with correctly, without metadata.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn for_sql(mut self) -> Self {
+        self.for_sql = true;
+        self.compact.clear();
+        if self.strings == StringLayout::Utf8 {
+            self.strings = StringLayout::View;
+        }
+        self
+    }
+}

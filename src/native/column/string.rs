@@ -1,0 +1,183 @@
+//! String, in its two layouts.
+//!
+//! ```text
+//! ["ab", "", "c"]    offsets and blob    u64 2 | u64 2 | u64 3 | 61 62 63
+//!                    length-prefixed     02 61 62 | 00 | 01 63
+//! ```
+
+use arrow::buffer::Buffer;
+
+use super::{Offsets, Reader, Writer};
+use crate::Result;
+use crate::bytes::{Cursor, Put};
+use crate::io::{Output, Pooled};
+use crate::limits::within;
+use crate::revision::Gate;
+
+/// Short strings are copied as this many bytes, which takes no call and no branch on their length.
+const STRIDE: usize = 32;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Strings {
+    pub offsets: Offsets,
+    pub bytes: Buffer,
+}
+
+impl Strings {
+    #[inline]
+    pub(crate) fn value(&self, row: usize) -> &[u8] {
+        &self.bytes[self.offsets.range(row)]
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.offsets.ranges().map(|range| &self.bytes[range])
+    }
+
+    /// Copies values whose total size is known to be reasonable.
+    pub(crate) fn gather<'a>(values: impl ExactSizeIterator<Item = &'a [u8]> + Clone) -> Self {
+        let offsets = Offsets::from_lengths(values.clone().map(<[u8]>::len));
+        let mut bytes = Pooled::new(offsets.total());
+        let target = bytes.bytes_mut();
+        values.zip(offsets.ranges()).for_each(|(value, range)| target[range].copy_from_slice(value));
+        Self { offsets, bytes: bytes.freeze() }
+    }
+}
+
+/// Collects strings that are written piece by piece.
+pub(crate) struct StringsBuilder {
+    offsets: Pooled,
+    pub bytes: Vec<u8>,
+}
+
+impl StringsBuilder {
+    pub(crate) fn new(rows: usize) -> Self {
+        let mut offsets = Pooled::expecting(8 * (rows + 1));
+        offsets.put_u64(0);
+        Self { offsets, bytes: Vec::new() }
+    }
+
+    /// Ends the value that has been appended to `bytes`.
+    #[inline]
+    pub(crate) fn end_value(&mut self) {
+        self.offsets.put_u64(self.bytes.len() as u64);
+    }
+
+    pub(crate) fn finish(self) -> Strings {
+        Strings { offsets: Offsets::from_sums(self.offsets), bytes: Buffer::from_vec(self.bytes) }
+    }
+}
+
+pub(super) async fn read(reader: &mut Reader<'_>, rows: usize) -> Result<Strings> {
+    if !reader.dialect.revision.has(Gate::StringOffsets) {
+        return read_prefixed(reader, rows).await;
+    }
+    let offsets = Offsets::read(reader, rows).await?;
+    let limit = reader.input.limits().max_string_bytes;
+    if offsets.total() > limit {
+        offsets.ranges().try_for_each(|range| within(range.len() as u64, limit, "max_string_bytes").map(drop))?;
+    }
+    let bytes = reader.buffer(offsets.total(), 1).await?.freeze();
+    Ok(Strings { offsets, bytes })
+}
+
+pub(super) async fn read_prefixed(reader: &mut Reader<'_>, rows: usize) -> Result<Strings> {
+    let mut offsets = Pooled::expecting(8 + reader.budget.charge(rows, 8)?);
+    offsets.put_u64(0);
+    let (mut bytes, mut done) = (Pooled::default(), 0);
+    let limit = reader.input.limits().max_string_bytes;
+    while done < rows {
+        reader.input.fill().await?;
+        let (window, before) = (reader.input.buffered(), bytes.len());
+        let room = (rows - done).min(window.len());
+        offsets.resize(8 * (1 + done + room));
+        let (count, used) = split(window, limit, &mut offsets.values_mut()[1 + done..], &mut bytes);
+        reader.budget.charge(bytes.len() - before, 1)?;
+        reader.input.consume(used);
+        done += count;
+        offsets.resize(8 * (1 + done));
+        if count < room {
+            // This value goes on past the window.
+            let len = within(reader.input.varint().await?, limit, "max_string_bytes")?;
+            reader.input.append(&mut bytes, reader.budget.charge(len, 1)?).await?;
+            offsets.put_u64(bytes.len() as u64);
+            done += 1;
+        }
+        if before == 0 && done < rows {
+            // Guess the size from the first values, to spare the copies of growing.
+            let mut expected = Pooled::expecting((bytes.len() / done + 1).saturating_mul(rows + rows / 8));
+            expected.put(bytes.bytes());
+            bytes = expected;
+        }
+    }
+    Ok(Strings { offsets: Offsets::from_sums(offsets), bytes: bytes.freeze() })
+}
+
+/// Moves whole values from `window` to `bytes`. Returns their number and the bytes that they took.
+fn split(window: &[u8], limit: usize, ends: &mut [i64], bytes: &mut Pooled) -> (usize, usize) {
+    let (mut end, mut at, mut count) = (bytes.len(), 0, 0);
+    // No more than the values can need, so that a small column does not hold a whole window.
+    let mut room = window.len().min(ends.len().saturating_mul(4 * STRIDE));
+    'values: while count < ends.len() {
+        bytes.resize(end + room + 4 * STRIDE);
+        let target = bytes.bytes_mut();
+        while count < ends.len() {
+            let short = window.get(at..).and_then(<[u8]>::first_chunk::<{ 1 + 4 * STRIDE }>);
+            let spare = target.get_mut(end..).and_then(<[u8]>::first_chunk_mut::<{ 4 * STRIDE }>);
+            let len = match (short, spare) {
+                (Some([len @ ..0x80, value @ ..]), Some(spare)) if usize::from(*len) <= limit => {
+                    spare[..STRIDE].copy_from_slice(&value[..STRIDE]);
+                    if usize::from(*len) > STRIDE {
+                        spare[STRIDE..].copy_from_slice(&value[STRIDE..]);
+                    }
+                    at += 1 + usize::from(*len);
+                    usize::from(*len)
+                }
+                _ => {
+                    let mut cursor = Cursor::new(&window[at..]);
+                    let Some(value) = cursor.string().ok().filter(|value| value.len() <= limit) else { break 'values };
+                    let Some(spare) = target.get_mut(end..end + value.len()) else {
+                        room = (2 * room).max(value.len());
+                        continue 'values;
+                    };
+                    spare.copy_from_slice(value);
+                    at = window.len() - cursor.rest().len();
+                    value.len()
+                }
+            };
+            end += len;
+            ends[count] = end as i64;
+            count += 1;
+        }
+    }
+    bytes.resize(end);
+    (count, at)
+}
+
+pub(super) fn write(writer: &mut Writer<'_>, strings: &Strings) {
+    if !writer.dialect.revision.has(Gate::StringOffsets) {
+        return write_prefixed(writer.out, strings);
+    }
+    strings.offsets.write(writer.out);
+    writer.out.put_buffer(&strings.bytes);
+}
+
+pub(super) fn write_prefixed(out: &mut Output, strings: &Strings) {
+    let blob = strings.bytes.as_slice();
+    // A length takes one byte, and less than one more for each 64 that it counts.
+    let mut encoded = Pooled::new(blob.len() + blob.len() / 64 + strings.offsets.len() + STRIDE);
+    let (target, mut at) = (encoded.bytes_mut(), 0);
+    for range in strings.offsets.ranges() {
+        let mut len = range.len();
+        while len >= 0x80 {
+            (target[at], at, len) = (len as u8 | 0x80, at + 1, len >> 7);
+        }
+        (target[at], at) = (len as u8, at + 1);
+        match blob[range.start..].first_chunk::<STRIDE>() {
+            Some(stride) if range.len() <= STRIDE => target[at..at + STRIDE].copy_from_slice(stride),
+            _ => target[at..at + range.len()].copy_from_slice(&blob[range.clone()]),
+        }
+        at += range.len();
+    }
+    encoded.resize(at);
+    out.put_buffer(&encoded.freeze());
+}

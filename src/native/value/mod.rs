@@ -1,0 +1,9 @@
+//! Single values: their binary form, as in RowBinary, and their text.
+//!
+//! Dynamic and JSON columns keep their rarer types in the binary form, and reach Arrow as JSON text.
+
+pub(crate) mod binary;
+pub(crate) mod gather;
+pub(crate) mod json_parse;
+pub(crate) mod json_text;
+pub(crate) mod scalar;
