@@ -11,6 +11,8 @@ pub mod local_server;
 mod native;
 mod quote;
 mod revision;
+#[cfg(feature = "store")]
+pub mod store;
 mod types;
 
 pub use arrow;

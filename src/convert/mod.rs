@@ -17,7 +17,7 @@ pub(crate) use schema::Mapping;
 /// The key of the field metadata that holds a column's ClickHouse type.
 pub const TYPE_METADATA_KEY: &str = "clickhouse.type";
 
-const JSON_EXTENSION: &str = "arrow.json";
-const UUID_EXTENSION: &str = "arrow.uuid";
+pub(crate) const JSON_EXTENSION: &str = "arrow.json";
+pub(crate) const UUID_EXTENSION: &str = "arrow.uuid";
 /// The child of a Dynamic's union that holds the types without a child of their own.
-const OTHER_CHILD: &str = "other";
+pub(crate) const OTHER_CHILD: &str = "other";

@@ -1,0 +1,91 @@
+//! One writer for all formats.
+
+use std::fmt;
+use std::io::{BufWriter, Write};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use super::Format;
+use super::csv::Csv;
+use super::ipc::IpcStream;
+use super::jsonl::JsonLines;
+use super::table::Table;
+use crate::error::bail;
+use crate::{Error, ErrorKind, Result};
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// What a format does with batches. Each writes to a destination that it owns.
+pub(super) trait Sink: Send {
+    /// Writes the batch and flushes, so that a slow source's rows show as they come.
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Writes batches of one schema in a [`Format`], in bounded memory.
+///
+/// Only [`finish`](Self::finish) marks the output as complete. A writer that is dropped leaves an Arrow stream
+/// without its end-of-stream marker, so that a reader can tell.
+pub struct Writer<'a> {
+    format: Format,
+    schema: SchemaRef,
+    sink: Box<dyn Sink + 'a>,
+}
+
+impl<'a> Writer<'a> {
+    /// Starts the output. `out` needs no buffer of its own.
+    pub fn new(format: Format, schema: SchemaRef, out: impl Write + Send + 'a) -> Result<Self> {
+        let out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        let sink: Box<dyn Sink> = match format {
+            Format::ArrowStream => Box::new(IpcStream::new(&schema, out)?),
+            Format::Null => Box::new(Discard),
+            // A statement without a result has no text.
+            _ if schema.fields().is_empty() => Box::new(Discard),
+            Format::Table => Box::new(Table::new(schema.clone(), out)),
+            Format::Csv => Box::new(Csv::new(schema.clone(), out)?),
+            Format::JsonLines => Box::new(JsonLines::new(schema.clone(), out)),
+        };
+        Ok(Self { format, schema, sink })
+    }
+
+    /// Writes the rows of a batch, whose columns must have the schema's types.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let fields = self.schema.fields();
+        if batch.num_columns() != fields.len() {
+            bail!(Usage, "a batch has {} columns, and the schema has {}", batch.num_columns(), fields.len());
+        }
+        for (field, column) in fields.iter().zip(batch.columns()) {
+            if !column.data_type().equals_datatype(field.data_type()) {
+                bail!(Usage, "column `{}` changes from {} to {}", field.name(), field.data_type(), column.data_type());
+            }
+        }
+        self.sink.write(batch)
+    }
+
+    /// Ends the output and flushes it.
+    pub fn finish(mut self) -> Result<()> {
+        self.sink.finish()
+    }
+}
+
+impl fmt::Debug for Writer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").field("format", &self.format).finish_non_exhaustive()
+    }
+}
+
+struct Discard;
+
+impl Sink for Discard {
+    fn write(&mut self, _: &RecordBatch) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) fn write_failed(cause: std::io::Error) -> Error {
+    Error::wrap(ErrorKind::Storage, cause)
+}
