@@ -98,6 +98,13 @@ impl Error {
         }
     }
 
+    /// Wraps the failure of a caller's stream. What that error says of its own effects is not about the insert.
+    pub(crate) fn from_source(source: BoxError) -> Self {
+        let mut error = Self::new(ErrorKind::Source, &source);
+        error.0.source = Some(source.into());
+        error
+    }
+
     pub(crate) fn server(code: i32, message: impl Display) -> Self {
         let mut error = Self::new(ErrorKind::Server, format_args!("ClickHouse error {code}: {message}"));
         error.0.code = Some(code);

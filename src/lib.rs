@@ -1,7 +1,22 @@
 //! ClickHouse over its native protocol, straight into Apache Arrow and DataFusion.
+//!
+//! ```no_run
+//! use arrowhouse::Client;
+//!
+//! # async fn example() -> arrowhouse::Result<()> {
+//! let client = Client::connect("clickhouse://localhost").await?;
+//! let batches = client.query("SELECT * FROM events WHERE day = {day:Date}").param("day", "2026-01-01").stream().await?;
+//! let summary = client.insert("events_copy").stream(batches).await?;
+//! println!("copied {} rows", summary.rows);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Start at [`Client`]. [`Config`] has the URL's options, and [`ReadOptions`] the choices in the type mapping.
 #![warn(missing_docs)]
 
 mod bytes;
+mod client;
 mod convert;
 mod error;
 mod io;
@@ -9,6 +24,7 @@ mod limits;
 #[cfg(feature = "local-server")]
 pub mod local_server;
 mod native;
+mod protocol;
 mod quote;
 mod revision;
 #[cfg(feature = "store")]
@@ -17,7 +33,12 @@ mod types;
 
 pub use arrow;
 
+pub use client::{
+    Batches, CancelHandle, Client, Config, CreateTable, Insert, InsertSummary, Parameter, Query, Session, Summary,
+    TableName,
+};
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use io::{ByteCounts, Compression};
 pub use limits::Limits;
+pub use protocol::{ProfileInfo, Progress, ServerInfo, Stage, TableStatus, TraceContext};

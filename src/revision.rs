@@ -10,6 +10,7 @@ pub(crate) enum Gate {
     BlockInfo = 1,
     ServerTimezone = 54058,
     QuotaKey = 54060,
+    TablesStatus = 54226,
     DisplayName = 54372,
     VersionPatch = 54401,
     WrittenRowsInProgress = 54420,
@@ -28,7 +29,10 @@ pub(crate) enum Gate {
     PasswordRules = 54461,
     InterserverNonce = 54462,
     TotalBytesInProgress = 54463,
+    TimezoneUpdate = 54464,
+    #[cfg(feature = "ssh")]
     SshAuthentication = 54466,
+    ReadOnlyInTableStatus = 54467,
     RowsBeforeAggregation = 54469,
     ChunkedFraming = 54470,
     ParallelReplicasVersion = 54471,

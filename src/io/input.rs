@@ -78,7 +78,7 @@ impl Source {
 }
 
 /// The error for a server that stays silent.
-pub(crate) fn silence(limit: Duration) -> Error {
+fn silence(limit: Duration) -> Error {
     error!(Timeout, "timed out: the server sent nothing for {limit:?} (receive_timeout)")
 }
 

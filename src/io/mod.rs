@@ -10,7 +10,7 @@ pub(crate) mod vector;
 
 pub use frame::Compression;
 pub use input::ByteCounts;
-pub(crate) use input::{Input, Origin, silence};
+pub(crate) use input::{Input, Origin};
 pub(crate) use output::Output;
 pub(crate) use pooled::Pooled;
 pub(crate) use sender::Sender;

@@ -4,7 +4,9 @@ use std::io::{self, IoSlice};
 use std::time::Duration;
 
 use arrow::buffer::Buffer;
+use futures::FutureExt;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::task::unconstrained;
 
 use super::frame::{PLAIN_BYTES, Packer};
 use super::{Compression, Pooled};
@@ -103,12 +105,11 @@ impl Sender {
 
     /// Sends a last packet if the socket takes it at once. It needs no runtime, so `Drop` can call it.
     pub(crate) fn send_last(&mut self, packet: &[u8]) {
-        use futures::FutureExt;
         if !self.mid_packet {
             self.queued.clear();
             self.queue(packet);
-            let _ = self.writer.write_all(&self.queued).now_or_never();
-            let _ = self.writer.flush().now_or_never();
+            let _ = unconstrained(self.writer.write_all(&self.queued)).now_or_never();
+            let _ = unconstrained(self.writer.flush()).now_or_never();
         }
     }
 }

@@ -6,6 +6,7 @@ use std::net::TcpStream;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arrowhouse::Client;
 use arrowhouse::local_server::LocalServer;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -64,13 +65,15 @@ pub fn http(server: &LocalServer, database: &str, sql: &str) -> Result<Vec<u8>, 
 /// A fresh database on the shared server.
 pub struct Scratch {
     pub database: String,
+    /// As the user `default`.
+    pub client: Client,
 }
 
 pub async fn scratch() -> Scratch {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let database = format!("test_{}", NEXT.fetch_add(1, Ordering::Relaxed));
     fetch("default", &format!("CREATE DATABASE {database}")).await;
-    Scratch { database }
+    Scratch { client: Client::connect(url("default", &database, "")).await.unwrap(), database }
 }
 
 impl Scratch {

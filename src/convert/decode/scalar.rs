@@ -6,7 +6,7 @@ use arrow::array::{ArrayData, ArrayRef, BooleanArray, make_array};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType, IntervalMonthDayNano, i256};
 
-use super::{Decoder, keyed, text};
+use super::{Decoder, text};
 use crate::Result;
 use crate::convert::schema::scale_of;
 use crate::error::{bail, error};

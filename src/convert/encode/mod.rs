@@ -16,6 +16,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Int16Type, Int32Type, Int64Type, RunEndIndexType};
 
+use super::IGNORE_NULLS_KEY;
 use super::infer::{is_bytes, is_json};
 use crate::error::error;
 use crate::limits::Budget;
@@ -86,7 +87,9 @@ impl Encoder {
     pub(crate) fn batch(&self, headers: &[Arc<Header>], batch: &RecordBatch, first_row: usize) -> Result<Vec<Column>> {
         let sources = batch.schema_ref().fields().iter().zip(batch.columns());
         let encode = |(header, (field, array)): (&Arc<Header>, (&Arc<Field>, _))| {
-            self.column(&header.ty, Source::new(field, array))
+            let ignored =
+                field.metadata().contains_key(IGNORE_NULLS_KEY).then(|| Array::logical_nulls(array)).flatten();
+            self.column(&header.ty, Source { mask: ignored.as_ref(), ..Source::new(field, array) })
                 .map_err(|e| e.map_row(|row| first_row + row).in_column(field.name()))
         };
         headers.iter().zip(sources).map(encode).collect()

@@ -1,0 +1,84 @@
+//! Stopping work from another task.
+
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::task::Waker;
+
+use tokio::sync::watch;
+
+use super::exchange::Exchange;
+use crate::error::error;
+use crate::{Error, Result};
+
+/// Stops the queries and inserts that were given it, from any task or thread. They fail with
+/// [`Cancelled`](crate::ErrorKind::Cancelled). Dropping a future or a stream stops its work too.
+///
+/// ```no_run
+/// # async fn example(client: arrowhouse::Client) {
+/// let handle = arrowhouse::CancelHandle::default();
+/// let query = tokio::spawn(client.query("SELECT sum(number) FROM system.numbers").cancel_with(&handle).collect());
+/// handle.cancel();
+/// # }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct CancelHandle {
+    cancelled: watch::Sender<bool>,
+    streams: Arc<Mutex<Vec<Weak<Mutex<Running>>>>>,
+}
+
+/// A stream's exchange, where a handle can end it while nobody polls the stream.
+pub(super) struct Running {
+    pub exchange: Option<Exchange>,
+    pub waker: Option<Waker>,
+}
+
+impl CancelHandle {
+    /// Stops the work, and any that is started with this handle later.
+    pub fn cancel(&self) {
+        self.cancelled.send_replace(true);
+        let streams = std::mem::take(&mut *lock(&self.streams));
+        for stream in streams.iter().filter_map(Weak::upgrade) {
+            // A stream that is being polled sees the flag by itself. It may be what called this.
+            if let Ok(mut running) = stream.try_lock() {
+                running.exchange = None;
+                running.waker.take().map(Waker::wake);
+            }
+        }
+    }
+
+    /// Whether [`cancel`](Self::cancel) was called.
+    pub fn is_cancelled(&self) -> bool {
+        *self.cancelled.borrow()
+    }
+
+    pub(super) fn watch_over(&self, stream: &Arc<Mutex<Running>>) {
+        let mut streams = lock(&self.streams);
+        streams.retain(|stream| stream.strong_count() > 0);
+        streams.push(Arc::downgrade(stream));
+    }
+}
+
+/// Runs `work` until the handle, if there is one, is cancelled.
+pub(super) async fn unless_cancelled<T>(
+    handle: Option<&CancelHandle>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let cancellation = async {
+        match handle {
+            Some(handle) => drop(handle.cancelled.subscribe().wait_for(|cancelled| *cancelled).await),
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        () = cancellation => Err(cancelled()),
+        outcome = work => outcome,
+    }
+}
+
+pub(super) fn cancelled() -> Error {
+    error!(Cancelled, "cancelled by its handle")
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}

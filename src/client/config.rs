@@ -1,0 +1,309 @@
+//! Where to connect, as whom, and how.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::error::{bail, error};
+use crate::protocol::hello::ChunkDemand;
+use crate::protocol::settings::{self, Setting};
+use crate::revision::Revision;
+use crate::{Compression, Limits, ReadOptions, Result};
+
+/// Stands in for a timeout of 0, which means none.
+const NEVER: Duration = Duration::from_secs(30 * 365 * 86_400);
+
+/// A client's options. It is parsed from a URL, and never prints a secret.
+///
+/// The URL is `clickhouse://user:password@host1:9000,host2:9000/database?option=value`, percent-encoded.
+///
+/// | Option | Default | Meaning |
+/// | --- | --- | --- |
+/// | `user`, `password`, `database` | `default`, none, the user's | As in the URL's other parts |
+/// | `setting.NAME` | | A ClickHouse setting for every query |
+/// | `compression` | `none` on loopback, else `lz4` | `none`, `lz4` or `zstd` |
+/// | `strings` | `utf8` | `utf8`, `view`, `large` or `binary` |
+/// | `plain_dictionaries`, `widen_decimals` | `false` | See [`ReadOptions`] |
+/// | `secure` | `true` on port 9440 or with a TLS option | TLS, as with `clickhouses://` |
+/// | `ca_file` | The system's roots | PEM certificates to trust |
+/// | `cert_file`, `key_file` | | A PEM client certificate and its key |
+/// | `server_name` | The host | The name for SNI and for checking the certificate |
+/// | `ssh_key_file`, `ssh_key_passphrase` | | Log in with an OpenSSH key (feature `ssh`) |
+/// | `cluster`, `cluster_secret` | | Log in as a server of that cluster, on behalf of `user` |
+/// | `connect_timeout`, `handshake_timeout` | 10 | Seconds for each address. 0 means no limit |
+/// | `send_timeout`, `receive_timeout` | 300 | Seconds without progress on the socket |
+/// | `pool_size`, `pool_timeout` | 16, 300 | Connections, and seconds to wait for a free one |
+/// | `keepalive` | 60 | Idle seconds before TCP probes. 0 turns them off |
+/// | `retries` | 2 | Further tries of a read whose connection breaks before its first row |
+/// | `load_balancing` | `round_robin` | Or `in_order`, which prefers the first host that works |
+/// | `chunked_send`, `chunked_receive` | As the server demands | Chunked framing |
+/// | `revision` | 54493 | The protocol revision to announce, from 54032 |
+/// | `client_name`, `quota_key` | `arrowhouse`, none | What the server's logs and quotas see |
+/// | `max_frame_bytes`, … | | See [`Limits`] |
+///
+/// ```
+/// let config: arrowhouse::Config = "clickhouse://reader@db1,db2/logs?compression=zstd".parse()?;
+/// let config = config.with_password("secret").with_option("pool_size", 4)?;
+/// assert_eq!(config.hosts()[1], ("db2".to_owned(), 9000));
+/// # Ok::<(), arrowhouse::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Config {
+    pub(super) hosts: Vec<(String, Option<u16>)>,
+    pub(super) user: String,
+    pub(super) password: String,
+    pub(super) database: Option<String>,
+    pub(super) settings: Vec<Setting>,
+    pub(super) compression: Option<Compression>,
+    pub(super) read_options: ReadOptions,
+    pub(super) limits: Limits,
+    pub(super) secure: Option<bool>,
+    pub(super) tls: TlsOptions,
+    pub(super) ssh_key_file: Option<PathBuf>,
+    pub(super) ssh_key_passphrase: String,
+    pub(super) cluster: Option<String>,
+    pub(super) cluster_secret: Option<String>,
+    pub(super) connect_timeout: Duration,
+    pub(super) handshake_timeout: Duration,
+    pub(super) send_timeout: Duration,
+    pub(super) receive_timeout: Duration,
+    pub(super) pool_timeout: Duration,
+    pub(super) pool_size: usize,
+    pub(super) keepalive: Option<Duration>,
+    pub(super) retries: usize,
+    pub(super) in_order: bool,
+    pub(super) chunked_send: ChunkDemand,
+    pub(super) chunked_receive: ChunkDemand,
+    pub(super) revision: Revision,
+    pub(super) client_name: String,
+    pub(super) quota_key: String,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct TlsOptions {
+    pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub server_name: Option<String>,
+}
+
+const PLAIN_PORT: u16 = 9000;
+const TLS_PORT: u16 = 9440;
+
+impl Config {
+    pub(super) fn new(hosts: Vec<(String, Option<u16>)>) -> Self {
+        Self {
+            hosts,
+            user: "default".into(),
+            password: String::new(),
+            database: None,
+            settings: Vec::new(),
+            compression: None,
+            read_options: ReadOptions::default(),
+            limits: Limits::default(),
+            secure: None,
+            tls: TlsOptions::default(),
+            ssh_key_file: None,
+            ssh_key_passphrase: String::new(),
+            cluster: None,
+            cluster_secret: None,
+            connect_timeout: Duration::from_secs(10),
+            handshake_timeout: Duration::from_secs(10),
+            send_timeout: Duration::from_secs(300),
+            receive_timeout: Duration::from_secs(300),
+            pool_timeout: Duration::from_secs(300),
+            pool_size: 16,
+            keepalive: Some(Duration::from_secs(60)),
+            retries: 2,
+            in_order: false,
+            chunked_send: None,
+            chunked_receive: None,
+            revision: Revision::NEWEST,
+            client_name: "arrowhouse".into(),
+            quota_key: String::new(),
+        }
+    }
+
+    /// The hosts with their ports.
+    pub fn hosts(&self) -> Vec<(String, u16)> {
+        let default_port = if self.is_secure() { TLS_PORT } else { PLAIN_PORT };
+        self.hosts.iter().map(|(host, port)| (host.clone(), port.unwrap_or(default_port))).collect()
+    }
+
+    /// The user's name.
+    pub fn user(&self) -> &str {
+        &self.user
+    }
+
+    /// The database, if one is named.
+    pub fn database(&self) -> Option<&str> {
+        self.database.as_deref()
+    }
+
+    /// The most connections that the pool holds.
+    pub fn pool_size(&self) -> usize {
+        self.pool_size
+    }
+
+    /// The value of a setting that goes with every query.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        settings::last(&self.settings, name)
+    }
+
+    /// How results are read unless a query says otherwise.
+    pub fn read_options(&self) -> &ReadOptions {
+        &self.read_options
+    }
+
+    /// The bounds on what a reply may claim.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Sets the password.
+    #[must_use]
+    pub fn with_password(mut self, password: impl Into<String>) -> Self {
+        self.password = password.into();
+        self
+    }
+
+    /// Sets the database that bare table names belong to.
+    #[must_use]
+    pub fn with_database(mut self, database: impl Into<String>) -> Self {
+        self.database = Some(database.into()).filter(|name| !name.is_empty());
+        self
+    }
+
+    /// Adds a ClickHouse setting to every query.
+    #[must_use]
+    pub fn with_setting(mut self, name: impl Into<String>, value: impl ToString) -> Self {
+        self.settings.push(Setting::new(name, value));
+        self
+    }
+
+    /// Sets how results are read unless a query says otherwise.
+    #[must_use]
+    pub fn with_read_options(mut self, options: ReadOptions) -> Self {
+        self.read_options = options;
+        self
+    }
+
+    /// Sets the bounds on what a reply may claim.
+    #[must_use]
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Sets any of the URL's options. The value is not percent-encoded.
+    pub fn with_option(mut self, name: &str, value: impl ToString) -> Result<Self> {
+        let (name, value) = (name.trim(), value.to_string());
+        if let Some((prefix, setting)) = name.split_once('.')
+            && prefix.eq_ignore_ascii_case("setting")
+        {
+            return Ok(self.with_setting(setting, value));
+        }
+        match self.set(&name.to_ascii_lowercase(), &value) {
+            Ok(true) => Ok(self),
+            Ok(false) => bail!(
+                Usage,
+                "the option `{name}` is unknown; for a ClickHouse setting write `setting.{name}`. Common options are \
+                 user, password, database, secure, ca_file, compression, strings, pool_size and receive_timeout"
+            ),
+            Err(error) => Err(error.context(format_args!("the option `{name}`"))),
+        }
+    }
+
+    /// Returns whether the option exists.
+    fn set(&mut self, name: &str, text: &str) -> Result<bool> {
+        let value = text.trim();
+        match name {
+            "user" | "username" => self.user = text.into(),
+            "password" => self.password = text.into(),
+            "database" => self.database = Some(text.to_owned()).filter(|name| !name.is_empty()),
+            "compression" => self.compression = Some(value.parse()?),
+            "strings" => self.read_options = self.read_options.clone().strings(value.parse()?),
+            "plain_dictionaries" => self.read_options = self.read_options.clone().plain_dictionaries(flag(value)?),
+            "widen_decimals" => self.read_options = self.read_options.clone().widen_decimals(flag(value)?),
+            "secure" => self.secure = Some(flag(value)?),
+            "ca_file" => self.tls.ca_file = Some(text.into()),
+            "cert_file" => self.tls.cert_file = Some(text.into()),
+            "key_file" => self.tls.key_file = Some(text.into()),
+            "server_name" => self.tls.server_name = Some(value.into()),
+            "ssh_key_file" => self.ssh_key_file = Some(text.into()),
+            "ssh_key_passphrase" => self.ssh_key_passphrase = text.into(),
+            "cluster" => self.cluster = Some(text.into()),
+            "cluster_secret" => self.cluster_secret = Some(text.into()),
+            "connect_timeout" => self.connect_timeout = seconds(value)?.unwrap_or(NEVER),
+            "handshake_timeout" => self.handshake_timeout = seconds(value)?.unwrap_or(NEVER),
+            "send_timeout" => self.send_timeout = seconds(value)?.unwrap_or(NEVER),
+            "receive_timeout" => self.receive_timeout = seconds(value)?.unwrap_or(NEVER),
+            "pool_timeout" => self.pool_timeout = seconds(value)?.unwrap_or(NEVER),
+            "pool_size" => self.pool_size = number(value, 1, 65_535)?,
+            "keepalive" => {
+                self.keepalive = Some(Duration::from_secs(number(value, 0, 32_767)?)).filter(|d| !d.is_zero())
+            }
+            "retries" => self.retries = number(value, 0, 1000)?,
+            "load_balancing" => {
+                self.in_order = match value.to_ascii_lowercase().as_str() {
+                    "in_order" => true,
+                    "round_robin" => false,
+                    _ => bail!(Usage, "write round_robin or in_order"),
+                }
+            }
+            "chunked_send" => self.chunked_send = Some(flag(value)?),
+            "chunked_receive" => self.chunked_receive = Some(flag(value)?),
+            "revision" => self.revision = Revision(number(value, Revision::OLDEST.0, Revision::NEWEST.0)?),
+            "client_name" => self.client_name = text.into(),
+            "quota_key" => self.quota_key = text.into(),
+            "max_frame_bytes" => self.limits.max_frame_bytes = size(value)?,
+            "max_block_bytes" => self.limits.max_block_bytes = size(value)?,
+            "max_string_bytes" => self.limits.max_string_bytes = size(value)?,
+            "max_metadata_bytes" => self.limits.max_metadata_bytes = size(value)?,
+            "max_type_depth" => self.limits.max_type_depth = size(value)?,
+            "max_list_entries" => self.limits.max_list_entries = size(value)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub(super) fn is_secure(&self) -> bool {
+        let on_tls_port = || self.hosts.iter().any(|(_, port)| *port == Some(TLS_PORT));
+        self.secure.unwrap_or_else(|| self.tls != TlsOptions::default() || on_tls_port())
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("hosts", &self.hosts())
+            .field("user", &self.user)
+            .field("database", &self.database)
+            .field("secure", &self.is_secure())
+            .finish_non_exhaustive()
+    }
+}
+
+fn flag(value: &str) -> Result<bool> {
+    match value.to_ascii_lowercase().as_str() {
+        "" | "true" | "1" | "yes" | "on" => Ok(true),
+        "false" | "0" | "no" | "off" => Ok(false),
+        _ => bail!(Usage, "write true or false"),
+    }
+}
+
+fn seconds(value: &str) -> Result<Option<Duration>> {
+    let duration = value.trim_end_matches('s').parse().ok().and_then(|n| Duration::try_from_secs_f64(n).ok());
+    let duration = duration.ok_or_else(|| error!(Usage, "write a number of seconds, such as 30 or 0.5"))?;
+    Ok((!duration.is_zero()).then_some(duration.min(NEVER)))
+}
+
+fn number<T: FromStr + PartialOrd + fmt::Display + Copy>(value: &str, least: T, most: T) -> Result<T> {
+    let number = value.parse().ok().filter(|number| (least..=most).contains(number));
+    number.ok_or_else(|| error!(Usage, "write a whole number from {least} to {most}"))
+}
+
+fn size(value: &str) -> Result<usize> {
+    number(value, 1, isize::MAX as usize)
+}

@@ -1,0 +1,106 @@
+//! Sends NULL as a column's default.
+//!
+//! A Native block has no way to say "default" for one value. So the rows go through `input()`, each column that may
+//! need it with a flag beside it, and the server's `insert_null_as_default` does the rest.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::is_null;
+use arrow::datatypes::{DataType, Field, Schema};
+
+use super::{Client, TableName};
+use crate::convert::IGNORE_NULLS_KEY;
+use crate::limits::Depth;
+use crate::protocol::settings::Setting;
+use crate::types::Type;
+use crate::{ReadOptions, Result, quote};
+
+pub(super) struct DefaultsForNulls {
+    select: String,
+    /// The name of each column that gets a flag, and the flag's name.
+    flags: Vec<(String, String)>,
+}
+
+impl DefaultsForNulls {
+    /// `None` if no NULL can meet a column that holds none.
+    pub(super) async fn new(client: &Client, table: &TableName, schema: &Schema) -> Result<Option<Self>> {
+        let described = describe(client, table).await?;
+        let (mut structure, mut items, mut flags) = (Vec::new(), Vec::new(), Vec::new());
+        for field in schema.fields() {
+            let Some(column) = described.iter().find(|column| column.name == *field.name()) else {
+                // The plain insert names the unknown column.
+                return Ok(None);
+            };
+            let (name, type_name) = (quote::identifier(&column.name), &column.type_name);
+            structure.push(format!("{name} {type_name}"));
+            let ty = Type::parse(type_name, Depth::new(client.config().limits()))?;
+            if ty.holds_null() || !field.is_nullable() {
+                items.push(name);
+                continue;
+            }
+            let mut flag = format!("{} is null", column.name);
+            while described.iter().any(|column| column.name == flag) {
+                flag.push('_');
+            }
+            let is_composite = matches!(ty.base(), Type::Array(_) | Type::Map(_) | Type::Tuple(_) | Type::QBit { .. });
+            // A composite cannot be NULL on the server, so its default is spelt out.
+            let default = match (is_composite, column.default.as_str()) {
+                (false, _) => "NULL".to_owned(),
+                (true, "") => format!("defaultValueOfArgumentType({name})"),
+                (true, expression) => format!("CAST(({expression}), {})", quote::string(type_name)),
+            };
+            items.push(format!("if({}, {default}, {name})", quote::identifier(&flag)));
+            structure.push(format!("{} Bool", quote::identifier(&flag)));
+            flags.push((column.name.clone(), flag));
+        }
+        let select =
+            format!("SELECT {} FROM input({}) FORMAT Native", items.join(", "), quote::string(&structure.join(", ")));
+        Ok((!flags.is_empty()).then_some(Self { select, flags }))
+    }
+
+    pub(super) fn select(&self) -> &str {
+        &self.select
+    }
+
+    pub(super) fn settings(&self) -> [Setting; 2] {
+        [Setting::new("insert_null_as_default", 1), Setting::optional("allow_suspicious_low_cardinality_types", 1)]
+    }
+
+    /// Adds the flags, and lets the flagged columns' NULLs pass as any value.
+    pub(super) fn flag(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let (mut fields, mut columns) = (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
+        for (name, flag) in &self.flags {
+            let position = batch.schema_ref().index_of(name)?;
+            Arc::make_mut(&mut fields[position]).metadata_mut().insert(IGNORE_NULLS_KEY.into(), String::new());
+            fields.push(Field::new(flag, DataType::Boolean, false).into());
+            columns.push(Arc::new(is_null(batch.column(position))?) as ArrayRef);
+        }
+        Ok(RecordBatch::try_new(Schema::new(fields).into(), columns)?)
+    }
+}
+
+struct Described {
+    name: String,
+    type_name: String,
+    default: String,
+}
+
+async fn describe(client: &Client, table: &TableName) -> Result<Vec<Described>> {
+    let query = client.query(format!("DESCRIBE TABLE {table}")).read_options(ReadOptions::default());
+    let mut columns = Vec::new();
+    for batch in query.collect().await? {
+        for row in 0..batch.num_rows() {
+            let text = |name| {
+                let texts = batch.column_by_name(name).and_then(|column| column.as_string_opt::<i32>());
+                texts.filter(|texts| texts.is_valid(row)).map_or("", |texts| texts.value(row)).to_owned()
+            };
+            columns.push(Described {
+                name: text("name"),
+                type_name: text("type"),
+                default: text("default_expression"),
+            });
+        }
+    }
+    Ok(columns)
+}

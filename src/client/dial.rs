@@ -1,0 +1,190 @@
+//! Opens connections: the choice of host, the socket and the handshake.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::time::timeout;
+
+use super::connection::{Connection, Phase, Receiver};
+use super::login::Login;
+use super::tls::Tls;
+use super::{Config, old_server};
+use crate::error::{bail, error};
+use crate::io::{Input, Origin, Sender};
+use crate::native::Dialect;
+use crate::protocol::hello::{addendum, agree_on_chunks};
+use crate::protocol::{Packet, PacketReader};
+use crate::revision::Gate;
+use crate::{Compression, Error, ErrorKind, Result};
+
+/// For this long, a host that failed is tried after the others.
+const SHUNNED_FOR: Duration = Duration::from_secs(30);
+/// The server's codes for a wrong user or password, which no other host would take either.
+const REFUSED_LOGIN: [i32; 4] = [192, 193, 194, 516];
+
+struct Host {
+    name: String,
+    port: u16,
+    failed_at: Mutex<Option<Instant>>,
+}
+
+impl Host {
+    fn failed_at(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {
+        self.failed_at.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
+
+impl std::fmt::Display for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { name, port, .. } = self;
+        if name.contains(':') { write!(f, "[{name}]:{port}") } else { write!(f, "{name}:{port}") }
+    }
+}
+
+pub(super) struct Dialer {
+    pub config: Config,
+    hosts: Vec<Host>,
+    turn: AtomicUsize,
+    tls: Option<Tls>,
+    login: Login,
+}
+
+impl Dialer {
+    pub(super) fn new(config: Config) -> Result<Self> {
+        let hosts = config.hosts().into_iter().map(|(name, port)| Host { name, port, failed_at: Mutex::new(None) });
+        Ok(Self {
+            hosts: hosts.collect(),
+            // A random start spreads short-lived programs too.
+            turn: AtomicUsize::new(uuid::Uuid::new_v4().as_fields().0 as usize),
+            tls: config.is_secure().then(|| Tls::new(&config.tls)).transpose()?,
+            login: Login::new(&config)?,
+            config,
+        })
+    }
+
+    pub(super) async fn connect(&self) -> Result<Connection> {
+        let (mut order, shunned): (Vec<_>, Vec<_>) =
+            self.hosts.iter().partition(|host| host.failed_at().is_none_or(|then| then.elapsed() > SHUNNED_FOR));
+        if !self.config.in_order && !order.is_empty() {
+            let first = self.turn.fetch_add(1, Ordering::Relaxed) % order.len();
+            order.rotate_left(first);
+        }
+        let mut failure: Option<Error> = None;
+        for host in order.into_iter().chain(shunned) {
+            let outcome = self.connect_to(host).await;
+            *host.failed_at() = outcome.is_err().then(Instant::now);
+            let error = match outcome {
+                Ok(connection) => return Ok(connection),
+                Err(error) => error.context(format_args!("cannot connect to {host}")),
+            };
+            tracing::debug!("{error}");
+            if is_refused_login(&error) {
+                return Err(error);
+            }
+            failure = Some(match failure {
+                Some(earlier) => error.note(earlier),
+                None => error,
+            });
+        }
+        Err(failure.unwrap_or_else(|| error!(Usage, "no host is named")))
+    }
+
+    async fn connect_to(&self, host: &Host) -> Result<Connection> {
+        let (connect_limit, handshake_limit) = (self.config.connect_timeout, self.config.handshake_timeout);
+        let too_slow = |_| error!(Timeout, "timed out after {connect_limit:?} (connect_timeout)");
+        let addresses = timeout(connect_limit, lookup_host((&*host.name, host.port))).await.map_err(too_slow)?;
+        let mut failure = error!(Connection, "the name has no address");
+        for address in addresses.map_err(unreachable)? {
+            let attempt = async {
+                let socket =
+                    timeout(connect_limit, self.open(address)).await.map_err(too_slow)?.map_err(unreachable)?;
+                timeout(handshake_limit, self.greet(host, socket, address)).await.map_err(|_| {
+                    error!(
+                        Timeout,
+                        "the handshake timed out after {handshake_limit:?} (handshake_timeout); {PORT_HINT}"
+                    )
+                })?
+            };
+            match attempt.await {
+                Ok(connection) => return old_server::complete(connection, &self.config).await,
+                Err(error) if error.kind() == ErrorKind::Server => return Err(error),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    async fn open(&self, address: SocketAddr) -> std::io::Result<TcpStream> {
+        let socket = TcpStream::connect(address).await?;
+        socket.set_nodelay(true)?;
+        if let Some(idle) = self.config.keepalive {
+            SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(idle))?;
+        }
+        Ok(socket)
+    }
+
+    async fn greet(&self, host: &Host, socket: TcpStream, address: SocketAddr) -> Result<Connection> {
+        let config = &self.config;
+        let (input, mut sender) = if let Some(tls) = &self.tls {
+            let (reader, writer) = tokio::io::split(tls.connect(&host.name, socket).await?);
+            (Input::new(reader, Origin::Server, config.limits), Sender::new(writer, config.send_timeout))
+        } else {
+            let (reader, writer) = socket.into_split();
+            (Input::new(reader, Origin::Server, config.limits), Sender::new(writer, config.send_timeout))
+        };
+        let mut receiver = Receiver::new(PacketReader::new(input, Dialect::new(config.revision)));
+        let signer = self.login.run(config, &mut sender, &mut receiver).await?;
+        let server = match receiver.next().await {
+            Ok(Packet::Hello(server)) => *server,
+            Ok(other) => return Err(other.unexpected()),
+            Err(error) if matches!(error.kind(), ErrorKind::Malformed | ErrorKind::Connection) => {
+                return Err(error.note(PORT_HINT));
+            }
+            Err(error) => return Err(error),
+        };
+        if signer.is_some() && !server.revision.has(Gate::InterserverSecret) {
+            bail!(Unsupported, "cluster_secret needs revision {}", Gate::InterserverSecret as u64);
+        }
+        let send_chunks = agree_on_chunks(config.chunked_send, server.receives_chunks, "chunked_send")?;
+        let receive_chunks = agree_on_chunks(config.chunked_receive, server.sends_chunks, "chunked_receive")?;
+        if server.revision.has(Gate::Addendum) {
+            sender.send(&addendum(server.revision, &config.quota_key, send_chunks, receive_chunks)).await?;
+        }
+        let reader = receiver.reader()?;
+        reader.expect(Dialect::new(server.revision), false);
+        reader.input.set_timeout(Some(config.receive_timeout));
+        if send_chunks {
+            sender.use_chunks();
+        }
+        if receive_chunks {
+            reader.input.expect_chunks();
+        }
+        let is_local = address.ip().to_canonical().is_loopback();
+        Ok(Connection {
+            sender,
+            receiver,
+            server: Arc::new(server),
+            codec: config.compression.unwrap_or(if is_local { Compression::None } else { Compression::Lz4 }),
+            signer,
+            phase: Phase::Idle,
+            sound_at: Some(Instant::now()),
+            has_state: false,
+            settings: Vec::new(),
+        })
+    }
+}
+
+const PORT_HINT: &str =
+    "is this the native port (9000, or 9440 with secure=true) and not the HTTP port (8123 or 8443)?";
+
+fn is_refused_login(error: &Error) -> bool {
+    error.code().is_some_and(|code| REFUSED_LOGIN.contains(&code))
+}
+
+fn unreachable(error: std::io::Error) -> Error {
+    Error::wrap(ErrorKind::Connection, error)
+}

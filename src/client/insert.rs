@@ -1,0 +1,146 @@
+//! Bulk inserts.
+
+use std::convert::Infallible;
+use std::pin::pin;
+
+use arrow::array::RecordBatch;
+use futures::{Stream, StreamExt, stream};
+
+use super::cancel::unless_cancelled;
+use super::defaults::DefaultsForNulls;
+use super::request::{Request, request_options};
+use super::rows::{self, Conversions};
+use super::{Client, Summary, TableName};
+use crate::error::bail;
+use crate::revision::Gate;
+use crate::{BoxError, Result, quote};
+
+const TOKEN_SETTING: &str = "insert_deduplication_token";
+
+/// What an insert did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InsertSummary {
+    /// The rows that the server acknowledged, including any that it dropped as duplicates.
+    pub rows: u64,
+    /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0`.
+    pub queued: bool,
+    /// The server's own report.
+    pub server: Summary,
+}
+
+/// An `INSERT`, from [`Client::insert`].
+///
+/// Columns match by name, and the server fills in the others. A value that does not fit is an error that names its
+/// column and row, and its batch is not sent. An insert that fails or is dropped is not committed, although the server
+/// may have stored the early blocks of a large one: see [`Error::may_have_taken_effect`](crate::Error).
+///
+/// ```no_run
+/// # async fn example(client: arrowhouse::Client, batch: arrowhouse::arrow::array::RecordBatch) -> arrowhouse::Result<()> {
+/// let summary = client.insert("logs.events").deduplication_token("2026-01-01/7").batch(batch).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use = "an insert runs only through batch, batches or stream"]
+pub struct Insert {
+    client: Client,
+    table: TableName,
+    request: Request,
+    conversions: Conversions,
+    null_as_default: bool,
+}
+
+impl Insert {
+    pub(super) fn new(client: &Client, table: TableName) -> Self {
+        let (request, conversions) = Default::default();
+        Self { client: client.clone(), table, request, conversions, null_as_default: false }
+    }
+
+    request_options!();
+
+    /// Makes the insert safe to repeat with the same token and the same batches, if the table deduplicates. Replicated
+    /// tables do, and a plain MergeTree does with `non_replicated_deduplication_window`.
+    pub fn deduplication_token(self, token: impl Into<String>) -> Self {
+        self.setting(TOKEN_SETTING, token.into())
+    }
+
+    /// Rounds times down to the precision of their column, instead of refusing those with more digits.
+    pub fn truncate_time(mut self, truncate: bool) -> Self {
+        self.conversions.truncate_time = truncate;
+        self
+    }
+
+    /// Stores a column's default for a NULL that the column cannot hold, instead of refusing it.
+    pub fn null_as_default(mut self, use_default: bool) -> Self {
+        self.null_as_default = use_default;
+        self
+    }
+
+    /// Takes all text for a Variant or Dynamic column as JSON.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn text_is_json(mut self) -> Self {
+        self.conversions.text_is_json = true;
+        self
+    }
+
+    /// Inserts one batch.
+    pub async fn batch(self, batch: RecordBatch) -> Result<InsertSummary> {
+        self.batches([batch]).await
+    }
+
+    /// Inserts several batches as one statement.
+    pub async fn batches(self, batches: impl IntoIterator<Item = RecordBatch>) -> Result<InsertSummary> {
+        self.stream(stream::iter(batches).map(Ok::<_, Infallible>)).await
+    }
+
+    /// Inserts a stream as one statement, holding one batch at a time. The first batch names the columns.
+    pub async fn stream<E: Into<BoxError>>(
+        mut self,
+        batches: impl Stream<Item = Result<RecordBatch, E>>,
+    ) -> Result<InsertSummary> {
+        let mut rest = pin!(batches.map(rows::from_source).fuse());
+        let cancel = self.request.cancel.clone();
+        let prepared = unless_cancelled(cancel.as_ref(), async {
+            let first = rest.next().await.transpose()?;
+            let defaults = self.prepare(first.as_ref()).await?;
+            Ok((first, defaults))
+        });
+        let (first, defaults) = prepared.await.map_err(|error| error.note("no rows were stored"))?;
+        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| match &defaults {
+            Some(defaults) => defaults.flag(&batch?),
+            None => batch,
+        });
+        rows::send(&self.client, &self.request, self.conversions, batches).await
+    }
+
+    /// Writes the statement. Without a batch it names no columns, and only shows that the table takes inserts.
+    async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<Option<DefaultsForNulls>> {
+        let has_token = self.request.settings.iter().any(|setting| setting.name == TOKEN_SETTING);
+        if has_token && !self.client.server().revision.has(Gate::DeduplicationToken) {
+            bail!(Unsupported, "a deduplication token needs ClickHouse 22.2 or later");
+        }
+        let Some(schema) = first.map(RecordBatch::schema_ref) else {
+            self.request.sql = format!("INSERT INTO {} VALUES", self.table);
+            return Ok(None);
+        };
+        if schema.fields().is_empty() {
+            bail!(Usage, "a batch without columns cannot be inserted");
+        }
+        let names: Vec<_> = schema.fields().iter().map(|field| quote::identifier(field.name())).collect();
+        let target = format!("INSERT INTO {} ({})", self.table, names.join(", "));
+        let defaults = match self.null_as_default {
+            true => DefaultsForNulls::new(&self.client, &self.table, schema).await?,
+            false => None,
+        };
+        self.request.sql = format!("{target} {}", defaults.as_ref().map_or("VALUES", DefaultsForNulls::select));
+        self.request.settings.extend(defaults.iter().flat_map(DefaultsForNulls::settings));
+        Ok(defaults)
+    }
+}
+
+impl std::fmt::Debug for Insert {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Insert").field("table", &self.table).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,166 @@
+//! The client: connections, their pool, queries and inserts.
+
+mod batches;
+mod cancel;
+mod config;
+mod connection;
+mod create;
+mod defaults;
+mod dial;
+mod exchange;
+mod insert;
+mod login;
+mod old_server;
+mod parameter;
+mod pool;
+mod query;
+mod records;
+mod request;
+mod retry;
+mod rows;
+mod statement;
+mod summary;
+mod table_name;
+mod tls;
+mod url;
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use arrow::datatypes::SchemaRef;
+
+pub use batches::Batches;
+pub use cancel::CancelHandle;
+pub use config::Config;
+pub use create::CreateTable;
+pub use insert::{Insert, InsertSummary};
+pub use parameter::Parameter;
+pub use query::Query;
+pub use summary::Summary;
+pub use table_name::TableName;
+
+use crate::error::bail;
+use crate::protocol::{Packet, table_status};
+use crate::revision::Gate;
+use crate::{Result, ServerInfo, TableStatus};
+use pool::{Lease, Pinned, Pool};
+
+/// A pool of connections to a server, or to several that hold the same data. Clones are cheap and share the pool.
+///
+/// No `SET`, `USE` or temporary table lasts from one statement to the next. A [`Session`] keeps them.
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    pinned: Option<Pinned>,
+}
+
+struct Shared {
+    pool: Pool,
+    server: Arc<ServerInfo>,
+    refuses_preferences: AtomicBool,
+}
+
+impl Client {
+    /// Connects to the server of a URL. [`Config`] lists the options.
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
+        Self::with_config(url.as_ref().parse()?).await
+    }
+
+    /// Connects, so that a wrong host or password shows at once.
+    pub async fn with_config(config: Config) -> Result<Self> {
+        let pool = Pool::new(config)?;
+        let server = pool.lease().await?.server.clone();
+        Ok(Self { shared: Arc::new(Shared { pool, server, refuses_preferences: false.into() }), pinned: None })
+    }
+
+    /// The options that this client was made with.
+    pub fn config(&self) -> &Config {
+        self.shared.pool.config()
+    }
+
+    /// What the first server that answered said about itself.
+    pub fn server(&self) -> &ServerInfo {
+        &self.shared.server
+    }
+
+    /// Begins a query, or any other statement in ClickHouse's SQL.
+    pub fn query(&self, sql: impl Into<String>) -> Query {
+        Query::new(self, sql.into())
+    }
+
+    /// Begins an insert.
+    pub fn insert(&self, table: impl Into<TableName>) -> Insert {
+        Insert::new(self, table.into())
+    }
+
+    /// Begins creating a table for batches of `schema`.
+    pub fn create_table(&self, table: impl Into<TableName>, schema: impl Into<SchemaRef>) -> CreateTable {
+        CreateTable::new(self, table.into(), schema.into())
+    }
+
+    /// Opens a connection outside the pool, on which settings, `USE` and temporary tables last.
+    pub async fn session(&self) -> Result<Session> {
+        Ok(Session(Self { shared: self.shared.clone(), pinned: Some(self.shared.pool.pin().await?) }))
+    }
+
+    /// Checks that a server answers.
+    pub async fn ping(&self) -> Result<()> {
+        self.lease().await?.ping().await
+    }
+
+    /// Asks a server how current its copy of a table is. `None` if it has no such table.
+    pub async fn table_status(&self, table: impl Into<TableName>) -> Result<Option<TableStatus>> {
+        let (table, mut connection) = (table.into(), self.lease().await?);
+        if !connection.server.revision.has(Gate::TablesStatus) {
+            bail!(Unsupported, "a table's status needs revision {}", Gate::TablesStatus as u64);
+        }
+        let answer =
+            |packet| if let Packet::TablesStatus(status) = packet { Ok(status) } else { Err(packet.unexpected()) };
+        connection.ask(&table_status::request(table.database().unwrap_or_default(), table.table()), answer).await
+    }
+
+    /// The zone of DateTime columns that name none.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn session_zone(&self) -> crate::types::Zone {
+        let named = self.config().setting("session_timezone").or_else(|| self.server().setting("session_timezone"));
+        crate::types::Zone::new(named.filter(|name| !name.is_empty()).unwrap_or(self.server().timezone()))
+    }
+
+    async fn lease(&self) -> Result<Lease> {
+        match &self.pinned {
+            Some(pinned) => pinned.lease(self.config()).await,
+            None => self.shared.pool.lease().await,
+        }
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Client").field("config", self.config()).finish_non_exhaustive()
+    }
+}
+
+/// A [`Client`] on one connection of its own, from [`Client::session`]. It runs one statement at a time.
+///
+/// If the connection breaks, or an insert is cut off after its first batch, the session's state is gone and every
+/// later statement fails.
+///
+/// ```no_run
+/// # async fn example(client: arrowhouse::Client) -> arrowhouse::Result<()> {
+/// let session = client.session().await?;
+/// session.query("CREATE TEMPORARY TABLE seen (id UInt64)").execute().await?;
+/// let rows = session.query("SELECT count() FROM seen").collect().await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Session(Client);
+
+impl Deref for Session {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}

@@ -1,0 +1,170 @@
+//! The values of `{name:Type}` placeholders.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::error::bail;
+use crate::limits::Depth;
+use crate::types::Type;
+use crate::{Result, quote};
+
+/// The value of a `{name:Type}` placeholder. It travels apart from the SQL, and the server reads it as that type.
+///
+/// Numbers, `bool`, text, `Option`, vectors, arrays, maps and tuples convert into it, at any depth. Dates, decimals,
+/// UUIDs and addresses are given as text.
+///
+/// ```
+/// use arrowhouse::Parameter;
+///
+/// let names: Parameter = vec![Some("a"), None].into();
+/// let blob = Parameter::bytes(b"\xff\x00");
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Parameter(Value);
+
+#[derive(Clone, PartialEq)]
+enum Value {
+    Null,
+    Number(String),
+    Text(Vec<u8>),
+    Typed(String),
+    Array(Vec<Parameter>),
+    Tuple(Vec<Parameter>),
+    Map(Vec<(Parameter, Parameter)>),
+}
+
+impl Parameter {
+    /// NULL.
+    pub const NULL: Self = Self(Value::Null);
+
+    /// A String of any bytes.
+    pub fn bytes(bytes: impl AsRef<[u8]>) -> Self {
+        Self(Value::Text(bytes.as_ref().to_vec()))
+    }
+
+    /// Text as a person types it on a command line. It differs from plain text in that `\N` is NULL where the
+    /// placeholder's type can be NULL.
+    pub fn typed(text: impl Into<String>) -> Self {
+        Self(Value::Typed(text.into()))
+    }
+
+    /// The string literal for the Query packet. `declared` is the placeholder's type.
+    pub(super) fn encode(&self, declared: Option<&str>) -> Result<String> {
+        let ty = declared.and_then(|name| Type::parse(name, Depth::default()).ok());
+        let holds_null = ty.as_ref().is_none_or(Type::holds_null);
+        // The server reads a TSV field, in which a composite value is not escaped again.
+        let is_verbatim = declared == Some("Identifier")
+            || matches!(ty.as_ref().map(Type::base), Some(Type::Array(_) | Type::Map(_) | Type::Tuple(_)));
+        let text = match &self.0 {
+            Value::Null if !holds_null => bail!(Value, "NULL does not fit {}", declared.unwrap_or_default()),
+            Value::Null => return Ok(quote::string(r"\N")),
+            Value::Typed(text) if text == r"\N" && holds_null => return Ok(quote::string(text)),
+            Value::Typed(text) => text.as_bytes(),
+            Value::Text(bytes) => bytes,
+            _ if is_verbatim || ty.is_none() => return Ok(quote::string(&self.literal())),
+            _ => &self.literal().into_bytes(),
+        };
+        if is_verbatim {
+            return Ok(quote::bytes(text));
+        }
+        let escaped = quote::bytes(text);
+        Ok(quote::string(&escaped[1..escaped.len() - 1]))
+    }
+
+    fn literal(&self) -> String {
+        let list = |items: &[Self]| items.iter().map(Self::literal).collect::<Vec<_>>().join(",");
+        match &self.0 {
+            Value::Null => "NULL".into(),
+            Value::Number(digits) => digits.clone(),
+            Value::Text(bytes) => quote::bytes(bytes),
+            Value::Typed(text) => quote::string(text),
+            Value::Array(items) => format!("[{}]", list(items)),
+            Value::Tuple(items) => format!("({})", list(items)),
+            Value::Map(entries) => {
+                let entries = entries.iter().map(|(key, value)| format!("{}:{}", key.literal(), value.literal()));
+                format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
+            }
+        }
+    }
+}
+
+/// A parameter may be a secret, so its value is left out.
+impl std::fmt::Debug for Parameter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Parameter").finish_non_exhaustive()
+    }
+}
+
+macro_rules! from_numbers {
+    ($($number:ty)*) => {$(
+        impl From<$number> for Parameter {
+            fn from(number: $number) -> Self {
+                Self(Value::Number(format!("{number:?}").to_ascii_lowercase()))
+            }
+        }
+    )*};
+}
+from_numbers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
+
+impl From<bool> for Parameter {
+    fn from(flag: bool) -> Self {
+        u8::from(flag).into()
+    }
+}
+
+macro_rules! from_text {
+    ($($text:ty),*) => {$(
+        impl From<$text> for Parameter {
+            fn from(text: $text) -> Self {
+                Self::bytes(text)
+            }
+        }
+    )*};
+}
+from_text!(&str, String, &String);
+
+impl<T: Into<Self>> From<Option<T>> for Parameter {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::NULL, Into::into)
+    }
+}
+
+impl<T: Into<Self>> From<Vec<T>> for Parameter {
+    fn from(items: Vec<T>) -> Self {
+        Self(Value::Array(items.into_iter().map(Into::into).collect()))
+    }
+}
+
+impl<T: Into<Self>, const N: usize> From<[T; N]> for Parameter {
+    fn from(items: [T; N]) -> Self {
+        Vec::from(items).into()
+    }
+}
+
+impl<T: Into<Self> + Clone> From<&[T]> for Parameter {
+    fn from(items: &[T]) -> Self {
+        items.to_vec().into()
+    }
+}
+
+impl<K: Into<Self>, V: Into<Self>> From<BTreeMap<K, V>> for Parameter {
+    fn from(map: BTreeMap<K, V>) -> Self {
+        Self(Value::Map(map.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+    }
+}
+
+impl<K: Into<Self>, V: Into<Self>, S> From<HashMap<K, V, S>> for Parameter {
+    fn from(map: HashMap<K, V, S>) -> Self {
+        Self(Value::Map(map.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+    }
+}
+
+macro_rules! from_tuples {
+    ($(($($element:ident $index:tt),+))*) => {$(
+        impl<$($element: Into<Self>),+> From<($($element,)+)> for Parameter {
+            fn from(tuple: ($($element,)+)) -> Self {
+                Self(Value::Tuple(vec![$(tuple.$index.into()),+]))
+            }
+        }
+    )*};
+}
+from_tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4));

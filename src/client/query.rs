@@ -1,0 +1,141 @@
+//! Queries and other statements.
+
+use arrow::array::RecordBatch;
+use futures::{Stream, StreamExt, TryStreamExt};
+
+use super::cancel::unless_cancelled;
+use super::connection::Phase;
+use super::exchange::Exchange;
+use super::request::{Request, request_options};
+use super::retry::{Retries, with_outcome};
+use super::rows::{self, Conversions};
+use super::statement::{Kind, Statement};
+use super::{Batches, Client, InsertSummary, Parameter, Summary};
+use crate::convert::{BatchDecoder, Mapping};
+use crate::error::bail;
+use crate::protocol::settings::is_on;
+use crate::{BoxError, ReadOptions, Result, Stage};
+
+/// A statement in ClickHouse's SQL, from [`Client::query`].
+///
+/// ```no_run
+/// # async fn example(client: arrowhouse::Client) -> arrowhouse::Result<()> {
+/// use futures::TryStreamExt;
+///
+/// let query = client.query("SELECT * FROM events WHERE id IN {ids:Array(UInt64)}").param("ids", [1, 2, 3]);
+/// let mut batches = query.setting("max_threads", 4).stream().await?;
+/// while let Some(batch) = batches.try_next().await? {
+///     println!("{} rows", batch.num_rows());
+/// }
+/// println!("the server read {} rows", batches.summary().progress.read_rows);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use = "a query runs only through stream, collect, execute or input"]
+pub struct Query {
+    client: Client,
+    pub(super) request: Request,
+    read_options: Option<ReadOptions>,
+}
+
+impl Query {
+    pub(super) fn new(client: &Client, sql: String) -> Self {
+        Self { client: client.clone(), request: Request { sql, ..Request::default() }, read_options: None }
+    }
+
+    request_options!();
+
+    /// Gives a `{name:Type}` placeholder its value.
+    pub fn param(mut self, name: impl Into<String>, value: impl Into<Parameter>) -> Self {
+        self.request.parameters.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sends batches along as a temporary table that only this query sees. The first one gives the columns.
+    pub fn external_table(mut self, name: impl Into<String>, batches: impl IntoIterator<Item = RecordBatch>) -> Self {
+        self.request.external_tables.push((name.into(), batches.into_iter().collect()));
+        self
+    }
+
+    /// Reads this result with other options than the client's.
+    pub fn read_options(mut self, options: ReadOptions) -> Self {
+        self.read_options = Some(options);
+        self
+    }
+
+    /// Stops the query at an earlier stage.
+    pub fn stage(mut self, stage: Stage) -> Self {
+        self.request.stage = stage;
+        self
+    }
+
+    /// Marks the query as one part of a distributed query, as a server does that asks another.
+    pub fn secondary(mut self) -> Self {
+        self.request.secondary = true;
+        self
+    }
+
+    /// Runs the statement, and returns once its first rows are there or it has ended.
+    pub async fn stream(self) -> Result<Batches> {
+        let statement = Statement::new(&self.request.sql);
+        let (mut retries, mut sent) = (Retries::new(&self.client), false);
+        let attempts = async {
+            loop {
+                sent = false;
+                match self.attempt(&statement, &mut sent).await {
+                    Err(error) if retries.allow(&error, !sent || statement.kind == Kind::Read).await => {}
+                    outcome => return outcome,
+                }
+            }
+        };
+        let outcome = unless_cancelled(self.request.cancel.as_ref(), attempts).await;
+        outcome.map_err(|error| if sent { with_outcome(error, statement.kind) } else { error })
+    }
+
+    async fn attempt(&self, statement: &Statement, sent: &mut bool) -> Result<Batches> {
+        let (config, mut summary) = (self.client.config(), Summary::default());
+        let mut exchange = Exchange::start(&self.client, &self.request, statement, &mut summary, sent).await?;
+        let first = exchange.first_block(&mut summary).await?;
+        if first.is_some() && statement.kind == Kind::Insert {
+            exchange.connection.phase = Phase::AwaitingRows;
+            bail!(
+                Usage,
+                "the server waits for the rows of this INSERT; put them in the SQL, or send them with `insert`"
+            );
+        }
+        let mapping = Mapping::new(self.read_options.as_ref().unwrap_or(config.read_options()), exchange.zone());
+        let mut decoder =
+            BatchDecoder::new(mapping, first.as_ref().map_or(&[], |block| &block.headers), config.limits())?;
+        decoder.escaped_dots = exchange.setting("json_type_escape_dots_in_keys").is_some_and(is_on);
+        Batches::open(exchange, decoder, first, summary, statement.kind, self.request.cancel.clone()).await
+    }
+
+    /// Runs the statement and returns all of its rows.
+    pub async fn collect(self) -> Result<Vec<RecordBatch>> {
+        self.stream().await?.try_collect().await
+    }
+
+    /// Runs the statement to its end and discards its rows.
+    pub async fn execute(self) -> Result<Summary> {
+        let mut batches = self.stream().await?;
+        while batches.try_next().await?.is_some() {}
+        Ok(batches.summary().clone())
+    }
+
+    /// Runs an `INSERT … SELECT … FROM input('…') FORMAT Native`, and feeds `batches` to `input` by column name.
+    pub async fn input<E: Into<BoxError>>(
+        self,
+        batches: impl Stream<Item = Result<RecordBatch, E>>,
+    ) -> Result<InsertSummary> {
+        let batches = std::pin::pin!(batches.map(rows::from_source));
+        rows::send(&self.client, &self.request, Conversions::default(), batches).await
+    }
+}
+
+impl std::fmt::Debug for Query {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // SQL can hold credentials.
+        f.debug_struct("Query").field("query_id", &self.request.query_id).finish_non_exhaustive()
+    }
+}

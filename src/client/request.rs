@@ -1,0 +1,76 @@
+//! A statement with everything that travels beside it, as queries and inserts share it.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use super::{CancelHandle, Parameter};
+use crate::protocol::settings::Setting;
+use crate::{Progress, Stage, TraceContext};
+
+pub(super) type ProgressCallback = Arc<dyn Fn(&Progress) + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(super) struct Request {
+    pub sql: String,
+    pub settings: Vec<Setting>,
+    pub parameters: Vec<(String, Parameter)>,
+    pub external_tables: Vec<(String, Vec<RecordBatch>)>,
+    pub query_id: Option<String>,
+    pub quota_key: Option<String>,
+    pub trace: Option<TraceContext>,
+    pub stage: Stage,
+    pub secondary: bool,
+    pub profile_events: bool,
+    pub on_progress: Option<ProgressCallback>,
+    pub cancel: Option<CancelHandle>,
+}
+
+/// The builder methods of a type with a field `request`.
+macro_rules! request_options {
+    () => {
+        /// Sets a ClickHouse setting for this statement. A name that the server does not know is an error.
+        pub fn setting(mut self, name: impl Into<String>, value: impl ToString) -> Self {
+            self.request.settings.push($crate::protocol::settings::Setting::new(name, value));
+            self
+        }
+
+        /// Sets the id under which the server logs this statement. By default it is a random UUID.
+        pub fn query_id(mut self, id: impl Into<String>) -> Self {
+            self.request.query_id = Some(id.into());
+            self
+        }
+
+        /// Sets the key for the server's quotas.
+        pub fn quota_key(mut self, key: impl Into<String>) -> Self {
+            self.request.quota_key = Some(key.into());
+            self
+        }
+
+        /// Makes the server's OpenTelemetry spans part of a trace.
+        pub fn trace_context(mut self, context: $crate::TraceContext) -> Self {
+            self.request.trace = Some(context);
+            self
+        }
+
+        /// Collects the server's counters in [`Summary::profile_events`](crate::Summary::profile_events).
+        pub fn profile_events(mut self) -> Self {
+            self.request.profile_events = true;
+            self
+        }
+
+        /// Calls `callback` with the progress so far, each time that the server reports some.
+        pub fn on_progress(mut self, callback: impl Fn(&$crate::Progress) + Send + Sync + 'static) -> Self {
+            self.request.on_progress = Some(std::sync::Arc::new(callback));
+            self
+        }
+
+        /// Lets `handle` stop this statement.
+        pub fn cancel_with(mut self, handle: &$crate::CancelHandle) -> Self {
+            self.request.cancel = Some(handle.clone());
+            self
+        }
+    };
+}
+
+pub(super) use request_options;

@@ -1,0 +1,186 @@
+//! Sends the rows of an insert while it reads the server's replies.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use futures::{Stream, StreamExt};
+
+use super::cancel::unless_cancelled;
+use super::connection::{Connection, Phase};
+use super::exchange::Exchange;
+use super::request::Request;
+use super::retry::Retries;
+use super::statement::Statement;
+use super::{Client, InsertSummary, Summary};
+use crate::error::{bail, error};
+use crate::native::Header;
+use crate::protocol::Packet;
+use crate::protocol::data::DataPacket;
+use crate::protocol::settings::is_on;
+use crate::revision::Gate;
+use crate::types::Zone;
+use crate::{BoxError, Error, ErrorKind, Result};
+
+/// Since this release, inserts are asynchronous unless a setting says otherwise.
+const ASYNC_BY_DEFAULT_SINCE: (u64, u64, u64) = (26, 2, 0);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Conversions {
+    pub truncate_time: bool,
+    pub text_is_json: bool,
+}
+
+/// What the server may have got.
+#[derive(Default)]
+struct Sent {
+    rows: u64,
+    ended: bool,
+}
+
+pub(super) fn from_source<E: Into<BoxError>>(item: Result<RecordBatch, E>) -> Result<RecordBatch> {
+    item.map_err(|error| Error::from_source(error.into()))
+}
+
+pub(super) async fn send(
+    client: &Client,
+    request: &Request,
+    conversions: Conversions,
+    batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+) -> Result<InsertSummary> {
+    let mut sent = Sent::default();
+    let outcome =
+        unless_cancelled(request.cancel.as_ref(), run(client, request, conversions, batches, &mut sent)).await;
+    outcome.map_err(|error| match sent {
+        Sent { rows: 0, .. } => error.note("no rows were stored"),
+        Sent { rows, ended: true } if error.code().is_none() => error.with_possible_effect(&format!(
+            "the outcome is unknown: all {rows} rows were sent and may have been stored"
+        )),
+        Sent { rows, .. } => error.with_possible_effect(&format!(
+            "the insert was not committed, but some of the {rows} rows already sent may have been stored"
+        )),
+    })
+}
+
+async fn run(
+    client: &Client,
+    request: &Request,
+    conversions: Conversions,
+    mut batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    sent: &mut Sent,
+) -> Result<InsertSummary> {
+    let (mut summary, mut retries) = (Summary::default(), Retries::new(client));
+    let statement = Statement::new(&request.sql);
+    if !statement.takes_rows {
+        bail!(
+            Usage,
+            "this statement takes no rows from the client; write `INSERT … SELECT … FROM input('…') FORMAT Native`"
+        );
+    }
+    // Until the server has asked for rows, an insert has no effect.
+    let (mut exchange, headers, zone) = loop {
+        match begin(client, request, &statement, &mut summary).await {
+            Err(error) if retries.allow(&error, true).await => {}
+            outcome => break outcome?,
+        }
+    };
+    let (mut encoder, dialect) = (exchange.encoder(), exchange.sending_dialect());
+    (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
+    encoder.session = zone;
+    let Connection { sender, receiver, codec, phase, .. } = &mut *exchange.connection;
+    let writing = async {
+        while let Some(batch) = batches.next().await {
+            let batch = batch?;
+            let batch = in_order_of(&headers, &batch)?;
+            if batch.num_rows() == 0 {
+                continue;
+            }
+            let columns = encoder.batch(&headers, &batch, sent.rows as usize)?;
+            let packet = DataPacket::new("", dialect, &headers, &columns, batch.num_rows())?;
+            (*phase, sent.rows) = (Phase::HoldingRows, sent.rows + batch.num_rows() as u64);
+            // A server that hangs up has usually said why, so a failed write lets the reader go first.
+            match sender.send_with_block(&packet.head, &packet.block, *codec).await {
+                Err(error) if error.kind() == ErrorKind::Connection => std::future::pending().await,
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    };
+    // The server answers each block, and would stop reading if nobody took those answers.
+    let reading = async {
+        loop {
+            if let Some(packet) = exchange.observer.absorb(receiver.next_whenever().await?, &mut summary)? {
+                return Err(packet.unexpected());
+            }
+        }
+    };
+    let (outcome, by_server): (Result<()>, _) = tokio::select! {
+        biased;
+        outcome = reading => (outcome, true),
+        outcome = writing => (outcome, false),
+    };
+    if let Err(error) = outcome {
+        if by_server {
+            // The server now skips blocks up to the end of the data, which can no longer commit anything.
+            let can_resume = error.code().is_some() && !exchange.connection.sender.is_mid_packet();
+            exchange.connection.phase = if can_resume { Phase::SkippingRows } else { Phase::Unknown };
+        }
+        return Err(error);
+    }
+    sent.ended = true;
+    exchange.connection.end_data().await?;
+    exchange.connection.phase = Phase::Replying;
+    match exchange.packet(&mut summary).await? {
+        Packet::EndOfStream => {
+            Ok(InsertSummary { rows: sent.rows, queued: is_only_queued(&exchange), server: summary })
+        }
+        other => Err(other.unexpected()),
+    }
+}
+
+/// Sends the statement, and returns the columns that the server asks for and the zone that it reads them in.
+async fn begin(
+    client: &Client,
+    request: &Request,
+    statement: &Statement,
+    summary: &mut Summary,
+) -> Result<(Exchange, Vec<Arc<Header>>, Zone)> {
+    let mut exchange = Exchange::start(client, request, statement, summary, &mut false).await?;
+    let block = exchange.first_block(summary).await?.ok_or_else(|| Packet::EndOfStream.unexpected())?;
+    exchange.connection.phase = Phase::AwaitingRows;
+    let mut zone = exchange.zone();
+    if statement.reads_input && exchange.connection.server.revision.has(Gate::TimezoneUpdate) {
+        match exchange.packet(summary).await? {
+            Packet::TimezoneUpdate(name) if name.is_empty() => {}
+            Packet::TimezoneUpdate(name) => zone = Zone::new(&name),
+            other => return Err(other.unexpected()),
+        }
+    }
+    Ok((exchange, block.headers, zone))
+}
+
+fn is_only_queued(exchange: &Exchange) -> bool {
+    let by_default = exchange.connection.server.version() >= ASYNC_BY_DEFAULT_SINCE;
+    exchange.setting("async_insert").map_or(by_default, is_on)
+        && !exchange.setting("wait_for_async_insert").is_none_or(is_on)
+}
+
+/// Matches a batch's columns with `headers` by name.
+pub(super) fn in_order_of<'a>(headers: &[Arc<Header>], batch: &'a RecordBatch) -> Result<Cow<'a, RecordBatch>> {
+    let fields = batch.schema_ref().fields();
+    if fields.iter().map(|field| field.name()).eq(headers.iter().map(|header| &header.name)) {
+        return Ok(Cow::Borrowed(batch));
+    }
+    if let Some(extra) = fields.iter().find(|field| headers.iter().all(|header| header.name != *field.name())) {
+        bail!(Usage, "a batch has the column `{}`, which is not among those being sent", extra.name());
+    }
+    let position = |header: &Arc<Header>| {
+        let found = fields.find(&header.name).map(|(position, _)| position);
+        found.ok_or_else(|| error!(Usage, "a batch lacks the column `{}`", header.name))
+    };
+    let positions = headers.iter().map(position).collect::<Result<Vec<_>>>()?;
+    if positions.len() != fields.len() {
+        bail!(Usage, "a batch repeats the name of a column");
+    }
+    Ok(Cow::Owned(batch.project(&positions)?))
+}

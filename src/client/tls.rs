@@ -1,0 +1,64 @@
+//! TLS, from the system's roots or the URL's files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
+
+use super::config::TlsOptions;
+use crate::error::{bail, error};
+use crate::{Error, ErrorKind, Result};
+
+pub(super) struct Tls {
+    connector: TlsConnector,
+    server_name: Option<String>,
+}
+
+impl Tls {
+    pub(super) fn new(options: &TlsOptions) -> Result<Self> {
+        let unusable = |error| Error::wrap(ErrorKind::Usage, error).context("TLS");
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(match &options.ca_file {
+            Some(path) => certificates(path)?,
+            None => rustls_native_certs::load_native_certs().certs,
+        });
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+        let builder = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+            .with_safe_default_protocol_versions()
+            .map_err(unusable)?
+            .with_root_certificates(roots);
+        let config = match (&options.cert_file, &options.key_file) {
+            (None, None) => builder.with_no_client_auth(),
+            (None, Some(_)) => bail!(Usage, "key_file needs cert_file"),
+            (Some(certificate), key) => {
+                let path = key.as_ref().unwrap_or(certificate);
+                // The parser's own messages can quote the file.
+                let key = PrivateKeyDer::from_pem_slice(&read(path)?)
+                    .map_err(|_| error!(Usage, "{} holds no unencrypted PEM key (key_file)", path.display()))?;
+                builder.with_client_auth_cert(certificates(certificate)?, key).map_err(unusable)?
+            }
+        };
+        Ok(Self { connector: Arc::new(config).into(), server_name: options.server_name.clone() })
+    }
+
+    pub(super) async fn connect(&self, host: &str, socket: TcpStream) -> Result<TlsStream<TcpStream>> {
+        let name = self.server_name.as_deref().unwrap_or(host);
+        let name = ServerName::try_from(name.to_owned()).map_err(|_| error!(Usage, "`{name}` is no name for TLS"))?;
+        let stream = self.connector.connect(name, socket).await;
+        stream.map_err(|error| Error::wrap(ErrorKind::Connection, error).context("the TLS handshake failed"))
+    }
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(path)?).collect();
+    all.ok().filter(|all| !all.is_empty()).ok_or_else(|| error!(Usage, "{} holds no PEM certificate", path.display()))
+}
+
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Error::wrap(ErrorKind::Usage, error).context(path.display()))
+}

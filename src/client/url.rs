@@ -1,0 +1,144 @@
+//! URLs as people type them. No message quotes a part that could belong to a password.
+
+use std::net::Ipv6Addr;
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+
+use super::Config;
+use crate::error::{bail, error};
+use crate::{Error, Result};
+
+const SHAPE: &str = "clickhouse://user:password@host:9000/database";
+
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(url: &str) -> Result<Self> {
+        let (secure, rest) = split_scheme(url.trim())?;
+        let (head, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let parsed = parse(head, options, secure);
+        if parsed.is_err() && options.contains('@') {
+            bail!(Usage, "the URL has a wrong host or option; in a password, write `?` as %3F and `@` as %40");
+        }
+        parsed
+    }
+}
+
+/// Returns whether the scheme demands TLS, and what follows it.
+fn split_scheme(url: &str) -> Result<(bool, &str)> {
+    if url.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("jdbc:")) {
+        bail!(Usage, "that is a JDBC URL, which goes to the HTTP port; write {SHAPE}, with the native port");
+    }
+    let is_scheme = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) else {
+        return Ok((false, url));
+    };
+    match scheme.to_ascii_lowercase().as_str() {
+        "clickhouse" | "tcp" | "clickhouse+native" => Ok((false, rest)),
+        "clickhouses" => Ok((true, rest)),
+        "http" | "clickhouse+http" => {
+            bail!(Usage, "this client speaks the native protocol and not HTTP; write {SHAPE}, with the native port")
+        }
+        "https" => bail!(
+            Usage,
+            "this client speaks the native protocol and not HTTP; write clickhouses://user:password@host:9440/database"
+        ),
+        _ => bail!(Usage, "the scheme {scheme}:// is unknown; write {SHAPE}"),
+    }
+}
+
+fn parse(head: &str, options: &str, secure: bool) -> Result<Config> {
+    let (login, place) = head.rsplit_once('@').unwrap_or(("", head));
+    let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let mut config = Config::new(hosts.split(',').map(host).collect::<Result<_>>()?)
+        .with_database(decode(database.trim_end_matches('/'))?)
+        .with_password(decode(password)?);
+    if !user.is_empty() {
+        config.user = decode(user)?;
+    }
+    config.secure = secure.then_some(true);
+    let mut after_secret = false;
+    for option in options.split('&').filter(|option| !option.is_empty()) {
+        let (name, value) = option.split_once('=').unwrap_or((option, ""));
+        config = config.with_option(&decode(name)?, decode(value)?).map_err(|error| match after_secret {
+            true => error!(Usage, "an option after the secret is wrong or unknown; in a secret, write `&` as %26"),
+            false => error,
+        })?;
+        after_secret = ["password", "ssh_key_passphrase", "cluster_secret"].contains(&&*name.to_ascii_lowercase());
+    }
+    Ok(config)
+}
+
+fn host(text: &str) -> Result<(String, Option<u16>)> {
+    let text = text.trim();
+    let (name, port) = match text.rsplit_once(':') {
+        Some((name, port)) if !text.ends_with(']') => (name, Some(port)),
+        _ => (text, None),
+    };
+    let name = match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
+        Some(address) if address.parse::<Ipv6Addr>().is_ok() => address,
+        _ if name.is_empty() => bail!(Usage, "the URL names no host; write {SHAPE}"),
+        _ if name.chars().all(|c| c.is_alphanumeric() || "-._".contains(c)) => name,
+        _ => bail!(Usage, "the URL's host is not valid; write {SHAPE}, and an IPv6 address in brackets"),
+    };
+    let port = port.map(|port| port.parse().ok().filter(|port| *port > 0).ok_or(()));
+    let port = port.transpose().map_err(|()| error!(Usage, "the URL's port is not a number from 1 to 65535"))?;
+    Ok((name.to_owned(), port))
+}
+
+fn decode(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    Ok(decoded.map_err(|_| error!(Usage, "the URL has a %-escape that is not UTF-8; write `%` as %25"))?.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(url: &str) -> String {
+        let config: Config = url.parse().unwrap();
+        let hosts: Vec<_> = config.hosts().iter().map(|(host, port)| format!("{host} {port}")).collect();
+        let (database, secure) = (config.database().unwrap_or("-"), config.is_secure());
+        format!("{}|{}|{}|{database}|{secure}", config.user, config.password, hosts.join(","))
+    }
+
+    #[test]
+    fn urls_as_people_type_them() {
+        for (url, meaning) in [
+            ("localhost", "default||localhost 9000|-|false"),
+            ("  db:9001\n", "default||db 9001|-|false"),
+            ("TCP://u@[::1]:1,[::2], b/logs/", "u||::1 1,::2 9000,b 9000|logs|false"),
+            ("clickhouses://u:p%40%2F+@h", "u|p@/+|h 9440|-|true"),
+            ("clickhouse://u:p@ss/w:r#d@h/d%20b", "u|p@ss/w:r#d|h 9000|d b|false"),
+            ("clickhouse://:p@h:9440", "default|p|h 9440|-|true"),
+            ("h?User=u&PASSWORD=a@b=c&Database=d&Secure=TRUE&", "u|a@b=c|h 9440|d|true"),
+            ("h:1?ca_file=/a&Compression=LZ4&receive_timeout=0.5", "default||h 1|-|true"),
+        ] {
+            assert_eq!(parsed(url), meaning, "{url}");
+        }
+    }
+
+    #[test]
+    fn mistakes_say_what_to_write_and_show_no_password() {
+        for (url, advice) in [
+            ("http://u:hunter2@h:8123", "clickhouse://"),
+            ("https://u:hunter2@h", "clickhouses://"),
+            ("jdbc:clickhouse://h?password=hunter2", "JDBC"),
+            ("clickhouse://u:hunter2@h?max_threads=1", "setting.max_threads"),
+            ("clickhouse://u:1?hunter2@h", "%3F"),
+            ("clickhouse://h?password=a&hunter2", "%26"),
+            ("clickhouse://u:hunter2", "port"),
+            ("clickhouse://u:hunter2@", "no host"),
+            ("clickhouse://::1:9000", "brackets"),
+            ("h?secure=maybe", "true or false"),
+            ("h?pool_size=0", "from 1"),
+            ("h?receive_timeout=-1", "seconds"),
+        ] {
+            let message = url.parse::<Config>().unwrap_err().to_string();
+            assert!(message.contains(advice) && !message.contains("hunter2"), "{url}: {message}");
+        }
+        assert!(!format!("{:?}", "u:hunter2@h?cluster_secret=hunter2".parse::<Config>()).contains("hunter2"));
+    }
+}
