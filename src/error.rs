@@ -130,6 +130,16 @@ impl Error {
         }
     }
 
+    /// Gives the column that [`in_column`](Self::in_column) named by an alias its own name.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn unalias<'a>(mut self, mut aliases: impl Iterator<Item = (String, &'a str)>) -> Self {
+        let place = |name: &str| format!("column `{name}`");
+        if let Some((alias, name)) = aliases.find(|(alias, _)| self.0.message.contains(&place(alias))) {
+            self.0.message = self.0.message.replacen(&place(&alias), &place(name), 1);
+        }
+        self
+    }
+
     pub(crate) fn at_row(mut self, row: usize) -> Self {
         self.0.row = Some(row);
         self

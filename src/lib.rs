@@ -18,6 +18,8 @@
 mod bytes;
 mod client;
 mod convert;
+#[cfg(feature = "datafusion")]
+pub mod datafusion;
 mod error;
 mod io;
 mod limits;

@@ -114,6 +114,11 @@ impl ReadOptions {
         Ok(self)
     }
 
+    /// The layout of the Strings in one column.
+    pub(crate) fn strings_of(&self, column: &str) -> StringLayout {
+        self.column_strings.get(column).copied().unwrap_or(self.strings)
+    }
+
     /// Switches to the types that DataFusion computes with correctly, without metadata.
     #[cfg(feature = "datafusion")]
     pub(crate) fn for_sql(mut self) -> Self {

@@ -51,7 +51,7 @@ impl Mapping {
 
     /// The field of a whole column.
     pub(crate) fn field(&self, name: &str, ty: &Type) -> Result<Field> {
-        let strings = self.options.column_strings.get(name).copied().unwrap_or(self.options.strings);
+        let strings = self.options.strings_of(name);
         let field = self.child(name, ty, strings).map_err(|e| e.in_column(name))?;
         let data_type = match (self.options.compact.get(name), field.data_type()) {
             (None, _) | (Some(Compact::Dictionary), DataType::Dictionary(..)) => return Ok(field),

@@ -1,0 +1,68 @@
+//! ClickHouse tables in DataFusion.
+//!
+//! [`Client::table`] and [`Client::query_table`] give a [`ClickHouseTable`], and [`ClickHouseSchema`] gives a whole
+//! database. Projections, filters and limits run on the server wherever it can give DataFusion's own answer.
+//!
+//! This module also re-exports the `datafusion` crate's items, in the version that these tables are built for.
+//!
+//! ```no_run
+//! use arrowhouse::Client;
+//! use arrowhouse::datafusion::prelude::SessionContext;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let client = Client::connect("clickhouse://localhost").await?;
+//! let ctx = SessionContext::new();
+//! ctx.register_table("events", client.table("events").await?)?;
+//! ctx.sql("SELECT name FROM events WHERE id = 77").await?.show().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod options;
+mod remote;
+mod schema;
+mod sink;
+mod source;
+mod table;
+
+use std::sync::Arc;
+
+#[doc(no_inline)]
+pub use ::datafusion::*;
+
+pub use options::TableOptions;
+pub use schema::ClickHouseSchema;
+pub use table::ClickHouseTable;
+
+use crate::{Client, Error, Result, TableName};
+use remote::Relation;
+
+impl Client {
+    /// Opens a table or view for DataFusion. Its columns are read now, and its rows whenever a plan runs.
+    pub async fn table(&self, name: impl Into<TableName>) -> Result<Arc<ClickHouseTable>> {
+        self.table_with(name, TableOptions::default()).await
+    }
+
+    /// Like [`table`](Self::table), with options.
+    pub async fn table_with(&self, name: impl Into<TableName>, options: TableOptions) -> Result<Arc<ClickHouseTable>> {
+        ClickHouseTable::open(self, Relation::Table(name.into()), options).await
+    }
+
+    /// Opens the result of a `SELECT` in ClickHouse's own SQL as a read-only table. Each scan runs the query again.
+    ///
+    /// A column name that the result repeats gains a suffix: `x`, `x_2`, `x_3`.
+    pub async fn query_table(&self, sql: impl AsRef<str>) -> Result<Arc<ClickHouseTable>> {
+        self.query_table_with(sql, TableOptions::default()).await
+    }
+
+    /// Like [`query_table`](Self::query_table), with options.
+    pub async fn query_table_with(&self, sql: impl AsRef<str>, options: TableOptions) -> Result<Arc<ClickHouseTable>> {
+        ClickHouseTable::open(self, Relation::query(sql.as_ref()), options).await
+    }
+}
+
+impl From<Error> for error::DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}

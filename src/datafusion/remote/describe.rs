@@ -1,0 +1,124 @@
+//! Asking the server for tables and their columns.
+
+use std::collections::{BTreeSet, HashSet};
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::FieldRef;
+
+use super::profile::plain_query;
+use super::sql::Relation;
+use crate::convert::Mapping;
+use crate::error::error;
+use crate::limits::Depth;
+use crate::types::{Element, Type};
+use crate::{Client, Error, ReadOptions, Result, StringLayout};
+
+const UNKNOWN_TABLE: i32 = 60;
+
+/// A column that can be read.
+#[derive(Debug)]
+pub(crate) struct Column {
+    /// As DataFusion sees it.
+    pub field: FieldRef,
+    pub ty: Type,
+    pub strings: StringLayout,
+    /// The type in the server's own words.
+    pub type_name: String,
+    /// Whether it is MATERIALIZED or ALIAS.
+    pub computed: bool,
+    /// Whether its name was changed because an earlier column has it.
+    pub renamed: bool,
+}
+
+impl Column {
+    pub(crate) fn name(&self) -> &str {
+        self.field.name()
+    }
+
+    pub(super) fn holds_states(&self) -> bool {
+        holds_states(&self.ty)
+    }
+}
+
+pub(crate) async fn describe(client: &Client, relation: &Relation) -> Result<Vec<Column>> {
+    let mut rows = text_rows::<3>(client, format!("DESCRIBE TABLE {relation}")).await?;
+    rows.retain(|[_, _, kind]| kind != "EPHEMERAL");
+    let names = unique_names(&rows.iter().map(|[name, ..]| name.as_str()).collect::<Vec<_>>());
+    let column = |([original, type_name, kind], name): ([String; 3], String)| {
+        let ty =
+            Type::parse(&type_name, Depth::new(client.config().limits())).map_err(|error| error.in_column(&name))?;
+        let options = client.config().read_options().clone().for_sql();
+        let strings = if holds_states(&ty) { StringLayout::Binary } else { options.strings_of(&name) };
+        let mapping = Mapping::new(&options.column_strings(&name, strings), client.session_zone());
+        let field = mapping.field(&name, &states_as_strings(&ty))?.into();
+        let computed = matches!(kind.as_str(), "MATERIALIZED" | "ALIAS");
+        Ok(Column { field, ty, strings, type_name, computed, renamed: name != original })
+    };
+    rows.into_iter().zip(names).map(column).collect()
+}
+
+/// The client's database and the names of its tables.
+pub(crate) async fn database_and_tables(client: &Client) -> Result<(String, BTreeSet<String>)> {
+    let [database] = text_rows(client, "SELECT currentDatabase()".into()).await?.pop().unwrap_or_default();
+    let tables = text_rows(client, "SHOW TABLES".into()).await?;
+    Ok((database, tables.into_iter().flat_map(|row: [String; 1]| row).collect()))
+}
+
+pub(crate) fn is_unknown_table(error: &Error) -> bool {
+    error.code() == Some(UNKNOWN_TABLE)
+}
+
+fn holds_states(ty: &Type) -> bool {
+    ty.contains(&|ty| matches!(ty, Type::AggregateFunction(_)))
+}
+
+/// The type that the server is asked to cast aggregate states to.
+pub(super) fn states_as_strings(ty: &Type) -> Type {
+    let element = |element: &Element| Element { name: element.name.clone(), ty: states_as_strings(&element.ty) };
+    match ty.storage() {
+        _ if !holds_states(ty) => ty.clone(),
+        Type::AggregateFunction(_) => Type::String,
+        Type::Array(inner) => Type::array(states_as_strings(inner)),
+        Type::Map(entry) => Type::Map(Box::new(states_as_strings(entry))),
+        Type::Tuple(elements) => Type::Tuple(elements.iter().map(element).collect()),
+        _ => ty.clone(),
+    }
+}
+
+/// Numbers the repeats of a name, avoiding the other names.
+fn unique_names(names: &[&str]) -> Vec<String> {
+    let originals: HashSet<&str> = names.iter().copied().collect();
+    let mut used = HashSet::new();
+    let unique = |name: &&str| {
+        let (mut candidate, mut repeat) = (name.to_string(), 1);
+        while (repeat > 1 && originals.contains(candidate.as_str())) || !used.insert(candidate.clone()) {
+            repeat += 1;
+            candidate = format!("{name}_{repeat}");
+        }
+        candidate
+    };
+    names.iter().map(unique).collect()
+}
+
+/// The first `N` columns of a result, which are strings.
+async fn text_rows<const N: usize>(client: &Client, sql: String) -> Result<Vec<[String; N]>> {
+    let options = ReadOptions::default().strings(StringLayout::Binary);
+    let mut rows = Vec::new();
+    for batch in plain_query(client, sql)?.read_options(options).collect().await? {
+        for row in 0..batch.num_rows() {
+            let mut cells = [const { String::new() }; N];
+            for (column, cell) in cells.iter_mut().enumerate() {
+                *cell = text(&batch, column, row)?;
+            }
+            rows.push(cells);
+        }
+    }
+    Ok(rows)
+}
+
+fn text(batch: &RecordBatch, column: usize, row: usize) -> Result<String> {
+    let values = batch.columns().get(column).and_then(|column| column.as_binary_opt::<i32>());
+    let bytes = values.ok_or_else(|| error!(Malformed, "the server's description lacks a column of text"))?.value(row);
+    String::from_utf8(bytes.to_vec())
+        .map_err(|_| error!(Unsupported, "`{}` is not UTF-8", String::from_utf8_lossy(bytes)))
+}

@@ -1,0 +1,139 @@
+//! The allow-list: walks an expression, and pushes NOT down to its leaves.
+//!
+//! With no NOT above it, a leaf need not tell false from NULL, and the primary index sees plain comparisons.
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::expr::InList;
+use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator};
+
+use super::cast::{OnOverflow, cast};
+use super::compare::{Comparison, compare, is_distinct, is_member};
+use super::condition::Condition;
+use super::like::like;
+use super::value::{Operand, Value};
+use super::{Scope, SizeLimit};
+use crate::types::Type;
+
+/// Well within the server's `max_parser_depth`. A chain of one operator counts once.
+const MAX_DEPTH: usize = 32;
+
+impl Scope {
+    /// The rows for which DataFusion finds `filter` true.
+    pub(crate) fn condition(&self, filter: &Expr) -> Option<Condition> {
+        Renderer { scope: self, depth: 0 }.is(filter, true)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Renderer<'a> {
+    scope: &'a Scope,
+    depth: usize,
+}
+
+impl Renderer<'_> {
+    fn deeper(self) -> Option<Self> {
+        (self.depth < MAX_DEPTH).then_some(Self { depth: self.depth + 1, ..self })
+    }
+
+    /// The rows for which `expr` is `truth`, and so not NULL.
+    fn is(self, expr: &Expr, truth: bool) -> Option<Condition> {
+        let inner = self.deeper()?;
+        let exactly = |condition: Condition, wanted| if wanted { condition } else { condition.complement() };
+        match expr {
+            Expr::Not(expr) => inner.is(expr, !truth),
+            Expr::BinaryExpr(binary) => inner.binary(binary, truth),
+            Expr::Between(between) => inner.between(between, truth),
+            Expr::InList(list) => inner.in_list(list, truth),
+            Expr::Like(pattern) => inner.like(pattern, truth),
+            Expr::IsNull(expr) | Expr::IsUnknown(expr) => Some(inner.operand(expr)?.is_null(truth)),
+            Expr::IsNotNull(expr) | Expr::IsNotUnknown(expr) => Some(inner.operand(expr)?.is_null(!truth)),
+            Expr::IsTrue(expr) => Some(exactly(inner.is(expr, true)?, truth)),
+            Expr::IsFalse(expr) => Some(exactly(inner.is(expr, false)?, truth)),
+            Expr::IsNotTrue(expr) => Some(exactly(inner.is(expr, true)?, !truth)),
+            Expr::IsNotFalse(expr) => Some(exactly(inner.is(expr, false)?, !truth)),
+            Expr::Literal(ScalarValue::Boolean(value), _) => Some(Condition::Constant(*value == Some(truth))),
+            Expr::Column(_) | Expr::Cast(_) | Expr::TryCast(_) => {
+                compare(&inner.operand(expr)?, Comparison::Eq, &Operand::Literal(truth.into()))
+            }
+            _ => None,
+        }
+    }
+
+    fn binary(self, binary: &BinaryExpr, truth: bool) -> Option<Condition> {
+        let operands = || Some((self.operand(&binary.left)?, self.operand(&binary.right)?));
+        match binary.op {
+            Operator::And | Operator::Or => {
+                let terms = chain(binary).into_iter().map(|term| self.is(term, truth)).collect::<Option<Vec<_>>>()?;
+                Some(if (binary.op == Operator::And) == truth { Condition::all(terms) } else { Condition::any(terms) })
+            }
+            Operator::IsDistinctFrom | Operator::IsNotDistinctFrom => {
+                let (left, right) = operands()?;
+                is_distinct(&left, &right, (binary.op == Operator::IsDistinctFrom) == truth)
+            }
+            operator => {
+                let comparison = Comparison::of(operator)?;
+                let (left, right) = operands()?;
+                compare(&left, if truth { comparison } else { comparison.negated() }, &right)
+            }
+        }
+    }
+
+    fn between(self, between: &Between, truth: bool) -> Option<Condition> {
+        let value = self.operand(&between.expr)?;
+        let bound = |comparison, bound| compare(&value, comparison, &self.operand(bound)?);
+        Some(if truth == between.negated {
+            Condition::any([bound(Comparison::Lt, &between.low)?, bound(Comparison::Gt, &between.high)?])
+        } else {
+            Condition::all([bound(Comparison::GtEq, &between.low)?, bound(Comparison::LtEq, &between.high)?])
+        })
+    }
+
+    fn in_list(self, list: &InList, truth: bool) -> Option<Condition> {
+        if list.list.is_empty() || list.list.len() > SizeLimit::DEFAULT.nodes {
+            return None;
+        }
+        let members = list.list.iter().map(|member| self.operand(member)).collect::<Option<Vec<_>>>()?;
+        is_member(&self.operand(&list.expr)?, &members, truth != list.negated)
+    }
+
+    fn like(self, expr: &Like, truth: bool) -> Option<Condition> {
+        let (Operand::Value(value), Operand::Literal(pattern), None | Some('\\')) =
+            (self.operand(&expr.expr)?, self.operand(&expr.pattern)?, expr.escape_char)
+        else {
+            return None;
+        };
+        like(&value, pattern.try_as_str()??, expr.case_insensitive, truth != expr.negated)
+    }
+
+    fn operand(self, expr: &Expr) -> Option<Operand> {
+        let inner = self.deeper()?;
+        match expr {
+            Expr::Literal(scalar, _) => Some(Operand::literal(scalar)),
+            Expr::Column(column) => self.scope.value(&column.name).map(Operand::Value),
+            Expr::Cast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Error),
+            Expr::TryCast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Null),
+            predicate => inner.boolean(predicate).map(Operand::Value),
+        }
+    }
+
+    /// A predicate as a value, with all three of its outcomes.
+    fn boolean(self, predicate: &Expr) -> Option<Value> {
+        let sql = format!("if({}, true, if({}, false, NULL))", self.is(predicate, true)?, self.is(predicate, false)?);
+        // The text doubles with each level of nesting.
+        (sql.len() < SizeLimit::DEFAULT.bytes).then(|| Value::new(sql, Type::Bool, DataType::Boolean, true))
+    }
+}
+
+/// The terms of a chain of one operator, however it is nested.
+fn chain(binary: &BinaryExpr) -> Vec<&Expr> {
+    let mut terms = Vec::new();
+    let mut pending = vec![&*binary.right, &*binary.left];
+    while let Some(expr) = pending.pop() {
+        match expr {
+            Expr::BinaryExpr(inner) if inner.op == binary.op => pending.extend([&*inner.right, &*inner.left]),
+            term => terms.push(term),
+        }
+    }
+    terms
+}

@@ -1,0 +1,23 @@
+//! DataFusion's expressions in ClickHouse's SQL.
+//!
+//! The two engines read the same SQL differently, so nothing is printed as it stands. Each function here knows the
+//! ClickHouse type of its operands, and returns a form that means what DataFusion means, or `None` to keep the
+//! expression local. No form depends on a setting.
+
+mod cast;
+mod compare;
+mod condition;
+mod discrete;
+mod float;
+mod like;
+mod logic;
+mod scope;
+mod select;
+mod text;
+mod ticks;
+mod value;
+
+pub(crate) use float::depends_on_neighbours;
+pub(super) use scope::Scope;
+pub(crate) use select::Relation;
+pub(super) use select::{Select, SizeLimit};

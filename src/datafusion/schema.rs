@@ -1,0 +1,91 @@
+//! A database as a DataFusion schema.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::{MemorySchemaProvider, SchemaProvider, TableProvider};
+use datafusion::common::Result;
+use datafusion::logical_expr::TableType;
+
+use super::TableOptions;
+use super::remote::{database_and_tables, is_unknown_table};
+use super::table::refuse;
+use crate::{Client, TableName};
+
+/// The client's database as a DataFusion [`SchemaProvider`].
+///
+/// A table is looked up on the server whenever a statement names it, so new tables and changed columns are seen.
+/// Only the list that `SHOW TABLES` prints dates from [`new`](Self::new). Tables registered in this schema stay
+/// local, and hide a remote table of the same name.
+///
+/// ```no_run
+/// use std::sync::Arc;
+///
+/// use arrowhouse::datafusion::prelude::SessionContext;
+/// use arrowhouse::datafusion::{ClickHouseSchema, TableOptions};
+///
+/// # async fn example(client: arrowhouse::Client) -> Result<(), Box<dyn std::error::Error>> {
+/// let ctx = SessionContext::new();
+/// let schema = ClickHouseSchema::new(client, TableOptions::default()).await?;
+/// ctx.catalog("datafusion").expect("the default catalog").register_schema("public", Arc::new(schema))?;
+/// ctx.sql("SELECT count(*) FROM events").await?.show().await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct ClickHouseSchema {
+    client: Client,
+    options: TableOptions,
+    database: String,
+    listed: BTreeSet<String>,
+    local: MemorySchemaProvider,
+}
+
+impl ClickHouseSchema {
+    /// Lists the tables of the client's database. Each is opened with `options`.
+    pub async fn new(client: Client, options: TableOptions) -> crate::Result<Self> {
+        let (database, listed) = database_and_tables(&client).await?;
+        Ok(Self { client, options, database, listed, local: MemorySchemaProvider::new() })
+    }
+}
+
+#[async_trait]
+impl SchemaProvider for ClickHouseSchema {
+    fn table_names(&self) -> Vec<String> {
+        let mut names = self.listed.clone();
+        names.extend(self.local.table_names());
+        names.into_iter().collect()
+    }
+
+    async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+        if let Some(local) = self.local.table(name).await? {
+            return Ok(Some(local));
+        }
+        match self.client.table_with(TableName::new(&self.database, name), self.options.clone()).await {
+            Ok(table) => Ok(Some(table)),
+            Err(error) if is_unknown_table(&error) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    // Spares `SHOW TABLES` a round trip for each table.
+    async fn table_type(&self, name: &str) -> Result<Option<TableType>> {
+        Ok(self.local.table_type(name).await?.or(self.listed.contains(name).then_some(TableType::Base)))
+    }
+
+    fn register_table(&self, name: String, table: Arc<dyn TableProvider>) -> Result<Option<Arc<dyn TableProvider>>> {
+        self.local.register_table(name, table)
+    }
+
+    fn deregister_table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+        match self.local.deregister_table(name)? {
+            None if self.listed.contains(name) => refuse("DROP"),
+            local => Ok(local),
+        }
+    }
+
+    fn table_exist(&self, name: &str) -> bool {
+        self.local.table_exist(name) || self.listed.contains(name)
+    }
+}

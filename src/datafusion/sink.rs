@@ -1,0 +1,100 @@
+//! `INSERT INTO`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::{self, Formatter};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::common::metadata::FieldMetadata;
+use datafusion::common::{Result, ScalarValue, plan_err};
+use datafusion::datasource::sink::{DataSink, DataSinkExec};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::Expr;
+use datafusion::physical_expr::expressions;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
+
+use super::remote::Column;
+use crate::{Client, Error, ErrorKind, TableName, quote};
+
+/// The field metadata that tells a column which an INSERT omits from one that it sets to NULL.
+const OMITTED_KEY: &str = "arrowhouse.omitted";
+
+/// A table that rows can be inserted into.
+#[derive(Debug)]
+pub(super) struct InsertTarget {
+    client: Client,
+    table: TableName,
+    omitted_markers: HashMap<String, Expr>,
+    computed: Vec<String>,
+}
+
+impl InsertTarget {
+    pub(super) fn new(client: &Client, table: &TableName, columns: &[Column]) -> crate::Result<Self> {
+        let metadata = FieldMetadata::new(BTreeMap::from([(OMITTED_KEY.to_owned(), String::new())]));
+        let marker = |column: &Column| {
+            let null = ScalarValue::try_from(column.field.data_type())
+                .map_err(|error| Error::wrap(ErrorKind::Unsupported, error).in_column(column.name()))?;
+            Ok((column.name().to_owned(), Expr::Literal(null, Some(metadata.clone()))))
+        };
+        Ok(Self {
+            client: client.clone(),
+            table: table.clone(),
+            omitted_markers: columns.iter().map(marker).collect::<crate::Result<_>>()?,
+            computed: columns.iter().filter(|column| column.computed).map(|column| column.name().to_owned()).collect(),
+        })
+    }
+
+    /// What DataFusion is to put in a column that an INSERT omits.
+    pub(super) fn omitted_marker(&self, column: &str) -> Option<&Expr> {
+        self.omitted_markers.get(column)
+    }
+
+    /// Inserts the columns of `input` that are not markers, so that the server fills in its defaults for the rest.
+    pub(super) fn plan(&self, input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut given = Vec::new();
+        for (index, field) in input.schema().fields().iter().enumerate() {
+            let name = field.name();
+            if field.metadata().contains_key(OMITTED_KEY) {
+                continue;
+            }
+            if self.computed.contains(name) {
+                return plan_err!(
+                    "column `{name}` of {} is MATERIALIZED or ALIAS, so the server computes it; \
+                     list the other columns in the INSERT",
+                    self.table
+                );
+            }
+            given.push(ProjectionExpr::new(Arc::new(expressions::Column::new(name, index)), name));
+        }
+        let input = Arc::new(ProjectionExec::try_new(given, input)?);
+        let sink = ClickHouseSink { client: self.client.clone(), table: self.table.clone(), schema: input.schema() };
+        Ok(Arc::new(DataSinkExec::new(input, Arc::new(sink), None)))
+    }
+}
+
+#[derive(Debug)]
+struct ClickHouseSink {
+    client: Client,
+    table: TableName,
+    schema: SchemaRef,
+}
+
+#[async_trait]
+impl DataSink for ClickHouseSink {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    async fn write_all(&self, batches: SendableRecordBatchStream, _context: &Arc<TaskContext>) -> Result<u64> {
+        Ok(self.client.insert(self.table.clone()).text_is_json().stream(batches).await?.rows)
+    }
+}
+
+impl DisplayAs for ClickHouseSink {
+    fn fmt_as(&self, _format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+        let columns: Vec<_> = self.schema.fields().iter().map(|field| quote::identifier(field.name())).collect();
+        write!(f, "ClickHouse sql=INSERT INTO {} ({})", self.table, columns.join(", "))
+    }
+}

@@ -1,0 +1,137 @@
+//! The table provider.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{DFSchema, Result, not_impl_err};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::filter::FilterExecBuilder;
+
+use super::TableOptions;
+use super::remote::{Relation, RemoteQuery, depends_on_neighbours, describe};
+use super::sink::InsertTarget;
+use super::source::ClickHouseSource;
+use crate::Client;
+
+/// A ClickHouse table, view or query as a DataFusion [`TableProvider`].
+///
+/// It comes from [`Client::table`] or [`Client::query_table`], and keeps the columns that it found then.
+#[derive(Debug)]
+pub struct ClickHouseTable {
+    query: RemoteQuery,
+    target: Option<InsertTarget>,
+    options: TableOptions,
+}
+
+impl ClickHouseTable {
+    pub(super) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
+        let columns = describe(client, &relation).await?;
+        let target = match &relation {
+            Relation::Table(name) => Some(InsertTarget::new(client, name, &columns)?),
+            Relation::Query(_) => None,
+        };
+        Ok(Arc::new(Self { query: RemoteQuery::new(client, relation, columns), target, options }))
+    }
+}
+
+#[async_trait]
+impl TableProvider for ClickHouseTable {
+    fn schema(&self) -> SchemaRef {
+        self.query.schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        if self.target.is_some() { TableType::Base } else { TableType::View }
+    }
+
+    fn get_column_default(&self, column: &str) -> Option<&Expr> {
+        self.target.as_ref()?.omitted_marker(column)
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        let keep_in_plan = filters.iter().copied().any(depends_on_neighbours);
+        let support = |filter: &&Expr| match self.options.pushdown && self.query.clone().try_filter(filter) {
+            true if keep_in_plan => TableProviderFilterPushDown::Inexact,
+            true => TableProviderFilterPushDown::Exact,
+            false => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let projection = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
+        let mut query = self.query.clone();
+        // Filters that each fit in a query, and so were promised as exact, may not fit in it together.
+        let left_over = filters.iter().filter(|filter| !(self.options.pushdown && query.try_filter(filter)));
+        if let Some(predicate) = conjunction(left_over.cloned()) {
+            return filter_locally(state, query, projection, predicate);
+        }
+        let query = query.project(&projection)?.limit(limit.filter(|_| self.options.pushdown));
+        Ok(DataSourceExec::from_data_source(ClickHouseSource::new(query)))
+    }
+
+    async fn insert_into(
+        &self,
+        _state: &dyn Session,
+        input: Arc<dyn ExecutionPlan>,
+        operation: InsertOp,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        match (&self.target, operation) {
+            (Some(target), InsertOp::Append) => target.plan(input),
+            (None, _) => not_impl_err!("cannot insert into a table that is the result of a ClickHouse query"),
+            (_, InsertOp::Overwrite) => refuse("INSERT OVERWRITE"),
+            (_, InsertOp::Replace) => refuse("REPLACE INTO"),
+        }
+    }
+
+    // DataFusion's optimizer can drop a predicate before it arrives here, so these would touch every row.
+    async fn delete_from(&self, _: &dyn Session, _: Vec<Expr>) -> Result<Arc<dyn ExecutionPlan>> {
+        refuse("DELETE")
+    }
+
+    async fn update(&self, _: &dyn Session, _: Vec<(String, Expr)>, _: Vec<Expr>) -> Result<Arc<dyn ExecutionPlan>> {
+        refuse("UPDATE")
+    }
+
+    async fn truncate(&self, _: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        refuse("TRUNCATE")
+    }
+}
+
+pub(super) fn refuse<T>(statement: &str) -> Result<T> {
+    not_impl_err!("{statement} is not supported on a ClickHouse table; use ClickHouse's own SQL for that")
+}
+
+/// Scans `projection` and the columns that `predicate` needs, then filters and drops the latter.
+fn filter_locally(
+    state: &dyn Session,
+    query: RemoteQuery,
+    mut projection: Vec<usize>,
+    predicate: Expr,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let output = (0..projection.len()).collect();
+    for column in predicate.column_refs() {
+        let index = query.schema().index_of(&column.name)?;
+        if !projection.contains(&index) {
+            projection.push(index);
+        }
+    }
+    let query = query.project(&projection)?;
+    let predicate = unnormalize_col(predicate);
+    let predicate = state.create_physical_expr(predicate, &DFSchema::try_from(query.schema())?)?;
+    let scan = DataSourceExec::from_data_source(ClickHouseSource::new(query));
+    Ok(Arc::new(FilterExecBuilder::new(predicate, scan).apply_projection(Some(output))?.build()?))
+}

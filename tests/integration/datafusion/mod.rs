@@ -1,0 +1,56 @@
+//! ClickHouse tables in DataFusion.
+
+mod edge_values;
+mod filters;
+mod insert;
+mod pushdown;
+mod tables;
+
+use std::sync::Arc;
+
+use arrowhouse::Client;
+use arrowhouse::arrow::util::display::{ArrayFormatter, FormatOptions};
+use arrowhouse::datafusion::error::Result;
+use arrowhouse::datafusion::prelude::{SessionConfig, SessionContext};
+use arrowhouse::datafusion::{ClickHouseSchema, TableOptions};
+
+use crate::support::Scratch;
+
+/// A session whose bare names are the tables of the URL's database.
+async fn session_at(url: &str, options: TableOptions) -> SessionContext {
+    let schema = ClickHouseSchema::new(Client::connect(url).await.unwrap(), options).await.unwrap();
+    let ctx = SessionContext::new_with_config(SessionConfig::new().with_information_schema(true));
+    ctx.catalog("datafusion").unwrap().register_schema("public", Arc::new(schema)).unwrap();
+    ctx
+}
+
+async fn session(db: &Scratch) -> SessionContext {
+    session_at(&db.url("default", ""), TableOptions::default()).await
+}
+
+/// The result, with commas between cells and semicolons between rows.
+async fn try_rows(ctx: &SessionContext, sql: &str) -> Result<String> {
+    let options = FormatOptions::new().with_null("NULL");
+    let mut rows = Vec::new();
+    for batch in ctx.sql(sql).await?.collect().await? {
+        let columns: Vec<_> =
+            batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+        for row in 0..batch.num_rows() {
+            rows.push(columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join(","));
+        }
+    }
+    Ok(rows.join(";"))
+}
+
+async fn rows(ctx: &SessionContext, sql: &str) -> String {
+    try_rows(ctx, sql).await.unwrap_or_else(|error| panic!("{sql:.500}\n{error}"))
+}
+
+async fn assert_fails(ctx: &SessionContext, sql: &str, says: &str) {
+    let message = try_rows(ctx, sql).await.expect_err(sql).to_string();
+    assert!(message.contains(says), "{sql}\n{message}");
+}
+
+async fn explain(ctx: &SessionContext, sql: &str) -> String {
+    rows(ctx, &format!("EXPLAIN {sql}")).await
+}
