@@ -8,6 +8,8 @@ mod schema;
 
 pub(crate) use decode::BatchDecoder;
 pub(crate) use encode::Encoder;
+#[cfg(feature = "store")]
+pub(crate) use infer::declared_type;
 pub(crate) use infer::headers_of;
 pub use options::{ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;
@@ -17,7 +19,6 @@ pub const TYPE_METADATA_KEY: &str = "clickhouse.type";
 
 /// Marks a field whose NULLs may become any value, because they travel apart.
 pub(crate) const IGNORE_NULLS_KEY: &str = "arrowhouse.ignore_nulls";
-const UUID_EXTENSION: &str = "arrow.uuid";
 pub(crate) const JSON_EXTENSION: &str = "arrow.json";
 pub(crate) const UUID_EXTENSION: &str = "arrow.uuid";
 /// The child of a Dynamic's union that holds the types without a child of their own.

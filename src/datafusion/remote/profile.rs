@@ -36,7 +36,7 @@ pub(super) fn plain_query(client: &Client, sql: String) -> Result<Query> {
     let mut query = client.query(sql);
     for (name, neutral) in NEUTRAL {
         let Some(value) = setting(client, name).filter(|value| *value != neutral) else { continue };
-        if client.server().setting("readonly") == Some("1") {
+        if client.server().has_fixed_settings() {
             bail!(Usage, "the setting {name} = {value} would change the answer, and a read-only user cannot reset it");
         }
         query = query.setting(name, neutral);
