@@ -80,7 +80,8 @@ impl Exchange {
     ) -> Result<Self> {
         let config = client.config();
         let connection = client.lease().await?;
-        let overridden = |setting: &&Setting| settings::last(&connection.settings, &setting.name).is_some();
+        let of_session = &connection.settings;
+        let overridden = |setting: &&Setting| settings::last(of_session, &setting.name).is_some();
         let mut sent_settings = preferences(client, request, &connection);
         sent_settings.extend(config.settings.iter().filter(|setting| !overridden(setting)).cloned());
         sent_settings.extend(request.settings.iter().cloned());
