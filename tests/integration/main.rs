@@ -2,5 +2,9 @@
 
 #[cfg(feature = "datafusion")]
 mod datafusion;
+mod insert;
 mod local_server;
+mod query;
+mod relay;
 mod support;
+mod truncation;

@@ -3,11 +3,13 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
-use arrowhouse::Client;
+use arrowhouse::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
+use arrowhouse::arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrowhouse::local_server::LocalServer;
+use arrowhouse::{Client, Query};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// Settings that change what ordinary SQL means, for a user who cannot change them back.
@@ -92,6 +94,17 @@ impl Scratch {
         String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into_owned()
     }
 
+    /// Waits until the server's answer is `expected`, and fails if that never happens.
+    pub async fn wait_for(&self, sql: &str, expected: &str) {
+        for _ in 0..1200 {
+            if self.text(sql).await == expected {
+                return;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+        panic!("{sql} never gave {expected}");
+    }
+
     pub async fn bytes(&self, sql: &str) -> Vec<u8> {
         fetch(&self.database, sql).await
     }
@@ -107,4 +120,26 @@ async fn fetch(database: &str, sql: &str) -> Vec<u8> {
     let (database, statement) = (database.to_owned(), sql.to_owned());
     let reply = tokio::task::spawn_blocking(move || http(server(), &database, &statement)).await.unwrap();
     reply.unwrap_or_else(|message| panic!("{sql}\n{message}"))
+}
+
+/// A batch with the one column `n`.
+pub fn numbers(range: std::ops::Range<u64>) -> RecordBatch {
+    RecordBatch::try_from_iter([("n", Arc::new(UInt64Array::from_iter_values(range)) as ArrayRef)]).unwrap()
+}
+
+/// A query's rows as Arrow displays them, with tabs between the values.
+pub async fn shown(query: Query) -> String {
+    show(&query.collect().await.unwrap())
+}
+
+pub fn show(batches: &[RecordBatch]) -> String {
+    let mut lines = Vec::new();
+    for batch in batches {
+        let options = FormatOptions::default().with_null("NULL");
+        let columns: Vec<_> =
+            batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
+        let line = |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join("\t");
+        lines.extend((0..batch.num_rows()).map(line));
+    }
+    lines.join("\n")
 }
