@@ -1,0 +1,89 @@
+//! The `sql` verb of the `arrowhouse` binary.
+
+use std::fs;
+use std::path::Path;
+
+use crate::command::{Outcome, arrowhouse, offline};
+use crate::support::{Scratch, scratch};
+
+async fn with_events() -> Scratch {
+    let db = scratch().await;
+    let rows = "SELECT number AS id, concat('user-', toString(number)) AS name FROM numbers(100)";
+    db.run(&format!("CREATE TABLE events ENGINE = MergeTree ORDER BY id AS {rows}")).await;
+    db
+}
+
+async fn write_parquet(db: &Scratch, path: &Path, sql: &str) {
+    fs::write(path, db.bytes(&format!("{sql} FORMAT Parquet")).await).unwrap();
+}
+
+fn table(name: &str, path: &Path) -> String {
+    format!("--table={name}={}", path.display())
+}
+
+#[tokio::test]
+async fn a_server_table_joins_a_parquet_file_of_any_name() {
+    let (db, folder) = (with_events().await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("wanted [1] 100%.PQ");
+    write_parquet(&db, &file, "SELECT toUInt64(arrayJoin([5, 77, 1000])) AS id").await;
+    let sql = "SELECT name FROM events JOIN wanted USING (id) ORDER BY id";
+    let mut command = arrowhouse(&db, &["sql", sql, &table("wanted", &file), "--format=csv", "--partitions=3"]);
+    assert_eq!(command.text(), "name\nuser-5\nuser-77\n");
+}
+
+#[tokio::test]
+async fn a_local_table_needs_no_server_and_hides_a_remote_one() {
+    let (db, folder) = (with_events().await, tempfile::tempdir().unwrap());
+    write_parquet(&db, &folder.path().join("a.parquet"), "SELECT 1 AS id").await;
+    write_parquet(&db, &folder.path().join("b.parquet"), "SELECT 2 AS id").await;
+    let args = ["sql", "SELECT sum(id) AS n FROM events", "--format=csv", &table("events", folder.path())];
+    assert_eq!(offline(&args).text(), "n\n3\n");
+    assert_eq!(arrowhouse(&db, &args).text(), "n\n3\n");
+}
+
+#[tokio::test]
+async fn no_pushdown_changes_the_sql_that_is_sent_and_not_the_answer() {
+    let db = with_events().await;
+    for (options, pushed) in [(&[][..], true), (&["--no-pushdown"], false)] {
+        let run = |sql| arrowhouse(&db, &["sql", sql, "--format=csv"]).args(options).text();
+        assert_eq!(run("SELECT name FROM events WHERE id = 77"), "name\nuser-77\n");
+        let plan = run("EXPLAIN SELECT name FROM events WHERE id = 77");
+        assert_eq!(plan.split_once("sql=SELECT").unwrap().1.contains("WHERE"), pushed, "{plan}");
+    }
+}
+
+#[tokio::test]
+async fn insert_select_loads_a_parquet_file() {
+    let (db, folder) = (with_events().await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("new.parquet");
+    write_parquet(&db, &file, "SELECT 500 AS id, 'new' AS name").await;
+    let args = ["sql", "INSERT INTO events SELECT * FROM new", "--format=csv", &table("new", &file)];
+    assert_eq!(arrowhouse(&db, &args).text(), "count\n1\n");
+    assert_eq!(db.text("SELECT name FROM events WHERE id = 500").await, "new");
+}
+
+#[tokio::test]
+async fn failures_name_their_cause() {
+    let db = with_events().await;
+    db.run("CREATE VIEW failing AS SELECT throwIf(number = 3) AS n FROM numbers(6)").await;
+    arrowhouse(&db, &["sql", "SELECT * FROM absent"]).fails_with("absent");
+    arrowhouse(&db, &["sql", "SELECT colour FROM events"]).fails_with("colour");
+    arrowhouse(&db, &["sql", "SELECT * FROM failing"]).fails_with("ClickHouse error 395");
+    arrowhouse(&db, &["sql", "CREATE TABLE copy AS SELECT * FROM events"]).fails_with("arrowhouse query");
+    offline(&["sql", "SELECT * FROM events"]).fails_with("CLICKHOUSE_URL");
+}
+
+#[test]
+fn a_path_without_parquet_data_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let (text, empty) = (folder.path().join("text.parquet"), folder.path().join("empty.parquet"));
+    let refuses = |path: &Path| {
+        offline(&["sql", "SELECT count(*) FROM t", &table("t", path)]).fails_with(path.to_str().unwrap());
+    };
+    refuses(folder.path());
+    refuses(&text);
+    for (path, contents) in [(&text, "id,name\n1,ada\n"), (&empty, "")] {
+        fs::write(path, contents).unwrap();
+        refuses(path);
+    }
+}
