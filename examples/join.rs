@@ -38,31 +38,40 @@ async fn main() -> ExitCode {
         Ok(url) if !url.is_empty() => in_scratch_database(&url).await,
         _ => on_local_server().await,
     };
-    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    // Printing comes last, so that a closed pipe cannot keep the database from being dropped.
+    match outcome {
+        Ok(report) => {
+            println!("{report}");
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
-async fn on_local_server() -> Result<(), BoxError> {
+async fn on_local_server() -> Result<String, BoxError> {
     let server = LocalServer::start()?;
-    println!("Started ClickHouse at {}", server.url());
+    eprintln!("Started ClickHouse at {}", server.url());
     in_scratch_database(&server.url()).await
 }
 
-async fn in_scratch_database(url: &str) -> Result<(), BoxError> {
+async fn in_scratch_database(url: &str) -> Result<String, BoxError> {
     let client = Client::connect(url).await?;
     let database = format!("arrowhouse_example_{}", Uuid::new_v4().simple());
     client.query(format!("CREATE DATABASE {database}")).execute().await?;
     let outcome = load_and_join(&client, TableName::new(&database, "orders")).await;
     let dropped = client.query(format!("DROP DATABASE {database} SYNC")).execute().await;
-    outcome?;
+    let report = outcome?;
     dropped?;
-    Ok(())
+    Ok(report)
 }
 
-async fn load_and_join(client: &Client, table: TableName) -> Result<(), BoxError> {
+async fn load_and_join(client: &Client, table: TableName) -> Result<String, BoxError> {
     let columns = "id UInt64, product UInt32, quantity UInt32";
     client.query(format!("CREATE TABLE {table} ({columns}) ENGINE = MergeTree ORDER BY id")).execute().await?;
     let summary = client.insert(table.clone()).stream(stream::iter((0..BATCHES).map(orders))).await?;
-    println!("Inserted {} orders", summary.rows);
 
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("products.parquet");
@@ -72,15 +81,13 @@ async fn load_and_join(client: &Client, table: TableName) -> Result<(), BoxError
     context.register_table("orders", client.table(table).await?)?;
     context.register_parquet("products", file.to_string_lossy(), ParquetReadOptions::default()).await?;
 
-    println!("\n{JOIN}\n");
     let result = context.sql(JOIN).await?;
     let plan = result.clone().create_physical_plan().await?;
-    result.show().await?;
+    let rows = result.to_string().await?;
 
     let plan = displayable(plan.as_ref()).indent(false).to_string();
     let (_, pushed) = plan.lines().find_map(|line| line.split_once("sql=")).ok_or("the plan has no ClickHouse scan")?;
-    println!("\nSent to ClickHouse:\n{pushed}");
-    Ok(())
+    Ok(format!("Inserted {} orders\n\n{JOIN}\n\n{rows}\n\nSent to ClickHouse:\n{pushed}", summary.rows))
 }
 
 fn orders(batch: u64) -> Result<RecordBatch, ArrowError> {
