@@ -44,3 +44,7 @@ pub use error::{BoxError, Error, ErrorKind, Result};
 pub use io::{ByteCounts, Compression};
 pub use limits::Limits;
 pub use protocol::{ProfileInfo, Progress, ServerInfo, Stage, TableStatus, TraceContext};
+
+#[cfg(all(doctest, feature = "datafusion"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
