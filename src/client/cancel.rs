@@ -40,7 +40,7 @@ impl CancelHandle {
             // A stream that is being polled sees the flag by itself. It may be what called this.
             if let Ok(mut running) = stream.try_lock() {
                 running.exchange = None;
-                running.waker.take().map(Waker::wake);
+                running.waker.take().into_iter().for_each(Waker::wake);
             }
         }
     }

@@ -20,11 +20,13 @@ use crate::{Compression, Result};
 /// A connection that was used more recently than this is trusted without a Ping.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
 
+type Reading = BoxFuture<'static, Result<(Box<PacketReader>, Packet)>>;
+
 /// The reading half. It keeps a read that is under way, so that a caller may stop waiting at any point.
 pub(super) struct Receiver {
     /// Gone while a packet is being read, and for good once a read has failed.
     reader: Option<Box<PacketReader>>,
-    reading: Option<BoxFuture<'static, Result<(Box<PacketReader>, Packet)>>>,
+    reading: Option<Reading>,
 }
 
 impl Receiver {

@@ -88,6 +88,7 @@ impl Pinned {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Loan {
     Pooled(Object<Dialer>),
     Pinned(OwnedMutexGuard<Result<Connection>>),
