@@ -15,6 +15,9 @@
 //! Start at [`Client`]. [`Config`] has the URL's options, and [`ReadOptions`] the choices in the type mapping.
 #![warn(missing_docs)]
 
+#[cfg(feature = "local-server")]
+#[doc(hidden)]
+pub mod bench_support;
 mod bytes;
 mod client;
 mod convert;

@@ -1,0 +1,47 @@
+//! A query into Arrow batches, beside a client that only drains the same reply.
+
+use std::hint::black_box;
+
+use arrowhouse::{ByteCounts, Client};
+use futures::TryStreamExt;
+
+use crate::Result;
+use crate::drain::drain;
+use crate::timing::{Cost, Stopwatch, median, spread};
+use crate::workloads::Workload;
+
+const ROUNDS: usize = 7;
+
+pub const HEADER: &str = "\
+| Workload | Reply | Drain | Wall time ÷ drain | CPU ÷ drain | Read in place |
+| --- | ---: | ---: | ---: | ---: | ---: |
+";
+
+/// Returns a row of the table.
+pub async fn measure(client: &Client, port: u16, workload: &Workload, sql: &str) -> Result<String> {
+    let (_warm_up, bytes) = read(client, workload, sql).await?;
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let (ours, _) = read(client, workload, sql).await?;
+        rounds.push((ours, drain(port, sql, bytes.received)?));
+    }
+    let gigabytes = bytes.received as f64 / 1e9;
+    Ok(format!(
+        "| `{}` | {gigabytes:.2} GB | {:.1} GB/s | {} | {} | {:.1}% |\n",
+        workload.name,
+        median(&rounds, |(_, drain)| gigabytes / drain.wall),
+        spread(&rounds, |(ours, drain)| ours.wall / drain.wall),
+        spread(&rounds, |(ours, drain)| ours.cpu / drain.cpu),
+        100.0 * bytes.in_place as f64 / bytes.received as f64,
+    ))
+}
+
+async fn read(client: &Client, workload: &Workload, sql: &str) -> Result<(Cost, ByteCounts)> {
+    let stopwatch = Stopwatch::start();
+    let (mut batches, mut rows) = (client.query(sql).stream().await?, 0);
+    while let Some(batch) = batches.try_next().await? {
+        rows += black_box(batch).num_rows();
+    }
+    assert_eq!(rows, workload.rows);
+    Ok((stopwatch.read(), batches.summary().bytes))
+}

@@ -1,0 +1,61 @@
+//! The results that are measured. Each is most of a gigabyte on the wire.
+
+use arrowhouse::Client;
+
+use crate::Result;
+
+pub struct Workload {
+    pub name: &'static str,
+    pub rows: usize,
+    /// Expressions over `number`, and over `noise`, which is its hash.
+    columns: &'static str,
+    /// Whether the rows are computed beforehand, so that the server has little to do but send them.
+    stored: bool,
+}
+
+pub const ALL: &[Workload] = &[
+    Workload { name: "numbers", rows: 100_000_000, columns: "number", stored: false },
+    Workload {
+        name: "numerics",
+        rows: 20_000_000,
+        columns: "noise::UInt8 AS u8, noise::UInt16 AS u16, noise::UInt32 AS u32, noise AS u64,
+                  noise::Int8 AS i8, noise::Int16 AS i16, noise::Int32 AS i32, noise::Int64 AS i64,
+                  noise::Float32 AS f32, noise::Float64 AS f64",
+        stored: true,
+    },
+    Workload { name: "short_strings", rows: 50_000_000, columns: "(noise % 100000000)::String AS code", stored: true },
+    Workload {
+        name: "urls",
+        rows: 10_000_000,
+        columns: "format('https://example.org/{}/{}?no={}', hex(noise), repeat('x', number % 60), number) AS url",
+        stored: true,
+    },
+    Workload {
+        name: "mixed",
+        rows: 20_000_000,
+        columns: "(noise % 1000)::String::LowCardinality(String) AS label,
+                  number % 7 > 0 ? number::Int32 : NULL AS amount,
+                  range((number % 6)::UInt32) AS items,
+                  number % 5 > 0 ? number::String : NULL AS note,
+                  number::DateTime('UTC') AS moment",
+        stored: true,
+    },
+];
+
+impl Workload {
+    /// Returns the query that reads the rows.
+    pub async fn prepare(&self, client: &Client) -> Result<String> {
+        let Self { name, rows, columns, stored } = self;
+        let select = format!("WITH intHash64(number) AS noise SELECT {columns} FROM numbers({rows})");
+        if !stored {
+            return Ok(select);
+        }
+        client.query(format!("CREATE TABLE {name} ENGINE = Memory AS {select}")).execute().await?;
+        Ok(format!("SELECT * FROM {name}"))
+    }
+
+    pub async fn remove(&self, client: &Client) -> Result<()> {
+        client.query(format!("DROP TABLE IF EXISTS {} SYNC", self.name)).execute().await?;
+        Ok(())
+    }
+}
