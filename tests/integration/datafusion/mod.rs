@@ -3,6 +3,7 @@
 mod edge_values;
 mod filters;
 mod insert;
+mod mapping;
 mod pushdown;
 mod tables;
 
