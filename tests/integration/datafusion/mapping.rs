@@ -83,6 +83,7 @@ async fn aggregate_states_at_any_depth_leave_a_table_usable() {
     )
     .await;
     let ctx = session(&db).await;
+    // Every String in a column that holds states is Binary, the keys of a Map too.
     let states = rows(&ctx, "SELECT k, list, named FROM t WHERE u IS NOT NULL ORDER BY k").await;
-    assert_eq!(states, "0,[0300000000000000],{a: 03};1,[0300000000000000],{a: 03}");
+    assert_eq!(states, "0,[0300000000000000],{61: 03};1,[0300000000000000],{61: 03}");
 }
