@@ -18,11 +18,11 @@ pub const HEADER: &str = "\
 ";
 
 /// Returns a row of the table.
-pub async fn measure(client: &Client, port: u16, workload: &Workload, sql: &str) -> Result<String> {
-    let (_warm_up, bytes) = read(client, workload, sql).await?;
+pub async fn measure(url: &str, port: u16, workload: &Workload, sql: &str) -> Result<String> {
+    let (_warm_up, bytes) = read(url, workload, sql).await?;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let (ours, _) = read(client, workload, sql).await?;
+        let (ours, _) = read(url, workload, sql).await?;
         rounds.push((ours, drain(port, sql, bytes.received)?));
     }
     let gigabytes = bytes.received as f64 / 1e9;
@@ -36,7 +36,9 @@ pub async fn measure(client: &Client, port: u16, workload: &Workload, sql: &str)
     ))
 }
 
-async fn read(client: &Client, workload: &Workload, sql: &str) -> Result<(Cost, ByteCounts)> {
+async fn read(url: &str, workload: &Workload, sql: &str) -> Result<(Cost, ByteCounts)> {
+    // The drain's connection is new too. The kernel sizes a socket's buffers by what it has carried.
+    let client = Client::connect(url).await?;
     let stopwatch = Stopwatch::start();
     let (mut batches, mut rows) = (client.query(sql).stream().await?, 0);
     while let Some(batch) = batches.try_next().await? {

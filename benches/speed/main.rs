@@ -22,7 +22,8 @@ async fn main() -> Result<()> {
         return Ok(());
     }
     let server = LocalServer::start()?;
-    let client = Client::connect(format!("{}?compression=none", server.url())).await?;
+    let url = format!("{}?compression=none", server.url());
+    let client = Client::connect(&url).await?;
     // First, while the process's peak memory is still this measurement's own.
     eprintln!("measuring a slow reader");
     let slow_reader = slow_reader::measure(&client).await?;
@@ -31,7 +32,7 @@ async fn main() -> Result<()> {
     for workload in workloads::ALL {
         eprintln!("measuring {}", workload.name);
         let sql = workload.prepare(&client).await?;
-        end_to_end += &end_to_end::measure(&client, server.port(), workload, &sql).await?;
+        end_to_end += &end_to_end::measure(&url, server.port(), workload, &sql).await?;
         in_memory += &in_memory::measure(&client, workload, &sql).await?;
         workload.remove(&client).await?;
     }
