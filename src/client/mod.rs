@@ -127,6 +127,12 @@ impl Client {
         crate::types::Zone::new(named.filter(|name| !name.is_empty()).unwrap_or(self.server().timezone()))
     }
 
+    /// A client on one connection that the pool does not count. A session is one already.
+    #[cfg(feature = "datafusion")]
+    pub(crate) async fn outside_pool(&self) -> Result<Self> {
+        if self.pinned.is_some() { Ok(self.clone()) } else { Ok(self.session().await?.0) }
+    }
+
     async fn lease(&self) -> Result<Lease> {
         match &self.pinned {
             Some(pinned) => pinned.lease(self.config()).await,

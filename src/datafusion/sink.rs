@@ -88,7 +88,9 @@ impl DataSink for ClickHouseSink {
     }
 
     async fn write_all(&self, batches: SendableRecordBatchStream, _context: &Arc<TaskContext>) -> Result<u64> {
-        Ok(self.client.insert(self.table.clone()).text_is_json().stream(batches).await?.rows)
+        // The scans that feed this insert may need every connection of the pool.
+        let client = self.client.outside_pool().await?;
+        Ok(client.insert(self.table.clone()).text_is_json().stream(batches).await?.rows)
     }
 }
 
