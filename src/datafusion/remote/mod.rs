@@ -83,7 +83,8 @@ impl RemoteQuery {
         for (at, column) in self.output.iter().enumerate() {
             options = options.column_strings(self.scope.output_name(at), self.scope.column(*column).strings);
         }
-        let batches = profile::plain_query(&self.client, self.sql())?.read_options(options).stream().await?;
+        let query = profile::plain_query(&self.client, self.sql())?.read_options(options);
+        let batches = query.stream().await.map_err(|error| self.unalias(error))?;
         self.check_unchanged(&batches.schema())?;
         Ok(batches.map(move |batch| under_schema(&batch.map_err(|error| self.unalias(error))?, &self.schema)))
     }

@@ -124,7 +124,7 @@ async fn filters_too_large_for_a_query_stay_local() {
     let together = format!("SELECT sum(id) FROM t WHERE s > '97{0}' AND s <> '99{0}'", "0".repeat(200_000));
     assert_eq!(rows(&ctx, &together).await, "197");
 
-    let few_nodes = session_at(&db.url("default", "max_ast_elements=300"), TableOptions::default()).await;
+    let few_nodes = session_at(&db.url("default", "setting.max_ast_elements=300"), TableOptions::default()).await;
     let members: Vec<_> = (0..400).map(|n| (n * 2).to_string()).collect();
     let many = format!("SELECT count(*) FROM t WHERE id IN ({})", members.join(", "));
     assert_eq!(rows(&few_nodes, &many).await, "50");
@@ -135,9 +135,9 @@ async fn filters_too_large_for_a_query_stay_local() {
 #[tokio::test]
 async fn settings_that_cut_a_result_are_reset() {
     let db = with_numbers().await;
-    let ctx = session_at(&db.url("default", "limit=3&offset=1"), TableOptions::default()).await;
+    let ctx = session_at(&db.url("default", "setting.limit=3&setting.offset=1"), TableOptions::default()).await;
     assert_eq!(rows(&ctx, "SELECT count(*) FROM t").await, "100");
-    let url = db.url("default", "max_rows_to_read=10&read_overflow_mode=break");
+    let url = db.url("default", "setting.max_rows_to_read=10&setting.read_overflow_mode=break");
     assert_fails(&session_at(&url, TableOptions::default()).await, "SELECT sum(id) FROM t", "max_rows_to_read").await;
 }
 
