@@ -29,7 +29,9 @@ const BINARY_TYPES_IN: &str = "input_format_native_decode_types_in_binary_format
 const BINARY_TYPES_OUT: &str = "output_format_native_encode_types_in_binary_format";
 /// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
 const NARROW_DATES: (i32, i32) = (-25_567, 120_529);
-const WIDE_DATES_SINCE: (u64, u64, u64) = (26, 9, 0);
+/// The first releases that were seen to hold the years 0000 to 9999.
+const WIDE_DATETIME64_SINCE: (u64, u64, u64) = (26, 7, 0);
+const WIDE_DATE32_SINCE: (u64, u64, u64) = (26, 9, 0);
 
 /// Takes the packets that only report on the statement.
 pub(super) struct Observer {
@@ -166,8 +168,12 @@ impl Exchange {
 
     pub(super) fn encoder(&self) -> Encoder {
         let mut encoder = Encoder::new(self.zone());
-        if self.connection.server.version() < WIDE_DATES_SINCE {
-            encoder.dates = NARROW_DATES;
+        let version = self.connection.server.version();
+        if version < WIDE_DATETIME64_SINCE {
+            encoder.datetime64_days = NARROW_DATES;
+        }
+        if version < WIDE_DATE32_SINCE {
+            encoder.date32_days = NARROW_DATES;
         }
         encoder
     }

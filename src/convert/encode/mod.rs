@@ -15,6 +15,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt64Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Int16Type, Int32Type, Int64Type, RunEndIndexType};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::IGNORE_NULLS_KEY;
 use super::infer::{is_bytes, is_json};
@@ -30,8 +31,10 @@ use crate::{Error, Result};
 pub(crate) struct Encoder {
     /// The zone of DateTime columns that name none.
     pub session: Zone,
-    /// The first and the last day of Date32 and DateTime64, which depend on the server.
-    pub dates: (i32, i32),
+    /// The first and the last day of Date32, which depend on the server.
+    pub date32_days: (i32, i32),
+    /// The same for DateTime64.
+    pub datetime64_days: (i32, i32),
     /// Whether to round times down to their column's scale instead of refusing them.
     pub truncate_time: bool,
     /// Whether unmarked text for a Variant or Dynamic is JSON.
@@ -69,7 +72,9 @@ impl<'a> Source<'a> {
     }
 
     fn refuse(&self, row: usize, cause: &str, ty: &Type) -> Error {
-        let value = arrow::util::display::array_value_to_string(self.array, row).unwrap_or_else(|_| "the value".into());
+        let value = ArrayFormatter::try_new(self.array, &FormatOptions::default())
+            .and_then(|formatter| formatter.value(row).try_to_string())
+            .unwrap_or_else(|_| "the value".into());
         error!(Value, "{value:.100} {cause} {ty:.200}").at_row(row)
     }
 
@@ -80,7 +85,13 @@ impl<'a> Source<'a> {
 
 impl Encoder {
     pub(crate) fn new(session: Zone) -> Self {
-        Self { session, dates: WIDE_DATES, truncate_time: false, text_is_json: false }
+        Self {
+            session,
+            date32_days: WIDE_DATES,
+            datetime64_days: WIDE_DATES,
+            truncate_time: false,
+            text_is_json: false,
+        }
     }
 
     /// Encodes a batch whose columns are in the order of `headers`. Errors count rows from `first_row`.

@@ -143,7 +143,8 @@ impl Target<'_> {
                 .first_misfit(is_known)
                 .map_or(Ok(()), |row| Err(self.source.refuse(row, "has no label in", self.ty)));
         }
-        let (least, greatest) = bounds(self.ty, self.encoder.dates).ok_or_else(|| self.source.wrong_type(self.ty))?;
+        let days = if *self.ty == Type::Date32 { self.encoder.date32_days } else { self.encoder.datetime64_days };
+        let (least, greatest) = bounds(self.ty, days).ok_or_else(|| self.source.wrong_type(self.ty))?;
         let (least, greatest) =
             (T::wrap(least.max(T::MIN_TOTAL_ORDER.widen())), T::wrap(greatest.min(T::MAX_TOTAL_ORDER.widen())));
         let fits = |value: T| (least <= value) & (value <= greatest);
