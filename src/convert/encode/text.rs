@@ -80,6 +80,7 @@ pub(super) fn scalars(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Resul
     if is_raw && *ty != Type::Uuid {
         return Ok(Column::Fixed(Fixed { width, bytes: values.bytes }));
     }
+    let is_binary = !source.array.data_type().is_string();
     let labels: HashMap<_, _, ahash::RandomState> = match ty {
         Type::Enum { labels, .. } => {
             labels.iter().map(|(label, number)| (label.as_bytes(), number.to_le_bytes())).collect()
@@ -89,7 +90,7 @@ pub(super) fn scalars(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Resul
     let write = |value: &[u8], bytes: &mut Pooled| {
         match (ty, labels.get(value)) {
             (_, Some(number)) => bytes.put(&number[..width]),
-            (Type::Uuid, _) if is_raw => bytes.put(&swap_uuid(array(value))),
+            (Type::Uuid, _) if is_binary && value.len() == width => bytes.put(&swap_uuid(array(value))),
             (Type::FixedString(_), _) if value.len() <= width => bytes.put(value),
             (Type::FixedString(_), _) => bail!(Value, "{} bytes do not fit {ty}", value.len()),
             _ => {
