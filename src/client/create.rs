@@ -10,14 +10,17 @@ use crate::types::Type;
 use crate::{Result, quote};
 
 /// What lets the server take back any type that it has given out, unchanged.
-const PERMISSIONS: [(&str, u8); 6] = [
-    ("flatten_nested", 0),
-    ("allow_suspicious_low_cardinality_types", 1),
-    ("allow_suspicious_fixed_string_types", 1),
-    ("allow_suspicious_variant_types", 1),
-    ("allow_experimental_nullable_tuple_type", 1),
-    ("data_type_default_nullable", 0),
-];
+pub(super) fn type_permissions() -> [Setting; 6] {
+    [
+        ("flatten_nested", 0),
+        ("allow_suspicious_low_cardinality_types", 1),
+        ("allow_suspicious_fixed_string_types", 1),
+        ("allow_suspicious_variant_types", 1),
+        ("allow_experimental_nullable_tuple_type", 1),
+        ("data_type_default_nullable", 0),
+    ]
+    .map(|(name, value)| Setting::optional(name, value))
+}
 
 /// A `CREATE TABLE`, from [`Client::create_table`].
 ///
@@ -104,7 +107,7 @@ impl CreateTable {
     /// Creates the table.
     pub async fn execute(self) -> Result<()> {
         let mut query = self.client.query(self.sql()?);
-        query.request.settings.extend(PERMISSIONS.map(|(name, value)| Setting::optional(name, value)));
+        query.request.settings.extend(type_permissions());
         query.execute().await.map(drop)
     }
 }

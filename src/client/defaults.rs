@@ -1,7 +1,8 @@
 //! Sends NULL as a column's default.
 //!
 //! A Native block has no way to say "default" for one value. So the rows go through `input()`, each column that may
-//! need it with a flag beside it, and the server's `insert_null_as_default` does the rest.
+//! need it with a flag beside it, and the server's `insert_null_as_default` does the rest. A list, map or tuple cannot
+//! be NULL on the server, so its default is spelt out in the statement.
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::is_null;
 use arrow::datatypes::{DataType, Field, Schema};
 
+use super::create::type_permissions;
 use super::{Client, TableName};
 use crate::convert::IGNORE_NULLS_KEY;
 use crate::limits::Depth;
@@ -27,6 +29,7 @@ impl DefaultsForNulls {
     pub(super) async fn new(client: &Client, table: &TableName, schema: &Schema) -> Result<Option<Self>> {
         let described = describe(client, table).await?;
         let (mut structure, mut items, mut flags) = (Vec::new(), Vec::new(), Vec::new());
+        let mut spells_expression = false;
         for field in schema.fields() {
             let Some(column) = described.iter().find(|column| column.name == *field.name()) else {
                 // The plain insert names the unknown column.
@@ -44,18 +47,15 @@ impl DefaultsForNulls {
                 flag.push('_');
             }
             let is_composite = matches!(ty.base(), Type::Array(_) | Type::Map(_) | Type::Tuple(_) | Type::QBit { .. });
-            // A composite cannot be NULL on the server, so its default is spelt out.
-            let default = match (is_composite, column.default.as_str()) {
-                (false, _) => "NULL".to_owned(),
-                (true, "") => format!("defaultValueOfArgumentType({name})"),
-                (true, expression) => format!("CAST(({expression}), {})", quote::string(type_name)),
-            };
+            spells_expression |= is_composite && !column.default.is_empty();
+            let default = if is_composite { column.default_value() } else { "NULL".to_owned() };
             items.push(format!("if({}, {default}, {name})", quote::identifier(&flag)));
             structure.push(format!("{} Bool", quote::identifier(&flag)));
             flags.push((column.name.clone(), flag));
         }
-        let select =
-            format!("SELECT {} FROM input({}) FORMAT Native", items.join(", "), quote::string(&structure.join(", ")));
+        let with = if spells_expression { stored_values(&described, schema, &flags) } else { String::new() };
+        let structure = quote::string(&structure.join(", "));
+        let select = format!("{with}SELECT {} FROM input({structure}) FORMAT Native", items.join(", "));
         Ok((!flags.is_empty()).then_some(Self { select, flags }))
     }
 
@@ -63,8 +63,10 @@ impl DefaultsForNulls {
         &self.select
     }
 
-    pub(super) fn settings(&self) -> [Setting; 2] {
-        [Setting::new("insert_null_as_default", 1), Setting::optional("allow_suspicious_low_cardinality_types", 1)]
+    pub(super) fn settings(&self) -> impl Iterator<Item = Setting> {
+        let own = [Setting::new("insert_null_as_default", 1), Setting::new("prefer_column_name_to_alias", 0)];
+        // The server treats the structure of `input()` like that of a new table.
+        own.into_iter().chain(type_permissions())
     }
 
     /// Adds the flags, and lets the flagged columns' NULLs pass as any value.
@@ -80,10 +82,33 @@ impl DefaultsForNulls {
     }
 }
 
+/// A `WITH` clause under which each column's name stands for what will be stored, because a default may refer to a
+/// column that is not sent, or that takes its own default.
+fn stored_values(described: &[Described], schema: &Schema, flags: &[(String, String)]) -> String {
+    let alias = |column: &Described| {
+        let (name, default) = (quote::identifier(&column.name), column.default_value());
+        match flags.iter().find(|(flagged, _)| *flagged == column.name) {
+            Some((_, flag)) => Some(format!("if({}, {default}, {name}) AS {name}", quote::identifier(flag))),
+            None => schema.fields().find(&column.name).is_none().then(|| format!("{default} AS {name}")),
+        }
+    };
+    format!("WITH {} ", described.iter().filter_map(alias).collect::<Vec<_>>().join(", "))
+}
+
 struct Described {
     name: String,
     type_name: String,
     default: String,
+}
+
+impl Described {
+    fn default_value(&self) -> String {
+        let type_name = quote::string(&self.type_name);
+        match self.default.as_str() {
+            "" => format!("defaultValueOfTypeName({type_name})"),
+            expression => format!("CAST(({expression}), {type_name})"),
+        }
+    }
 }
 
 async fn describe(client: &Client, table: &TableName) -> Result<Vec<Described>> {

@@ -65,13 +65,14 @@ impl Insert {
         self.setting(TOKEN_SETTING, token.into())
     }
 
-    /// Rounds times down to the precision of their column, instead of refusing those with more digits.
+    /// Drops the fractions of a second that a column cannot hold, instead of refusing them.
     pub fn truncate_time(mut self, truncate: bool) -> Self {
         self.conversions.truncate_time = truncate;
         self
     }
 
-    /// Stores a column's default for a NULL that the column cannot hold, instead of refusing it.
+    /// Stores a column's default for a NULL that the column cannot hold, instead of refusing it. A NULL inside a list,
+    /// map or struct is still refused.
     pub fn null_as_default(mut self, use_default: bool) -> Self {
         self.null_as_default = use_default;
         self
