@@ -1,15 +1,19 @@
 //! Tests against a real ClickHouse, in one binary so that they share one server.
 
+mod arrays;
 #[cfg(feature = "cli-lite")]
 mod command;
 #[cfg(feature = "cli-lite")]
 mod command_formats;
 #[cfg(feature = "cli")]
 mod command_sql;
+mod conversions;
+mod create_table;
 #[cfg(feature = "datafusion")]
 mod datafusion;
 mod insert;
 mod local_server;
+mod null_as_default;
 mod query;
 mod relay;
 mod support;
