@@ -93,7 +93,7 @@ impl Decoder<'_> {
             (Type::LowCardinality(inner), Column::Dictionary(keys, values), _) => {
                 self.dictionary(inner, keys, values, target)?
             }
-            (Type::Json(_), ..) => text::decode(&self.json.column(ty, column, self.budget)?, target, self.budget)?,
+            (Type::Json(_), ..) => self.json_text(ty, column, target, mask)?,
             (_, Column::Strings(strings), _) => text::decode(strings, target, self.budget)?,
             (Type::Array(inner), Column::Array(offsets, values), DataType::List(item)) => {
                 let values = self.array(inner, values, item.data_type())?;
@@ -131,11 +131,26 @@ impl Decoder<'_> {
             }
             (_, Column::Dynamic(dynamic), DataType::Union(fields, _)) => union::from_dynamic(self, dynamic, fields)?,
             (_, Column::Variant(variant) | Column::Dynamic(Dynamic { variant, .. }), _) => {
-                let texts = text::decode(&self.json.column(ty, column, self.budget)?, target, self.budget)?;
+                let texts = self.json_text(ty, column, target, mask)?;
                 with_nulls(texts, (0..column.len()).map(|row| variant.locate(row).is_some()).collect())
             }
             (scalar, Column::Fixed(fixed), _) => scalar::decode(self, scalar, fixed, target, mask)?,
             _ => return Err(mismatch(ty)),
+        })
+    }
+
+    fn json_text(
+        &mut self,
+        ty: &Type,
+        column: &Column,
+        target: &DataType,
+        mask: Option<&NullBuffer>,
+    ) -> Result<ArrayRef> {
+        let texts = self.json.column(ty, column, mask, self.budget)?;
+        text::decode(&texts, target, self.budget).map_err(|error| match error.kind() {
+            // JSON stays text under every option, so the advice for strings would not help.
+            ErrorKind::Value => error!(Value, "JSON text is not valid UTF-8; select toString(…) with strings=binary"),
+            _ => error,
         })
     }
 

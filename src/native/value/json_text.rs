@@ -1,5 +1,7 @@
 //! Any value as JSON text, with the content that the server would print.
 
+use arrow::buffer::NullBuffer;
+
 use super::{binary, scalar};
 use crate::Result;
 use crate::bytes::{Cursor, Put};
@@ -42,8 +44,14 @@ enum Source<'a> {
 }
 
 impl JsonText<'_> {
-    /// The text of every row.
-    pub(crate) fn column(self, ty: &Type, column: &Column, budget: &mut Budget) -> Result<Strings> {
+    /// The text of every row. What `mask` hides is arbitrary, so it is not looked at.
+    pub(crate) fn column(
+        self,
+        ty: &Type,
+        column: &Column,
+        mask: Option<&NullBuffer>,
+        budget: &mut Budget,
+    ) -> Result<Strings> {
         let paths = match (ty.storage(), column) {
             (Type::Json(_), Column::Strings(texts)) => return Ok(texts.clone()),
             (Type::Json(ty), Column::Json(json)) => Some((sorted_paths(ty, json), json)),
@@ -53,6 +61,7 @@ impl JsonText<'_> {
         for row in 0..column.len() {
             let start = texts.bytes.len();
             match &paths {
+                _ if mask.is_some_and(|mask| mask.is_null(row)) => texts.bytes.put(b"{}"),
                 Some((paths, json)) => self.object(paths, json, row, &mut scratch, &mut texts.bytes)?,
                 None => self.row(ty, column, row, &mut scratch, &mut texts.bytes)?,
             }
