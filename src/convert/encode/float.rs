@@ -21,6 +21,12 @@ pub(super) fn encode(ty: &Type, source: Source<'_>) -> Result<Column> {
     if let (Type::Float32, Some(floats)) = (ty, source.array.as_primitive_opt::<Float32Type>()) {
         return Ok(Column::Fixed(Fixed::of(floats.values().clone())));
     }
+    // By way of Float64 a NaN could change its bits.
+    if let (Type::BFloat16, Some(floats)) = (ty, source.array.as_primitive_opt::<Float32Type>())
+        && vector::all(floats.values(), |value| value.to_bits() as u16 == 0)
+    {
+        return Ok(Column::Fixed(Fixed::of(vector::map(floats.values(), |value| (value.to_bits() >> 16) as u16))));
+    }
     let values = doubles(ty, source)?;
     let bits = |value: f64| (value as f32).to_bits();
     let (kept_bits, fixed) = match ty {
