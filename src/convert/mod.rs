@@ -5,6 +5,8 @@ mod encode;
 mod infer;
 mod options;
 mod schema;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use decode::BatchDecoder;
 pub(crate) use encode::Encoder;
