@@ -11,10 +11,13 @@ mod conversions;
 mod create_table;
 #[cfg(feature = "datafusion")]
 mod datafusion;
+mod dynamic_and_json;
 mod insert;
 mod local_server;
 mod null_as_default;
 mod query;
+mod random_tables;
 mod relay;
 mod support;
 mod truncation;
+mod types;
