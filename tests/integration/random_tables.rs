@@ -66,7 +66,8 @@ async fn copy_and_compare(db: &Scratch, clients: &[Client], seed: u64, structure
         let batches = client.query("SELECT * FROM original").stream().await?.inspect_ok(|batch| {
             batch.columns().iter().for_each(|array| array.to_data().validate_full().unwrap());
         });
-        client.insert("copy").stream(batches).await
+        // The server would read a date in JSON as midnight where the same path also holds times.
+        client.insert("copy").setting("input_format_try_infer_datetimes", 0).stream(batches).await
     };
     copy.await.unwrap_or_else(|error| panic!("seed {seed}: {structure}\n{error}"));
 
