@@ -32,7 +32,7 @@ fn name(random: &mut Rng, depth: u8, may_hold_null: bool) -> String {
         3 if depth > 0 => {
             format!("Variant(Array({}), Tuple({}), {})", inner(random), inner(random), pick(random, SCALARS))
         }
-        ..6 => pick(random, SCALARS),
+        2..=5 => pick(random, SCALARS),
         6 => pick(random, COMPOUNDS),
         7 | 8 => format!("Array({})", inner(random)),
         9 => format!("Map({}, {})", pick(random, SCALARS), inner(random)),
