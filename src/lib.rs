@@ -39,8 +39,8 @@ mod types;
 pub use arrow;
 
 pub use client::{
-    Batches, CancelHandle, Client, Config, CreateTable, Insert, InsertSummary, Parameter, Query, Session, Summary,
-    TableName,
+    Batches, CancelHandle, Client, Config, CreateTable, Insert, InsertSummary, Inserter, InserterOptions, Parameter,
+    Query, Session, Summary, TableName,
 };
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};

@@ -85,6 +85,15 @@ impl Insert {
         self
     }
 
+    /// Replaces any token by one that no other insert has. Returns whether the server knows tokens.
+    pub(super) fn with_fresh_token(mut self) -> (Self, bool) {
+        self.request.settings.retain(|setting| setting.name != TOKEN_SETTING);
+        match self.client.server().revision.has(Gate::DeduplicationToken) {
+            true => (self.deduplication_token(uuid::Uuid::new_v4()), true),
+            false => (self, false),
+        }
+    }
+
     /// Inserts one batch.
     pub async fn batch(self, batch: RecordBatch) -> Result<InsertSummary> {
         self.batches([batch]).await

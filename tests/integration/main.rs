@@ -13,6 +13,7 @@ mod create_table;
 mod datafusion;
 mod dynamic_and_json;
 mod insert;
+mod inserter;
 mod local_server;
 mod null_as_default;
 mod query;
