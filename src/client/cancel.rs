@@ -54,6 +54,10 @@ impl CancelHandle {
         let mut streams = lock(&self.streams);
         streams.retain(|stream| stream.strong_count() > 0);
         streams.push(Arc::downgrade(stream));
+        // A cancel that came while the stream was opening has missed it.
+        if self.is_cancelled() {
+            lock(stream).exchange = None;
+        }
     }
 }
 

@@ -71,6 +71,8 @@ pub(super) enum Phase {
     Idle,
     /// The server has all that it needs, and ends its reply with EndOfStream or Exception.
     Replying,
+    /// The server owes the one packet that answers a request.
+    Answering,
     /// The server waits for the first rows of an insert.
     AwaitingRows,
     /// The server holds rows that the end of the data would commit.
@@ -94,6 +96,8 @@ pub(super) struct Connection {
     pub has_state: bool,
     /// What `SET` statements have changed.
     pub settings: Vec<Setting>,
+    /// What the `SET` that is under way changes if it succeeds.
+    pub assignments: Vec<Setting>,
 }
 
 impl Connection {
@@ -109,7 +113,10 @@ impl Connection {
     pub(super) async fn ask<T>(&mut self, request: &[u8], answer: impl FnOnce(Packet) -> Result<T>) -> Result<T> {
         self.phase = Phase::Unknown;
         self.sender.send(request).await?;
-        let answer = answer(self.receiver.next().await?)?;
+        self.phase = Phase::Answering;
+        let packet = self.receiver.next().await;
+        self.phase = Phase::Unknown;
+        let answer = answer(packet?)?;
         (self.phase, self.sound_at) = (Phase::Idle, Some(Instant::now()));
         Ok(answer)
     }
@@ -137,15 +144,31 @@ impl Connection {
         match self.phase {
             _ if self.sender.is_mid_packet() => bail!(Connection, "a packet was cut off"),
             Phase::Idle => return Ok(()),
-            Phase::Replying => self.sender.send(&[code::CANCEL]).await?,
-            Phase::AwaitingRows | Phase::SkippingRows => self.end_data().await?,
+            Phase::Answering => drop(self.receiver.next().await?),
+            Phase::SkippingRows => self.end_data().await?,
+            Phase::Replying => {
+                self.sender.send(&[code::CANCEL]).await?;
+                self.skip_reply().await?;
+            }
+            Phase::AwaitingRows => {
+                self.end_data().await?;
+                self.skip_reply().await?;
+            }
             Phase::HoldingRows | Phase::Unknown => bail!(Connection, "a statement was cut off"),
         }
-        while self.phase != Phase::SkippingRows
-            && !matches!(self.receiver.next().await?, Packet::EndOfStream | Packet::Exception(_))
-        {}
         (self.phase, self.sound_at) = (Phase::Idle, None);
         Ok(())
+    }
+
+    async fn skip_reply(&mut self) -> Result<()> {
+        loop {
+            match self.receiver.next().await? {
+                Packet::EndOfStream => self.settings.append(&mut self.assignments),
+                Packet::Exception(_) => {}
+                _ => continue,
+            }
+            return Ok(());
+        }
     }
 }
 

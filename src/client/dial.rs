@@ -174,6 +174,7 @@ impl Dialer {
             sound_at: Some(Instant::now()),
             has_state: false,
             settings: Vec::new(),
+            assignments: Vec::new(),
         })
     }
 }

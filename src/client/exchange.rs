@@ -67,8 +67,6 @@ pub(super) struct Exchange {
     pub observer: Observer,
     /// From the client, the session, the request and the SQL, in that order.
     settings: Vec<Setting>,
-    /// What a `SET` changes if it succeeds.
-    assignments: Vec<Setting>,
 }
 
 impl Exchange {
@@ -94,7 +92,6 @@ impl Exchange {
                 on_progress: request.on_progress.clone(),
             },
             settings: [&connection.settings[..], &sent_settings].concat(),
-            assignments: if statement.kind == Kind::Set { statement.settings.clone() } else { Vec::new() },
             connection,
         };
         *summary = Summary::default();
@@ -129,6 +126,7 @@ impl Exchange {
         let reader = connection.receiver.reader()?;
         reader.expect(dialect, compressed);
         reader.input.take_counts();
+        connection.assignments = if statement.kind == Kind::Set { statement.settings.clone() } else { Vec::new() };
         connection.has_state |= matches!(statement.kind, Kind::Set | Kind::Other);
         connection.phase = Phase::Unknown;
         connection.sender.queue(&query);
@@ -201,7 +199,7 @@ impl Exchange {
                 }
                 Packet::EndOfStream => {
                     (connection.phase, connection.sound_at) = (Phase::Idle, Some(Instant::now()));
-                    connection.settings.append(&mut self.assignments);
+                    connection.settings.append(&mut connection.assignments);
                 }
                 Packet::Exception(_) => (connection.phase, connection.sound_at) = (Phase::Idle, None),
                 _ => {}

@@ -82,7 +82,7 @@ impl Pinned {
         });
         let guard = checked.await.map_err(|error| Error::wrap(ErrorKind::Cancelled, error))?;
         match &*guard {
-            Ok(_) => Ok(Lease(Some(Loan::Pinned(guard)))),
+            Ok(_) => Ok(Lease(Some(Loan::Pinned(guard, Handle::current())))),
             Err(cause) => bail!(Connection, "the session and its state were lost ({cause}); open a new one"),
         }
     }
@@ -91,7 +91,8 @@ impl Pinned {
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Loan {
     Pooled(Object<Dialer>),
-    Pinned(OwnedMutexGuard<Result<Connection>>),
+    /// With the runtime that winds it down, since any thread may drop it.
+    Pinned(OwnedMutexGuard<Result<Connection>>, Handle),
 }
 
 /// A connection on loan. Dropping it stops whatever the connection is doing.
@@ -103,7 +104,7 @@ impl Deref for Lease {
     fn deref(&self) -> &Connection {
         match &self.0 {
             Some(Loan::Pooled(connection)) => connection,
-            Some(Loan::Pinned(guard)) => guard.as_ref().expect("a lost session is not leased"),
+            Some(Loan::Pinned(guard, _)) => guard.as_ref().expect("a lost session is not leased"),
             None => unreachable!("only drop takes the loan"),
         }
     }
@@ -113,7 +114,7 @@ impl DerefMut for Lease {
     fn deref_mut(&mut self) -> &mut Connection {
         match &mut self.0 {
             Some(Loan::Pooled(connection)) => connection,
-            Some(Loan::Pinned(guard)) => guard.as_mut().expect("a lost session is not leased"),
+            Some(Loan::Pinned(guard, _)) => guard.as_mut().expect("a lost session is not leased"),
             None => unreachable!("only drop takes the loan"),
         }
     }
@@ -124,11 +125,9 @@ impl Drop for Lease {
         let (is_idle, has_state) = (self.phase == Phase::Idle, self.has_state);
         match self.0.take() {
             Some(Loan::Pooled(connection)) if !is_idle || has_state => drop(Object::take(connection)),
-            Some(Loan::Pinned(mut guard)) if !is_idle => {
+            Some(Loan::Pinned(mut guard, runtime)) if !is_idle => {
                 let cut_off = Err(error!(Connection, "a statement was cut off"));
-                if let (Ok(mut connection), Ok(runtime)) =
-                    (std::mem::replace(&mut *guard, cut_off), Handle::try_current())
-                {
+                if let Ok(mut connection) = std::mem::replace(&mut *guard, cut_off) {
                     runtime.spawn(async move { *guard = connection.wind_down().await.map(|()| connection) });
                 }
             }

@@ -14,13 +14,14 @@ use super::retry::Retries;
 use super::statement::Statement;
 use super::{Client, InsertSummary, Summary};
 use crate::error::{bail, error};
+use crate::io::Sender;
 use crate::native::Header;
 use crate::protocol::Packet;
 use crate::protocol::data::DataPacket;
 use crate::protocol::settings::is_on;
 use crate::revision::Gate;
 use crate::types::Zone;
-use crate::{BoxError, Error, ErrorKind, Result};
+use crate::{BoxError, Compression, Error, ErrorKind, Result};
 
 /// Since this release, inserts are asynchronous unless a setting says otherwise.
 const ASYNC_BY_DEFAULT_SINCE: (u64, u64, u64) = (26, 2, 0);
@@ -87,6 +88,7 @@ async fn run(
     let (mut encoder, dialect) = (exchange.encoder(), exchange.sending_dialect());
     (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
     encoder.session = zone;
+    let end = DataPacket::end(dialect)?;
     let Connection { sender, receiver, codec, phase, .. } = &mut *exchange.connection;
     let writing = async {
         while let Some(batch) = batches.next().await {
@@ -98,13 +100,11 @@ async fn run(
             let columns = encoder.batch(&headers, &batch, sent.rows as usize)?;
             let packet = DataPacket::new("", dialect, &headers, &columns, batch.num_rows())?;
             (*phase, sent.rows) = (Phase::HoldingRows, sent.rows + batch.num_rows() as u64);
-            // A server that hangs up has usually said why, so a failed write lets the reader go first.
-            match sender.send_with_block(&packet.head, &packet.block, *codec).await {
-                Err(error) if error.kind() == ErrorKind::Connection => std::future::pending().await,
-                outcome => outcome?,
-            }
+            write(sender, &packet, *codec).await?;
         }
-        Ok(())
+        // This too can meet a full socket, which drains only while the replies are read.
+        sent.ended = true;
+        write(sender, &end, *codec).await
     };
     // The server answers each block, and would stop reading if nobody took those answers.
     let reading = async {
@@ -127,14 +127,20 @@ async fn run(
         }
         return Err(error);
     }
-    sent.ended = true;
-    exchange.connection.end_data().await?;
     exchange.connection.phase = Phase::Replying;
     match exchange.packet(&mut summary).await? {
         Packet::EndOfStream => {
             Ok(InsertSummary { rows: sent.rows, queued: is_only_queued(&exchange), server: summary })
         }
         other => Err(other.unexpected()),
+    }
+}
+
+/// A server that hangs up has usually said why, so a broken write waits for the reader to find out.
+async fn write(sender: &mut Sender, packet: &DataPacket, codec: Compression) -> Result<()> {
+    match sender.send_with_block(&packet.head, &packet.block, codec).await {
+        Err(error) if error.kind() == ErrorKind::Connection => std::future::pending().await,
+        outcome => outcome,
     }
 }
 

@@ -229,7 +229,8 @@ impl Input {
 
     /// Whether the source is open and silent, as an idle connection must be.
     pub(crate) fn is_quiet(&mut self) -> bool {
-        self.has_more().now_or_never().is_none()
+        // A task that has used up its turn would find any socket silent.
+        tokio::task::unconstrained(self.has_more()).now_or_never().is_none()
     }
 
     /// The bytes that can be read without waiting.
