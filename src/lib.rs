@@ -24,6 +24,9 @@ mod convert;
 #[cfg(feature = "datafusion")]
 pub mod datafusion;
 mod error;
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod io;
 mod limits;
 #[cfg(feature = "local-server")]

@@ -120,7 +120,7 @@ impl ReadOptions {
     }
 
     /// Switches to the types that DataFusion computes with correctly, without metadata.
-    #[cfg(feature = "datafusion")]
+    #[cfg(any(feature = "datafusion", fuzzing, test))]
     pub(crate) fn for_sql(mut self) -> Self {
         self.for_sql = true;
         self.compact.clear();

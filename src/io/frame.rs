@@ -86,7 +86,8 @@ pub(super) struct Unpacker {
 impl Unpacker {
     /// Verifies a whole frame and fills `plain`, which has the size that the frame claims.
     pub(super) fn unpack(&mut self, frame: &[u8], plain: &mut [u8]) -> Result<()> {
-        if checksum(frame) != frame[..CHECKSUM_BYTES] {
+        // A fuzzer cannot guess checksums, and would never reach the codecs.
+        if checksum(frame) != frame[..CHECKSUM_BYTES] && !cfg!(fuzzing) {
             bail!(Malformed, "the checksum of a compression frame does not match, so the data is damaged");
         }
         let body = &frame[HEADER_BYTES..];
