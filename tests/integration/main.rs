@@ -12,10 +12,12 @@ mod create_table;
 #[cfg(feature = "datafusion")]
 mod datafusion;
 mod dynamic_and_json;
+mod faults;
 mod insert;
 mod inserter;
 mod local_server;
 mod null_as_default;
+mod pool;
 mod query;
 mod random_tables;
 mod relay;

@@ -2,8 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
+use arrowhouse::Client;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+use crate::support::server;
+
+const END_OF_STREAM: u8 = 5;
 
 /// What happens to the reply at a position, counted from the last call of [`Relay::arm`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,17 +19,30 @@ pub enum Damage {
     Cut(usize),
     Flip(usize),
     Stall(usize),
+    /// Cuts off the EndOfStream packet.
+    CutBeforeEnd,
 }
 
 #[derive(Default)]
 struct State {
     damage: Damage,
     reply: Vec<u8>,
+    accepted: usize,
+    open: JoinSet<std::io::Result<()>>,
+    is_down: bool,
+    holds_requests: bool,
 }
 
 pub struct Relay {
     pub port: u16,
     state: Arc<Mutex<State>>,
+}
+
+/// A client whose connections to the shared server pass through a relay.
+pub async fn relayed(database: &str, options: &str) -> (Relay, Client) {
+    let relay = Relay::start(server().port()).await;
+    let client = Client::connect(relay.url(database, options)).await.unwrap();
+    (relay, client)
 }
 
 impl Relay {
@@ -33,7 +52,11 @@ impl Relay {
         let state = relay.state.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(forward(client, target, state.clone()));
+                let mut locked = state.lock().unwrap();
+                if !locked.is_down {
+                    locked.accepted += 1;
+                    locked.open.spawn(forward(client, target, state.clone()));
+                }
             }
         });
         relay
@@ -45,7 +68,29 @@ impl Relay {
 
     /// Starts a new recording. The damage happens once.
     pub fn arm(&self, damage: Damage) {
-        *self.state.lock().unwrap() = State { damage, reply: Vec::new() };
+        let mut state = self.state.lock().unwrap();
+        (state.damage, state.reply) = (damage, Vec::new());
+    }
+
+    /// How many connections it has relayed.
+    pub fn connections(&self) -> usize {
+        self.state.lock().unwrap().accepted
+    }
+
+    pub async fn close_connections(&self) {
+        let mut open = std::mem::take(&mut self.state.lock().unwrap().open);
+        open.shutdown().await;
+    }
+
+    /// Closes all connections, and each new one at once.
+    pub async fn go_down(&self) {
+        self.state.lock().unwrap().is_down = true;
+        self.close_connections().await;
+    }
+
+    /// While this is on, a connection whose client sends anything is never read again.
+    pub fn hold_requests(&self, hold: bool) {
+        self.state.lock().unwrap().holds_requests = hold;
     }
 
     pub fn recording(&self) -> Vec<u8> {
@@ -62,7 +107,7 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
         while let len @ 1.. = from_server.read(&mut buffer).await? {
             let damage = state.lock().unwrap().record(&buffer[..len]);
             match damage {
-                Damage::None => {}
+                Damage::None | Damage::CutBeforeEnd => {}
                 Damage::Flip(at) => buffer[at] ^= 0xff,
                 Damage::Cut(at) => return to_client.write_all(&buffer[..at]).await,
                 Damage::Stall(at) => {
@@ -74,9 +119,19 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
         }
         Ok(())
     };
+    let requests = async {
+        let mut buffer = vec![0; 1 << 16];
+        while let len @ 1.. = from_client.read(&mut buffer).await? {
+            if state.lock().unwrap().holds_requests {
+                std::future::pending().await
+            }
+            to_server.write_all(&buffer[..len]).await?;
+        }
+        Ok(())
+    };
     tokio::select! {
         outcome = replies => outcome,
-        outcome = tokio::io::copy(&mut from_client, &mut to_server) => outcome.map(drop),
+        outcome = requests => outcome,
     }
 }
 
@@ -86,7 +141,8 @@ impl State {
         let start = self.reply.len();
         self.reply.extend(bytes);
         let (at, damage): (_, fn(usize) -> Damage) = match self.damage {
-            Damage::None => return Damage::None,
+            Damage::CutBeforeEnd if bytes.ends_with(&[END_OF_STREAM]) => (self.reply.len() - 1, Damage::Cut),
+            Damage::None | Damage::CutBeforeEnd => return Damage::None,
             Damage::Cut(at) => (at, Damage::Cut),
             Damage::Flip(at) => (at, Damage::Flip),
             Damage::Stall(at) => (at, Damage::Stall),
