@@ -74,7 +74,7 @@ async fn a_session_survives_drops_and_refusals() {
     let block_by_block = session.insert("t").setting("async_insert", 0).setting("min_insert_block_size_rows", 1);
     let unending = stream::repeat(()).then(async |()| {
         tokio::time::sleep(Duration::from_millis(20)).await;
-        Ok::<_, Error>(numbers(0..20))
+        Ok::<_, Error>(numbers(0..100_000))
     });
     assert_eq!(block_by_block.stream(unending).await.unwrap_err().code(), Some(469));
     survives("a refusal between two batches").await;
