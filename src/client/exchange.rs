@@ -233,8 +233,8 @@ fn preferences(client: &Client, request: &Request, connection: &Lease) -> Vec<Se
     }
     let codec = match connection.codec {
         Compression::None => None,
-        Compression::Lz4 => Some(Setting::optional(CODEC_SETTING, "LZ4")),
-        Compression::Zstd => Some(Setting::optional(CODEC_SETTING, "ZSTD")),
+        Compression::Lz4 => Some(Setting::optional(CODEC_SETTING, "lz4")),
+        Compression::Zstd => Some(Setting::optional(CODEC_SETTING, "zstd")),
     };
     let spares_events = !request.profile_events && connection.server.version() >= (25, 11, 0);
     let all = codec.into_iter().chain(spares_events.then(|| Setting::optional(EVENTS_SETTING, 0)));
