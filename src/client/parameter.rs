@@ -60,8 +60,9 @@ impl Parameter {
             Value::Typed(text) if text == r"\N" && holds_null => return Ok(quote::string(text)),
             Value::Typed(text) => text.as_bytes(),
             Value::Text(bytes) => bytes,
-            _ if is_verbatim || ty.is_none() => return Ok(quote::string(&self.literal())),
-            _ => &self.literal().into_bytes(),
+            Value::Number(digits) => digits.as_bytes(),
+            _ if is_verbatim || ty.is_none() => return Ok(quote::string(&self.literal(ty.as_ref()))),
+            _ => &self.literal(ty.as_ref()).into_bytes(),
         };
         if is_verbatim {
             return Ok(quote::bytes(text));
@@ -70,21 +71,41 @@ impl Parameter {
         Ok(quote::string(&escaped[1..escaped.len() - 1]))
     }
 
-    fn literal(&self) -> String {
-        let list = |items: &[Self]| items.iter().map(Self::literal).collect::<Vec<_>>().join(",");
-        match &self.0 {
-            Value::Null => "NULL".into(),
-            Value::Number(digits) => digits.clone(),
-            Value::Text(bytes) => quote::bytes(bytes),
-            Value::Typed(text) => quote::string(text),
-            Value::Array(items) => format!("[{}]", list(items)),
-            Value::Tuple(items) => format!("({})", list(items)),
+    /// Inside a composite value the server wants quotes by the type, whichever way the value was given.
+    fn literal(&self, ty: Option<&Type>) -> String {
+        let ty = ty.map(Type::base);
+        let is_number = matches!(
+            ty,
+            Some(Type::Bool | Type::Int { .. } | Type::Decimal { .. } | Type::BFloat16 | Type::Float32 | Type::Float64)
+        );
+        let text = |bytes: &[u8]| match str::from_utf8(bytes) {
+            Ok(word) if is_number && (word.parse::<f64>().is_ok() || word.parse::<bool>().is_ok()) => word.to_owned(),
+            _ => quote::bytes(bytes),
+        };
+        let item_type = if let Some(Type::Array(item) | Type::Map(item)) = ty { Some(&**item) } else { None };
+        let parts: Vec<_> = match &self.0 {
+            Value::Null => return "NULL".into(),
+            Value::Number(digits) if matches!(ty, Some(Type::String)) => return quote::string(digits),
+            Value::Number(digits) => return digits.clone(),
+            Value::Text(bytes) => return text(bytes),
+            Value::Typed(typed) => return text(typed.as_bytes()),
+            Value::Array(items) => items.iter().map(|item| item.literal(item_type)).collect(),
+            Value::Tuple(items) => items.iter().enumerate().map(|(at, item)| item.literal(element(ty, at))).collect(),
             Value::Map(entries) => {
-                let entries = entries.iter().map(|(key, value)| format!("{}:{}", key.literal(), value.literal()));
-                format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
+                let (keys, values) = (element(item_type, 0), element(item_type, 1));
+                entries.iter().map(|(key, value)| format!("{}:{}", key.literal(keys), value.literal(values))).collect()
             }
+        };
+        match self.0 {
+            Value::Array(_) => format!("[{}]", parts.join(",")),
+            Value::Tuple(_) => format!("({})", parts.join(",")),
+            _ => format!("{{{}}}", parts.join(",")),
         }
     }
+}
+
+fn element(tuple: Option<&Type>, index: usize) -> Option<&Type> {
+    Some(&tuple?.elements().get(index)?.ty)
 }
 
 /// A parameter may be a secret, so its value is left out.
