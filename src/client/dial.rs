@@ -110,7 +110,12 @@ impl Dialer {
                 })?
             };
             match attempt.await {
-                Ok(connection) => return old_server::complete(connection, &self.config).await,
+                Ok(connection) => {
+                    return old_server::complete(connection, &self.config).await.map_err(|error| {
+                        let may_be_refused = self.config.cluster.is_some() && error.kind() == ErrorKind::Connection;
+                        if may_be_refused { error.note(CLUSTER_HINT) } else { error }
+                    });
+                }
                 Err(error) if error.kind() == ErrorKind::Server => return Err(error),
                 Err(error) => failure = error,
             }
@@ -129,6 +134,7 @@ impl Dialer {
 
     async fn greet(&self, host: &Host, socket: TcpStream, address: SocketAddr) -> Result<Connection> {
         let config = &self.config;
+        let origin = socket.local_addr().map_err(unreachable)?;
         let (input, mut sender) = if let Some(tls) = &self.tls {
             let (reader, writer) = tokio::io::split(tls.connect(&host.name, socket).await?);
             (Input::new(reader, Origin::Server, config.limits), Sender::new(writer, config.send_timeout))
@@ -137,12 +143,16 @@ impl Dialer {
             (Input::new(reader, Origin::Server, config.limits), Sender::new(writer, config.send_timeout))
         };
         let mut receiver = Receiver::new(PacketReader::new(input, Dialect::new(config.revision)));
-        let signer = self.login.run(config, &mut sender, &mut receiver).await?;
+        let signer = self.login.run(config, origin, &mut sender, &mut receiver).await?;
         let server = match receiver.next().await {
             Ok(Packet::Hello(server)) => *server,
             Ok(other) => return Err(other.unexpected()),
             Err(error) if matches!(error.kind(), ErrorKind::Malformed | ErrorKind::Connection) => {
-                return Err(error.note(PORT_HINT));
+                return Err(error.note(match (&signer, &self.tls) {
+                    (Some(_), _) => CLUSTER_HINT,
+                    (None, Some(_)) => TLS_HINT,
+                    (None, None) => PORT_HINT,
+                }));
             }
             Err(error) => return Err(error),
         };
@@ -181,6 +191,8 @@ impl Dialer {
 
 const PORT_HINT: &str =
     "is this the native port (9000, or 9440 with secure=true) and not the HTTP port (8123 or 8443)?";
+const TLS_HINT: &str = "is this the native port (9440, not 8443), and does it want a client certificate (cert_file)?";
+const CLUSTER_HINT: &str = "a server hangs up on a wrong cluster, cluster_secret or user, and only its log says which";
 
 fn is_refused_login(error: &Error) -> bool {
     error.code().is_some_and(|code| REFUSED_LOGIN.contains(&code))

@@ -1,5 +1,7 @@
 //! The three ways to log in, up to the server's Hello.
 
+use std::net::SocketAddr;
+
 use ring::rand::{SystemRandom, generate};
 
 use super::Config;
@@ -39,6 +41,7 @@ impl Login {
     pub(super) async fn run(
         &self,
         config: &Config,
+        origin: SocketAddr,
         sender: &mut Sender,
         receiver: &mut Receiver,
     ) -> Result<Option<Signer>> {
@@ -55,7 +58,7 @@ impl Login {
                 let salt: [u8; 32] =
                     generate(&SystemRandom::new()).map_err(|_| error!(Usage, "the system has no randomness"))?.expose();
                 sender.send(&hello(&[b" INTERSERVER SECRET ", b"", name.as_bytes(), &salt])).await?;
-                return Ok(Some(Signer { salt, secret: secret.clone() }));
+                return Ok(Some(Signer { salt, secret: secret.clone(), origin }));
             }
         }
         Ok(None)

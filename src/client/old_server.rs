@@ -1,4 +1,6 @@
 //! Asks an older server for what its Hello leaves out: the time zone and the profile's settings.
+//!
+//! A login with a cluster's secret asks too. Its Hello names no user, and only a query shows that the secret is right.
 
 use std::sync::Arc;
 
@@ -13,11 +15,12 @@ use crate::{Compression, Result};
 
 pub(super) async fn complete(mut connection: Connection, config: &Config) -> Result<Connection> {
     let revision = connection.server.revision;
-    if revision.has(Gate::ServerSettings) {
+    if revision.has(Gate::ServerSettings) && connection.signer.is_none() {
         return Ok(connection);
     }
     let codec = std::mem::replace(&mut connection.codec, Compression::None);
     let mut server = (*connection.server).clone();
+    server.settings.clear();
     let needs_forms = !revision.has(Gate::SettingsAsStrings);
     let sql = if needs_forms { "SELECT * FROM system.settings" } else { "SELECT * FROM system.settings WHERE changed" };
     for records in fetch(&mut connection, config, sql).await? {

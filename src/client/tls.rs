@@ -8,7 +8,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
+use tokio_rustls::rustls::{self, ClientConfig, RootCertStore, crypto};
 
 use super::config::TlsOptions;
 use crate::error::{bail, error};
@@ -50,7 +50,19 @@ impl Tls {
         let name = self.server_name.as_deref().unwrap_or(host);
         let name = ServerName::try_from(name.to_owned()).map_err(|_| error!(Usage, "`{name}` is no name for TLS"))?;
         let stream = self.connector.connect(name, socket).await;
-        stream.map_err(|error| Error::wrap(ErrorKind::Connection, error).context("the TLS handshake failed"))
+        stream.map_err(|error| explain(Error::wrap(ErrorKind::Connection, error).context("the TLS handshake failed")))
+    }
+}
+
+/// Names the option that cures a failure of TLS.
+fn explain(error: Error) -> Error {
+    let cause = std::error::Error::source(&error).and_then(|source| source.downcast_ref::<std::io::Error>());
+    match cause.and_then(|cause| cause.get_ref()?.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+            error.note("to trust a private authority, name its certificate in ca_file")
+        }
+        Some(rustls::Error::InvalidCertificate(_)) => error,
+        _ => error.note("does this port speak TLS, as 9440 usually does?"),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Query, with the ClientInfo inside it.
 
+use std::net::SocketAddr;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use ring::digest::{Context, SHA256};
@@ -68,6 +69,8 @@ impl TraceContext {
 pub(crate) struct Signer {
     pub salt: [u8; 32],
     pub secret: String,
+    /// Our end of the connection, which the server checks against the networks that the user may come from.
+    pub origin: SocketAddr,
 }
 
 pub(crate) struct QueryPacket<'a> {
@@ -120,7 +123,8 @@ impl QueryPacket<'_> {
 
     fn write_client_info(&self, out: &mut Vec<u8>, revision: Revision) {
         out.put_u8(if self.secondary || self.signer.is_some() { 2 } else { 1 });
-        [self.user, self.id, "0.0.0.0:0"].iter().for_each(|initial| out.put_string(initial));
+        let origin = self.signer.map_or("0.0.0.0:0".into(), |signer| signer.origin.to_string());
+        [self.user, self.id, &origin].iter().for_each(|initial| out.put_string(initial));
         if revision.has(Gate::QueryStartTime) {
             out.put_u64(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64);
         }
