@@ -18,7 +18,8 @@ pub struct Progress {
     pub total_rows: u64,
     /// The estimate of all bytes to read, or 0.
     pub total_bytes: u64,
-    /// Rows written to tables, those of materialized views included.
+    /// Rows written to tables, those of materialized views included. Recent servers leave it at 0 when the client
+    /// sends the rows.
     pub written_rows: u64,
     /// Their uncompressed bytes.
     pub written_bytes: u64,

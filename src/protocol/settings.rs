@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use crate::bytes::{Cursor, Put};
 use crate::error::{bail, error};
 use crate::limits::within;
+use crate::revision::Gate;
 use crate::{Limits, Result};
 
 /// With this flag a server refuses a name that it does not know, instead of skipping it.
@@ -49,6 +50,8 @@ pub(crate) enum BinaryForm {
     Unsigned,
     ZigZag,
     Text,
+    /// Of a type that is younger than this encoding.
+    Unknown,
 }
 
 impl BinaryForm {
@@ -61,6 +64,9 @@ impl BinaryForm {
             Some("Bool" | "UInt32" | "UInt64" | "NonZeroUInt64" | "MaxThreads" | "Seconds" | "Milliseconds") => {
                 Self::Unsigned
             }
+            Some("Map" | "BoolForce") => Self::Unknown,
+            // This encoding has no way to write `auto`.
+            Some(name) if name.ends_with("Auto") => Self::Unknown,
             Some(_) => Self::Text,
             None if SIGNED.iter().any(|end| name.ends_with(end)) => Self::ZigZag,
             None if FLOAT.iter().any(|end| name.ends_with(end)) => Self::Text,
@@ -90,6 +96,9 @@ pub(super) fn write_binary(out: &mut Vec<u8>, settings: &[Setting], forms: &Hash
         let not_a_number = |_| error!(Usage, "the setting {name} takes a whole number on this server");
         put_name(out, name)?;
         match (form, value.to_ascii_lowercase().as_str()) {
+            (BinaryForm::Unknown, _) => {
+                bail!(Unsupported, "the setting {name} needs revision {}", Gate::SettingsAsStrings as u64)
+            }
             (BinaryForm::Text, _) => out.put_string(value),
             (BinaryForm::Unsigned, "true") => out.put_varint(1),
             (BinaryForm::Unsigned, "false" | "auto") => out.put_varint(0),
