@@ -11,6 +11,8 @@ mod conversions;
 mod create_table;
 #[cfg(feature = "datafusion")]
 mod datafusion;
+#[cfg(target_os = "linux")]
+mod debian_server;
 mod dynamic_and_json;
 mod faults;
 mod insert;
@@ -18,9 +20,13 @@ mod inserter;
 mod local_server;
 mod null_as_default;
 mod pool;
+mod protocol;
 mod query;
 mod random_tables;
 mod relay;
+mod revisions;
+mod scripted;
+mod security;
 mod support;
 mod truncation;
 mod types;
