@@ -16,31 +16,7 @@ const NEVER: Duration = Duration::from_secs(30 * 365 * 86_400);
 
 /// A client's options. It is parsed from a URL, and never prints a secret.
 ///
-/// The URL is `clickhouse://user:password@host1:9000,host2:9000/database?option=value`, percent-encoded.
-///
-/// | Option | Default | Meaning |
-/// | --- | --- | --- |
-/// | `user`, `password`, `database` | `default`, none, the user's | As in the URL's other parts |
-/// | `setting.NAME` | | A ClickHouse setting for every query |
-/// | `compression` | `none` on loopback, else `lz4` | `none`, `lz4` or `zstd` |
-/// | `strings` | `utf8` | `utf8`, `view`, `large` or `binary` |
-/// | `plain_dictionaries`, `widen_decimals` | `false` | See [`ReadOptions`] |
-/// | `secure` | `true` on port 9440 or with a TLS option | TLS, as with `clickhouses://` |
-/// | `ca_file` | The system's roots | PEM certificates to trust |
-/// | `cert_file`, `key_file` | | A PEM client certificate and its key |
-/// | `server_name` | The host | The name for SNI and for checking the certificate |
-/// | `ssh_key_file`, `ssh_key_passphrase` | | Log in with an OpenSSH key (feature `ssh`) |
-/// | `cluster`, `cluster_secret` | | Log in as a server of that cluster, on behalf of `user` |
-/// | `connect_timeout`, `handshake_timeout` | 10 | Seconds for each address. 0 means no limit |
-/// | `send_timeout`, `receive_timeout` | 300 | Seconds without progress on the socket |
-/// | `pool_size`, `pool_timeout` | 16, 300 | Connections, and seconds to wait for a free one |
-/// | `keepalive` | 60 | Idle seconds before TCP probes. 0 turns them off |
-/// | `retries` | 2 | Further tries of a read whose connection breaks before its first row |
-/// | `load_balancing` | `round_robin` | Or `in_order`, which prefers the first host that works |
-/// | `chunked_send`, `chunked_receive` | As the server demands | Chunked framing |
-/// | `revision` | 54493 | The protocol revision to announce, from 54032 |
-/// | `client_name`, `quota_key` | `arrowhouse`, none | What the server's logs and quotas see |
-/// | `max_frame_bytes`, … | | See [`Limits`] |
+#[doc = include_str!("../../docs/url.md")]
 ///
 /// ```
 /// let config: arrowhouse::Config = "clickhouse://reader@db1,db2/logs?compression=zstd".parse()?;
