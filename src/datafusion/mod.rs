@@ -21,6 +21,7 @@
 mod options;
 mod remote;
 mod schema;
+mod session;
 mod sink;
 mod source;
 mod table;
@@ -32,6 +33,7 @@ pub use ::datafusion::*;
 
 pub use options::TableOptions;
 pub use schema::ClickHouseSchema;
+pub use session::set_up;
 pub use table::ClickHouseTable;
 
 use crate::{Client, Error, Result, TableName};

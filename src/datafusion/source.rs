@@ -7,8 +7,9 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics};
 use datafusion::datasource::source::DataSource;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionExprs;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, Partitioning};
 use futures::{TryStreamExt, stream};
@@ -29,7 +30,7 @@ impl ClickHouseSource {
 impl DataSource for ClickHouseSource {
     fn open(&self, _partition: usize, _context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         // The query starts on the first poll, so a side of a join that waits its turn holds no connection.
-        let batches = stream::once(self.query.clone().run()).try_flatten().err_into();
+        let batches = stream::once(self.query.clone().run(self.query.request()?)).try_flatten().err_into();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.query.schema(), batches)))
     }
 
@@ -47,7 +48,9 @@ impl DataSource for ClickHouseSource {
     }
 
     fn eq_properties(&self) -> EquivalenceProperties {
-        EquivalenceProperties::new(self.query.schema())
+        let schema = self.query.schema();
+        let key = |(at, options)| PhysicalSortExpr::new(Arc::new(Column::new(schema.field(at).name(), at)), options);
+        EquivalenceProperties::new_with_orderings(schema.clone(), [self.query.ordering().into_iter().map(key)])
     }
 
     fn partition_statistics(&self, _partition: Option<usize>) -> Result<Arc<Statistics>> {

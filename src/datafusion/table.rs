@@ -15,7 +15,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 
 use super::TableOptions;
-use super::remote::{Relation, RemoteQuery, depends_on_neighbours, describe};
+use super::remote::{Profile, Relation, RemoteQuery, depends_on_neighbours, describe};
 use super::sink::InsertTarget;
 use super::source::ClickHouseSource;
 use crate::Client;
@@ -32,12 +32,13 @@ pub struct ClickHouseTable {
 
 impl ClickHouseTable {
     pub(super) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
-        let columns = describe(client, &relation).await?;
+        let profile = Profile::new(client, Vec::new());
+        let columns = describe(&profile, &relation).await?;
         let target = match &relation {
             Relation::Table(name) => Some(InsertTarget::new(client, name, &columns)?),
             Relation::Query(_) => None,
         };
-        Ok(Arc::new(Self { query: RemoteQuery::new(client, relation, columns), target, options }))
+        Ok(Arc::new(Self { query: RemoteQuery::new(profile, relation, columns, false), target, options }))
     }
 }
 

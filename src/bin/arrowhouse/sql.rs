@@ -74,6 +74,7 @@ impl Sql {
             config = config.with_target_partitions(partitions.get());
         }
         let context = SessionContext::new_with_config(config);
+        arrowhouse::datafusion::set_up(&context);
         if self.server.url().is_some() {
             let options = TableOptions::default().pushdown(!self.no_pushdown);
             let tables = ClickHouseSchema::new(self.server.connect().await?, options).await?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::FieldRef;
 
-use super::profile::plain_query;
+use super::Profile;
 use super::sql::Relation;
 use crate::convert::Mapping;
 use crate::error::error;
@@ -40,8 +40,9 @@ impl Column {
     }
 }
 
-pub(crate) async fn describe(client: &Client, relation: &Relation) -> Result<Vec<Column>> {
-    let mut rows = text_rows::<3>(client, format!("DESCRIBE TABLE {relation}")).await?;
+pub(crate) async fn describe(profile: &Profile, relation: &Relation) -> Result<Vec<Column>> {
+    let client = profile.client();
+    let mut rows = text_rows::<3>(profile, format!("DESCRIBE TABLE {relation}")).await?;
     rows.retain(|[_, _, kind]| kind != "EPHEMERAL");
     let names = unique_names(&rows.iter().map(|[name, ..]| name.as_str()).collect::<Vec<_>>());
     let column = |([original, type_name, kind], name): ([String; 3], String)| {
@@ -59,8 +60,9 @@ pub(crate) async fn describe(client: &Client, relation: &Relation) -> Result<Vec
 
 /// The client's database and the names of its tables.
 pub(crate) async fn database_and_tables(client: &Client) -> Result<(String, BTreeSet<String>)> {
-    let [database] = text_rows(client, "SELECT currentDatabase()".into()).await?.pop().unwrap_or_default();
-    let tables = text_rows(client, "SHOW TABLES".into()).await?;
+    let profile = Profile::new(client, Vec::new());
+    let [database] = text_rows(&profile, "SELECT currentDatabase()".into()).await?.pop().unwrap_or_default();
+    let tables = text_rows(&profile, "SHOW TABLES".into()).await?;
     Ok((database, tables.into_iter().flat_map(|row: [String; 1]| row).collect()))
 }
 
@@ -86,7 +88,7 @@ pub(super) fn states_as_strings(ty: &Type) -> Type {
 }
 
 /// Numbers the repeats of a name, avoiding the other names.
-fn unique_names(names: &[&str]) -> Vec<String> {
+pub(super) fn unique_names(names: &[&str]) -> Vec<String> {
     let originals: HashSet<&str> = names.iter().copied().collect();
     let mut used = HashSet::new();
     let unique = |name: &&str| {
@@ -101,10 +103,10 @@ fn unique_names(names: &[&str]) -> Vec<String> {
 }
 
 /// The first `N` columns of a result, which are strings.
-async fn text_rows<const N: usize>(client: &Client, sql: String) -> Result<Vec<[String; N]>> {
+async fn text_rows<const N: usize>(profile: &Profile, sql: String) -> Result<Vec<[String; N]>> {
     let options = ReadOptions::default().strings(StringLayout::Binary);
     let mut rows = Vec::new();
-    for batch in plain_query(client, sql)?.read_options(options).collect().await? {
+    for batch in profile.query(sql)?.read_options(options).collect().await? {
         for row in 0..batch.num_rows() {
             let mut cells = [const { String::new() }; N];
             for (column, cell) in cells.iter_mut().enumerate() {

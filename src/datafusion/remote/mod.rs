@@ -1,112 +1,121 @@
 //! What is asked of the server: a query with the schema of its result.
 
 mod describe;
+mod output;
 mod profile;
 mod sql;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::SortOptions;
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
-use futures::{Stream, StreamExt};
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 
 pub(super) use describe::{Column, database_and_tables, describe, is_unknown_table};
+pub(super) use profile::Profile;
 pub(super) use sql::{Relation, depends_on_neighbours};
 
-use crate::error::bail;
-use crate::{Client, Error, Result};
-use sql::{Scope, Select};
+use crate::{StringLayout, TableName};
+use sql::{BaseTable, Condition, Scope, Select};
 
 /// A `SELECT` on one server. A table is the simplest one, and a scan narrows it.
 #[derive(Clone, Debug)]
 pub(super) struct RemoteQuery {
-    client: Client,
-    scope: Arc<Scope>,
+    profile: Profile,
     select: Select,
-    /// For each column of the result, its position in `scope`.
-    output: Vec<usize>,
-    /// The positions of the columns whose types the filters rely on.
-    filtered: BTreeSet<usize>,
     schema: SchemaRef,
+    /// How each column's strings are read, if these are a table's own columns and so arrive just as `schema` has them.
+    layouts: Option<Vec<StringLayout>>,
 }
 
 impl RemoteQuery {
-    pub(super) fn new(client: &Client, relation: Relation, columns: Vec<Column>) -> Self {
+    pub(super) fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
-        let output = (0..columns.len()).collect();
-        let scope = Scope::new(columns);
-        let select = Select::new(&relation, &scope);
-        Self { client: client.clone(), scope: Arc::new(scope), select, output, filtered: BTreeSet::new(), schema }
+        let layouts = Some(columns.iter().map(|column| column.strings).collect());
+        Self { profile, select: Select::of_table(BaseTable::new(relation, columns, is_final)), schema, layouts }
+    }
+
+    pub(super) fn profile(&self) -> &Profile {
+        &self.profile
     }
 
     pub(super) fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
 
-    /// Adds `filter` if it has a faithful form and the query stays within the server's limits.
+    /// The text that is sent.
+    pub(super) fn sql(&self) -> String {
+        self.select.to_string()
+    }
+
+    /// Filters the result, if `filter` has a faithful form and the query stays within the server's limits.
     pub(super) fn try_filter(&mut self, filter: &Expr) -> bool {
-        let Some(condition) = self.scope.condition(filter) else { return false };
-        let mut narrowed = self.clone();
-        narrowed.select.filters.push(condition);
-        narrowed.filtered.extend(filter.column_refs().iter().filter_map(|column| self.scope.position(&column.name)));
-        let fits = profile::size_limit(&self.client).admits(&narrowed.sql());
+        let filter = unnormalize_col(filter.clone());
+        self.try_condition(|scope| scope.condition(&filter))
+    }
+
+    fn try_condition(&mut self, render: impl FnOnce(&Scope) -> Option<Condition>) -> bool {
+        let Ok(schema) = DFSchema::try_from(self.schema()) else { return false };
+        let mut select = self.select.clone().open();
+        let scope = Scope::new(Arc::new(schema), select.values.clone());
+        let Some(condition) = render(&scope) else { return false };
+        select.filters.push(condition);
+        select.guard(scope.used().map(|at| self.schema.field(at).name().as_str()));
+        select.attach(scope.into_externals());
+        let fits = select.fits(self.profile.size_limit());
         if fits {
-            *self = narrowed;
+            self.select = select;
         }
         fits
     }
 
     pub(super) fn project(mut self, indices: &[usize]) -> Result<Self, ArrowError> {
         self.schema = Arc::new(self.schema.project(indices)?);
-        self.output = indices.iter().map(|index| self.output[*index]).collect();
+        self.layouts = self.layouts.map(|layouts| indices.iter().map(|at| layouts[*at]).collect());
+        self.select = self.select.pick(indices);
         Ok(self)
     }
 
     pub(super) fn limit(mut self, limit: Option<usize>) -> Self {
-        self.select.limit = limit;
+        self.select.slice(0, limit);
         self
     }
 
-    /// The text that is sent.
-    pub(super) fn sql(&self) -> String {
-        let mut select = self.select.clone();
-        select.items = self.output.iter().enumerate().map(|(at, column)| self.scope.item(*column, at)).collect();
-        select.filters.extend(self.scope.type_guard(&self.filtered));
-        select.to_string()
+    /// The columns of the result that its rows are sorted by.
+    pub(super) fn ordering(&self) -> Vec<(usize, SortOptions)> {
+        self.select.order.iter().map_while(|key| Some((self.select.position(&key.value)?, key.options))).collect()
     }
 
-    pub(super) async fn run(self) -> Result<impl Stream<Item = Result<RecordBatch>> + Send + 'static> {
-        let mut options = self.client.config().read_options().clone().for_sql();
-        for (at, column) in self.output.iter().enumerate() {
-            options = options.column_strings(self.scope.output_name(at), self.scope.column(*column).strings);
+    /// The most rows that the result can have.
+    pub(super) fn row_limit(&self) -> Option<usize> {
+        self.select.limit.into_iter().chain(self.select.is_one_group().then_some(1)).min()
+    }
+
+    /// The table that this query filters and projects row by row, if that is all that it does.
+    pub(super) fn sole_table(&self) -> Option<&TableName> {
+        match &self.select.base()?.relation {
+            Relation::Table(name) if self.select.is_row_by_row() => Some(name),
+            _ => None,
         }
-        let query = profile::plain_query(&self.client, self.sql())?.read_options(options);
-        let batches = query.stream().await.map_err(|error| self.unalias(error))?;
-        self.check_unchanged(&batches.schema())?;
-        Ok(batches.map(move |batch| under_schema(&batch.map_err(|error| self.unalias(error))?, &self.schema)))
     }
 
-    fn unalias(&self, error: Error) -> Error {
-        let fields = self.schema.fields().iter().enumerate();
-        error.unalias(fields.map(|(at, field)| (self.scope.output_name(at), field.name().as_str())))
+    pub(super) fn is_final(&self) -> bool {
+        self.select.base().is_some_and(|table| table.is_final)
     }
 
-    fn check_unchanged(&self, received: &Schema) -> Result<()> {
-        for (planned, received) in self.schema.fields().iter().zip(received.fields()) {
-            if planned.data_type() != received.data_type() || (received.is_nullable() && !planned.is_nullable()) {
-                bail!(Value, "column `{}` changed its type after the table was opened; open it again", planned.name());
-            }
-        }
-        Ok(())
+    /// The SQL for any column of the [`sole_table`](Self::sole_table), and its description.
+    pub(super) fn table_column(&self, name: &str) -> Option<(String, &Column)> {
+        let table = self.select.base()?;
+        let column = table.column(name)?;
+        Some((table.qualified(column), column))
     }
-}
 
-/// Gives the columns their names back, and drops the one that stands in for an empty projection.
-fn under_schema(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().take(schema.fields().len()).cloned().collect();
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    /// Keeps the rows of the [`sole_table`](Self::sole_table) that pass a condition in ClickHouse's SQL.
+    pub(super) fn restrict(mut self, condition: String) -> Self {
+        self.select.filters.push(Condition::Sql(format!("({condition})")));
+        self
+    }
 }

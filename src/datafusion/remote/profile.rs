@@ -1,4 +1,4 @@
-//! The settings of a user's profile or URL that no way of writing a query can neutralise.
+//! Who asks, and with which settings. Some settings cannot be neutralised by any way of writing a query.
 
 use super::sql::SizeLimit;
 use crate::error::bail;
@@ -31,30 +31,54 @@ const NEUTRAL: [(&str, &str); 23] = [
     ("transfer_overflow_mode", "throw"),
 ];
 
-/// A query whose result is whole and as written.
-pub(super) fn plain_query(client: &Client, sql: String) -> Result<Query> {
-    let mut query = client.query(sql);
-    for (name, neutral) in NEUTRAL {
-        let Some(value) = setting(client, name).filter(|value| *value != neutral) else { continue };
-        if client.server().has_fixed_settings() {
-            bail!(Usage, "the setting {name} = {value} would change the answer, and a read-only user cannot reset it");
+/// A client, and the settings that one table adds to its own.
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    client: Client,
+    settings: Vec<(String, String)>,
+}
+
+impl Profile {
+    pub(crate) fn new(client: &Client, settings: Vec<(String, String)>) -> Self {
+        Self { client: client.clone(), settings }
+    }
+
+    pub(crate) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// A query whose result is whole and as written.
+    pub(crate) fn query(&self, sql: String) -> Result<Query> {
+        let mut query = self.client.query(sql);
+        for (name, value) in &self.settings {
+            query = query.setting(name, value);
         }
-        query = query.setting(name, neutral);
+        for (name, neutral) in NEUTRAL {
+            let Some(value) = self.setting(name).filter(|value| *value != neutral) else { continue };
+            if self.client.server().has_fixed_settings() {
+                bail!(
+                    Usage,
+                    "the setting {name} = {value} would change the answer, and a read-only user cannot reset it"
+                );
+            }
+            query = query.setting(name, neutral);
+        }
+        Ok(query)
     }
-    Ok(query)
-}
 
-pub(super) fn size_limit(client: &Client) -> SizeLimit {
-    let lowered = |name, default: usize| {
-        let value = setting(client, name).and_then(|value| value.parse().ok());
-        value.filter(|value| (1..default).contains(value)).unwrap_or(default)
-    };
-    SizeLimit {
-        bytes: lowered("max_query_size", SizeLimit::DEFAULT.bytes),
-        nodes: lowered("max_ast_elements", SizeLimit::DEFAULT.nodes),
+    pub(super) fn size_limit(&self) -> SizeLimit {
+        let lowered = |name, default: usize| {
+            let value = self.setting(name).and_then(|value| value.parse().ok());
+            value.filter(|value| (1..default).contains(value)).unwrap_or(default)
+        };
+        SizeLimit {
+            bytes: lowered("max_query_size", SizeLimit::DEFAULT.bytes),
+            nodes: lowered("max_ast_elements", SizeLimit::DEFAULT.nodes),
+        }
     }
-}
 
-fn setting<'a>(client: &'a Client, name: &str) -> Option<&'a str> {
-    client.config().setting(name).or_else(|| client.server().setting(name))
+    fn setting(&self, name: &str) -> Option<&str> {
+        let own = self.settings.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.as_str());
+        own.or_else(|| self.client.config().setting(name)).or_else(|| self.client.server().setting(name))
+    }
 }

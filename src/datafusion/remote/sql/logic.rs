@@ -23,6 +23,11 @@ impl Scope {
     pub(crate) fn condition(&self, filter: &Expr) -> Option<Condition> {
         Renderer { scope: self, depth: 0 }.is(filter, true)
     }
+
+    /// The value that DataFusion computes for `expr`.
+    pub(crate) fn expression(&self, expr: &Expr) -> Option<Value> {
+        self.value(expr.try_as_col()?)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -110,7 +115,7 @@ impl Renderer<'_> {
         let inner = self.deeper()?;
         match expr {
             Expr::Literal(scalar, _) => Some(Operand::literal(scalar)),
-            Expr::Column(column) => self.scope.value(&column.name).map(Operand::Value),
+            Expr::Column(column) => self.scope.value(column).map(Operand::Value),
             Expr::Cast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Error),
             Expr::TryCast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Null),
             predicate => inner.boolean(predicate).map(Operand::Value),

@@ -4,20 +4,27 @@
 //! ClickHouse type of its operands, and returns a form that means what DataFusion means, or `None` to keep the
 //! expression local. No form depends on a setting.
 
+mod base;
 mod cast;
 mod compare;
 mod condition;
 mod discrete;
 mod float;
+mod keys;
 mod like;
 mod logic;
 mod scope;
 mod select;
+mod size;
 mod text;
 mod ticks;
 mod value;
 
+pub(super) use base::BaseTable;
+pub(crate) use base::Relation;
+pub(super) use condition::Condition;
 pub(crate) use float::depends_on_neighbours;
-pub(super) use scope::Scope;
-pub(crate) use select::Relation;
-pub(super) use select::{Select, SizeLimit};
+pub(super) use scope::{External, Scope};
+pub(super) use select::Select;
+pub(super) use size::SizeLimit;
+pub(super) use value::Value;

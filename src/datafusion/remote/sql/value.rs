@@ -29,7 +29,8 @@ impl Operand {
 }
 
 /// A scalar that the server computes for each row.
-pub(super) struct Value {
+#[derive(Clone, Debug)]
+pub(crate) struct Value {
     pub sql: String,
     /// The type of `sql`, without Nullable and LowCardinality.
     pub ty: Type,
@@ -52,7 +53,7 @@ pub(super) enum Family {
 }
 
 impl Value {
-    pub(super) fn new(sql: String, ty: Type, data_type: DataType, nullable: bool) -> Self {
+    pub(crate) fn new(sql: String, ty: Type, data_type: DataType, nullable: bool) -> Self {
         Self { sql, ty, data_type, nullable, casts: Vec::new() }
     }
 
@@ -66,6 +67,12 @@ impl Value {
             Type::Uuid | Type::Ipv4 | Type::Ipv6 => Some(Family::Text),
             _ => None,
         }
+    }
+
+    /// The value in the one server type that stands for its DataFusion type.
+    pub(crate) fn plain(self) -> Option<Self> {
+        let text = || Self { sql: super::text::as_string(&self), ty: Type::String, ..self.clone() };
+        (self.family()? == Family::Text).then(text)
     }
 
     /// The type of the whole expression in DataFusion.
@@ -82,7 +89,7 @@ impl Value {
     }
 }
 
-pub(super) fn without_dictionary(data_type: &DataType) -> &DataType {
+pub(crate) fn without_dictionary(data_type: &DataType) -> &DataType {
     match data_type {
         DataType::Dictionary(_, values) => values,
         other => other,

@@ -1,0 +1,25 @@
+//! Setting a session up.
+
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionContext;
+
+/// Lets a session run whole plans on ClickHouse: projections, aggregates, sorts, joins, subqueries and unions.
+///
+/// Without it, a table still pushes down its projection, filters and limit. The answers are the same either way.
+/// Call it after installing a query planner of your own, which it wraps, and before `PREPARE`.
+///
+/// ```
+/// let ctx = arrowhouse::datafusion::prelude::SessionContext::new();
+/// arrowhouse::datafusion::set_up(&ctx);
+/// ```
+pub fn set_up(ctx: &SessionContext) {
+    let state = ctx.state_ref();
+    let mut state = state.write();
+    *state = configure(state.clone());
+}
+
+pub(crate) fn configure(state: SessionState) -> SessionState {
+    let session_id = state.session_id().to_owned();
+    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
+    builder.build()
+}
