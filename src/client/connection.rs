@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::statement::Statement;
 use crate::error::{bail, error};
 use crate::io::Sender;
 use crate::native::Dialect;
@@ -81,6 +82,13 @@ pub(super) enum Phase {
     SkippingRows,
     /// Only closing can end what is under way.
     Unknown,
+}
+
+impl Phase {
+    /// An aggregate over an empty `input()` has a row, so there even no rows are something to commit.
+    pub(super) fn awaiting_rows(statement: &Statement) -> Self {
+        if statement.reads_input { Self::HoldingRows } else { Self::AwaitingRows }
+    }
 }
 
 pub(super) struct Connection {

@@ -98,7 +98,7 @@ impl Query {
         let mut exchange = Exchange::start(&self.client, &self.request, statement, &mut summary, sent).await?;
         let first = exchange.first_block(&mut summary).await?;
         if first.is_some() && statement.kind == Kind::Insert {
-            exchange.connection.phase = Phase::AwaitingRows;
+            exchange.connection.phase = Phase::awaiting_rows(statement);
             bail!(
                 Usage,
                 "the server waits for the rows of this INSERT; put them in the SQL, or send them with `insert`"

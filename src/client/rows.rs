@@ -153,7 +153,7 @@ async fn begin(
 ) -> Result<(Exchange, Vec<Arc<Header>>, Zone)> {
     let mut exchange = Exchange::start(client, request, statement, summary, &mut false).await?;
     let block = exchange.first_block(summary).await?.ok_or_else(|| Packet::EndOfStream.unexpected())?;
-    exchange.connection.phase = Phase::AwaitingRows;
+    exchange.connection.phase = Phase::awaiting_rows(statement);
     let mut zone = exchange.zone();
     if statement.reads_input && exchange.connection.server.revision.has(Gate::TimezoneUpdate) {
         match exchange.packet(summary).await? {
