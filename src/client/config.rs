@@ -261,7 +261,7 @@ impl fmt::Debug for Config {
     }
 }
 
-fn flag(value: &str) -> Result<bool> {
+pub(crate) fn flag(value: &str) -> Result<bool> {
     match value.to_ascii_lowercase().as_str() {
         "" | "true" | "1" | "yes" | "on" => Ok(true),
         "false" | "0" | "no" | "off" => Ok(false),

@@ -46,6 +46,9 @@ use crate::error::bail;
 use crate::protocol::{Packet, table_status};
 use crate::revision::Gate;
 use crate::{Result, ServerInfo, TableStatus};
+#[cfg(feature = "datafusion")]
+pub(crate) use {config::flag, url::decode};
+
 use pool::{Lease, Pinned, Pool};
 
 /// A pool of connections to a server, or to several that hold the same data. Clones are cheap and share the pool.
@@ -122,17 +125,15 @@ impl Client {
         connection.ask(&table_status::request(table.database().unwrap_or_default(), table.table()), answer).await
     }
 
-    /// The zone of DateTime columns that name none.
-    #[cfg(feature = "datafusion")]
-    pub(crate) fn session_zone(&self) -> crate::types::Zone {
-        let named = self.config().setting("session_timezone").or_else(|| self.server().setting("session_timezone"));
-        crate::types::Zone::new(named.filter(|name| !name.is_empty()).unwrap_or(self.server().timezone()))
-    }
-
     /// A client on one connection that the pool does not count. A session is one already.
     #[cfg(feature = "datafusion")]
     pub(crate) async fn outside_pool(&self) -> Result<Self> {
         if self.pinned.is_some() { Ok(self.clone()) } else { Ok(self.session().await?.0) }
+    }
+
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn is_session(&self) -> bool {
+        self.pinned.is_some()
     }
 
     async fn lease(&self) -> Result<Lease> {

@@ -88,7 +88,7 @@ fn host(text: &str) -> Result<(String, Option<u16>)> {
     Ok((name.to_owned(), port))
 }
 
-fn decode(text: &str) -> Result<String> {
+pub(crate) fn decode(text: &str) -> Result<String> {
     let decoded = percent_decode_str(text).decode_utf8();
     Ok(decoded.map_err(|_| error!(Usage, "the URL has a %-escape that is not UTF-8; write `%` as %25"))?.into_owned())
 }

@@ -1,7 +1,8 @@
 //! ClickHouse tables in DataFusion.
 //!
-//! [`Client::table`] and [`Client::query_table`] give a [`ClickHouseTable`], and [`ClickHouseSchema`] gives a whole
-//! database. Projections, filters and limits run on the server wherever it can give DataFusion's own answer.
+//! [`Client::table`] and [`Client::query_table`] give a [`ClickHouseTable`], and [`Client::catalog`] gives a whole
+//! server. Projections, filters and limits run on the server wherever it can give DataFusion's own answer, and after
+//! [`set_up`] whole plans do.
 //!
 //! This module also re-exports the `datafusion` crate's items, in the version that these tables are built for.
 //!
@@ -18,6 +19,10 @@
 //! # }
 //! ```
 
+mod databases;
+mod factory;
+mod fan_out;
+mod function;
 mod options;
 mod remote;
 mod schema;
@@ -31,12 +36,15 @@ use std::sync::Arc;
 #[doc(no_inline)]
 pub use ::datafusion::*;
 
+pub use databases::ClickHouseCatalog;
 pub use options::TableOptions;
 pub use schema::ClickHouseSchema;
 pub use session::set_up;
 pub use table::ClickHouseTable;
 
 use crate::{Client, Error, Result, TableName};
+use catalog::TableFunctionImpl;
+use function::QueryFunction;
 use remote::Relation;
 
 impl Client {
@@ -60,6 +68,37 @@ impl Client {
     /// Like [`query_table`](Self::query_table), with options.
     pub async fn query_table_with(&self, sql: impl AsRef<str>, options: TableOptions) -> Result<Arc<ClickHouseTable>> {
         ClickHouseTable::open(self, Relation::query(sql.as_ref()), options).await
+    }
+
+    /// The server's databases as a catalog.
+    pub async fn catalog(&self) -> Result<Arc<ClickHouseCatalog>> {
+        self.catalog_with(TableOptions::default()).await
+    }
+
+    /// Like [`catalog`](Self::catalog), with options for every table.
+    pub async fn catalog_with(&self, options: TableOptions) -> Result<Arc<ClickHouseCatalog>> {
+        ClickHouseCatalog::open(self, options).await
+    }
+
+    /// A table function that runs a `SELECT` in ClickHouse's own SQL, like [`query_table`](Self::query_table).
+    ///
+    /// Planning blocks its thread while it asks for the columns, on a connection of its own.
+    ///
+    /// ```no_run
+    /// # async fn example(client: arrowhouse::Client) -> Result<(), Box<dyn std::error::Error>> {
+    /// let ctx = arrowhouse::datafusion::prelude::SessionContext::new();
+    /// ctx.register_udtf("clickhouse", client.table_function());
+    /// ctx.sql("SELECT * FROM clickhouse('SELECT uniq(payload.user) AS users FROM events')").await?.show().await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn table_function(&self) -> Arc<dyn TableFunctionImpl> {
+        self.table_function_with(TableOptions::default())
+    }
+
+    /// Like [`table_function`](Self::table_function), with options for every call.
+    pub fn table_function_with(&self, options: TableOptions) -> Arc<dyn TableFunctionImpl> {
+        Arc::new(QueryFunction { client: self.clone(), options })
     }
 }
 

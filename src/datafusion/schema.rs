@@ -9,7 +9,7 @@ use datafusion::common::Result;
 use datafusion::logical_expr::TableType;
 
 use super::TableOptions;
-use super::remote::{database_and_tables, is_unknown_table};
+use super::remote::{Listing, Profile, Tables, is_unknown_table};
 use super::table::refuse;
 use crate::{Client, TableName};
 
@@ -38,22 +38,27 @@ pub struct ClickHouseSchema {
     client: Client,
     options: TableOptions,
     database: String,
-    listed: BTreeSet<String>,
+    listed: Tables,
     local: MemorySchemaProvider,
 }
 
 impl ClickHouseSchema {
     /// Lists the tables of the client's database. Each is opened with `options`.
     pub async fn new(client: Client, options: TableOptions) -> crate::Result<Self> {
-        let (database, listed) = database_and_tables(&client).await?;
-        Ok(Self { client, options, database, listed, local: MemorySchemaProvider::new() })
+        let mut listing = Listing::of_current_database(&Profile::new(&client, options.settings.clone())).await?;
+        let listed = listing.databases.remove(&listing.current_database).unwrap_or_default();
+        Ok(Self::with_tables(client, options, listing.current_database, listed))
+    }
+
+    pub(super) fn with_tables(client: Client, options: TableOptions, database: String, listed: Tables) -> Self {
+        Self { client, options, database, listed, local: MemorySchemaProvider::new() }
     }
 }
 
 #[async_trait]
 impl SchemaProvider for ClickHouseSchema {
     fn table_names(&self) -> Vec<String> {
-        let mut names = self.listed.clone();
+        let mut names: BTreeSet<_> = self.listed.keys().cloned().collect();
         names.extend(self.local.table_names());
         names.into_iter().collect()
     }
@@ -71,7 +76,7 @@ impl SchemaProvider for ClickHouseSchema {
 
     // Spares `SHOW TABLES` a round trip for each table.
     async fn table_type(&self, name: &str) -> Result<Option<TableType>> {
-        Ok(self.local.table_type(name).await?.or(self.listed.contains(name).then_some(TableType::Base)))
+        Ok(self.local.table_type(name).await?.or(self.listed.get(name).copied()))
     }
 
     fn register_table(&self, name: String, table: Arc<dyn TableProvider>) -> Result<Option<Arc<dyn TableProvider>>> {
@@ -80,12 +85,12 @@ impl SchemaProvider for ClickHouseSchema {
 
     fn deregister_table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         match self.local.deregister_table(name)? {
-            None if self.listed.contains(name) => refuse("DROP"),
+            None if self.listed.contains_key(name) => refuse("DROP"),
             local => Ok(local),
         }
     }
 
     fn table_exist(&self, name: &str) -> bool {
-        self.local.table_exist(name) || self.listed.contains(name)
+        self.local.table_exist(name) || self.listed.contains_key(name)
     }
 }

@@ -14,9 +14,12 @@ use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::expressions;
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
+use futures::future::try_join_all;
 
-use super::remote::Column;
-use crate::{Client, Error, ErrorKind, TableName, quote};
+use super::TableOptions;
+use super::fan_out::fan_out;
+use super::remote::{Column, Profile};
+use crate::{Client, Error, ErrorKind, Insert, TableName, quote};
 
 /// The field metadata that tells a column which an INSERT omits from one that it sets to NULL.
 const OMITTED_KEY: &str = "arrowhouse.omitted";
@@ -26,12 +29,18 @@ const OMITTED_KEY: &str = "arrowhouse.omitted";
 pub(super) struct InsertTarget {
     client: Client,
     table: TableName,
+    options: TableOptions,
     omitted_markers: HashMap<String, Expr>,
     computed: Vec<String>,
 }
 
 impl InsertTarget {
-    pub(super) fn new(client: &Client, table: &TableName, columns: &[Column]) -> crate::Result<Self> {
+    pub(super) fn new(
+        client: &Client,
+        table: &TableName,
+        columns: &[Column],
+        options: &TableOptions,
+    ) -> crate::Result<Self> {
         let metadata = FieldMetadata::new(BTreeMap::from([(OMITTED_KEY.to_owned(), String::new())]));
         let marker = |column: &Column| {
             let null = ScalarValue::try_from(column.field.data_type())
@@ -41,6 +50,7 @@ impl InsertTarget {
         Ok(Self {
             client: client.clone(),
             table: table.clone(),
+            options: options.clone(),
             omitted_markers: columns.iter().map(marker).collect::<crate::Result<_>>()?,
             computed: columns.iter().filter(|column| column.computed).map(|column| column.name().to_owned()).collect(),
         })
@@ -69,8 +79,25 @@ impl InsertTarget {
             given.push(ProjectionExpr::new(Arc::new(expressions::Column::new(name, index)), name));
         }
         let input = Arc::new(ProjectionExec::try_new(given, input)?);
-        let sink = ClickHouseSink { client: self.client.clone(), table: self.table.clone(), schema: input.schema() };
+        let sink = ClickHouseSink {
+            client: self.client.clone(),
+            table: self.table.clone(),
+            settings: self.options.settings.clone(),
+            connections: self.connections()?,
+            schema: input.schema(),
+        };
         Ok(Arc::new(DataSinkExec::new(input, Arc::new(sink), None)))
+    }
+
+    fn connections(&self) -> Result<usize> {
+        let wanted = if self.client.is_session() { 1 } else { self.options.insert_connections.get() };
+        let profile = Profile::new(&self.client, self.options.settings.clone());
+        if wanted > 1 && profile.setting("insert_deduplication_token").is_some_and(|token| !token.is_empty()) {
+            return plan_err!(
+                "with one insert_deduplication_token on several connections, the server would drop rows as duplicates"
+            );
+        }
+        Ok(wanted)
     }
 }
 
@@ -78,7 +105,17 @@ impl InsertTarget {
 struct ClickHouseSink {
     client: Client,
     table: TableName,
+    settings: Vec<(String, String)>,
+    connections: usize,
     schema: SchemaRef,
+}
+
+impl ClickHouseSink {
+    async fn connect(&self) -> crate::Result<Insert> {
+        // The scans that feed this insert may need every connection of the pool.
+        let insert = self.client.outside_pool().await?.insert(self.table.clone()).text_is_json();
+        Ok(self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value)))
+    }
 }
 
 #[async_trait]
@@ -88,9 +125,10 @@ impl DataSink for ClickHouseSink {
     }
 
     async fn write_all(&self, batches: SendableRecordBatchStream, _context: &Arc<TaskContext>) -> Result<u64> {
-        // The scans that feed this insert may need every connection of the pool.
-        let client = self.client.outside_pool().await?;
-        Ok(client.insert(self.table.clone()).text_is_json().stream(batches).await?.rows)
+        Ok(match self.connections {
+            1 => self.connect().await?.stream(batches).await?.rows,
+            several => fan_out(try_join_all((0..several).map(|_| self.connect())).await?, batches).await?,
+        })
     }
 }
 

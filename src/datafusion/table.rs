@@ -15,10 +15,11 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 
 use super::TableOptions;
-use super::remote::{Profile, Relation, RemoteQuery, depends_on_neighbours, describe};
+use super::remote::{Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view};
 use super::sink::InsertTarget;
 use super::source::ClickHouseSource;
 use crate::Client;
+use crate::error::bail;
 
 /// A ClickHouse table, view or query as a DataFusion [`TableProvider`].
 ///
@@ -32,13 +33,32 @@ pub struct ClickHouseTable {
 
 impl ClickHouseTable {
     pub(super) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
-        let profile = Profile::new(client, Vec::new());
+        let profile = Profile::new(client, options.settings.clone());
         let columns = describe(&profile, &relation).await?;
+        if let Relation::Table(name) = &relation
+            && options.use_final
+            && is_view(&profile, name).await?
+        {
+            bail!(Usage, "the server ignores FINAL on the view {name}; use the setting final = 1");
+        }
+        Self::with_columns(client, relation, columns, options)
+    }
+
+    pub(super) fn with_columns(
+        client: &Client,
+        relation: Relation,
+        columns: Vec<Column>,
+        options: TableOptions,
+    ) -> crate::Result<Arc<Self>> {
+        let profile = Profile::new(client, options.settings.clone());
         let target = match &relation {
-            Relation::Table(name) => Some(InsertTarget::new(client, name, &columns)?),
+            Relation::Table(name) => Some(InsertTarget::new(client, name, &columns, &options)?),
+            Relation::Query(_) if options.use_final => {
+                bail!(Usage, "FINAL applies to a table; write it in the query, or use the setting final = 1")
+            }
             Relation::Query(_) => None,
         };
-        Ok(Arc::new(Self { query: RemoteQuery::new(profile, relation, columns, false), target, options }))
+        Ok(Arc::new(Self { query: RemoteQuery::new(profile, relation, columns, options.use_final), target, options }))
     }
 }
 

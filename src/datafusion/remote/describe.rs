@@ -1,6 +1,6 @@
-//! Asking the server for tables and their columns.
+//! Asking the server for a table's columns.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::FieldRef;
@@ -11,9 +11,7 @@ use crate::convert::Mapping;
 use crate::error::error;
 use crate::limits::Depth;
 use crate::types::{Element, Type};
-use crate::{Client, Error, ReadOptions, Result, StringLayout};
-
-const UNKNOWN_TABLE: i32 = 60;
+use crate::{ReadOptions, Result, StringLayout};
 
 /// A column that can be read.
 #[derive(Debug)]
@@ -50,24 +48,12 @@ pub(crate) async fn describe(profile: &Profile, relation: &Relation) -> Result<V
             Type::parse(&type_name, Depth::new(client.config().limits())).map_err(|error| error.in_column(&name))?;
         let options = client.config().read_options().clone().for_sql();
         let strings = if holds_states(&ty) { StringLayout::Binary } else { options.strings_of(&name) };
-        let mapping = Mapping::new(&options.column_strings(&name, strings), client.session_zone());
+        let mapping = Mapping::new(&options.column_strings(&name, strings), profile.session_zone());
         let field = mapping.field(&name, &states_as_strings(&ty))?.into();
         let computed = matches!(kind.as_str(), "MATERIALIZED" | "ALIAS");
         Ok(Column { field, ty, strings, type_name, computed, renamed: name != original })
     };
     rows.into_iter().zip(names).map(column).collect()
-}
-
-/// The client's database and the names of its tables.
-pub(crate) async fn database_and_tables(client: &Client) -> Result<(String, BTreeSet<String>)> {
-    let profile = Profile::new(client, Vec::new());
-    let [database] = text_rows(&profile, "SELECT currentDatabase()".into()).await?.pop().unwrap_or_default();
-    let tables = text_rows(&profile, "SHOW TABLES".into()).await?;
-    Ok((database, tables.into_iter().flat_map(|row: [String; 1]| row).collect()))
-}
-
-pub(crate) fn is_unknown_table(error: &Error) -> bool {
-    error.code() == Some(UNKNOWN_TABLE)
 }
 
 fn holds_states(ty: &Type) -> bool {
@@ -103,7 +89,7 @@ pub(super) fn unique_names(names: &[&str]) -> Vec<String> {
 }
 
 /// The first `N` columns of a result, which are strings.
-async fn text_rows<const N: usize>(profile: &Profile, sql: String) -> Result<Vec<[String; N]>> {
+pub(super) async fn text_rows<const N: usize>(profile: &Profile, sql: String) -> Result<Vec<[String; N]>> {
     let options = ReadOptions::default().strings(StringLayout::Binary);
     let mut rows = Vec::new();
     for batch in profile.query(sql)?.read_options(options).collect().await? {

@@ -1,6 +1,7 @@
 //! What is asked of the server: a query with the schema of its result.
 
 mod describe;
+mod listing;
 mod output;
 mod profile;
 mod sql;
@@ -14,7 +15,8 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 
-pub(super) use describe::{Column, database_and_tables, describe, is_unknown_table};
+pub(super) use describe::{Column, describe};
+pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
 pub(super) use profile::Profile;
 pub(super) use sql::{Relation, depends_on_neighbours};
 

@@ -2,6 +2,7 @@
 
 use super::sql::SizeLimit;
 use crate::error::bail;
+use crate::types::Zone;
 use crate::{Client, Query, Result};
 
 /// Settings that add, drop or reshape rows, each with the value under which it does nothing.
@@ -77,7 +78,13 @@ impl Profile {
         }
     }
 
-    fn setting(&self, name: &str) -> Option<&str> {
+    /// The zone of DateTime columns that name none.
+    pub(crate) fn session_zone(&self) -> Zone {
+        let named = self.setting("session_timezone").filter(|name| !name.is_empty());
+        Zone::new(named.unwrap_or(self.client.server().timezone()))
+    }
+
+    pub(crate) fn setting(&self, name: &str) -> Option<&str> {
         let own = self.settings.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.as_str());
         own.or_else(|| self.client.config().setting(name)).or_else(|| self.client.server().setting(name))
     }

@@ -58,3 +58,23 @@ async fn statements_that_change_stored_rows_are_refused() {
     }
     assert_eq!(db.text("SELECT * FROM t").await, "1");
 }
+
+#[tokio::test]
+async fn several_connections_share_an_insert_and_its_failure() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (n Int32) ENGINE = MergeTree ORDER BY n").await;
+    let options = TableOptions::default().insert_connections(3.try_into().unwrap());
+    let ctx = session_at(&db.url("default", "pool_size=1"), options.clone().setting("log_comment", &db.database)).await;
+    let last_is_null = "INSERT INTO t SELECT nullif(value, 99999) FROM range(100000)";
+    assert_fails(&ctx, last_is_null, "column `n`").await;
+    assert_fails(&ctx, "INSERT INTO t SELECT 1 / (99999 - value) FROM range(100000)", "Divide by zero").await;
+    assert_eq!(rows(&ctx, "INSERT INTO t SELECT * FROM range(100000)").await, "100000");
+    assert_eq!(db.text("SELECT count(), uniqExact(n) FROM t").await, "100000\t100000");
+    db.run("SYSTEM FLUSH LOGS query_log").await;
+    let finished = "SELECT count() FROM system.query_log WHERE type = 'QueryFinish' AND query_kind = 'Insert' \
+        AND log_comment = currentDatabase()";
+    assert_eq!(db.text(finished).await, "3");
+
+    let with_token = session_at(&db.url("default", ""), options.setting("insert_deduplication_token", "x")).await;
+    assert_fails(&with_token, "INSERT INTO t VALUES (1)", "insert_deduplication_token").await;
+}

@@ -1,0 +1,99 @@
+//! The table function that runs ClickHouse's own SQL.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{panic, thread};
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
+use datafusion::common::{Result, plan_err};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use tokio::runtime::Builder;
+
+use super::remote::{Column, Profile, Relation, describe};
+use super::{ClickHouseTable, TableOptions};
+use crate::Client;
+
+#[derive(Debug)]
+pub(super) struct QueryFunction {
+    pub client: Client,
+    pub options: TableOptions,
+}
+
+impl TableFunctionImpl for QueryFunction {
+    fn call_with_args(&self, args: TableFunctionArgs) -> Result<Arc<dyn TableProvider>> {
+        let text = match args.exprs() {
+            [Expr::Literal(value, _)] => value.try_as_str().flatten(),
+            _ => None,
+        };
+        let Some(sql) = text else {
+            return plan_err!("this table function takes one string, a SELECT in ClickHouse's SQL");
+        };
+        let relation = Relation::query(sql);
+        let columns = self.describe_blocking(&relation)?;
+        let table = ClickHouseTable::with_columns(&self.client, relation, columns, self.options.clone())?;
+        Ok(Arc::new(Call::new(table)?))
+    }
+}
+
+impl QueryFunction {
+    /// DataFusion calls table functions synchronously, which stalls the runtime that drives the client's sockets.
+    /// So this asks from another thread, with a runtime and a connection of its own.
+    fn describe_blocking(&self, relation: &Relation) -> Result<Vec<Column>> {
+        let ask = async || {
+            let client = Client::with_config(self.client.config().clone()).await?;
+            describe(&Profile::new(&client, self.options.settings.clone()), relation).await
+        };
+        thread::scope(|scope| {
+            let asking = scope.spawn(|| Ok(Builder::new_current_thread().enable_all().build()?.block_on(ask())?));
+            asking.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+        })
+    }
+}
+
+/// One call of the function, which DataFusion replaces by `plan`.
+///
+/// DataFusion takes scans with one name and schema for the same scan, and names those of a function all alike.
+#[derive(Debug)]
+struct Call {
+    table: Arc<ClickHouseTable>,
+    plan: LogicalPlan,
+}
+
+impl Call {
+    fn new(table: Arc<ClickHouseTable>) -> Result<Self> {
+        static CALLS: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("clickhouse_call_{}", CALLS.fetch_add(1, Ordering::Relaxed));
+        let plan = LogicalPlanBuilder::scan(name, provider_as_source(table.clone()), None)?.build()?;
+        Ok(Self { table, plan })
+    }
+}
+
+#[async_trait]
+impl TableProvider for Call {
+    fn schema(&self) -> SchemaRef {
+        self.table.schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::View
+    }
+
+    fn get_logical_plan(&self) -> Option<Cow<'_, LogicalPlan>> {
+        Some(Cow::Borrowed(&self.plan))
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.table.scan(state, projection, filters, limit).await
+    }
+}
