@@ -87,3 +87,47 @@ fn a_path_without_parquet_data_is_named() {
         refuses(path);
     }
 }
+
+#[tokio::test]
+async fn names_reach_other_databases_and_servers() {
+    let (db, other) = (with_events().await, with_events().await);
+    other.run("INSERT INTO events VALUES (100, 'extra')").await;
+    let (here, url) = (&db.database, format!("{}/events", other.url("reader", "")));
+    let external = format!("CREATE EXTERNAL TABLE t STORED AS CLICKHOUSE LOCATION '{url}'");
+    for (sql, count) in [
+        (format!("SELECT count(*) AS n FROM {here}.events"), 100),
+        (format!("SELECT count(*) AS n FROM {}.events", other.database), 101),
+        (format!("SELECT count(*) AS n FROM events LEFT ANTI JOIN {here}.events AS e USING (id)"), 1),
+        ("SELECT n FROM clickhouse('SELECT uniqExact(name) AS n FROM events')".into(), 100),
+        (format!("{external}; CREATE VIEW v AS SELECT * FROM t WHERE name <> ';'; SELECT count(*) AS n FROM v;"), 101),
+        (format!("INSERT INTO {here}.events SELECT * FROM events; SELECT count(*) AS n FROM {here}.events"), 201),
+    ] {
+        let args = ["sql", &sql, "--format=csv", "--insert-connections=2", &format!("--table=events={url}")];
+        assert_eq!(arrowhouse(&db, &args).text(), format!("n\n{count}\n"), "{sql}");
+    }
+    assert!(arrowhouse(&db, &["sql", "SHOW TABLES", "--format=csv"]).text().contains(&format!("{here},events,")));
+    let explain = format!("{external}; EXPLAIN SELECT name FROM t WHERE id = 77");
+    assert!(offline(&["sql", &explain, "--format=csv"]).text().contains("WHERE"));
+    assert!(!offline(&["sql", &explain, "--format=csv", "--no-pushdown"]).text().contains("WHERE"));
+}
+
+#[tokio::test]
+async fn no_statement_is_run_in_vain_and_no_password_is_shown() {
+    let db = with_events().await;
+    let url = db.url("default", "").replace("default:@", "reader:hunter2@");
+    let create = "CREATE EXTERNAL TABLE t STORED AS CLICKHOUSE";
+    for (sql, says) in [
+        ("SELECT 1; SELECT 2".into(), "only the last"),
+        ("INSERT INTO events VALUES (1, 'x'); SELEC 2".into(), "SELEC"),
+        ("DROP TABLE events; SELECT 1".into(), "arrowhouse query"),
+        (" ; ".into(), "no statement"),
+        (format!("{create} LOCATION '{url}/events'"), "follow it"),
+        (format!("{create} '{url}/events'; SELECT 'a@b'"), "reader:***@"),
+        (format!("{create} LOCATION 'x' OPTIONS (user password 'hunter2'); SELECT 1"), "'***'"),
+    ] {
+        arrowhouse(&db, &["sql", &sql]).fails_with(says);
+    }
+    offline(&["sql", "SELECT 1", &format!("--table=t={url}")]).fails_with("--table t: the URL names no table");
+    offline(&["sql", "SELECT * FROM clickhouse('SELECT 1')"]).fails_with("CLICKHOUSE_URL");
+    assert_eq!(db.text("SELECT count() FROM events").await, "100");
+}

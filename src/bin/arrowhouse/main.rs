@@ -2,6 +2,8 @@
 
 mod args;
 mod arrow_input;
+#[cfg(feature = "datafusion")]
+mod bare_names;
 mod insert;
 mod output;
 mod query;

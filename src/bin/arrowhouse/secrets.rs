@@ -4,11 +4,19 @@
 pub fn hide(mut message: String) -> String {
     for argument in std::env::args_os() {
         let argument = argument.to_string_lossy();
-        if let Some(password) = login_password(&argument) {
-            message = message.replace(&format!(":{password}@"), ":***@");
+        // In SQL, a URL or a password is a quoted piece of the argument.
+        let pieces: Vec<_> = argument.split('\'').collect();
+        for url in [&*argument].iter().chain(&pieces) {
+            if let Some(password) = login_password(url) {
+                message = message.replace(&format!(":{password}@"), ":***@");
+            }
+            for (name, password) in password_options(url) {
+                message = message.replace(&format!("{name}={password}"), &format!("{name}=***"));
+            }
         }
-        for (name, password) in password_options(&argument) {
-            message = message.replace(&format!("{name}={password}"), &format!("{name}=***"));
+        let words: Vec<_> = pieces.iter().filter(|piece| !piece.trim().is_empty()).collect();
+        for pair in words.windows(2).filter(|pair| pair[0].split_whitespace().last().is_some_and(names_secret)) {
+            message = message.replace(&format!("'{}'", pair[1]), "'***'");
         }
     }
     message
@@ -21,6 +29,9 @@ fn login_password(url: &str) -> Option<&str> {
 
 fn password_options(url: &str) -> impl Iterator<Item = (&str, &str)> {
     let options = url.split(['?', '&']).skip(1).filter_map(|option| option.split_once('='));
-    options
-        .filter(|(name, _)| ["password", "passphrase", "secret"].iter().any(|word| name.to_lowercase().contains(word)))
+    options.filter(|(name, _)| names_secret(name))
+}
+
+fn names_secret(name: &str) -> bool {
+    ["password", "passphrase", "secret"].iter().any(|word| name.to_lowercase().contains(word))
 }

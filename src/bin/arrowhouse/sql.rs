@@ -5,17 +5,20 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrowhouse::BoxError;
-use arrowhouse::datafusion::{ClickHouseSchema, TableOptions};
+use arrowhouse::datafusion::{TableOptions, set_up};
 use clap::Args;
-use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider};
+use datafusion::catalog::CatalogProvider;
+use datafusion::common::DFSchema;
 use datafusion::error::DataFusionError;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::{ParquetReadOptions, SessionConfig, SessionContext};
+use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan};
+use datafusion::prelude::{DataFrame, ParquetReadOptions, SessionConfig, SessionContext};
+use datafusion::sql::parser::{DFParser, Statement};
 use futures::TryStreamExt;
 use url::Url;
 
 use crate::Result;
 use crate::args::{NO_URL, Server, assignment};
+use crate::bare_names::BareNames;
 use crate::output::Output;
 
 const CATALOG: &str = "datafusion";
@@ -24,15 +27,16 @@ const SCHEMA: &str = "public";
 #[derive(Args)]
 #[command(after_help = "Examples:
   arrowhouse sql 'SELECT name, count(*) FROM events JOIN users USING (id) GROUP BY name' --table users=users.parquet
-  arrowhouse sql 'EXPLAIN SELECT * FROM events WHERE id < 10'")]
+  arrowhouse sql 'EXPLAIN SELECT * FROM events WHERE id < 10'
+  arrowhouse sql \"SELECT * FROM clickhouse('SELECT uniq(name) FROM logs.events')\"")]
 pub struct Sql {
-    /// One statement in DataFusion's SQL; a bare name is a --table, or else a table of the URL's database
+    /// Statements in DataFusion's SQL, separated by semicolons; a bare name is a --table, or else a table of the URL's database
     // A statement may begin with a `--` comment.
     #[arg(allow_hyphen_values = true)]
     sql: String,
 
-    /// A Parquet file, or a folder of them, to query by this name (repeatable)
-    #[arg(long = "table", value_name = "NAME=PATH", value_parser = assignment)]
+    /// A Parquet file, a folder of them, or clickhouse://host/database/table, to query by this name (repeatable)
+    #[arg(long = "table", value_name = "NAME=PATH|URL", value_parser = assignment)]
     tables: Vec<(String, String)>,
 
     /// Fetch whole columns and leave all the work to DataFusion
@@ -43,6 +47,10 @@ pub struct Sql {
     #[arg(long, value_name = "N")]
     partitions: Option<NonZeroUsize>,
 
+    /// How many connections an INSERT writes through
+    #[arg(long, value_name = "N", default_value = "1")]
+    insert_connections: NonZeroUsize,
+
     #[command(flatten)]
     server: Server,
 
@@ -52,21 +60,20 @@ pub struct Sql {
 
 impl Sql {
     pub async fn run(self) -> Result {
+        let mut statements = DFParser::parse_sql(&self.sql).map_err(cause)?;
+        let last = statements.pop_back().ok_or("there is no statement")?;
         let context = self.context().await?;
-        for (name, path) in &self.tables {
-            register_parquet(&context, name, path).await.map_err(|error| format!("{path}: {error}"))?;
+        for (name, place) in &self.tables {
+            self.register(&context, name, place).await?;
         }
-        let plan = context.state().create_logical_plan(&self.sql).await.map_err(|error| self.planning_failed(error))?;
-        if let LogicalPlan::Ddl(_) = plan {
-            // DataFusion would report success for a table that is gone when the command ends.
-            return Err("`sql` cannot create or drop anything on the server: use `arrowhouse query`".into());
+        for statement in statements {
+            self.prepare(&context, statement, false).await?.collect().await.map_err(cause)?;
         }
-        let frame = context.execute_logical_plan(plan).await.map_err(cause)?;
-        let batches = frame.execute_stream().await.map_err(cause)?;
+        let batches = self.prepare(&context, last, true).await?.execute_stream().await.map_err(cause)?;
         self.output.write(batches.schema(), batches.map_err(cause)).await
     }
 
-    /// Without a URL there are only the local tables.
+    /// Without a URL there are only the tables that the command names itself.
     async fn context(&self) -> Result<SessionContext> {
         let mut config =
             SessionConfig::new().with_default_catalog_and_schema(CATALOG, SCHEMA).with_information_schema(true);
@@ -74,19 +81,76 @@ impl Sql {
             config = config.with_target_partitions(partitions.get());
         }
         let context = SessionContext::new_with_config(config);
-        arrowhouse::datafusion::set_up(&context);
-        if self.server.url().is_some() {
-            let options = TableOptions::default().pushdown(!self.no_pushdown);
-            let tables = ClickHouseSchema::new(self.server.connect().await?, options).await?;
-            let catalog = MemoryCatalogProvider::new();
-            catalog.register_schema(SCHEMA, Arc::new(tables))?;
-            context.register_catalog(CATALOG, Arc::new(catalog));
+        set_up(&context);
+        if self.server.url().is_none() {
+            return Ok(context);
         }
+        let client = self.server.connect().await?;
+        let options = TableOptions::default().pushdown(!self.no_pushdown).insert_connections(self.insert_connections);
+        let catalog = client.catalog_with(options.clone()).await?;
+        // The schema of bare names must not hide a database.
+        let mut schema = SCHEMA.to_owned();
+        while catalog.schema_names().contains(&schema) {
+            schema.push('_');
+        }
+        let database = catalog.schema(catalog.database()).ok_or("the URL's database is missing")?;
+        catalog.register_schema(&schema, Arc::new(BareNames::new(database)))?;
+        context.state_ref().write().config_mut().options_mut().catalog.default_schema = schema;
+        context.register_catalog(CATALOG, catalog);
+        context.register_udtf("clickhouse", client.table_function_with(options));
         Ok(context)
     }
 
+    async fn register(&self, context: &SessionContext, name: &str, place: &str) -> Result {
+        let scheme = place.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).unwrap_or_default();
+        if scheme != "tcp" && !scheme.starts_with("clickhouse") {
+            return Ok(register_parquet(context, name, place).await.map_err(|error| format!("{place}: {error}"))?);
+        }
+        let mut table = CreateExternalTable::builder(name, place, "CLICKHOUSE", DFSchema::empty().into()).build();
+        self.pass_options(&mut table);
+        let plan = LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table.into()));
+        context.execute_logical_plan(plan).await.map_err(|error| format!("--table {name}: {}", cause(error)))?;
+        Ok(())
+    }
+
+    fn pass_options(&self, table: &mut CreateExternalTable) {
+        if !table.file_type.eq_ignore_ascii_case("CLICKHOUSE") {
+            return;
+        }
+        if self.no_pushdown {
+            table.options.insert("format.pushdown".into(), "false".into());
+        }
+        if self.insert_connections.get() > 1 {
+            table.options.insert("format.insert_connections".into(), self.insert_connections.to_string());
+        }
+    }
+
+    /// Refuses a statement whose effect or result would be lost without a word.
+    async fn prepare(&self, context: &SessionContext, statement: Statement, is_last: bool) -> Result<DataFrame> {
+        let mut plan =
+            context.state().statement_to_plan(statement).await.map_err(|error| self.planning_failed(error))?;
+        match &mut plan {
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_) | DdlStatement::CreateView(_)) if is_last => {
+                return Err("such a table or view lasts only for this command: follow it with `;` and a statement \
+                    that uses it, or create it on the server with `arrowhouse query`"
+                    .into());
+            }
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => self.pass_options(table),
+            LogicalPlan::Ddl(DdlStatement::CreateView(_)) => {}
+            LogicalPlan::Ddl(_) => {
+                return Err("`sql` cannot create or drop anything on the server: use `arrowhouse query`".into());
+            }
+            LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_) => {}
+            _ if !is_last => return Err("only the last statement can be a query, since one result is written".into()),
+            _ => {}
+        }
+        context.execute_logical_plan(plan).await.map_err(cause)
+    }
+
     fn planning_failed(&self, error: DataFusionError) -> BoxError {
-        let lacks_table = matches!(error.find_root(), DataFusionError::Plan(message) if message.starts_with("table '"));
+        let needs_server =
+            |message: &str| ["table '", "table function 'clickhouse'"].iter().any(|start| message.starts_with(start));
+        let lacks_table = matches!(error.find_root(), DataFusionError::Plan(message) if needs_server(message));
         match self.server.url() {
             None if lacks_table => format!("{}, and {NO_URL}", cause(error)).into(),
             _ => cause(error),
