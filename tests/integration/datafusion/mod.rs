@@ -1,5 +1,6 @@
 //! ClickHouse tables in DataFusion.
 
+mod differential;
 mod edge_values;
 mod filters;
 mod insert;

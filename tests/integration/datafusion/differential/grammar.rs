@@ -1,0 +1,108 @@
+//! The kinds of value, with the columns, literals and expressions that give each.
+//!
+//! Choices are separated by ` | `. In a form, `$` and a kind's letter stand for an expression of that kind.
+
+/// A family of types whose members DataFusion can compare.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub letter: char,
+    pub columns: &'static str,
+    pub literals: &'static str,
+    pub forms: &'static str,
+    pub aggregates: &'static str,
+}
+
+/// Beside the edge values: columns that join, group and add up without overflow, and nested ones.
+pub const MORE_COLUMNS: &[(&str, &str, &str)] = &[
+    ("k", "Nullable(Int32)", "[0, 1, 2, 3, 7, -7, NULL]"),
+    ("j", "UInt16", "[0, 1, 2, 7, 300]"),
+    ("price", "Nullable(Decimal(15, 2))", "['0', '0.05', '1.10', '-2.55', '3', '999.99', NULL]"),
+    ("day", "Date", "['2024-02-29', '2024-03-10', '2023-12-31', '2021-01-03', '1970-01-01']"),
+    ("list", "Array(Nullable(Int32))", "[[], [1], [7, NULL, 2], [NULL], [0, 0]]"),
+    ("words", "Array(String)", "[[], [''], ['abc', 'é'], ['apple']]"),
+    ("dict", "Map(String, Int32)", "[map(), map('abc', 1), map('', 0, 'apple', 7)]"),
+    ("pair", "Tuple(x Nullable(Int32), y String)", "[(1, 'abc'), (NULL, ''), (7, 'é')]"),
+];
+
+pub const INTEGER: Kind = Kind {
+    letter: 'i',
+    columns: "k | k | k | j | j | id | i8 | u8 | i32 | i64 | u64 | list[1] | list[-1] | dict['abc'] | pair['x'] \
+        | cardinality(list) | array_length(words)",
+    literals: "0 | 1 | 2 | 7 | -1 | 127 | 256 | 2147483647 | 9223372036854775807 | CAST(-128 AS TINYINT) \
+        | CAST(NULL AS INT)",
+    forms: "$i + $i | $i - $i | $i * $i | $i / 2 | $i % 3 | $i / nullif($i, 0) | - $i | abs($i) | $i & $i \
+        | CAST($i AS BIGINT) | TRY_CAST($i AS SMALLINT) | CAST($b AS INT) | TRY_CAST($f AS INT) | CAST($n AS BIGINT) \
+        | length($s) | octet_length($s) | strpos($s, $s) | ascii($s) | levenshtein($s, 'abc') \
+        | date_part('year', $d) | date_part('month', $d) | date_part('dow', $d) | date_part('week', $d) \
+        | date_part('doy', $t) | date_part('hour', $t) | date_part('day', $t) | date_part('quarter', $t)",
+    aggregates: "count(*) | count($i) | count($s) | count(DISTINCT $i) | count(DISTINCT $s) | count(DISTINCT $f) \
+        | sum($i) | sum(DISTINCT $i) | min($i) | max($i) | bit_or($i)",
+};
+
+pub const FLOAT: Kind = Kind {
+    letter: 'f',
+    columns: "f64 | f64 | f32 | bf",
+    literals: "0.0 | -0.0 | 1.5 | 0.1 | 1e308 | CAST(0.1 AS FLOAT) | CAST('NaN' AS DOUBLE) | CAST('-inf' AS DOUBLE) \
+        | CAST(NULL AS DOUBLE)",
+    forms: "$f + $f | $f - $f | $f * $f | $f / $f | $f * $i | - $f | abs($f) | floor($f) | ceil($f) | round($f) \
+        | sqrt(abs($f)) | CAST($i AS DOUBLE) | CAST($n AS DOUBLE) | CAST($f AS FLOAT)",
+    // A sum of arbitrary floats depends on the order of the rows, and so does a grouped minimum with NaN.
+    aggregates: "avg($i % 1000) | sum(CAST($i % 1000 AS DOUBLE) / 4) | max(CAST($i AS DOUBLE))",
+};
+
+pub const DECIMAL: Kind = Kind {
+    letter: 'n',
+    columns: "price | price | price | d9 | d9 | d18 | d38 | d50 | i128",
+    literals: "CAST('1.10' AS DECIMAL(9,2)) | CAST('-0.007' AS DECIMAL(5,3)) | CAST(3 AS DECIMAL(20,0)) \
+        | CAST(NULL AS DECIMAL(9,2))",
+    forms: "$n + $n | $n - $n | $n * $n | $n / nullif($n, 0) | $n * $i | 1 - $n | $n / 7 | $n % 2 | - $n | abs($n) \
+        | round($n, 1) | floor($n) | CAST($n AS DECIMAL(38,1)) | TRY_CAST($n AS DECIMAL(6,3)) \
+        | CAST($i AS DECIMAL(25,2))",
+    aggregates: "sum($n) | avg($n) | min($n) | max($n) | sum(DISTINCT $n)",
+};
+
+pub const TEXT: Kind = Kind {
+    letter: 's',
+    columns: "s | s | s | s | lc | lc | e | e | u | ip4 | ip6 | i256 | words[1] | pair['y']",
+    literals: r"'' | 'abc' | 'a' | 'apple' | 'it''s' | 'a\' | '{x:String}' | 'é' | '😀' | CAST(NULL AS VARCHAR)",
+    forms: "$s || $s | concat($s, $s) | concat_ws('-', $s, $s) | upper($s) | lower($s) | substr($s, 2) \
+        | substr($s, 0, 3) | substr($s, 2, 1) | left($s, 2) | right($s, -1) | trim($s) | ltrim($s, 'a') | reverse($s) \
+        | replace($s, 'a', $s) | repeat($s, 2) | lpad($s, 4, 'é') | split_part($s, 'b', 1) | md5($s) \
+        | CAST($i AS VARCHAR) | CAST($d AS VARCHAR) | CAST($n AS VARCHAR)",
+    aggregates: "min($s) | max($s)",
+};
+
+pub const DATE: Kind = Kind {
+    letter: 'd',
+    columns: "day | d | d32",
+    literals: "DATE '1970-01-01' | DATE '2024-01-07' | DATE '1899-12-31' | DATE '2200-01-01' | CAST(NULL AS DATE)",
+    forms: "CAST($t AS DATE) | $d + INTERVAL '1' DAY | $d - INTERVAL '1' MONTH | $d + INTERVAL '1' YEAR",
+    aggregates: "min($d) | max($d)",
+};
+
+pub const TIMESTAMP: Kind = Kind {
+    letter: 't',
+    columns: "dt | ny | ny | t1 | t9",
+    literals: "TIMESTAMP '1969-12-31 23:59:59.5' | TIMESTAMP '2024-11-03 05:30:00' | TIMESTAMP '2024-01-07 12:00:00'",
+    forms: "date_trunc('day', $t) | date_trunc('hour', $t) | date_trunc('month', $t) | date_trunc('week', $t) \
+        | $t + INTERVAL '1' HOUR | $t - INTERVAL '1' DAY | CAST($d AS TIMESTAMP)",
+    aggregates: "min($t) | max($t)",
+};
+
+pub const BOOLEAN: Kind = Kind {
+    letter: 'b',
+    columns: "b | nb | array_has(list, 7) | array_has(words, 'abc') | fs IS NULL",
+    literals: "true | false | CAST(NULL AS BOOLEAN)",
+    forms: "$b AND $b | $b OR $b | NOT $b | $b IS NOT TRUE | $i < $f | $n >= $i | $d <= $t | $i IN (1, 2, 7, 127) \
+        | $i NOT IN (0, 1, 3, NULL) | $s IN ('abc', '', 'apple', 'k') | $s LIKE 'a%' | $s NOT LIKE '%_c' \
+        | $s ILIKE '%K%' | starts_with($s, $s) | ends_with($s, 'c') | contains($s, $s) | $s ~ '^a.c' | isnan($f)",
+    aggregates: "bool_and($b) | bool_or($b)",
+};
+
+pub const KINDS: [Kind; 10] = [INTEGER, INTEGER, INTEGER, FLOAT, DECIMAL, TEXT, TEXT, DATE, TIMESTAMP, BOOLEAN];
+
+/// Forms for any kind, for which `$x` stands.
+pub const CHOICES: &str = "coalesce($x, $x) | nullif($x, $x) | CASE WHEN $b THEN $x ELSE $x END \
+    | CASE WHEN $b THEN $x END | CASE $i WHEN 1 THEN $x WHEN 7 THEN $x ELSE $x END | greatest($x, $x) | least($x, $x)";
+pub const COMPARISONS: &str = "$x = $x | $x <> $x | $x < $x | $x >= $x | $x > $x | $x IS DISTINCT FROM $x \
+    | $x IS NOT DISTINCT FROM $x | $x BETWEEN $x AND $x | $x IS NULL | $x IS NOT NULL";

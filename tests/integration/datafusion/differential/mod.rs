@@ -1,0 +1,147 @@
+//! Generated queries over edge values give the same answer with pushdown as without.
+//!
+//! `ARROWHOUSE_QUERIES` sets their number, and `ARROWHOUSE_SEED` the seed of the first. Each later one has the next
+//! seed. Even seeds run as the user `default`, and odd ones as `odd`.
+
+mod generator;
+mod grammar;
+
+use std::sync::Arc;
+
+use arrowhouse::Client;
+use arrowhouse::arrow::datatypes::DataType;
+use arrowhouse::datafusion::datasource::MemTable;
+use arrowhouse::datafusion::error::Result;
+use arrowhouse::datafusion::physical_plan::{collect, displayable};
+use arrowhouse::datafusion::prelude::{SessionConfig, SessionContext};
+use arrowhouse::datafusion::{TableOptions, set_up};
+use futures::{StreamExt, stream};
+
+use super::edge_values::{ADDRESSES, BOOLEANS, DECIMALS, FLOATS, INTEGERS, TEXTS, TIMES};
+use crate::support::{Scratch, scratch, show};
+use generator::Query;
+
+/// Names, sorting keys and numbers of rows.
+const TABLES: [(&str, &str, usize); 3] = [("big", "(k, s)", 30), ("small", "id", 9), ("no_rows", "id", 0)];
+
+async fn create_tables(db: &Scratch) {
+    let groups = [INTEGERS, FLOATS, DECIMALS, TIMES, TEXTS, ADDRESSES, BOOLEANS];
+    let all =
+        || groups.iter().flat_map(|group| group.columns).chain(grammar::MORE_COLUMNS).filter(|(name, ..)| *name != "n");
+    for (table, key, rows) in TABLES {
+        let columns: String = all().map(|(name, ty, _)| format!(", {name} {ty}")).collect();
+        // Each column steps through all its values, in an order of its own.
+        let value = |(name, _, array): &(&str, &str, &str)| {
+            format!(", {array}[arrayShuffle(range({rows}), cityHash64('{name}'))[number + 1] % length({array}) + 1]")
+        };
+        db.run(&format!(
+            "CREATE TABLE {table} (id UInt8{columns}) ENGINE = MergeTree ORDER BY {key} \
+             SETTINGS index_granularity = 4, allow_nullable_key = 1 AS SELECT number{} FROM numbers({rows}) \
+             SETTINGS allow_suspicious_low_cardinality_types = 1",
+            all().map(value).collect::<String>()
+        ))
+        .await;
+    }
+}
+
+async fn session(db: &Scratch, user: &str, pushdown: bool) -> SessionContext {
+    let client = Client::connect(db.url(user, "")).await.unwrap();
+    let ctx = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(2));
+    set_up(&ctx);
+    for (name, ..) in TABLES {
+        let table = client.table_with(name, TableOptions::default().pushdown(pushdown)).await.unwrap();
+        ctx.register_table(name, table).unwrap();
+    }
+    let copy = ctx.table("small").await.unwrap().collect().await.unwrap();
+    ctx.register_table("in_memory", Arc::new(MemTable::try_new(copy[0].schema(), vec![copy]).unwrap())).unwrap();
+    ctx
+}
+
+struct Answer {
+    types: Vec<DataType>,
+    rows: Vec<String>,
+    plan: String,
+}
+
+/// On a task of its own, since DataFusion panics at some overflows.
+async fn answer(ctx: &SessionContext, query: &Query) -> Result<Answer, String> {
+    let (ctx, sql, is_ordered) = (ctx.clone(), query.sql.clone(), query.is_ordered);
+    let task = tokio::spawn(async move {
+        let physical = ctx.sql(&sql).await.map_err(|e| e.to_string())?.create_physical_plan().await;
+        let physical = physical.map_err(|error| error.to_string())?;
+        let plan = displayable(physical.as_ref()).indent(false).to_string();
+        let types = physical.schema().fields().iter().map(|field| field.data_type().clone()).collect();
+        let batches = collect(physical, ctx.task_ctx()).await.map_err(|error| format!("{error}\n{plan}"))?;
+        let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|row| show(&[batch.slice(row, 1)])));
+        let mut rows: Vec<_> = rows.collect();
+        if !is_ordered {
+            rows.sort();
+        }
+        Ok(Answer { types, rows, plan })
+    });
+    task.await.map_err(|panic| panic.to_string())?
+}
+
+fn runs_wholly_on_the_server(plan: &str) -> bool {
+    let passes_rows_on = |line: &&str| ["ProjectionExec", "CooperativeExec"].iter().any(|name| line.starts_with(name));
+    let others: Vec<_> = plan.lines().map(str::trim).filter(|line| !passes_rows_on(line)).collect();
+    matches!(others[..], [scan] if scan.contains("ClickHouse"))
+}
+
+enum Outcome {
+    /// DataFusion itself rejects the query or fails in it.
+    Unanswered,
+    Same {
+        wholly_pushed: bool,
+    },
+    Different(String),
+}
+
+async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -> Outcome {
+    let query = generator::query(seed);
+    let Ok(want) = answer(oracle, &query).await else { return Outcome::Unanswered };
+    let difference = match answer(pushing, &query).await {
+        Err(error) => error,
+        Ok(got) if got.types != want.types => format!("want {:?}\ngot  {:?}\n{}", want.types, got.types, got.plan),
+        Ok(got) if got.rows != want.rows => {
+            let same = want.rows.iter().zip(&got.rows).take_while(|(want, got)| want == got).count();
+            let rest = |rows: &[String]| format!("{} rows: {:?}", rows.len(), &rows[same..rows.len().min(same + 5)]);
+            format!("from row {same}\nwant {}\ngot  {}\n{}", rest(&want.rows), rest(&got.rows), got.plan)
+        }
+        Ok(got) => return Outcome::Same { wholly_pushed: runs_wholly_on_the_server(&got.plan) },
+    };
+    Outcome::Different(format!("ARROWHOUSE_SEED={seed} {}\n{difference}", query.sql))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn pushdown_keeps_the_answer() {
+    let number = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (first, count) = (number("ARROWHOUSE_SEED", 0), number("ARROWHOUSE_QUERIES", 150));
+    let db = scratch().await;
+    create_tables(&db).await;
+    let oracle = session(&db, "default", false).await;
+    let pushing = [session(&db, "default", true).await, session(&db, "odd", true).await];
+
+    let comparisons = (first..).map(|seed| compare(&oracle, &pushing[seed as usize % 2], seed));
+    let mut outcomes = stream::iter(comparisons).buffered(3);
+    let (mut compared, mut unanswered, mut pushed, mut differences) = (0, 0, 0, 0);
+    while compared < count {
+        match outcomes.next().await.unwrap() {
+            Outcome::Unanswered => {
+                unanswered += 1;
+                assert!(unanswered < 20 + compared, "DataFusion answers too few of the queries");
+                continue;
+            }
+            Outcome::Same { wholly_pushed } => pushed += u64::from(wholly_pushed),
+            Outcome::Different(report) => {
+                differences += 1;
+                println!("{report}\n");
+            }
+        }
+        compared += 1;
+    }
+    let share = pushed * 100 / count;
+    println!("compared {count} queries, of which {pushed} ({share}%) ran wholly on the server");
+    println!("skipped {unanswered} that DataFusion cannot answer");
+    assert_eq!(differences, 0, "the differences are printed above");
+}
