@@ -1,5 +1,6 @@
 //! ClickHouse tables in DataFusion.
 
+mod catalog;
 mod differential;
 mod edge_values;
 mod filters;
