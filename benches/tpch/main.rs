@@ -1,0 +1,103 @@
+//! Runs the 22 TPC-H queries through DataFusion with all tables in ClickHouse, beside the server's own time for them.
+//!
+//! `cargo bench --features datafusion,local-server --bench tpch` runs it. `TPCH_SCALE` and `TPCH_ROUNDS` change the
+//! defaults of 1 and 3. `docs/performance.md` has the method.
+
+mod data;
+mod queries;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrowhouse::arrow::array::RecordBatch;
+use arrowhouse::arrow::util::display::array_value_to_string;
+use arrowhouse::datafusion::datasource::source::DataSourceExec;
+use arrowhouse::datafusion::physical_plan::ExecutionPlan;
+use arrowhouse::datafusion::prelude::SessionContext;
+use arrowhouse::datafusion::{TableOptions, set_up};
+use arrowhouse::local_server::LocalServer;
+use arrowhouse::{BoxError, Client};
+
+type Result<T> = std::result::Result<T, BoxError>;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    // `cargo test --all-targets` runs this too, unoptimised and without the flag.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        eprintln!("run the benchmark with `cargo bench --features datafusion,local-server --bench tpch`");
+        return Ok(());
+    }
+    let scale = std::env::var("TPCH_SCALE").map_or(Ok(1.0), |scale| scale.parse())?;
+    let rounds = std::env::var("TPCH_ROUNDS").map_or(Ok(3), |rounds| rounds.parse())?;
+    let server = LocalServer::start()?;
+    let client = Client::connect(server.url()).await?;
+    let (tables, in_memory) = data::load(&client, scale).await?;
+    let (pushed, fetched) = (session(&client, &tables, true).await?, session(&client, &tables, false).await?);
+
+    println!("| Query | Server, ms | Pushdown | No pushdown | Wholly on the server |\n| --- | --- | --- | --- | --- |");
+    let (mut log_sums, mut whole) = ([0.0; 2], 0);
+    for number in 1..=22 {
+        let sql = queries::sql(number);
+        let expected = sorted_rows(&in_memory.sql(&sql).await?.collect().await?)?;
+        let (mut own, mut ratios) = (Vec::new(), [Vec::new(), Vec::new()]);
+        for _ in 0..rounds {
+            let start = Instant::now();
+            // Without it, an outer join's missing side would count as rows.
+            client.query(&sql).setting("join_use_nulls", 1).collect().await?;
+            let seconds = start.elapsed().as_secs_f64();
+            own.push(seconds);
+            for (ratios, session) in ratios.iter_mut().zip([&pushed, &fetched]) {
+                let start = Instant::now();
+                let answer = session.sql(&sql).await?.collect().await?;
+                ratios.push(start.elapsed().as_secs_f64() / seconds);
+                if sorted_rows(&answer)? != expected {
+                    return Err(format!("query {number} differs from DataFusion's own answer").into());
+                }
+            }
+        }
+        let is_whole = is_one_scan(&pushed.sql(&sql).await?.create_physical_plan().await?);
+        let [with, without] = ratios.map(median);
+        (log_sums, whole) = ([log_sums[0] + with.ln(), log_sums[1] + without.ln()], whole + usize::from(is_whole));
+        let answer = if is_whole { "yes" } else { "no" };
+        println!("| {number} | {:.0} | {with:.2}× | {without:.2}× | {answer} |", median(own) * 1e3);
+    }
+    let [with, without] = log_sums.map(|sum| (sum / 22.0).exp());
+    println!("| Geometric mean | | {with:.2}× | {without:.2}× | {whole} of 22 |");
+    Ok(())
+}
+
+async fn session(client: &Client, tables: &[&str], pushdown: bool) -> Result<SessionContext> {
+    let session = SessionContext::new();
+    set_up(&session);
+    for name in tables {
+        session.register_table(*name, client.table_with(*name, TableOptions::default().pushdown(pushdown)).await?)?;
+    }
+    Ok(session)
+}
+
+/// Whether all that is left for DataFusion is to name the columns of one scan.
+fn is_one_scan(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    match plan.children()[..] {
+        [] => plan.is::<DataSourceExec>(),
+        [child] => matches!(plan.name(), "ProjectionExec" | "CooperativeExec") && is_one_scan(child),
+        _ => false,
+    }
+}
+
+/// Sorted, since rows that tie may come in any order.
+fn sorted_rows(batches: &[RecordBatch]) -> Result<Vec<Vec<String>>> {
+    let mut rows = Vec::new();
+    for batch in batches {
+        for row in 0..batch.num_rows() {
+            let cells = batch.columns().iter().map(|column| array_value_to_string(column, row));
+            rows.push(cells.collect::<std::result::Result<Vec<_>, _>>()?);
+        }
+    }
+    rows.sort();
+    Ok(rows)
+}
+
+fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
