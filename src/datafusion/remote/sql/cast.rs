@@ -1,7 +1,8 @@
-//! The casts that keep the order of their values, which are those that coercion inserts.
+//! Casts. Those that keep the order of their values, as the ones from coercion do, are left pending.
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 
+use super::convert::convert;
 use super::discrete;
 use super::value::{Family, Operand, Value, without_dictionary};
 use crate::types::Type;
@@ -19,8 +20,11 @@ pub(super) fn cast(operand: Operand, to: &DataType, on_overflow: OnOverflow) -> 
         Operand::Literal(literal) => return literal.cast_to(to).ok().map(Operand::Literal),
         Operand::Value(value) if value.result_type() == to => value,
         Operand::Value(value) => match value.family()? {
-            Family::Discrete => cast_discrete(value, to, on_overflow)?,
-            Family::Float => cast_float(&value, to)?,
+            Family::Discrete => match cast_discrete(value.clone(), to, on_overflow) {
+                Some(pending) => pending,
+                None => convert(value.settle()?, to, on_overflow)?,
+            },
+            Family::Float => cast_float(&value, to).or_else(|| convert(value, to, on_overflow))?,
             Family::Text => cast_text(value, to, on_overflow)?,
         },
     };

@@ -86,7 +86,8 @@ pub(super) enum Match {
 
 pub(super) fn compare(left: &Operand, comparison: Comparison, right: &Operand) -> Option<Condition> {
     match (left, right) {
-        (Operand::Value(left), Operand::Value(right)) => compare_values(left, comparison, right),
+        (Operand::Value(left), Operand::Value(right)) => compare_values(left, comparison, right)
+            .or_else(|| compare_values(&left.clone().settle()?, comparison, &right.clone().settle()?)),
         (Operand::Literal(literal), _) | (_, Operand::Literal(literal)) if literal.is_null() => Some(Condition::NEVER),
         (Operand::Value(value), Operand::Literal(literal)) => compare_with_literal(value, comparison, literal),
         (Operand::Literal(_), Operand::Value(_)) => compare(right, comparison.swapped(), left),

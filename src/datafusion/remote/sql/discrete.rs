@@ -6,14 +6,15 @@
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
-use arrow::datatypes::{DataType, TimeUnit, i256};
+use arrow::datatypes::{DataType, i256};
 use datafusion::common::ScalarValue;
 
 use super::compare::{Comparison, Match};
 use super::condition::Condition;
 use super::float;
-use super::ticks::{self, power_of_ten};
+use super::ticks::{self, digits, power_of_ten, units_per_tick};
 use super::value::Value;
+use crate::types::Type;
 
 pub(super) fn order(value: &Value, comparison: Comparison, literal: &ScalarValue) -> Option<Condition> {
     let (first_equal, first_greater) = locate(value, literal)?;
@@ -39,7 +40,9 @@ pub(super) fn matching(value: &Value, literal: &ScalarValue) -> Option<Match> {
 
 pub(super) fn compare_values(left: &Value, comparison: Comparison, right: &Value) -> Option<Condition> {
     let (left_factor, right_factor) = (exact_factor(left)?, exact_factor(right)?);
-    if left.ty == right.ty || (left.data_type.is_integer() && right.data_type.is_integer()) {
+    let both = |test: fn(&Value) -> bool| test(left) && test(right);
+    let like_decimals = both(|value| matches!(value.ty, Type::Decimal { .. })) && left.ty.scale() == right.ty.scale();
+    if left.ty == right.ty || like_decimals || both(|value| value.data_type.is_integer()) {
         return Some(comparison.between(&left.sql, &right.sql));
     }
     Some(comparison.between(&scaled(left, left_factor)?, &scaled(right, right_factor)?))
@@ -48,6 +51,18 @@ pub(super) fn compare_values(left: &Value, comparison: Comparison, right: &Value
 pub(super) fn never_overflows(value: &Value) -> bool {
     let range = readable_range(value);
     [range.start(), range.end()].into_iter().all(|end| matches!(after_casts(value, *end), Some(Cast::Fits(_))))
+}
+
+/// The rows that the pending casts do not overflow on.
+pub(super) fn fits(value: &Value) -> Option<Condition> {
+    if never_overflows(value) {
+        return Some(Condition::Constant(true));
+    }
+    let range = readable_range(value);
+    let overflows = |tick| Some(matches!(after_casts(value, tick)?, Cast::Overflows));
+    let start = bisect(&range, |tick| Some(!tick.is_negative() || !overflows(tick)?))?;
+    let end = bisect(&range, |tick| Some(tick.is_positive() && overflows(tick)?))?;
+    Some(Condition::all([at_least(value, start), below(value, end)]))
 }
 
 pub(super) fn is_utc(zone: Option<&str>) -> bool {
@@ -144,18 +159,11 @@ fn readable_range(value: &Value) -> RangeInclusive<i256> {
     let (low, high) = ticks::storage_range(&value.ty).into_inner();
     match value.data_type {
         DataType::Decimal128(precision, _) | DataType::Decimal256(precision, _) => {
-            let largest = power_of_ten(precision) - i256::ONE;
+            let digits = if let Type::Decimal { precision, .. } = value.ty { precision } else { precision };
+            let largest = power_of_ten(digits) - i256::ONE;
             low.max(-largest)..=high.min(largest)
         }
         _ => low / units_per_tick(value)..=high / units_per_tick(value),
-    }
-}
-
-/// A DateTime64(1) is read as milliseconds, so each of its ticks is 100 of Arrow's.
-fn units_per_tick(value: &Value) -> i256 {
-    match value.data_type {
-        DataType::Timestamp(unit, _) => power_of_ten(digits(unit).saturating_sub(value.ty.scale())),
-        _ => i256::ONE,
     }
 }
 
@@ -182,15 +190,6 @@ fn resolution(data_type: &DataType) -> Option<i256> {
         DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => Some(power_of_ten(scale.unsigned_abs())),
         DataType::Timestamp(unit, _) => Some(power_of_ten(digits(*unit)) * i256::from(86_400)),
         other => (!other.is_floating()).then_some(i256::ONE),
-    }
-}
-
-fn digits(unit: TimeUnit) -> u8 {
-    match unit {
-        TimeUnit::Second => 0,
-        TimeUnit::Millisecond => 3,
-        TimeUnit::Microsecond => 6,
-        TimeUnit::Nanosecond => 9,
     }
 }
 

@@ -2,18 +2,15 @@
 //!
 //! With no NOT above it, a leaf need not tell false from NULL, and the primary index sees plain comparisons.
 
-use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator};
 
-use super::cast::{OnOverflow, cast};
 use super::compare::{Comparison, compare, is_distinct, is_member};
 use super::condition::Condition;
 use super::like::like;
-use super::value::{Operand, Value};
+use super::value::Operand;
 use super::{Scope, SizeLimit};
-use crate::types::Type;
 
 /// Well within the server's `max_parser_depth`. A chain of one operator counts once.
 const MAX_DEPTH: usize = 32;
@@ -21,28 +18,27 @@ const MAX_DEPTH: usize = 32;
 impl Scope {
     /// The rows for which DataFusion finds `filter` true.
     pub(crate) fn condition(&self, filter: &Expr) -> Option<Condition> {
-        Renderer { scope: self, depth: 0 }.is(filter, true)
-    }
-
-    /// The value that DataFusion computes for `expr`.
-    pub(crate) fn expression(&self, expr: &Expr) -> Option<Value> {
-        self.value(expr.try_as_col()?)
+        Renderer::new(self).is(filter, true)
     }
 }
 
 #[derive(Clone, Copy)]
-struct Renderer<'a> {
-    scope: &'a Scope,
+pub(super) struct Renderer<'a> {
+    pub scope: &'a Scope,
     depth: usize,
 }
 
-impl Renderer<'_> {
-    fn deeper(self) -> Option<Self> {
+impl<'a> Renderer<'a> {
+    pub(super) fn new(scope: &'a Scope) -> Self {
+        Self { scope, depth: 0 }
+    }
+
+    pub(super) fn deeper(self) -> Option<Self> {
         (self.depth < MAX_DEPTH).then_some(Self { depth: self.depth + 1, ..self })
     }
 
     /// The rows for which `expr` is `truth`, and so not NULL.
-    fn is(self, expr: &Expr, truth: bool) -> Option<Condition> {
+    pub(super) fn is(self, expr: &Expr, truth: bool) -> Option<Condition> {
         let inner = self.deeper()?;
         let exactly = |condition: Condition, wanted| if wanted { condition } else { condition.complement() };
         match expr {
@@ -58,7 +54,8 @@ impl Renderer<'_> {
             Expr::IsNotTrue(expr) => Some(exactly(inner.is(expr, true)?, !truth)),
             Expr::IsNotFalse(expr) => Some(exactly(inner.is(expr, false)?, !truth)),
             Expr::Literal(ScalarValue::Boolean(value), _) => Some(Condition::Constant(*value == Some(truth))),
-            Expr::Column(_) | Expr::Cast(_) | Expr::TryCast(_) => {
+            Expr::Alias(alias) => inner.is(&alias.expr, truth),
+            Expr::Column(_) | Expr::Cast(_) | Expr::TryCast(_) | Expr::Case(_) | Expr::ScalarFunction(_) => {
                 compare(&inner.operand(expr)?, Comparison::Eq, &Operand::Literal(truth.into()))
             }
             _ => None,
@@ -109,24 +106,6 @@ impl Renderer<'_> {
             return None;
         };
         like(&value, pattern.try_as_str()??, expr.case_insensitive, truth != expr.negated)
-    }
-
-    fn operand(self, expr: &Expr) -> Option<Operand> {
-        let inner = self.deeper()?;
-        match expr {
-            Expr::Literal(scalar, _) => Some(Operand::literal(scalar)),
-            Expr::Column(column) => self.scope.value(column).map(Operand::Value),
-            Expr::Cast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Error),
-            Expr::TryCast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Null),
-            predicate => inner.boolean(predicate).map(Operand::Value),
-        }
-    }
-
-    /// A predicate as a value, with all three of its outcomes.
-    fn boolean(self, predicate: &Expr) -> Option<Value> {
-        let sql = format!("if({}, true, if({}, false, NULL))", self.is(predicate, true)?, self.is(predicate, false)?);
-        // The text doubles with each level of nesting.
-        (sql.len() < SizeLimit::DEFAULT.bytes).then(|| Value::new(sql, Type::Bool, DataType::Boolean, true))
     }
 }
 

@@ -4,14 +4,23 @@
 //! ClickHouse type of its operands, and returns a form that means what DataFusion means, or `None` to keep the
 //! expression local. No form depends on a setting.
 
+mod arithmetic;
 mod base;
+mod calendar;
 mod cast;
+mod clock;
 mod compare;
 mod condition;
+mod conditional;
+mod convert;
+mod decimal;
 mod discrete;
+mod expression;
 mod float;
+mod function;
 mod keys;
 mod like;
+mod literal;
 mod logic;
 mod scope;
 mod select;

@@ -73,7 +73,7 @@ fn fixed(bytes: &[u8]) -> String {
     format!("toFixedString({},{})", quote::bytes(bytes), bytes.len())
 }
 
-fn bytes(literal: &ScalarValue) -> Option<&[u8]> {
+pub(super) fn bytes(literal: &ScalarValue) -> Option<&[u8]> {
     match literal {
         ScalarValue::Binary(bytes) | ScalarValue::LargeBinary(bytes) | ScalarValue::BinaryView(bytes) => {
             bytes.as_deref()

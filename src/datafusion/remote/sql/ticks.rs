@@ -10,7 +10,7 @@ use crate::quote;
 use crate::types::Type;
 
 /// The days from 1900 to 2299. The server's calendar clamps the others.
-const CALENDAR_DAYS: Range<i128> = -25_567..120_530;
+pub(super) const CALENDAR_DAYS: Range<i128> = -25_567..120_530;
 
 pub(super) fn power_of_ten(exponent: u8) -> i256 {
     i256::from(10).wrapping_pow(exponent.into())
@@ -85,6 +85,31 @@ pub(super) fn count(value: &Value) -> String {
             format!("reinterpretAsInt{}({sql})", 8 * value.ty.width().unwrap_or(8))
         }
         _ => sql.clone(),
+    }
+}
+
+/// The SQL for the integer that Arrow stores.
+pub(super) fn in_arrow_units(value: &Value) -> String {
+    match units_per_tick(value) {
+        i256::ONE => count(value),
+        units => format!("({} * {units})", count(value)),
+    }
+}
+
+/// A DateTime64(1) is read as milliseconds, so each of its ticks is 100 of Arrow's.
+pub(super) fn units_per_tick(value: &Value) -> i256 {
+    match value.data_type {
+        DataType::Timestamp(unit, _) => power_of_ten(digits(unit).saturating_sub(value.ty.scale())),
+        _ => i256::ONE,
+    }
+}
+
+pub(super) fn digits(unit: TimeUnit) -> u8 {
+    match unit {
+        TimeUnit::Second => 0,
+        TimeUnit::Millisecond => 3,
+        TimeUnit::Microsecond => 6,
+        TimeUnit::Nanosecond => 9,
     }
 }
 

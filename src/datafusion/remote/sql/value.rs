@@ -4,8 +4,11 @@ use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 
 use super::condition::Condition;
-use crate::types::Type;
+use super::literal::literal;
+use super::{calendar, decimal, text, ticks};
+use crate::types::{Type, Zone};
 
+#[derive(Clone)]
 pub(super) enum Operand {
     Literal(ScalarValue),
     Value(Value),
@@ -16,6 +19,14 @@ impl Operand {
         match scalar {
             ScalarValue::Dictionary(_, value) => Self::literal(value),
             other => Self::Literal(other.clone()),
+        }
+    }
+
+    /// As a value with no casts pending.
+    pub(super) fn value(self) -> Option<Value> {
+        match self {
+            Self::Literal(scalar) => literal(&scalar),
+            Self::Value(value) => value.settle(),
         }
     }
 
@@ -69,10 +80,28 @@ impl Value {
         }
     }
 
-    /// The value in the one server type that stands for its DataFusion type.
+    /// For SQL whose type is the [`server_type`] of `data_type`.
+    pub(super) fn typed(sql: String, data_type: &DataType, nullable: bool) -> Option<Self> {
+        Some(Self::new(sql, server_type(data_type)?, data_type.clone(), nullable))
+    }
+
+    /// Another value of the same types.
+    pub(super) fn with_sql(&self, sql: String) -> Self {
+        Self::new(sql, self.ty.clone(), self.data_type.clone(), self.nullable)
+    }
+
+    /// In the [`server_type`] of its type in DataFusion, so that it can meet any other value of that type.
     pub(crate) fn plain(self) -> Option<Self> {
-        let text = || Self { sql: super::text::as_string(&self), ty: Type::String, ..self.clone() };
-        (self.family()? == Family::Text).then(text)
+        let value = self.settle()?;
+        let family = value.family()?;
+        let typed = |sql| Self::typed(sql, &value.data_type, value.nullable);
+        match server_type(&value.data_type)? {
+            _ if family == Family::Text => typed(text::as_string(&value)),
+            ty if ty == value.ty => Some(value),
+            Type::Decimal { precision, scale } => decimal::reshape(&value, precision, scale),
+            Type::Date32 => typed(format!("toDate32({})", value.sql)),
+            _ => calendar::from_ticks(&ticks::in_arrow_units(&value), &value.data_type, value.nullable),
+        }
     }
 
     /// The type of the whole expression in DataFusion.
@@ -94,4 +123,24 @@ pub(crate) fn without_dictionary(data_type: &DataType) -> &DataType {
         DataType::Dictionary(_, values) => values,
         other => other,
     }
+}
+
+/// The one type that computed values of a scalar type take. Zones live in DataFusion's type alone.
+pub(super) fn server_type(data_type: &DataType) -> Option<Type> {
+    Some(match *data_type {
+        DataType::Boolean => Type::Bool,
+        DataType::Float32 => Type::Float32,
+        DataType::Float64 => Type::Float64,
+        DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
+            Type::Decimal { precision, scale: scale.try_into().ok()? }
+        }
+        DataType::Date32 => Type::Date32,
+        DataType::Timestamp(unit, _) => Type::DateTime64(ticks::digits(unit), Some(Zone::utc())),
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => Type::String,
+        _ if data_type.is_string() => Type::String,
+        _ if data_type.is_integer() => {
+            Type::Int { bytes: data_type.primitive_width()?.try_into().ok()?, signed: data_type.is_signed_integer() }
+        }
+        _ => return None,
+    })
 }
