@@ -28,6 +28,7 @@ mod url;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 
@@ -58,6 +59,8 @@ use pool::{Lease, Pinned, Pool};
 pub struct Client {
     shared: Arc<Shared>,
     pinned: Option<Pinned>,
+    /// How long a statement waits for the pool before it opens a connection beyond it.
+    patience: Option<Duration>,
 }
 
 struct Shared {
@@ -76,7 +79,8 @@ impl Client {
     pub async fn with_config(config: Config) -> Result<Self> {
         let pool = Pool::new(config)?;
         let server = pool.lease().await?.server.clone();
-        Ok(Self { shared: Arc::new(Shared { pool, server, refuses_preferences: false.into() }), pinned: None })
+        let shared = Arc::new(Shared { pool, server, refuses_preferences: false.into() });
+        Ok(Self { shared, pinned: None, patience: None })
     }
 
     /// The options that this client was made with.
@@ -106,7 +110,7 @@ impl Client {
 
     /// Opens a connection outside the pool, on which settings, `USE` and temporary tables last.
     pub async fn session(&self) -> Result<Session> {
-        Ok(Session(Self { shared: self.shared.clone(), pinned: Some(self.shared.pool.pin().await?) }))
+        Ok(Session(Self { pinned: Some(self.shared.pool.pin().await?), ..self.clone() }))
     }
 
     /// Checks that a server answers.
@@ -131,15 +135,23 @@ impl Client {
         if self.pinned.is_some() { Ok(self.clone()) } else { Ok(self.session().await?.0) }
     }
 
+    /// A client that goes beyond a busy pool. A plan may need all of its streams at once, so the connections that one
+    /// of them waits for could be held by the others for ever.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn impatient(&self) -> Self {
+        Self { patience: Some(Duration::from_millis(100)), ..self.clone() }
+    }
+
     #[cfg(feature = "datafusion")]
     pub(crate) fn is_session(&self) -> bool {
         self.pinned.is_some()
     }
 
     async fn lease(&self) -> Result<Lease> {
-        match &self.pinned {
-            Some(pinned) => pinned.lease(self.config()).await,
-            None => self.shared.pool.lease().await,
+        match (&self.pinned, self.patience) {
+            (Some(pinned), _) => pinned.lease(self.config()).await,
+            (None, Some(patience)) => self.shared.pool.lease_or_dial(patience).await,
+            (None, None) => self.shared.pool.lease().await,
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::Duration;
 
-use deadpool::managed::{self, Metrics, Object, PoolError, RecycleResult};
+use deadpool::managed::{self, Metrics, Object, PoolError, RecycleResult, Timeouts};
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
@@ -55,6 +56,15 @@ impl Pool {
         }
     }
 
+    /// A pooled connection if one comes free within `patience`, or else one that is closed after its statement.
+    pub(super) async fn lease_or_dial(&self, patience: Duration) -> Result<Lease> {
+        match self.0.timeout_get(&Timeouts { wait: Some(patience), ..self.0.timeouts() }).await {
+            Ok(connection) => Ok(Lease(Some(Loan::Pooled(connection)))),
+            Err(PoolError::Backend(error)) => Err(error),
+            Err(_) => Ok(Lease(Some(Loan::Extra(Box::pin(self.0.manager().connect()).await?)))),
+        }
+    }
+
     /// A connection of its own, which takes no place in the pool.
     pub(super) async fn pin(&self) -> Result<Pinned> {
         Ok(Pinned(Arc::new(Mutex::new(Ok(Box::pin(self.0.manager().connect()).await?)))))
@@ -88,9 +98,9 @@ impl Pinned {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 enum Loan {
     Pooled(Object<Dialer>),
+    Extra(Connection),
     /// With the runtime that winds it down, since any thread may drop it.
     Pinned(OwnedMutexGuard<Result<Connection>>, Handle),
 }
@@ -104,6 +114,7 @@ impl Deref for Lease {
     fn deref(&self) -> &Connection {
         match &self.0 {
             Some(Loan::Pooled(connection)) => connection,
+            Some(Loan::Extra(connection)) => connection,
             Some(Loan::Pinned(guard, _)) => guard.as_ref().expect("a lost session is not leased"),
             None => unreachable!("only drop takes the loan"),
         }
@@ -114,6 +125,7 @@ impl DerefMut for Lease {
     fn deref_mut(&mut self) -> &mut Connection {
         match &mut self.0 {
             Some(Loan::Pooled(connection)) => connection,
+            Some(Loan::Extra(connection)) => connection,
             Some(Loan::Pinned(guard, _)) => guard.as_mut().expect("a lost session is not leased"),
             None => unreachable!("only drop takes the loan"),
         }

@@ -25,10 +25,10 @@ mod fan_out;
 mod function;
 mod options;
 mod remote;
+mod scan;
 mod schema;
 mod session;
 mod sink;
-mod source;
 mod table;
 
 use std::sync::Arc;

@@ -27,5 +27,5 @@ pub(crate) fn configure(state: SessionState) -> SessionState {
     let session_id = state.session_id().to_owned();
     let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
     let builder = builder.with_table_factory("CLICKHOUSE".into(), Arc::new(TableFactory));
-    builder.build()
+    super::scan::configure(builder).build()
 }

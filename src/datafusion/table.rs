@@ -5,19 +5,15 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{DFSchema, Result, not_impl_err};
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::common::{Result, not_impl_err};
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::expr_rewriter::unnormalize_col;
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::filter::FilterExecBuilder;
 
 use super::TableOptions;
 use super::remote::{Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view};
+use super::scan::Scan;
 use super::sink::InsertTarget;
-use super::source::ClickHouseSource;
 use crate::Client;
 use crate::error::bail;
 
@@ -94,14 +90,7 @@ impl TableProvider for ClickHouseTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let projection = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
-        let mut query = self.query.clone();
-        // Filters that each fit in a query, and so were promised as exact, may not fit in it together.
-        let left_over = filters.iter().filter(|filter| !(self.options.pushdown && query.try_filter(filter)));
-        if let Some(predicate) = conjunction(left_over.cloned()) {
-            return filter_locally(state, query, projection, predicate);
-        }
-        let query = query.project(&projection)?.limit(limit.filter(|_| self.options.pushdown));
-        Ok(DataSourceExec::from_data_source(ClickHouseSource::new(query)))
+        Scan { state, filters, pushdown: self.options.pushdown }.plan(self.query.clone(), projection, limit).await
     }
 
     async fn insert_into(
@@ -134,25 +123,4 @@ impl TableProvider for ClickHouseTable {
 
 pub(super) fn refuse<T>(statement: &str) -> Result<T> {
     not_impl_err!("{statement} is not supported on a ClickHouse table; use ClickHouse's own SQL for that")
-}
-
-/// Scans `projection` and the columns that `predicate` needs, then filters and drops the latter.
-fn filter_locally(
-    state: &dyn Session,
-    query: RemoteQuery,
-    mut projection: Vec<usize>,
-    predicate: Expr,
-) -> Result<Arc<dyn ExecutionPlan>> {
-    let output = (0..projection.len()).collect();
-    for column in predicate.column_refs() {
-        let index = query.schema().index_of(&column.name)?;
-        if !projection.contains(&index) {
-            projection.push(index);
-        }
-    }
-    let query = query.project(&projection)?;
-    let predicate = unnormalize_col(predicate);
-    let predicate = state.create_physical_expr(predicate, &DFSchema::try_from(query.schema())?)?;
-    let scan = DataSourceExec::from_data_source(ClickHouseSource::new(query));
-    Ok(Arc::new(FilterExecBuilder::new(predicate, scan).apply_projection(Some(output))?.build()?))
 }

@@ -1,9 +1,11 @@
 //! What is asked of the server: a query with the schema of its result.
 
 mod describe;
+mod estimate;
 mod listing;
 mod output;
 mod profile;
+mod split;
 mod sql;
 
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 
 pub(super) use describe::{Column, describe};
 pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
+pub(super) use output::Task;
 pub(super) use profile::Profile;
 pub(super) use sql::{Relation, depends_on_neighbours};
 
@@ -104,15 +107,8 @@ impl RemoteQuery {
         }
     }
 
-    pub(super) fn is_final(&self) -> bool {
-        self.select.base().is_some_and(|table| table.is_final)
-    }
-
-    /// The SQL for any column of the [`sole_table`](Self::sole_table), and its description.
-    pub(super) fn table_column(&self, name: &str) -> Option<(String, &Column)> {
-        let table = self.select.base()?;
-        let column = table.column(name)?;
-        Some((table.qualified(column), column))
+    fn fits(&self) -> bool {
+        self.select.fits(self.profile.size_limit())
     }
 
     /// Keeps the rows of the [`sole_table`](Self::sole_table) that pass a condition in ClickHouse's SQL.

@@ -5,41 +5,67 @@ use std::task::{Context, Poll};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, FieldRef, Schema};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use futures::{Stream, StreamExt};
 
-use super::RemoteQuery;
+use super::sql::External;
+use super::{Profile, RemoteQuery};
 use crate::error::bail;
 use crate::{Batches, Error, Query, Result, StringLayout, Summary};
 
+/// A query in its final form: plain data, apart from the client in its profile.
+#[derive(Clone, Debug)]
+pub(crate) struct Task {
+    pub profile: Profile,
+    pub sql: String,
+    pub externals: Vec<External>,
+    pub schema: SchemaRef,
+    /// For each field, its name in `sql` and how its strings are read.
+    pub outputs: Vec<(String, StringLayout)>,
+    /// Whether the columns must arrive just as `schema` has them. The SQL of a computed result guards their types itself.
+    pub is_verbatim: bool,
+}
+
 impl RemoteQuery {
-    /// The query with its settings, read options and external tables.
-    pub(crate) fn request(&self) -> Result<Query> {
-        let mut options = self.profile.client().config().read_options().clone().for_sql();
-        for (at, field) in self.schema.fields().iter().enumerate() {
+    pub(crate) fn task(&self) -> Task {
+        let output = |(at, field): (usize, &FieldRef)| {
             let layout = self.layouts.as_ref().map_or_else(|| layout_of(field.data_type()), |layouts| layouts[at]);
-            options = options.column_strings(self.select.output_name(at), layout);
+            (self.select.output_name(at), layout)
+        };
+        Task {
+            profile: self.profile.clone(),
+            sql: self.sql(),
+            externals: self.select.externals().to_vec(),
+            schema: self.schema(),
+            outputs: self.schema.fields().iter().enumerate().map(output).collect(),
+            is_verbatim: self.layouts.is_some(),
         }
-        let mut query = self.profile.query(self.sql())?.read_options(options);
-        for external in self.select.externals() {
-            query = query.external_table(&external.name, [external.batch.clone()]);
-        }
-        Ok(query)
+    }
+}
+
+impl Task {
+    /// A statement with this task's settings and external tables.
+    pub(super) fn request(&self, sql: String) -> Result<Query> {
+        let attach = |query: Query, external: &External| query.external_table(&external.name, [external.batch.clone()]);
+        Ok(self.externals.iter().fold(self.profile.query(sql)?, attach))
     }
 
-    /// Sends what [`request`](Self::request) gave.
-    pub(crate) async fn run(self, request: Query) -> Result<Rows> {
+    pub(crate) async fn run(self) -> Result<Rows> {
+        let mut options = self.profile.client().config().read_options().clone().for_sql();
+        for (name, layout) in &self.outputs {
+            options = options.column_strings(name, *layout);
+        }
+        let request = self.request(self.sql.clone())?.read_options(options);
         let batches = request.stream().await.map_err(|error| self.unalias(error))?;
-        // A computed result needs no such check, as its SQL guards the type of each column that it reads.
-        if self.layouts.is_some() {
+        if self.is_verbatim {
             self.check_unchanged(&batches.schema())?;
         }
-        Ok(Rows { query: self, batches })
+        Ok(Rows { task: self, batches })
     }
 
     fn unalias(&self, error: Error) -> Error {
-        let fields = self.schema.fields().iter().enumerate();
-        error.unalias(fields.map(|(at, field)| (self.select.output_name(at), field.name().as_str())))
+        let names = self.outputs.iter().zip(self.schema.fields());
+        error.unalias(names.map(|((alias, _), field)| (alias.clone(), field.name().as_str())))
     }
 
     fn check_unchanged(&self, received: &Schema) -> Result<()> {
@@ -55,13 +81,13 @@ impl RemoteQuery {
     fn under_schema(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let columns = self.schema.fields().iter().zip(batch.columns()).map(conform).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(self.schema(), columns, &options)?)
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
     }
 }
 
-/// The result of a [`RemoteQuery`], under its schema.
+/// The result of a [`Task`], under its schema.
 pub(crate) struct Rows {
-    query: RemoteQuery,
+    task: Task,
     batches: Batches,
 }
 
@@ -75,8 +101,8 @@ impl Stream for Rows {
     type Item = Result<RecordBatch>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Self { query, batches } = self.get_mut();
-        let convert = |batch: Result<RecordBatch>| query.under_schema(&batch.map_err(|error| query.unalias(error))?);
+        let Self { task, batches } = self.get_mut();
+        let convert = |batch: Result<RecordBatch>| task.under_schema(&batch.map_err(|error| task.unalias(error))?);
         batches.poll_next_unpin(context).map(|batch| batch.map(convert))
     }
 }

@@ -50,7 +50,7 @@ impl Profile {
 
     /// A query whose result is whole and as written.
     pub(crate) fn query(&self, sql: String) -> Result<Query> {
-        let mut query = self.client.query(sql);
+        let mut query = self.client.impatient().query(sql);
         for (name, value) in &self.settings {
             query = query.setting(name, value);
         }

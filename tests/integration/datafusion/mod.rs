@@ -5,8 +5,10 @@ mod differential;
 mod edge_values;
 mod filters;
 mod insert;
+mod local_joins;
 mod mapping;
 mod pushdown;
+mod scans;
 mod tables;
 
 use std::sync::Arc;

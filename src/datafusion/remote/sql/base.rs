@@ -54,10 +54,6 @@ impl BaseTable {
         self.positions.get(name).copied()
     }
 
-    pub(crate) fn column(&self, name: &str) -> Option<&Column> {
-        Some(&self.columns[self.position(name)?])
-    }
-
     pub(crate) fn qualified(&self, column: &Column) -> String {
         format!("{}t.{}", self.prefix, quote::identifier(column.name()))
     }
@@ -84,16 +80,18 @@ impl BaseTable {
         self.columns.iter().map(value).collect()
     }
 
-    /// A condition that is true while the columns keep their types, and an error once one has changed.
-    ///
-    /// The server evaluates it while it analyses the query. `throwIf` would stay silent when no row is read.
     pub(super) fn type_guard(&self, positions: &BTreeSet<usize>) -> Option<Condition> {
-        let unchanged = |position: &usize| {
-            let column = &self.columns[*position];
-            format!("toTypeName({}) = {}", self.qualified(column), quote::string(&column.type_name))
-        };
-        let unchanged = positions.iter().map(unchanged).collect::<Vec<_>>().join(" AND ");
-        let guard = format!("defaultValueOfTypeName(if({unchanged}, 'UInt8', 'a_column_changed_its_type')) = 0");
-        (!positions.is_empty()).then(|| Condition::new(guard))
+        let columns = positions.iter().map(|position| &self.columns[*position]);
+        type_guard(columns.map(|column| (self.qualified(column), column.type_name.as_str())))
     }
+}
+
+/// A condition that is true while the expressions keep their types, and an error once one has changed.
+///
+/// The server evaluates it while it analyses the query. `throwIf` would stay silent when no row is read.
+pub(super) fn type_guard<'a>(types: impl Iterator<Item = (String, &'a str)>) -> Option<Condition> {
+    let unchanged: Vec<_> = types.map(|(sql, ty)| format!("toTypeName({sql}) = {}", quote::string(ty))).collect();
+    let guard =
+        format!("defaultValueOfTypeName(if({}, 'UInt8', 'a_column_changed_its_type')) = 0", unchanged.join(" AND "));
+    (!unchanged.is_empty()).then(|| Condition::new(guard))
 }

@@ -93,7 +93,7 @@ fn against_ticks(value: &Value, comparison: Comparison, bound: i256) -> Conditio
 }
 
 /// The first tick that DataFusion finds equal to `literal` or greater, and the first that it finds greater.
-fn locate(value: &Value, literal: &ScalarValue) -> Option<(i256, i256)> {
+pub(super) fn locate(value: &Value, literal: &ScalarValue) -> Option<(i256, i256)> {
     if literal.data_type() != *value.result_type() {
         return None;
     }

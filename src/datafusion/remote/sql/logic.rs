@@ -8,6 +8,7 @@ use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator};
 
 use super::compare::{Comparison, compare, is_distinct, is_member};
 use super::condition::Condition;
+use super::external;
 use super::like::like;
 use super::value::Operand;
 use super::{Scope, SizeLimit};
@@ -92,11 +93,20 @@ impl<'a> Renderer<'a> {
     }
 
     fn in_list(self, list: &InList, truth: bool) -> Option<Condition> {
-        if list.list.is_empty() || list.list.len() > SizeLimit::DEFAULT.nodes {
-            return None;
+        let operands = |exprs: &[Expr]| exprs.iter().map(|expr| self.operand(expr)).collect::<Option<Vec<_>>>();
+        let wanted = truth != list.negated;
+        if let Expr::ScalarFunction(tuple) = &*list.expr
+            && tuple.name() == "struct"
+        {
+            return wanted.then(|| external::is_tuple_member(self.scope, &operands(&tuple.args)?, &list.list))?;
         }
-        let members = list.list.iter().map(|member| self.operand(member)).collect::<Option<Vec<_>>>()?;
-        is_member(&self.operand(&list.expr)?, &members, truth != list.negated)
+        let (operand, members) = (self.operand(&list.expr)?, operands(&list.list)?);
+        if external::is_long(&members)
+            && let Some(condition) = external::is_member(self.scope, &operand, &members, wanted)
+        {
+            return Some(condition);
+        }
+        (1..=SizeLimit::DEFAULT.nodes).contains(&members.len()).then(|| is_member(&operand, &members, wanted))?
     }
 
     fn like(self, expr: &Like, truth: bool) -> Option<Condition> {

@@ -1,0 +1,101 @@
+//! Which dynamic filters have reached the right scan.
+//!
+//! DataFusion passes a filter down a plan by the names of its columns. Where two columns share a name, as `a.id` and
+//! `b.id` do above a join, it takes the first. A scan that obeyed such a filter would lose rows.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::union::UnionExec;
+
+use super::source::ClickHouseSource;
+
+/// Whether `filter` comes from the operator right above. Any operator between gives it new children.
+pub(super) fn came_directly(filter: &Arc<dyn PhysicalExpr>) -> bool {
+    let children = filter.children().into_iter().cloned().collect();
+    filter.clone().with_new_children(children).is_ok_and(|passed_on| *passed_on != **filter)
+}
+
+/// Lets scans use the filters that passed other operators, if their names were unambiguous all the way.
+#[derive(Debug)]
+pub(super) struct CheckRouting;
+
+/// For each filter that is on its way down, by its id, the columns that it may have been given by mistake.
+type Doubts = HashMap<u64, HashSet<String>>;
+
+impl PhysicalOptimizerRule for CheckRouting {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        check(plan, Doubts::new())
+    }
+
+    fn name(&self) -> &str {
+        "clickhouse_dynamic_filters"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn check(plan: Arc<dyn ExecutionPlan>, mut doubts: Doubts) -> Result<Arc<dyn ExecutionPlan>> {
+    if let Some(scan) = plan.downcast_ref::<DataSourceExec>()
+        && let Some(source) = scan.data_source().downcast_ref::<ClickHouseSource>()
+    {
+        let source = source.trusting(|filter| {
+            let doubted = filter.expression_id().and_then(|id| doubts.get(&id));
+            doubted.is_some_and(|doubted| {
+                filter.children().into_iter().flat_map(names).all(|name| !doubted.contains(&name))
+            })
+        });
+        return Ok(Arc::new(scan.clone().with_data_source(Arc::new(source))));
+    }
+    let ambiguous = ambiguous_inputs(&plan);
+    for doubted in doubts.values_mut() {
+        if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+            let outputs = projection.expr().iter().filter(|output| doubted.contains(&output.alias));
+            *doubted = outputs.flat_map(|output| names(&output.expr)).collect();
+        }
+        doubted.extend(ambiguous.iter().cloned());
+    }
+    // An operator's own filter names its input by position. The next operator down goes by name.
+    let repeated_inputs: HashSet<_> = plan.children().into_iter().flat_map(|child| repeated(&[child])).collect();
+    let own = plan.dynamic_expressions_produced().into_iter().filter_map(|filter| filter.expression_id());
+    doubts.extend(own.map(|id| (id, repeated_inputs.clone())));
+    let children =
+        plan.children().into_iter().map(|child| check(child.clone(), doubts.clone())).collect::<Result<_>>()?;
+    replace_children_if_necessary(plan, children)
+}
+
+fn names(expr: &Arc<dyn PhysicalExpr>) -> Vec<String> {
+    collect_columns(expr).iter().map(|column| column.name().to_owned()).collect()
+}
+
+/// The names under which `plan` could hand a filter to another column than was meant.
+fn ambiguous_inputs(plan: &Arc<dyn ExecutionPlan>) -> HashSet<String> {
+    let children = plan.children();
+    if !plan.is::<UnionExec>() {
+        return repeated(&children);
+    }
+    let mut ambiguous = HashSet::new();
+    for child in children {
+        let (own, union) = (child.schema(), plan.schema());
+        let moved = own.fields().iter().zip(union.fields()).filter(|(own, union)| own.name() != union.name());
+        ambiguous.extend(moved.map(|(own, _)| own.name().clone()).chain(repeated(&[child])));
+    }
+    ambiguous
+}
+
+fn repeated(plans: &[&Arc<dyn ExecutionPlan>]) -> HashSet<String> {
+    let mut seen = HashSet::new();
+    let fields = plans.iter().flat_map(|plan| plan.schema().fields().to_vec());
+    fields.map(|field| field.name().clone()).filter(|name| !seen.insert(name.clone())).collect()
+}

@@ -1,0 +1,180 @@
+//! The physical data source: one remote query for each partition.
+
+use std::fmt::{self, Formatter};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::datatypes::SchemaRef;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
+use datafusion::common::{Result, Statistics, internal_datafusion_err};
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::source::DataSource;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::{Column, DynamicFilterPhysicalExpr};
+use datafusion::physical_expr::projection::ProjectionExprs;
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_plan::coop::make_cooperative;
+use datafusion::physical_plan::execution_plan::SchedulingType;
+use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, RecordOutput};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayFormatType, Partitioning};
+use futures::TryStreamExt;
+
+use super::super::remote::RemoteQuery;
+use super::metrics::Traffic;
+use super::{join_keys, routing, stream};
+
+#[derive(Clone, Debug)]
+pub(super) struct ClickHouseSource {
+    /// At least one. They differ only in their range of the sorting key.
+    partitions: Arc<[Partition]>,
+    statistics: Statistics,
+    pushdown: bool,
+    filters: Vec<DynamicFilter>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+#[derive(Debug)]
+struct Partition {
+    query: RemoteQuery,
+    has_run: AtomicBool,
+}
+
+#[derive(Clone, Debug)]
+struct DynamicFilter {
+    expr: Arc<dyn PhysicalExpr>,
+    /// Whether it is known to be meant for these columns; see [`routing`].
+    trusted: bool,
+}
+
+impl ClickHouseSource {
+    pub(super) fn new(queries: Vec<RemoteQuery>, statistics: Statistics, pushdown: bool) -> Self {
+        let partitions = queries.into_iter().map(|query| Partition { query, has_run: false.into() }).collect();
+        Self { partitions, statistics, pushdown, filters: Vec::new(), metrics: ExecutionPlanMetricsSet::new() }
+    }
+
+    pub(super) fn trusting(&self, is_meant: impl Fn(&Arc<dyn PhysicalExpr>) -> bool) -> Self {
+        let mut source = self.clone();
+        source.filters.iter_mut().for_each(|filter| filter.trusted |= is_meant(&filter.expr));
+        source
+    }
+
+    fn trusted_filters(&self) -> impl Iterator<Item = &Arc<dyn PhysicalExpr>> {
+        self.filters.iter().filter(|filter| filter.trusted).map(|filter| &filter.expr)
+    }
+
+    fn first(&self) -> &RemoteQuery {
+        &self.partitions[0].query
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.first().schema()
+    }
+}
+
+/// Adds what the filters know by now. Waiting for one to be complete could be waiting for this very scan.
+fn narrowed(mut query: RemoteQuery, filters: &[Arc<dyn PhysicalExpr>]) -> Result<RemoteQuery> {
+    for filter in filters.iter().filter_map(|filter| filter.downcast_ref::<DynamicFilterPhysicalExpr>()) {
+        for implied in join_keys::implied(&filter.current()?, &query.schema()) {
+            query.try_filter(&implied);
+        }
+    }
+    Ok(query)
+}
+
+impl DataSource for ClickHouseSource {
+    fn open(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let Partition { query, has_run } =
+            self.partitions.get(partition).ok_or_else(|| internal_datafusion_err!("no partition {partition}"))?;
+        // In a plan that is reset and runs again, the filters keep the keys of the first run.
+        let is_first_run = !has_run.swap(true, Ordering::Relaxed);
+        let filters: Vec<_> = self.trusted_filters().filter(|_| is_first_run).cloned().collect();
+        let (query, traffic) = (query.clone(), Traffic::new(&self.metrics, partition));
+        let output = BaselineMetrics::new(&self.metrics, partition);
+        // The query starts on the first poll. By then a join has its keys, and until then no connection is held.
+        let start = async move { stream::run(narrowed(query, &filters)?.task(), traffic, context).await };
+        let batches = futures::stream::once(start).try_flatten().map_ok(move |batch| batch.record_output(&output));
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+    }
+
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+        let is_tree = matches!(format, DisplayFormatType::TreeRender);
+        let (name, separator) = if is_tree { ("format=clickhouse\n", "\n") } else { ("ClickHouse ", " ") };
+        f.write_str(name)?;
+        if self.partitions.len() > 1 {
+            write!(f, "key_ranges={}{separator}", self.partitions.len())?;
+        }
+        // Only their number, since a filter prints all of its keys.
+        if let count @ 1.. = self.trusted_filters().count() {
+            write!(f, "dynamic_filters={count}{separator}")?;
+        }
+        let sql = self.first().sql();
+        write!(f, "sql={}", if is_tree { sql.replace('\n', " ") } else { sql })
+    }
+
+    fn output_partitioning(&self) -> Partitioning {
+        Partitioning::UnknownPartitioning(self.partitions.len())
+    }
+
+    fn eq_properties(&self) -> EquivalenceProperties {
+        let schema = self.schema();
+        let key = |(at, options): (usize, _)| {
+            PhysicalSortExpr::new(Arc::new(Column::new(schema.field(at).name(), at)), options)
+        };
+        let ordering: Vec<_> = self.first().ordering().into_iter().map(key).collect();
+        EquivalenceProperties::new_with_orderings(schema, [ordering])
+    }
+
+    fn scheduling_type(&self) -> SchedulingType {
+        SchedulingType::Cooperative
+    }
+
+    fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
+        let shares = partition.map_or(1, |_| self.partitions.len());
+        let share = |total: &mut Precision<usize>| *total = total.map(|total| total.div_ceil(shares));
+        let mut statistics = self.statistics.clone();
+        share(&mut statistics.num_rows);
+        share(&mut statistics.total_byte_size);
+        statistics.column_statistics.iter_mut().for_each(|column| share(&mut column.byte_size));
+        Ok(Arc::new(statistics))
+    }
+
+    fn with_fetch(&self, _limit: Option<usize>) -> Option<Arc<dyn DataSource>> {
+        None
+    }
+
+    fn fetch(&self) -> Option<usize> {
+        None
+    }
+
+    fn metrics(&self) -> ExecutionPlanMetricsSet {
+        self.metrics.clone()
+    }
+
+    fn try_swapping_with_projection(&self, _projection: &ProjectionExprs) -> Result<Option<Arc<dyn DataSource>>> {
+        Ok(None)
+    }
+
+    fn try_pushdown_filters(
+        &self,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        _config: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn DataSource>>> {
+        let answer = FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; filters.len()]);
+        let dynamic =
+            filters.into_iter().filter(|filter| self.pushdown && join_keys::is_usable(filter, &self.schema()));
+        let mut source = self.clone();
+        source.filters.extend(dynamic.map(|expr| DynamicFilter { trusted: routing::came_directly(&expr), expr }));
+        Ok(if source.filters.len() > self.filters.len() { answer.with_updated_node(Arc::new(source)) } else { answer })
+    }
+
+    /// A join collects its keys only if it finds its filter here.
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        self.trusted_filters().apply_until_stop(visit)
+    }
+}
