@@ -153,7 +153,10 @@ async fn keys_and_long_lists_of_every_type_match_the_same_rows() {
                 keep_locally(ctx, "l", &some).await;
                 let mut answer = Vec::new();
                 for on in ["l.v = t.v", "l.v = t.v AND l.id = t.id"] {
-                    answer.push(rows(ctx, &format!("SELECT t.id FROM l JOIN t{at} t ON {on} ORDER BY 1")).await);
+                    let ids = rows(ctx, &format!("SELECT t.id FROM l JOIN t{at} t ON {on}")).await;
+                    let mut ids: Vec<_> = ids.split(';').collect();
+                    ids.sort_unstable();
+                    answer.push(ids.join(";"));
                 }
                 let list = members.iter().cycle().take(1001).cloned().collect();
                 let table =
