@@ -129,6 +129,12 @@ impl Client {
         connection.ask(&table_status::request(table.database().unwrap_or_default(), table.table()), answer).await
     }
 
+    /// Tells one session from another, since each has its own temporary tables and settings.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn session_key(&self) -> Option<usize> {
+        self.pinned.as_ref().map(|pinned| Arc::as_ptr(&pinned.0).addr())
+    }
+
     /// A client on one connection that the pool does not count. A session is one already.
     #[cfg(feature = "datafusion")]
     pub(crate) async fn outside_pool(&self) -> Result<Self> {

@@ -73,7 +73,7 @@ impl Pool {
 
 /// A session's connection, or why it was lost.
 #[derive(Clone)]
-pub(super) struct Pinned(Arc<Mutex<Result<Connection>>>);
+pub(super) struct Pinned(pub(super) Arc<Mutex<Result<Connection>>>);
 
 impl Pinned {
     pub(super) async fn lease(&self, config: &Config) -> Result<Lease> {

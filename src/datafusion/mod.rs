@@ -24,6 +24,7 @@ mod factory;
 mod fan_out;
 mod function;
 mod options;
+mod planner;
 mod remote;
 mod scan;
 mod schema;

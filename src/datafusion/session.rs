@@ -1,11 +1,13 @@
 //! Setting a session up.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use super::factory::TableFactory;
+use super::planner::PushdownPlanner;
 
 /// Lets a session run whole plans on ClickHouse: projections, aggregates, sorts, joins, subqueries and unions.
 ///
@@ -24,8 +26,12 @@ pub fn set_up(ctx: &SessionContext) {
 }
 
 pub(crate) fn configure(state: SessionState) -> SessionState {
+    let mut planner = state.query_planner().clone();
+    if !(planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
+        planner = Arc::new(PushdownPlanner { inner: planner });
+    }
     let session_id = state.session_id().to_owned();
     let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
     let builder = builder.with_table_factory("CLICKHOUSE".into(), Arc::new(TableFactory));
-    super::scan::configure(builder).build()
+    super::scan::configure(builder).with_query_planner(planner).build()
 }

@@ -28,6 +28,16 @@ pub struct ClickHouseTable {
 }
 
 impl ClickHouseTable {
+    /// The result of a plan that was pushed down.
+    pub(super) fn of_query(query: RemoteQuery, options: TableOptions) -> Self {
+        Self { query, target: None, options }
+    }
+
+    /// What a larger query can be built on, unless pushdown is off.
+    pub(super) fn pushable(&self) -> Option<(&RemoteQuery, &TableOptions)> {
+        self.options.pushdown.then_some((&self.query, &self.options))
+    }
+
     pub(super) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
         let profile = Profile::new(client, options.settings.clone());
         let columns = describe(&profile, &relation).await?;

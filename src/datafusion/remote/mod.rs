@@ -4,6 +4,7 @@ mod describe;
 mod estimate;
 mod listing;
 mod output;
+mod plan;
 mod profile;
 mod split;
 mod sql;

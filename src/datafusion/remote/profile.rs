@@ -2,6 +2,7 @@
 
 use super::sql::SizeLimit;
 use crate::error::bail;
+use crate::protocol::settings::is_on;
 use crate::types::Zone;
 use crate::{Client, Query, Result};
 
@@ -31,6 +32,19 @@ const NEUTRAL: [(&str, &str); 23] = [
     ("timeout_overflow_mode_leaf", "throw"),
     ("transfer_overflow_mode", "throw"),
 ];
+
+/// Settings under which grouping or nesting means something else, each with the value that does.
+const AGAINST_PLANS: [(&str, &str); 6] = [
+    ("allow_experimental_analyzer", "0"),
+    ("enable_analyzer", "0"),
+    ("distributed_group_by_no_merge", "1"),
+    ("distributed_group_by_no_merge", "2"),
+    ("empty_result_for_aggregation_by_empty_set", "1"),
+    ("empty_result_for_aggregation_by_constant_keys_on_empty_set", "0"),
+];
+const PLANS_SINCE: (u64, u64, u64) = (26, 7, 0);
+/// Outer, semi and anti joins on any condition.
+const GENERAL_JOINS_SINCE: (u64, u64, u64) = (26, 11, 0);
 
 /// A client, and the settings that one table adds to its own.
 #[derive(Clone, Debug)]
@@ -67,6 +81,27 @@ impl Profile {
         Ok(query)
     }
 
+    /// Whether more than a table's projection, filters and limit may be sent.
+    pub(super) fn runs_plans(&self) -> bool {
+        let is_set = |(name, value): &(&str, &str)| match self.setting(name) {
+            Some("true") => *value == "1",
+            Some("false") => *value == "0",
+            other => other == Some(value),
+        };
+        self.client.server().version() >= PLANS_SINCE && !AGAINST_PLANS.iter().any(is_set)
+    }
+
+    /// Only the hash join knows every kind of join.
+    pub(super) fn runs_join(&self, on_equalities: bool) -> bool {
+        let hashes =
+            |names: &str| names.split(',').any(|name| matches!(name.trim(), "hash" | "parallel_hash" | "default"));
+        let is_general = || {
+            self.client.server().version() >= GENERAL_JOINS_SINCE
+                && self.setting("allow_block_nested_loop_join").is_none_or(is_on)
+        };
+        self.setting("join_algorithm").is_none_or(hashes) && (on_equalities || is_general())
+    }
+
     pub(super) fn size_limit(&self) -> SizeLimit {
         let lowered = |name, default: usize| {
             let value = self.setting(name).and_then(|value| value.parse().ok());
@@ -87,5 +122,14 @@ impl Profile {
     pub(crate) fn setting(&self, name: &str) -> Option<&str> {
         let own = self.settings.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.as_str());
         own.or_else(|| self.client.config().setting(name)).or_else(|| self.client.server().setting(name))
+    }
+}
+
+impl PartialEq for Profile {
+    fn eq(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.client, &other.client);
+        ours.config() == theirs.config()
+            && ours.session_key() == theirs.session_key()
+            && self.settings == other.settings
     }
 }

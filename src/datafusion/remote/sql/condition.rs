@@ -18,7 +18,7 @@ impl Condition {
         Self::Sql(sql)
     }
 
-    pub(super) fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+    pub(crate) fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
         Self::join(conditions, " AND ", true)
     }
 
@@ -27,7 +27,7 @@ impl Condition {
     }
 
     /// True for exactly the other rows.
-    pub(super) fn complement(self) -> Self {
+    pub(crate) fn complement(self) -> Self {
         match self {
             Self::Constant(truth) => Self::Constant(!truth),
             Self::Sql(sql) => Self::Sql(format!("ifNull({sql}, 0) = 0")),

@@ -4,6 +4,7 @@
 //! ClickHouse type of its operands, and returns a form that means what DataFusion means, or `None` to keep the
 //! expression local. No form depends on a setting.
 
+mod aggregate;
 mod arithmetic;
 mod base;
 mod calendar;
@@ -20,7 +21,7 @@ mod external;
 mod float;
 mod function;
 pub(super) mod key_range;
-mod keys;
+pub(super) mod keys;
 mod like;
 mod literal;
 mod logic;
@@ -35,7 +36,8 @@ pub(super) use base::BaseTable;
 pub(crate) use base::Relation;
 pub(super) use condition::Condition;
 pub(crate) use float::depends_on_neighbours;
+pub(super) use keys::SortKey;
 pub(super) use scope::{External, Scope};
-pub(super) use select::Select;
+pub(super) use select::{Nested, Select};
 pub(super) use size::SizeLimit;
-pub(super) use value::Value;
+pub(super) use value::{Value, without_dictionary};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::keys::SortKey;
 use super::{BaseTable, Condition, External, SizeLimit, Value};
+use crate::types::Type;
 
 /// Well within the server's `max_subquery_depth` and `max_parser_depth`.
 const MAX_DEPTH: usize = 40;
@@ -40,6 +41,24 @@ pub(crate) struct Nested {
 impl Select {
     pub(crate) fn of_table(table: BaseTable) -> Self {
         Self { values: table.values(), from: table.declaration(), base: Some(Arc::new(table)), ..Self::default() }
+    }
+
+    /// The rows of all `branches`, whose columns agree in type.
+    pub(crate) fn union(branches: Vec<Self>) -> Option<Self> {
+        let prefix = branches.iter().map(Self::prefix).max()?;
+        let alias = format!("{prefix}s{}", branches.iter().map(|branch| branch.depth).max()? + 1);
+        let mut values = branches[0].columns_under(&alias);
+        for (at, value) in values.iter_mut().enumerate() {
+            value.nullable = branches.iter().any(|branch| branch.values[at].nullable);
+            // The server's common type of Bool and Nullable(Bool) is an integer.
+            if value.ty == Type::Bool {
+                value.sql = format!("toBool({})", value.sql);
+            }
+        }
+        let mut outer = Self::default();
+        let embed = |branch| format!("({})", outer.embed_as(branch, &format!("{alias}_")));
+        let branches: Vec<_> = branches.into_iter().map(embed).collect();
+        Some(outer.reading(format!("({}) AS {alias}", branches.join(" UNION ALL ")), values))
     }
 
     pub(crate) fn base(&self) -> Option<&BaseTable> {
@@ -140,8 +159,7 @@ impl Select {
     /// Takes in `inner` for this statement's FROM clause. `letter` tells it from the other side of a join.
     pub(crate) fn nest(&mut self, inner: Self, letter: char) -> Nested {
         let alias = format!("{}{letter}{}", inner.prefix(), inner.depth + 1);
-        let named = |(at, value): (usize, &Value)| Value { sql: format!("{alias}.{alias}_{at}"), ..value.clone() };
-        let values = inner.values.iter().enumerate().map(named).collect();
+        let values = inner.columns_under(&alias);
         Nested { from: format!("({}) AS {alias}", self.embed_as(inner, &format!("{alias}_"))), values }
     }
 
@@ -160,6 +178,11 @@ impl Select {
         self.depth = self.depth.max(inner.depth + 1);
         self.attach(inner.externals);
         text
+    }
+
+    fn columns_under(&self, alias: &str) -> Vec<Value> {
+        let named = |(at, value): (usize, &Value)| Value { sql: format!("{alias}.{alias}_{at}"), ..value.clone() };
+        self.values.iter().enumerate().map(named).collect()
     }
 
     fn prefix(&self) -> &str {

@@ -1,0 +1,102 @@
+//! Replaces the largest subplans that one server can compute by scans.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::{Column, Result, TableReference};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, Sort, TableScan};
+use datafusion::physical_plan::ExecutionPlan;
+
+use super::remote::RemoteQuery;
+use super::{ClickHouseTable, TableOptions};
+
+/// It runs after the optimizer and not as one of its rules, which would see plans that have not yet settled.
+#[derive(Debug)]
+pub(super) struct PushdownPlanner {
+    pub inner: Arc<dyn QueryPlanner + Send + Sync>,
+}
+
+#[async_trait]
+impl QueryPlanner for PushdownPlanner {
+    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut scans = 0;
+        let plan = plan.clone().transform_down_with_subqueries(|plan| push_down(plan, &mut scans))?.data;
+        self.inner.create_physical_plan(&plan, session).await
+    }
+}
+
+fn push_down(plan: LogicalPlan, scans: &mut usize) -> Result<Transformed<LogicalPlan>> {
+    if is_mere_scan(&plan) {
+        return Ok(Transformed::no(plan));
+    }
+    match (remote(&plan), plan) {
+        (Some((query, options)), plan) => {
+            // Scans compare by name and not by provider, so two look-alike subqueries would otherwise share one result.
+            *scans += 1;
+            let name = TableReference::bare(format!("clickhouse_{scans}"));
+            Ok(Transformed::new(scan(name, query, options, &plan)?, true, TreeNodeRecursion::Jump))
+        }
+        (None, LogicalPlan::Filter(filter)) => split(filter),
+        (None, plan) => Ok(Transformed::no(plan)),
+    }
+}
+
+fn is_mere_scan(mut plan: &LogicalPlan) -> bool {
+    while let LogicalPlan::SubqueryAlias(alias) = plan {
+        plan = &alias.input;
+    }
+    matches!(plan, LogicalPlan::TableScan(_))
+}
+
+/// The query that computes `plan`, and the options of its first table.
+fn remote(plan: &LogicalPlan) -> Option<(RemoteQuery, TableOptions)> {
+    let mut first = None;
+    let query = RemoteQuery::of_plan(plan, &mut |scan: &TableScan| {
+        let provider = source_as_provider(&scan.source).ok()?;
+        let (query, options) = provider.downcast_ref::<ClickHouseTable>()?.pushable()?;
+        first.get_or_insert_with(|| options.clone());
+        Some(query.clone())
+    })?;
+    Some((query, first?))
+}
+
+/// A plan that reads `query`, with the schema and the order of `replaced`.
+fn scan(
+    name: TableReference,
+    query: RemoteQuery,
+    options: TableOptions,
+    replaced: &LogicalPlan,
+) -> Result<LogicalPlan> {
+    let (schema, ordering) = (query.schema(), query.ordering());
+    let column = |at: usize| Expr::Column(Column::new(Some(name.clone()), schema.field(at).name()));
+
+    let source = provider_as_source(Arc::new(ClickHouseTable::of_query(query, options)));
+    let mut plan = LogicalPlanBuilder::scan(name.clone(), source, None)?.build()?;
+    // This sort never runs, as the scan declares its order. It keeps DataFusion from repartitioning that away.
+    if !ordering.is_empty() {
+        let expr = ordering.iter().map(|(at, order)| column(*at).sort(!order.descending, order.nulls_first)).collect();
+        plan = LogicalPlan::Sort(Sort { expr, input: Arc::new(plan), fetch: None });
+    }
+    let fields = replaced.schema().iter().enumerate();
+    let expr = fields.map(|(at, (table, field))| column(at).alias_qualified(table.cloned(), field.name())).collect();
+    Projection::try_new_with_schema(expr, Arc::new(plan), replaced.schema().clone()).map(LogicalPlan::Projection)
+}
+
+/// Moves the terms of a filter that the server can check into a filter of their own, beneath the others.
+fn split(filter: Filter) -> Result<Transformed<LogicalPlan>> {
+    let over = |input: &Arc<LogicalPlan>, term: Expr| Filter::try_new(term, input.clone()).map(LogicalPlan::Filter);
+    let terms = split_conjunction(&filter.predicate);
+    if terms.len() > 1 && remote(&filter.input).is_some() {
+        let is_remote = |term: &Expr| over(&filter.input, term.clone()).is_ok_and(|plan| remote(&plan).is_some());
+        let (pushed, local): (Vec<_>, Vec<_>) = terms.into_iter().cloned().partition(is_remote);
+        if let (Some(pushed), Some(local)) = (conjunction(pushed), conjunction(local)) {
+            return Ok(Transformed::yes(over(&Arc::new(over(&filter.input, pushed)?), local)?));
+        }
+    }
+    Ok(Transformed::no(LogicalPlan::Filter(filter)))
+}
