@@ -89,7 +89,7 @@ impl Clock {
             return format!("toInt64({})", self.first_offset);
         }
         let (unit, bias) = (1_i64 << OFFSET_BITS, 1_i64 << (OFFSET_BITS - 1));
-        let entry = |time: i64, offset: i64| (time * unit + offset + bias).to_string();
+        let entry = |time: i64, offset: i64| (time * unit + (offset + bias)).to_string();
         let first = entry(i64::MIN / unit, self.first_offset);
         let entries: Vec<_> = self.changes.iter().map(|change| entry(start(change), change.after)).collect();
         let (mask, entries) = (unit - 1, entries.join(","));
