@@ -107,7 +107,12 @@ impl Mapping {
             })),
             Type::Map(entry) => {
                 let [key, value] = [0, 1].map(|i| &entry.elements()[i].ty);
-                let fields = vec![child("key", key)?.with_nullable(false), child("value", value)?];
+                let mut key = child("key", key)?.with_nullable(false);
+                // DataFusion's `map['key']` fails on keys that are views.
+                if sql && *key.data_type() == DataType::Utf8View {
+                    key.set_data_type(DataType::Utf8);
+                }
+                let fields = vec![key, child("value", value)?];
                 DataType::Map(Arc::new(Field::new("entries", DataType::Struct(fields.into()), false)), false)
             }
             Type::Tuple(elements) => {

@@ -3,6 +3,8 @@
 mod catalog;
 mod differential;
 mod edge_values;
+mod expression_cases;
+mod expressions;
 mod filters;
 mod insert;
 mod local_joins;

@@ -64,17 +64,13 @@ pub(super) fn checked(
     let nullable = value.nullable || on_overflow == OnOverflow::Null;
     let misses = Condition::all([value.is_null(false), fits.clone().complement()]);
     let message = quote::string(&format!("a value is out of range for {to}"));
-    let test = Condition::all(
-        [
-            (on_overflow == OnOverflow::Error).then(|| Condition::new(format!("throwIf({misses}, {message}) = 0"))),
-            nullable.then(|| fits.clone()),
-        ]
-        .into_iter()
-        .flatten(),
-    );
+    let test = match on_overflow {
+        OnOverflow::Null => fits.to_string(),
+        // Beside AND, the server would skip the check for the very rows that fail it.
+        OnOverflow::Error => format!("throwIf({misses}, {message}) + ({}) = 0", value.is_null(true)),
+    };
     let zero = format!("defaultValueOfTypeName({})", quote::string(&value.ty.to_string()));
     let result = function(&value.with_sql(format!("if({test}, {}, {zero})", value.sql)))?;
-    // The check comes first, or the server would skip it for the very rows that fail it.
     Some(if nullable { Value { sql: format!("if({test}, {}, NULL)", result.sql), nullable, ..result } } else { result })
 }
 
@@ -119,7 +115,10 @@ fn from_float(value: &Value, to: &DataType, on_overflow: OnOverflow) -> Option<V
     checked(&whole, fits, on_overflow, to, |whole| {
         let sql = match ty {
             Type::Decimal { .. } => {
-                format!("reinterpret(toInt{}({}), {})", 8 * ty.width()?, whole.sql, quote::string(&ty.to_string()))
+                // The server's own conversion of a float to 128 bits is not exact.
+                let digits =
+                    if ty.width()? > 8 { format!("toDecimalString({}, 0)", whole.sql) } else { whole.sql.clone() };
+                format!("reinterpret(toInt{}({digits}), {})", 8 * ty.width()?, quote::string(&ty.to_string()))
             }
             _ => format!("to{ty}({})", whole.sql),
         };

@@ -13,6 +13,9 @@ pub(super) fn literal(scalar: &ScalarValue) -> Option<Value> {
     let ty = server_type(&data_type)?;
     let sql = match (scalar, &ty) {
         _ if scalar.is_null() => format!("CAST(NULL, {})", quote::string(&format!("Nullable({ty})"))),
+        // The server takes two constants that print alike for one, and so loses the sign of a NaN.
+        (ScalarValue::Float32(Some(number)), _) if number.is_nan() => return None,
+        (ScalarValue::Float64(Some(number)), _) if number.is_nan() => return None,
         (ScalarValue::Float32(Some(number)), _) => format!("reinterpretAsFloat32(toUInt32({}))", number.to_bits()),
         (ScalarValue::Float64(Some(number)), _) => float64(*number),
         (_, Type::String) => format!("toString({})", quote::bytes(text::bytes(scalar)?)),

@@ -47,6 +47,9 @@ fn on_float(call: &Call, value: &Value) -> Option<Value> {
             let root = |value: &Value| float(&format!("sqrt(toFloat64({}))", value.sql), to, value.nullable);
             return checked(value, fits, OnOverflow::Error, to, root);
         }
+        // DataFusion drops the sign of a zero here, but not of a fraction.
+        "trunc" if call.args.len() == 1 => format!("if({sql} = 0, to{to}(0), trunc({sql}))"),
+        "trunc" if places(call)? == 0 => return None,
         "round" | "trunc" => {
             let factor = format!("to{to}({})", float64(10_f64.powi(places(call)?)));
             let scaled = format!("toFloat64(to{to}({sql} * {factor}))");

@@ -43,7 +43,7 @@ fn part(call: &Call, field: &str, moment: &Moment) -> Option<Value> {
         "month" => of_date("toMonth"),
         "week" => of_date("toISOWeek"),
         "day" => of_date("toDayOfMonth"),
-        "doy" => of_date("toDayOfYear"),
+        "doy" => format!("{} + 1", days_since(&moment.twin(), "1")),
         "dow" => modulo(&format!("{} + 4", moment.days()), 7),
         "isodow" => format!("{} + 1", days_since_monday(moment)),
         "hour" => format!("intDiv({}, {HOUR})", modulo(&wall, DAY)),
@@ -80,8 +80,8 @@ fn truncate(field: &str, moment: &Moment) -> Option<String> {
         "day" => "0".to_owned(),
         "week" => days_since_monday(moment),
         "month" => format!("(toDayOfMonth({twin}) - 1)"),
-        "quarter" => format!("(toInt64({twin}) - toInt64(makeDate32(toYear({twin}), 3 * toQuarter({twin}) - 2, 1)))"),
-        "year" => format!("(toDayOfYear({twin}) - 1)"),
+        "quarter" => days_since(&twin, &format!("3 * toQuarter({twin}) - 2")),
+        "year" => days_since(&twin, "1"),
         _ => return None,
     };
     let midnight = format!("(({} - {days_back}) * {DAY})", moment.days());
@@ -107,4 +107,9 @@ fn bin(call: &Call, moment: &Moment) -> Option<String> {
 
 fn days_since_monday(moment: &Moment) -> String {
     modulo(&format!("{} + 3", moment.days()), 7)
+}
+
+/// The days since `month` began in the year of `date`. The server's `toDayOfYear` is one short on 2299-12-31.
+fn days_since(date: &str, month: &str) -> String {
+    format!("(toInt64({date}) - toInt64(makeDate32(toYear({date}), {month}, 1)))")
 }
