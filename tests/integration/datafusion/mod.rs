@@ -9,6 +9,7 @@ mod filters;
 mod insert;
 mod local_joins;
 mod mapping;
+mod plans;
 mod pushdown;
 mod scans;
 mod tables;
