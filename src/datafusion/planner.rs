@@ -1,13 +1,15 @@
 //! Replaces the largest subplans that one server can compute by scans.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::Session;
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result, TableReference};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
@@ -41,7 +43,8 @@ fn push_down(plan: LogicalPlan, scans: &mut usize) -> Result<Transformed<Logical
             let name = TableReference::bare(format!("clickhouse_{scans}"));
             Ok(Transformed::new(scan(name, query, options, &plan)?, true, TreeNodeRecursion::Jump))
         }
-        (None, LogicalPlan::Filter(filter)) => split(filter),
+        (None, LogicalPlan::Filter(filter)) => split_filter(filter),
+        (None, LogicalPlan::Projection(projection)) => split_projection(projection),
         (None, plan) => Ok(Transformed::no(plan)),
     }
 }
@@ -88,7 +91,7 @@ fn scan(
 }
 
 /// Moves the terms of a filter that the server can check into a filter of their own, beneath the others.
-fn split(filter: Filter) -> Result<Transformed<LogicalPlan>> {
+fn split_filter(filter: Filter) -> Result<Transformed<LogicalPlan>> {
     let over = |input: &Arc<LogicalPlan>, term: Expr| Filter::try_new(term, input.clone()).map(LogicalPlan::Filter);
     let terms = split_conjunction(&filter.predicate);
     if terms.len() > 1 && remote(&filter.input).is_some() {
@@ -99,4 +102,37 @@ fn split(filter: Filter) -> Result<Transformed<LogicalPlan>> {
         }
     }
     Ok(Transformed::no(LogicalPlan::Filter(filter)))
+}
+
+/// Picks the fields of tuples beneath a projection that stays local, so that their other fields are not fetched.
+fn split_projection(projection: Projection) -> Result<Transformed<LogicalPlan>> {
+    let (mut beneath, mut columns) = (Vec::new(), BTreeSet::new());
+    let mut extract = |expr: Expr| {
+        match &expr {
+            Expr::ScalarFunction(call)
+                if call.name() == "get_field" && matches!(call.args[..], [Expr::Column(_), ..]) =>
+            {
+                let name = format!("__arrowhouse_field_{}", beneath.len());
+                beneath.push(expr.alias(&name));
+                return Ok(Transformed::new(Expr::Column(Column::from_name(name)), true, TreeNodeRecursion::Jump));
+            }
+            Expr::Column(column) => drop(columns.insert(column.clone())),
+            _ => {}
+        }
+        Ok(Transformed::no(expr))
+    };
+    let mut above = Vec::new();
+    for expr in &projection.expr {
+        let name = NamePreserver::new_for_projection().save(expr);
+        above.push(name.restore(expr.clone().transform_down(&mut extract)?.data));
+    }
+    if !beneath.is_empty() {
+        beneath.extend(columns.into_iter().map(Expr::Column));
+        let beneath = Projection::try_new(beneath, projection.input.clone()).map(LogicalPlan::Projection);
+        if let Some(beneath) = beneath.ok().filter(|plan| remote(plan).is_some()) {
+            let above = Projection::try_new_with_schema(above, Arc::new(beneath), projection.schema)?;
+            return Ok(Transformed::yes(LogicalPlan::Projection(above)));
+        }
+    }
+    Ok(Transformed::no(LogicalPlan::Projection(projection)))
 }

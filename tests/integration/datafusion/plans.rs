@@ -2,11 +2,11 @@
 
 use arrowhouse::Client;
 use arrowhouse::datafusion::physical_plan::displayable;
-use arrowhouse::datafusion::prelude::SessionContext;
+use arrowhouse::datafusion::prelude::{SessionContext, col};
 use arrowhouse::datafusion::{TableOptions, set_up};
 
 use super::{assert_fails, explain, rows, session_at, try_rows};
-use crate::support::{Scratch, scratch};
+use crate::support::{Scratch, scratch, show};
 
 const TABLES: [&str; 6] = [
     "CREATE TABLE l (id Int32, k Int32, n Nullable(Int32), s LowCardinality(String), f Float64, d Decimal(9, 2), \
@@ -16,7 +16,7 @@ const TABLES: [&str; 6] = [
     "CREATE TABLE r (id Int64, k Int32, n Nullable(Int32), s String, f Float64, d Decimal(38, 2), b Nullable(Bool), _c0 UInt8) \
      ENGINE = MergeTree ORDER BY id",
     "INSERT INTO r VALUES (10, 1, 1, 'a', nan, 1.1, true, 0), (11, 1, NULL, 'z', 0, 5, NULL, 1), (12, 0, 0, '', 1.5, -7, false, 2), \
-     (9223372036854775807, 5, 5, 'y', 2, 0, NULL, 3)",
+     (9223372036854775807, 5, 5, 'y', -0., 0, NULL, 3)",
     "CREATE TABLE nothing AS r",
     "CREATE VIEW seen AS SELECT id, k FROM l",
 ];
@@ -74,7 +74,7 @@ async fn aggregates() {
         "SELECT s, count(DISTINCT n) FROM l GROUP BY s HAVING count(DISTINCT n) < 2 ORDER BY s",
         "SELECT f, count(*) FROM l GROUP BY f ORDER BY f",
         "SELECT min(id) FROM l GROUP BY a, e ORDER BY 1",
-        "SELECT 2 AS two, count(*) FROM l GROUP BY two, k ORDER BY 2",
+        "SELECT k, 2 AS two, count(*) FROM l GROUP BY k, two ORDER BY k",
         "SELECT DISTINCT n, b FROM r ORDER BY n",
         "SELECT count(*) FROM (SELECT sum(k) FROM nothing)",
         "SELECT max(c) - min(c) FROM (SELECT count(*) AS c FROM seen GROUP BY k)",
@@ -133,7 +133,8 @@ async fn subqueries_and_unions() {
         "SELECT id FROM l WHERE n NOT IN (SELECT n FROM nothing) ORDER BY id",
         "SELECT id FROM l WHERE id = 2 OR EXISTS (SELECT 1 FROM r WHERE r.n = l.n) ORDER BY id",
         "SELECT id FROM l WHERE id = 2 OR EXISTS (SELECT 1 FROM r WHERE r.k = l.k AND r._c0 >= l.id) ORDER BY id",
-        "SELECT id, (SELECT s FROM l WHERE id = 9), (SELECT e FROM l WHERE id = 1) FROM r ORDER BY id",
+        "SELECT id, (SELECT n FROM l WHERE id = 9), (SELECT e FROM l WHERE id = 1) FROM r ORDER BY id",
+        "SELECT id FROM r WHERE s = (SELECT s FROM l WHERE id = 9) OR id = 10",
         "SELECT id FROM l WHERE d > (SELECT avg(d) FROM r) ORDER BY id",
         "SELECT id, (SELECT count(*) FROM r WHERE r.k = l.k) FROM l ORDER BY id",
         "SELECT e, b FROM l UNION ALL SELECT s, b FROM r ORDER BY 1, 2",
@@ -147,7 +148,7 @@ async fn subqueries_and_unions() {
 #[tokio::test]
 async fn what_lies_under_a_local_step_is_still_pushed() {
     let grouped = "(SELECT s, count(*) AS c FROM l GROUP BY s)";
-    check("Aggregate DataSource", &[&format!("SELECT median(c) FROM {grouped}")]).await;
+    check("Aggregate Aggregate DataSource", &[&format!("SELECT median(c) FROM {grouped}")]).await;
     let filtered = format!("SELECT s FROM {grouped} WHERE c > 1 AND levenshtein(s, CAST(c AS VARCHAR)) = 1");
     check("Filter DataSource", &[&filtered]).await;
 
@@ -157,6 +158,7 @@ async fn what_lies_under_a_local_step_is_still_pushed() {
     assert!(plan.split("sql=").nth(1).unwrap().contains(">= 2"), "{plan}");
     let plan = explain(&ctx, "SELECT levenshtein(t['y'], s) FROM l").await;
     assert!(!plan.contains("`t` AS"), "{plan}");
+    assert_eq!(rows(&ctx, "SELECT levenshtein(t['y'], 'q'), t['x'] FROM l WHERE id = 2").await, "0,2");
     let look_alikes = "SELECT (SELECT max(k) FROM l WHERE id < 2), (SELECT max(k) AS m FROM l WHERE id < 3)";
     assert_eq!(rows(&ctx, look_alikes).await, "1,2");
     let arrays = "SELECT r.id, a FROM r LEFT JOIN l ON l.id = r.k WHERE _c0 IN (0, 2) ORDER BY 1";
@@ -185,6 +187,17 @@ async fn settings_and_limits_of_the_server_keep_steps_local() {
     assert_eq!(rows(&ctx, "SELECT count(*) FROM nothing").await, "0");
     let ctx = session(&db.url("default", "setting.join_algorithm=full_sorting_merge"), true).await;
     assert_eq!(rows(&ctx, "SELECT count(*) FROM l LEFT JOIN r ON l.k > r.k").await, "6");
+}
+
+#[tokio::test]
+async fn a_plan_deeper_than_the_server_allows_is_pushed_in_part() {
+    let db = with_tables().await;
+    let ctx = session(&db.url("default", ""), true).await;
+    let mut frame = ctx.sql("SELECT id FROM l").await.unwrap();
+    for level in 0..55 {
+        frame = frame.sort(vec![col("id").sort(level % 2 == 0, false)]).unwrap().limit(0, Some(100 - level)).unwrap();
+    }
+    assert_eq!(show(&frame.collect().await.unwrap()), "1\n2\n3\n4");
 }
 
 #[tokio::test]
