@@ -186,7 +186,8 @@ impl Generator {
             let order = "ASC | DESC | ASC NULLS FIRST | DESC NULLS LAST";
             let mut keys: Vec<_> = (0..kinds.len()).map(|at| format!("c{at} {}", self.pick(order))).collect();
             self.rng.shuffle(&mut keys);
-            let limit = self.pick("LIMIT 1 | LIMIT 5 | LIMIT 4 OFFSET 3 | OFFSET 2 | LIMIT 1000 | OFFSET 0");
+            // DataFusion 55 can drop a subquery's sort from under an OFFSET that has no LIMIT.
+            let limit = self.pick("LIMIT 1 | LIMIT 5 | LIMIT 4 OFFSET 3 | LIMIT 1000 OFFSET 2 | LIMIT 1000 | OFFSET 0");
             sql += &format!(" ORDER BY {} {limit}", keys.join(", "));
         }
         Query { sql, is_ordered }

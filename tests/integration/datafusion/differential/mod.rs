@@ -21,6 +21,7 @@ use super::edge_values::{ADDRESSES, BOOLEANS, DECIMALS, FLOATS, INTEGERS, TEXTS,
 use crate::support::{Scratch, scratch, show};
 use generator::Query;
 
+const SAMPLE: u64 = 150;
 /// Names, sorting keys and numbers of rows.
 const TABLES: [(&str, &str, usize); 3] = [("big", "(k, s)", 30), ("small", "id", 9), ("no_rows", "id", 0)];
 
@@ -46,7 +47,9 @@ async fn create_tables(db: &Scratch) {
 
 async fn session(db: &Scratch, user: &str, pushdown: bool) -> SessionContext {
     let client = Client::connect(db.url(user, "")).await.unwrap();
-    let ctx = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(2));
+    // DataFusion 55's top-k aggregation repeats NaN in a DISTINCT, and can panic.
+    let config = SessionConfig::new().set_bool("datafusion.optimizer.enable_topk_aggregation", false);
+    let ctx = SessionContext::new_with_config(config.with_target_partitions(2));
     set_up(&ctx);
     for (name, ..) in TABLES {
         let table = client.table_with(name, TableOptions::default().pushdown(pushdown)).await.unwrap();
@@ -91,6 +94,8 @@ fn runs_wholly_on_the_server(plan: &str) -> bool {
 enum Outcome {
     /// DataFusion itself rejects the query or fails in it.
     Unanswered,
+    /// A decimal outgrew its precision, which DataFusion lets pass in an invalid array and the client does not.
+    TooManyDigits,
     Same {
         wholly_pushed: bool,
     },
@@ -101,6 +106,7 @@ async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -
     let query = generator::query(seed);
     let Ok(want) = answer(oracle, &query).await else { return Outcome::Unanswered };
     let difference = match answer(pushing, &query).await {
+        Err(error) if error.contains("a decimal has more than its 38 digits") => return Outcome::TooManyDigits,
         Err(error) => error,
         Ok(got) if got.types != want.types => format!("want {:?}\ngot  {:?}\n{}", want.types, got.types, got.plan),
         Ok(got) if got.rows != want.rows => {
@@ -116,7 +122,7 @@ async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -
 #[tokio::test(flavor = "multi_thread")]
 async fn pushdown_keeps_the_answer() {
     let number = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count) = (number("ARROWHOUSE_SEED", 0), number("ARROWHOUSE_QUERIES", 150));
+    let (first, count) = (number("ARROWHOUSE_SEED", 0), number("ARROWHOUSE_QUERIES", SAMPLE));
     let db = scratch().await;
     create_tables(&db).await;
     let oracle = session(&db, "default", false).await;
@@ -124,12 +130,17 @@ async fn pushdown_keeps_the_answer() {
 
     let comparisons = (first..).map(|seed| compare(&oracle, &pushing[seed as usize % 2], seed));
     let mut outcomes = stream::iter(comparisons).buffered(3);
-    let (mut compared, mut unanswered, mut pushed, mut differences) = (0, 0, 0, 0);
+    let (mut compared, mut unanswered, mut overflows, mut pushed, mut differences) = (0, 0, 0, 0, 0);
     while compared < count {
         match outcomes.next().await.unwrap() {
             Outcome::Unanswered => {
                 unanswered += 1;
                 assert!(unanswered < 20 + compared, "DataFusion answers too few of the queries");
+                continue;
+            }
+            Outcome::TooManyDigits => {
+                overflows += 1;
+                assert!(overflows < 5 + compared / 50, "too many decimals overflow");
                 continue;
             }
             Outcome::Same { wholly_pushed } => pushed += u64::from(wholly_pushed),
@@ -139,9 +150,14 @@ async fn pushdown_keeps_the_answer() {
             }
         }
         compared += 1;
+        if compared == count || compared % 500 == 0 {
+            println!(
+                "compared {compared} queries: {differences} differ, and {}% ran wholly on the server; \
+                 skipped {unanswered} that DataFusion cannot answer and {overflows} whose decimals overflow",
+                pushed * 100 / compared
+            );
+        }
     }
-    let share = pushed * 100 / count;
-    println!("compared {count} queries, of which {pushed} ({share}%) ran wholly on the server");
-    println!("skipped {unanswered} that DataFusion cannot answer");
     assert_eq!(differences, 0, "the differences are printed above");
+    assert!(count < SAMPLE || pushed * 3 > count, "too few of the queries were pushed to show anything");
 }
