@@ -9,7 +9,8 @@ mod grammar;
 use std::sync::Arc;
 
 use arrowhouse::Client;
-use arrowhouse::arrow::datatypes::DataType;
+use arrowhouse::arrow::array::AsArray;
+use arrowhouse::arrow::datatypes::{DataType, Decimal128Type};
 use arrowhouse::datafusion::datasource::MemTable;
 use arrowhouse::datafusion::error::Result;
 use arrowhouse::datafusion::physical_plan::{collect, displayable};
@@ -75,6 +76,12 @@ async fn answer(ctx: &SessionContext, query: &Query) -> Result<Answer, String> {
         let plan = displayable(physical.as_ref()).indent(false).to_string();
         let types = physical.schema().fields().iter().map(|field| field.data_type().clone()).collect();
         let batches = collect(physical, ctx.task_ctx()).await.map_err(|error| format!("{error}\n{plan}"))?;
+        // DataFusion misses an overflow into the 39th digit, and returns an array that is not valid.
+        for column in batches.iter().flat_map(|batch| batch.columns()) {
+            if let Some(decimals) = column.as_primitive_opt::<Decimal128Type>() {
+                decimals.validate_decimal_precision(38).map_err(|error| error.to_string())?;
+            }
+        }
         let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|row| show(&[batch.slice(row, 1)])));
         let mut rows: Vec<_> = rows.collect();
         if !is_ordered {
