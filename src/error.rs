@@ -140,6 +140,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn without_nul(mut self) -> Self {
+        self.0.message = self.0.message.replace('\0', "\\0");
+        self
+    }
+
     pub(crate) fn at_row(mut self, row: usize) -> Self {
         self.0.row = Some(row);
         self

@@ -18,6 +18,7 @@
 #[cfg(feature = "local-server")]
 #[doc(hidden)]
 pub mod bench_support;
+pub mod blocking;
 mod bytes;
 mod client;
 mod convert;

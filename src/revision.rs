@@ -50,6 +50,7 @@ pub(crate) enum Gate {
 }
 
 impl Revision {
+    #[cfg(feature = "store")]
     pub(crate) const FILE: Self = Self(0);
     /// The first with ClientInfo in the Query packet.
     pub(crate) const OLDEST: Self = Self(54032);

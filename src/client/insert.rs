@@ -94,6 +94,23 @@ impl Insert {
         }
     }
 
+    /// One of several statements that do this insert together. Each needs a token and an id of its own.
+    #[cfg(feature = "store")]
+    pub(crate) fn part(&self, name: &str) -> Self {
+        let mut part = self.clone();
+        let tokens = part.request.settings.iter_mut().filter(|setting| setting.name == TOKEN_SETTING);
+        for label in tokens.map(|token| &mut token.value).chain(&mut part.request.query_id) {
+            *label = format!("{label}:{name}");
+        }
+        part
+    }
+
+    /// Whether statements can run side by side.
+    #[cfg(feature = "store")]
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.client.pinned.is_none()
+    }
+
     /// Inserts one batch.
     pub async fn batch(self, batch: RecordBatch) -> Result<InsertSummary> {
         self.batches([batch]).await

@@ -44,7 +44,7 @@ pub(super) fn member_type(field: &Field) -> Result<Type> {
     })
 }
 
-pub(super) fn is_json(field: &Field) -> bool {
+pub(crate) fn is_json(field: &Field) -> bool {
     field.extension_type_name() == Some(JSON_EXTENSION)
 }
 

@@ -10,11 +10,13 @@ mod tests;
 
 pub(crate) use decode::BatchDecoder;
 pub(crate) use encode::Encoder;
-#[cfg(feature = "store")]
-pub(crate) use infer::declared_type;
 pub(crate) use infer::headers_of;
+#[cfg(feature = "store")]
+pub(crate) use infer::{column_type, declared_type, is_json};
 pub use options::{ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;
+#[cfg(feature = "store")]
+pub(crate) use schema::with_extension;
 
 /// The key of the field metadata that holds a column's ClickHouse type.
 pub const TYPE_METADATA_KEY: &str = "clickhouse.type";

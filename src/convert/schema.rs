@@ -229,11 +229,9 @@ fn dictionary(values: DataType) -> DataType {
 }
 
 fn other_child() -> Field {
-    let json =
-        HashMap::from([(EXTENSION_NAME.into(), JSON_EXTENSION.into()), (EXTENSION_METADATA.into(), String::new())]);
     let fields = vec![
         Field::new("type", DataType::Utf8, false),
-        Field::new("json", DataType::Utf8, false).with_metadata(json),
+        with_extension(Field::new("json", DataType::Utf8, false), JSON_EXTENSION),
         Field::new("bytes", DataType::Binary, false),
     ];
     Field::new_struct(OTHER_CHILD, fields, false)
@@ -254,6 +252,12 @@ fn extension(ty: &Type) -> Option<(&'static str, &'static str)> {
         Type::Nullable(inner) | Type::LowCardinality(inner) | Type::Alias(_, inner) => extension(inner),
         _ => None,
     }
+}
+
+/// Marks a field as of an Arrow extension type that has no parameters.
+pub(crate) fn with_extension(mut field: Field, name: &str) -> Field {
+    field.metadata_mut().extend([(EXTENSION_NAME.into(), name.into()), (EXTENSION_METADATA.into(), String::new())]);
+    field
 }
 
 fn without_extension(mut field: Field) -> Field {

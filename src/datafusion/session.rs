@@ -7,13 +7,14 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use super::factory::TableFactory;
+use super::files::NativeFactory;
 use super::planner::PushdownPlanner;
 
 /// Lets a session run whole plans on ClickHouse: projections, aggregates, sorts, joins, subqueries and unions.
 ///
 /// Without it, a table still pushes down its projection, filters and limit. The answers are the same either way.
 /// Call it after installing a query planner of your own, which it wraps, and before `PREPARE`.
-/// It also adds `CREATE EXTERNAL TABLE … STORED AS CLICKHOUSE`.
+/// It also adds `CREATE EXTERNAL TABLE … STORED AS CLICKHOUSE` and `STORED AS NATIVE`.
 ///
 /// ```
 /// let ctx = arrowhouse::datafusion::prelude::SessionContext::new();
@@ -33,5 +34,6 @@ pub(crate) fn configure(state: SessionState) -> SessionState {
     let session_id = state.session_id().to_owned();
     let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
     let builder = builder.with_table_factory("CLICKHOUSE".into(), Arc::new(TableFactory));
+    let builder = builder.with_table_factory("NATIVE".into(), Arc::new(NativeFactory));
     super::scan::configure(builder).with_query_planner(planner).build()
 }

@@ -22,6 +22,7 @@ pub(crate) struct Dialect {
 }
 
 impl Dialect {
+    #[cfg(feature = "store")]
     pub(crate) const FILE: Self = Self::new(Revision::FILE);
 
     pub(crate) const fn new(revision: Revision) -> Self {

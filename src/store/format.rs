@@ -1,6 +1,7 @@
-//! The formats and their names.
+//! The formats, their names and their extensions.
 
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
 use crate::error::error;
@@ -18,13 +19,54 @@ pub enum Format {
     JsonLines,
     /// An Arrow IPC stream.
     ArrowStream,
+    /// An Arrow IPC file, also called Feather. Dictionaries are expanded.
+    ArrowFile,
+    /// Parquet with ZSTD pages. Unions and intervals are JSON text.
+    Parquet,
+    /// ClickHouse's Native format.
+    Native,
+    /// Native inside an LZ4 frame.
+    NativeLz4,
+    /// Native inside a ZSTD frame.
+    NativeZstd,
     /// Nothing at all, for measuring.
     Null,
 }
 
+const EXTENSIONS: [(&str, Format); 17] = [
+    (".csv", Format::Csv),
+    (".jsonl", Format::JsonLines),
+    (".ndjson", Format::JsonLines),
+    (".json", Format::JsonLines),
+    (".arrows", Format::ArrowStream),
+    (".arrowstream", Format::ArrowStream),
+    (".arrow", Format::ArrowFile),
+    (".feather", Format::ArrowFile),
+    (".ipc", Format::ArrowFile),
+    (".parquet", Format::Parquet),
+    (".parq", Format::Parquet),
+    (".pqt", Format::Parquet),
+    (".pq", Format::Parquet),
+    (".native", Format::Native),
+    (".native.lz4", Format::NativeLz4),
+    (".native.zst", Format::NativeZstd),
+    (".native.zstd", Format::NativeZstd),
+];
+
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Table, Self::Csv, Self::JsonLines, Self::ArrowStream, Self::Null];
+    pub const ALL: &[Self] = &[
+        Self::Table,
+        Self::Csv,
+        Self::JsonLines,
+        Self::ArrowStream,
+        Self::ArrowFile,
+        Self::Parquet,
+        Self::Native,
+        Self::NativeLz4,
+        Self::NativeZstd,
+        Self::Null,
+    ];
 
     /// The name that the command's `--format` takes.
     pub fn name(self) -> &'static str {
@@ -33,9 +75,36 @@ impl Format {
             Self::Csv => "csv",
             Self::JsonLines => "jsonl",
             Self::ArrowStream => "arrow",
+            Self::ArrowFile => "feather",
+            Self::Parquet => "parquet",
+            Self::Native => "native",
+            Self::NativeLz4 => "native.lz4",
+            Self::NativeZstd => "native.zst",
             Self::Null => "null",
         }
     }
+
+    /// The format that a file's extension names, in any letter case.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        split_extension(&path.as_ref().to_string_lossy()).map(|(.., format)| format)
+    }
+
+    /// Whether the output is text, which a terminal can show.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Table | Self::Csv | Self::JsonLines | Self::Null)
+    }
+
+    pub(crate) fn is_native(self) -> bool {
+        matches!(self, Self::Native | Self::NativeLz4 | Self::NativeZstd)
+    }
+}
+
+/// A name's stem, its extension with the dot, and the format of that.
+pub(super) fn split_extension(name: &str) -> Option<(&str, &str, Format)> {
+    let lower = name.to_ascii_lowercase();
+    let (extension, format) = EXTENSIONS.iter().find(|(extension, _)| lower.ends_with(extension))?;
+    let (stem, extension) = name.split_at(name.len() - extension.len());
+    Some((stem, extension, *format))
 }
 
 impl fmt::Display for Format {

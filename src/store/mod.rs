@@ -1,4 +1,7 @@
-//! Writing record batches in the formats of files and pipes.
+//! Files, object stores and pipes.
+//!
+//! [`Export`] writes files that appear whole or not at all, and [`Files`] reads or loads them. Both take a local path or
+//! a URL such as `s3://bucket/key`, and need no server. [`Writer`] writes any [`Format`] to a pipe or to memory:
 //!
 //! ```
 //! use std::sync::Arc;
@@ -15,15 +18,19 @@
 //! # Ok::<(), arrowhouse::Error>(())
 //! ```
 
-mod csv;
+mod export;
 mod format;
-mod ipc;
-mod jsonl;
-mod table;
-#[cfg(test)]
-mod tests;
-mod text;
-mod writer;
+mod import;
+pub(crate) mod location;
+pub(crate) mod read;
+mod reshape;
+mod write;
 
+pub use object_store;
+
+pub use export::{Export, ExportSummary};
 pub use format::Format;
-pub use writer::Writer;
+pub use import::ImportSummary;
+pub use location::Location;
+pub use read::{Files, Reader};
+pub use write::Writer;

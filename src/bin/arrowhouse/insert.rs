@@ -1,22 +1,59 @@
 //! `arrowhouse insert`
 
-use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use arrowhouse::CreateTable;
 use clap::Args;
+use futures::TryStreamExt;
 
+use crate::Result;
 use crate::args::Server;
-use crate::{Result, arrow_input};
+use crate::input::Input;
+use crate::meter::{Verbosity, counted};
 
 #[derive(Args)]
-#[command(after_help = "Example:
+#[command(after_help = "Examples:
+  arrowhouse insert events 's3://lake/events/*.parquet' --create --order-by 'site, time'
   arrowhouse query 'SELECT * FROM events' --format arrow | arrowhouse insert events_copy -")]
 pub struct Insert {
     /// The table, as `table` or `database.table`; columns match by name
     table: String,
 
-    /// An Arrow IPC stream: a file, or `-` for stdin
-    input: PathBuf,
+    /// Parquet, Arrow or Native files, folders or patterns, local or in a store; `-` is an Arrow stream on stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// Create the table from the input's columns, unless it exists
+    #[arg(long)]
+    create: bool,
+
+    /// The new table's engine [default: MergeTree]
+    #[arg(long, requires = "create")]
+    engine: Option<String>,
+
+    /// The new table's sorting key [default: none]
+    #[arg(long, value_name = "KEY", requires = "create")]
+    order_by: Option<String>,
+
+    /// The new table's partitioning key [default: none]
+    #[arg(long, value_name = "KEY", requires = "create")]
+    partition_by: Option<String>,
+
+    /// Drop the fractions of a second that a column cannot hold
+    #[arg(long)]
+    truncate_time: bool,
+
+    /// Store a column's default for a NULL that it cannot hold
+    #[arg(long)]
+    null_as_default: bool,
+
+    /// How many files are loaded at once
+    #[arg(short, long, value_name = "N", default_value = "4")]
+    jobs: NonZeroUsize,
+
+    #[command(flatten)]
+    verbosity: Verbosity,
 
     #[command(flatten)]
     server: Server,
@@ -25,9 +62,30 @@ pub struct Insert {
 impl Insert {
     pub async fn run(self) -> Result {
         let client = self.server.connect().await?;
-        let summary = client.insert(self.table).stream(arrow_input::read(self.input)?).await?;
-        if io::stderr().is_terminal() {
-            eprintln!("Rows inserted: {}", summary.rows);
+        let opened = Input::open(&self.inputs, Default::default(), *client.config().limits()).await;
+        let input = opened.map_err(|error| format!("{error}\nNo rows were loaded."))?;
+        if self.create {
+            let table = client.create_table(&*self.table, input.schema()).if_not_exists();
+            let table = self.engine.into_iter().fold(table, CreateTable::engine);
+            let table = self.order_by.into_iter().fold(table, CreateTable::order_by);
+            self.partition_by.into_iter().fold(table, CreateTable::partition_by).execute().await?;
+        }
+        let insert = client.insert(self.table).truncate_time(self.truncate_time).null_as_default(self.null_as_default);
+        let meter = input.meter(&self.verbosity);
+        match input {
+            Input::Files(files) => {
+                let bytes = files.bytes();
+                let summary = insert.files(&files.concurrency(self.jobs.get())).await?;
+                meter.finish_with(
+                    summary.rows,
+                    bytes,
+                    &format!(" from {}", counted(summary.files.len() as u64, "file")),
+                );
+            }
+            Input::Pipe(reader) => {
+                insert.stream(reader.ahead().inspect_ok(|batch| meter.count(batch))).await?;
+                meter.finish();
+            }
         }
         Ok(())
     }

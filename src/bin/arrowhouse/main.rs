@@ -1,10 +1,13 @@
 //! The `arrowhouse` command.
 
 mod args;
-mod arrow_input;
 #[cfg(feature = "datafusion")]
 mod bare_names;
+mod convert;
+mod input;
 mod insert;
+mod interrupt;
+mod meter;
 mod output;
 mod query;
 mod secrets;
@@ -12,33 +15,46 @@ mod secrets;
 mod sql;
 
 use std::io::{self, Write};
-use std::process::{self, ExitCode};
-use std::thread;
+use std::panic;
+use std::process::ExitCode;
+use std::sync::Mutex;
 
 use arrowhouse::BoxError;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 use tokio::runtime::Builder;
 
 type Result<T = (), E = BoxError> = std::result::Result<T, E>;
 
-/// What shells report for a command that SIGINT ended.
-const INTERRUPTED: i32 = 130;
-
 /// ClickHouse over its native protocol, straight into Apache Arrow and DataFusion.
 #[derive(Parser)]
 #[command(name = "arrowhouse", version)]
+#[command(after_help = "Examples:
+  export CLICKHOUSE_URL=clickhouse://user@host/database CLICKHOUSE_PASSWORD=…
+  arrowhouse query 'SELECT * FROM events' --output s3://lake/events.parquet
+  arrowhouse insert events_copy s3://lake/events.parquet --create
+  arrowhouse convert dump.native.zst --output dump.parquet")]
 enum Verb {
     /// Run ClickHouse's SQL on the server
     Query(query::Query),
-    /// Run DataFusion's SQL over ClickHouse tables and Parquet files
+    /// Run DataFusion's SQL over ClickHouse tables and files
     #[cfg(feature = "datafusion")]
     Sql(sql::Sql),
-    /// Load an Arrow stream into a table
+    /// Load Parquet, Arrow or Native files into a table
     Insert(insert::Insert),
+    /// Print or convert Parquet, Arrow or Native files, with no server
+    Convert(convert::Convert),
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:\n  source <(arrowhouse completions bash)")]
+    Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
-    let message = match Verb::try_parse().map(run) {
+    let outcome = Verb::try_parse().map(run_catching_panics);
+    if let Some(status) = interrupt::status() {
+        return status.into();
+    }
+    let message = match outcome {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(error)) if error.is::<output::Closed>() => return ExitCode::SUCCESS,
         Ok(Err(error)) => format!("error: {error}"),
@@ -49,13 +65,27 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// A decoder's panic on a damaged file becomes an error that names the file, so a panic prints nothing itself.
+fn run_catching_panics(verb: Verb) -> Result {
+    static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+    panic::set_hook(Box::new(|panic| drop(LAST_PANIC.lock().map(|mut last| *last = panic.to_string()))));
+    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| run(verb)));
+    outcome.unwrap_or_else(|_| Err(LAST_PANIC.lock().map_or_else(|_| "a panic".into(), |last| last.as_str().into())))
+}
+
 fn run(verb: Verb) -> Result {
-    exit_on_interrupt()?;
+    interrupt::watch()?;
     match verb {
         Verb::Query(query) => block_on(Builder::new_current_thread(), query.run()),
         #[cfg(feature = "datafusion")]
         Verb::Sql(sql) => block_on(Builder::new_multi_thread(), sql.run()),
-        Verb::Insert(insert) => block_on(Builder::new_current_thread(), insert.run()),
+        Verb::Insert(insert) => block_on(Builder::new_multi_thread(), insert.run()),
+        Verb::Convert(convert) => block_on(Builder::new_current_thread(), convert.run()),
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Verb::command(), "arrowhouse", &mut script);
+            io::stdout().write_all(&script).map_err(|error| output::failed(error.into()))
+        }
     }
 }
 
@@ -64,17 +94,4 @@ fn block_on(mut runtime: Builder, work: impl Future<Output = Result>) -> Result 
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();
     outcome
-}
-
-/// Exiting closes the connections, at which the server stops a query and abandons an insert.
-///
-/// The wait has its own thread because the main one may be blocked on a full pipe.
-fn exit_on_interrupt() -> Result {
-    let runtime = Builder::new_current_thread().enable_io().build()?;
-    thread::spawn(move || {
-        if runtime.block_on(tokio::signal::ctrl_c()).is_ok() {
-            process::exit(INTERRUPTED);
-        }
-    });
-    Ok(())
 }

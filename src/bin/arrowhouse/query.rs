@@ -1,21 +1,22 @@
 //! `arrowhouse query`
 
-use arrowhouse::Parameter;
+use arrowhouse::{Parameter, Progress};
 use clap::Args;
+use tokio::sync::watch;
 
 use crate::Result;
-use crate::args::{Server, assignment};
+use crate::args::{Server, SqlText, assignment};
+use crate::meter::Meter;
 use crate::output::Output;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   arrowhouse query 'SELECT name, engine FROM system.tables LIMIT 5'
-  arrowhouse query 'SELECT * FROM events WHERE day = {day:Date}' --param day=2026-01-01 --format csv")]
+  arrowhouse query 'SELECT * FROM events WHERE day = {day:Date}' --param day=2026-01-01 --format csv
+  arrowhouse query --file report.sql --output s3://lake/report.parquet --file-size 256MB")]
 pub struct Query {
-    /// One statement in ClickHouse's SQL
-    // A statement may begin with a `--` comment.
-    #[arg(allow_hyphen_values = true)]
-    sql: String,
+    #[command(flatten)]
+    sql: SqlText,
 
     /// The value of a {NAME:Type} placeholder (repeatable)
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
@@ -30,12 +31,16 @@ pub struct Query {
 
 impl Query {
     pub async fn run(self) -> Result {
+        let (sql, destination) = (self.sql.read()?, self.output.destination()?);
         let client = self.server.connect().await?;
-        let mut query = client.query(self.sql);
+        let (report, progress) = watch::channel(Progress::default());
+        let meter = Meter::start(&self.output.verbosity, move || (*progress.borrow()).into());
+        let options = self.output.read_options(client.config().read_options().clone());
+        let mut query = client.query(sql).read_options(options).on_progress(move |now| _ = report.send(*now));
         for (name, value) in self.params {
             query = query.param(name, Parameter::typed(value));
         }
         let batches = query.stream().await?;
-        self.output.write(batches.schema(), batches).await
+        destination.write(batches.schema(), batches, meter).await
     }
 }

@@ -1,8 +1,24 @@
 //! Keeps passwords out of messages that quote an argument, such as a URL in the wrong place.
 
+use std::sync::OnceLock;
+
+static SQL: OnceLock<String> = OnceLock::new();
+
+/// Has SQL from a file or stdin treated like an argument.
+pub fn also_in(sql: &str) {
+    SQL.get_or_init(|| sql.to_owned());
+}
+
+/// Whether a URL holds a password, or another way to log in.
+pub fn is_in(url: &str) -> bool {
+    login_password(url).is_some_and(|password| !password.is_empty())
+        || password_options(url).next().is_some()
+        || url.to_ascii_lowercase().contains("ssh_key")
+}
+
 /// Masks the password of every URL among the command's arguments.
 pub fn hide(mut message: String) -> String {
-    for argument in std::env::args_os() {
+    for argument in std::env::args_os().chain(SQL.get().map(Into::into)) {
         let argument = argument.to_string_lossy();
         // In SQL, a URL or a password is a quoted piece of the argument.
         let pieces: Vec<_> = argument.split('\'').collect();

@@ -1,41 +1,42 @@
 //! `arrowhouse sql`
 
-use std::fs;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrowhouse::BoxError;
-use arrowhouse::datafusion::{TableOptions, set_up};
+use arrowhouse::datafusion::{ScanProgress, TableOptions, file_table, register_store, set_up};
 use clap::Args;
 use datafusion::catalog::CatalogProvider;
 use datafusion::common::DFSchema;
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan};
-use datafusion::prelude::{DataFrame, ParquetReadOptions, SessionConfig, SessionContext};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
 use futures::TryStreamExt;
-use url::Url;
 
 use crate::Result;
-use crate::args::{NO_URL, Server, assignment};
+use crate::args::{NO_URL, Server, SqlText, assignment};
 use crate::bare_names::BareNames;
+use crate::meter::Meter;
 use crate::output::Output;
 
 const CATALOG: &str = "datafusion";
 const SCHEMA: &str = "public";
 
 #[derive(Args)]
-#[command(after_help = "Examples:
+#[command(
+    after_help = "Statements are separated by semicolons. A bare name is a --table, or else a table of the URL's database.
+
+Examples:
   arrowhouse sql 'SELECT name, count(*) FROM events JOIN users USING (id) GROUP BY name' --table users=users.parquet
   arrowhouse sql 'EXPLAIN SELECT * FROM events WHERE id < 10'
-  arrowhouse sql \"SELECT * FROM clickhouse('SELECT uniq(name) FROM logs.events')\"")]
+  arrowhouse sql \"SELECT * FROM clickhouse('SELECT uniq(name) FROM logs.events')\""
+)]
 pub struct Sql {
-    /// Statements in DataFusion's SQL, separated by semicolons; a bare name is a --table, or else a table of the URL's database
-    // A statement may begin with a `--` comment.
-    #[arg(allow_hyphen_values = true)]
-    sql: String,
+    #[command(flatten)]
+    sql: SqlText,
 
-    /// A Parquet file, a folder of them, or clickhouse://host/database/table, to query by this name (repeatable)
+    /// A file, folder or pattern, local or in a store, or clickhouse://host/database/table (repeatable)
     #[arg(long = "table", value_name = "NAME=PATH|URL", value_parser = assignment)]
     tables: Vec<(String, String)>,
 
@@ -60,9 +61,11 @@ pub struct Sql {
 
 impl Sql {
     pub async fn run(self) -> Result {
-        let mut statements = DFParser::parse_sql(&self.sql).map_err(cause)?;
+        let mut statements = DFParser::parse_sql(&self.sql.read()?).map_err(cause)?;
         let last = statements.pop_back().ok_or("there is no statement")?;
-        let context = self.context().await?;
+        let (destination, progress) = (self.output.destination()?, Arc::new(ScanProgress::default()));
+        let context = self.context(progress.clone()).await?;
+        let meter = Meter::start(&self.output.verbosity, move || progress.so_far().into());
         for (name, place) in &self.tables {
             self.register(&context, name, place).await?;
         }
@@ -70,13 +73,15 @@ impl Sql {
             self.prepare(&context, statement, false).await?.collect().await.map_err(cause)?;
         }
         let batches = self.prepare(&context, last, true).await?.execute_stream().await.map_err(cause)?;
-        self.output.write(batches.schema(), batches.map_err(cause)).await
+        destination.write(batches.schema(), batches.map_err(cause), meter).await
     }
 
     /// Without a URL there are only the tables that the command names itself.
-    async fn context(&self) -> Result<SessionContext> {
-        let mut config =
-            SessionConfig::new().with_default_catalog_and_schema(CATALOG, SCHEMA).with_information_schema(true);
+    async fn context(&self, progress: Arc<ScanProgress>) -> Result<SessionContext> {
+        let mut config = SessionConfig::new()
+            .with_default_catalog_and_schema(CATALOG, SCHEMA)
+            .with_information_schema(true)
+            .with_extension(progress);
         if let Some(partitions) = self.partitions {
             config = config.with_target_partitions(partitions.get());
         }
@@ -104,7 +109,8 @@ impl Sql {
     async fn register(&self, context: &SessionContext, name: &str, place: &str) -> Result {
         let scheme = place.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).unwrap_or_default();
         if scheme != "tcp" && !scheme.starts_with("clickhouse") {
-            return Ok(register_parquet(context, name, place).await.map_err(|error| format!("{place}: {error}"))?);
+            context.register_table(name, file_table(&context.state(), place).await.map_err(cause)?)?;
+            return Ok(());
         }
         let mut table = CreateExternalTable::builder(name, place, "CLICKHOUSE", DFSchema::empty().into()).build();
         self.pass_options(&mut table);
@@ -114,9 +120,6 @@ impl Sql {
     }
 
     fn pass_options(&self, table: &mut CreateExternalTable) {
-        if !table.file_type.eq_ignore_ascii_case("CLICKHOUSE") {
-            return;
-        }
         if self.no_pushdown {
             table.options.insert("format.pushdown".into(), "false".into());
         }
@@ -135,12 +138,18 @@ impl Sql {
                     that uses it, or create it on the server with `arrowhouse query`"
                     .into());
             }
-            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => self.pass_options(table),
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) if is_on_server(table) => {
+                self.pass_options(table)
+            }
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => {
+                table.locations.iter().try_for_each(|place| register_store(&context.state(), place)).map_err(cause)?;
+            }
+            LogicalPlan::Copy(copy) => register_store(&context.state(), &copy.output_url).map_err(cause)?,
             LogicalPlan::Ddl(DdlStatement::CreateView(_)) => {}
             LogicalPlan::Ddl(_) => {
                 return Err("`sql` cannot create or drop anything on the server: use `arrowhouse query`".into());
             }
-            LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_) => {}
+            LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => {}
             _ if !is_last => return Err("only the last statement can be a query, since one result is written".into()),
             _ => {}
         }
@@ -158,19 +167,8 @@ impl Sql {
     }
 }
 
-async fn register_parquet(context: &SessionContext, name: &str, path: &str) -> Result {
-    let path = fs::canonicalize(path)?;
-    // As a URL, a path with `*` or `[` is not taken for a pattern. A file that is named may have any extension.
-    let (url, options) = if path.is_dir() {
-        (Url::from_directory_path(&path), ParquetReadOptions::default())
-    } else {
-        (Url::from_file_path(&path), ParquetReadOptions::default().file_extension(""))
-    };
-    context.register_parquet(name, url.map_err(|()| "the path has no URL")?, options).await.map_err(cause)?;
-    if context.table_provider(name).await?.schema().fields().is_empty() {
-        return Err("there is no Parquet data here".into());
-    }
-    Ok(())
+fn is_on_server(table: &CreateExternalTable) -> bool {
+    table.file_type.eq_ignore_ascii_case("CLICKHOUSE")
 }
 
 /// The server's errors come without DataFusion's wrapping.

@@ -8,6 +8,7 @@ use arrow::datatypes::{ByteArrayType, ByteViewType, DataType};
 use super::{Encoder, Source};
 use crate::Result;
 use crate::bytes::{Put, array};
+use crate::convert::infer::declared_type;
 use crate::error::{bail, error};
 use crate::io::Pooled;
 use crate::limits::Budget;
@@ -80,7 +81,9 @@ pub(super) fn scalars(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Resul
     if is_raw && *ty != Type::Uuid {
         return Ok(Column::Fixed(Fixed { width, bytes: values.bytes }));
     }
-    let is_binary = !source.array.data_type().is_string();
+    // A String that is read as binary is still text.
+    let is_string = declared_type(source.field).is_some_and(|declared| *declared.base() == Type::String);
+    let is_binary = !source.array.data_type().is_string() && !is_string;
     let labels: HashMap<_, _, ahash::RandomState> = match ty {
         Type::Enum { labels, .. } => {
             labels.iter().map(|(label, number)| (label.as_bytes(), number.to_le_bytes())).collect()

@@ -11,7 +11,7 @@ use futures::{Stream, StreamExt};
 use super::sql::External;
 use super::{Profile, RemoteQuery};
 use crate::error::bail;
-use crate::{Batches, Error, Query, Result, StringLayout, Summary};
+use crate::{Batches, Error, Progress, Query, Result, StringLayout, Summary};
 
 /// A query in its final form: plain data, apart from the client in its profile.
 #[derive(Clone, Debug)]
@@ -50,12 +50,12 @@ impl Task {
         Ok(self.externals.iter().fold(self.profile.query(sql)?, attach))
     }
 
-    pub(crate) async fn run(self) -> Result<Rows> {
+    pub(crate) async fn run(self, on_progress: impl Fn(&Progress) + Send + Sync + 'static) -> Result<Rows> {
         let mut options = self.profile.client().config().read_options().clone().for_sql();
         for (name, layout) in &self.outputs {
             options = options.column_strings(name, *layout);
         }
-        let request = self.request(self.sql.clone())?.read_options(options);
+        let request = self.request(self.sql.clone())?.read_options(options).on_progress(on_progress);
         let batches = request.stream().await.map_err(|error| self.unalias(error))?;
         if self.is_verbatim {
             self.check_unchanged(&batches.schema())?;

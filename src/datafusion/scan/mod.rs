@@ -2,6 +2,7 @@
 
 mod join_keys;
 mod metrics;
+mod progress;
 mod routing;
 mod source;
 mod stream;
@@ -20,6 +21,7 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 
+pub use self::progress::ScanProgress;
 use super::remote::RemoteQuery;
 use source::ClickHouseSource;
 

@@ -11,6 +11,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use super::super::remote::Task;
+use super::ScanProgress;
 use super::metrics::Traffic;
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -18,7 +19,8 @@ type Batches = BoxStream<'static, Result<RecordBatch>>;
 pub(super) async fn run(task: Task, traffic: Traffic, context: Arc<TaskContext>) -> Result<Batches> {
     let is_session = task.profile.client().is_session();
     traffic.external_rows.add(task.externals.iter().map(|external| external.batch.num_rows()).sum());
-    let mut rows = task.run().await?;
+    let progress = context.session_config().get_extension::<ScanProgress>().map(ScanProgress::reporter);
+    let mut rows = task.run(move |so_far| progress.iter().for_each(|report| report(so_far))).await?;
     let batches = stream::poll_fn(move |cx| {
         let batch = ready!(rows.poll_next_unpin(cx));
         traffic.record(rows.summary());

@@ -6,7 +6,7 @@ use arrow::array::*;
 use arrow::compute::cast;
 use arrow::datatypes::*;
 
-use super::{Format, Writer};
+use crate::store::{Format, Writer};
 
 fn batch(array: impl Array + 'static) -> RecordBatch {
     RecordBatch::try_from_iter([("v", make_array(array.to_data()))]).unwrap()

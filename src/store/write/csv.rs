@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
 use super::text::{Column, Style, Wrote};
-use super::writer::{Sink, write_failed};
+use super::{Sink, write_failed};
 use crate::Result;
 
 pub(super) struct Csv<W> {

@@ -1,15 +1,15 @@
 //! Dates, timestamps, times, durations and intervals.
 
-use arrow::array::{Array, AsArray, Int64Array};
+use arrow::array::{Array, AsArray, Int64Array, IntervalMonthDayNanoArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{DateTime, Datelike, NaiveDateTime, Timelike};
 
-use super::{Dialect, Encoder, Style, display, words_of};
+use super::{Dialect, Encoder, Style, display, values_of, words_of};
 use crate::Result;
 use crate::error::error;
-use crate::types::{Type, Zone};
+use crate::types::{Span, Type, Zone};
 
 const SECONDS_PER_DAY: i64 = 86_400;
 
@@ -38,10 +38,31 @@ pub(super) fn encoder(array: &dyn Array, declared: Option<Type>, style: Style) -
             })
         }
         _ => {
+            if let (Some(Type::Interval(unit)), Some(intervals)) = (declared, array.as_primitive_opt())
+                && let Some(counts) = counts(intervals, unit.span())
+            {
+                return Ok(values_of(array, move |row, out| display(counts[row], out)));
+            }
             let intervals = ArrayFormatter::try_new(array, &FormatOptions::new())?;
             words_of(array, style, move |row, out| display(intervals.value(row), out))
         }
     })
+}
+
+/// ClickHouse shows an interval as a count of its type's unit.
+fn counts(intervals: &IntervalMonthDayNanoArray, span: Span) -> Option<Vec<i64>> {
+    let count = |interval: IntervalMonthDayNano| match (
+        span,
+        interval.months.into(),
+        interval.days.into(),
+        interval.nanoseconds,
+    ) {
+        (Span::Months(unit), amount, 0, 0)
+        | (Span::Days(unit), 0, amount, 0)
+        | (Span::Nanoseconds(unit), 0, 0, amount) => (amount % unit == 0).then_some(amount / unit),
+        _ => None,
+    };
+    intervals.iter().map(|interval| count(interval.unwrap_or_default())).collect()
 }
 
 fn ticks(array: &dyn Array) -> Result<Int64Array> {

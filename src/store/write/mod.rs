@@ -1,25 +1,47 @@
 //! One writer for all formats.
 
+mod csv;
+mod ipc;
+mod jsonl;
+mod native;
+mod parquet;
+mod table;
+#[cfg(test)]
+mod tests;
+pub(super) mod text;
+
 use std::fmt;
 use std::io::{BufWriter, Write};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
+use self::csv::Csv;
+use self::ipc::{IpcFile, IpcStream};
+use self::jsonl::JsonLines;
+use self::native::Native;
+use self::parquet::Parquet;
+use self::table::Table;
 use super::Format;
-use super::csv::Csv;
-use super::ipc::IpcStream;
-use super::jsonl::JsonLines;
-use super::table::Table;
 use crate::error::bail;
-use crate::{Error, ErrorKind, Result};
+use crate::{Compression, Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// What a format does with batches. Each writes to a destination that it owns.
-pub(super) trait Sink: Send {
+trait Sink: Send {
     /// Writes the batch and flushes, so that a slow source's rows show as they come.
     fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    /// An upper estimate of the bytes that wait to be written.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
+    /// Writes what waits.
+    fn release(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     fn finish(&mut self) -> Result<()> {
         Ok(())
@@ -42,6 +64,11 @@ impl<'a> Writer<'a> {
         let out = BufWriter::with_capacity(BUFFER_BYTES, out);
         let sink: Box<dyn Sink> = match format {
             Format::ArrowStream => Box::new(IpcStream::new(&schema, out)?),
+            Format::ArrowFile => Box::new(IpcFile::new(&schema, out)?),
+            Format::Parquet => Box::new(Parquet::new(&schema, out)?),
+            Format::Native => Box::new(Native::new(schema.clone(), Compression::None, out)?),
+            Format::NativeLz4 => Box::new(Native::new(schema.clone(), Compression::Lz4, out)?),
+            Format::NativeZstd => Box::new(Native::new(schema.clone(), Compression::Zstd, out)?),
             Format::Null => Box::new(Discard),
             // A statement without a result has no text.
             _ if schema.fields().is_empty() => Box::new(Discard),
@@ -66,6 +93,14 @@ impl<'a> Writer<'a> {
         self.sink.write(batch)
     }
 
+    pub(super) fn held_bytes(&self) -> usize {
+        self.sink.held_bytes()
+    }
+
+    pub(super) fn release(&mut self) -> Result<()> {
+        self.sink.release()
+    }
+
     /// Ends the output and flushes it.
     pub fn finish(mut self) -> Result<()> {
         self.sink.finish()
@@ -86,6 +121,6 @@ impl Sink for Discard {
     }
 }
 
-pub(super) fn write_failed(cause: std::io::Error) -> Error {
+fn write_failed(cause: std::io::Error) -> Error {
     Error::wrap(ErrorKind::Storage, cause)
 }

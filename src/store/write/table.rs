@@ -8,7 +8,7 @@ use arrow::datatypes::SchemaRef;
 use unicode_width::UnicodeWidthStr;
 
 use super::text::{Column, Style, Wrote, is_number};
-use super::writer::{Sink, write_failed};
+use super::{Sink, write_failed};
 use crate::Result;
 
 const PAGE_ROWS: usize = 10_000;

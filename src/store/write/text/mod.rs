@@ -7,11 +7,14 @@ mod number;
 mod string;
 mod time;
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringBuilder};
 use arrow::datatypes::{DataType, Field, Schema};
 
 use crate::Result;
 use crate::convert::{JSON_EXTENSION, UUID_EXTENSION, declared_type};
+use crate::error::bail;
 use crate::types::Type;
 
 /// Whose conventions the text follows.
@@ -84,6 +87,23 @@ impl<'a> Column<'a> {
     pub(super) fn write(&mut self, row: usize, out: &mut Vec<u8>) -> Result<Wrote> {
         (self.encoder)(row, out).map_err(|error| error.in_column(self.name))
     }
+}
+
+/// Each value as JSON text. NULL stays NULL if `nullable`.
+pub(in crate::store) fn json_array(field: &Field, array: &dyn Array, nullable: bool) -> Result<ArrayRef> {
+    let mut encoder = encoder(field, array, Style::JSON)?;
+    let (mut texts, mut text) = (StringBuilder::new(), Vec::new());
+    for row in 0..array.len() {
+        text.clear();
+        match encoder(row, &mut text)? {
+            Wrote::Null => texts.append_option((!nullable).then_some("null")),
+            Wrote::Value if texts.values_slice().len() + text.len() > i32::MAX as usize => {
+                bail!(Limit, "one batch holds more than 2 GiB of JSON text; lower max_block_size")
+            }
+            Wrote::Value => texts.append_value(String::from_utf8_lossy(&text)),
+        }
+    }
+    Ok(Arc::new(texts.finish()))
 }
 
 /// `"name":`
@@ -161,7 +181,7 @@ fn words_of<'a>(
 }
 
 fn display(value: impl std::fmt::Display, out: &mut Vec<u8>) -> Result<()> {
-    std::io::Write::write_fmt(out, format_args!("{value}")).map_err(super::writer::write_failed)
+    std::io::Write::write_fmt(out, format_args!("{value}")).map_err(super::write_failed)
 }
 
 fn unsupported(array: &dyn Array) -> crate::Error {

@@ -1,0 +1,41 @@
+//! `arrowhouse convert`
+
+use std::path::PathBuf;
+
+use arrowhouse::{Limits, ReadOptions, StringLayout};
+use clap::Args;
+
+use crate::Result;
+use crate::input::Input;
+use crate::output::Output;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  arrowhouse convert dump.native.zst
+  arrowhouse convert 's3://lake/events/*.parquet' --output events.arrow")]
+pub struct Convert {
+    /// Files, folders or patterns, local or in a store; `-` is an Arrow stream on stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// How to read ClickHouse's strings: utf8, view, large, or binary for any bytes
+    #[arg(long, value_name = "LAYOUT", default_value = "utf8")]
+    strings: StringLayout,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Convert {
+    pub async fn run(self) -> Result {
+        let destination = self.output.destination()?;
+        let options = self.output.read_options(ReadOptions::default().strings(self.strings));
+        let input = Input::open(&self.inputs, options, Limits::default()).await?;
+        let meter = input.meter(&self.output.verbosity);
+        let reader = match input {
+            Input::Files(files) => files.read()?,
+            Input::Pipe(reader) => reader,
+        };
+        destination.write(reader.schema(), reader, meter).await
+    }
+}

@@ -1,0 +1,58 @@
+//! What `insert` and `convert` read.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use arrowhouse::arrow::datatypes::SchemaRef;
+use arrowhouse::store::{Files, Reader};
+use arrowhouse::{Limits, ReadOptions};
+
+use crate::Result;
+use crate::meter::{Meter, Reading, Verbosity, counted};
+
+pub enum Input {
+    Files(Files),
+    /// An Arrow stream that can be read only once.
+    Pipe(Reader),
+}
+
+impl Input {
+    pub async fn open(paths: &[PathBuf], options: ReadOptions, limits: Limits) -> Result<Self> {
+        let is_stdin = |path: &Path| path == Path::new("-");
+        let is_pipe = |path: &Path| is_stdin(path) || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+        match paths {
+            [path] if is_stdin(path) && io::stdin().is_terminal() => Err("`-` needs an Arrow stream on stdin".into()),
+            [path] if is_stdin(path) => Ok(Self::Pipe(Reader::arrow_stream("stdin", tokio::io::stdin()).await?)),
+            [path] if is_pipe(path) => {
+                let name = path.display().to_string();
+                let pipe = tokio::fs::File::open(path).await.map_err(|error| format!("{name}: {error}"))?;
+                Ok(Self::Pipe(Reader::arrow_stream(&name, pipe).await?))
+            }
+            _ if paths.iter().any(|path| is_pipe(path)) => Err("stdin or a pipe must be the only input".into()),
+            _ => {
+                let files = Files::open_with(paths, options, limits).await?;
+                if let [first, rest @ ..] = files.skipped() {
+                    let others = if rest.is_empty() {
+                        "".into()
+                    } else {
+                        format!(" and {}", counted(rest.len() as u64, "other file"))
+                    };
+                    let _ = writeln!(io::stderr(), "note: skipped {first}{others}; name a file to have it read");
+                }
+                Ok(Self::Files(files))
+            }
+        }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        match self {
+            Self::Files(files) => files.schema(),
+            Self::Pipe(reader) => reader.schema(),
+        }
+    }
+
+    pub fn meter(&self, verbosity: &Verbosity) -> Meter {
+        let files = if let Self::Files(files) = self { Some(files.clone()) } else { None };
+        Meter::start(verbosity, move || files.as_ref().map(Reading::from).unwrap_or_default())
+    }
+}

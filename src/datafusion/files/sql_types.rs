@@ -1,0 +1,68 @@
+//! Gives the columns of an Arrow or Parquet file the types that they would have in a ClickHouse table.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+
+use crate::convert::{BatchDecoder, Encoder, Mapping, column_type, is_json};
+use crate::limits::Budget;
+use crate::native::{Block, Header};
+use crate::types::{Type, Zone};
+use crate::{Limits, ReadOptions, Result};
+
+#[derive(Debug)]
+pub(super) struct SqlTypes {
+    schema: SchemaRef,
+    /// For each column that SQL would misread as it is, its ClickHouse type.
+    headers: Vec<Option<Arc<Header>>>,
+}
+
+impl SqlTypes {
+    pub(super) fn new(stored: &Schema) -> Result<Self> {
+        let is_text_in_sql = |ty: &Type| {
+            use Type::{Dynamic, Int, Ipv4, Ipv6, Uuid, Variant};
+            matches!(ty, Uuid | Ipv4 | Ipv6 | Int { bytes: 32, .. } | Variant(_) | Dynamic { .. })
+        };
+        let (mut fields, mut headers) = (Vec::new(), Vec::new());
+        for field in stored.fields() {
+            let ty = column_type(field).ok().filter(|ty| !is_json(field) && ty.contains(&is_text_in_sql));
+            fields.push(match &ty {
+                Some(ty) => mapping().field(field.name(), ty)?,
+                None => Field::new(field.name(), field.data_type().clone(), field.is_nullable()),
+            });
+            headers.push(ty.map(|ty| Header::new(field.name(), ty)));
+        }
+        Ok(Self { schema: Arc::new(Schema::new(fields)), headers })
+    }
+
+    pub(super) fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    pub(super) fn converts(&self) -> bool {
+        self.headers.iter().any(Option::is_some)
+    }
+
+    pub(super) fn convert(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let column = |(index, header): (usize, &Option<Arc<Header>>)| match header {
+            Some(header) => through_native(header, &batch.project(&[index])?),
+            None => Ok(batch.column(index).clone()),
+        };
+        let columns = self.headers.iter().enumerate().map(column).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+    }
+}
+
+fn mapping() -> Mapping {
+    Mapping::new(&ReadOptions::default().for_sql(), Zone::utc())
+}
+
+fn through_native(header: &Arc<Header>, column: &RecordBatch) -> Result<ArrayRef> {
+    let headers = vec![header.clone()];
+    let decoder = BatchDecoder::new(mapping(), &headers, &Limits::default())?;
+    let columns = Encoder::new(Zone::utc()).batch(&headers, column, 0)?;
+    let block = Block { rows: column.num_rows(), headers, columns, budget: Budget::unlimited() };
+    Ok(decoder.decode(block)?.column(0).clone())
+}

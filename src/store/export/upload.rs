@@ -1,0 +1,99 @@
+//! A multipart upload that holds a few parts at a time, and is aborted unless it completes.
+
+use std::mem;
+
+use object_store::MultipartUpload;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use crate::{Error, ErrorKind, Result};
+
+const PART_BYTES: usize = 8 << 20;
+/// S3 takes 10,000 parts, so they grow after each thousand. That allows 460 GB.
+const PARTS_OF_ONE_SIZE: usize = 1000;
+const PARTS_IN_FLIGHT: usize = 3;
+
+pub(super) struct Upload {
+    /// Gone once it is completed or aborted.
+    upload: Option<Box<dyn MultipartUpload>>,
+    part: Vec<u8>,
+    parts_begun: usize,
+    in_flight: JoinSet<object_store::Result<()>>,
+}
+
+impl Upload {
+    pub(super) fn new(upload: Box<dyn MultipartUpload>) -> Self {
+        Self { upload: Some(upload), part: Vec::new(), parts_begun: 0, in_flight: JoinSet::new() }
+    }
+
+    pub(super) async fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let room = PART_BYTES * (1 + self.parts_begun / PARTS_OF_ONE_SIZE) - self.part.len();
+            let (now, later) = bytes.split_at(room.min(bytes.len()));
+            self.part.reserve_exact(room);
+            self.part.extend_from_slice(now);
+            if now.len() == room {
+                self.send_part().await?;
+            }
+            bytes = later;
+        }
+        Ok(())
+    }
+
+    async fn send_part(&mut self) -> Result<()> {
+        self.wait_until(PARTS_IN_FLIGHT - 1).await?;
+        if let Some(upload) = &mut self.upload {
+            self.in_flight.spawn(upload.put_part(mem::take(&mut self.part).into()));
+            self.parts_begun += 1;
+        }
+        Ok(())
+    }
+
+    async fn wait_until(&mut self, in_flight: usize) -> Result<()> {
+        while self.in_flight.len() > in_flight
+            && let Some(outcome) = self.in_flight.join_next().await
+        {
+            outcome.map_err(|cause| Error::wrap(ErrorKind::Storage, cause))??;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn close(&mut self) -> Result<()> {
+        if !self.part.is_empty() {
+            self.send_part().await?;
+        }
+        self.wait_until(0).await
+    }
+
+    pub(super) async fn complete(mut self) -> Result<()> {
+        if let Some(upload) = &mut self.upload
+            && let Err(error) = upload.complete().await
+        {
+            self.abort().await;
+            return Err(error.into());
+        }
+        self.upload = None;
+        Ok(())
+    }
+
+    pub(super) async fn abort(mut self) {
+        self.in_flight.shutdown().await;
+        if let Some(upload) = self.upload.take() {
+            abort(upload).await;
+        }
+    }
+}
+
+async fn abort(mut upload: Box<dyn MultipartUpload>) {
+    if let Err(error) = upload.abort().await {
+        tracing::warn!("an unfinished upload was left in the store: {}", Error::from(error));
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if let (Some(upload), Ok(runtime)) = (self.upload.take(), Handle::try_current()) {
+            runtime.spawn(abort(upload));
+        }
+    }
+}

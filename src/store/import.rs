@@ -1,0 +1,94 @@
+//! Loads files into a table, several at a time.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::{StreamExt, stream};
+
+use super::read::File;
+use super::{Files, Location};
+use crate::{Error, ErrorKind, Insert, ReadOptions, Result, StringLayout};
+
+/// An error lists the loaded files up to this many, and else says where they end.
+const LISTED_FILES: usize = 20;
+
+/// What an import did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImportSummary {
+    /// The rows that the server acknowledged.
+    pub rows: u64,
+    /// The files that they came from.
+    pub files: Vec<String>,
+}
+
+impl Insert {
+    /// Loads a file, a folder or a pattern. [`Files`] takes several, and has more choices.
+    pub async fn import(self, location: impl Into<Location>) -> Result<ImportSummary> {
+        self.files(&Files::open([location.into()]).await?).await
+    }
+
+    /// Loads each file as one statement. A deduplication token and a query id gain the file's name.
+    ///
+    /// After a failure no further file begins, and those under way finish. The error says which are loaded.
+    pub async fn files(self, files: &Files) -> Result<ImportSummary> {
+        let has_failed = AtomicBool::new(false);
+        let loads = files.files.iter().enumerate().map(|(index, file)| self.load(index, file, &has_failed));
+        let concurrency = if self.is_pooled() { files.concurrency } else { 1 };
+        let mut outcomes: Vec<_> =
+            stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
+        outcomes.sort_by_key(|(index, _)| *index);
+        let (mut summary, mut failure) = (ImportSummary::default(), None::<Error>);
+        for (name, (_, outcome)) in files.names().zip(outcomes) {
+            match outcome {
+                None => {}
+                Some(Ok(rows)) => {
+                    summary.rows += rows;
+                    summary.files.push(name.to_owned());
+                }
+                Some(Err(error)) => failure = Some(join(failure, error)),
+            }
+        }
+        match failure {
+            None => Ok(summary),
+            Some(error) if files.files.len() == 1 => Err(error),
+            Some(error) => Err(with_loaded(error, &summary)),
+        }
+    }
+
+    /// The rows of one file, or nothing if it was not begun.
+    async fn load(&self, index: usize, file: &File, has_failed: &AtomicBool) -> (usize, Option<Result<u64>>) {
+        if has_failed.load(Ordering::Relaxed) {
+            return (index, None);
+        }
+        let name = &file.object.name;
+        // These options carry every value that a file can hold.
+        let options = ReadOptions::default().strings(StringLayout::Binary).widen_decimals(true);
+        let outcome = match file.read(&options).await {
+            Ok(reader) if reader.schema().fields().is_empty() => Ok(0),
+            Ok(reader) => match self.part(name).stream(reader.ahead()).await {
+                Err(error) if error.kind() != ErrorKind::Source => Err(error.context(name)),
+                outcome => outcome.map(|summary| summary.rows),
+            },
+            Err(error) => Err(error),
+        };
+        has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
+        (index, Some(outcome))
+    }
+}
+
+fn join(earlier: Option<Error>, error: Error) -> Error {
+    match earlier {
+        None => error,
+        Some(earlier) if error.may_have_taken_effect() => earlier.with_possible_effect(&format!("also {error}")),
+        Some(earlier) => earlier.note(format_args!("also {error}")),
+    }
+}
+
+fn with_loaded(error: Error, ImportSummary { rows, files }: &ImportSummary) -> Error {
+    let names = match &files[..] {
+        [] => return error.note("no other file was loaded"),
+        [.., last] if files.len() > LISTED_FILES => format!("all {} other files up to {last}", files.len()),
+        _ => files.join(", "),
+    };
+    error.with_possible_effect(&format!("already loaded: {rows} rows from {names}"))
+}

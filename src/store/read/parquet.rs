@@ -1,0 +1,108 @@
+//! Reads Parquet, one row group at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field};
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+use parquet::arrow::ParquetRecordBatchStreamBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+
+use super::{Object, Reader, damaged};
+use crate::convert::{column_type, is_json};
+use crate::store::reshape;
+use crate::types::Type;
+use crate::{Error, ErrorKind, Result, TYPE_METADATA_KEY};
+
+const BATCH_ROWS: u64 = 65_536;
+const BATCH_BYTES: u64 = 32 << 20;
+
+/// `any_bytes` reads strings as binary, since ClickHouse marks any bytes as UTF-8.
+pub(super) async fn open(object: &Object, any_bytes: bool) -> Result<Reader> {
+    let mut object = object.clone();
+    let found = ArrowReaderMetadata::load_async(&mut object, ArrowReaderOptions::new()).await.map_err(failed)?;
+    let mut schema = reshape::schema(found.schema(), readable);
+    if any_bytes {
+        schema = reshape::schema(&schema, as_bytes);
+    }
+    let options = ArrowReaderOptions::new().with_schema(schema.clone());
+    let metadata = ArrowReaderMetadata::try_new(found.metadata().clone(), options).map_err(failed)?;
+    let groups = found.metadata().row_groups();
+    let row_bytes = groups.iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max().unwrap_or(0);
+    let batch_rows = (BATCH_BYTES / row_bytes.unsigned_abs().max(1)).clamp(1, BATCH_ROWS);
+    let promised = found.metadata().file_metadata().num_rows();
+    let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(object, metadata);
+    let batches = builder.with_batch_size(batch_rows as usize).build().map_err(failed)?.map_err(failed).boxed();
+    // A damaged page can end its column early without an error.
+    let counted = stream::try_unfold((batches, 0), move |(mut batches, rows)| async move {
+        match batches.try_next().await? {
+            Some(batch) => {
+                let rows = rows + batch.num_rows() as i64;
+                Ok(Some((batch, (batches, rows))))
+            }
+            None if rows == promised => Ok(None),
+            None => Err(damaged(format_args!("it has {rows} of its {promised} rows"))),
+        }
+    });
+    Ok(Reader::new(schema, counted))
+}
+
+/// The reader misreads dictionaries of other values than strings, and overflows narrow keys.
+fn readable(field: Field) -> Field {
+    match field.data_type() {
+        DataType::Dictionary(_, values)
+            if matches!(**values, DataType::Utf8 | DataType::Binary | DataType::LargeUtf8) =>
+        {
+            let wide = DataType::Dictionary(Box::new(DataType::Int32), values.clone());
+            field.with_data_type(wide)
+        }
+        _ => reshape::unpacked(field),
+    }
+}
+
+fn as_bytes(mut field: Field) -> Field {
+    if *field.data_type() == DataType::Utf8
+        && !is_json(&field)
+        && let Ok(ty) = column_type(&field)
+        && *ty.base() == Type::String
+    {
+        field.set_data_type(DataType::Binary);
+        field.metadata_mut().insert(TYPE_METADATA_KEY.into(), ty.to_string());
+    }
+    field
+}
+
+fn failed(error: ParquetError) -> Error {
+    match error {
+        ParquetError::External(cause) if cause.is::<Error>() => Error::wrap(ErrorKind::Storage, cause),
+        ParquetError::NYI(_) => Error::wrap(ErrorKind::Unsupported, error),
+        other => damaged(other),
+    }
+}
+
+impl AsyncFileReader for Object {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
+        self.range(range).map_err(|error| ParquetError::External(error.into())).boxed()
+    }
+
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
+        async move {
+            let chunks = object_store::coalesce_ranges(&ranges, |range| self.range(range), 64 << 10).await;
+            chunks.map_err(|error| ParquetError::External(error.into()))
+        }
+        .boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
+        let (size, reader) = (self.size(), ParquetMetaDataReader::new().with_prefetch_hint(Some(64 << 10)));
+        reader.load_and_finish(self, size).map_ok(Arc::new).boxed()
+    }
+}

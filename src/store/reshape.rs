@@ -1,0 +1,96 @@
+//! Gives columns the layouts that a file format can hold, at any depth.
+
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, make_array};
+use arrow::compute::{CastOptions, cast_with_options, take};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+
+use super::write::text::json_array;
+use crate::Result;
+use crate::convert::{UUID_EXTENSION, declared_type, is_json, with_extension};
+use crate::types::Type;
+
+/// Changes one field, but not its children.
+pub(super) type Rule = fn(Field) -> Field;
+
+pub(super) fn schema(schema: &Schema, rule: Rule) -> SchemaRef {
+    let fields: Vec<_> = schema.fields().iter().map(|from| field(from, rule)).collect();
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+}
+
+fn field(from: &Field, rule: Rule) -> FieldRef {
+    let to = rule(from.clone());
+    let child = |child: &FieldRef| field(child, rule);
+    let data_type = match to.data_type() {
+        DataType::List(item) => DataType::List(child(item)),
+        DataType::LargeList(item) => DataType::LargeList(child(item)),
+        DataType::ListView(item) => DataType::ListView(child(item)),
+        DataType::LargeListView(item) => DataType::LargeListView(child(item)),
+        DataType::FixedSizeList(item, len) => DataType::FixedSizeList(child(item), *len),
+        DataType::Map(entries, sorted) => DataType::Map(child(entries), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(child).collect()),
+        DataType::Union(fields, mode) => DataType::Union(fields.iter().map(|(id, f)| (id, child(f))).collect(), *mode),
+        other => other.clone(),
+    };
+    Arc::new(to.with_data_type(data_type))
+}
+
+fn children(data_type: &DataType) -> Vec<&FieldRef> {
+    use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView, Map};
+    match data_type {
+        List(child) | LargeList(child) | ListView(child) | LargeListView(child) => vec![child],
+        FixedSizeList(child, _) | Map(child, _) => vec![child],
+        DataType::Struct(fields) => fields.iter().collect(),
+        DataType::Union(fields, _) => fields.iter().map(|(_, field)| field).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The rule that replaces dictionaries and runs by their values.
+pub(super) fn unpacked(field: Field) -> Field {
+    let values = match field.data_type() {
+        DataType::Dictionary(_, values) => (**values).clone(),
+        DataType::RunEndEncoded(_, values) => values.data_type().clone(),
+        _ => return field,
+    };
+    let field = unpacked(field.with_data_type(values));
+    let is_uuid = declared_type(&field).is_some_and(|ty| *ty.base() == Type::Uuid);
+    if is_uuid { with_extension(field, UUID_EXTENSION) } else { field }
+}
+
+/// Converts a batch of the schema `from` to `to`, which a rule made of it.
+pub(super) fn batch(batch: &RecordBatch, from: &Schema, to: &SchemaRef) -> Result<RecordBatch> {
+    let columns = from.fields().iter().zip(to.fields()).zip(batch.columns());
+    let columns = columns.map(|((from, to), column)| array(column, from, to).map_err(|e| e.in_column(to.name())));
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(to.clone(), columns.collect::<Result<_>>()?, &options)?)
+}
+
+pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<ArrayRef> {
+    let target = to.data_type();
+    let is_same_kind = discriminant(values.data_type()) == discriminant(target);
+    match values.data_type() {
+        same if same == target => Ok(values.clone()),
+        DataType::Dictionary(..) if !is_same_kind => {
+            let dictionary = values.as_any_dictionary();
+            array(&take(dictionary.values(), dictionary.keys(), None)?, from, to)
+        }
+        DataType::RunEndEncoded(_, runs) => array(&cast(values, runs.data_type())?, from, to),
+        other if is_json(to) && !other.is_string() => json_array(from, values, to.is_nullable()),
+        nested if is_same_kind && !children(target).is_empty() => {
+            let data = values.to_data();
+            let parts = data.child_data().iter().zip(children(nested)).zip(children(target));
+            let parts = parts.map(|((part, from), to)| Ok(array(&make_array(part.clone()), from, to)?.to_data()));
+            let parts = parts.collect::<Result<_>>()?;
+            Ok(make_array(data.into_builder().data_type(target.clone()).child_data(parts).build()?))
+        }
+        _ => cast(values, target),
+    }
+}
+
+/// Arrow's default would turn a value that does not fit into NULL.
+fn cast(values: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(values, target, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
