@@ -11,7 +11,10 @@ const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 /// The command with no server named.
 pub fn offline(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_arrowhouse"));
-    command.args(args).env_remove("CLICKHOUSE_URL").stdin(Stdio::null());
+    command.args(args).stdin(Stdio::null());
+    for name in ["CLICKHOUSE_URL", "CLICKHOUSE_USER", "CLICKHOUSE_PASSWORD"] {
+        command.env_remove(name);
+    }
     command
 }
 
@@ -53,7 +56,7 @@ fn status_and_message(output: &Output) -> (Option<i32>, String) {
     (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
 }
 
-fn input(bytes: &[u8]) -> File {
+pub fn input(bytes: &[u8]) -> File {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
     file.rewind().unwrap();
@@ -89,6 +92,42 @@ fn a_password_is_never_shown() {
         offline(&["query", "--help"]).env("CLICKHOUSE_URL", &url).text(),
     ];
     assert!(messages.iter().all(|message| !message.contains("hunter2")), "{messages:?}");
+}
+
+#[test]
+fn the_environment_fills_in_the_login() {
+    let login = |url: &str, password: &str| {
+        let mut command = offline(&["query", "SELECT currentUser() AS u", "--format=csv", "--url"]);
+        command.arg(format!("{url}127.0.0.1:{}", server().port()));
+        command.envs([("CLICKHOUSE_USER", "reader"), ("CLICKHOUSE_PASSWORD", password)]);
+        command
+    };
+    assert_eq!(login("", "p@ss/w:rd").text(), "u\nreader\n");
+    assert_eq!(login("odd@", "pw").text(), "u\nodd\n");
+    assert_eq!(login("odd:pw@", "unused").text(), "u\nodd\n");
+    assert!(!login("", "hunter2").fails_with("516").contains("hunter2"));
+}
+
+#[tokio::test]
+async fn sql_comes_from_a_file_or_stdin() {
+    let (db, sql) = (scratch().await, "\u{feff}-- saved on Windows\r\nSELECT 7 AS n;\r\n");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, sql).unwrap();
+    for source in [&[][..], &["-"], &["--file", file.path().to_str().unwrap()]] {
+        assert_eq!(
+            arrowhouse(&db, &["query", "--format=csv"]).args(source).stdin(input(sql.as_bytes())).text(),
+            "n\n7\n"
+        );
+    }
+    arrowhouse(&db, &["query"]).fails_with("no statement");
+    arrowhouse(&db, &["query", "--file", "absent.sql"]).fails_with("absent.sql: No such file");
+}
+
+#[test]
+fn completions_know_the_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(offline(&["completions", shell]).text().contains("order-by"), "{shell}");
+    }
 }
 
 #[tokio::test]
@@ -128,8 +167,8 @@ async fn insert_reads_a_file_and_names_one_that_it_cannot() {
         command
     };
     insert().fails_with("rows.arrows: No such file");
-    fs::write(&file, db.bytes("SELECT 1 AS n FORMAT Parquet").await).unwrap();
-    insert().fails_with("rows.arrows: this is Parquet");
+    fs::write(&file, "n\n1\n").unwrap();
+    insert().fails_with("rows.arrows: the data is damaged");
     fs::write(&file, db.bytes("SELECT 5 AS n, 'x' AS s FORMAT ArrowStream").await).unwrap();
     insert().text();
     assert_eq!(db.text("SELECT * FROM t").await, "5\tx");
@@ -170,7 +209,7 @@ async fn a_failed_query_leaves_its_stream_open_ended() {
 #[tokio::test]
 async fn a_closed_pipe_ends_an_endless_query_quietly() {
     let db = scratch().await;
-    for format in ["table", "csv", "jsonl", "arrow"] {
+    for format in ["table", "csv", "jsonl", "arrow", "feather", "parquet", "native", "native.lz4", "native.zst"] {
         let mut command = arrowhouse(&db, &["query", "SELECT number FROM system.numbers", "--format", format]);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdout.take().unwrap().read_exact(&mut [0; 1000]).unwrap();
@@ -182,7 +221,7 @@ async fn a_closed_pipe_ends_an_endless_query_quietly() {
 #[tokio::test]
 async fn a_full_disk_is_a_failure() {
     let db = scratch().await;
-    for format in ["table", "csv", "jsonl", "arrow"] {
+    for format in ["table", "csv", "jsonl", "arrow", "feather", "parquet", "native", "native.lz4", "native.zst"] {
         let full = File::options().write(true).open("/dev/full").unwrap();
         arrowhouse(&db, &["query", "SELECT 1", "--format", format]).stdout(full).fails_with("No space left");
     }

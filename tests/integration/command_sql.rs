@@ -63,6 +63,32 @@ async fn insert_select_loads_a_parquet_file() {
 }
 
 #[tokio::test]
+async fn every_kind_of_file_is_a_table_with_the_servers_types() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let rows =
+        "SELECT number AS n, toUUID('61f0c404-5cb3-11e7-907b-a6006ad3dba0') AS u, toIPv4(number) AS ip FROM numbers(3)";
+    for name in ["a.native", "a.native.zst", "a.arrow", "a.arrows", "a.parquet", "a.csv", "a.jsonl"] {
+        let file = folder.path().join(name);
+        arrowhouse(&db, &["query", rows, "--output"]).arg(&file).text();
+        let sql = "SELECT n, u, (SELECT count(*) FROM t) AS c FROM t WHERE ip = '0.0.0.2'";
+        let found = offline(&["sql", sql, "--format=csv", &table("t", &file)]).text();
+        assert_eq!(found, "n,u,c\n2,61f0c404-5cb3-11e7-907b-a6006ad3dba0,3\n", "{name}");
+    }
+    let create = format!("CREATE EXTERNAL TABLE t STORED AS NATIVE LOCATION '{}/a.nat*'", folder.path().display());
+    assert_eq!(offline(&["sql", &format!("{create}; SELECT sum(n) AS n FROM t"), "--format=csv"]).text(), "n\n6\n");
+}
+
+#[tokio::test]
+async fn the_advice_for_a_csv_file_loads_it() {
+    let (db, folder) = (with_events().await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("it's.CSV");
+    fs::write(&file, "id,name\n500,new\n").unwrap();
+    let message = arrowhouse(&db, &["insert", "events"]).arg(&file).fails_with("CREATE EXTERNAL TABLE");
+    arrowhouse(&db, &["sql", &message.split('"').nth(1).unwrap().replace("your_table", "events")]).text();
+    assert_eq!(db.text("SELECT name FROM events WHERE id = 500").await, "new");
+}
+
+#[tokio::test]
 async fn failures_name_their_cause() {
     let db = with_events().await;
     db.run("CREATE VIEW failing AS SELECT throwIf(number = 3) AS n FROM numbers(6)").await;

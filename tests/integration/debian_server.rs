@@ -9,6 +9,8 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
+use crate::support::cache_folder;
+
 pub struct DebianServer {
     pub port: u16,
     process: Child,
@@ -58,10 +60,8 @@ impl Drop for DebianServer {
 }
 
 fn unpacked() -> PathBuf {
-    let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
-    let (cache, name) = (cache.join("arrowhouse"), "debian-clickhouse-18.16");
+    let (cache, name) = (cache_folder(), "debian-clickhouse-18.16");
     if !cache.join(name).exists() {
-        fs::create_dir_all(&cache).unwrap();
         let staging = TempDir::new_in(&cache).unwrap();
         let unpacked = staging.path().join(name);
         for package in download(staging.path()) {

@@ -1,8 +1,11 @@
 //! Tests against a real ClickHouse, in one binary so that they share one server.
 
 mod arrays;
+mod blocking;
 #[cfg(feature = "cli-lite")]
 mod command;
+#[cfg(feature = "cli-lite")]
+mod command_files;
 #[cfg(feature = "cli-lite")]
 mod command_formats;
 #[cfg(feature = "cli")]
@@ -27,6 +30,8 @@ mod relay;
 mod revisions;
 mod scripted;
 mod security;
+#[cfg(feature = "store")]
+mod store;
 mod support;
 mod truncation;
 mod types;

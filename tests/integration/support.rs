@@ -3,8 +3,10 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::{env, fs};
 
 use arrowhouse::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use arrowhouse::arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -120,6 +122,13 @@ async fn fetch(database: &str, sql: &str) -> Vec<u8> {
     let (database, statement) = (database.to_owned(), sql.to_owned());
     let reply = tokio::task::spawn_blocking(move || http(server(), &database, &statement)).await.unwrap();
     reply.unwrap_or_else(|message| panic!("{sql}\n{message}"))
+}
+
+/// Where the servers that the tests fetch are kept.
+pub fn cache_folder() -> PathBuf {
+    let cache = env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    fs::create_dir_all(cache.join("arrowhouse")).unwrap();
+    cache.join("arrowhouse")
 }
 
 /// A batch with the one column `n`.

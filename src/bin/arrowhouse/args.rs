@@ -65,7 +65,7 @@ impl Server {
         let from_environment = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let names_user = url.contains('@') || url.to_ascii_lowercase().contains("user=");
         if let Some(user) = from_environment("CLICKHOUSE_USER").filter(|_| !names_user) {
-            config = config.with_user(user);
+            config = config.with_option("user", user)?;
         }
         if let Some(password) = from_environment("CLICKHOUSE_PASSWORD").filter(|_| !secrets::is_in(url)) {
             config = config.with_password(password);

@@ -39,10 +39,9 @@ pub(crate) async fn list(location: &Location) -> Result<Listing> {
     let is_json = |object: &Object| object.name.to_ascii_lowercase().ends_with(".json");
     let has_other_data = found.iter().any(|object| Format::of_path(&object.name).is_some() && !is_json(object));
     for object in found {
-        let is_asked_for =
-            object.below.is_empty() || Path::new(&object.name).extension() == location.text().extension();
+        let extension = Path::new(&object.name).extension();
+        let is_asked_for = object.below.is_empty() || (extension.is_some() && extension == location.text().extension());
         let has_format = Format::of_path(&object.name).is_some() && !(has_other_data && is_json(&object));
-        let has_extension = Path::new(&object.name).extension().is_some();
         let mut segments = object.below.split('/');
         if segments.clone().any(|segment| segment.starts_with('.')) {
             continue;
@@ -50,9 +49,7 @@ pub(crate) async fn list(location: &Location) -> Result<Listing> {
         // Spark and Delta Lake keep their own records under such names.
         if segments.any(|segment| segment.starts_with('_') && !segment.contains('=')) {
             listing.skipped.extend(has_format.then_some(object.name));
-        } else if has_format || object.below.is_empty() || (is_asked_for && has_extension) {
-            listing.objects.push(object);
-        } else if !has_extension && object.size() > 0 && is_parquet(&object).await? {
+        } else if has_format || is_asked_for || (extension.is_none() && is_parquet(&object).await?) {
             listing.objects.push(object);
         } else {
             listing.skipped.extend((object.size() > 0).then_some(object.name));

@@ -1,0 +1,88 @@
+//! Files appear whole or not at all.
+
+use std::fs;
+
+use arrowhouse::ErrorKind;
+use arrowhouse::store::{Export, Format};
+use futures::{StreamExt, stream};
+
+use super::{names_in, read};
+use crate::support::{numbers, scratch, show};
+
+const FAILING: &str = "SELECT number, throwIf(number = 250000) FROM numbers(300000)";
+
+#[tokio::test]
+async fn a_failed_export_leaves_everything_as_it_was() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    for name in ["a.native", "a-00001.native"] {
+        fs::write(folder.path().join(name), "earlier").unwrap();
+    }
+    let export = Export::to(folder.path().join("a.native"));
+    for export in [export.clone(), export.file_bytes(100_000)] {
+        assert_eq!(export.query(db.client.query(FAILING)).await.unwrap_err().code(), Some(395));
+    }
+    assert_eq!(names_in(folder.path()), ["a-00001.native", "a.native"]);
+    for name in names_in(folder.path()) {
+        assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), "earlier");
+    }
+}
+
+#[tokio::test]
+async fn a_dropped_export_leaves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let batches = stream::iter([arrowhouse::Result::<_>::Ok(numbers(0..10))]).chain(stream::pending());
+    let has_begun = async {
+        while names_in(folder.path()).is_empty() {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        _ = Export::to(folder.path().join("a.csv")).stream(numbers(0..0).schema(), batches) => panic!("it ended"),
+        () = has_begun => assert!(names_in(folder.path()).iter().all(|name| name.starts_with('.'))),
+    }
+    assert_eq!(names_in(folder.path()), [""; 0]);
+}
+
+#[tokio::test]
+async fn files_have_about_the_given_size_and_replace_a_longer_export() {
+    const SIZE: u64 = 100_000;
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let rows =
+        |count| db.client.query(format!("SELECT number AS n, toString(cityHash64(n)) AS s FROM numbers({count})"));
+    for extension in ["parquet", "arrow", "native.zst", "csv"] {
+        let folder = folder.path().join(extension);
+        let export = Export::to(folder.join(format!("part.{extension}"))).file_bytes(SIZE);
+        let long = export.clone().query(rows(70_000)).await.unwrap();
+        let sizes: Vec<_> = long.files.iter().map(|file| fs::metadata(file).unwrap().len()).collect();
+        assert!(sizes[..sizes.len() - 1].iter().all(|size| size.abs_diff(SIZE) <= SIZE / 5), "{extension}: {sizes:?}");
+        assert_eq!((long.rows, long.bytes), (70_000, sizes.iter().sum()));
+        let short = export.query(rows(20_000)).await.unwrap();
+        assert!(short.files.len() > 1 && short.files[1].ends_with(&format!("part-00002.{extension}")), "{short:?}");
+        assert_eq!(names_in(&folder).len(), short.files.len());
+        if extension != "csv" {
+            assert!(show(&read(&folder).await.unwrap()) == show(&rows(20_000).collect().await.unwrap()), "{extension}");
+        }
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_replaced_file_keeps_its_link_and_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let (file, link) = (folder.path().join("file"), folder.path().join("link"));
+    fs::write(&file, "").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&file, &link).unwrap();
+    Export::to(&link).format(Format::Csv).query(db.client.query("SELECT 1 AS n")).await.unwrap();
+    assert_eq!(fs::read_to_string(&file).unwrap(), "n\n1\n");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_name_that_cannot_work_is_refused_before_any_query() {
+    for (name, says) in [("a.txt", "names no format"), ("a.csv.gz", "compressed"), ("ftp://host/a.csv", "s3://")] {
+        let error = Export::to(name).check().unwrap_err();
+        assert!(error.kind() == ErrorKind::Usage && error.to_string().contains(says), "{error}");
+    }
+}
