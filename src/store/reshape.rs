@@ -37,7 +37,7 @@ fn field(from: &Field, rule: Rule) -> FieldRef {
     Arc::new(to.with_data_type(data_type))
 }
 
-fn children(data_type: &DataType) -> Vec<&FieldRef> {
+pub(super) fn children(data_type: &DataType) -> Vec<&FieldRef> {
     use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView, Map};
     match data_type {
         List(child) | LargeList(child) | ListView(child) | LargeListView(child) => vec![child],

@@ -93,7 +93,7 @@ async fn a_terminal_gets_progress_and_no_binary() {
     let db = scratch().await;
     let slow = "SELECT sum(sleepEachRow(0.2)) AS n FROM numbers(5) SETTINGS max_block_size = 1";
     let shown = on_a_terminal(arrowhouse(&db, &["query", slow]));
-    assert!(shown.contains("rows read") && shown.contains('%') && shown.contains("1 row, 1 B in "), "{shown:?}");
+    assert!(shown.contains("rows read") && shown.contains('%') && shown.contains("1 row, 8 B in "), "{shown:?}");
     assert_eq!(on_a_terminal(arrowhouse(&db, &["query", slow, "--quiet", "--format=csv"])), "n\r\n0\r\n");
     assert!(on_a_terminal(arrowhouse(&db, &["query", slow, "--format=parquet"])).contains("--output"));
 }

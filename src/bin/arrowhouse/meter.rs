@@ -130,9 +130,9 @@ fn draw(bar: &ProgressBar, Reading { done, total, text }: Reading, tally: &Tally
         bar.set_style(style.progress_chars("━╸─"));
     }
     let rows = tally.rows.load(Ordering::Relaxed);
+    bar.set_message(if done > 0 { text } else { counted(rows, "row") });
     bar.update(|state| {
         state.set_len(total.max(done));
         state.set_pos(done);
     });
-    bar.set_message(if done > 0 { text } else { counted(rows, "row") });
 }

@@ -54,7 +54,7 @@ impl Files {
         Self::open_with(locations, ReadOptions::default(), Limits::default()).await
     }
 
-    /// Like [`open`](Self::open). `options` apply to Native files, and binary strings to Parquet too.
+    /// Like [`open`](Self::open). `options` apply to Native files, and binary strings to ClickHouse's Parquet too.
     pub async fn open_with(
         locations: impl IntoIterator<Item: Into<Location>>,
         options: ReadOptions,

@@ -7,6 +7,7 @@ pub(crate) mod listing;
 mod native;
 mod object;
 mod parquet;
+mod parquet_bytes;
 
 use std::fmt::{self, Display};
 use std::panic::AssertUnwindSafe;

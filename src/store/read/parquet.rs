@@ -13,25 +13,24 @@ use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
+use super::parquet_bytes::strings_as_bytes;
 use super::{Object, Reader, damaged};
-use crate::convert::{column_type, is_json};
 use crate::store::reshape;
-use crate::types::Type;
-use crate::{Error, ErrorKind, Result, TYPE_METADATA_KEY};
+use crate::{Error, ErrorKind, Result};
 
 const BATCH_ROWS: u64 = 65_536;
 const BATCH_BYTES: u64 = 32 << 20;
 
-/// `any_bytes` reads strings as binary, since ClickHouse marks any bytes as UTF-8.
+/// `any_bytes` reads the strings of ClickHouse's own files as binary.
 pub(super) async fn open(object: &Object, any_bytes: bool) -> Result<Reader> {
     let mut object = object.clone();
     let found = ArrowReaderMetadata::load_async(&mut object, ArrowReaderOptions::new()).await.map_err(failed)?;
-    let mut schema = reshape::schema(found.schema(), readable);
-    if any_bytes {
-        schema = reshape::schema(&schema, as_bytes);
+    let (mut schema, mut footer) = (reshape::schema(found.schema(), readable), found.metadata().clone());
+    if any_bytes && footer.file_metadata().created_by().is_some_and(|writer| writer.starts_with("ClickHouse")) {
+        (schema, footer) = strings_as_bytes(&schema, &footer).map_err(failed)?;
     }
     let options = ArrowReaderOptions::new().with_schema(schema.clone());
-    let metadata = ArrowReaderMetadata::try_new(found.metadata().clone(), options).map_err(failed)?;
+    let metadata = ArrowReaderMetadata::try_new(footer, options).map_err(failed)?;
     let groups = found.metadata().row_groups();
     let row_bytes = groups.iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max().unwrap_or(0);
     let batch_rows = (BATCH_BYTES / row_bytes.unsigned_abs().max(1)).clamp(1, BATCH_ROWS);
@@ -63,18 +62,6 @@ fn readable(field: Field) -> Field {
         }
         _ => reshape::unpacked(field),
     }
-}
-
-fn as_bytes(mut field: Field) -> Field {
-    if *field.data_type() == DataType::Utf8
-        && !is_json(&field)
-        && let Ok(ty) = column_type(&field)
-        && *ty.base() == Type::String
-    {
-        field.set_data_type(DataType::Binary);
-        field.metadata_mut().insert(TYPE_METADATA_KEY.into(), ty.to_string());
-    }
-    field
 }
 
 fn failed(error: ParquetError) -> Error {

@@ -78,7 +78,7 @@ async fn parquet_gets_json_text_and_real_timestamps() {
     let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
     let file = folder.path().join("a.parquet");
     let sql = "SELECT toDateTime(1, 'UTC') AS t, '1'::Variant(String, Array(UInt8)) AS v, \
-        [1::Dynamic, NULL, [2]::Dynamic] AS d, map('k', (toIntervalWeek(2), 'x')) AS i";
+        [toInt64(1)::Dynamic, NULL, array(toInt64(2))::Dynamic] AS d, map('k', (toIntervalWeek(2), 'x')) AS i";
     db.client.query(sql).export(&file).await.unwrap();
     let batches = read(&file).await.unwrap();
     assert_eq!(show(&batches), "1970-01-01T00:00:01Z\t\"1\"\t[1, NULL, [2]]\t{k: {1: 2, 2: x}}");

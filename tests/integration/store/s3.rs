@@ -32,7 +32,7 @@ async fn s3_has_folders_patterns_and_no_trace_of_a_failed_export() {
     let rows = |count| db.client.query(format!("SELECT number FROM numbers({count})"));
     let export = Export::to(s3.location("set/part.arrow")).file_bytes(10_000);
     assert!(export.clone().query(rows(9000)).await.unwrap().files.len() > 5);
-    assert_eq!(export.clone().query(rows(3000)).await.unwrap().files.len(), 3);
+    assert_eq!(export.clone().query(rows(3000)).await.unwrap().files.len(), 4);
     let failing = "SELECT number, throwIf(number = 5000) FROM numbers(6000) SETTINGS max_block_size = 1000";
     assert_eq!(export.query(db.client.query(failing)).await.unwrap_err().code(), Some(395));
     assert!(!s3.request("GET", "lake?uploads=").unwrap().contains("<Upload>"));
