@@ -10,7 +10,7 @@ use crate::drain::drain;
 use crate::timing::{Cost, Stopwatch, median, spread};
 use crate::workloads::Workload;
 
-const ROUNDS: usize = 7;
+pub const ROUNDS: usize = 7;
 
 pub const HEADER: &str = "\
 | Workload | Reply | Drain | Wall time ÷ drain | CPU ÷ drain | Read in place |
@@ -36,7 +36,7 @@ pub async fn measure(url: &str, port: u16, workload: &Workload, sql: &str) -> Re
     ))
 }
 
-async fn read(url: &str, workload: &Workload, sql: &str) -> Result<(Cost, ByteCounts)> {
+pub async fn read(url: &str, workload: &Workload, sql: &str) -> Result<(Cost, ByteCounts)> {
     // The drain's connection is new too. The kernel sizes a socket's buffers by what it has carried.
     let client = Client::connect(url).await?;
     let stopwatch = Stopwatch::start();

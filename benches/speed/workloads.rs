@@ -4,13 +4,14 @@ use arrowhouse::Client;
 
 use crate::Result;
 
+#[derive(Clone, Copy)]
 pub struct Workload {
     pub name: &'static str,
     pub rows: usize,
     /// Expressions over `number`, and over `noise`, which is its hash.
-    columns: &'static str,
+    pub columns: &'static str,
     /// Whether the rows are computed beforehand, so that the server has little to do but send them.
-    stored: bool,
+    pub stored: bool,
 }
 
 pub const ALL: &[Workload] = &[
