@@ -3,6 +3,8 @@
 //! `cargo bench --features datafusion,local-server --bench tpch` runs it. `TPCH_SCALE` and `TPCH_ROUNDS` change the
 //! defaults of 1 and 3. `docs/performance.md` has the method.
 
+#[cfg(all(feature = "ballista", feature = "cli"))]
+mod cluster;
 mod data;
 mod queries;
 
@@ -32,6 +34,10 @@ async fn main() -> Result<()> {
     let server = LocalServer::start()?;
     let client = Client::connect(server.url()).await?;
     let (tables, in_memory) = data::load(&client, scale).await?;
+    #[cfg(all(feature = "ballista", feature = "cli"))]
+    if std::env::args().any(|argument| argument == "cluster") {
+        return cluster::check(&server.url(), &client, &tables, &in_memory).await;
+    }
     let (pushed, fetched) = (session(&client, &tables, true).await?, session(&client, &tables, false).await?);
 
     println!("| Query | Server, ms | Pushdown | No pushdown | Wholly on the server |\n| --- | --- | --- | --- | --- |");

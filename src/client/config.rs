@@ -191,6 +191,18 @@ impl Config {
         }
     }
 
+    /// The same login for only these hosts, tried in this order.
+    #[cfg(feature = "ballista")]
+    pub(crate) fn with_hosts_in_order(self, hosts: Vec<(String, u16)>) -> Self {
+        let hosts = hosts.into_iter().map(|(host, port)| (host, Some(port))).collect();
+        Self { hosts, secure: Some(self.is_secure()), in_order: true, ..self }
+    }
+
+    #[cfg(feature = "ballista")]
+    pub(crate) fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.settings.iter().map(|setting| (setting.name.as_str(), setting.value.as_str()))
+    }
+
     /// Returns whether the option exists.
     fn set(&mut self, name: &str, text: &str) -> Result<bool> {
         let value = text.trim();

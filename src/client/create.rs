@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{Schema, SchemaRef};
 
-use super::{Client, TableName};
+use super::{Client, Query, TableName};
 use crate::convert::headers_of;
 use crate::error::bail;
 use crate::protocol::settings::Setting;
@@ -106,9 +106,14 @@ impl CreateTable {
 
     /// Creates the table.
     pub async fn execute(self) -> Result<()> {
-        let mut query = self.client.query(self.sql()?);
-        query.request.settings.extend(type_permissions());
-        query.execute().await.map(drop)
+        self.client.query(self.sql()?).allowing_any_type().execute().await.map(drop)
+    }
+}
+
+impl Query {
+    pub(crate) fn allowing_any_type(mut self) -> Self {
+        self.request.settings.extend(type_permissions());
+        self
     }
 }
 

@@ -119,6 +119,12 @@ impl ReadOptions {
         self.column_strings.get(column).copied().unwrap_or(self.strings)
     }
 
+    /// Whether dictionaries are plain and decimals widened, which is all that changes a type in SQL besides strings.
+    #[cfg(feature = "ballista")]
+    pub(crate) fn type_choices(&self) -> (bool, bool) {
+        (self.plain_dictionaries, self.widen_decimals)
+    }
+
     /// Switches to the types that DataFusion computes with correctly, without metadata.
     #[cfg(any(feature = "datafusion", fuzzing, test))]
     pub(crate) fn for_sql(mut self) -> Self {

@@ -19,6 +19,8 @@
 //! # }
 //! ```
 
+#[cfg(feature = "ballista")]
+pub mod ballista;
 mod databases;
 mod factory;
 mod fan_out;

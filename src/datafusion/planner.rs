@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use arrow::compute::SortOptions;
 use async_trait::async_trait;
-use datafusion::catalog::Session;
+use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result, TableReference};
 use datafusion::datasource::{provider_as_source, source_as_provider};
@@ -41,7 +42,8 @@ fn push_down(plan: LogicalPlan, scans: &mut usize) -> Result<Transformed<Logical
             // Scans compare by name and not by provider, so two look-alike subqueries would otherwise share one result.
             *scans += 1;
             let name = TableReference::bare(format!("clickhouse_{scans}"));
-            Ok(Transformed::new(scan(name, query, options, &plan)?, true, TreeNodeRecursion::Jump))
+            let (ordering, table) = (query.ordering(), Arc::new(ClickHouseTable::of_query(query, options)));
+            Ok(Transformed::new(scan_in_place_of(&plan, name, table, &ordering)?, true, TreeNodeRecursion::Jump))
         }
         (None, LogicalPlan::Filter(filter)) => split_filter(filter),
         (None, LogicalPlan::Projection(projection)) => split_projection(projection),
@@ -68,18 +70,16 @@ fn remote(plan: &LogicalPlan) -> Option<(RemoteQuery, TableOptions)> {
     Some((query, first?))
 }
 
-/// A plan that reads `query`, with the schema and the order of `replaced`.
-fn scan(
-    name: TableReference,
-    query: RemoteQuery,
-    options: TableOptions,
+/// A plan that reads `table`, with the schema and the order of `replaced`.
+pub(super) fn scan_in_place_of(
     replaced: &LogicalPlan,
+    name: TableReference,
+    table: Arc<dyn TableProvider>,
+    ordering: &[(usize, SortOptions)],
 ) -> Result<LogicalPlan> {
-    let (schema, ordering) = (query.schema(), query.ordering());
+    let schema = table.schema();
     let column = |at: usize| Expr::Column(Column::new(Some(name.clone()), schema.field(at).name()));
-
-    let source = provider_as_source(Arc::new(ClickHouseTable::of_query(query, options)));
-    let mut plan = LogicalPlanBuilder::scan(name.clone(), source, None)?.build()?;
+    let mut plan = LogicalPlanBuilder::scan(name.clone(), provider_as_source(table), None)?.build()?;
     // This sort never runs, as the scan declares its order. It keeps DataFusion from repartitioning that away.
     if !ordering.is_empty() {
         let expr = ordering.iter().map(|(at, order)| column(*at).sort(!order.descending, order.nulls_first)).collect();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Formatter};
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::common::metadata::FieldMetadata;
 use datafusion::common::{Result, ScalarValue, plan_err};
@@ -61,10 +61,19 @@ impl InsertTarget {
         self.omitted_markers.get(column)
     }
 
-    /// Inserts the columns of `input` that are not markers, so that the server fills in its defaults for the rest.
-    pub(super) fn plan(&self, input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    #[cfg(feature = "ballista")]
+    pub(super) fn table(&self) -> &TableName {
+        &self.table
+    }
+
+    pub(super) fn profile(&self) -> Profile {
+        Profile::new(&self.client, self.options.settings.clone())
+    }
+
+    /// The columns of an INSERT's input that are not markers. The server fills in its defaults for the rest.
+    pub(super) fn given_columns(&self, input: &Schema) -> Result<Vec<usize>> {
         let mut given = Vec::new();
-        for (index, field) in input.schema().fields().iter().enumerate() {
+        for (index, field) in input.fields().iter().enumerate() {
             let name = field.name();
             if field.metadata().contains_key(OMITTED_KEY) {
                 continue;
@@ -76,9 +85,18 @@ impl InsertTarget {
                     self.table
                 );
             }
-            given.push(ProjectionExpr::new(Arc::new(expressions::Column::new(name, index)), name));
+            given.push(index);
         }
-        let input = Arc::new(ProjectionExec::try_new(given, input)?);
+        Ok(given)
+    }
+
+    pub(super) fn plan(&self, input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+        let schema = input.schema();
+        let column = |index: usize| {
+            let name = schema.field(index).name();
+            ProjectionExpr::new(Arc::new(expressions::Column::new(name, index)), name)
+        };
+        let input = Arc::new(ProjectionExec::try_new(self.given_columns(&schema)?.into_iter().map(column), input)?);
         let sink = ClickHouseSink {
             client: self.client.clone(),
             table: self.table.clone(),
@@ -91,8 +109,7 @@ impl InsertTarget {
 
     fn connections(&self) -> Result<usize> {
         let wanted = if self.client.is_session() { 1 } else { self.options.insert_connections.get() };
-        let profile = Profile::new(&self.client, self.options.settings.clone());
-        if wanted > 1 && profile.setting("insert_deduplication_token").is_some_and(|token| !token.is_empty()) {
+        if wanted > 1 && self.profile().setting("insert_deduplication_token").is_some_and(|token| !token.is_empty()) {
             return plan_err!(
                 "with one insert_deduplication_token on several connections, the server would drop rows as duplicates"
             );

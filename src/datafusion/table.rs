@@ -38,6 +38,20 @@ impl ClickHouseTable {
         self.options.pushdown.then_some((&self.query, &self.options))
     }
 
+    /// What plans a scan of this table, and the query to start from.
+    pub(super) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
+        (Scan { state, filters, pushdown: self.options.pushdown }, self.query.clone())
+    }
+
+    pub(super) fn target(&self, operation: InsertOp) -> Result<&InsertTarget> {
+        match (&self.target, operation) {
+            (Some(target), InsertOp::Append) => Ok(target),
+            (None, _) => not_impl_err!("cannot insert into a table that is the result of a ClickHouse query"),
+            (_, InsertOp::Overwrite) => refuse("INSERT OVERWRITE"),
+            (_, InsertOp::Replace) => refuse("REPLACE INTO"),
+        }
+    }
+
     pub(super) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
         let profile = Profile::new(client, options.settings.clone());
         let columns = describe(&profile, &relation).await?;
@@ -100,7 +114,8 @@ impl TableProvider for ClickHouseTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let projection = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
-        Scan { state, filters, pushdown: self.options.pushdown }.plan(self.query.clone(), projection, limit).await
+        let (steps, query) = self.steps(state, filters);
+        steps.plan(query, projection, limit).await
     }
 
     async fn insert_into(
@@ -109,12 +124,7 @@ impl TableProvider for ClickHouseTable {
         input: Arc<dyn ExecutionPlan>,
         operation: InsertOp,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        match (&self.target, operation) {
-            (Some(target), InsertOp::Append) => target.plan(input),
-            (None, _) => not_impl_err!("cannot insert into a table that is the result of a ClickHouse query"),
-            (_, InsertOp::Overwrite) => refuse("INSERT OVERWRITE"),
-            (_, InsertOp::Replace) => refuse("REPLACE INTO"),
-        }
+        self.target(operation)?.plan(input)
     }
 
     // DataFusion's optimizer can drop a predicate before it arrives here, so these would touch every row.

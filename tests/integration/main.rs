@@ -2,6 +2,8 @@
 
 mod arrays;
 mod blocking;
+#[cfg(all(feature = "cli", feature = "ballista"))]
+mod cluster;
 #[cfg(feature = "cli-lite")]
 mod command;
 #[cfg(feature = "cli-lite")]

@@ -60,19 +60,24 @@ impl Server {
     }
 
     pub async fn connect(&self) -> Result<Client> {
-        let url = self.url().ok_or(NO_URL)?;
-        let mut config: Config = url.parse()?;
-        let from_environment = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let names_user = url.contains('@') || url.to_ascii_lowercase().contains("user=");
-        if let Some(user) = from_environment("CLICKHOUSE_USER").filter(|_| !names_user) {
-            config = config.with_option("user", user)?;
-        }
-        if let Some(password) = from_environment("CLICKHOUSE_PASSWORD").filter(|_| !secrets::is_in(url)) {
-            config = config.with_password(password);
-        }
+        let config = config(self.url().ok_or(NO_URL)?)?;
         let config = self.settings.iter().fold(config, |config, (name, value)| config.with_setting(name, value));
         Ok(Client::with_config(config).await?)
     }
+}
+
+/// A URL, with the environment's user and password where it has none.
+pub fn config(url: &str) -> Result<Config> {
+    let mut config: Config = url.parse()?;
+    let from_environment = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let names_user = url.contains('@') || url.to_ascii_lowercase().contains("user=");
+    if let Some(user) = from_environment("CLICKHOUSE_USER").filter(|_| !names_user) {
+        config = config.with_option("user", user)?;
+    }
+    if let Some(password) = from_environment("CLICKHOUSE_PASSWORD").filter(|_| !secrets::is_in(url)) {
+        config = config.with_password(password);
+    }
+    Ok(config)
 }
 
 /// Splits `NAME=VALUE` at its first `=`.

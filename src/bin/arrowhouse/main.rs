@@ -3,6 +3,8 @@
 mod args;
 #[cfg(feature = "datafusion")]
 mod bare_names;
+#[cfg(feature = "ballista")]
+mod cluster;
 mod convert;
 mod input;
 mod insert;
@@ -26,6 +28,9 @@ use tokio::runtime::Builder;
 
 type Result<T = (), E = BoxError> = std::result::Result<T, E>;
 
+/// Planning, and decoding a plan, recurse once for each of its levels.
+const STACK_BYTES: usize = 32 << 20;
+
 /// ClickHouse over its native protocol, straight into Apache Arrow and DataFusion.
 #[derive(Parser)]
 #[command(name = "arrowhouse", version)]
@@ -44,13 +49,19 @@ enum Verb {
     Insert(insert::Insert),
     /// Print or convert Parquet, Arrow or Native files, with no server
     Convert(convert::Convert),
+    /// Run the scheduler of a Ballista cluster
+    #[cfg(feature = "ballista")]
+    Scheduler(cluster::Scheduler),
+    /// Run an executor of a Ballista cluster
+    #[cfg(feature = "ballista")]
+    Executor(cluster::Executor),
     /// Print a completion script for a shell
     #[command(after_help = "Examples:\n  source <(arrowhouse completions bash)")]
     Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
-    let outcome = Verb::try_parse().map(run_catching_panics);
+    let outcome = Verb::try_parse().map(run);
     if let Some(status) = interrupt::status() {
         return status.into();
     }
@@ -65,22 +76,17 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// A decoder's panic on a damaged file becomes an error that names the file, so a panic prints nothing itself.
-fn run_catching_panics(verb: Verb) -> Result {
-    static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
-    panic::set_hook(Box::new(|panic| drop(LAST_PANIC.lock().map(|mut last| *last = panic.to_string()))));
-    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| run(verb)));
-    outcome.unwrap_or_else(|_| Err(LAST_PANIC.lock().map_or_else(|_| "a panic".into(), |last| last.as_str().into())))
-}
-
 fn run(verb: Verb) -> Result {
-    interrupt::watch()?;
     match verb {
-        Verb::Query(query) => block_on(Builder::new_current_thread(), query.run()),
+        Verb::Query(query) => run_to_end(Builder::new_current_thread(), query.run()),
         #[cfg(feature = "datafusion")]
-        Verb::Sql(sql) => block_on(Builder::new_multi_thread(), sql.run()),
-        Verb::Insert(insert) => block_on(Builder::new_multi_thread(), insert.run()),
-        Verb::Convert(convert) => block_on(Builder::new_current_thread(), convert.run()),
+        Verb::Sql(sql) => run_to_end(Builder::new_multi_thread(), sql.run()),
+        Verb::Insert(insert) => run_to_end(Builder::new_multi_thread(), insert.run()),
+        Verb::Convert(convert) => run_to_end(Builder::new_current_thread(), convert.run()),
+        #[cfg(feature = "ballista")]
+        Verb::Scheduler(scheduler) => block_on(Builder::new_multi_thread(), scheduler.run()),
+        #[cfg(feature = "ballista")]
+        Verb::Executor(executor) => block_on(Builder::new_multi_thread(), executor.run()),
         Verb::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Verb::command(), "arrowhouse", &mut script);
@@ -89,8 +95,17 @@ fn run(verb: Verb) -> Result {
     }
 }
 
+/// A decoder's panic on a damaged file becomes an error that names the file, so a panic prints nothing itself.
+fn run_to_end(runtime: Builder, work: impl Future<Output = Result>) -> Result {
+    static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
+    interrupt::watch()?;
+    panic::set_hook(Box::new(|panic| drop(LAST_PANIC.lock().map(|mut last| *last = panic.to_string()))));
+    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| block_on(runtime, work)));
+    outcome.unwrap_or_else(|_| Err(LAST_PANIC.lock().map_or_else(|_| "a panic".into(), |last| last.as_str().into())))
+}
+
 fn block_on(mut runtime: Builder, work: impl Future<Output = Result>) -> Result {
-    let runtime = runtime.enable_all().build()?;
+    let runtime = runtime.thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = runtime.block_on(work);
     runtime.shutdown_background();
     outcome

@@ -22,6 +22,8 @@ use crate::output::Output;
 
 const CATALOG: &str = "datafusion";
 const SCHEMA: &str = "public";
+#[cfg(feature = "ballista")]
+const CLUSTER_PARTITIONS: usize = 16;
 
 #[derive(Args)]
 #[command(
@@ -47,6 +49,11 @@ pub struct Sql {
     /// How many partitions DataFusion works on at once [default: the number of cores]
     #[arg(long, value_name = "N")]
     partitions: Option<NonZeroUsize>,
+
+    /// Run on the Ballista cluster whose scheduler is at df://host:port, by default with 16 partitions
+    #[cfg(feature = "ballista")]
+    #[arg(long, value_name = "URL")]
+    cluster: Option<String>,
 
     /// How many connections an INSERT writes through
     #[arg(long, value_name = "N", default_value = "1")]
@@ -87,6 +94,12 @@ impl Sql {
         }
         let context = SessionContext::new_with_config(config);
         set_up(&context);
+        #[cfg(feature = "ballista")]
+        if let Some(scheduler) = &self.cluster {
+            arrowhouse::datafusion::ballista::run_on(&context, scheduler)?;
+            let partitions = self.partitions.map_or(CLUSTER_PARTITIONS, NonZeroUsize::get);
+            context.state_ref().write().config_mut().options_mut().execution.target_partitions = partitions;
+        }
         if self.server.url().is_none() {
             return Ok(context);
         }

@@ -54,6 +54,6 @@ impl RemoteQuery {
 }
 
 /// The SQL for the name of a table's database.
-pub(super) fn database_of(table: &TableName) -> String {
+pub(crate) fn database_of(table: &TableName) -> String {
     table.database().map_or("currentDatabase()".into(), quote::string)
 }

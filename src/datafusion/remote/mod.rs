@@ -23,6 +23,8 @@ pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
 pub(super) use output::Task;
 pub(super) use profile::Profile;
 pub(super) use sql::{Relation, depends_on_neighbours};
+#[cfg(feature = "ballista")]
+pub(super) use {describe::text_rows, estimate::database_of, sql::External};
 
 use crate::{StringLayout, TableName};
 use sql::{BaseTable, Condition, Scope, Select};

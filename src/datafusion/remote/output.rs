@@ -11,7 +11,7 @@ use futures::{Stream, StreamExt};
 use super::sql::External;
 use super::{Profile, RemoteQuery};
 use crate::error::bail;
-use crate::{Batches, Error, Progress, Query, Result, StringLayout, Summary};
+use crate::{Batches, Error, Progress, Query, ReadOptions, Result, StringLayout, Summary};
 
 /// A query in its final form: plain data, apart from the client in its profile.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub(crate) struct Task {
     pub schema: SchemaRef,
     /// For each field, its name in `sql` and how its strings are read.
     pub outputs: Vec<(String, StringLayout)>,
+    pub read_options: ReadOptions,
     /// Whether the columns must arrive just as `schema` has them. The SQL of a computed result guards their types itself.
     pub is_verbatim: bool,
 }
@@ -38,6 +39,7 @@ impl RemoteQuery {
             externals: self.select.externals().to_vec(),
             schema: self.schema(),
             outputs: self.schema.fields().iter().enumerate().map(output).collect(),
+            read_options: self.profile.client().config().read_options().clone(),
             is_verbatim: self.layouts.is_some(),
         }
     }
@@ -51,7 +53,7 @@ impl Task {
     }
 
     pub(crate) async fn run(self, on_progress: impl Fn(&Progress) + Send + Sync + 'static) -> Result<Rows> {
-        let mut options = self.profile.client().config().read_options().clone().for_sql();
+        let mut options = self.read_options.clone().for_sql();
         for (name, layout) in &self.outputs {
             options = options.column_strings(name, *layout);
         }

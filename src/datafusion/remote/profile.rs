@@ -62,6 +62,17 @@ impl Profile {
         &self.client
     }
 
+    #[cfg(feature = "ballista")]
+    pub(crate) fn with_client(&self, client: &Client) -> Self {
+        Self::new(client, self.settings.clone())
+    }
+
+    /// Those of the URL, and then the table's.
+    #[cfg(feature = "ballista")]
+    pub(crate) fn all_settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.client.config().settings().chain(self.settings.iter().map(|(name, value)| (name.as_str(), value.as_str())))
+    }
+
     /// A query whose result is whole and as written.
     pub(crate) fn query(&self, sql: String) -> Result<Query> {
         let mut query = self.client.impatient().query(sql);
@@ -82,7 +93,7 @@ impl Profile {
     }
 
     /// Whether more than a table's projection, filters and limit may be sent.
-    pub(super) fn runs_plans(&self) -> bool {
+    pub(crate) fn runs_plans(&self) -> bool {
         let is_set = |(name, value): &(&str, &str)| match self.setting(name) {
             Some("true") => *value == "1",
             Some("false") => *value == "0",

@@ -47,56 +47,76 @@ pub(super) struct Scan<'a> {
     pub pushdown: bool,
 }
 
+/// A query with all of a scan's work that it can take.
+pub(super) struct Narrowed {
+    pub query: RemoteQuery,
+    /// The table's columns that it returns: those asked for, and then those that `left_over` needs.
+    #[cfg_attr(not(feature = "ballista"), expect(dead_code))]
+    pub columns: Vec<usize>,
+    pub left_over: Option<Expr>,
+}
+
 impl Scan<'_> {
     pub(super) async fn plan(
         &self,
-        mut query: RemoteQuery,
-        mut projection: Vec<usize>,
+        query: RemoteQuery,
+        projection: Vec<usize>,
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        let output = (0..projection.len()).collect();
+        let Narrowed { query, left_over, .. } = self.narrow(query, projection, limit)?;
+        let (schema, client) = (query.schema(), query.profile().client());
+        let connections = if client.is_session() { 1 } else { client.config().pool_size() };
+        let (parts, rows) = self.split(query, connections).await;
+        let source =
+            DataSourceExec::from_data_source(ClickHouseSource::new(parts, statistics(&schema, rows), self.pushdown));
+        let Some(predicate) = left_over else { return Ok(source) };
+        let predicate = self.state.create_physical_expr(predicate, &DFSchema::try_from(schema)?)?;
+        Ok(Arc::new(FilterExecBuilder::new(predicate, source).apply_projection(Some(output))?.build()?))
+    }
+
+    pub(super) fn narrow(
+        &self,
+        mut query: RemoteQuery,
+        mut columns: Vec<usize>,
+        limit: Option<usize>,
+    ) -> Result<Narrowed> {
         // Filters that each fit in a query, and so were promised as exact, may not fit in it together.
         let left_over = self.filters.iter().filter(|filter| !(self.pushdown && query.try_filter(filter)));
-        let Some(predicate) = conjunction(left_over.cloned()) else {
-            return Ok(self.source(query.project(&projection)?.limit(limit.filter(|_| self.pushdown))).await);
-        };
-        let output = (0..projection.len()).collect();
-        for column in predicate.column_refs() {
+        let left_over = conjunction(left_over.cloned()).map(unnormalize_col);
+        for column in left_over.iter().flat_map(Expr::column_refs) {
             let index = query.schema().index_of(&column.name)?;
-            if !projection.contains(&index) {
-                projection.push(index);
+            if !columns.contains(&index) {
+                columns.push(index);
             }
         }
-        let query = query.project(&projection)?;
-        let predicate =
-            self.state.create_physical_expr(unnormalize_col(predicate), &DFSchema::try_from(query.schema())?)?;
-        let filter = FilterExecBuilder::new(predicate, self.source(query).await);
-        Ok(Arc::new(filter.apply_projection(Some(output))?.build()?))
+        let query = query.project(&columns)?.limit(limit.filter(|_| self.pushdown && left_over.is_none()));
+        Ok(Narrowed { query, columns, left_over })
     }
 
+    /// Up to `most` key ranges, and an estimate of their rows.
+    ///
     /// The look-ups only make a scan faster, and a user may lack the right to them. So none of them fails it.
-    async fn source(&self, query: RemoteQuery) -> Arc<dyn ExecutionPlan> {
+    pub(super) async fn split(&self, query: RemoteQuery, most: usize) -> (Vec<RemoteQuery>, Option<u64>) {
         let estimate = query.estimate().await;
         let estimate = estimate.inspect_err(|error| tracing::debug!(%error, "no statistics")).unwrap_or_default();
-        let statistics = statistics(&query.schema(), estimate.rows);
-        let parts = query.split(&estimate, self.filters, self.streams(&query, &statistics)).await;
-        let parts = parts.inspect_err(|error| tracing::debug!(%error, "not split")).unwrap_or_else(|_| vec![query]);
-        DataSourceExec::from_data_source(ClickHouseSource::new(parts, statistics, self.pushdown))
+        let count = self.worthwhile_ranges(&statistics(&query.schema(), estimate.rows)).min(most);
+        let parts = query.split(&estimate, self.filters, count).await;
+        (parts.inspect_err(|error| tracing::debug!(%error, "not split")).unwrap_or_else(|_| vec![query]), estimate.rows)
     }
 
-    fn streams(&self, query: &RemoteQuery, statistics: &Statistics) -> usize {
-        let (config, client) = (self.state.config(), query.profile().client());
+    fn worthwhile_ranges(&self, statistics: &Statistics) -> usize {
+        let (config, bytes) = (self.state.config(), statistics.total_byte_size.get_value().unwrap_or(&0));
         let optimizer = &config.options().optimizer;
-        if !self.pushdown || !optimizer.repartition_file_scans || client.is_session() {
-            return 1;
+        match self.pushdown && optimizer.repartition_file_scans {
+            true => (bytes / optimizer.repartition_file_min_size.max(1)).min(config.target_partitions()),
+            false => 1,
         }
-        let worthwhile =
-            statistics.total_byte_size.get_value().unwrap_or(&0) / optimizer.repartition_file_min_size.max(1);
-        worthwhile.min(config.target_partitions()).min(client.config().pool_size())
     }
 }
 
 /// Never exact, or DataFusion would answer `count(*)` from them.
-fn statistics(schema: &Schema, rows: Option<u64>) -> Statistics {
+pub(super) fn statistics(schema: &Schema, rows: Option<u64>) -> Statistics {
     let rows = rows.and_then(|rows| usize::try_from(rows).ok());
     let times = |width: usize| rows.map_or(Precision::Absent, |rows| Precision::Inexact(rows.saturating_mul(width)));
     let widths: Vec<_> = schema.fields().iter().map(|field| width(field.data_type())).collect();

@@ -36,7 +36,7 @@ fn leaves(data_type: &DataType) -> Vec<&DataType> {
     }
 }
 
-fn unmarked<'a>(ty: &TypePtr, leaves: &mut dyn Iterator<Item = &'a DataType>) -> Result<TypePtr> {
+fn unmarked(ty: &TypePtr, leaves: &mut dyn Iterator<Item = &DataType>) -> Result<TypePtr> {
     Ok(Arc::new(match ty.as_ref() {
         Type::GroupType { basic_info, fields } => Type::GroupType {
             basic_info: basic_info.clone(),

@@ -22,8 +22,9 @@ pub(super) fn binary(left: &Value, operator: Operator, right: &Value, to: &DataT
         Operator::Plus | Operator::Minus => (first.max(second) + 1 + scale, [scale, scale]),
         Operator::Modulo => (first.max(second) + scale, [scale, scale]),
         Operator::Multiply => (first + second + scale, [first_scale, second_scale]),
-        // A quotient has the scale of its dividend, which is first multiplied by the divisor's unit.
-        Operator::Divide => (first + scale + second_scale, [scale, second_scale]),
+        // A quotient has the scale of its dividend, which is first multiplied by the divisor's unit. The server
+        // refuses a divisor of a larger scale, and cutting off digits twice gives the same as once.
+        Operator::Divide => (first + scale.max(second_scale) + second_scale, [scale.max(second_scale), second_scale]),
         _ => return None,
     };
     let digits = digits.max(second + scales[1]);

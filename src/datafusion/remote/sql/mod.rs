@@ -37,7 +37,7 @@ pub(crate) use base::Relation;
 pub(super) use condition::Condition;
 pub(crate) use float::depends_on_neighbours;
 pub(super) use keys::SortKey;
-pub(super) use scope::{External, Scope};
+pub(crate) use scope::{External, Scope};
 pub(super) use select::{Nested, Select};
 pub(super) use size::SizeLimit;
 pub(super) use value::{Value, without_dictionary};

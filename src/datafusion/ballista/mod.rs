@@ -1,0 +1,94 @@
+//! Running a session's queries on an Apache DataFusion Ballista cluster.
+//!
+//! The session does all that needs the server's answers: it pushes plans down, cuts scans into key ranges and publishes
+//! inserts. So a scheduler needs only the codecs, and a plan never holds a password.
+//!
+//! ```no_run
+//! use arrowhouse::datafusion::prelude::SessionContext;
+//!
+//! # async fn example(client: arrowhouse::Client) -> Result<(), Box<dyn std::error::Error>> {
+//! let ctx = SessionContext::new();
+//! arrowhouse::datafusion::ballista::run_on(&ctx, "df://scheduler:50050")?;
+//! ctx.register_table("events", client.table("events").await?)?;
+//! ctx.sql("SELECT median(duration) FROM events").await?.show().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod codec;
+mod credentials;
+mod messages;
+mod planner;
+mod publish;
+mod scan;
+mod staging;
+mod stores;
+
+use std::sync::Arc;
+
+use ballista_core::extension::SessionStateExt;
+use ballista_core::utils::default_session_builder;
+use ballista_executor::executor_process::ExecutorProcessConfig;
+use ballista_scheduler::config::SchedulerConfig;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::SessionContext;
+pub use {ballista_core, ballista_executor, ballista_scheduler};
+
+pub use self::codec::{LogicalCodec, PhysicalCodec};
+use self::planner::ClusterPlanner;
+use super::session::configure;
+use crate::error::bail;
+use crate::{Config, Error, ErrorKind, Result};
+
+const DEFAULT_PORT: u16 = 50050;
+
+/// Sends a session's queries to the scheduler at `df://host:port`, with all that [`set_up`](super::set_up) gives.
+///
+/// The session's `target_partitions` is the most key ranges that a scan is cut into.
+pub fn run_on(ctx: &SessionContext, scheduler: &str) -> Result<()> {
+    let (host, port) = scheduler_address(scheduler)?;
+    let (scheduler, state) = (format!("{host}:{port}"), ctx.state_ref());
+    let mut state = state.write();
+    // Setting it up first keeps Ballista from replacing the catalog.
+    let upgraded = configure(state.clone()).upgrade_for_ballista(format!("http://{scheduler}"));
+    let builder = SessionStateBuilder::new_from_existing(upgraded.map_err(|e| Error::wrap(ErrorKind::Usage, e))?);
+    let builder = builder.with_session_id(ctx.session_id()).with_query_planner(Arc::new(ClusterPlanner { scheduler }));
+    *state = configure(builder.build());
+    Ok(())
+}
+
+/// Ballista's defaults for a scheduler, with the codecs and the object stores of the environment.
+pub fn scheduler_config() -> SchedulerConfig {
+    let session = |config| {
+        let builder = SessionStateBuilder::new_from_existing(default_session_builder(config)?);
+        Ok(builder.with_runtime_env(stores::runtime()?).build())
+    };
+    SchedulerConfig {
+        override_logical_codec: Some(Arc::new(LogicalCodec::default())),
+        override_physical_codec: Some(Arc::new(PhysicalCodec::new([]))),
+        override_session_builder: Some(Arc::new(session)),
+        ..SchedulerConfig::default()
+    }
+}
+
+/// The same for an executor that works for the scheduler at `df://host:port`. See [`PhysicalCodec::new`] for `servers`.
+pub fn executor_config(scheduler: &str, servers: impl IntoIterator<Item = Config>) -> Result<ExecutorProcessConfig> {
+    let (scheduler_host, scheduler_port) = scheduler_address(scheduler)?;
+    Ok(ExecutorProcessConfig {
+        scheduler_host,
+        scheduler_port,
+        override_logical_codec: Some(Arc::new(LogicalCodec::default())),
+        override_physical_codec: Some(Arc::new(PhysicalCodec::new(servers))),
+        override_runtime_producer: Some(Arc::new(|_| stores::runtime())),
+        ..ExecutorProcessConfig::default()
+    })
+}
+
+fn scheduler_address(text: &str) -> Result<(String, u16)> {
+    let text = text.trim();
+    let url = url::Url::parse(&if text.contains("://") { text.to_owned() } else { format!("df://{text}") });
+    match url.as_ref().map(|url| (url.scheme(), url.host_str(), url.port())) {
+        Ok(("df" | "http", Some(host), port)) => Ok((host.to_owned(), port.unwrap_or(DEFAULT_PORT))),
+        _ => bail!(Usage, "write a scheduler's address as df://host:port"),
+    }
+}

@@ -1,0 +1,145 @@
+//! Makes a plan's ClickHouse tables final, and hands the plan to Ballista.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use ballista_core::extension::SessionConfigExt;
+use ballista_core::planner::BallistaQueryPlanner;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{Column, Result, TableReference, not_impl_err};
+use datafusion::datasource::sink::DataSinkExec;
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource, WriteOp};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion_proto::protobuf::LogicalPlanNode;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::LogicalCodec;
+use super::publish::{Publisher, PublishingSink};
+use super::scan::RangeScan;
+use super::staging::StagedInsert;
+use crate::datafusion::ClickHouseTable;
+use crate::datafusion::planner::scan_in_place_of;
+use crate::datafusion::table::refuse;
+use crate::error::error;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub(super) struct ClusterPlanner {
+    /// As `host:port`.
+    pub scheduler: String,
+}
+
+impl ClusterPlanner {
+    /// Ballista's own error would not say whom it tried to reach.
+    async fn check_scheduler(&self) -> crate::Result<()> {
+        let connection = timeout(CONNECT_TIMEOUT, TcpStream::connect(&self.scheduler)).await;
+        let cause = connection.unwrap_or_else(|elapsed| Err(elapsed.into())).err();
+        cause.map_or(Ok(()), |cause| {
+            Err(error!(Connection, "cannot reach the scheduler at {}: {cause}", self.scheduler))
+        })
+    }
+}
+
+#[async_trait]
+impl QueryPlanner for ClusterPlanner {
+    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        self.check_scheduler().await?;
+        let mut leaves = Vec::new();
+        replace(plan.clone(), |node| {
+            leaves.push(node.clone());
+            Ok(node)
+        })?;
+        let (mut scans, mut publisher) = (Vec::new(), None);
+        for (number, leaf) in leaves.iter().enumerate() {
+            match leaf {
+                LogicalPlan::TableScan(scan) => scans.push(final_scan(scan, number, session).await?),
+                LogicalPlan::Dml(_) if matches!(plan, LogicalPlan::Analyze(_)) => {
+                    return not_impl_err!("EXPLAIN ANALYZE of an INSERT is not supported on a cluster");
+                }
+                LogicalPlan::Dml(statement) => publisher = Some(prepare_insert(statement).await?),
+                _ => {}
+            }
+        }
+        let mut scans = scans.into_iter();
+        let shipped = replace(plan.clone(), |node| match (node, &publisher) {
+            (LogicalPlan::Dml(statement), Some(publisher)) => staged_insert(statement, publisher),
+            (node, _) => Ok(scans.next().unwrap_or(node)),
+        })?;
+        let config = session.config();
+        let codec = Arc::new(LogicalCodec::over(config.ballista_logical_extension_codec()));
+        let ballista = BallistaQueryPlanner::<LogicalPlanNode>::with_extension(
+            format!("http://{}", self.scheduler),
+            config.ballista_config(),
+            codec,
+        );
+        let job = ballista.create_physical_plan(&shipped, session).await?;
+        Ok(match (plan, publisher) {
+            (LogicalPlan::Dml(_), Some(publisher)) => {
+                let sink = PublishingSink { publisher, schema: job.schema() };
+                Arc::new(DataSinkExec::new(job, Arc::new(sink), None))
+            }
+            _ => job,
+        })
+    }
+}
+
+/// Passes each node that reads or writes a ClickHouse table through `change`, always in the same order.
+fn replace(plan: LogicalPlan, mut change: impl FnMut(LogicalPlan) -> Result<LogicalPlan>) -> Result<LogicalPlan> {
+    let is_ours = |source| source_as_provider(&source).is_ok_and(|provider| provider.is::<ClickHouseTable>());
+    let changed = plan.transform_up_with_subqueries(|node| match &node {
+        LogicalPlan::TableScan(TableScan { source, .. }) | LogicalPlan::Dml(DmlStatement { target: source, .. })
+            if is_ours(source.clone()) =>
+        {
+            change(node).map(Transformed::yes)
+        }
+        _ => Ok(Transformed::no(node)),
+    });
+    Ok(changed?.data)
+}
+
+fn table(provider: &Arc<dyn TableProvider>) -> &ClickHouseTable {
+    provider.downcast_ref().expect("only ClickHouse tables are replaced")
+}
+
+async fn final_scan(scan: &TableScan, number: usize, session: &dyn Session) -> Result<LogicalPlan> {
+    let provider = source_as_provider(&scan.source)?;
+    let projection = scan.projection.clone().unwrap_or_else(|| (0..provider.schema().fields().len()).collect());
+    let (steps, query) = table(&provider).steps(session, &scan.filters);
+    let narrowed = steps.narrow(query, projection, scan.fetch)?;
+    let (parts, rows) = steps.split(narrowed.query, usize::MAX).await;
+    let shape =
+        LogicalPlanBuilder::scan(scan.table_name.clone(), scan.source.clone(), Some(narrowed.columns))?.build()?;
+    // Scans compare by name, and the filters that told these apart are now inside them.
+    let name = TableReference::bare(format!("clickhouse_ranges_{number}"));
+    let plan = scan_in_place_of(&shape, name, Arc::new(RangeScan::of(&parts, rows)?), &[])?;
+    let Some(predicate) = narrowed.left_over else { return Ok(plan) };
+    let columns = scan.projected_schema.columns().into_iter().map(Expr::Column);
+    LogicalPlanBuilder::from(plan).filter(predicate)?.project(columns)?.build()
+}
+
+async fn prepare_insert(statement: &DmlStatement) -> Result<Publisher> {
+    let WriteOp::Insert(operation) = statement.op else { return refuse(&statement.op.to_string().to_uppercase()) };
+    let provider = source_as_provider(&statement.target)?;
+    let target = table(&provider).target(operation)?;
+    Ok(Publisher::prepare(&target.profile(), target.table()).await?)
+}
+
+/// The insert of only the columns that were given, so that the server fills in the rest.
+fn staged_insert(statement: DmlStatement, publisher: &Publisher) -> Result<LogicalPlan> {
+    let (provider, DmlStatement { table_name, op, input, .. }) = (source_as_provider(&statement.target)?, statement);
+    let given = table(&provider).target(InsertOp::Append)?.given_columns(input.schema().as_arrow())?;
+    let columns: Vec<_> =
+        given.into_iter().map(|at| Expr::Column(Column::from(input.schema().qualified_field(at)))).collect();
+    let input = LogicalPlanBuilder::from(input).project(columns)?.build()?;
+    let (message, schema) = (publisher.message.clone(), input.schema().inner().clone());
+    let target: Arc<dyn TableSource> =
+        provider_as_source(Arc::new(StagedInsert { message, schema, credentials: Arc::default() }));
+    Ok(LogicalPlan::Dml(DmlStatement::new(table_name, target, op, Arc::new(input))))
+}

@@ -1,0 +1,169 @@
+//! The session's part of an insert: it checks the target, and moves the staged rows into it after the job.
+//!
+//! `MOVE PARTITION` takes the rows out of the staging table as it adds them to the target, so repeating it adds nothing.
+
+use std::fmt::{self, Formatter};
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::{SchemaRef, UInt64Type};
+use async_trait::async_trait;
+use datafusion::datasource::sink::DataSink;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
+use futures::{TryStreamExt, future};
+
+use super::messages::{Insert, Server};
+use crate::datafusion::remote::{Profile, database_of, text_rows};
+use crate::error::{bail, error};
+use crate::{Client, ErrorKind, Result, TableName, quote};
+
+const STAGING_PREFIX: &str = "_arrowhouse_staging_";
+const TRIES: usize = 3;
+
+#[derive(Clone, Debug)]
+pub(super) struct Publisher {
+    /// On the one host that has the staging table.
+    profile: Profile,
+    pub message: Insert,
+}
+
+impl Publisher {
+    /// Refuses a table for which moving parts would not be the same as inserting rows.
+    pub(super) async fn prepare(profile: &Profile, table: &TableName) -> Result<Self> {
+        Server::of(profile)?;
+        let profile = profile.with_client(&one_host(profile.client()).await?);
+        let sql = format!(
+            "SELECT t.database, t.engine, d.engine, arrayStringConcat(t.dependencies_table, ', ') \
+             FROM system.tables AS t JOIN system.databases AS d ON d.name = t.database \
+             WHERE t.database = {} AND t.name = {}",
+            database_of(table),
+            quote::string(table.table())
+        );
+        let found = text_rows(&profile, sql).await?.pop();
+        let [database, engine, database_engine, views] =
+            found.ok_or_else(|| error!(Usage, "there is no table {table}"))?;
+        let obstacle =
+            if !engine.ends_with("MergeTree") || engine.starts_with("Replicated") || engine.starts_with("Shared") {
+                format!("its engine is {engine}, and not an unreplicated MergeTree")
+            } else if !matches!(database_engine.as_str(), "Atomic" | "Ordinary") {
+                format!("its database's engine is {database_engine}")
+            } else if !views.is_empty() {
+                format!("its materialized views ({views}) would miss the rows")
+            } else if profile.setting("insert_deduplication_token").is_some_and(|token| !token.is_empty()) {
+                "moved parts would bypass the insert_deduplication_token".into()
+            } else {
+                let staging = format!("{STAGING_PREFIX}{}", uuid::Uuid::new_v4().simple());
+                let message = Insert { server: Server::of(&profile)?, database, table: table.table().into(), staging };
+                return Ok(Self { profile, message });
+            };
+        bail!(Unsupported, "a cluster cannot insert into {table} exactly once: {obstacle}; insert without the cluster")
+    }
+
+    /// `reported` is the count that the job gave.
+    async fn publish(&self, reported: u64) -> Result<u64> {
+        let staged = self.staging_tables().await?.into_iter().find(|[name, _]| *name == self.message.staging);
+        let rows = match staged.and_then(|[_, comment]| comment.parse().ok()) {
+            Some(rows) => rows,
+            // Ballista leaves out a task whose input is empty.
+            None if reported == 0 => return Ok(0),
+            None => bail!(Storage, "the staging table is gone; no rows were stored"),
+        };
+        for tries_left in (0..TRIES).rev() {
+            match self.move_partitions().await {
+                Ok(()) => break,
+                Err(error) if tries_left > 0 && matches!(error.kind(), ErrorKind::Connection | ErrorKind::Timeout) => {}
+                Err(error) => {
+                    let staging = self.message.name(&self.message.staging);
+                    return Err(
+                        error.with_possible_effect(&format!("the rows that are not yet in the table are in {staging}"))
+                    );
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    async fn move_partitions(&self) -> Result<()> {
+        let Insert { database, table, staging, .. } = &self.message;
+        let (from, to) = (self.message.name(staging), self.message.name(table));
+        for [id] in text_rows(&self.profile, format!("SELECT DISTINCT toString(_partition_id) FROM {from}")).await? {
+            let sql = format!("ALTER TABLE {from} MOVE PARTITION ID {} TO TABLE {to}", quote::string(&id));
+            self.profile.query(sql)?.execute().await?;
+        }
+        let (database, staging) = (quote::string(database), quote::string(staging));
+        let left = format!(
+            "SELECT toString(ifNull(total_rows, 0)) FROM system.tables WHERE database = {database} AND name = {staging}"
+        );
+        match &text_rows(&self.profile, left).await?[..] {
+            [[rows]] if rows == "0" => Ok(()),
+            _ => bail!(Storage, "the staging table has rows that this user cannot see"),
+        }
+    }
+
+    /// The name and the comment of the staging table and of each attempt's.
+    async fn staging_tables(&self) -> Result<Vec<[String; 2]>> {
+        let (database, prefix) = (quote::string(&self.message.database), quote::string(&self.message.staging));
+        let sql = format!(
+            "SELECT name, comment FROM system.tables WHERE database = {database} AND startsWith(name, {prefix})"
+        );
+        text_rows(&self.profile, sql).await
+    }
+
+    async fn clean_up(&self) {
+        let drop_all = async {
+            for [name, _] in self.staging_tables().await? {
+                let query = self.profile.query(format!("DROP TABLE IF EXISTS {}", self.message.name(&name)))?;
+                query.setting("max_table_size_to_drop", 0).execute().await?;
+            }
+            Result::<_>::Ok(())
+        };
+        if let Err(error) = drop_all.await {
+            tracing::warn!("tables named {}… were left behind: {error}", self.message.staging);
+        }
+    }
+}
+
+/// A client for the first host that answers.
+async fn one_host(client: &Client) -> Result<Client> {
+    let (config, mut outcome) = (client.config(), Ok(client.clone()));
+    for host in config.hosts().into_iter().filter(|_| config.hosts().len() > 1) {
+        outcome = Client::with_config(config.clone().with_hosts_in_order(vec![host])).await;
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
+}
+
+/// Waits for the job, whose result is its count of rows, and then publishes.
+#[derive(Debug)]
+pub(super) struct PublishingSink {
+    pub publisher: Publisher,
+    pub schema: SchemaRef,
+}
+
+#[async_trait]
+impl DataSink for PublishingSink {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    async fn write_all(&self, job: SendableRecordBatchStream, _: &Arc<TaskContext>) -> datafusion::common::Result<u64> {
+        let counts = job.map_ok(|batch| batch.column(0).as_primitive::<UInt64Type>().iter().flatten().sum::<u64>());
+        let outcome = match counts.try_fold(0, |sum, count| future::ok(sum + count)).await {
+            Ok(reported) => self.publisher.publish(reported).await,
+            Err(error) => Err(error!(Source, "{}; no rows were stored", error.message())),
+        };
+        if !outcome.as_ref().is_err_and(|error| error.may_have_taken_effect()) {
+            self.publisher.clean_up().await;
+        }
+        Ok(outcome?)
+    }
+}
+
+impl DisplayAs for PublishingSink {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+        write!(f, "ClickHouse publishing to {}", self.publisher.message.name(&self.publisher.message.table))
+    }
+}

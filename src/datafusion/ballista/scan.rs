@@ -1,0 +1,214 @@
+//! A scan whose queries are final, as a table for the scheduler and as a plan for executors.
+//!
+//! Ballista gives a task its share of a scan only if that is a scan of files. So each key range poses as a file, whose
+//! name is its position.
+
+use std::fmt::{self, Formatter};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::SortOptions;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileGroup, FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
+};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{LexOrdering, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use object_store::ObjectStore;
+
+use super::credentials::Credentials;
+use super::messages::{self, Named, Range, Scan, Server, SortKey, pack, pack_schema, unpack};
+use crate::datafusion::remote::{External, Profile, RemoteQuery, Task};
+use crate::datafusion::scan::statistics;
+use crate::error::error;
+use crate::{ReadOptions, StringLayout};
+
+#[derive(Clone, Debug)]
+pub(super) struct RangeScan {
+    pub message: Arc<Scan>,
+    schema: TableSchema,
+    credentials: Arc<Credentials>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl RangeScan {
+    /// `parts` differ only in their range of the sorting key.
+    pub(super) fn of(parts: &[RemoteQuery], estimated_rows: Option<u64>) -> Result<Self> {
+        let Task { profile, externals, schema, outputs, is_verbatim, .. } = parts[0].task();
+        let (plain_dictionaries, widen_decimals) = profile.client().config().read_options().type_choices();
+        // Starting anywhere spreads the scans that have one range too.
+        let turns = u32::from(uuid::Uuid::new_v4().as_bytes()[0])..;
+        let external = |table: External| Ok(messages::External { batch: pack(&table.batch)?, name: table.name });
+        let output = |(name, layout): (String, StringLayout)| Named { name, value: format!("{layout:?}") };
+        let key = |(column, SortOptions { descending, nulls_first })| SortKey {
+            column: column as u32,
+            descending,
+            nulls_first,
+        };
+        let message = Scan {
+            server: Server::of(&profile)?,
+            ranges: parts.iter().zip(turns).map(|(part, turn)| Range { sql: part.sql(), turn }).collect(),
+            schema: pack_schema(&schema)?,
+            outputs: outputs.into_iter().map(output).collect(),
+            externals: externals.into_iter().map(external).collect::<Result<_>>()?,
+            ordering: parts[0].ordering().into_iter().map(key).collect(),
+            is_verbatim,
+            plain_dictionaries,
+            widen_decimals,
+            estimated_rows,
+            limit: None,
+        };
+        Self::new(message, Arc::default())
+    }
+
+    pub(super) fn new(message: Scan, credentials: Arc<Credentials>) -> Result<Self> {
+        let schema = TableSchema::from(&unpack(&message.schema)?.schema());
+        Ok(Self { message: Arc::new(message), schema, credentials, metrics: ExecutionPlanMetricsSet::new() })
+    }
+
+    pub(super) fn plan(&self) -> Arc<dyn ExecutionPlan> {
+        let (message, schema) = (&self.message, self.schema());
+        let file = |position: usize| FileGroup::new(vec![PartitionedFile::new(position.to_string(), 1)]);
+        let key = |&SortKey { column, descending, nulls_first }: &SortKey| {
+            let column = Column::new(schema.field(column as usize).name(), column as usize);
+            PhysicalSortExpr::new(Arc::new(column), SortOptions { descending, nulls_first })
+        };
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(self.clone()))
+            .with_file_groups((0..message.ranges.len()).map(file).collect())
+            .with_output_ordering(Vec::from_iter(LexOrdering::new(message.ordering.iter().map(key))))
+            .with_statistics(statistics(&schema, message.estimated_rows))
+            .with_limit(message.limit.map(|limit| limit as usize));
+        DataSourceExec::from_data_source(config.build())
+    }
+
+    /// The message for the ranges that the scheduler has left in a task's plan, if that is such a scan.
+    pub(super) fn share(plan: &dyn ExecutionPlan) -> Option<Result<Scan>> {
+        let config = plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
+        let scan = config.file_source().downcast_ref::<Self>()?;
+        let range = |group: &FileGroup| match group.files() {
+            [file] => scan.range(file).cloned(),
+            _ => Err(internal_datafusion_err!("the key ranges of a ClickHouse scan were regrouped")),
+        };
+        let (ranges, limit) = (config.file_groups.iter().map(range), config.limit.map(|limit| limit as u64));
+        Some(ranges.collect::<Result<_>>().map(|ranges| Scan { ranges, limit, ..Scan::clone(&scan.message) }))
+    }
+
+    fn range(&self, file: &PartitionedFile) -> Result<&Range> {
+        let range = file.path().as_ref().parse().ok().and_then(|position: usize| self.message.ranges.get(position));
+        range.ok_or_else(|| internal_datafusion_err!("{} is not a key range", file.path()))
+    }
+
+    async fn run(self, range: Range) -> Result<futures::stream::BoxStream<'static, Result<RecordBatch>>> {
+        let message = &self.message;
+        let profile =
+            Profile::new(&self.credentials.client(&message.server, range.turn).await?, message.server.settings());
+        if !message.is_verbatim && !profile.runs_plans() {
+            return Err(
+                error!(Unsupported, "an executor's server or user cannot run the plan that was pushed down").into()
+            );
+        }
+        let external =
+            |table: &messages::External| Ok(External { name: table.name.clone(), batch: unpack(&table.batch)? });
+        let output = |output: &Named| Ok((output.name.clone(), output.value.parse()?));
+        let task = Task {
+            profile,
+            sql: range.sql,
+            externals: message.externals.iter().map(external).collect::<Result<_>>()?,
+            schema: self.schema(),
+            outputs: message.outputs.iter().map(output).collect::<Result<_>>()?,
+            read_options: ReadOptions::default()
+                .plain_dictionaries(message.plain_dictionaries)
+                .widen_decimals(message.widen_decimals),
+            is_verbatim: message.is_verbatim,
+        };
+        Ok(task.run(|_| {}).await?.err_into().boxed())
+    }
+}
+
+#[async_trait]
+impl TableProvider for RangeScan {
+    fn schema(&self) -> SchemaRef {
+        self.schema.table_schema().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::View
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let (plan, schema) = (self.plan(), self.schema());
+        let Some(columns) = projection.filter(|columns| !columns.iter().copied().eq(0..schema.fields().len())) else {
+            return Ok(plan);
+        };
+        let column = |&at: &usize| {
+            ProjectionExpr::new(Arc::new(Column::new(schema.field(at).name(), at)), schema.field(at).name())
+        };
+        Ok(Arc::new(ProjectionExec::try_new(columns.iter().map(column), plan)?))
+    }
+}
+
+impl FileSource for RangeScan {
+    fn create_file_opener(&self, _: Arc<dyn ObjectStore>, _: &FileScanConfig, _: usize) -> Result<Arc<dyn FileOpener>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    fn table_schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn with_batch_size(&self, _: usize) -> Arc<dyn FileSource> {
+        Arc::new(self.clone())
+    }
+
+    fn metrics(&self) -> &ExecutionPlanMetricsSet {
+        &self.metrics
+    }
+
+    fn file_type(&self) -> &str {
+        "clickhouse"
+    }
+
+    fn fmt_extra(&self, format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+        let sql = self.message.ranges.first().map_or("", |range| &range.sql);
+        match format {
+            DisplayFormatType::TreeRender => writeln!(f, "sql={}", sql.replace('\n', " ")),
+            _ => write!(f, ", sql={sql}"),
+        }
+    }
+
+    fn supports_repartitioning(&self) -> bool {
+        false
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+}
+
+impl FileOpener for RangeScan {
+    fn open(&self, file: PartitionedFile) -> Result<FileOpenFuture> {
+        Ok(self.clone().run(self.range(&file)?.clone()).boxed())
+    }
+}

@@ -1,0 +1,111 @@
+//! An executor's part of an insert, which never touches the target.
+//!
+//! Each attempt fills a table of its own, and then renames it to the job's staging table. Only one rename can succeed,
+//! so that table holds the rows of exactly one whole attempt, however often the task runs and even if two overlap.
+
+use std::fmt::{self, Formatter};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{Result, internal_err};
+use datafusion::datasource::sink::{DataSink, DataSinkExec};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
+
+use super::credentials::Credentials;
+use super::messages::Insert;
+use crate::TableName;
+
+const TABLE_ALREADY_EXISTS: i32 = 57;
+
+#[derive(Clone, Debug)]
+pub(super) struct StagedInsert {
+    pub message: Insert,
+    pub schema: SchemaRef,
+    pub credentials: Arc<Credentials>,
+}
+
+impl Insert {
+    pub(super) fn name(&self, table: &str) -> TableName {
+        TableName::new(&self.database, table)
+    }
+}
+
+impl StagedInsert {
+    pub(super) fn plan(self, input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        let sink = Self { schema: input.schema(), ..self };
+        Arc::new(DataSinkExec::new(input, Arc::new(sink), None))
+    }
+
+    async fn write(&self, batches: SendableRecordBatchStream) -> crate::Result<u64> {
+        let message = &self.message;
+        let attempt = message.name(&format!("{}_{}", message.staging, uuid::Uuid::new_v4().simple()));
+        // The scans that feed this insert may need every connection of the pool.
+        let client = self.credentials.client(&message.server, 0).await?.impatient();
+        let execute = async |sql: String| client.query(sql).allowing_any_type().execute().await;
+        execute(format!("CREATE TABLE {attempt} AS {}", message.name(&message.table))).await?;
+        let insert = client.outside_pool().await?.insert(attempt.clone()).text_is_json();
+        let insert = message.server.settings.iter().fold(insert, |insert, it| insert.setting(&it.name, &it.value));
+        let rows = insert.setting("async_insert", 0).stream(batches).await?.rows;
+        // Merges may lower the table's own count.
+        execute(format!("ALTER TABLE {attempt} MODIFY COMMENT '{rows}'")).await?;
+        match execute(format!("RENAME TABLE {attempt} TO {}", message.name(&message.staging))).await {
+            Err(error) if error.code() == Some(TABLE_ALREADY_EXISTS) => {
+                execute(format!("DROP TABLE IF EXISTS {attempt}")).await?
+            }
+            outcome => outcome?,
+        };
+        Ok(rows)
+    }
+}
+
+#[async_trait]
+impl TableProvider for StagedInsert {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        _: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        internal_err!("a staging table is only written")
+    }
+
+    async fn insert_into(
+        &self,
+        _: &dyn Session,
+        input: Arc<dyn ExecutionPlan>,
+        _: InsertOp,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self.clone().plan(input))
+    }
+}
+
+#[async_trait]
+impl DataSink for StagedInsert {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    async fn write_all(&self, batches: SendableRecordBatchStream, _: &Arc<TaskContext>) -> Result<u64> {
+        Ok(self.write(batches).await?)
+    }
+}
+
+impl DisplayAs for StagedInsert {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+        write!(f, "ClickHouse staging for {}", self.message.name(&self.message.table))
+    }
+}

@@ -1,0 +1,239 @@
+//! A real scheduler and two executor processes.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use tempfile::TempDir;
+
+use crate::command::{Outcome, arrowhouse, offline};
+use crate::support::{Scratch, scratch, server};
+
+const ONE_PARTITION_PER_TASK: &str = "SET ballista.scheduler.max_partitions_per_task = 1";
+/// The server has no `median` that is DataFusion's, so the rows have to be fetched.
+const SPLIT_SCAN: &str = "SELECT label, count(*) AS c, median(n) AS m FROM events GROUP BY label ORDER BY label";
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+struct Cluster {
+    url: String,
+    executors: Vec<Process>,
+    _scheduler: Process,
+    folder: TempDir,
+}
+
+impl Cluster {
+    /// Each executor has one core, and its number as its client's name.
+    fn start(urls: &[&str]) -> Self {
+        let mut scheduler = offline(&["scheduler", "--port=0", "--executor-timeout=15", "--log=error"]);
+        let (mut scheduler, mut url) = (Process(scheduler.stdout(Stdio::piped()).spawn().unwrap()), String::new());
+        BufReader::new(scheduler.0.stdout.take().unwrap()).read_line(&mut url).unwrap();
+        let folder = TempDir::new().unwrap();
+        let mut cluster = Self { url: url.trim().into(), executors: Vec::new(), _scheduler: scheduler, folder };
+        urls.iter().for_each(|url| cluster.add_executor(url));
+        cluster
+    }
+
+    fn add_executor(&mut self, url: &str) {
+        let url = format!("--url={url}?client_name=executor{}", self.executors.len());
+        let mut command =
+            offline(&["executor", "--scheduler", &self.url, &url, "--cores=1", "--log=info", "--work-dir"]);
+        let mut executor = Process(command.arg(self.folder.path()).stderr(Stdio::piped()).spawn().unwrap());
+        let mut log = BufReader::new(executor.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+        assert!(log.any(|line| line.contains("registration succeed")), "an executor did not start");
+        thread::spawn(move || log.count());
+        self.executors.push(executor);
+    }
+
+    fn sql(&self, db: &Scratch, sql: &str) -> Command {
+        let sql = format!("{ONE_PARTITION_PER_TASK}; SET datafusion.optimizer.repartition_file_min_size = 1; {sql}");
+        arrowhouse(db, &["sql", &sql, "--format=csv", "--partitions=6", "--cluster", &self.url])
+    }
+}
+
+async fn events() -> Scratch {
+    let db = scratch().await;
+    let columns = "number AS n, toLowCardinality(toString(n % 3)) AS label, toString(n) AS s, generateUUIDv4() AS u";
+    let engine = "MergeTree ORDER BY n SETTINGS index_granularity = 256";
+    db.run(&format!("CREATE TABLE events ENGINE = {engine} AS SELECT {columns} FROM numbers(60000)")).await;
+    db
+}
+
+async fn with_events() -> (Scratch, Cluster) {
+    let db = events().await;
+    let cluster = Cluster::start(&[&db.url("default", ""), &db.url("default", "")]);
+    (db, cluster)
+}
+
+fn alone(db: &Scratch, sql: &str) -> Command {
+    arrowhouse(db, &["sql", sql, "--format=csv"])
+}
+
+async fn executors_queries(db: &Scratch, columns: &str) -> String {
+    db.run("SYSTEM FLUSH LOGS").await;
+    let theirs = "client_name LIKE '%executor%' AND current_database = currentDatabase() AND type = 'QueryFinish'";
+    db.text(&format!("SELECT {columns} FROM system.query_log WHERE {theirs}")).await
+}
+
+#[tokio::test]
+async fn both_executors_read_and_each_range_is_read_once() {
+    let (db, cluster) = with_events().await;
+    assert_eq!(cluster.sql(&db, SPLIT_SCAN).text(), alone(&db, SPLIT_SCAN).text());
+    let found = executors_queries(&db, "uniqExact(client_name), count(), uniqExact(query), sum(result_rows)").await;
+    assert_eq!(found, "2\t6\t6\t60000");
+}
+
+#[tokio::test]
+async fn queries_give_the_answers_of_one_process() {
+    let ((db, cluster), folder) = (with_events().await, TempDir::new().unwrap());
+    let file = folder.path().join("wanted 1%.parquet");
+    arrowhouse(&db, &["query", "SELECT number * 7000 AS n, toString(number) AS w FROM numbers(12)", "-o"])
+        .arg(&file)
+        .text();
+    let table = format!("--table=wanted={}", file.display());
+    let pushed = "SELECT label, sum(n) AS total FROM events GROUP BY label ORDER BY total DESC LIMIT 2";
+    assert_eq!(cluster.sql(&db, pushed).text(), alone(&db, pushed).text());
+    assert_eq!(executors_queries(&db, "count(), sum(result_rows)").await, "1\t2");
+    assert!(cluster.sql(&db, &format!("EXPLAIN {pushed}")).text().contains("GROUP BY"));
+    let many: Vec<_> = (0..1500).map(|n| (n * 3).to_string()).collect();
+    for sql in [
+        "SELECT w, label, s, u FROM events JOIN wanted USING (n) ORDER BY n",
+        "SELECT count(*) AS c FROM wanted WHERE n NOT IN (SELECT n FROM events)",
+        "SELECT count(*) AS c FROM (SELECT 1 FROM events LIMIT 50000) CROSS JOIN wanted",
+        "SELECT median(n) AS m FROM events WHERE n < 9 UNION ALL SELECT median(n) FROM events WHERE n > 9 ORDER BY m",
+        "SELECT n, row_number() OVER (PARTITION BY label ORDER BY n DESC) AS r FROM events ORDER BY r, n LIMIT 4",
+        "SELECT count(*) AS c FROM (SELECT n FROM events WHERE s ~ '^1' LIMIT 777)",
+        "SELECT median(x) AS m FROM clickhouse('SELECT n * 2 AS x FROM events')",
+        "SELECT s FROM events WHERE n > 1000000 AND s ~ 'x'",
+        &format!("SELECT median(n) AS m FROM events WHERE n IN ({})", many.join(",")),
+    ] {
+        assert_eq!(cluster.sql(&db, sql).arg(&table).text(), alone(&db, sql).arg(&table).text(), "{sql:.100}");
+    }
+    assert!(cluster.sql(&db, "SHOW TABLES").text().contains("events"));
+}
+
+async fn tables(db: &Scratch) -> String {
+    db.text("SELECT arraySort(groupArray(name)) FROM system.tables WHERE database = currentDatabase()").await
+}
+
+#[tokio::test]
+async fn an_insert_is_published_whole_or_refused() {
+    let (db, cluster) = with_events().await;
+    db.run("CREATE TABLE copy (n UInt64, s String, d String DEFAULT 'filled') ENGINE = MergeTree PARTITION BY n % 3 ORDER BY n").await;
+    let insert = |rest: &str| cluster.sql(&db, &format!("INSERT INTO copy (s, n) {rest}"));
+    assert_eq!(insert("SELECT s, n FROM events").text(), "count\n60000\n");
+    assert_eq!(insert("SELECT s, n FROM events WHERE s ~ 'none'").text(), "count\n0\n");
+    assert_eq!(insert("VALUES ('60000', 60000)").text(), "count\n1\n");
+    insert("SELECT s, n / (59999 - CAST(regexp_replace(s, 'x', '') AS BIGINT)) FROM events")
+        .fails_with("no rows were stored");
+    assert!(cluster.sql(&db, "EXPLAIN INSERT INTO copy (n) SELECT n FROM events").text().contains("staging"));
+    let summary = "SELECT count(), uniqExact(n), countIf(s = toString(n) AND d = 'filled') FROM copy";
+    assert_eq!((db.text(summary).await, tables(&db).await), ("60001\t60001\t60001".into(), "['copy','events']".into()));
+
+    cluster.sql(&db, "DELETE FROM copy").fails_with("DELETE is not supported");
+    db.run("CREATE MATERIALIZED VIEW seen ENGINE = Memory AS SELECT n FROM copy").await;
+    insert("SELECT s, n FROM events").fails_with("materialized views (seen)");
+    db.run("CREATE TABLE plain (n UInt64) ENGINE = Memory").await;
+    cluster.sql(&db, "INSERT INTO plain SELECT n FROM events").fails_with("its engine is Memory");
+}
+
+/// Passes connections on to a port, and keeps all that the clients sent. It hangs up at the first reply to `fatal`.
+fn tap(port: u16, fatal: &'static [u8]) -> (u16, Arc<Mutex<Vec<u8>>>) {
+    let (listener, sent) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<u8>>>::default());
+    let found = (listener.local_addr().unwrap().port(), sent.clone());
+    thread::spawn(move || {
+        for mut near in listener.incoming().map_while(Result::ok) {
+            let (mut far, sent) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), sent.clone());
+            let (mut from, mut to) = (far.try_clone().unwrap(), near.try_clone().unwrap());
+            thread::spawn(move || std::io::copy(&mut from, &mut to));
+            thread::spawn(move || {
+                let mut buffer = vec![0; 1 << 16];
+                while let Ok(len @ 1..) = near.read(&mut buffer) {
+                    let mut sent = sent.lock().unwrap();
+                    if !fatal.is_empty() && holds(&buffer[..len], fatal) && !holds(&sent, fatal) {
+                        near.shutdown(Shutdown::Both).unwrap();
+                    }
+                    sent.extend(&buffer[..len]);
+                    drop(sent);
+                    let _ = far.write_all(&buffer[..len]);
+                }
+            });
+        }
+    });
+    found
+}
+
+fn holds(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
+}
+
+#[tokio::test]
+async fn a_plan_has_no_password_and_ranges_spread_over_the_hosts_that_executors_know() {
+    let db = events().await;
+    let (replicas, stranger) = ([tap(server().port(), b""), tap(server().port(), b"")], tap(server().port(), b""));
+    let url = |hosts: String| db.url("reader", "").replace(&format!("127.0.0.1:{}", server().port()), &hosts);
+    let both = url(format!("127.0.0.1:{},127.0.0.1:{}", replicas[0].0, replicas[1].0));
+    let mut cluster = Cluster::start(&[&both]);
+    let (port, plans) = tap(cluster.url.rsplit(':').next().unwrap().parse().unwrap(), b"");
+    cluster.url = format!("df://127.0.0.1:{port}");
+    assert_eq!(cluster.sql(&db, SPLIT_SCAN).env("CLICKHOUSE_URL", &both).text(), alone(&db, SPLIT_SCAN).text());
+    assert!(replicas.iter().all(|(_, sent)| holds(&sent.lock().unwrap(), b"executor0")));
+    let plans = plans.lock().unwrap().clone();
+    assert!(holds(&plans, b"reader") && !holds(&plans, b"p@ss") && !holds(&plans, b"p%40ss"));
+
+    let elsewhere = url(format!("127.0.0.1:{}", stranger.0));
+    cluster.sql(&db, SPLIT_SCAN).env("CLICKHOUSE_URL", elsewhere).fails_with("no credentials for 127.0.0.1:");
+    assert!(!holds(&stranger.1.lock().unwrap(), b"executor0"));
+}
+
+#[tokio::test]
+async fn a_move_whose_reply_is_lost_is_repeated_without_harm() {
+    let db = events().await;
+    db.run("CREATE TABLE copy (n UInt64) ENGINE = MergeTree PARTITION BY n % 3 ORDER BY n").await;
+    let (port, sent) = tap(server().port(), b"MOVE PARTITION");
+    let url = db.url("default", "").replace(&format!(":{}", server().port()), &format!(":{port}"));
+    let cluster = Cluster::start(&[&url]);
+    assert_eq!(
+        cluster.sql(&db, "INSERT INTO copy SELECT n FROM events").env("CLICKHOUSE_URL", url).text(),
+        "count\n60000\n"
+    );
+    assert!(holds(&sent.lock().unwrap(), b"MOVE PARTITION"));
+    assert_eq!(db.text("SELECT count(), uniqExact(n) FROM copy").await, "60000\t60000");
+}
+
+#[tokio::test]
+async fn an_insert_whose_executor_is_killed_runs_again_and_stores_its_rows_once() {
+    let (db, mut cluster) = with_events().await;
+    db.run("CREATE TABLE copy (n UInt64) ENGINE = MergeTree ORDER BY n").await;
+    // Each block is stored as it arrives, and the rows take seconds.
+    let slow = "SELECT number AS n FROM numbers(40) WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1";
+    let mut command = cluster.sql(&db, &format!("INSERT INTO copy SELECT n FROM clickhouse('{slow}')"));
+    command.args(["--setting=min_insert_block_size_rows=1"]);
+    let job = thread::spawn(move || command.text());
+    let staged =
+        "SELECT sum(total_rows) > 0 FROM system.tables WHERE database = currentDatabase() AND name LIKE '%staging%'";
+    db.wait_for(staged, "1").await;
+    let writer = "SELECT right(client_name, 1) FROM system.processes WHERE current_database = currentDatabase() AND query_kind = 'Insert'";
+    cluster.executors.remove(db.text(writer).await.parse().unwrap());
+    assert_eq!(job.join().unwrap(), "count\n40\n");
+    assert_eq!(db.text("SELECT count(), uniqExact(n) FROM copy").await, "40\t40");
+    assert_eq!(tables(&db).await, "['copy','events']");
+}
+
+#[tokio::test]
+async fn a_cluster_that_is_not_there_is_named() {
+    let (db, port) = (scratch().await, TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+    arrowhouse(&db, &["sql", "SELECT 1", &format!("--cluster=df://127.0.0.1:{port}")])
+        .fails_with(&format!("127.0.0.1:{port}"));
+    arrowhouse(&db, &["sql", "SELECT 1", "--cluster=clickhouse://host"]).fails_with("df://host:port");
+    offline(&["scheduler", &format!("--port={}", server().port())]).fails_with("cannot listen");
+}
