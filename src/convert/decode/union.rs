@@ -46,6 +46,12 @@ struct Route {
     child: usize,
 }
 
+impl Route {
+    fn id(&self) -> i8 {
+        self.child as i8 + 1
+    }
+}
+
 /// Where a row's value lies.
 #[derive(Clone, Copy)]
 enum Value<'a> {
@@ -75,24 +81,33 @@ pub(super) fn from_dynamic(decoder: &mut Decoder<'_>, dynamic: &Dynamic, fields:
         }
     }
     let rows = decoder.budget.charge(variant.members_of_rows.len(), 5)? / 5;
-    let (mut ids, mut offsets, mut nulls) = (Vec::with_capacity(rows), Vec::with_capacity(rows), 0..);
     let mut loose: Vec<Vec<(&Route, Value<'_>)>> = whole.iter().map(|_| Vec::new()).collect();
-    for row in 0..rows {
-        let found = variant.locate(row).and_then(|(member, position)| match &member_routes[member] {
-            Some(route) => Some((route, position, Value::Member(&variant.members[member], position))),
-            None => shared[position].map(|(seen, bytes)| (&shared_routes[seen], position, Value::Shared(bytes))),
-        });
-        ids.push(found.map_or(0, |(route, ..)| route.child as i8 + 1));
-        offsets.push(match found {
-            None => nulls.next().unwrap_or_default(),
-            Some((route, position, _)) if whole[route.child].is_some() => position as i32,
-            Some((route, _, value)) => {
-                decoder.budget.charge(1, size_of::<(&Route, Value<'_>)>())?;
-                loose[route.child].push((route, value));
-                loose[route.child].len() as i32 - 1
-            }
-        });
-    }
+    let is_whole = |route: &Route| whole[route.child].is_some();
+    let (ids, offsets) = if shared.is_empty() && member_routes.iter().flatten().all(is_whole) {
+        // The rows keep their positions. NULL lies past the table's end.
+        let table: Vec<_> = member_routes.iter().map(|route| route.as_ref().map_or(0, Route::id)).collect();
+        let id = |member: u16| table.get(usize::from(member)).copied().unwrap_or(0);
+        (vector::map(&variant.members_of_rows, id), variant.positions.clone())
+    } else {
+        let (mut ids, mut offsets, mut nulls) = (Vec::with_capacity(rows), Vec::with_capacity(rows), 0..);
+        for row in 0..rows {
+            let found = variant.locate(row).and_then(|(member, position)| match &member_routes[member] {
+                Some(route) => Some((route, position, Value::Member(&variant.members[member], position))),
+                None => shared[position].map(|(seen, bytes)| (&shared_routes[seen], position, Value::Shared(bytes))),
+            });
+            ids.push(found.map_or(0, |(route, ..)| route.id()));
+            offsets.push(match found {
+                None => nulls.next().unwrap_or_default(),
+                Some((route, position, _)) if is_whole(route) => position as i32,
+                Some((route, _, value)) => {
+                    decoder.budget.charge(1, size_of::<(&Route, Value<'_>)>())?;
+                    loose[route.child].push((route, value));
+                    loose[route.child].len() as i32 - 1
+                }
+            });
+        }
+        (ids.into(), offsets.into())
+    };
 
     let mut children = Vec::new();
     for (child, (_, field)) in fields.iter().skip(1).enumerate() {
@@ -107,7 +122,7 @@ pub(super) fn from_dynamic(decoder: &mut Decoder<'_>, dynamic: &Dynamic, fields:
             (None, _) => other_child(decoder, &loose[child], field.data_type())?,
         });
     }
-    assemble(fields, ids.into(), offsets.into(), children)
+    assemble(fields, ids, offsets, children)
 }
 
 /// The position of its type in `seen` and the bare value, or `None` for NULL.

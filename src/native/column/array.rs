@@ -51,8 +51,9 @@ impl Offsets {
 
     pub(crate) fn from_lengths(lengths: impl ExactSizeIterator<Item = usize>) -> Self {
         let mut offsets = Pooled::of::<i64>(lengths.len() + 1);
-        let mut end = 0_i64;
-        for (offset, len) in offsets.values_mut::<i64>().iter_mut().zip([0].into_iter().chain(lengths)) {
+        let (mut end, values) = (0_i64, offsets.values_mut::<i64>());
+        values[0] = 0;
+        for (offset, len) in values[1..].iter_mut().zip(lengths) {
             end = end.saturating_add(len as i64);
             *offset = end;
         }

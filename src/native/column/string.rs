@@ -10,12 +10,14 @@ use arrow::buffer::Buffer;
 use super::{Offsets, Reader, Writer};
 use crate::Result;
 use crate::bytes::{Cursor, Put};
-use crate::io::{Output, Pooled};
+use crate::io::{Output, Pooled, vector};
 use crate::limits::within;
 use crate::revision::Gate;
 
 /// Short strings are copied as this many bytes, which takes no call and no branch on their length.
 const STRIDE: usize = 32;
+/// A length below this takes one byte.
+const SHORT: usize = 0x80;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Strings {
@@ -31,6 +33,16 @@ impl Strings {
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.offsets.ranges().map(|range| &self.bytes[range])
+    }
+
+    /// Copies a value to `at`, and may overwrite what follows it there.
+    #[inline(always)]
+    pub(super) fn copy_value(&self, row: usize, target: &mut [u8], at: usize) {
+        let range = self.offsets.range(row);
+        match (self.bytes[range.start..].first_chunk::<STRIDE>(), target[at..].first_chunk_mut::<STRIDE>()) {
+            (Some(stride), Some(spare)) if range.len() <= STRIDE => *spare = *stride,
+            _ => target[at..at + range.len()].copy_from_slice(&self.bytes[range]),
+        }
     }
 
     /// Copies values whose total size is known to be reasonable.
@@ -116,41 +128,57 @@ pub(super) async fn read_prefixed(reader: &mut Reader<'_>, rows: usize) -> Resul
 fn split(window: &[u8], limit: usize, ends: &mut [i64], bytes: &mut Pooled) -> (usize, usize) {
     let (mut end, mut at, mut count) = (bytes.len(), 0, 0);
     // No more than the values can need, so that a small column does not hold a whole window.
-    let mut room = window.len().min(ends.len().saturating_mul(4 * STRIDE));
-    'values: while count < ends.len() {
-        bytes.resize(end + room + 4 * STRIDE);
-        let target = bytes.bytes_mut();
-        while count < ends.len() {
-            let short = window.get(at..).and_then(<[u8]>::first_chunk::<{ 1 + 4 * STRIDE }>);
-            let spare = target.get_mut(end..).and_then(<[u8]>::first_chunk_mut::<{ 4 * STRIDE }>);
-            let len = match (short, spare) {
-                (Some([len @ ..0x80, value @ ..]), Some(spare)) if usize::from(*len) <= limit => {
-                    spare[..STRIDE].copy_from_slice(&value[..STRIDE]);
-                    if usize::from(*len) > STRIDE {
-                        spare[STRIDE..].copy_from_slice(&value[STRIDE..]);
-                    }
-                    at += 1 + usize::from(*len);
-                    usize::from(*len)
-                }
-                _ => {
-                    let mut cursor = Cursor::new(&window[at..]);
-                    let Some(value) = cursor.string().ok().filter(|value| value.len() <= limit) else { break 'values };
-                    let Some(spare) = target.get_mut(end..end + value.len()) else {
-                        room = (2 * room).max(value.len());
-                        continue 'values;
-                    };
-                    spare.copy_from_slice(value);
-                    at = window.len() - cursor.rest().len();
-                    value.len()
-                }
-            };
-            end += len;
-            ends[count] = end as i64;
-            count += 1;
+    let mut room = window.len().min(ends.len().saturating_mul(SHORT));
+    bytes.resize(end + room + SHORT);
+    while count < ends.len() {
+        (count, at, end) = vector::dispatch(
+            #[inline(always)]
+            || split_short(window, limit, ends, bytes.bytes_mut(), (count, at, end)),
+        );
+        let mut cursor = Cursor::new(&window[at..]);
+        let Some(value) = cursor.string().ok().filter(|value| count < ends.len() && value.len() <= limit) else {
+            break;
+        };
+        if end + value.len() + SHORT > bytes.len() {
+            room = (2 * room).max(value.len());
+            bytes.resize(end + room + SHORT);
         }
+        bytes.bytes_mut()[end..][..value.len()].copy_from_slice(value);
+        (at, end) = (window.len() - cursor.rest().len(), end + value.len());
+        ends[count] = end as i64;
+        count += 1;
     }
     bytes.resize(end);
     (count, at)
+}
+
+/// Goes on from so many values, bytes of `window` and bytes of `target`, while lengths take one byte.
+///
+/// Each position depends on the length before it, so nothing else may stand in that chain.
+#[inline(always)]
+fn split_short(
+    window: &[u8],
+    limit: usize,
+    ends: &mut [i64],
+    target: &mut [u8],
+    (count, mut at, mut end): (usize, usize, usize),
+) -> (usize, usize, usize) {
+    let (longest, mut done) = (limit.min(SHORT - 1), count);
+    for slot in &mut ends[count..] {
+        let Some([len, value @ ..]) = window.get(at..).and_then(<[u8]>::first_chunk::<{ 1 + SHORT }>) else { break };
+        let Some(spare) = target.get_mut(end..).and_then(<[u8]>::first_chunk_mut::<SHORT>) else { break };
+        let len = usize::from(*len);
+        if len > longest {
+            break;
+        }
+        spare[..16].copy_from_slice(&value[..16]);
+        if len > 16 {
+            spare[16..].copy_from_slice(&value[16..]);
+        }
+        (at, end, done) = (at + 1 + len, end + len, done + 1);
+        *slot = end as i64;
+    }
+    (done, at, end)
 }
 
 pub(super) fn write(writer: &mut Writer<'_>, strings: &Strings) {

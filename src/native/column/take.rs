@@ -96,7 +96,7 @@ fn take_strings(strings: &Strings, indexes: &[i32], budget: &mut Budget) -> Resu
     let target = bytes.bytes_mut();
     for (index, range) in indexes.iter().zip(offsets.ranges()) {
         if let Some(row) = row(*index) {
-            target[range].copy_from_slice(strings.value(row));
+            strings.copy_value(row, target, range.start);
         }
     }
     Ok(Strings { offsets, bytes: bytes.freeze() })

@@ -43,6 +43,15 @@ enum Source<'a> {
     Dynamic(&'a Dynamic),
 }
 
+struct Path<'a> {
+    name: &'a [u8],
+    source: Source<'a>,
+    /// The text of its key as last written, which most rows repeat.
+    key: Vec<u8>,
+    /// The open objects before and after that text.
+    parents: [Option<&'a [u8]>; 2],
+}
+
 impl JsonText<'_> {
     /// The text of every row. What `mask` hides is arbitrary, so it is not looked at.
     pub(crate) fn column(
@@ -52,7 +61,7 @@ impl JsonText<'_> {
         mask: Option<&NullBuffer>,
         budget: &mut Budget,
     ) -> Result<Strings> {
-        let paths = match (ty.storage(), column) {
+        let mut paths = match (ty.storage(), column) {
             (Type::Json(_), Column::Strings(texts)) => return Ok(texts.clone()),
             (Type::Json(ty), Column::Json(json)) => Some((sorted_paths(ty, json), json)),
             _ => None,
@@ -60,7 +69,7 @@ impl JsonText<'_> {
         let (mut texts, mut scratch) = (StringsBuilder::new(column.len()), Vec::new());
         for row in 0..column.len() {
             let start = texts.bytes.len();
-            match &paths {
+            match &mut paths {
                 _ if mask.is_some_and(|mask| mask.is_null(row)) => texts.bytes.put(b"{}"),
                 Some((paths, json)) => self.object(paths, json, row, &mut scratch, &mut texts.bytes)?,
                 None => self.row(ty, column, row, &mut scratch, &mut texts.bytes)?,
@@ -79,6 +88,8 @@ impl JsonText<'_> {
             (Type::Array(inner), Column::Array(offsets, values)) => {
                 joined(*b"[]", offsets.range(row), out, |value, out| self.row(inner, values, value, scratch, out))?;
             }
+            (Type::Nullable(_), Column::Nullable(nulls, _)) if nulls.is_null(row) => out.put(b"null"),
+            (Type::Nullable(inner), Column::Nullable(_, values)) => self.row(inner, values, row, scratch, out)?,
             (_, Column::Dynamic(dynamic)) => self.dynamic(dynamic, row, scratch, out)?,
             _ => {
                 scratch.clear();
@@ -101,29 +112,29 @@ impl JsonText<'_> {
     }
 
     /// Merges the row's shared paths into the column's own, which are sorted once per block.
-    fn object(
+    fn object<'a>(
         self,
-        paths: &[(&[u8], Source<'_>)],
-        json: &Json,
+        paths: &mut [Path<'a>],
+        json: &'a Json,
         row: usize,
         scratch: &mut Vec<u8>,
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let mut object = Object::open(self.escaped_dots, out);
         let mut shared = json.shared_ends.range(row).map(|i| (json.shared_paths.value(i), i)).peekable();
-        let mut own = paths.iter().filter(|(_, source)| match source {
+        let mut own = paths.iter_mut().filter(|path| match path.source {
             Source::Typed(..) => true,
             Source::Dynamic(dynamic) => dynamic.variant.locate(row).is_some(),
         });
         loop {
             let next = own.next();
-            while let Some((path, i)) = shared.next_if(|(path, _)| next.is_none_or(|(own, _)| path < own)) {
+            while let Some((path, i)) = shared.next_if(|(path, _)| next.as_ref().is_none_or(|own| *path < own.name)) {
                 object.key(path, out);
                 self.value(&Type::DYNAMIC, &mut Cursor::new(json.shared_values.value(i)), out)?;
             }
-            let Some((path, source)) = next else { break };
-            object.key(path, out);
-            match source {
+            let Some(path) = next else { break };
+            object.remembered_key(path, out);
+            match path.source {
                 Source::Typed(ty, column) => self.row(ty, column, row, scratch, out)?,
                 Source::Dynamic(dynamic) => self.dynamic(dynamic, row, scratch, out)?,
             }
@@ -212,13 +223,14 @@ impl JsonText<'_> {
     }
 }
 
-fn sorted_paths<'a>(ty: &'a JsonType, json: &'a Json) -> Vec<(&'a [u8], Source<'a>)> {
+fn sorted_paths<'a>(ty: &'a JsonType, json: &'a Json) -> Vec<Path<'a>> {
     let typed =
         ty.typed_paths.iter().zip(&json.typed).map(|((path, ty), column)| (path.as_bytes(), Source::Typed(ty, column)));
     let dynamic =
         json.dynamic_paths.iter().zip(&json.dynamic).map(|(path, column)| (&path[..], Source::Dynamic(column)));
-    let mut paths: Vec<_> = typed.chain(dynamic).collect();
-    paths.sort_by_key(|(path, _)| *path);
+    let path = |(name, source)| Path { name, source, key: Vec::new(), parents: [None; 2] };
+    let mut paths: Vec<_> = typed.chain(dynamic).map(path).collect();
+    paths.sort_by_key(|path| path.name);
     paths
 }
 
@@ -267,6 +279,18 @@ impl<'a> Object<'a> {
             out.push(b':');
         }
         self.parents = Some(&path[..up_to_last_dot(path)]);
+    }
+
+    #[inline]
+    fn remembered_key(&mut self, path: &mut Path<'a>, out: &mut Vec<u8>) {
+        if path.key.is_empty() || path.parents[0] != self.parents {
+            path.key.clear();
+            path.parents[0] = self.parents;
+            self.key(path.name, &mut path.key);
+            path.parents[1] = self.parents;
+        }
+        self.parents = path.parents[1];
+        out.put(&path.key);
     }
 
     fn close(self, out: &mut Vec<u8>) {

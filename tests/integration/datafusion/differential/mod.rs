@@ -23,6 +23,17 @@ use crate::support::{Scratch, scratch, show};
 use generator::Query;
 
 const SAMPLE: u64 = 150;
+/// Errors that lie in the query itself or in DataFusion, and that a plan escapes only by luck.
+const EITHER_WAY: [&str; 5] = [
+    // DataFusion lets a decimal outgrow its precision, in an array that is not valid.
+    "a decimal has more than its",
+    // A cast overflows in rows that another order of the joins never reads.
+    "a value is out of range for",
+    "Can't cast value",
+    // DataFusion gives two operands different types, and fails once rows reach them.
+    "Invalid comparison operation: Decimal",
+    "The data type inlist should be same",
+];
 /// Names, sorting keys and numbers of rows.
 const TABLES: [(&str, &str, usize); 3] = [("big", "(k, s)", 30), ("small", "id", 9), ("no_rows", "id", 0)];
 
@@ -101,8 +112,8 @@ fn runs_wholly_on_the_server(plan: &str) -> bool {
 enum Outcome {
     /// DataFusion itself rejects the query or fails in it.
     Unanswered,
-    /// A decimal outgrew its precision, which DataFusion lets pass in an invalid array and the client does not.
-    TooManyDigits,
+    /// It fails in one of the ways of [`EITHER_WAY`].
+    FailsInOnePlan,
     Same {
         wholly_pushed: bool,
     },
@@ -112,8 +123,12 @@ enum Outcome {
 async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -> Outcome {
     let query = generator::query(seed);
     let Ok(want) = answer(oracle, &query).await else { return Outcome::Unanswered };
+    // DataFusion drops a sort by a constant, although CUBE has made that NULL in some rows.
+    if query.is_ordered && query.sql.contains("CUBE") && !want.plan.contains("SortExec") {
+        return Outcome::Unanswered;
+    }
     let difference = match answer(pushing, &query).await {
-        Err(error) if error.contains("a decimal has more than its 38 digits") => return Outcome::TooManyDigits,
+        Err(error) if EITHER_WAY.iter().any(|cause| error.contains(cause)) => return Outcome::FailsInOnePlan,
         Err(error) => error,
         Ok(got) if got.types != want.types => format!("want {:?}\ngot  {:?}\n{}", want.types, got.types, got.plan),
         Ok(got) if got.rows != want.rows => {
@@ -137,7 +152,7 @@ async fn pushdown_keeps_the_answer() {
 
     let comparisons = (first..).map(|seed| compare(&oracle, &pushing[seed as usize % 2], seed));
     let mut outcomes = stream::iter(comparisons).buffered(3);
-    let (mut compared, mut unanswered, mut overflows, mut pushed, mut differences) = (0, 0, 0, 0, 0);
+    let (mut compared, mut unanswered, mut failures, mut pushed, mut differences) = (0, 0, 0, 0, 0);
     while compared < count {
         match outcomes.next().await.unwrap() {
             Outcome::Unanswered => {
@@ -145,9 +160,9 @@ async fn pushdown_keeps_the_answer() {
                 assert!(unanswered < 20 + compared, "DataFusion answers too few of the queries");
                 continue;
             }
-            Outcome::TooManyDigits => {
-                overflows += 1;
-                assert!(overflows < 5 + compared / 50, "too many decimals overflow");
+            Outcome::FailsInOnePlan => {
+                failures += 1;
+                assert!(failures < 2 + compared / 1000, "too many queries fail with pushdown alone");
                 continue;
             }
             Outcome::Same { wholly_pushed } => pushed += u64::from(wholly_pushed),
@@ -160,7 +175,7 @@ async fn pushdown_keeps_the_answer() {
         if compared == count || compared % 500 == 0 {
             println!(
                 "compared {compared} queries: {differences} differ, and {}% ran wholly on the server; \
-                 skipped {unanswered} that DataFusion cannot answer and {overflows} whose decimals overflow",
+                 skipped {unanswered} that DataFusion cannot answer and {failures} that fail in only one plan",
                 pushed * 100 / compared
             );
         }
