@@ -3,14 +3,16 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, make_array};
+use arrow::array::{Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, RecordBatch, RecordBatchOptions, make_array};
 use arrow::compute::{CastOptions, cast_with_options, take};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, IntervalMonthDayNano, Schema, SchemaRef};
 
 use super::write::text::json_array;
 use crate::Result;
 use crate::convert::{UUID_EXTENSION, declared_type, is_json, with_extension};
 use crate::types::Type;
+
+pub(super) const PARQUET_INTERVAL_BYTES: i32 = 12;
 
 /// Changes one field, but not its children.
 pub(super) type Rule = fn(Field) -> Field;
@@ -79,6 +81,9 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         }
         DataType::RunEndEncoded(_, runs) => array(&cast(values, runs.data_type())?, from, to),
         other if is_json(to) && !other.is_string() => json_array(from, values, to.is_nullable()),
+        DataType::FixedSizeBinary(PARQUET_INTERVAL_BYTES) if matches!(target, DataType::Interval(_)) => {
+            Ok(Arc::new(IntervalMonthDayNanoArray::from_unary(values.as_fixed_size_binary(), parquet_interval)))
+        }
         nested if is_same_kind && !children(target).is_empty() => {
             let data = values.to_data();
             let parts = data.child_data().iter().zip(children(nested)).zip(children(target));
@@ -88,6 +93,12 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         }
         _ => cast(values, target),
     }
+}
+
+/// `[months: u32] [days: u32] [milliseconds: u32]`
+fn parquet_interval(bytes: &[u8]) -> IntervalMonthDayNano {
+    let [months, days, millis] = std::array::from_fn(|part| u32::from_le_bytes(bytes.as_chunks().0[part]));
+    IntervalMonthDayNano::new(months as i32, days as i32, i64::from(millis) * 1_000_000)
 }
 
 /// Arrow's default would turn a value that does not fit into NULL.

@@ -4,7 +4,7 @@ mod sql_types;
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Field, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
@@ -71,8 +71,10 @@ async fn open(session: &dyn Session, listing: Listing) -> Result<Arc<dyn TablePr
     let files = Files::of_listings(vec![listing], ReadOptions::default().for_sql(), Limits::default()).await?;
     let types = SqlTypes::new(&files.schema())?;
     let has_folder_columns = objects.iter().any(|object| object.below.contains('='));
-    // DataFusion's own reader skips row groups and has statistics.
-    if files.files.iter().all(|file| file.format == Format::Parquet) && !types.converts() && !has_folder_columns {
+    let is_interval = |field: &&Field| matches!(field.data_type(), DataType::Interval(_));
+    let needs_us = types.converts() || has_folder_columns || types.schema().flattened_fields().iter().any(is_interval);
+    // DataFusion's own reader skips row groups and has statistics, but drops an interval's months.
+    if files.files.iter().all(|file| file.format == Format::Parquet) && !needs_us {
         let format = ParquetFormat::default().with_options(session.table_options().parquet.clone());
         return listing_table(session, &objects, Arc::new(format)).await;
     }

@@ -3,17 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, SchemaRef};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
-use parquet::arrow::ParquetRecordBatchStreamBuilder;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ParquetRecordBatchStreamBuilder};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
-use super::parquet_bytes::strings_as_bytes;
+use super::parquet_bytes::{intervals_as_bytes, intervals_with_months, strings_as_bytes, unmarked_footer};
 use super::{Object, Reader, damaged};
 use crate::store::reshape;
 use crate::{Error, ErrorKind, Result};
@@ -25,11 +25,9 @@ const BATCH_BYTES: u64 = 32 << 20;
 pub(super) async fn open(object: &Object, any_bytes: bool) -> Result<Reader> {
     let mut object = object.clone();
     let found = ArrowReaderMetadata::load_async(&mut object, ArrowReaderOptions::new()).await.map_err(failed)?;
-    let (mut schema, mut footer) = (reshape::schema(found.schema(), readable), found.metadata().clone());
-    if any_bytes && footer.file_metadata().created_by().is_some_and(|writer| writer.starts_with("ClickHouse")) {
-        (schema, footer) = strings_as_bytes(&schema, &footer).map_err(failed)?;
-    }
-    let options = ArrowReaderOptions::new().with_schema(schema.clone());
+    let (read, schema) = schemas(&found, any_bytes);
+    let footer = unmarked_footer(&read, found.metadata()).map_err(failed)?;
+    let options = ArrowReaderOptions::new().with_schema(read.clone());
     let metadata = ArrowReaderMetadata::try_new(footer, options).map_err(failed)?;
     let groups = found.metadata().row_groups();
     let row_bytes = groups.iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max().unwrap_or(0);
@@ -48,7 +46,20 @@ pub(super) async fn open(object: &Object, any_bytes: bool) -> Result<Reader> {
             None => Err(damaged(format_args!("it has {rows} of its {promised} rows"))),
         }
     });
-    Ok(Reader::new(schema, counted))
+    Ok(Reader::new(schema.clone(), counted.map(move |batch| reshape::batch(&batch?, &read, &schema))))
+}
+
+/// The schema that the `parquet` crate is asked for, and the one that the caller gets.
+fn schemas(found: &ArrowReaderMetadata, any_bytes: bool) -> (SchemaRef, SchemaRef) {
+    let (mut schema, file) = (reshape::schema(found.schema(), readable), found.metadata().file_metadata());
+    if any_bytes && file.created_by().is_some_and(|writer| writer.starts_with("ClickHouse")) {
+        schema = reshape::schema(&schema, strings_as_bytes);
+    }
+    // Arrow's writers say which parts of an interval they filled, and give those a sign.
+    if file.key_value_metadata().into_iter().flatten().any(|entry| entry.key == ARROW_SCHEMA_META_KEY) {
+        return (schema.clone(), schema);
+    }
+    (reshape::schema(&schema, intervals_as_bytes), reshape::schema(&schema, intervals_with_months))
 }
 
 /// The reader misreads dictionaries of other values than strings, and overflows narrow keys.

@@ -1,16 +1,18 @@
 //! Parquet, in the types that other readers understand too.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, SchemaRef, TimeUnit};
-use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
 use super::{Sink, write_failed};
-use crate::convert::{JSON_EXTENSION, with_extension};
+use crate::convert::{JSON_EXTENSION, is_json, with_extension};
 use crate::store::reshape;
 use crate::{Error, ErrorKind, Result};
 
@@ -29,7 +31,9 @@ impl<W: Write + Send> Parquet<W> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
-        let writer = ArrowWriter::try_new(out, stored.clone(), Some(properties.build())).map_err(failed)?;
+        let columns = ArrowSchemaConverter::new().convert(&reshape::schema(schema, as_marked)).map_err(failed)?;
+        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_parquet_schema(columns);
+        let writer = ArrowWriter::try_new_with_options(out, stored.clone(), options).map_err(failed)?;
         Ok(Self { given: schema.clone(), stored, writer })
     }
 }
@@ -74,6 +78,13 @@ fn storable(field: Field) -> Field {
         _ => return field,
     };
     field.with_data_type(stored)
+}
+
+/// ClickHouse takes Parquet's JSON mark to promise objects, so other JSON text has a mark in the Arrow schema alone.
+fn as_marked(field: Field) -> Field {
+    let was_json = is_json(&field);
+    let stored = storable(field);
+    if is_json(&stored) && !was_json { stored.with_metadata(HashMap::new()) } else { stored }
 }
 
 fn failed(error: ParquetError) -> Error {

@@ -70,7 +70,7 @@ pub const DECIMALS: Cases = Cases {
         ("n", "Int32", "[1, 3, -2147483648]"),
     ],
     pushed: "a + b; a - c; c + c; w + a; a * a; b * b; a * (1 - a) * (1 + a); CAST(b AS DECIMAL(40, 4)) * a; a * n; b / a; a / 3; c / n; w / a;
-        a / nullif(b, 0); nullif(b, 0) / b; b % a; c % 7; -a; -c; abs(b); round(a); round(a, 1); round(c, 3); round(b, -2);
+        a / c; a / nullif(b, 0); nullif(b, 0) / b; b % a; c % 7; -a; -c; abs(b); round(a); round(a, 1); round(c, 3); round(b, -2);
         trunc(a, 1); floor(c); ceil(c); CAST(a AS INT); TRY_CAST(b AS SMALLINT); TRY_CAST(a AS INT UNSIGNED);
         CAST(a AS DECIMAL(9, 1)); TRY_CAST(a AS DECIMAL(8, 1)); TRY_CAST(c AS DECIMAL(12, 3)); CAST(b AS DECIMAL(60, 30));
         TRY_CAST(w AS DECIMAL(9, 0)); CAST(n AS DECIMAL(20, 2)); CAST(b AS DOUBLE); CAST(c AS DOUBLE); CAST(a * b AS DOUBLE);

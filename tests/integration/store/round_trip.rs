@@ -5,6 +5,9 @@ use std::fs;
 use arrowhouse::arrow::datatypes::{DataType, TimeUnit};
 use arrowhouse::store::Files;
 use arrowhouse::{ReadOptions, StringLayout};
+use parquet::data_type::FixedLenByteArrayType;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 
 use super::{fingerprint, read};
 use crate::support::{Scratch, scratch, server, show};
@@ -87,6 +90,34 @@ async fn parquet_gets_json_text_and_real_timestamps() {
     db.run(&format!("CREATE TABLE t ENGINE = Memory AS {sql} WHERE 0")).await;
     db.client.insert("t").import(&file).await.unwrap();
     assert_eq!(db.text("SELECT * FROM t").await, db.text(sql).await);
+}
+
+#[tokio::test]
+async fn the_server_reads_json_text_that_is_no_object() {
+    let db = scratch().await;
+    let file = server().folder().join(format!("{}.parquet", db.database));
+    let sql = r#"SELECT [toInt64(1)::Dynamic] AS d, toIntervalDay(2) AS i, '{"a":1}'::JSON AS j"#;
+    db.client.query(sql).export(&file).await.unwrap();
+    let theirs = db.text(&format!("SELECT d, i, j.a FROM file('{}') FORMAT TSVRaw", file.display())).await;
+    assert_eq!(theirs, "['1']\t2\t1");
+}
+
+/// DuckDB fills all three parts, and writes no Arrow schema.
+#[tokio::test]
+async fn a_parquet_interval_keeps_its_months() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("a.parquet");
+    let schema = parse_message_type("message m { required fixed_len_byte_array(12) i (INTERVAL); }").unwrap();
+    let out = fs::File::create(&file).unwrap();
+    let mut writer = SerializedFileWriter::new(out, schema.into(), Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let value = [14, 3, 3_000_000_000].map(u32::to_le_bytes).concat();
+    column.typed::<FixedLenByteArrayType>().write_batch(&[value.into()], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.close().unwrap();
+    assert_eq!(show(&read(&file).await.unwrap()), "14 mons 3 days 833 hours 20 mins");
 }
 
 #[tokio::test]
