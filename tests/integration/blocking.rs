@@ -24,7 +24,8 @@ fn a_result_outlives_its_client_and_crosses_the_c_interface() {
 
 #[test]
 fn a_failure_crosses_the_c_interface_with_its_message() {
-    let sql = r"SELECT throwIf(number = 3, 'odd\0text') FROM numbers(6) SETTINGS max_block_size = 1";
+    // So many rows come first that the server has to send some before it fails.
+    let sql = r"SELECT throwIf(number = 50000000, 'odd\0text') FROM system.numbers";
     let reader = through_c(Client::connect(server().url()).unwrap().query(sql).unwrap());
     let error = reader.collect::<Result<Vec<_>, _>>().unwrap_err().to_string();
     assert!(error.contains("395") && error.contains("odd"), "{error}");

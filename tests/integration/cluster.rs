@@ -114,6 +114,8 @@ async fn queries_give_the_answers_of_one_process() {
         "SELECT count(*) AS c FROM (SELECT n FROM events WHERE s ~ '^1' LIMIT 777)",
         "SELECT median(x) AS m FROM clickhouse('SELECT n * 2 AS x FROM events')",
         "SELECT s FROM events WHERE n > 1000000 AND s ~ 'x'",
+        "SELECT s FROM events WHERE false",
+        "SELECT label, make_array(label) AS labels, s FROM events WHERE s ~ '777$' ORDER BY label, s",
         &format!("SELECT median(n) AS m FROM events WHERE n IN ({})", many.join(",")),
     ] {
         assert_eq!(cluster.sql(&db, sql).arg(&table).text(), alone(&db, sql).arg(&table).text(), "{sql:.100}");

@@ -26,6 +26,7 @@ mod stores;
 
 use std::sync::Arc;
 
+use ballista_core::config::BALLISTA_ADAPTIVE_PLANNER_ENABLED;
 use ballista_core::extension::SessionStateExt;
 use ballista_core::utils::default_session_builder;
 use ballista_executor::executor_process::ExecutorProcessConfig;
@@ -54,6 +55,9 @@ pub fn run_on(ctx: &SessionContext, scheduler: &str) -> Result<()> {
     let builder = SessionStateBuilder::new_from_existing(upgraded.map_err(|e| Error::wrap(ErrorKind::Usage, e))?);
     let builder = builder.with_session_id(ctx.session_id()).with_query_planner(Arc::new(ClusterPlanner { scheduler }));
     *state = configure(builder.build());
+    // The adaptive planner passes sorted rows between stages through Arrow Flight, which loses dictionaries.
+    let options = state.config_mut().options_mut();
+    options.set(BALLISTA_ADAPTIVE_PLANNER_ENABLED, "false").map_err(|error| Error::wrap(ErrorKind::Usage, error))?;
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::datatypes::{DataType, FieldRef};
 use async_trait::async_trait;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::planner::BallistaQueryPlanner;
@@ -14,7 +15,10 @@ use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource, WriteOp};
+use datafusion::physical_expr::expressions::{self, CastExpr};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_proto::protobuf::LogicalPlanNode;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -50,6 +54,10 @@ impl ClusterPlanner {
 #[async_trait]
 impl QueryPlanner for ClusterPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        // Ballista would drop its columns.
+        if matches!(plan, LogicalPlan::EmptyRelation(_)) {
+            return DefaultPhysicalPlanner::default().create_physical_plan(plan, session).await;
+        }
         self.check_scheduler().await?;
         let mut leaves = Vec::new();
         replace(plan.clone(), |node| {
@@ -85,9 +93,22 @@ impl QueryPlanner for ClusterPlanner {
                 let sink = PublishingSink { publisher, schema: job.schema() };
                 Arc::new(DataSinkExec::new(job, Arc::new(sink), None))
             }
-            _ => job,
+            _ => with_dictionaries(job)?,
         })
     }
+}
+
+/// Ballista fetches a result through Arrow Flight, which replaces dictionaries by their values.
+fn with_dictionaries(job: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let schema = job.schema();
+    if !schema.flattened_fields().iter().any(|field| matches!(field.data_type(), DataType::Dictionary(..))) {
+        return Ok(job);
+    }
+    let column = |(at, field): (usize, &FieldRef)| {
+        let fetched = Arc::new(expressions::Column::new(field.name(), at));
+        ProjectionExpr::new(Arc::new(CastExpr::new(fetched, field.data_type().clone(), None)), field.name())
+    };
+    Ok(Arc::new(ProjectionExec::try_new(schema.fields().iter().enumerate().map(column), job)?))
 }
 
 /// Passes each node that reads or writes a ClickHouse table through `change`, always in the same order.

@@ -87,7 +87,7 @@ impl Publisher {
     async fn move_partitions(&self) -> Result<()> {
         let Insert { database, table, staging, .. } = &self.message;
         let (from, to) = (self.message.name(staging), self.message.name(table));
-        for [id] in text_rows(&self.profile, format!("SELECT DISTINCT toString(_partition_id) FROM {from}")).await? {
+        for [id] in text_rows(&self.profile, format!("SELECT DISTINCT _partition_id FROM {from}")).await? {
             let sql = format!("ALTER TABLE {from} MOVE PARTITION ID {} TO TABLE {to}", quote::string(&id));
             self.profile.query(sql)?.execute().await?;
         }

@@ -90,7 +90,7 @@ pub(super) fn unique_names(names: &[&str]) -> Vec<String> {
 
 /// The first `N` columns of a result, which are strings.
 pub(crate) async fn text_rows<const N: usize>(profile: &Profile, sql: String) -> Result<Vec<[String; N]>> {
-    let options = ReadOptions::default().strings(StringLayout::Binary);
+    let options = ReadOptions::default().strings(StringLayout::Binary).plain_dictionaries(true);
     let mut rows = Vec::new();
     for batch in profile.query(sql)?.read_options(options).collect().await? {
         for row in 0..batch.num_rows() {

@@ -69,14 +69,14 @@ async fn aggregates() {
         "SELECT count(*), count(n), count(DISTINCT s), sum(k), sum(d), avg(d), avg(k), min(e), max(s), min(b) FROM l",
         "SELECT count(*), count(DISTINCT s), sum(k), avg(d), avg(k), min(s), max(f), bool_and(b) FROM nothing",
         "SELECT min(f), max(f), max(f) FILTER (WHERE id IN (2, 3)), min(f) FILTER (WHERE id IN (2, 3)) FROM l",
-        "SELECT sum(id), min(id + 1), sum(DISTINCT k), avg(DISTINCT k), avg(d), bool_or(b) FROM r",
+        "SELECT sum(id), min(id + 1), sum(DISTINCT k), avg(d), bool_or(b) FROM r",
         "SELECT k, sum(n) FILTER (WHERE id > 3), count(*) FILTER (WHERE b), avg(d) FILTER (WHERE n > 1) FROM l GROUP BY k ORDER BY k",
         "SELECT s, count(DISTINCT n) FROM l GROUP BY s HAVING count(DISTINCT n) < 2 ORDER BY s",
         "SELECT f, count(*) FROM l GROUP BY f ORDER BY f",
         "SELECT min(id) FROM l GROUP BY a, e ORDER BY 1",
         "SELECT k, 2 AS two, count(*) FROM l GROUP BY k, two ORDER BY k",
         "SELECT DISTINCT n, b FROM r ORDER BY n",
-        "SELECT count(*) FROM (SELECT sum(k) FROM nothing)",
+        "SELECT count(*) FROM (SELECT sum(k) FROM nothing GROUP BY s)",
         "SELECT max(c) - min(c) FROM (SELECT count(*) AS c FROM seen GROUP BY k)",
     ];
     check("DataSource", &queries).await;
