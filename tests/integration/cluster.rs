@@ -24,8 +24,8 @@ impl Drop for Process {
     }
 }
 
-struct Cluster {
-    url: String,
+pub struct Cluster {
+    pub url: String,
     executors: Vec<Process>,
     _scheduler: Process,
     folder: TempDir,
@@ -33,7 +33,7 @@ struct Cluster {
 
 impl Cluster {
     /// Each executor has one core, and its number as its client's name.
-    fn start(urls: &[&str]) -> Self {
+    pub fn start(urls: &[&str]) -> Self {
         let mut scheduler = offline(&["scheduler", "--port=0", "--executor-timeout=15", "--log=error"]);
         let (mut scheduler, mut url) = (Process(scheduler.stdout(Stdio::piped()).spawn().unwrap()), String::new());
         BufReader::new(scheduler.0.stdout.take().unwrap()).read_line(&mut url).unwrap();

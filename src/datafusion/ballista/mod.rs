@@ -26,8 +26,7 @@ mod stores;
 
 use std::sync::Arc;
 
-use ballista_core::config::BALLISTA_ADAPTIVE_PLANNER_ENABLED;
-use ballista_core::extension::SessionStateExt;
+use ballista_core::extension::{SessionConfigExt, SessionStateExt};
 use ballista_core::utils::default_session_builder;
 use ballista_executor::executor_process::ExecutorProcessConfig;
 use ballista_scheduler::config::SchedulerConfig;
@@ -56,8 +55,7 @@ pub fn run_on(ctx: &SessionContext, scheduler: &str) -> Result<()> {
     let builder = builder.with_session_id(ctx.session_id()).with_query_planner(Arc::new(ClusterPlanner { scheduler }));
     *state = configure(builder.build());
     // The adaptive planner passes sorted rows between stages through Arrow Flight, which loses dictionaries.
-    let options = state.config_mut().options_mut();
-    options.set(BALLISTA_ADAPTIVE_PLANNER_ENABLED, "false").map_err(|error| Error::wrap(ErrorKind::Usage, error))?;
+    *state.config_mut() = state.config().clone().with_ballista_adaptive_query_planner(false);
     Ok(())
 }
 
@@ -83,6 +81,8 @@ pub fn executor_config(scheduler: &str, servers: impl IntoIterator<Item = Config
         scheduler_port,
         override_logical_codec: Some(Arc::new(LogicalCodec::default())),
         override_physical_codec: Some(Arc::new(PhysicalCodec::new(servers))),
+        // Ballista's own leaves out the functions on arrays and maps.
+        override_function_registry: Some(Arc::new((&SessionContext::new().state()).into())),
         override_runtime_producer: Some(Arc::new(|_| stores::runtime())),
         ..ExecutorProcessConfig::default()
     })

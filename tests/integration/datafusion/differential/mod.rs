@@ -141,9 +141,33 @@ async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -
     Outcome::Different(format!("ARROWHOUSE_SEED={seed} {}\n{difference}", query.sql))
 }
 
+fn number(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+}
+
+#[cfg(all(feature = "ballista", feature = "cli"))]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cluster_keeps_the_answer() {
+    let db = scratch().await;
+    create_tables(&db).await;
+    let cluster = crate::cluster::Cluster::start(&[&db.url("default", ""), &db.url("default", "")]);
+    let oracle = session(&db, "default", false).await;
+    let sessions = [session(&db, "default", true).await, session(&db, "default", false).await];
+    sessions.iter().for_each(|ctx| arrowhouse::datafusion::ballista::run_on(ctx, &cluster.url).unwrap());
+    let seeds = (number("ARROWHOUSE_SEED", 0)..).filter(|seed| !generator::query(*seed).sql.contains("in_memory"));
+    let (mut compared, mut differences) = (0, Vec::new());
+    for seed in seeds.take(number("ARROWHOUSE_QUERIES", 20) as usize) {
+        match compare(&oracle, &sessions[seed as usize % 2], seed).await {
+            Outcome::Same { .. } => compared += 1,
+            Outcome::Different(report) => differences.push(report),
+            Outcome::Unanswered | Outcome::FailsInOnePlan => {}
+        }
+    }
+    assert!(compared > 0 && differences.is_empty(), "{compared} agree\n\n{}", differences.join("\n\n"));
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn pushdown_keeps_the_answer() {
-    let number = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (first, count) = (number("ARROWHOUSE_SEED", 0), number("ARROWHOUSE_QUERIES", SAMPLE));
     let db = scratch().await;
     create_tables(&db).await;
