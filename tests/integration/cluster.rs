@@ -115,6 +115,8 @@ async fn queries_give_the_answers_of_one_process() {
         "SELECT median(x) AS m FROM clickhouse('SELECT n * 2 AS x FROM events')",
         "SELECT s FROM events WHERE n > 1000000 AND s ~ 'x'",
         "SELECT s FROM events WHERE false",
+        "SELECT count(s) AS c FROM events WHERE false",
+        "SELECT 'first' AS s UNION ALL SELECT s FROM events WHERE s ~ '^777' ORDER BY s",
         "SELECT label, make_array(label) AS labels, s FROM events WHERE s ~ '777$' ORDER BY label, s",
         &format!("SELECT median(n) AS m FROM events WHERE n IN ({})", many.join(",")),
     ] {

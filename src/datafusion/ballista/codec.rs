@@ -19,6 +19,7 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 
 use super::credentials::Credentials;
 use super::messages::{Node, Scan};
+use super::repairs::with_even_metrics;
 use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::Config;
@@ -161,7 +162,10 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                 Ok(StagedInsert { message, schema: input.schema(), credentials }.plan(input.clone()))
             }
             (Some(Node::Insert(_)), _) => internal_err!("an insert has one input"),
-            (None, _) => self.other.try_decode(bytes, inputs, context, converter),
+            (None, _) => {
+                let inputs = inputs.iter().cloned().map(with_even_metrics).collect::<Result<Vec<_>>>()?;
+                self.other.try_decode(bytes, &inputs, context, converter)
+            }
         }
     }
 

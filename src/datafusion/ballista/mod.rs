@@ -20,6 +20,7 @@ mod credentials;
 mod messages;
 mod planner;
 mod publish;
+mod repairs;
 mod scan;
 mod staging;
 mod stores;
@@ -56,6 +57,8 @@ pub fn run_on(ctx: &SessionContext, scheduler: &str) -> Result<()> {
     *state = configure(builder.build());
     // The adaptive planner passes sorted rows between stages through Arrow Flight, which loses dictionaries.
     *state.config_mut() = state.config().clone().with_ballista_adaptive_query_planner(false);
+    // The columns that this rule invents lose their names in a serialized plan.
+    state.config_mut().options_mut().optimizer.enable_leaf_expression_pushdown = false;
     Ok(())
 }
 

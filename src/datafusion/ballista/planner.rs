@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::datatypes::{DataType, FieldRef};
 use async_trait::async_trait;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::planner::BallistaQueryPlanner;
@@ -15,9 +14,7 @@ use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource, WriteOp};
-use datafusion::physical_expr::expressions::{self, CastExpr};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_proto::protobuf::LogicalPlanNode;
 use tokio::net::TcpStream;
@@ -25,6 +22,7 @@ use tokio::time::timeout;
 
 use super::LogicalCodec;
 use super::publish::{Publisher, PublishingSink};
+use super::repairs::{with_dictionaries, with_empty_columns};
 use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::datafusion::ClickHouseTable;
@@ -80,6 +78,7 @@ impl QueryPlanner for ClusterPlanner {
             (LogicalPlan::Dml(statement), Some(publisher)) => staged_insert(statement, publisher),
             (node, _) => Ok(scans.next().unwrap_or(node)),
         })?;
+        let shipped = shipped.transform_up_with_subqueries(with_empty_columns)?.data;
         let config = session.config();
         let codec = Arc::new(LogicalCodec::over(config.ballista_logical_extension_codec()));
         let ballista = BallistaQueryPlanner::<LogicalPlanNode>::with_extension(
@@ -96,19 +95,6 @@ impl QueryPlanner for ClusterPlanner {
             _ => with_dictionaries(job)?,
         })
     }
-}
-
-/// Ballista fetches a result through Arrow Flight, which replaces dictionaries by their values.
-fn with_dictionaries(job: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-    let schema = job.schema();
-    if !schema.flattened_fields().iter().any(|field| matches!(field.data_type(), DataType::Dictionary(..))) {
-        return Ok(job);
-    }
-    let column = |(at, field): (usize, &FieldRef)| {
-        let fetched = Arc::new(expressions::Column::new(field.name(), at));
-        ProjectionExpr::new(Arc::new(CastExpr::new(fetched, field.data_type().clone(), None)), field.name())
-    };
-    Ok(Arc::new(ProjectionExec::try_new(schema.fields().iter().enumerate().map(column), job)?))
 }
 
 /// Passes each node that reads or writes a ClickHouse table through `change`, always in the same order.

@@ -153,11 +153,15 @@ async fn a_cluster_keeps_the_answer() {
     let cluster = crate::cluster::Cluster::start(&[&db.url("default", ""), &db.url("default", "")]);
     let oracle = session(&db, "default", false).await;
     let sessions = [session(&db, "default", true).await, session(&db, "default", false).await];
+    // As Ballista has it.
+    oracle.sql("SET datafusion.sql_parser.map_string_types_to_utf8view = false").await.unwrap();
     sessions.iter().for_each(|ctx| arrowhouse::datafusion::ballista::run_on(ctx, &cluster.url).unwrap());
     let seeds = (number("ARROWHOUSE_SEED", 0)..).filter(|seed| !generator::query(*seed).sql.contains("in_memory"));
     let (mut compared, mut differences) = (0, Vec::new());
     for seed in seeds.take(number("ARROWHOUSE_QUERIES", 20) as usize) {
-        match compare(&oracle, &sessions[seed as usize % 2], seed).await {
+        let outcome = compare(&oracle, &sessions[seed as usize % 2], seed);
+        let outcome = tokio::time::timeout(std::time::Duration::from_secs(30), outcome).await;
+        match outcome.unwrap_or_else(|_| Outcome::Different(format!("ARROWHOUSE_SEED={seed} never ends"))) {
             Outcome::Same { .. } => compared += 1,
             Outcome::Different(report) => differences.push(report),
             Outcome::Unanswered | Outcome::FailsInOnePlan => {}
