@@ -116,12 +116,20 @@ async fn queries_give_the_answers_of_one_process() {
         "SELECT s FROM events WHERE n > 1000000 AND s ~ 'x'",
         "SELECT s FROM events WHERE false",
         "SELECT count(s) AS c FROM events WHERE false",
+        "SELECT count(DISTINCT s) AS c FROM events WHERE false UNION ALL SELECT n FROM events WHERE s ~ '^777$' ORDER BY c",
+        "SELECT reverse(s) AS r FROM events WHERE n < 50000 UNION ALL SELECT initcap(s) FROM events ORDER BY r LIMIT 9",
+        "SELECT count(*) AS c, count(w) AS d FROM wanted FULL JOIN events ON events.n + 70000 < wanted.n",
+        "SELECT count(*) AS c FROM wanted WHERE NOT EXISTS (SELECT 1 FROM events WHERE events.n > wanted.n)",
+        "SELECT count(*) AS c FROM wanted WHERE n NOT IN (SELECT nullif(n, 5) FROM events) OR w = '3'",
         "SELECT 'first' AS s UNION ALL SELECT s FROM events WHERE s ~ '^777' ORDER BY s",
         "SELECT label, make_array(label) AS labels, s FROM events WHERE s ~ '777$' ORDER BY label, s",
         &format!("SELECT median(n) AS m FROM events WHERE n IN ({})", many.join(",")),
     ] {
         assert_eq!(cluster.sql(&db, sql).arg(&table).text(), alone(&db, sql).arg(&table).text(), "{sql:.100}");
     }
+    let stream = folder.path().join("a.arrows");
+    arrowhouse(&db, &["query", "SELECT 1", "-o"]).arg(&stream).text();
+    cluster.sql(&db, "SELECT * FROM a").arg(format!("--table=a={}", stream.display())).fails_with("a cannot travel");
     assert!(cluster.sql(&db, "SHOW TABLES").text().contains("events"));
 }
 

@@ -78,11 +78,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         } else if let Some(insert) = table.downcast_ref::<StagedInsert>() {
             Node::Insert(insert.message.clone()).write(out);
         } else {
-            let advice = "ClickHouse tables do after `run_on`, and so do plain Parquet, CSV and JSON files";
-            let unknown = |error: datafusion::error::DataFusionError| {
-                error.context(format!("{name} cannot travel to a cluster; {advice}"))
-            };
-            return self.other.try_encode_table_provider(name, table, out).map_err(unknown);
+            return self.other.try_encode_table_provider(name, table, out);
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ mod planner;
 mod publish;
 mod repairs;
 mod scan;
+mod stages;
 mod staging;
 mod stores;
 
@@ -37,6 +38,7 @@ pub use {ballista_core, ballista_executor, ballista_scheduler};
 
 pub use self::codec::{LogicalCodec, PhysicalCodec};
 use self::planner::ClusterPlanner;
+use self::stages::SafeStages;
 use super::session::configure;
 use crate::error::bail;
 use crate::{Config, Error, ErrorKind, Result};
@@ -62,11 +64,11 @@ pub fn run_on(ctx: &SessionContext, scheduler: &str) -> Result<()> {
     Ok(())
 }
 
-/// Ballista's defaults for a scheduler, with the codecs and the object stores of the environment.
+/// Ballista's defaults for a scheduler, with the codecs, a rule that joins and unions need, and the environment's object stores.
 pub fn scheduler_config() -> SchedulerConfig {
     let session = |config| {
         let builder = SessionStateBuilder::new_from_existing(default_session_builder(config)?);
-        Ok(builder.with_runtime_env(stores::runtime()?).build())
+        Ok(builder.with_physical_optimizer_rule(Arc::new(SafeStages)).with_runtime_env(stores::runtime()?).build())
     };
     SchedulerConfig {
         override_logical_codec: Some(Arc::new(LogicalCodec::default())),

@@ -6,8 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::planner::BallistaQueryPlanner;
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::Transformed;
+use datafusion::catalog::streaming::StreamingTable;
+use datafusion::catalog::{MemTable, Session, TableProvider};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::common::{Column, Result, TableReference, not_impl_err};
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::datasource::{provider_as_source, source_as_provider};
@@ -16,6 +17,7 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource, WriteOp};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use datafusion_proto::protobuf::LogicalPlanNode;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -81,6 +83,7 @@ impl QueryPlanner for ClusterPlanner {
         let shipped = shipped.transform_up_with_subqueries(with_empty_columns)?.data;
         let config = session.config();
         let codec = Arc::new(LogicalCodec::over(config.ballista_logical_extension_codec()));
+        shipped.apply_with_subqueries(|node| check_travels(node, &codec))?;
         let ballista = BallistaQueryPlanner::<LogicalPlanNode>::with_extension(
             format!("http://{}", self.scheduler),
             config.ballista_config(),
@@ -95,6 +98,21 @@ impl QueryPlanner for ClusterPlanner {
             _ => with_dictionaries(job)?,
         })
     }
+}
+
+/// Ballista would report a table that it cannot serialize as a bug of DataFusion's.
+fn check_travels(node: &LogicalPlan, codec: &LogicalCodec) -> Result<TreeNodeRecursion> {
+    if let LogicalPlan::TableScan(TableScan { table_name, source, .. }) = node
+        && table_name.schema() != Some("information_schema")
+        && let Ok(table) = source_as_provider(source)
+        && (table.is::<StreamingTable>() || table.is::<MemTable>())
+        && codec.try_encode_table_provider(table_name, table, &mut Vec::new()).is_err()
+    {
+        return not_impl_err!(
+            "the table {table_name} cannot travel to a cluster, as ClickHouse tables and plain Parquet, CSV and JSON files can"
+        );
+    }
+    Ok(TreeNodeRecursion::Continue)
 }
 
 /// Passes each node that reads or writes a ClickHouse table through `change`, always in the same order.

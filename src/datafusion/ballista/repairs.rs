@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, ScalarValue, TableReference};
@@ -51,7 +51,8 @@ pub(super) fn with_even_metrics(stage: Plan) -> Result<Plan> {
     let changed = stage.transform_up(|node| {
         let (schema, mut batches) = (node.schema(), Vec::new());
         if node.is::<PlaceholderRowExec>() {
-            let columns = schema.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
+            let unread = |field: &FieldRef| ScalarValue::new_default(field.data_type())?.to_array();
+            let columns = schema.fields().iter().map(unread).collect::<Result<_>>()?;
             let one_row = RecordBatchOptions::new().with_row_count(Some(1));
             batches.push(RecordBatch::try_new_with_options(schema.clone(), columns, &one_row)?);
         } else if !node.is::<EmptyExec>() {

@@ -156,6 +156,10 @@ async fn a_cluster_keeps_the_answer() {
     // As Ballista has it.
     oracle.sql("SET datafusion.sql_parser.map_string_types_to_utf8view = false").await.unwrap();
     sessions.iter().for_each(|ctx| arrowhouse::datafusion::ballista::run_on(ctx, &cluster.url).unwrap());
+    // Tables this small would otherwise never be shuffled for a join.
+    for option in ["hash_join_single_partition_threshold", "hash_join_single_partition_threshold_rows"] {
+        sessions[1].sql(&format!("SET datafusion.optimizer.{option} = 0")).await.unwrap();
+    }
     let seeds = (number("ARROWHOUSE_SEED", 0)..).filter(|seed| !generator::query(*seed).sql.contains("in_memory"));
     let (mut compared, mut differences) = (0, Vec::new());
     for seed in seeds.take(number("ARROWHOUSE_QUERIES", 20) as usize) {
