@@ -7,7 +7,7 @@
 
 use std::str::FromStr;
 
-use super::Pooled;
+use super::{Pooled, ascending};
 use crate::bytes::array;
 use crate::error::{bail, error};
 use crate::limits::within;
@@ -121,6 +121,8 @@ impl Packer {
             let zstd = self.zstd.get_or_insert_default();
             let size = zstd.set_compression_level(ZSTD_LEVEL).and_then(|()| zstd.compress_to_buffer(plain, body));
             (ZSTD, size.map_err(|e| failed(&e))?)
+        } else if let Some(size) = ascending::compress(plain, body) {
+            (LZ4, size)
         } else {
             (LZ4, lz4_flex::block::compress_into(plain, body).map_err(|e| failed(&e))?)
         };

@@ -1,5 +1,6 @@
 //! Bytes in and out: pooled buffers, compression frames and chunked framing.
 
+mod ascending;
 mod chunked;
 mod frame;
 mod input;

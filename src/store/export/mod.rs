@@ -3,6 +3,7 @@
 mod cutter;
 mod staged;
 mod upload;
+mod worker;
 
 use std::pin::pin;
 
@@ -12,6 +13,7 @@ use futures::{Stream, TryStreamExt, future};
 
 use self::cutter::{Cutter, Piece};
 use self::staged::Staged;
+use self::worker::Worker;
 use super::format::split_extension;
 use super::location::Place;
 use super::{Format, Location};
@@ -100,8 +102,9 @@ impl Export {
     ) -> Result<ExportSummary> {
         let base = self.location.resolve()?;
         let cutter = Cutter::new(self.chosen_format()?, schema, self.file_bytes);
-        let is_numbered = self.file_bytes.is_some();
-        let mut drafts = Drafts { base, is_numbered, files: Vec::new(), is_open: false, summary: Default::default() };
+        let (is_numbered, worker) = (self.file_bytes.is_some(), Worker::start()?);
+        let mut drafts =
+            Drafts { worker, base, is_numbered, files: Vec::new(), is_open: false, summary: Default::default() };
         let batches = batches.map_err(|error| Error::wrap(ErrorKind::Source, error));
         let outcome = match drafts.fill(cutter, batches).await {
             Ok(()) => drafts.publish().await,
@@ -132,6 +135,7 @@ impl Export {
 
 /// The files of one export, until they are published together.
 struct Drafts {
+    worker: Worker,
     base: Place,
     is_numbered: bool,
     files: Vec<Staged>,
@@ -148,7 +152,7 @@ impl Drafts {
             self.summary.rows += batch.num_rows() as u64;
             (cutter, next) = future::try_join(self.add_batch(cutter, batch), batches.try_next()).await?;
         }
-        match off_the_runtime(move || cutter.finish()).await? {
+        match self.worker.run(move || cutter.finish()).await? {
             Some(piece) => self.add(piece).await.map(drop),
             None => Ok(()),
         }
@@ -158,7 +162,7 @@ impl Drafts {
         let mut rest = Some(batch);
         while let Some(batch) = rest {
             let piece;
-            (piece, cutter) = off_the_runtime(move || Ok((cutter.write(batch)?, cutter))).await?;
+            (piece, cutter) = self.worker.run(move || Ok((cutter.write(batch)?, cutter))).await?;
             rest = self.add(piece).await?;
         }
         Ok(cutter)
@@ -220,9 +224,4 @@ impl Drafts {
             }
         }
     }
-}
-
-/// Encoding takes long enough to hold up other tasks, and this lets the next batch arrive meanwhile.
-async fn off_the_runtime<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::wrap(ErrorKind::Unsupported, cause))?
 }

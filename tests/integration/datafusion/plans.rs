@@ -138,6 +138,7 @@ async fn subqueries_and_unions() {
         "SELECT id FROM l WHERE d > (SELECT avg(d) FROM r) ORDER BY id",
         "SELECT id, (SELECT count(*) FROM r WHERE r.k = l.k) FROM l ORDER BY id",
         "SELECT e, b FROM l UNION ALL SELECT s, b FROM r ORDER BY 1, 2",
+        "SELECT id, 0.0 FROM l UNION ALL SELECT id, -0.0 FROM r ORDER BY 1",
         "SELECT d, n FROM l UNION SELECT d, k FROM r ORDER BY 1, 2",
         "SELECT * FROM (SELECT n FROM l INTERSECT SELECT n FROM r) ORDER BY 1",
         "SELECT * FROM (SELECT n FROM l EXCEPT SELECT n FROM r) ORDER BY 1",

@@ -44,7 +44,7 @@ impl Select {
     }
 
     /// The rows of all `branches`, whose columns agree in type.
-    pub(crate) fn union(branches: Vec<Self>) -> Option<Self> {
+    pub(crate) fn union(mut branches: Vec<Self>) -> Option<Self> {
         let prefix = branches.iter().map(Self::prefix).max()?;
         let alias = format!("{prefix}s{}", branches.iter().map(|branch| branch.depth).max()? + 1);
         let mut values = branches[0].columns_under(&alias);
@@ -54,6 +54,11 @@ impl Select {
             if value.ty == Type::Bool {
                 value.sql = format!("toBool({})", value.sql);
             }
+        }
+        // The server gives all branches the first one's constant if theirs compare equal, as 0 and -0 do.
+        let is_float = |ty: &Type| matches!(ty.base(), Type::Float32 | Type::Float64);
+        for value in branches[0].values.iter_mut().filter(|value| value.ty.contains(&is_float)) {
+            value.sql = format!("materialize({})", value.sql);
         }
         let mut outer = Self::default();
         let embed = |branch| format!("({})", outer.embed_as(branch, &format!("{alias}_")));

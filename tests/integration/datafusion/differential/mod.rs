@@ -24,7 +24,7 @@ use generator::Query;
 
 const SAMPLE: u64 = 150;
 /// Errors that lie in the query itself or in DataFusion, and that a plan escapes only by luck.
-const EITHER_WAY: [&str; 5] = [
+const EITHER_WAY: [&str; 6] = [
     // DataFusion lets a decimal outgrow its precision, in an array that is not valid.
     "a decimal has more than its",
     // A cast overflows in rows that another order of the joins never reads.
@@ -33,6 +33,8 @@ const EITHER_WAY: [&str; 5] = [
     // DataFusion gives two operands different types, and fails once rows reach them.
     "Invalid comparison operation: Decimal",
     "The data type inlist should be same",
+    // DataFusion cannot run some correlated subqueries, unless it happens to prove that no row needs them.
+    "does not support logical expression ScalarSubquery",
 ];
 /// Names, sorting keys and numbers of rows.
 const TABLES: [(&str, &str, usize); 3] = [("big", "(k, s)", 30), ("small", "id", 9), ("no_rows", "id", 0)];
