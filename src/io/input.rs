@@ -19,6 +19,7 @@ const SMALLEST_READ: usize = 4 << 10;
 const LARGEST_READ: usize = 256 << 10;
 /// From this size, a read of its own is cheaper than a copy.
 const IN_PLACE_BYTES: usize = 16 << 10;
+const TEXT_PIECE_BYTES: usize = 256 << 10;
 
 /// How the bytes of a reply reached their buffers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -305,6 +306,19 @@ impl Input {
         let mut buffer = Pooled::expecting(len);
         self.append(&mut buffer, len).await?;
         Ok(buffer)
+    }
+
+    /// Also says whether the bytes are all ASCII, which it checks piece by piece while they are in the cache.
+    pub(crate) async fn read_text(&mut self, len: usize) -> Result<(Pooled, bool)> {
+        let (mut buffer, mut is_ascii) = (Pooled::expecting(len), true);
+        while buffer.len() < len {
+            let (start, rest) = (buffer.len(), len - buffer.len());
+            // A frame is unpacked in place only if it fits in the piece.
+            let is_last = self.framed || !is_ascii || rest < 2 * TEXT_PIECE_BYTES;
+            self.append(&mut buffer, if is_last { rest } else { TEXT_PIECE_BYTES }).await?;
+            is_ascii = is_ascii && super::vector::is_ascii(&buffer.bytes()[start..]);
+        }
+        Ok((buffer, is_ascii))
     }
 
     /// Runs a parser of small things, again with more bytes whenever it lacks some.

@@ -52,6 +52,10 @@ pub(crate) fn max<A: Copy + Ord + Default>(values: &[A]) -> A {
     )
 }
 
+pub(crate) fn is_ascii(bytes: &[u8]) -> bool {
+    bytes.chunks(8 << 10).all(|chunk| max(chunk) < 0x80)
+}
+
 /// Packs a byte per row into a bit per row, which is set where `(byte != 0) == set_if_nonzero`.
 pub(crate) fn pack_bits(bytes: &[u8], set_if_nonzero: bool) -> BooleanBuffer {
     let flip = if set_if_nonzero { u32::MAX } else { 0 };

@@ -78,3 +78,14 @@ async fn sparse_and_replicated_columns_are_expanded() {
         assert_eq!(shown(db.client.query(sql)).await, shown(dense.query(sql)).await);
     }
 }
+
+/// A large column is checked in pieces as it arrives.
+#[tokio::test]
+async fn a_byte_that_is_not_utf8_is_found_anywhere_in_a_large_block() {
+    let db = scratch().await;
+    for row in [0, 2621, 9000, 19_999] {
+        let sql = |odd| format!("SELECT if(number = {row}, unhex('{odd}'), repeat('a', 100)) FROM numbers(20000)");
+        assert!(db.client.query(sql("C3")).collect().await.unwrap_err().to_string().contains("UTF-8"), "row {row}");
+        assert_eq!(db.client.query(sql("C3A9")).collect().await.unwrap()[0].num_rows(), 20_000);
+    }
+}

@@ -32,7 +32,7 @@ pub(super) fn decode(
         (_, DataType::Binary) => {
             decoder.budget.charge(fixed.len(), 12)?;
             let offsets = Offsets::from_lengths(std::iter::repeat_n(fixed.width, fixed.len()));
-            return text::decode(&Strings { offsets, bytes: fixed.bytes.clone() }, target, decoder.budget);
+            return text::decode(&Strings::new(offsets, fixed.bytes.clone()), target, decoder.budget);
         }
         (Type::Int { bytes: 16, signed: true }, _) => map(fixed, i256::from_i128),
         (Type::Int { bytes: 16, .. }, _) => map(fixed, |low: u128| i256::from_parts(low, 0)),

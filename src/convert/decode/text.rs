@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, BinaryArray, GenericStringArray, OffsetSizeTrait, S
 use arrow::datatypes::DataType;
 
 use crate::error::{bail, error};
-use crate::io::{Pooled, vector};
+use crate::io::Pooled;
 use crate::limits::Budget;
 use crate::native::column::Strings;
 use crate::{Error, Result};
@@ -32,9 +32,8 @@ fn too_large() -> Error {
 fn check_utf8(strings: &Strings) -> Result<()> {
     let bytes = strings.bytes.as_slice();
     assert_eq!(strings.offsets.total(), bytes.len(), "the bytes are read for their offsets");
-    let is_ascii = |chunk: &[u8]| vector::max(chunk) < 0x80;
     let starts_a_character = |at: usize| bytes.get(at).is_none_or(|byte| (*byte as i8) >= -0x40);
-    if bytes.chunks(8 << 10).all(is_ascii)
+    if strings.is_ascii()
         || simdutf8::basic::from_utf8(bytes).is_ok()
             && strings.offsets.ranges().all(|range| starts_a_character(range.start))
     {

@@ -22,7 +22,7 @@ use crate::types::Type;
 pub(super) fn strings(ty: &Type, source: Source<'_>) -> Result<Strings> {
     fn shared<T: ByteArrayType>(array: &GenericByteArray<T>) -> Strings {
         let (offsets, range) = Offsets::from_arrow(array.offsets());
-        Strings { offsets, bytes: array.values().slice_with_length(range.start, range.len()) }
+        Strings::new(offsets, array.values().slice_with_length(range.start, range.len()))
     }
     fn copied<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Strings {
         Strings::gather((0..array.len()).map(|row| -> &[u8] { array.value(row).as_ref() }))
@@ -37,7 +37,8 @@ pub(super) fn strings(ty: &Type, source: Source<'_>) -> Result<Strings> {
         DataType::BinaryView => copied(array.as_binary_view()),
         DataType::FixedSizeBinary(len) => {
             let offsets = Offsets::from_lengths(std::iter::repeat_n(*len as usize, array.len()));
-            Strings { bytes: array.as_fixed_size_binary().values().slice_with_length(0, offsets.total()), offsets }
+            let bytes = array.as_fixed_size_binary().values().slice_with_length(0, offsets.total());
+            Strings::new(offsets, bytes)
         }
         _ => return Err(source.wrong_type(ty)),
     })

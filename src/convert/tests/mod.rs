@@ -169,7 +169,7 @@ fn a_cut_block_fails_and_a_damaged_one_gives_no_invalid_array() {
 fn more_than_2_gib_of_text_is_refused_by_name() {
     // Zeroed pages that are never touched take no memory.
     let (offsets, bytes) = (Offsets::from_lengths([1 << 30; 2].into_iter()), Buffer::from_vec(vec![0_u8; 1 << 31]));
-    let (header, column) = (Header::new("essay", Type::String), Column::Strings(Strings { offsets, bytes }));
+    let (header, column) = (Header::new("essay", Type::String), Column::Strings(Strings::new(offsets, bytes)));
     for layout in [StringLayout::Utf8, StringLayout::View, StringLayout::Binary] {
         let error = decode(block(&header, column.clone()), &ReadOptions::default().strings(layout)).unwrap_err();
         let message = error.to_string();

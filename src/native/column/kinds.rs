@@ -203,7 +203,7 @@ fn scatter(values: &Column, positions: &[i32], rows: usize, budget: &mut Budget)
                 filled = *position as usize + 1;
             }
             target[filled..].fill(strings.offsets.total() as i64);
-            Column::Strings(Strings { offsets: Offsets::from_sums(offsets), bytes: strings.bytes.clone() })
+            Column::Strings(Strings::new(Offsets::from_sums(offsets), strings.bytes.clone()))
         }
         Column::Nullable(_, inner) => {
             let inner = scatter(inner, positions, rows, budget)?;

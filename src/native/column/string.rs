@@ -23,9 +23,19 @@ const SHORT: usize = 0x80;
 pub(crate) struct Strings {
     pub offsets: Offsets,
     pub bytes: Buffer,
+    /// Set only by a read that has checked every byte.
+    is_known_ascii: bool,
 }
 
 impl Strings {
+    pub(crate) fn new(offsets: Offsets, bytes: Buffer) -> Self {
+        Self { offsets, bytes, is_known_ascii: false }
+    }
+
+    pub(crate) fn is_ascii(&self) -> bool {
+        self.is_known_ascii || vector::is_ascii(&self.bytes)
+    }
+
     #[inline]
     pub(crate) fn value(&self, row: usize) -> &[u8] {
         &self.bytes[self.offsets.range(row)]
@@ -51,7 +61,7 @@ impl Strings {
         let mut bytes = Pooled::new(offsets.total());
         let target = bytes.bytes_mut();
         values.zip(offsets.ranges()).for_each(|(value, range)| target[range].copy_from_slice(value));
-        Self { offsets, bytes: bytes.freeze() }
+        Self::new(offsets, bytes.freeze())
     }
 }
 
@@ -75,7 +85,7 @@ impl StringsBuilder {
     }
 
     pub(crate) fn finish(self) -> Strings {
-        Strings { offsets: Offsets::from_sums(self.offsets), bytes: Buffer::from_vec(self.bytes) }
+        Strings::new(Offsets::from_sums(self.offsets), Buffer::from_vec(self.bytes))
     }
 }
 
@@ -88,8 +98,8 @@ pub(super) async fn read(reader: &mut Reader<'_>, rows: usize) -> Result<Strings
     if offsets.total() > limit {
         offsets.ranges().try_for_each(|range| within(range.len() as u64, limit, "max_string_bytes").map(drop))?;
     }
-    let bytes = reader.buffer(offsets.total(), 1).await?.freeze();
-    Ok(Strings { offsets, bytes })
+    let (bytes, is_known_ascii) = reader.input.read_text(reader.budget.charge(offsets.total(), 1)?).await?;
+    Ok(Strings { offsets, bytes: bytes.freeze(), is_known_ascii })
 }
 
 pub(super) async fn read_prefixed(reader: &mut Reader<'_>, rows: usize) -> Result<Strings> {
@@ -121,7 +131,7 @@ pub(super) async fn read_prefixed(reader: &mut Reader<'_>, rows: usize) -> Resul
             bytes = expected;
         }
     }
-    Ok(Strings { offsets: Offsets::from_sums(offsets), bytes: bytes.freeze() })
+    Ok(Strings::new(Offsets::from_sums(offsets), bytes.freeze()))
 }
 
 /// Moves whole values from `window` to `bytes`. Returns their number and the bytes that they took.

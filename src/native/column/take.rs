@@ -99,7 +99,7 @@ fn take_strings(strings: &Strings, indexes: &[i32], budget: &mut Budget) -> Resu
             strings.copy_value(row, target, range.start);
         }
     }
-    Ok(Strings { offsets, bytes: bytes.freeze() })
+    Ok(Strings::new(offsets, bytes.freeze()))
 }
 
 /// Returns the new offsets, and the indexes of the values that they cover.
