@@ -108,7 +108,7 @@ impl Insert {
     /// Whether statements can run side by side.
     #[cfg(feature = "store")]
     pub(crate) fn is_pooled(&self) -> bool {
-        self.client.pinned.is_none()
+        !self.client.is_session()
     }
 
     /// Inserts one batch.

@@ -148,7 +148,7 @@ impl Client {
         Self { patience: Some(Duration::from_millis(100)), ..self.clone() }
     }
 
-    #[cfg(feature = "datafusion")]
+    #[cfg(feature = "store")]
     pub(crate) fn is_session(&self) -> bool {
         self.pinned.is_some()
     }

@@ -11,14 +11,13 @@ use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::datasource::sink::{DataSink, DataSinkExec};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::expressions;
-use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::future::try_join_all;
 
 use super::TableOptions;
 use super::fan_out::fan_out;
 use super::remote::{Column, Profile};
+use super::scan::pick_columns;
 use crate::{Client, Error, ErrorKind, Insert, TableName, quote};
 
 /// The field metadata that tells a column which an INSERT omits from one that it sets to NULL.
@@ -91,12 +90,7 @@ impl InsertTarget {
     }
 
     pub(super) fn plan(&self, input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-        let schema = input.schema();
-        let column = |index: usize| {
-            let name = schema.field(index).name();
-            ProjectionExpr::new(Arc::new(expressions::Column::new(name, index)), name)
-        };
-        let input = Arc::new(ProjectionExec::try_new(self.given_columns(&schema)?.into_iter().map(column), input)?);
+        let input = pick_columns(&self.given_columns(&input.schema())?, input)?;
         let sink = ClickHouseSink {
             client: self.client.clone(),
             table: self.table.clone(),
@@ -109,7 +103,7 @@ impl InsertTarget {
 
     fn connections(&self) -> Result<usize> {
         let wanted = if self.client.is_session() { 1 } else { self.options.insert_connections.get() };
-        if wanted > 1 && self.profile().setting("insert_deduplication_token").is_some_and(|token| !token.is_empty()) {
+        if wanted > 1 && self.profile().has_deduplication_token() {
             return plan_err!(
                 "with one insert_deduplication_token on several connections, the server would drop rows as duplicates"
             );

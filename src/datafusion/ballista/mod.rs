@@ -1,7 +1,7 @@
 //! Running a session's queries on an Apache DataFusion Ballista cluster.
 //!
 //! The session does all that needs the server's answers: it pushes plans down, cuts scans into key ranges and publishes
-//! inserts. So a scheduler needs only the codecs, and a plan never holds a password.
+//! inserts. So a scheduler needs no credentials, and a plan never holds a password.
 //!
 //! ```no_run
 //! use arrowhouse::datafusion::prelude::SessionContext;

@@ -50,7 +50,7 @@ impl Publisher {
                 format!("its database's engine is {database_engine}")
             } else if !views.is_empty() {
                 format!("its materialized views ({views}) would miss the rows")
-            } else if profile.setting("insert_deduplication_token").is_some_and(|token| !token.is_empty()) {
+            } else if profile.has_deduplication_token() {
                 "moved parts would bypass the insert_deduplication_token".into()
             } else {
                 let staging = format!("{STAGING_PREFIX}{}", uuid::Uuid::new_v4().simple());

@@ -24,7 +24,6 @@ use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{LexOrdering, PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
@@ -32,7 +31,7 @@ use object_store::ObjectStore;
 use super::credentials::Credentials;
 use super::messages::{self, Named, Range, Scan, Server, SortKey, pack, pack_schema, unpack};
 use crate::datafusion::remote::{External, Profile, RemoteQuery, Task};
-use crate::datafusion::scan::statistics;
+use crate::datafusion::scan::{pick_columns, statistics};
 use crate::error::error;
 use crate::{ReadOptions, StringLayout};
 
@@ -155,14 +154,10 @@ impl TableProvider for RangeScan {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let (plan, schema) = (self.plan(), self.schema());
-        let Some(columns) = projection.filter(|columns| !columns.iter().copied().eq(0..schema.fields().len())) else {
-            return Ok(plan);
-        };
-        let column = |&at: &usize| {
-            ProjectionExpr::new(Arc::new(Column::new(schema.field(at).name(), at)), schema.field(at).name())
-        };
-        Ok(Arc::new(ProjectionExec::try_new(columns.iter().map(column), plan)?))
+        match projection.filter(|columns| !columns.iter().copied().eq(0..self.schema().fields().len())) {
+            Some(columns) => pick_columns(columns, self.plan()),
+            None => Ok(self.plan()),
+        }
     }
 }
 

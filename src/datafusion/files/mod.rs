@@ -24,7 +24,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use self::sql_types::SqlTypes;
 use crate::store::location::{Bucket, Place};
-use crate::store::read::listing::{Listing, list};
+use crate::store::read::listing::list;
 use crate::store::read::{File, Object};
 use crate::store::{Files, Format, Location};
 use crate::{Limits, ReadOptions};
@@ -43,23 +43,7 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
 /// # }
 /// ```
 pub async fn file_table(session: &dyn Session, location: impl Into<Location>) -> Result<Arc<dyn TableProvider>> {
-    open(session, list(&location.into()).await?).await
-}
-
-/// Lets DataFusion's own `CREATE EXTERNAL TABLE` and `COPY` reach the bucket of a URL. A local path needs nothing.
-pub fn register_store(session: &dyn Session, location: impl Into<Location>) -> Result<()> {
-    match location.into().resolve()? {
-        Place::Local(_) => Ok(()),
-        Place::Remote { bucket, .. } => register(session, &bucket),
-    }
-}
-
-fn register(session: &dyn Session, bucket: &Bucket) -> Result<()> {
-    session.runtime_env().register_object_store(ObjectStoreUrl::parse(&bucket.url)?.as_ref(), bucket.store.clone());
-    Ok(())
-}
-
-async fn open(session: &dyn Session, listing: Listing) -> Result<Arc<dyn TableProvider>> {
+    let listing = list(&location.into()).await?;
     let objects = listing.objects.clone();
     let all_named = |format| objects.iter().all(|object| Format::of_path(&object.name) == Some(format));
     if all_named(Format::Csv) {
@@ -86,6 +70,19 @@ async fn open(session: &dyn Session, listing: Listing) -> Result<Arc<dyn TablePr
         types.schema().clone(),
         files.files.chunks(per_partition).map(partition).collect(),
     )?))
+}
+
+/// Lets DataFusion's own `CREATE EXTERNAL TABLE` and `COPY` reach the bucket of a URL. A local path needs nothing.
+pub fn register_store(session: &dyn Session, location: impl Into<Location>) -> Result<()> {
+    match location.into().resolve()? {
+        Place::Local(_) => Ok(()),
+        Place::Remote { bucket, .. } => register(session, &bucket),
+    }
+}
+
+fn register(session: &dyn Session, bucket: &Bucket) -> Result<()> {
+    session.runtime_env().register_object_store(ObjectStoreUrl::parse(&bucket.url)?.as_ref(), bucket.store.clone());
+    Ok(())
 }
 
 async fn listing_table(

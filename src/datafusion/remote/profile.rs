@@ -92,6 +92,10 @@ impl Profile {
         Ok(query)
     }
 
+    pub(crate) fn has_deduplication_token(&self) -> bool {
+        self.setting("insert_deduplication_token").is_some_and(|token| !token.is_empty())
+    }
+
     /// Whether more than a table's projection, filters and limit may be sent.
     pub(crate) fn runs_plans(&self) -> bool {
         let is_set = |(name, value): &(&str, &str)| match self.setting(name) {

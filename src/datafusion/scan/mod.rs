@@ -18,8 +18,10 @@ use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::utils::conjunction;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExecBuilder;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
 pub use self::progress::ScanProgress;
 use super::remote::RemoteQuery;
@@ -113,6 +115,15 @@ impl Scan<'_> {
             false => 1,
         }
     }
+}
+
+pub(super) fn pick_columns(positions: &[usize], input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let schema = input.schema();
+    let column = |&at: &usize| {
+        let name = schema.field(at).name();
+        ProjectionExpr::new(Arc::new(Column::new(name, at)), name)
+    };
+    Ok(Arc::new(ProjectionExec::try_new(positions.iter().map(column), input)?))
 }
 
 /// Never exact, or DataFusion would answer `count(*)` from them.

@@ -23,17 +23,17 @@ const SHORT: usize = 0x80;
 pub(crate) struct Strings {
     pub offsets: Offsets,
     pub bytes: Buffer,
-    /// Set only by a read that has checked every byte.
-    is_known_ascii: bool,
+    /// Known only after a read that has checked the bytes.
+    is_ascii: Option<bool>,
 }
 
 impl Strings {
     pub(crate) fn new(offsets: Offsets, bytes: Buffer) -> Self {
-        Self { offsets, bytes, is_known_ascii: false }
+        Self { offsets, bytes, is_ascii: None }
     }
 
     pub(crate) fn is_ascii(&self) -> bool {
-        self.is_known_ascii || vector::is_ascii(&self.bytes)
+        self.is_ascii.unwrap_or_else(|| vector::is_ascii(&self.bytes))
     }
 
     #[inline]
@@ -98,8 +98,8 @@ pub(super) async fn read(reader: &mut Reader<'_>, rows: usize) -> Result<Strings
     if offsets.total() > limit {
         offsets.ranges().try_for_each(|range| within(range.len() as u64, limit, "max_string_bytes").map(drop))?;
     }
-    let (bytes, is_known_ascii) = reader.input.read_text(reader.budget.charge(offsets.total(), 1)?).await?;
-    Ok(Strings { offsets, bytes: bytes.freeze(), is_known_ascii })
+    let (bytes, is_ascii) = reader.input.read_text(reader.budget.charge(offsets.total(), 1)?).await?;
+    Ok(Strings { offsets, bytes: bytes.freeze(), is_ascii: Some(is_ascii) })
 }
 
 pub(super) async fn read_prefixed(reader: &mut Reader<'_>, rows: usize) -> Result<Strings> {

@@ -120,11 +120,11 @@ impl Files {
 
     pub(crate) fn check_types(&self) -> Result<()> {
         let plain = |field: &Field| column_type(field).ok().map(|ty| Type::base(&ty).clone());
-        for file in self.files.iter() {
+        for file in self.files.iter().filter(|file| file.schema.fields() != self.schema.fields()) {
             for own in file.schema.fields() {
                 let first = self.schema.field_with_name(own.name())?;
                 let is_same = match (plain(own), plain(first)) {
-                    _ if file.schema.fields() == self.schema.fields() || own.data_type().is_null() => true,
+                    _ if own.data_type().is_null() => true,
                     (Some(own), Some(first)) if own == first => true,
                     _ => own.data_type().equals_datatype(first.data_type()) && !own.data_type().is_nested(),
                 };
