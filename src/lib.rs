@@ -35,6 +35,7 @@ pub mod local_server;
 mod native;
 mod protocol;
 mod quote;
+mod release;
 mod revision;
 #[cfg(feature = "store")]
 pub mod store;

@@ -51,6 +51,7 @@ impl Batches {
             None => None,
         };
         let ended = first.is_none();
+        exchange.connection.hold().set_stalled(true);
         let running = Arc::new(Mutex::new(Running { exchange: (!ended).then_some(exchange), waker: None }));
         cancel.as_ref().inspect(|handle| handle.watch_over(&running));
         Ok(Self { running, decoder, summary, first, kind, cancel, ended })
@@ -73,7 +74,9 @@ impl Batches {
         let running = &mut *lock(&self.running);
         running.waker = self.cancel.is_some().then(|| cx.waker().clone());
         let exchange = running.exchange.as_mut().ok_or_else(cancelled)?;
-        poll_batch(exchange, &self.decoder, &mut self.summary, cx)
+        let polled = poll_batch(exchange, &self.decoder, &mut self.summary, cx);
+        exchange.connection.hold().set_stalled(polled.is_ready());
+        polled
     }
 }
 

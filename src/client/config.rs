@@ -29,6 +29,7 @@ pub struct Config {
     pub(super) hosts: Vec<(String, Option<u16>)>,
     pub(super) user: String,
     pub(super) password: String,
+    named: Named,
     pub(super) database: Option<String>,
     pub(super) settings: Vec<Setting>,
     pub(super) compression: Option<Compression>,
@@ -64,6 +65,20 @@ pub(super) struct TlsOptions {
     pub server_name: Option<String>,
 }
 
+/// Which parts of the login were given, and are not defaults.
+#[derive(Clone, Copy, Default)]
+struct Named {
+    user: bool,
+    password: bool,
+}
+
+/// A default and the same value spelt out are one login.
+impl PartialEq for Named {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 const PLAIN_PORT: u16 = 9000;
 const TLS_PORT: u16 = 9440;
 
@@ -73,6 +88,7 @@ impl Config {
             hosts,
             user: "default".into(),
             password: String::new(),
+            named: Named::default(),
             database: None,
             settings: Vec::new(),
             compression: None,
@@ -140,7 +156,21 @@ impl Config {
     /// Sets the password.
     #[must_use]
     pub fn with_password(mut self, password: impl Into<String>) -> Self {
-        self.password = password.into();
+        (self.password, self.named.password) = (password.into(), true);
+        self
+    }
+
+    /// Takes the user from `CLICKHOUSE_USER` and the password from `CLICKHOUSE_PASSWORD`, where none was given.
+    #[must_use]
+    pub fn or_login_from_environment(self) -> Self {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        self.or_login(variable("CLICKHOUSE_USER"), variable("CLICKHOUSE_PASSWORD"))
+    }
+
+    pub(super) fn or_login(mut self, user: Option<String>, password: Option<String>) -> Self {
+        let has_secret = self.named.password || self.ssh_key_file.is_some() || self.cluster_secret.is_some();
+        self.user = user.filter(|_| !self.named.user).unwrap_or(self.user);
+        self.password = password.filter(|_| !has_secret).unwrap_or(self.password);
         self
     }
 
@@ -207,8 +237,8 @@ impl Config {
     fn set(&mut self, name: &str, text: &str) -> Result<bool> {
         let value = text.trim();
         match name {
-            "user" | "username" => self.user = text.into(),
-            "password" => self.password = text.into(),
+            "user" | "username" => (self.user, self.named.user) = (text.into(), true),
+            "password" => (self.password, self.named.password) = (text.into(), true),
             "database" => self.database = Some(text.to_owned()).filter(|name| !name.is_empty()),
             "compression" => self.compression = Some(value.parse()?),
             "strings" => self.read_options = self.read_options.clone().strings(value.parse()?),

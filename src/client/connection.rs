@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::effective::Assigned;
 use super::statement::Statement;
 use crate::error::{bail, error};
 use crate::io::Sender;
@@ -102,8 +103,9 @@ pub(super) struct Connection {
     pub sound_at: Option<Instant>,
     /// Whether a statement may have left state that another user must not meet.
     pub has_state: bool,
-    /// What `SET` statements have changed.
-    pub settings: Vec<Setting>,
+    pub assigned: Assigned,
+    /// Whether a `SET` has switched to a profile that `server` does not show yet.
+    pub has_new_profile: bool,
     /// What the `SET` that is under way changes if it succeeds.
     pub assignments: Vec<Setting>,
 }
@@ -171,7 +173,7 @@ impl Connection {
     async fn skip_reply(&mut self) -> Result<()> {
         loop {
             match self.receiver.next().await? {
-                Packet::EndOfStream => self.settings.append(&mut self.assignments),
+                Packet::EndOfStream => self.assigned.extend(self.assignments.drain(..)),
                 Packet::Exception(_) => {}
                 _ => continue,
             }

@@ -3,24 +3,11 @@
 use arrow::datatypes::{Schema, SchemaRef};
 
 use super::{Client, Query, TableName};
-use crate::convert::headers_of;
+use crate::convert::headers_on;
 use crate::error::bail;
-use crate::protocol::settings::Setting;
+use crate::release::Release;
 use crate::types::Type;
 use crate::{Result, quote};
-
-/// What lets the server take back any type that it has given out, unchanged.
-pub(super) fn type_permissions() -> [Setting; 6] {
-    [
-        ("flatten_nested", 0),
-        ("allow_suspicious_low_cardinality_types", 1),
-        ("allow_suspicious_fixed_string_types", 1),
-        ("allow_suspicious_variant_types", 1),
-        ("allow_experimental_nullable_tuple_type", 1),
-        ("data_type_default_nullable", 0),
-    ]
-    .map(|(name, value)| Setting::optional(name, value))
-}
 
 /// A `CREATE TABLE`, from [`Client::create_table`].
 ///
@@ -86,7 +73,8 @@ impl CreateTable {
     pub fn sql(&self) -> Result<String> {
         let guard = if self.if_not_exists { "IF NOT EXISTS " } else { "" };
         let engine = self.engine.as_deref().unwrap_or("MergeTree");
-        let mut sql = format!("CREATE TABLE {guard}{} ({}) ENGINE = {engine}", self.table, columns(&self.schema)?);
+        let columns = columns(&self.schema, self.client.server().release())?;
+        let mut sql = format!("CREATE TABLE {guard}{} ({columns}) ENGINE = {engine}", self.table);
         let is_merge_tree = engine.split('(').next().is_some_and(|name| name.trim().ends_with("MergeTree"));
         if let Some(key) = &self.partition_by {
             sql += &format!(" PARTITION BY ({key})");
@@ -112,17 +100,17 @@ impl CreateTable {
 
 impl Query {
     pub(crate) fn allowing_any_type(mut self) -> Self {
-        self.request.settings.extend(type_permissions());
+        self.request.allows_any_type = true;
         self
     }
 }
 
-fn columns(schema: &Schema) -> Result<String> {
+fn columns(schema: &Schema, release: Release) -> Result<String> {
     if schema.fields().is_empty() {
         bail!(Usage, "a table needs at least one column");
     }
     let mut columns = Vec::new();
-    for header in headers_of(schema)? {
+    for header in headers_on(schema, release)? {
         if header.ty.contains(&|ty| matches!(ty, Type::Nothing)) {
             bail!(
                 Unsupported,

@@ -6,17 +6,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::is_null;
 use arrow::datatypes::{DataType, Field, Schema};
 
-use super::create::type_permissions;
+use super::lookup::{Described, columns_of};
+use super::request::Request;
 use super::{Client, TableName};
 use crate::convert::IGNORE_NULLS_KEY;
 use crate::limits::Depth;
 use crate::protocol::settings::Setting;
 use crate::types::Type;
-use crate::{ReadOptions, Result, quote};
+use crate::{Result, quote};
 
 pub(super) struct DefaultsForNulls {
     select: String,
@@ -27,7 +28,7 @@ pub(super) struct DefaultsForNulls {
 impl DefaultsForNulls {
     /// `None` if no NULL can meet a column that holds none.
     pub(super) async fn new(client: &Client, table: &TableName, schema: &Schema) -> Result<Option<Self>> {
-        let described = describe(client, table).await?;
+        let described = columns_of(table, |sql| client.for_insert().query(sql)).await?;
         let (mut structure, mut items, mut flags) = (Vec::new(), Vec::new(), Vec::new());
         let mut spells_expression = false;
         for field in schema.fields() {
@@ -63,10 +64,12 @@ impl DefaultsForNulls {
         &self.select
     }
 
-    pub(super) fn settings(&self) -> impl Iterator<Item = Setting> {
-        let own = [Setting::new("insert_null_as_default", 1), Setting::new("prefer_column_name_to_alias", 0)];
+    pub(super) fn prepare(&self, request: &mut Request) {
+        request
+            .settings
+            .extend([Setting::new("insert_null_as_default", 1), Setting::new("prefer_column_name_to_alias", 0)]);
         // The server treats the structure of `input()` like that of a new table.
-        own.into_iter().chain(type_permissions())
+        request.allows_any_type = true;
     }
 
     /// Adds the flags, and lets the flagged columns' NULLs pass as any value.
@@ -95,12 +98,6 @@ fn stored_values(described: &[Described], schema: &Schema, flags: &[(String, Str
     format!("WITH {} ", described.iter().filter_map(alias).collect::<Vec<_>>().join(", "))
 }
 
-struct Described {
-    name: String,
-    type_name: String,
-    default: String,
-}
-
 impl Described {
     fn default_value(&self) -> String {
         let type_name = quote::string(&self.type_name);
@@ -109,23 +106,4 @@ impl Described {
             expression => format!("CAST(({expression}), {type_name})"),
         }
     }
-}
-
-async fn describe(client: &Client, table: &TableName) -> Result<Vec<Described>> {
-    let query = client.query(format!("DESCRIBE TABLE {table}")).read_options(ReadOptions::default());
-    let mut columns = Vec::new();
-    for batch in query.collect().await? {
-        for row in 0..batch.num_rows() {
-            let text = |name| {
-                let texts = batch.column_by_name(name).and_then(|column| column.as_string_opt::<i32>());
-                texts.filter(|texts| texts.is_valid(row)).map_or("", |texts| texts.value(row)).to_owned()
-            };
-            columns.push(Described {
-                name: text("name"),
-                type_name: text("type"),
-                default: text("default_expression"),
-            });
-        }
-    }
-    Ok(columns)
 }

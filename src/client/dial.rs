@@ -9,20 +9,24 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
+use super::cancel::lock;
 use super::connection::{Connection, Phase, Receiver};
+use super::effective::Assigned;
 use super::login::Login;
+use super::retry::TOO_MANY_QUERIES;
 use super::tls::Tls;
-use super::{Config, old_server};
+use super::{Config, profile};
 use crate::error::{bail, error};
 use crate::io::{Input, Origin, Sender};
 use crate::native::Dialect;
 use crate::protocol::hello::{addendum, agree_on_chunks};
-use crate::protocol::{Packet, PacketReader};
+use crate::protocol::{Packet, PacketReader, ServerInfo};
 use crate::revision::Gate;
 use crate::{Compression, Error, ErrorKind, Result};
 
 /// For this long, a host that failed is tried after the others.
 const SHUNNED_FOR: Duration = Duration::from_secs(30);
+const PROFILE_KEPT_FOR: Duration = Duration::from_secs(5);
 /// The server's codes for a wrong user or password, which no other host would take either.
 const REFUSED_LOGIN: [i32; 4] = [192, 193, 194, 516];
 
@@ -30,11 +34,28 @@ struct Host {
     name: String,
     port: u16,
     failed_at: Mutex<Option<Instant>>,
+    /// What the host last said when it was asked for the profile, and when.
+    profile: tokio::sync::Mutex<Option<(Instant, Arc<ServerInfo>)>>,
 }
 
 impl Host {
-    fn failed_at(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {
-        self.failed_at.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    /// Adds what Hello leaves out. Connections that open close together share one answer.
+    async fn complete(&self, mut connection: Connection, config: &Config) -> Result<Connection> {
+        if !profile::is_unknown(&connection) {
+            return Ok(connection);
+        }
+        let mut known = self.profile.lock().await;
+        let is_same =
+            |server: &ServerInfo| server.version() == connection.server.version() && connection.signer.is_none();
+        match known.as_ref().filter(|(_, server)| is_same(server)).cloned() {
+            Some((then, server)) if then.elapsed() < PROFILE_KEPT_FOR => connection.server = server,
+            earlier => match (profile::ask(&mut connection, config, earlier.is_none()).await, earlier) {
+                (Ok(()), _) => *known = Some((Instant::now(), connection.server.clone())),
+                (Err(error), Some((_, server))) if error.code() == Some(TOO_MANY_QUERIES) => connection.server = server,
+                (Err(error), _) => return Err(error),
+            },
+        }
+        Ok(connection)
     }
 }
 
@@ -55,7 +76,12 @@ pub(super) struct Dialer {
 
 impl Dialer {
     pub(super) fn new(config: Config) -> Result<Self> {
-        let hosts = config.hosts().into_iter().map(|(name, port)| Host { name, port, failed_at: Mutex::new(None) });
+        let hosts = config.hosts().into_iter().map(|(name, port)| Host {
+            name,
+            port,
+            failed_at: Mutex::default(),
+            profile: Default::default(),
+        });
         Ok(Self {
             hosts: hosts.collect(),
             // A random start spreads short-lived programs too.
@@ -68,7 +94,7 @@ impl Dialer {
 
     pub(super) async fn connect(&self) -> Result<Connection> {
         let (mut order, shunned): (Vec<_>, Vec<_>) =
-            self.hosts.iter().partition(|host| host.failed_at().is_none_or(|then| then.elapsed() > SHUNNED_FOR));
+            self.hosts.iter().partition(|host| lock(&host.failed_at).is_none_or(|then| then.elapsed() > SHUNNED_FOR));
         if !self.config.in_order && !order.is_empty() {
             let first = self.turn.fetch_add(1, Ordering::Relaxed) % order.len();
             order.rotate_left(first);
@@ -76,7 +102,7 @@ impl Dialer {
         let mut failure: Option<Error> = None;
         for host in order.into_iter().chain(shunned) {
             let outcome = self.connect_to(host).await;
-            *host.failed_at() = outcome.is_err().then(Instant::now);
+            *lock(&host.failed_at) = outcome.is_err().then(Instant::now);
             let error = match outcome {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error.context(format_args!("cannot connect to {host}")),
@@ -111,7 +137,7 @@ impl Dialer {
             };
             match attempt.await {
                 Ok(connection) => {
-                    return old_server::complete(connection, &self.config).await.map_err(|error| {
+                    return host.complete(connection, &self.config).await.map_err(|error| {
                         let may_be_refused = self.config.cluster.is_some() && error.kind() == ErrorKind::Connection;
                         if may_be_refused { error.note(CLUSTER_HINT) } else { error }
                     });
@@ -183,7 +209,8 @@ impl Dialer {
             phase: Phase::Idle,
             sound_at: Some(Instant::now()),
             has_state: false,
-            settings: Vec::new(),
+            assigned: Assigned::default(),
+            has_new_profile: false,
             assignments: Vec::new(),
         })
     }

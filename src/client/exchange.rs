@@ -1,37 +1,33 @@
 //! One statement on one connection, from its Query packet to the end of the reply.
 
 use std::future::poll_fn;
-use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
 use arrow::array::RecordBatch;
 
 use super::connection::Phase;
+use super::effective::Settings;
+use super::overrides::{CACHE_SETTING, overrides};
 use super::pool::Lease;
+use super::profile::{self, PROFILE_SETTING};
 use super::request::{ProgressCallback, Request};
 use super::statement::{Kind, Statement};
 use super::summary::trace_server_log;
-use super::{Client, Summary};
-use crate::convert::{Encoder, headers_of};
+use super::{Client, Summary, overflow};
+use crate::convert::{Encoder, headers_on};
 use crate::error::bail;
 use crate::native::{Block, Dialect};
 use crate::protocol::Packet;
 use crate::protocol::data::DataPacket;
 use crate::protocol::query::QueryPacket;
-use crate::protocol::settings::{self, Setting, is_on};
-use crate::types::Zone;
-use crate::{Compression, Error, Limits, Result};
+use crate::release::Feature;
+use crate::{Compression, Limits, Result};
 
-const CODEC_SETTING: &str = "network_compression_method";
-const EVENTS_SETTING: &str = "send_profile_events";
 const BINARY_TYPES_IN: &str = "input_format_native_decode_types_in_binary_format";
 const BINARY_TYPES_OUT: &str = "output_format_native_encode_types_in_binary_format";
 /// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
 const NARROW_DATES: (i32, i32) = (-25_567, 120_529);
-/// The first releases that were seen to hold the years 0000 to 9999.
-const WIDE_DATETIME64_SINCE: (u64, u64, u64) = (26, 7, 0);
-const WIDE_DATE32_SINCE: (u64, u64, u64) = (26, 9, 0);
 
 /// Takes the packets that only report on the statement.
 pub(super) struct Observer {
@@ -65,8 +61,10 @@ impl Observer {
 pub(super) struct Exchange {
     pub connection: Lease,
     pub observer: Observer,
-    /// From the client, the session, the request and the SQL, in that order.
-    settings: Vec<Setting>,
+    pub settings: Settings,
+    /// Whether the result must be whole even under an overflow mode that the caller set.
+    exact: bool,
+    started: Instant,
 }
 
 impl Exchange {
@@ -79,20 +77,29 @@ impl Exchange {
         sent: &mut bool,
     ) -> Result<Self> {
         let config = client.config();
-        let connection = client.lease().await?;
-        let of_session = &connection.settings;
-        let overridden = |setting: &&Setting| settings::last(of_session, &setting.name).is_some();
-        let mut sent_settings = preferences(client, request, &connection);
-        sent_settings.extend(config.settings.iter().filter(|setting| !overridden(setting)).cloned());
-        sent_settings.extend(request.settings.iter().cloned());
+        let mut connection = client.lease(statement.takes_rows).await?;
+        if std::mem::take(&mut connection.has_new_profile) {
+            profile::ask(&mut connection, config, true).await?;
+        }
+        let mut settings = Settings::new(&connection.server, config, Some(&connection.assigned));
+        settings.extend(request.settings.iter().cloned());
+        let overrides = overrides(&settings, request, statement.kind, connection.codec, &client.shared.refusals)?;
+        settings.extend(overrides.iter().cloned());
+        // The query cache refuses system tables, and leaves a secondary query alone. In such a query the server would
+        // pass over an override that the user may not make.
+        let avoids_cache = request.is_lookup && settings.flag(CACHE_SETTING) == Some(true) && overrides.is_empty();
+        let of_url = config.settings.iter().filter(|setting| !connection.assigned.has(&setting.name));
+        let sent_settings: Vec<_> = of_url.chain(&request.settings).cloned().chain(overrides).collect();
         let mut exchange = Self {
             observer: Observer {
                 limits: config.limits,
                 profile_events: request.profile_events,
                 on_progress: request.on_progress.clone(),
             },
-            settings: [&connection.settings[..], &sent_settings].concat(),
+            settings,
             connection,
+            exact: request.exact,
+            started: Instant::now(),
         };
         *summary = Summary::default();
         summary.query_id = request.query_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
@@ -107,7 +114,7 @@ impl Exchange {
             settings: &sent_settings,
             parameters: &parameters(request, statement)?,
             stage: request.stage,
-            secondary: request.secondary,
+            secondary: request.secondary || avoids_cache,
             compressed,
             signer: exchange.connection.signer.as_ref(),
         };
@@ -127,6 +134,7 @@ impl Exchange {
         reader.expect(dialect, compressed);
         reader.input.take_counts();
         connection.assignments = if statement.kind == Kind::Set { statement.settings.clone() } else { Vec::new() };
+        connection.has_new_profile = connection.assignments.iter().any(|setting| setting.name == PROFILE_SETTING);
         connection.has_state |= matches!(statement.kind, Kind::Set | Kind::Other);
         connection.phase = Phase::Unknown;
         connection.sender.queue(&query);
@@ -143,7 +151,8 @@ impl Exchange {
         let Some(first) = batches.first().filter(|first| first.num_columns() > 0 && !name.is_empty()) else {
             bail!(Usage, "it needs a name and a batch with columns, which may have no rows");
         };
-        let (headers, encoder, mut rows) = (headers_of(first.schema_ref())?, self.encoder(), 0);
+        let headers = headers_on(first.schema_ref(), self.settings.release())?;
+        let (encoder, mut rows) = (self.encoder(), 0);
         let packet = |batch| {
             let batch = super::rows::in_order_of(&headers, batch)?;
             let columns = encoder.batch(&headers, &batch, rows)?;
@@ -153,24 +162,12 @@ impl Exchange {
         batches.iter().map(packet).collect()
     }
 
-    /// The value that a setting has for this statement, unless it is the server's default.
-    pub(super) fn setting(&self, name: &str) -> Option<&str> {
-        settings::last(&self.settings, name).or_else(|| self.connection.server.setting(name))
-    }
-
-    pub(super) fn zone(&self) -> Zone {
-        let named =
-            self.setting("session_timezone").filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("DEFAULT"));
-        Zone::new(named.unwrap_or(self.connection.server.timezone()))
-    }
-
     pub(super) fn encoder(&self) -> Encoder {
-        let mut encoder = Encoder::new(self.zone());
-        let version = self.connection.server.version();
-        if version < WIDE_DATETIME64_SINCE {
+        let (mut encoder, release) = (Encoder::new(self.settings.zone()), self.settings.release());
+        if !release.has(Feature::WideDateTime64) {
             encoder.datetime64_days = NARROW_DATES;
         }
-        if version < WIDE_DATE32_SINCE {
+        if !release.has(Feature::WideDate32) {
             encoder.date32_days = NARROW_DATES;
         }
         encoder
@@ -183,7 +180,7 @@ impl Exchange {
     fn dialect(&self, binary_types: &str) -> Dialect {
         Dialect {
             revision: self.connection.server.revision,
-            binary_types: self.setting(binary_types).is_some_and(is_on),
+            binary_types: self.settings.flag(binary_types) == Some(true),
         }
     }
 
@@ -199,7 +196,8 @@ impl Exchange {
                 }
                 Packet::EndOfStream => {
                     (connection.phase, connection.sound_at) = (Phase::Idle, Some(Instant::now()));
-                    connection.settings.append(&mut connection.assignments);
+                    connection.assigned.extend(connection.assignments.drain(..));
+                    self.check_whole(summary)?;
                 }
                 Packet::Exception(_) => (connection.phase, connection.sound_at) = (Phase::Idle, None),
                 _ => {}
@@ -210,6 +208,17 @@ impl Exchange {
                 None => {}
             }
         }
+    }
+
+    fn check_whole(&self, summary: &mut Summary) -> Result<()> {
+        match overflow::reached(&self.settings, summary, self.started.elapsed()) {
+            Some((mode, limit)) if self.exact || !self.settings.is_chosen(mode) => bail!(
+                Limit,
+                "the result may be cut short: the query reached {limit}, and this user cannot set {mode} to 'throw'"
+            ),
+            reached => summary.cut_short_by = reached.map(|(_, limit)| limit),
+        }
+        Ok(())
     }
 
     pub(super) async fn packet(&mut self, summary: &mut Summary) -> Result<Packet> {
@@ -224,33 +233,6 @@ impl Exchange {
             other => Err(other.unexpected()),
         }
     }
-}
-
-/// Settings that only save work. Nothing depends on them, so a user who may not change them goes without.
-fn preferences(client: &Client, request: &Request, connection: &Lease) -> Vec<Setting> {
-    if connection.server.has_fixed_settings() || client.shared.refuses_preferences.load(Ordering::Relaxed) {
-        return Vec::new();
-    }
-    let codec = match connection.codec {
-        Compression::None => None,
-        Compression::Lz4 => Some(Setting::optional(CODEC_SETTING, "lz4")),
-        Compression::Zstd => Some(Setting::optional(CODEC_SETTING, "zstd")),
-    };
-    let spares_events = !request.profile_events && connection.server.version() >= (25, 11, 0);
-    let all = codec.into_iter().chain(spares_events.then(|| Setting::optional(EVENTS_SETTING, 0)));
-    all.filter(|setting| settings::last(&connection.settings, &setting.name).is_none()).collect()
-}
-
-/// Whether the server turned a statement down for one of our preferences, which are then dropped for good.
-pub(super) fn drops_preferences(client: &Client, error: &Error) -> bool {
-    const READONLY: i32 = 164;
-    const CONSTRAINT_VIOLATION: i32 = 452;
-    matches!(error.code(), Some(READONLY | CONSTRAINT_VIOLATION))
-        && [CODEC_SETTING, EVENTS_SETTING].iter().any(|name| error.to_string().contains(name))
-        && {
-            client.shared.refuses_preferences.store(true, Ordering::Relaxed);
-            true
-        }
 }
 
 fn parameters(request: &Request, statement: &Statement) -> Result<Vec<(String, String)>> {

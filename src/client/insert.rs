@@ -97,7 +97,7 @@ impl Insert {
     /// One of several statements that do this insert together. Each needs a token and an id of its own.
     #[cfg(feature = "store")]
     pub(crate) fn part(&self, name: &str) -> Self {
-        let mut part = self.clone();
+        let mut part = Self { client: self.client.queueing(), ..self.clone() };
         let tokens = part.request.settings.iter_mut().filter(|setting| setting.name == TOKEN_SETTING);
         for label in tokens.map(|token| &mut token.value).chain(&mut part.request.query_id) {
             *label = format!("{label}:{name}");
@@ -105,10 +105,10 @@ impl Insert {
         part
     }
 
-    /// Whether statements can run side by side.
+    /// How many statements can run side by side.
     #[cfg(feature = "store")]
-    pub(crate) fn is_pooled(&self) -> bool {
-        !self.client.is_session()
+    pub(crate) fn most_at_once(&self) -> usize {
+        self.client.most_at_once()
     }
 
     /// Inserts one batch.
@@ -161,7 +161,7 @@ impl Insert {
             false => None,
         };
         self.request.sql = format!("{target} {}", defaults.as_ref().map_or("VALUES", DefaultsForNulls::select));
-        self.request.settings.extend(defaults.iter().flat_map(DefaultsForNulls::settings));
+        defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
         Ok(defaults)
     }
 }

@@ -7,13 +7,18 @@ mod connection;
 mod create;
 mod defaults;
 mod dial;
+mod effective;
 mod exchange;
 mod insert;
 mod inserter;
+mod load;
 mod login;
-mod old_server;
+mod lookup;
+mod overflow;
+mod overrides;
 mod parameter;
 mod pool;
+mod profile;
 mod query;
 mod records;
 mod request;
@@ -23,12 +28,11 @@ mod statement;
 mod summary;
 mod table_name;
 mod tls;
+mod trust;
 mod url;
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 
@@ -48,8 +52,11 @@ use crate::protocol::{Packet, table_status};
 use crate::revision::Gate;
 use crate::{Result, ServerInfo, TableStatus};
 #[cfg(feature = "datafusion")]
-pub(crate) use {config::flag, url::decode};
+pub(crate) use {config::flag, lookup::Described, lookup::columns_of, url::Url, url::decode};
 
+pub(crate) use effective::Settings;
+use load::Role;
+use overrides::Refusals;
 use pool::{Lease, Pinned, Pool};
 
 /// A pool of connections to a server, or to several that hold the same data. Clones are cheap and share the pool.
@@ -59,14 +66,16 @@ use pool::{Lease, Pinned, Pool};
 pub struct Client {
     shared: Arc<Shared>,
     pinned: Option<Pinned>,
-    /// How long a statement waits for the pool before it opens a connection beyond it.
-    patience: Option<Duration>,
+    /// What its statements count as in the pool, if not as what they are.
+    role: Option<Role>,
+    /// Whether they wait while the server has too many queries, instead of failing.
+    queues: bool,
 }
 
 struct Shared {
     pool: Pool,
     server: Arc<ServerInfo>,
-    refuses_preferences: AtomicBool,
+    refusals: Refusals,
 }
 
 impl Client {
@@ -78,9 +87,9 @@ impl Client {
     /// Connects, so that a wrong host or password shows at once.
     pub async fn with_config(config: Config) -> Result<Self> {
         let pool = Pool::new(config)?;
-        let server = pool.lease().await?.server.clone();
-        let shared = Arc::new(Shared { pool, server, refuses_preferences: false.into() });
-        Ok(Self { shared, pinned: None, patience: None })
+        let server = pool.lease(Role::Query).await?.server.clone();
+        let shared = Arc::new(Shared { pool, server, refusals: Refusals::default() });
+        Ok(Self { shared, pinned: None, role: None, queues: false })
     }
 
     /// The options that this client was made with.
@@ -115,12 +124,12 @@ impl Client {
 
     /// Checks that a server answers.
     pub async fn ping(&self) -> Result<()> {
-        self.lease().await?.ping().await
+        self.lease(false).await?.ping().await
     }
 
     /// Asks a server how current its copy of a table is. `None` if it has no such table.
     pub async fn table_status(&self, table: impl Into<TableName>) -> Result<Option<TableStatus>> {
-        let (table, mut connection) = (table.into(), self.lease().await?);
+        let (table, mut connection) = (table.into(), self.lease(false).await?);
         if !connection.server.revision.has(Gate::TablesStatus) {
             bail!(Unsupported, "a table's status needs revision {}", Gate::TablesStatus as u64);
         }
@@ -132,20 +141,45 @@ impl Client {
     /// Tells one session from another, since each has its own temporary tables and settings.
     #[cfg(feature = "datafusion")]
     pub(crate) fn session_key(&self) -> Option<usize> {
-        self.pinned.as_ref().map(|pinned| Arc::as_ptr(&pinned.0).addr())
+        self.pinned.as_ref().map(|pinned| Arc::as_ptr(&pinned.connection).addr())
     }
 
     /// A client on one connection that the pool does not count. A session is one already.
     #[cfg(feature = "datafusion")]
     pub(crate) async fn outside_pool(&self) -> Result<Self> {
-        if self.pinned.is_some() { Ok(self.clone()) } else { Ok(self.session().await?.0) }
+        if self.pinned.is_some() { Ok(self.clone()) } else { Ok(self.session().await?.0.queueing()) }
     }
 
-    /// A client that goes beyond a busy pool. A plan may need all of its streams at once, so the connections that one
-    /// of them waits for could be held by the others for ever.
+    /// For the statements of a plan, which may need all of them at once.
     #[cfg(feature = "datafusion")]
-    pub(crate) fn impatient(&self) -> Self {
-        Self { patience: Some(Duration::from_millis(100)), ..self.clone() }
+    pub(crate) fn for_scans(&self) -> Self {
+        Self { role: Some(Role::Scan), ..self.queueing() }
+    }
+
+    /// For what an insert asks before it begins, when its source may hold a connection already.
+    pub(crate) fn for_insert(&self) -> Self {
+        Self { role: self.role.or(Some(Role::Insert)), ..self.clone() }
+    }
+
+    /// For a job that runs several statements at once, and so may reach a cap on concurrent queries by itself.
+    pub(crate) fn queueing(&self) -> Self {
+        Self { queues: true, ..self.clone() }
+    }
+
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn load(&self) -> &load::Load {
+        &self.shared.pool.load
+    }
+
+    /// The settings of a statement that has none of its own.
+    pub(crate) fn settings(&self) -> Settings {
+        Settings::new(&self.shared.server, self.config(), self.pinned.as_ref().map(|pinned| &pinned.assigned))
+    }
+
+    /// How many statements can run side by side.
+    #[cfg(feature = "store")]
+    pub(crate) fn most_at_once(&self) -> usize {
+        if self.is_session() { 1 } else { self.config().pool_size.min(self.settings().most_at_once()) }
     }
 
     #[cfg(feature = "store")]
@@ -153,11 +187,12 @@ impl Client {
         self.pinned.is_some()
     }
 
-    async fn lease(&self) -> Result<Lease> {
-        match (&self.pinned, self.patience) {
-            (Some(pinned), _) => pinned.lease(self.config()).await,
-            (None, Some(patience)) => self.shared.pool.lease_or_dial(patience).await,
-            (None, None) => self.shared.pool.lease().await,
+    async fn lease(&self, sends_rows: bool) -> Result<Lease> {
+        match &self.pinned {
+            Some(pinned) => pinned.lease(self.config()).await,
+            None => {
+                self.shared.pool.lease(self.role.unwrap_or(if sends_rows { Role::Insert } else { Role::Query })).await
+            }
         }
     }
 }

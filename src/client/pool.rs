@@ -2,7 +2,6 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::Duration;
 
 use deadpool::managed::{self, Metrics, Object, PoolError, RecycleResult, Timeouts};
 use tokio::runtime::Handle;
@@ -12,6 +11,8 @@ use tokio::time::timeout;
 use super::Config;
 use super::connection::{Connection, Phase};
 use super::dial::Dialer;
+use super::effective::Assigned;
+use super::load::{Hold, Load, PATIENCE, Role};
 use crate::error::{bail, error};
 use crate::{Error, ErrorKind, Result};
 
@@ -28,57 +29,79 @@ impl managed::Manager for Dialer {
     }
 }
 
-#[derive(Clone)]
-pub(super) struct Pool(managed::Pool<Dialer>);
+pub(super) struct Pool {
+    connections: managed::Pool<Dialer>,
+    pub load: Load,
+}
 
 impl Pool {
     pub(super) fn new(config: Config) -> Result<Self> {
-        let (size, wait) = (config.pool_size, config.pool_timeout);
-        let builder = managed::Pool::builder(Dialer::new(config)?).max_size(size).wait_timeout(Some(wait));
-        builder.runtime(deadpool::Runtime::Tokio1).build().map(Self).map_err(|e| Error::wrap(ErrorKind::Usage, e))
+        let size = config.pool_size;
+        let builder = managed::Pool::builder(Dialer::new(config)?).max_size(size).runtime(deadpool::Runtime::Tokio1);
+        Ok(Self { connections: builder.build().map_err(|e| Error::wrap(ErrorKind::Usage, e))?, load: Load::default() })
     }
 
     pub(super) fn config(&self) -> &Config {
-        &self.0.manager().config
+        &self.connections.manager().config
     }
 
-    pub(super) async fn lease(&self) -> Result<Lease> {
-        match self.0.get().await {
-            Ok(connection) => Ok(Lease(Some(Loan::Pooled(connection)))),
-            Err(PoolError::Backend(error)) => Err(error),
-            Err(_) => {
-                let Config { pool_size, pool_timeout, .. } = self.config();
-                bail!(
+    /// A pooled connection, or else one beyond the pool that is closed after its statement.
+    pub(super) async fn lease(&self, role: Role) -> Result<Lease> {
+        let Config { pool_size, pool_timeout, .. } = *self.config();
+        // The plan's other scans make room in the end, however long they take.
+        let wait = (role != Role::Scan).then_some(pool_timeout);
+        let timeouts = Timeouts { wait, ..Timeouts::default() };
+        let beyond = async {
+            loop {
+                tokio::time::sleep(PATIENCE).await;
+                // A place that is being filled with a new connection is no reason to open another.
+                if self.load.pooled_count() < pool_size {
+                    continue;
+                }
+                match self.load.extra(role, pool_size) {
+                    Some(hold) => return hold,
+                    None if role == Role::Scan => self.load.want_room(),
+                    None => {}
+                }
+            }
+        };
+        let hold = tokio::select! {
+            biased;
+            pooled = self.connections.timeout_get(&timeouts) => return match pooled {
+                Ok(connection) => Ok(Lease { loan: Some(Loan::Pooled(connection)), hold: self.load.pooled(role) }),
+                Err(PoolError::Backend(error)) => Err(error),
+                Err(_) => bail!(
                     Timeout,
                     "timed out: all {pool_size} connections were busy for {pool_timeout:?} (pool_size, pool_timeout)"
-                )
-            }
-        }
-    }
-
-    /// A pooled connection if one comes free within `patience`, or else one that is closed after its statement.
-    pub(super) async fn lease_or_dial(&self, patience: Duration) -> Result<Lease> {
-        match self.0.timeout_get(&Timeouts { wait: Some(patience), ..self.0.timeouts() }).await {
-            Ok(connection) => Ok(Lease(Some(Loan::Pooled(connection)))),
-            Err(PoolError::Backend(error)) => Err(error),
-            Err(_) => Ok(Lease(Some(Loan::Extra(Box::pin(self.0.manager().connect()).await?)))),
-        }
+                ),
+            },
+            hold = beyond => hold,
+        };
+        Ok(Lease { loan: Some(Loan::Extra(self.dial().await?)), hold })
     }
 
     /// A connection of its own, which takes no place in the pool.
     pub(super) async fn pin(&self) -> Result<Pinned> {
-        Ok(Pinned(Arc::new(Mutex::new(Ok(Box::pin(self.0.manager().connect()).await?)))))
+        let connection = self.dial().await?;
+        Ok(Pinned { assigned: connection.assigned.clone(), connection: Arc::new(Mutex::new(Ok(connection))) })
+    }
+
+    async fn dial(&self) -> Result<Connection> {
+        Box::pin(self.connections.manager().connect()).await
     }
 }
 
-/// A session's connection, or why it was lost.
 #[derive(Clone)]
-pub(super) struct Pinned(pub(super) Arc<Mutex<Result<Connection>>>);
+pub(super) struct Pinned {
+    /// A session's connection, or why it was lost.
+    pub connection: Arc<Mutex<Result<Connection>>>,
+    pub assigned: Assigned,
+}
 
 impl Pinned {
     pub(super) async fn lease(&self, config: &Config) -> Result<Lease> {
         let busy = |_| error!(Timeout, "timed out: the session is still busy with an earlier statement (pool_timeout)");
-        let guard = timeout(config.pool_timeout, self.0.clone().lock_owned()).await.map_err(busy)?;
+        let guard = timeout(config.pool_timeout, self.connection.clone().lock_owned()).await.map_err(busy)?;
         let limit = config.handshake_timeout;
         // On a task of its own, since a Ping that is dropped halfway would cost the session.
         let checked = tokio::spawn(async move {
@@ -92,7 +115,9 @@ impl Pinned {
         });
         let guard = checked.await.map_err(|error| Error::wrap(ErrorKind::Cancelled, error))?;
         match &*guard {
-            Ok(_) => Ok(Lease(Some(Loan::Pinned(guard, Handle::current())))),
+            Ok(_) => {
+                Ok(Lease { loan: Some(Loan::Pinned(guard, Handle::current())), hold: Hold::new(Role::Query, false) })
+            }
             Err(cause) => bail!(Connection, "the session and its state were lost ({cause}); open a new one"),
         }
     }
@@ -106,13 +131,22 @@ enum Loan {
 }
 
 /// A connection on loan. Dropping it stops whatever the connection is doing.
-pub(super) struct Lease(Option<Loan>);
+pub(super) struct Lease {
+    loan: Option<Loan>,
+    hold: Hold,
+}
+
+impl Lease {
+    pub(super) fn hold(&self) -> &Hold {
+        &self.hold
+    }
+}
 
 impl Deref for Lease {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
-        match &self.0 {
+        match &self.loan {
             Some(Loan::Pooled(connection)) => connection,
             Some(Loan::Extra(connection)) => connection,
             Some(Loan::Pinned(guard, _)) => guard.as_ref().expect("a lost session is not leased"),
@@ -123,7 +157,7 @@ impl Deref for Lease {
 
 impl DerefMut for Lease {
     fn deref_mut(&mut self) -> &mut Connection {
-        match &mut self.0 {
+        match &mut self.loan {
             Some(Loan::Pooled(connection)) => connection,
             Some(Loan::Extra(connection)) => connection,
             Some(Loan::Pinned(guard, _)) => guard.as_mut().expect("a lost session is not leased"),
@@ -135,7 +169,7 @@ impl DerefMut for Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let (is_idle, has_state) = (self.phase == Phase::Idle, self.has_state);
-        match self.0.take() {
+        match self.loan.take() {
             Some(Loan::Pooled(connection)) if !is_idle || has_state => drop(Object::take(connection)),
             Some(Loan::Pinned(mut guard, runtime)) if !is_idle => {
                 let cut_off = Err(error!(Connection, "a statement was cut off"));

@@ -6,6 +6,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use super::cancel::unless_cancelled;
 use super::connection::Phase;
 use super::exchange::Exchange;
+use super::overrides::is_refusal;
 use super::request::{Request, request_options};
 use super::retry::{Retries, with_outcome};
 use super::rows::{self, Conversions};
@@ -13,7 +14,6 @@ use super::statement::{Kind, Statement};
 use super::{Batches, Client, InsertSummary, Parameter, Summary};
 use crate::convert::{BatchDecoder, Mapping};
 use crate::error::bail;
-use crate::protocol::settings::is_on;
 use crate::{BoxError, ReadOptions, Result, Stage};
 
 /// A statement in ClickHouse's SQL, from [`Client::query`].
@@ -76,6 +76,12 @@ impl Query {
         self
     }
 
+    /// For SQL that the client wrote: no setting may add, drop or reshape rows.
+    pub(crate) fn exact(mut self) -> Self {
+        self.request.exact = true;
+        self
+    }
+
     /// Runs the statement, and returns once its first rows are there or it has ended.
     pub async fn stream(self) -> Result<Batches> {
         let statement = Statement::new(&self.request.sql);
@@ -90,7 +96,13 @@ impl Query {
             }
         };
         let outcome = unless_cancelled(self.request.cancel.as_ref(), attempts).await;
-        outcome.map_err(|error| if sent { with_outcome(error, statement.kind) } else { error })
+        outcome.map_err(|error| match sent {
+            true if self.request.exact && statement.kind == Kind::Read && is_refusal(&error) => {
+                error.note("if the profile has that setting, it would change the answer, and this user cannot reset it")
+            }
+            true => with_outcome(error, statement.kind),
+            false => error,
+        })
     }
 
     async fn attempt(&self, statement: &Statement, sent: &mut bool) -> Result<Batches> {
@@ -104,10 +116,11 @@ impl Query {
                 "the server waits for the rows of this INSERT; put them in the SQL, or send them with `insert`"
             );
         }
-        let mapping = Mapping::new(self.read_options.as_ref().unwrap_or(config.read_options()), exchange.zone());
+        let mapping =
+            Mapping::new(self.read_options.as_ref().unwrap_or(config.read_options()), exchange.settings.zone());
         let mut decoder =
             BatchDecoder::new(mapping, first.as_ref().map_or(&[], |block| &block.headers), config.limits())?;
-        decoder.escaped_dots = exchange.setting("json_type_escape_dots_in_keys").is_some_and(is_on);
+        decoder.escaped_dots = exchange.settings.flag("json_type_escape_dots_in_keys") == Some(true);
         Batches::open(exchange, decoder, first, summary, statement.kind, self.request.cancel.clone()).await
     }
 

@@ -21,6 +21,12 @@ pub(super) struct Request {
     pub trace: Option<TraceContext>,
     pub stage: Stage,
     pub secondary: bool,
+    /// Whether the client wrote the SQL and needs just the rows that it says, whatever the settings are.
+    pub exact: bool,
+    /// Whether it reads system tables.
+    pub is_lookup: bool,
+    /// Whether it declares columns, which may have any type that the server has.
+    pub allows_any_type: bool,
     pub profile_events: bool,
     pub on_progress: Option<ProgressCallback>,
     pub cancel: Option<CancelHandle>,

@@ -1,31 +1,41 @@
 //! When a statement is tried again, and what its error says when it is not.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Client;
-use super::exchange::drops_preferences;
+use super::load::PATIENCE;
 use super::statement::Kind;
 use crate::{Error, ErrorKind};
 
 /// Errors that the server raises before it runs anything: unknown names, syntax, rights and settings.
 const BEFORE_RUNNING: [i32; 11] = [16, 20, 46, 47, 60, 62, 81, 115, 164, 452, 497];
+/// The server, or this user, runs as many queries as are allowed.
+pub(super) const TOO_MANY_QUERIES: i32 = 202;
+/// More than there are settings that the client can do without.
+const MAX_REFUSALS: usize = 16;
 
 pub(super) struct Retries<'a> {
     client: &'a Client,
     used: usize,
-    dropped_preferences: bool,
+    refusals: usize,
+    waits: u32,
+    started: Instant,
 }
 
 impl<'a> Retries<'a> {
     pub(super) fn new(client: &'a Client) -> Self {
-        Self { client, used: 0, dropped_preferences: false }
+        Self { client, used: 0, refusals: 0, waits: 0, started: Instant::now() }
     }
 
     /// Whether to try again after `error`. `harmless` says that a second run cannot repeat an effect.
     pub(super) async fn allow(&mut self, error: &Error, harmless: bool) -> bool {
-        if !self.dropped_preferences && drops_preferences(self.client, error) {
-            self.dropped_preferences = true;
+        let shared = &self.client.shared;
+        if self.refusals < MAX_REFUSALS && shared.refusals.learn(error) {
+            self.refusals += 1;
             return true;
+        }
+        if error.code() == Some(TOO_MANY_QUERIES) && self.client.queues && harmless {
+            return self.wait_in_line().await;
         }
         let is_broken = error.kind() == ErrorKind::Connection && self.client.pinned.is_none();
         if !is_broken || !harmless || self.used >= self.client.config().retries {
@@ -36,6 +46,13 @@ impl<'a> Retries<'a> {
         tokio::time::sleep(Duration::from_millis(100) * self.used.min(20) as u32).await;
         self.used += 1;
         true
+    }
+
+    async fn wait_in_line(&mut self) -> bool {
+        self.client.shared.pool.load.want_room();
+        tokio::time::sleep(PATIENCE.min(Duration::from_millis(5) * (self.waits + 1))).await;
+        self.waits += 1;
+        self.started.elapsed() < self.client.config().pool_timeout
     }
 }
 

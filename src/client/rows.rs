@@ -8,6 +8,7 @@ use futures::{Stream, StreamExt};
 
 use super::cancel::unless_cancelled;
 use super::connection::{Connection, Phase};
+use super::effective::Settings;
 use super::exchange::Exchange;
 use super::request::Request;
 use super::retry::Retries;
@@ -18,13 +19,10 @@ use crate::io::Sender;
 use crate::native::Header;
 use crate::protocol::Packet;
 use crate::protocol::data::DataPacket;
-use crate::protocol::settings::is_on;
+use crate::release::{Feature, Release};
 use crate::revision::Gate;
 use crate::types::Zone;
 use crate::{BoxError, Compression, Error, ErrorKind, Result};
-
-/// Since this release, inserts are asynchronous unless a setting says otherwise.
-const ASYNC_BY_DEFAULT_SINCE: (u64, u64, u64) = (26, 2, 0);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Conversions {
@@ -89,9 +87,10 @@ async fn run(
     (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
     encoder.session = zone;
     let end = DataPacket::end(dialect)?;
+    let hold = exchange.connection.hold().clone();
     let Connection { sender, receiver, codec, phase, .. } = &mut *exchange.connection;
     let writing = async {
-        while let Some(batch) = batches.next().await {
+        while let Some(batch) = hold.while_waiting(batches.next()).await {
             let batch = batch?;
             let batch = in_order_of(&headers, &batch)?;
             if batch.num_rows() == 0 {
@@ -130,7 +129,7 @@ async fn run(
     exchange.connection.phase = Phase::Replying;
     match exchange.packet(&mut summary).await? {
         Packet::EndOfStream => {
-            Ok(InsertSummary { rows: sent.rows, queued: is_only_queued(&exchange), server: summary })
+            Ok(InsertSummary { rows: sent.rows, queued: is_only_queued(&exchange.settings), server: summary })
         }
         other => Err(other.unexpected()),
     }
@@ -154,7 +153,7 @@ async fn begin(
     let mut exchange = Exchange::start(client, request, statement, summary, &mut false).await?;
     let block = exchange.first_block(summary).await?.ok_or_else(|| Packet::EndOfStream.unexpected())?;
     exchange.connection.phase = Phase::awaiting_rows(statement);
-    let mut zone = exchange.zone();
+    let mut zone = exchange.settings.zone();
     if statement.reads_input && exchange.connection.server.revision.has(Gate::TimezoneUpdate) {
         match exchange.packet(summary).await? {
             Packet::TimezoneUpdate(name) if name.is_empty() => {}
@@ -165,10 +164,12 @@ async fn begin(
     Ok((exchange, block.headers, zone))
 }
 
-fn is_only_queued(exchange: &Exchange) -> bool {
-    let by_default = exchange.connection.server.version() >= ASYNC_BY_DEFAULT_SINCE;
-    exchange.setting("async_insert").map_or(by_default, is_on)
-        && !exchange.setting("wait_for_async_insert").is_none_or(is_on)
+fn is_only_queued(settings: &Settings) -> bool {
+    let by_default = || {
+        let pinned = settings.get("compatibility").and_then(Release::parse);
+        pinned.into_iter().chain([settings.release()]).all(|release| release.has(Feature::AsyncInsertByDefault))
+    };
+    settings.flag("async_insert").unwrap_or_else(by_default) && settings.flag("wait_for_async_insert") == Some(false)
 }
 
 /// Matches a batch's columns with `headers` by name.

@@ -27,6 +27,9 @@ pub struct Summary {
     pub profile_events: BTreeMap<String, i64>,
     /// For an insert, the server's description of the table's columns and their defaults.
     pub table_columns: Option<String>,
+    /// The limit that may have cut the result short, under an overflow mode that the caller set. Under a profile's
+    /// mode that is an error.
+    pub cut_short_by: Option<&'static str>,
     /// How the reply's bytes were read.
     pub bytes: ByteCounts,
 }

@@ -11,6 +11,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName}
 use tokio_rustls::rustls::{self, ClientConfig, RootCertStore, crypto};
 
 use super::config::TlsOptions;
+use super::trust::Verifier;
 use crate::error::{bail, error};
 use crate::{Error, ErrorKind, Result};
 
@@ -22,16 +23,23 @@ pub(super) struct Tls {
 impl Tls {
     pub(super) fn new(options: &TlsOptions) -> Result<Self> {
         let unusable = |error| Error::wrap(ErrorKind::Usage, error).context("TLS");
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &options.ca_file {
-            Some(path) => certificates(path)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-        let builder = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+        let provider = Arc::new(crypto::ring::default_provider());
+        let pinned = options.ca_file.as_deref().map(certificates).transpose()?;
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(
+            pinned.clone().unwrap_or_else(|| rustls_native_certs::load_native_certs().certs),
+        );
+        let verifier = Verifier {
+            roots,
+            pinned: pinned.unwrap_or_default(),
+            algorithms: provider.signature_verification_algorithms,
+        };
+        let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(unusable)?
-            .with_root_certificates(roots);
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
         let config = match (&options.cert_file, &options.key_file) {
             (None, None) => builder.with_no_client_auth(),
             (None, Some(_)) => bail!(Usage, "key_file needs cert_file"),
@@ -60,6 +68,9 @@ fn explain(error: Error) -> Error {
     match cause.and_then(|cause| cause.get_ref()?.downcast_ref()) {
         Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
             error.note("to trust a private authority, name its certificate in ca_file")
+        }
+        Some(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_))) => {
+            error.note("to trust a self-signed certificate, name it in ca_file")
         }
         Some(rustls::Error::InvalidCertificate(_)) => error,
         _ => error.note("does this port speak TLS, as 9440 usually does?"),

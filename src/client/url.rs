@@ -11,32 +11,111 @@ use crate::{Error, Result};
 
 const SHAPE: &str = "clickhouse://user:password@host:9000/database";
 
-impl FromStr for Config {
-    type Err = Error;
+/// The parts of a URL, still percent-encoded. Any text splits, so that even a wrong URL shows where its secrets are.
+///
+/// ```text
+/// scheme://user:password@hosts/path?name=value&name=value
+/// ```
+#[derive(Clone)]
+pub(crate) struct Url<'a> {
+    scheme: Option<&'a str>,
+    user: &'a str,
+    password: &'a str,
+    hosts: &'a str,
+    pub path: &'a str,
+    pub options: Vec<(&'a str, &'a str)>,
+}
 
-    fn from_str(url: &str) -> Result<Self> {
-        let (secure, rest) = split_scheme(url.trim())?;
+impl<'a> Url<'a> {
+    pub(crate) fn split(url: &'a str) -> Self {
+        let is_scheme = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "+:".contains(c));
+        let (scheme, rest) = match url.trim().split_once("://").filter(|(scheme, _)| is_scheme(scheme)) {
+            Some((scheme, rest)) => (Some(scheme), rest),
+            None => (None, url.trim()),
+        };
         let (head, options) = rest.split_once('?').unwrap_or((rest, ""));
-        let parsed = parse(head, options, secure);
-        if parsed.is_err() && options.contains('@') {
+        // A password may hold a slash or an `@`.
+        let (login, place) = head.rsplit_once('@').unwrap_or(("", head));
+        let (hosts, path) = place.split_once('/').unwrap_or((place, ""));
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let options = options.split('&').filter(|option| !option.is_empty());
+        let options = options.map(|option| option.split_once('=').unwrap_or((option, ""))).collect();
+        Self { scheme, user, password, hosts, path: path.trim_end_matches('/'), options }
+    }
+
+    pub(crate) fn config(&self) -> Result<Config> {
+        let secure = demands_tls(self.scheme)?;
+        let parsed = self.parse(secure);
+        if parsed.is_err() && self.options.iter().any(|(name, value)| name.contains('@') || value.contains('@')) {
             bail!(Usage, "the URL has a wrong host or option; in a password, write `?` as %3F and `@` as %40");
         }
         parsed
     }
+
+    fn parse(&self, secure: bool) -> Result<Config> {
+        let mut config = Config::new(self.hosts.split(',').map(host).collect::<Result<_>>()?);
+        config.secure = secure.then_some(true);
+        for (name, value) in [("user", self.user), ("password", self.password), ("database", self.path)] {
+            if !value.is_empty() {
+                config = config.with_option(name, decode(value)?)?;
+            }
+        }
+        let mut after_secret = false;
+        for (name, value) in &self.options {
+            config = config.with_option(&decode(name)?, decode(value)?).map_err(|error| match after_secret {
+                true => error!(Usage, "an option after the secret is wrong or unknown; in a secret, write `&` as %26"),
+                false => error,
+            })?;
+            after_secret = names_secret(name);
+        }
+        Ok(config)
+    }
 }
 
-/// Returns whether the scheme demands TLS, and what follows it.
-fn split_scheme(url: &str) -> Result<(bool, &str)> {
-    if url.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("jdbc:")) {
-        bail!(Usage, "that is a JDBC URL, which goes to the HTTP port; write {SHAPE}, with the native port");
+impl FromStr for Config {
+    type Err = Error;
+
+    fn from_str(url: &str) -> Result<Self> {
+        Url::split(url).config()
     }
-    let is_scheme = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
-    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) else {
-        return Ok((false, url));
-    };
+}
+
+impl Config {
+    /// Masks the secrets of `url` wherever `message` quotes it. The URL need not be valid.
+    ///
+    /// ```
+    /// let url = "clickhouse://ann:hunter2@db";
+    /// assert_eq!(arrowhouse::Config::hide_secrets(url, url), "clickhouse://ann:***@db");
+    /// ```
+    pub fn hide_secrets(message: &str, url: &str) -> String {
+        let mut message = message.to_owned();
+        // A `?` in a password splits the URL in the wrong place.
+        let whole = url.replace('?', "\0");
+        for parts in [Url::split(url), Url::split(&whole)].iter().filter(|parts| !parts.password.is_empty()) {
+            message = message.replace(&format!(":{}@", parts.password.replace('\0', "?")), ":***@");
+        }
+        for (name, secret) in Url::split(url).options.into_iter().filter(|(name, _)| names_secret(name)) {
+            message = message.replace(&format!("{name}={secret}"), &format!("{name}=***"));
+        }
+        message
+    }
+}
+
+fn names_secret(name: &str) -> bool {
+    let name = decode(name).unwrap_or_default().to_lowercase();
+    ["password", "passphrase", "secret"].iter().any(|word| name.contains(word))
+}
+
+fn demands_tls(scheme: Option<&str>) -> Result<bool> {
+    let scheme = scheme.unwrap_or("clickhouse");
     match scheme.to_ascii_lowercase().as_str() {
-        "clickhouse" | "tcp" | "clickhouse+native" => Ok((false, rest)),
-        "clickhouses" => Ok((true, rest)),
+        "clickhouse" | "tcp" | "clickhouse+native" | "arrowhouse" => Ok(false),
+        "clickhouses" => Ok(true),
+        jdbc if jdbc.starts_with("jdbc:") => {
+            bail!(Usage, "that is a JDBC URL, which goes to the HTTP port; write {SHAPE}, with the native port")
+        }
+        // It could be a user and a password.
+        other if other.contains(':') => bail!(Usage, "the URL's scheme is unknown; write {SHAPE}"),
         "http" | "clickhouse+http" => {
             bail!(Usage, "this client speaks the native protocol and not HTTP; write {SHAPE}, with the native port")
         }
@@ -46,29 +125,6 @@ fn split_scheme(url: &str) -> Result<(bool, &str)> {
         ),
         _ => bail!(Usage, "the scheme {scheme}:// is unknown; write {SHAPE}"),
     }
-}
-
-fn parse(head: &str, options: &str, secure: bool) -> Result<Config> {
-    let (login, place) = head.rsplit_once('@').unwrap_or(("", head));
-    let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let mut config = Config::new(hosts.split(',').map(host).collect::<Result<_>>()?)
-        .with_database(decode(database.trim_end_matches('/'))?)
-        .with_password(decode(password)?);
-    if !user.is_empty() {
-        config.user = decode(user)?;
-    }
-    config.secure = secure.then_some(true);
-    let mut after_secret = false;
-    for option in options.split('&').filter(|option| !option.is_empty()) {
-        let (name, value) = option.split_once('=').unwrap_or((option, ""));
-        config = config.with_option(&decode(name)?, decode(value)?).map_err(|error| match after_secret {
-            true => error!(Usage, "an option after the secret is wrong or unknown; in a secret, write `&` as %26"),
-            false => error,
-        })?;
-        after_secret = ["password", "ssh_key_passphrase", "cluster_secret"].contains(&&*name.to_ascii_lowercase());
-    }
-    Ok(config)
 }
 
 fn host(text: &str) -> Result<(String, Option<u16>)> {
@@ -117,6 +173,23 @@ mod tests {
             ("h:1?ca_file=/a&Compression=LZ4&receive_timeout=0.5", "default||h 1|-|true"),
         ] {
             assert_eq!(parsed(url), meaning, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_login_in_the_url_outranks_the_fallback_however_it_is_spelt() {
+        for (url, login) in [
+            ("h", "env|secret"),
+            ("ann@h", "ann|secret"),
+            ("default@h", "default|secret"),
+            (":pw@h", "env|pw"),
+            ("h?username=ann", "ann|secret"),
+            ("h?%55ser=ann&Password=", "ann|"),
+            ("h?quota_key=a@b&client_name=user=x", "env|secret"),
+            ("h?ssh_key_file=key", "env|"),
+        ] {
+            let config = url.parse::<Config>().unwrap().or_login(Some("env".into()), Some("secret".into()));
+            assert_eq!(format!("{}|{}", config.user, config.password), login, "{url}");
         }
     }
 

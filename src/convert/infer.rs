@@ -10,6 +10,7 @@ use crate::Result;
 use crate::error::bail;
 use crate::limits::Depth;
 use crate::native::Header;
+use crate::release::Release;
 use crate::types::{Element, IntervalUnit, Type, Zone};
 
 /// The type in a field's metadata, unless the field has since been given other values.
@@ -28,6 +29,11 @@ pub(crate) fn headers_of(schema: &Schema) -> Result<Vec<Arc<Header>>> {
     let header =
         |field: &Field| Ok(Header::new(field.name(), column_type(field).map_err(|e| e.in_column(field.name()))?));
     schema.fields().iter().map(|field| header(field)).collect()
+}
+
+/// As [`headers_of`], in types that a server of `release` has.
+pub(crate) fn headers_on(schema: &Schema, release: Release) -> Result<Vec<Arc<Header>>> {
+    Ok(headers_of(schema)?.iter().map(|header| Header::new(&header.name, header.ty.on(release))).collect())
 }
 
 /// As [`column_type`], without making room for NULL.
@@ -128,10 +134,7 @@ fn infer(field: &Field, data_type: &DataType) -> Result<Type> {
         DataType::Union(fields, _) if fields.iter().any(|(_, field)| is_other_child(field)) => Type::DYNAMIC,
         DataType::Union(fields, _) => {
             let children = fields.iter().filter(|(_, field)| !field.data_type().is_null());
-            let mut members = children.map(|(_, field)| member_type(field)).collect::<Result<Vec<_>>>()?;
-            members.sort_by_cached_key(Type::to_string);
-            members.dedup();
-            Type::Variant(members)
+            Type::variant(children.map(|(_, field)| member_type(field)).collect::<Result<_>>()?)
         }
         scalar => infer_scalar(scalar)?,
     })

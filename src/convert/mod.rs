@@ -10,7 +10,9 @@ mod tests;
 
 pub(crate) use decode::BatchDecoder;
 pub(crate) use encode::Encoder;
+#[cfg(any(feature = "store", feature = "local-server", test))]
 pub(crate) use infer::headers_of;
+pub(crate) use infer::headers_on;
 #[cfg(feature = "store")]
 pub(crate) use infer::{column_type, declared_type, is_json};
 pub use options::{ReadOptions, StringLayout};

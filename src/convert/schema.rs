@@ -49,6 +49,10 @@ impl Mapping {
         Self { options: options.clone(), session, dynamic_children }
     }
 
+    pub(super) fn is_for_sql(&self) -> bool {
+        self.options.for_sql
+    }
+
     /// The field of a whole column.
     pub(crate) fn field(&self, name: &str, ty: &Type) -> Result<Field> {
         let strings = self.options.strings_of(name);
@@ -112,7 +116,8 @@ impl Mapping {
                 if sql && *key.data_type() == DataType::Utf8View {
                     key.set_data_type(DataType::Utf8);
                 }
-                let fields = vec![key, child("value", value)?];
+                // Its `map_entries` panics on values that cannot be NULL.
+                let fields = vec![key, child("value", value)?.with_nullable(sql || value.holds_null())];
                 DataType::Map(Arc::new(Field::new("entries", DataType::Struct(fields.into()), false)), false)
             }
             Type::Tuple(elements) => {

@@ -9,7 +9,7 @@ use datafusion::logical_expr::CreateExternalTable;
 
 use super::remote::Relation;
 use super::{ClickHouseTable, TableOptions};
-use crate::client::{decode, flag};
+use crate::client::{Url, decode, flag};
 use crate::error::{bail, error};
 use crate::{Client, Config, Result, TableName};
 
@@ -57,22 +57,17 @@ struct Location {
 impl Location {
     /// Takes the table and its options out of a URL, and leaves the rest to [`Config`].
     fn parse(url: &str) -> Result<Self> {
-        let (head, options) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
-        let head = head.trim_end_matches('/');
-        // A password may hold a slash.
-        let hosts = head.rfind('@').or(head.find("://").map(|at| at + 2)).map_or(0, |at| at + 1);
-        let (server, table) = match head[hosts..].splitn(3, '/').nth(2) {
-            Some(table) => (&head[..head.len() - table.len()], Some(table)),
-            None => (head, None),
-        };
-        let name_of = |option: &str| option.split('=').next().unwrap_or_default().to_ascii_lowercase();
-        let (own, others): (Vec<_>, Vec<_>) =
-            options.split('&').partition(|option| TABLE_OPTIONS.contains(&name_of(option).as_str()));
-        let config = format!("{server}?{}", others.join("&")).parse()?;
-        let table = table.map(decode).transpose()?;
-        let location = Self { config, table, query: None, options: TableOptions::default() };
-        own.into_iter().try_fold(location, |location, option| {
-            location.with_option(&name_of(option), &decode(option.split_once('=').map_or("", |(_, value)| value))?)
+        let mut url = Url::split(url);
+        let table = url.path.split_once('/').map(|(database, table)| {
+            url.path = database;
+            decode(table)
+        });
+        let is_own = |(name, _): &mut (&str, &str)| TABLE_OPTIONS.iter().any(|own| own.eq_ignore_ascii_case(name));
+        let own: Vec<_> = url.options.extract_if(.., is_own).collect();
+        let location =
+            Self { config: url.config()?, table: table.transpose()?, query: None, options: TableOptions::default() };
+        own.into_iter().try_fold(location, |location, (name, value)| {
+            location.with_option(&name.to_ascii_lowercase(), &decode(value)?)
         })
     }
 

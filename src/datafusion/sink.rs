@@ -102,7 +102,9 @@ impl InsertTarget {
     }
 
     fn connections(&self) -> Result<usize> {
-        let wanted = if self.client.is_session() { 1 } else { self.options.insert_connections.get() };
+        // The scan that feeds them counts against a cap on concurrent queries too.
+        let most = if self.client.is_session() { 1 } else { (self.profile().settings().most_at_once() / 2).max(1) };
+        let wanted = self.options.insert_connections.get().min(most);
         if wanted > 1 && self.profile().has_deduplication_token() {
             return plan_err!(
                 "with one insert_deduplication_token on several connections, the server would drop rows as duplicates"

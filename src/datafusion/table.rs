@@ -16,6 +16,7 @@ use super::scan::Scan;
 use super::sink::InsertTarget;
 use crate::Client;
 use crate::error::bail;
+use crate::release::Feature;
 
 /// A ClickHouse table, view or query as a DataFusion [`TableProvider`].
 ///
@@ -71,6 +72,13 @@ impl ClickHouseTable {
         options: TableOptions,
     ) -> crate::Result<Arc<Self>> {
         let profile = Profile::new(client, options.settings.clone());
+        if let Some(column) = columns.iter().find(|column| column.renamed && !profile.has(Feature::ColumnAliases)) {
+            bail!(
+                Unsupported,
+                "the query repeats the name of column `{}`; on this release give each its own",
+                column.name()
+            );
+        }
         let target = match &relation {
             Relation::Table(name) => Some(InsertTarget::new(client, name, &columns, &options)?),
             Relation::Query(_) if options.use_final => {

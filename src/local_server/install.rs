@@ -1,4 +1,4 @@
-//! Installing `chdb-core` into the user's cache, once per version.
+//! Installing a package into the user's cache, once per version.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,24 +6,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, path};
 
+use super::package::Package;
 use super::{failed, no_python};
 use crate::Result;
 use crate::error::{bail, error};
 
-/// The folder that holds this version's Python package.
-pub(super) fn package(version: &str) -> Result<PathBuf> {
-    if version.is_empty() || !version.chars().all(|c| c.is_ascii_alphanumeric() || c == '.') {
-        bail!(Usage, "`{version}` is not a version of chdb-core, such as 26.7.3");
-    }
+/// The folder that holds the package.
+pub(super) fn folder(package: &Package) -> Result<PathBuf> {
     let cache = cache_folder()?;
-    let package = cache.join(format!("chdb-core-{version}"));
-    if !package.exists() {
+    let folder = cache.join(format!("{}-{}", package.name, package.version));
+    if !folder.exists() {
         let lock = lock(&cache).map_err(failed(cache.display()))?;
-        if !package.exists() {
-            install(version, &package, &lock)?;
+        if !folder.exists() {
+            install(package, &folder, &lock)?;
         }
     }
-    Ok(package)
+    Ok(folder)
 }
 
 fn cache_folder() -> Result<PathBuf> {
@@ -42,17 +40,17 @@ fn lock(cache: &Path) -> io::Result<File> {
 }
 
 /// Installs beside `package` and renames, so that a folder of that name is always complete.
-fn install(version: &str, package: &Path, lock: &File) -> Result<()> {
+fn install(Package { name, version, .. }: &Package, package: &Path, lock: &File) -> Result<()> {
     let staging = package.with_file_name("installing");
     let staged = staging.join("package");
     let _ = fs::remove_dir_all(&staging);
     fs::create_dir(&staging).map_err(failed(staging.display()))?;
     // Test harnesses capture `eprintln!`, and this wait needs its explanation.
-    let _ = writeln!(io::stderr(), "Installing ClickHouse (chdb-core {version}) into {}, once", package.display());
+    let _ = writeln!(io::stderr(), "Installing ClickHouse ({name} {version}) into {}, once", package.display());
     let pip = Command::new("python3")
         .args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check", "--no-user"])
         // Its dependencies serve data frames, which the server does not use.
-        .args(["--no-deps", "--only-binary=:all:", &format!("chdb-core=={version}"), "--target"])
+        .args(["--no-deps", "--only-binary=:all:", &format!("{name}=={version}"), "--target"])
         .arg(&staged)
         .env("TMPDIR", &staging)
         .env("PIP_REQUIRE_VIRTUALENV", "false")
@@ -62,7 +60,7 @@ fn install(version: &str, package: &Path, lock: &File) -> Result<()> {
     let installed = pip.map_err(no_python).and_then(|pip| {
         if !pip.status.success() {
             let cause = String::from_utf8_lossy(&pip.stderr);
-            bail!(Unsupported, "the local server needs pip to install chdb-core {version}: {}", cause.trim());
+            bail!(Unsupported, "the local server needs pip to install {name} {version}: {}", cause.trim());
         }
         fs::rename(&staged, package).map_err(failed(package.display()))
     });

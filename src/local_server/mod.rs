@@ -1,6 +1,6 @@
 //! A real ClickHouse on loopback, for examples, tests and benchmarks.
 //!
-//! The server is the engine in ClickHouse's `chdb-core` package, which needs Linux or macOS and Python 3 with pip.
+//! The server comes from ClickHouse's packages `chdb-core` and `chdb`, which need Linux or macOS and Python 3 with pip.
 //! The first start of a version installs it under `$XDG_CACHE_HOME/arrowhouse`, or `~/.cache/arrowhouse`.
 //!
 //! ```no_run
@@ -15,6 +15,7 @@ mod config;
 mod engine;
 mod home;
 mod install;
+mod package;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -26,6 +27,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use self::config::{Ports, User};
 use self::engine::Engine;
 use self::home::Home;
+use self::package::Package;
 use crate::error::error;
 use crate::{Error, ErrorKind, Result};
 
@@ -41,7 +43,8 @@ pub struct LocalServer {
     // Declared before `home`, whose drop waits for the engine to be gone.
     engine: Option<Engine>,
     home: Home,
-    package: PathBuf,
+    package: Package,
+    installed: PathBuf,
     ports: Ports,
     password: String,
 }
@@ -93,7 +96,7 @@ impl LocalServer {
     /// Kills the server if it runs, and starts it again with the same ports and data.
     pub fn restart(&mut self) -> Result<()> {
         self.kill();
-        self.engine = Some(Engine::start(&self.package, &self.home)?);
+        self.engine = Some(Engine::start(&self.package, &self.installed, &self.home, self.ports)?);
         Ok(())
     }
 }
@@ -114,7 +117,10 @@ pub struct LocalServerBuilder {
 }
 
 impl LocalServerBuilder {
-    /// The version of `chdb-core`, 26.11.1 by default. Releases up to 26.5 cannot listen.
+    /// The long-term release `24.8` or `25.8`, or a version of `chdb-core` after 26.5. It is 26.11.1 by default.
+    ///
+    /// Only the long-term releases are whole servers, with a TLS listener, users and grants in SQL, a queue for
+    /// asynchronous inserts and replication.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = version.into();
         self
@@ -135,21 +141,21 @@ impl LocalServerBuilder {
 
     /// Starts the server, and blocks until it listens.
     pub fn start(self) -> Result<LocalServer> {
-        let users = config::users_xml(&self.users)?;
-        let package = install::package(&self.version)?;
-        let home = Home::new()?;
+        let package = Package::of(&self.version)?;
+        let users = config::users_xml(&self.users, &package)?;
+        let (installed, home) = (install::folder(&package)?, Home::new()?);
         home.write("users.xml", &users)?;
-        let (engine, ports) = self.listen(&package, &home)?;
+        let (engine, ports) = self.listen(&package, &installed, &home)?;
         let password = self.users[DEFAULT_USER].password.clone();
-        Ok(LocalServer { engine: Some(engine), home, package, ports, password })
+        Ok(LocalServer { engine: Some(engine), home, package, installed, ports, password })
     }
 
-    fn listen(&self, package: &Path, home: &Home) -> Result<(Engine, Ports)> {
+    fn listen(&self, package: &Package, installed: &Path, home: &Home) -> Result<(Engine, Ports)> {
         let mut attempt = 1;
         loop {
             let ports = Ports::free().map_err(failed("cannot find a free port"))?;
-            home.write("config.xml", &config::server_xml(ports, &self.config))?;
-            match Engine::start(package, home) {
+            home.write("config.xml", &config::server_xml(ports, package, &self.config))?;
+            match Engine::start(package, installed, home, ports) {
                 Err(error) if attempt < PORT_ATTEMPTS && error.to_string().contains("already in use") => attempt += 1,
                 started => return Ok((started?, ports)),
             }

@@ -7,6 +7,7 @@ use super::{CLIENT_VERSION, code};
 use crate::bytes::{Cursor, Put};
 use crate::error::bail;
 use crate::limits::within;
+use crate::release::Release;
 use crate::revision::{Gate, Revision};
 use crate::{Limits, Result};
 
@@ -62,6 +63,8 @@ pub struct ServerInfo {
     pub(crate) receives_chunks: ChunkDemand,
     pub(crate) nonce: Option<u64>,
     pub(crate) settings: Vec<Setting>,
+    /// Settings that the profile changes, to values that the server does not show.
+    pub(crate) hidden_settings: Vec<String>,
     /// Filled in after the handshake, for the revisions that need it.
     pub(crate) binary_forms: HashMap<String, BinaryForm>,
 }
@@ -77,6 +80,10 @@ impl ServerInfo {
         self.version
     }
 
+    pub(crate) fn release(&self) -> Release {
+        Release(self.version.0, self.version.1)
+    }
+
     /// The protocol revision that both sides agreed on.
     pub fn revision(&self) -> u64 {
         self.revision.0
@@ -87,7 +94,7 @@ impl ServerInfo {
         &self.timezone
     }
 
-    /// The value of a setting that the user's profile changes.
+    /// The value of a setting that the user's profile changes. Some servers do not show `limit` and `offset`.
     pub fn setting(&self, name: &str) -> Option<&str> {
         settings::last(&self.settings, name)
     }
@@ -95,11 +102,6 @@ impl ServerInfo {
     /// Whether the user's profile forbids writing.
     pub fn is_read_only(&self) -> bool {
         self.setting("readonly").is_some_and(|level| level != "0")
-    }
-
-    /// Whether the user's profile forbids changing settings too.
-    pub(crate) fn has_fixed_settings(&self) -> bool {
-        self.setting("readonly") == Some("1")
     }
 
     pub(super) fn read(bytes: &mut Cursor<'_>, announced: Revision, limits: &Limits) -> Result<Self> {
@@ -141,6 +143,7 @@ impl ServerInfo {
             receives_chunks,
             nonce,
             settings,
+            hidden_settings: Vec::new(),
             binary_forms,
         })
     }

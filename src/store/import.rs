@@ -33,7 +33,7 @@ impl Insert {
     pub async fn files(self, files: &Files) -> Result<ImportSummary> {
         let has_failed = AtomicBool::new(false);
         let loads = files.files.iter().enumerate().map(|(index, file)| self.load(index, file, &has_failed));
-        let concurrency = if self.is_pooled() { files.concurrency } else { 1 };
+        let concurrency = files.concurrency.min(self.most_at_once());
         let mut outcomes: Vec<_> =
             stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
         outcomes.sort_by_key(|(index, _)| *index);

@@ -1,6 +1,7 @@
 //! ClickHouse's types: their names, their binary encoding and their shape.
 
 mod binary;
+mod older;
 mod parse;
 mod print;
 mod zone;
@@ -197,6 +198,13 @@ impl Type {
 
     pub(crate) fn map(key: Self, value: Self) -> Self {
         Self::Map(Box::new(Self::tuple([key, value])))
+    }
+
+    /// With its members in the server's order.
+    pub(crate) fn variant(mut members: Vec<Self>) -> Self {
+        members.sort_by_cached_key(Self::to_string);
+        members.dedup();
+        Self::Variant(members)
     }
 
     fn geo(name: &str) -> Option<Self> {

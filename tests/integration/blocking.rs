@@ -59,3 +59,16 @@ async fn a_source_that_fails_or_panics_commits_nothing() {
     db.wait_for("SELECT count() FROM system.processes WHERE current_database = currentDatabase()", "1").await;
     assert_eq!(db.text("SELECT count() FROM t").await, "0");
 }
+
+#[test]
+fn a_call_can_be_made_inside_another() {
+    let client = Client::connect(server().url()).unwrap();
+    let session = client.session().unwrap();
+    session.execute("CREATE TEMPORARY TABLE t (n UInt64)").unwrap();
+    let source = || client.query("SELECT number AS n FROM numbers(200000)").unwrap();
+    session.run(async |session| session.insert("t").stream(futures::stream::iter(source())).await).unwrap();
+    // This one runs on the thread that watches the sockets.
+    let inner = session.clone();
+    let sum = move || show(&inner.query("SELECT sum(n) FROM t").unwrap().collect::<Result<Vec<_>, _>>().unwrap());
+    assert_eq!(client.run(async |_| tokio::spawn(async move { sum() }).await).unwrap(), "19999900000");
+}

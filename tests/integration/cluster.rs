@@ -242,6 +242,27 @@ async fn an_insert_whose_executor_is_killed_runs_again_and_stores_its_rows_once(
 }
 
 #[tokio::test]
+async fn ctrl_c_cancels_the_job_and_drops_its_staging_tables() {
+    let (db, cluster) = with_events().await;
+    db.run("CREATE TABLE copy (n UInt64) ENGINE = MergeTree ORDER BY n").await;
+    let endless =
+        "clickhouse('SELECT number AS n FROM system.numbers WHERE NOT sleepEachRow(0.1) SETTINGS max_block_size = 1')";
+    let running = "SELECT count() FROM system.processes WHERE current_database = currentDatabase() AND client_name LIKE '%executor%'";
+    for (sql, statements) in
+        [(format!("INSERT INTO copy SELECT n FROM {endless}"), "2"), (format!("SELECT n FROM {endless}"), "1")]
+    {
+        let mut child = cluster.sql(&db, &sql).spawn().unwrap();
+        db.wait_for(running, statements).await;
+        assert_eq!(crate::command::interrupt(&mut child), Some(130));
+        assert_eq!(
+            (tables(&db).await, db.text("SELECT count() FROM copy").await),
+            ("['copy','events']".into(), "0".into())
+        );
+        db.wait_for(running, "0").await;
+    }
+}
+
+#[tokio::test]
 async fn a_cluster_that_is_not_there_is_named() {
     let (db, port) = (scratch().await, TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
     arrowhouse(&db, &["sql", "SELECT 1", &format!("--cluster=df://127.0.0.1:{port}")])

@@ -56,6 +56,13 @@ fn status_and_message(output: &Output) -> (Option<i32>, String) {
     (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
 }
 
+/// Presses Ctrl-C, and returns the exit status.
+pub fn interrupt(child: &mut std::process::Child) -> Option<i32> {
+    // SAFETY: `kill` touches no memory, and the child has not been waited for, so the id is still its own.
+    assert_eq!(unsafe { libc::kill(child.id().cast_signed(), libc::SIGINT) }, 0);
+    child.wait().unwrap().code()
+}
+
 pub fn input(bytes: &[u8]) -> File {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
@@ -236,9 +243,7 @@ async fn ctrl_c_stops_a_query_whose_output_is_not_read() {
     let running = "SELECT count() FROM system.processes \
         WHERE current_database = currentDatabase() AND query LIKE 'SELECT number AS endless%'";
     assert_eq!(db.text(running).await, "1");
-    // SAFETY: `kill` touches no memory, and the child has not been waited for, so the id is still its own.
-    assert_eq!(unsafe { libc::kill(child.id().cast_signed(), libc::SIGINT) }, 0);
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(interrupt(&mut child), Some(130));
     for _ in 0..600 {
         if db.text(running).await == "0" {
             return;

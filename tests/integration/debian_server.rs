@@ -1,7 +1,7 @@
-//! ClickHouse 18.16, unpacked from Debian 12's packages into the cache folder. Nothing is installed, so no root is needed.
+//! ClickHouse 18.16, from Debian 12's packages.
 
-use std::net::{TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::net::TcpStream;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -9,7 +9,8 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use crate::support::cache_folder;
+use crate::debian::unpacked;
+use crate::support::free_port;
 
 pub struct DebianServer {
     pub port: u16,
@@ -19,9 +20,10 @@ pub struct DebianServer {
 
 impl DebianServer {
     pub fn start() -> Self {
-        static ROOT: LazyLock<PathBuf> = LazyLock::new(unpacked);
+        static ROOT: LazyLock<PathBuf> =
+            LazyLock::new(|| unpacked("debian-clickhouse-18.16", "clickhouse-server clickhouse-common"));
         let (root, folder) = (&*ROOT, TempDir::new().unwrap());
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let config = format!(
             "<yandex>
                 <logger><console>1</console><level>debug</level></logger>
@@ -57,39 +59,4 @@ impl Drop for DebianServer {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
-}
-
-fn unpacked() -> PathBuf {
-    let (cache, name) = (cache_folder(), "debian-clickhouse-18.16");
-    if !cache.join(name).exists() {
-        let staging = TempDir::new_in(&cache).unwrap();
-        let unpacked = staging.path().join(name);
-        for package in download(staging.path()) {
-            run(Command::new("dpkg").arg("-x").arg(package).arg(&unpacked));
-        }
-        // Another run may have got there first.
-        assert!(fs::rename(unpacked, cache.join(name)).is_ok() || cache.join(name).exists());
-    }
-    cache.join(name)
-}
-
-/// The server and whichever of its libraries this machine lacks.
-fn download(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    for partial in ["lists/partial", "archives/partial"] {
-        fs::create_dir_all(folder.join(partial)).unwrap();
-    }
-    let place = folder.display();
-    let options = [format!("-oDir::State::Lists={place}/lists"), format!("-oDir::Cache={place}")];
-    let fetch = "install --yes --download-only --reinstall --no-install-recommends clickhouse-server clickhouse-common";
-    for action in ["update", fetch] {
-        run(Command::new("apt-get").args(&options).arg("-oDebug::NoLocking=1").args(action.split(' ')));
-    }
-    let files = fs::read_dir(folder.join("archives")).unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|path| path.extension().is_some_and(|extension| extension == "deb"))
-}
-
-fn run(command: &mut Command) {
-    const ADVICE: &str = "ClickHouse 18.16 comes from Debian 12; on another system add `-- --skip debian`";
-    let output = command.output().expect(ADVICE);
-    assert!(output.status.success(), "{ADVICE}\n{}", String::from_utf8_lossy(&output.stderr));
 }

@@ -17,18 +17,24 @@ mod create_table;
 #[cfg(feature = "datafusion")]
 mod datafusion;
 #[cfg(target_os = "linux")]
+mod debian;
+#[cfg(target_os = "linux")]
 mod debian_server;
 mod dynamic_and_json;
 mod faults;
 mod insert;
 mod inserter;
 mod local_server;
+mod long_term;
 mod null_as_default;
 mod pool;
+mod profiles;
 mod protocol;
 mod query;
 mod random_tables;
 mod relay;
+#[cfg(target_os = "linux")]
+mod replicas;
 mod revisions;
 mod scripted;
 mod security;

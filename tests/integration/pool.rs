@@ -206,3 +206,18 @@ async fn work_at_random(client: Client, task: u64, end: Instant) -> Vec<u64> {
     }
     acknowledged
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn copies_that_fill_the_pool_go_on() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (n UInt64) ENGINE = Memory").await;
+    let client = Client::connect(db.url("default", "pool_size=4&pool_timeout=30")).await.unwrap();
+    let source = || client.query("SELECT toNullable(number) AS n FROM numbers(200000)").stream();
+    // Each source holds a connection before its insert asks for one, and the second opens after it.
+    let copy = async |defaults| {
+        let both = futures::StreamExt::chain(source().await?, futures::stream::once(source()).try_flatten());
+        client.insert("t").null_as_default(defaults).stream(both).await
+    };
+    futures::future::try_join_all((0..12).map(|at| copy(at % 2 == 0))).await.unwrap();
+    assert_eq!(db.text("SELECT count() FROM t").await, "4800000");
+}

@@ -1,4 +1,4 @@
-//! What the local server cannot do: SSH keys, queued inserts, and the packets that pass between servers.
+//! What the local server cannot do: SSH keys, the newest report of a queued insert, and the packets that pass between servers.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -41,7 +41,9 @@ impl Peer {
     }
 
     fn hello(&mut self) {
-        self.send(b"\0\x04peer\x1a\x0b\xdd\xa9\x03\x07\x03UTC\x04peer\x01\x0anotchunked\x0anotchunked\0-nonce--\0\0\0");
+        self.send(b"\0\x04peer\x1a\x0b\xdd\xa9\x03\x07\x03UTC\x04peer\x01\x0anotchunked\x0anotchunked\0-nonce--");
+        // A profile with one setting, so that the client does not ask for it.
+        self.send(b"\x0bmax_threads\0\x012\0\0\0");
     }
 
     fn exception(&mut self, code: u8) {

@@ -2,10 +2,10 @@
 #![allow(dead_code, reason = "each set of features uses its own part")]
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 use std::{env, fs};
 
 use arrowhouse::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
@@ -39,16 +39,59 @@ pub fn password(user: &str) -> &'static str {
     }
 }
 
-/// The server that all tests share. Its users are `default` and the read-only `reader` and `odd`.
+/// Profiles as administrators write them. Each has a user of its name.
+const PROFILES: &[(&str, &[(&str, &str)])] = &[
+    ("reader", &[("readonly", "1")]),
+    ("limited", &[("compatibility", "24.8"), ("limit", "10")]),
+    ("limited_reader", &[("compatibility", "24.8"), ("limit", "10"), ("use_query_cache", "1"), ("readonly", "1")]),
+    ("shifted", &[("compatibility", "24.8"), ("offset", "5"), ("session_timezone", "Asia/Tokyo")]),
+    ("breaks", &[("compatibility", "24.8"), ("max_result_rows", "1000"), ("result_overflow_mode", "break")]),
+    ("breaks_reader", &[("max_result_rows", "1000"), ("result_overflow_mode", "break"), ("readonly", "1")]),
+    ("skims_reader", &[("max_rows_to_read", "100000"), ("read_overflow_mode", "break"), ("readonly", "1")]),
+    ("cached", &[("use_query_cache", "1")]),
+    ("cached_reader", &[("use_query_cache", "1"), ("readonly", "1")]),
+    ("one_at_once", &[("max_concurrent_queries_for_user", "1")]),
+    ("two_at_once", &[("compatibility", "24.8"), ("max_concurrent_queries_for_user", "2")]),
+];
+
+pub const NEWEST: &str = "26.11.1";
+pub const LONG_TERM: [&str; 2] = ["25.8", "24.8"];
+
+/// The server that most tests share. `ARROWHOUSE_RELEASE` makes it a long-term release.
 pub fn server() -> &'static LocalServer {
-    static SERVER: LazyLock<arrowhouse::Result<LocalServer>> = LazyLock::new(|| {
-        LocalServer::builder()
-            .user("reader", password("reader"), &[("readonly", "1")])
-            .user("odd", password("odd"), ODD_PROFILE)
-            .start()
-    });
-    SERVER.as_ref().unwrap()
+    server_of(&env::var("ARROWHOUSE_RELEASE").unwrap_or(NEWEST.into()))
 }
+
+/// The shared server of a release. Its users are `default`, the read-only `odd` and those of [`PROFILES`].
+pub fn server_of(release: &str) -> &'static LocalServer {
+    static SERVERS: [OnceLock<arrowhouse::Result<LocalServer>>; 3] = [const { OnceLock::new() }; 3];
+    let start = || {
+        let is_known = |(name, _): &(&str, &str)| (release, *name) != ("24.8", "validate_enum_literals_in_operators");
+        let odd: Vec<_> = ODD_PROFILE.iter().copied().filter(is_known).collect();
+        let builder = LocalServer::builder().version(release).user("odd", password("odd"), &odd);
+        PROFILES.iter().fold(builder, |builder, (user, profile)| builder.user(user, password(user), profile)).start()
+    };
+    let position = [NEWEST].iter().chain(&LONG_TERM).position(|known| *known == release).expect("a tested release");
+    SERVERS[position].get_or_init(start).as_ref().unwrap()
+}
+
+/// Makes a test for each release out of an async function that takes a [`Scratch`].
+macro_rules! on_each_release {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            $crate::support::on_each_release!(@ $test, newest, $crate::support::NEWEST);
+            $crate::support::on_each_release!(@ $test, on_25_8, "25.8");
+            $crate::support::on_each_release!(@ $test, on_24_8, "24.8");
+        }
+    )+};
+    (@ $test:ident, $name:ident, $release:expr) => {
+        #[tokio::test(flavor = "multi_thread")]
+        async fn $name() {
+            super::$test($crate::support::scratch_on($crate::support::server_of($release)).await).await;
+        }
+    };
+}
+pub(crate) use on_each_release;
 
 /// Runs a statement over HTTP, so that the code under test plays no part in it.
 pub fn http(server: &LocalServer, database: &str, sql: &str) -> Result<Vec<u8>, String> {
@@ -66,24 +109,44 @@ pub fn http(server: &LocalServer, database: &str, sql: &str) -> Result<Vec<u8>, 
     }
 }
 
-/// A fresh database on the shared server.
+/// A fresh database on a shared server.
 pub struct Scratch {
+    pub server: &'static LocalServer,
     pub database: String,
     /// As the user `default`.
     pub client: Client,
 }
 
 pub async fn scratch() -> Scratch {
+    scratch_on(server()).await
+}
+
+pub async fn scratch_on(server: &'static LocalServer) -> Scratch {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let database = format!("test_{}", NEXT.fetch_add(1, Ordering::Relaxed));
-    fetch("default", &format!("CREATE DATABASE {database}")).await;
-    Scratch { client: Client::connect(url("default", &database, "")).await.unwrap(), database }
+    fetch(server, "default", &format!("CREATE DATABASE {database}")).await;
+    Scratch { server, client: Client::connect(url(server, "default", &database, "")).await.unwrap(), database }
 }
 
 impl Scratch {
     /// The URL of this database. `options` is a query string without its `?`, and may be empty.
     pub fn url(&self, user: &str, options: &str) -> String {
-        url(user, &self.database, options)
+        url(self.server, user, &self.database, options)
+    }
+
+    pub async fn client_of(&self, user: &str) -> Client {
+        Client::connect(self.url(user, "")).await.unwrap()
+    }
+
+    /// A type for test data that the server's release has.
+    pub fn nearest_type<'a>(&self, ty: &'a str) -> &'a str {
+        if ty == "BFloat16" && self.release() < (25, 8) { "Float32" } else { ty }
+    }
+
+    /// The server's release, as year and month.
+    pub fn release(&self) -> (u64, u64) {
+        let (year, month, _) = self.client.server().version();
+        (year, month)
     }
 
     pub async fn run(&self, sql: &str) {
@@ -108,20 +171,24 @@ impl Scratch {
     }
 
     pub async fn bytes(&self, sql: &str) -> Vec<u8> {
-        fetch(&self.database, sql).await
+        fetch(self.server, &self.database, sql).await
     }
 }
 
-fn url(user: &str, database: &str, options: &str) -> String {
+fn url(server: &LocalServer, user: &str, database: &str, options: &str) -> String {
     let password = utf8_percent_encode(password(user), NON_ALPHANUMERIC);
     let separator = if options.is_empty() { "" } else { "?" };
-    format!("clickhouse://{user}:{password}@127.0.0.1:{}/{database}{separator}{options}", server().port())
+    format!("clickhouse://{user}:{password}@127.0.0.1:{}/{database}{separator}{options}", server.port())
 }
 
-async fn fetch(database: &str, sql: &str) -> Vec<u8> {
+async fn fetch(server: &'static LocalServer, database: &str, sql: &str) -> Vec<u8> {
     let (database, statement) = (database.to_owned(), sql.to_owned());
-    let reply = tokio::task::spawn_blocking(move || http(server(), &database, &statement)).await.unwrap();
+    let reply = tokio::task::spawn_blocking(move || http(server, &database, &statement)).await.unwrap();
     reply.unwrap_or_else(|message| panic!("{sql}\n{message}"))
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// Where the servers that the tests fetch are kept.

@@ -1,8 +1,8 @@
 //! Arguments that several verbs share.
 
+use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::{env, fs};
 
 use arrowhouse::{Client, Config};
 use clap::Args;
@@ -68,16 +68,7 @@ impl Server {
 
 /// A URL, with the environment's user and password where it has none.
 pub fn config(url: &str) -> Result<Config> {
-    let mut config: Config = url.parse()?;
-    let from_environment = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    let names_user = url.contains('@') || url.to_ascii_lowercase().contains("user=");
-    if let Some(user) = from_environment("CLICKHOUSE_USER").filter(|_| !names_user) {
-        config = config.with_option("user", user)?;
-    }
-    if let Some(password) = from_environment("CLICKHOUSE_PASSWORD").filter(|_| !secrets::is_in(url)) {
-        config = config.with_password(password);
-    }
-    Ok(config)
+    Ok(url.parse::<Config>()?.or_login_from_environment())
 }
 
 /// Splits `NAME=VALUE` at its first `=`.

@@ -1,24 +1,25 @@
 //! Ctrl-C and SIGTERM.
 //!
-//! Exiting closes the connections, at which the server stops a query and abandons an insert. Only an export has to
-//! clean up first.
+//! Exiting closes the connections, at which the server stops a query and abandons an insert. Exports, staged loads
+//! and jobs on a cluster have to clean up first.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 use std::{process, thread};
 
 use tokio::runtime::Builder;
-use tokio::sync::Notify;
+use tokio::sync::watch;
 
 use crate::Result;
 
 const CLEAN_UP_TIME: Duration = Duration::from_secs(5);
 
 static STATUS: OnceLock<u8> = OnceLock::new();
-static NEEDS_CLEAN_UP: AtomicBool = AtomicBool::new(false);
-static INTERRUPTED: Notify = Notify::const_new();
+static INTERRUPTED: LazyLock<watch::Sender<bool>> = LazyLock::new(watch::Sender::default);
+/// How many parts of the work are waiting to clean up after themselves.
+static TIDY_PARTS: AtomicUsize = AtomicUsize::new(0);
 
 /// The wait has its own thread because the main one may be blocked on a full pipe.
 pub fn watch() -> Result {
@@ -26,8 +27,8 @@ pub fn watch() -> Result {
     thread::spawn(move || {
         let Ok(status) = runtime.block_on(signal()) else { return };
         STATUS.get_or_init(|| status);
-        if NEEDS_CLEAN_UP.load(Ordering::SeqCst) {
-            INTERRUPTED.notify_one();
+        if TIDY_PARTS.load(Ordering::SeqCst) > 0 {
+            INTERRUPTED.send_replace(true);
             thread::sleep(CLEAN_UP_TIME);
         }
         if io::stderr().is_terminal() {
@@ -54,8 +55,19 @@ async fn signal() -> io::Result<u8> {
 
 /// Waits for a signal, which from now on leaves the caller some time to clean up and return.
 pub fn with_time_to_clean_up() -> impl Future<Output = ()> {
-    NEEDS_CLEAN_UP.store(true, Ordering::SeqCst);
-    INTERRUPTED.notified()
+    TIDY_PARTS.fetch_add(1, Ordering::SeqCst);
+    async { drop(INTERRUPTED.subscribe().wait_for(|interrupted| *interrupted).await) }
+}
+
+/// Drops `work` at a signal and returns, unless it has begun a part that cleans up after itself.
+#[cfg(feature = "datafusion")]
+pub async fn or_drop(work: impl Future<Output = Result>) -> Result {
+    let (signal, mut work) = (with_time_to_clean_up(), std::pin::pin!(work));
+    let parts = TIDY_PARTS.load(Ordering::SeqCst);
+    tokio::select! {
+        outcome = &mut work => outcome,
+        () = signal => if TIDY_PARTS.load(Ordering::SeqCst) > parts { work.await } else { Err("interrupted".into()) },
+    }
 }
 
 /// The exit status, if a signal has come.

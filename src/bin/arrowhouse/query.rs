@@ -1,5 +1,7 @@
 //! `arrowhouse query`
 
+use std::io::{self, Write};
+
 use arrowhouse::{Parameter, Progress};
 use clap::Args;
 use tokio::sync::watch;
@@ -40,7 +42,11 @@ impl Query {
         for (name, value) in self.params {
             query = query.param(name, Parameter::typed(value));
         }
-        let batches = query.stream().await?;
-        destination.write(batches.schema(), batches, meter).await
+        let mut batches = query.stream().await?;
+        destination.write(batches.schema(), &mut batches, meter).await?;
+        if let Some(limit) = batches.summary().cut_short_by {
+            let _ = writeln!(io::stderr(), "note: the query reached {limit}, so its result may be cut short");
+        }
+        Ok(())
     }
 }

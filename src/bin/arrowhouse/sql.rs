@@ -14,11 +14,11 @@ use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
 use futures::TryStreamExt;
 
-use crate::Result;
 use crate::args::{NO_URL, Server, SqlText, assignment};
 use crate::bare_names::BareNames;
 use crate::meter::Meter;
 use crate::output::Output;
+use crate::{Result, interrupt};
 
 const CATALOG: &str = "datafusion";
 const SCHEMA: &str = "public";
@@ -76,11 +76,17 @@ impl Sql {
         for (name, place) in &self.tables {
             self.register(&context, name, place).await?;
         }
-        for statement in statements {
-            self.prepare(&context, statement, false).await?.collect().await.map_err(cause)?;
-        }
-        let batches = self.prepare(&context, last, true).await?.execute_stream().await.map_err(cause)?;
-        destination.write(batches.schema(), batches.map_err(cause), meter).await
+        let work = async {
+            for statement in statements {
+                self.prepare(&context, statement, false).await?.collect().await.map_err(cause)?;
+            }
+            let batches = self.prepare(&context, last, true).await?.execute_stream().await.map_err(cause)?;
+            destination.write(batches.schema(), batches.map_err(cause), meter).await
+        };
+        let outcome = interrupt::or_drop(work).await;
+        #[cfg(feature = "ballista")]
+        arrowhouse::datafusion::ballista::wait_for_jobs(&context).await;
+        outcome
     }
 
     /// Without a URL there are only the tables that the command names itself.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, AsArray, DictionaryArray, FixedSizeListArray, Int32Array, ListArray, MapArray, NullArray,
-    RecordBatch, RecordBatchOptions, StructArray, make_array,
+    RecordBatch, RecordBatchOptions, StructArray, make_array, new_null_array,
 };
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
@@ -91,7 +91,7 @@ impl Decoder<'_> {
                 nulls.clone(),
             ),
             (Type::LowCardinality(inner), Column::Dictionary(keys, values), _) => {
-                self.dictionary(inner, keys, values, target)?
+                self.low_cardinality(inner, keys, values, target)?
             }
             (Type::Json(_), ..) => self.json_text(ty, column, target, mask)?,
             (_, Column::Strings(strings), _) => text::decode(strings, target, self.budget)?,
@@ -173,7 +173,13 @@ impl Decoder<'_> {
         }
     }
 
-    fn dictionary(
+    /// The server begins a dictionary with a slot for NULL, if the type has one, and then with the type's default.
+    /// Readers take every entry for a value, so those that no row uses are left out.
+    ///
+    /// ```text
+    /// ["", "", "a"] with the keys 2 0 2    →    ["a"] with the keys 0 NULL 0
+    /// ```
+    fn low_cardinality(
         &mut self,
         inner: &Type,
         keys: &ScalarBuffer<i32>,
@@ -181,17 +187,44 @@ impl Decoder<'_> {
         target: &DataType,
     ) -> Result<ArrayRef> {
         let array = match target {
-            DataType::Dictionary(_, value_type) => keyed(keys.clone(), self.array(inner.base(), values, value_type)?)?,
-            _ => {
-                let plain = values.take(keys, self.budget)?;
-                self.array(inner.base(), &plain, target)?
+            DataType::Dictionary(_, value_type) => {
+                let values = self.array(inner.base(), values, value_type)?;
+                let default = i32::from(inner.holds_null());
+                let unused = default as usize + usize::from(vector::all(keys, |key| key != default));
+                let unused = unused.min(values.len());
+                match values.slice(unused, values.len() - unused) {
+                    // Several of DataFusion's kernels fail on a dictionary without entries.
+                    none if none.is_empty() && !keys.is_empty() && self.mapping.is_for_sql() => {
+                        keyed(vector::map(keys, |_| 0), new_null_array(value_type, 1))?
+                    }
+                    none if none.is_empty() => return Ok(new_null_array(target, keys.len())),
+                    all if unused == 0 => keyed(keys.clone(), all)?,
+                    used => keyed(vector::map(keys, |key| (key - unused as i32).max(0)), used)?,
+                }
             }
+            _ => self.dictionary(inner.base(), keys, values, target)?,
         };
         if !inner.holds_null() {
             return Ok(array);
         }
         let is_set = vector::map(keys, |key| u8::from(key != 0));
         Ok(with_nulls(array, NullBuffer::new(vector::pack_bits(&is_set, true))))
+    }
+
+    fn dictionary(
+        &mut self,
+        ty: &Type,
+        keys: &ScalarBuffer<i32>,
+        values: &Column,
+        target: &DataType,
+    ) -> Result<ArrayRef> {
+        match target {
+            DataType::Dictionary(_, value_type) => keyed(keys.clone(), self.array(ty, values, value_type)?),
+            _ => {
+                let plain = values.take(keys, self.budget)?;
+                self.array(ty, &plain, target)
+            }
+        }
     }
 }
 

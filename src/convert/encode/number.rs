@@ -110,7 +110,7 @@ impl Target<'_> {
             match value.sub_wrapping(quotient.mul_wrapping(factor)) {
                 rest if rest.is_zero() => Ok(quotient),
                 // An instant before 1970 stays in its second. A length of time shrinks towards zero.
-                rest if truncate && rest < W::ZERO && !matches!(self.ty, Type::Time | Type::Time64(_)) => {
+                rest if truncate && rest < W::ZERO && matches!(self.ty, Type::DateTime(_) | Type::DateTime64(..)) => {
                     Ok(quotient.sub_wrapping(W::ONE))
                 }
                 _ if truncate => Ok(quotient),

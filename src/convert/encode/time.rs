@@ -18,7 +18,8 @@ pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result
     let (array, target) = (source.array, Target { encoder, ty, source });
     let is_date = matches!(ty, Type::Date | Type::Date32);
     let is_instant = is_date || matches!(ty, Type::DateTime(_) | Type::DateTime64(..));
-    let is_time = matches!(ty, Type::Time | Type::Time64(_));
+    // A release without these types keeps them as decimal seconds.
+    let is_time = matches!(ty, Type::Time | Type::Time64(_) | Type::Decimal { .. });
     match (array.data_type(), ty) {
         (DataType::Date32, _) if is_date => target.fit(natives::<i32>(array), 0),
         (DataType::Date32, _) if is_instant => {

@@ -17,6 +17,8 @@
 
 mod codec;
 mod credentials;
+mod engine;
+mod job;
 mod messages;
 mod planner;
 mod publish;
@@ -28,8 +30,10 @@ mod stores;
 
 use std::sync::Arc;
 
+use ballista_core::config::BALLISTA_CLIENT_PULL;
 use ballista_core::extension::{SessionConfigExt, SessionStateExt};
 use ballista_core::utils::default_session_builder;
+use ballista_executor::execution_engine::DefaultExecutionEngine;
 use ballista_executor::executor_process::ExecutorProcessConfig;
 use ballista_scheduler::config::SchedulerConfig;
 use datafusion::execution::SessionStateBuilder;
@@ -37,6 +41,8 @@ use datafusion::prelude::SessionContext;
 pub use {ballista_core, ballista_executor, ballista_scheduler};
 
 pub use self::codec::{LogicalCodec, PhysicalCodec};
+use self::engine::StoppingEngine;
+use self::job::Jobs;
 use self::planner::ClusterPlanner;
 use self::stages::SafeStages;
 use super::session::configure;
@@ -59,9 +65,20 @@ pub fn run_on(ctx: &SessionContext, scheduler: &str) -> Result<()> {
     *state = configure(builder.build());
     // The adaptive planner passes sorted rows between stages through Arrow Flight, which loses dictionaries.
     *state.config_mut() = state.config().clone().with_ballista_adaptive_query_planner(false);
+    // Only a client that polls learns its job's id in time to cancel it.
+    *state.config_mut() =
+        state.config().clone().set_bool(BALLISTA_CLIENT_PULL, true).with_extension(Arc::<Jobs>::default());
     // The columns that this rule invents lose their names in a serialized plan.
     state.config_mut().options_mut().optimizer.enable_leaf_expression_pushdown = false;
     Ok(())
+}
+
+/// Waits until the session has no job left. Call it before exiting: a job whose result was dropped is cancelled, and
+/// its staging tables are dropped, in the background.
+pub async fn wait_for_jobs(ctx: &SessionContext) {
+    if let Some(jobs) = ctx.copied_config().get_extension::<Jobs>() {
+        drop(jobs.0.write().await);
+    }
 }
 
 /// Ballista's defaults for a scheduler, with the codecs, a rule that joins and unions need, and the environment's object stores.
@@ -88,6 +105,7 @@ pub fn executor_config(scheduler: &str, servers: impl IntoIterator<Item = Config
         override_physical_codec: Some(Arc::new(PhysicalCodec::new(servers))),
         // Ballista's own leaves out the functions on arrays and maps.
         override_function_registry: Some(Arc::new((&SessionContext::new().state()).into())),
+        override_execution_engine: Some(Arc::new(StoppingEngine(DefaultExecutionEngine::new()))),
         override_runtime_producer: Some(Arc::new(|_| stores::runtime())),
         ..ExecutorProcessConfig::default()
     })

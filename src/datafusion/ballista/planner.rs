@@ -10,7 +10,6 @@ use datafusion::catalog::streaming::StreamingTable;
 use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::common::{Column, Result, TableReference, not_impl_err};
-use datafusion::datasource::sink::DataSinkExec;
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::dml::InsertOp;
@@ -23,7 +22,8 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::LogicalCodec;
-use super::publish::{Publisher, PublishingSink};
+use super::job::JobExec;
+use super::publish::Publisher;
 use super::repairs::{with_dictionaries, with_empty_columns};
 use super::scan::RangeScan;
 use super::staging::StagedInsert;
@@ -84,19 +84,15 @@ impl QueryPlanner for ClusterPlanner {
         let config = session.config();
         let codec = Arc::new(LogicalCodec::over(config.ballista_logical_extension_codec()));
         shipped.apply_with_subqueries(|node| check_travels(node, &codec))?;
+        let scheduler_url = format!("http://{}", self.scheduler);
         let ballista = BallistaQueryPlanner::<LogicalPlanNode>::with_extension(
-            format!("http://{}", self.scheduler),
+            scheduler_url.clone(),
             config.ballista_config(),
             codec,
         );
-        let job = ballista.create_physical_plan(&shipped, session).await?;
-        Ok(match (plan, publisher) {
-            (LogicalPlan::Dml(_), Some(publisher)) => {
-                let sink = PublishingSink { publisher, schema: job.schema() };
-                Arc::new(DataSinkExec::new(job, Arc::new(sink), None))
-            }
-            _ => with_dictionaries(job)?,
-        })
+        let inner = ballista.create_physical_plan(&shipped, session).await?;
+        let publisher = publisher.filter(|_| matches!(plan, LogicalPlan::Dml(_)));
+        with_dictionaries(Arc::new(JobExec { inner, scheduler_url, publisher }))
     }
 }
 

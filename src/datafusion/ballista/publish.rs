@@ -2,19 +2,8 @@
 //!
 //! `MOVE PARTITION` takes the rows out of the staging table as it adds them to the target, so repeating it adds nothing.
 
-use std::fmt::{self, Formatter};
-use std::sync::Arc;
-
-use arrow::array::AsArray;
-use arrow::datatypes::{SchemaRef, UInt64Type};
-use async_trait::async_trait;
-use datafusion::datasource::sink::DataSink;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
-use futures::{TryStreamExt, future};
-
 use super::messages::{Insert, Server};
-use crate::datafusion::remote::{Profile, database_of, text_rows};
+use crate::datafusion::remote::Profile;
 use crate::error::{bail, error};
 use crate::{Client, ErrorKind, Result, TableName, quote};
 
@@ -37,10 +26,10 @@ impl Publisher {
             "SELECT t.database, t.engine, d.engine, arrayStringConcat(t.dependencies_table, ', ') \
              FROM system.tables AS t JOIN system.databases AS d ON d.name = t.database \
              WHERE t.database = {} AND t.name = {}",
-            database_of(table),
+            table.database_sql(),
             quote::string(table.table())
         );
-        let found = text_rows(&profile, sql).await?.pop();
+        let found = profile.query(sql).text_rows().await?.pop();
         let [database, engine, database_engine, views] =
             found.ok_or_else(|| error!(Usage, "there is no table {table}"))?;
         let obstacle =
@@ -58,6 +47,15 @@ impl Publisher {
                 return Ok(Self { profile, message });
             };
         bail!(Unsupported, "a cluster cannot insert into {table} exactly once: {obstacle}; insert without the cluster")
+    }
+
+    /// Publishes what a job has staged, if it succeeded, and drops the staging tables unless they hold the only copy.
+    pub(super) async fn finish(&self, staged: Result<u64>) -> Result<u64> {
+        let outcome = async { self.publish(staged?).await }.await;
+        if !outcome.as_ref().is_err_and(|error| error.may_have_taken_effect()) {
+            self.clean_up().await;
+        }
+        outcome
     }
 
     /// `reported` is the count that the job gave.
@@ -87,15 +85,15 @@ impl Publisher {
     async fn move_partitions(&self) -> Result<()> {
         let Insert { database, table, staging, .. } = &self.message;
         let (from, to) = (self.message.name(staging), self.message.name(table));
-        for [id] in text_rows(&self.profile, format!("SELECT DISTINCT _partition_id FROM {from}")).await? {
+        for [id] in self.profile.query(format!("SELECT DISTINCT _partition_id FROM {from}")).text_rows().await? {
             let sql = format!("ALTER TABLE {from} MOVE PARTITION ID {} TO TABLE {to}", quote::string(&id));
-            self.profile.query(sql)?.execute().await?;
+            self.profile.query(sql).execute().await?;
         }
         let (database, staging) = (quote::string(database), quote::string(staging));
         let left = format!(
             "SELECT toString(ifNull(total_rows, 0)) FROM system.tables WHERE database = {database} AND name = {staging}"
         );
-        match &text_rows(&self.profile, left).await?[..] {
+        match &self.profile.query(left).text_rows().await?[..] {
             [[rows]] if rows == "0" => Ok(()),
             _ => bail!(Storage, "the staging table has rows that this user cannot see"),
         }
@@ -107,13 +105,13 @@ impl Publisher {
         let sql = format!(
             "SELECT name, comment FROM system.tables WHERE database = {database} AND startsWith(name, {prefix})"
         );
-        text_rows(&self.profile, sql).await
+        self.profile.query(sql).text_rows().await
     }
 
-    async fn clean_up(&self) {
+    pub(super) async fn clean_up(&self) {
         let drop_all = async {
             for [name, _] in self.staging_tables().await? {
-                let query = self.profile.query(format!("DROP TABLE IF EXISTS {}", self.message.name(&name)))?;
+                let query = self.profile.query(format!("DROP TABLE IF EXISTS {}", self.message.name(&name)));
                 query.setting("max_table_size_to_drop", 0).execute().await?;
             }
             Result::<_>::Ok(())
@@ -134,36 +132,4 @@ async fn one_host(client: &Client) -> Result<Client> {
         }
     }
     outcome
-}
-
-/// Waits for the job, whose result is its count of rows, and then publishes.
-#[derive(Debug)]
-pub(super) struct PublishingSink {
-    pub publisher: Publisher,
-    pub schema: SchemaRef,
-}
-
-#[async_trait]
-impl DataSink for PublishingSink {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    async fn write_all(&self, job: SendableRecordBatchStream, _: &Arc<TaskContext>) -> datafusion::common::Result<u64> {
-        let counts = job.map_ok(|batch| batch.column(0).as_primitive::<UInt64Type>().iter().flatten().sum::<u64>());
-        let outcome = match counts.try_fold(0, |sum, count| future::ok(sum + count)).await {
-            Ok(reported) => self.publisher.publish(reported).await,
-            Err(error) => Err(error!(Source, "{}; no rows were stored", error.message())),
-        };
-        if !outcome.as_ref().is_err_and(|error| error.may_have_taken_effect()) {
-            self.publisher.clean_up().await;
-        }
-        Ok(outcome?)
-    }
-}
-
-impl DisplayAs for PublishingSink {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
-        write!(f, "ClickHouse publishing to {}", self.publisher.message.name(&self.publisher.message.table))
-    }
 }

@@ -6,7 +6,6 @@
 use std::fmt::{self, Formatter};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
@@ -31,6 +30,7 @@ use object_store::ObjectStore;
 use super::credentials::Credentials;
 use super::messages::{self, Named, Range, Scan, Server, SortKey, pack, pack_schema, unpack};
 use crate::datafusion::remote::{External, Profile, RemoteQuery, Task};
+use crate::datafusion::scan::pump::{Batches, pumped};
 use crate::datafusion::scan::{pick_columns, statistics};
 use crate::error::error;
 use crate::{ReadOptions, StringLayout};
@@ -110,7 +110,7 @@ impl RangeScan {
         range.ok_or_else(|| internal_datafusion_err!("{} is not a key range", file.path()))
     }
 
-    async fn run(self, range: Range) -> Result<futures::stream::BoxStream<'static, Result<RecordBatch>>> {
+    async fn run(self, range: Range) -> Result<Batches> {
         let message = &self.message;
         let profile =
             Profile::new(&self.credentials.client(&message.server, range.turn).await?, message.server.settings());
@@ -133,7 +133,8 @@ impl RangeScan {
                 .widen_decimals(message.widen_decimals),
             is_verbatim: message.is_verbatim,
         };
-        Ok(task.run(|_| {}).await?.err_into().boxed())
+        let client = task.profile.client().clone();
+        Ok(pumped(task.run(|_| {}).await?.err_into().boxed(), self.schema(), client, Arc::default()))
     }
 }
 

@@ -15,10 +15,11 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
+use tokio::runtime::Handle;
 
 use super::credentials::Credentials;
 use super::messages::Insert;
-use crate::TableName;
+use crate::{Query, TableName};
 
 const TABLE_ALREADY_EXISTS: i32 = 57;
 
@@ -45,8 +46,9 @@ impl StagedInsert {
         let message = &self.message;
         let attempt = message.name(&format!("{}_{}", message.staging, uuid::Uuid::new_v4().simple()));
         // The scans that feed this insert may need every connection of the pool.
-        let client = self.credentials.client(&message.server, 0).await?.impatient();
+        let client = self.credentials.client(&message.server, 0).await?.for_scans();
         let execute = async |sql: String| client.query(sql).allowing_any_type().execute().await;
+        let _tidy = DropTable(client.query(format!("DROP TABLE IF EXISTS {attempt}")), Handle::current());
         execute(format!("CREATE TABLE {attempt} AS {}", message.name(&message.table))).await?;
         let insert = client.outside_pool().await?.insert(attempt.clone()).text_is_json();
         let insert = message.server.settings.iter().fold(insert, |insert, it| insert.setting(&it.name, &it.value));
@@ -54,12 +56,18 @@ impl StagedInsert {
         // Merges may lower the table's own count.
         execute(format!("ALTER TABLE {attempt} MODIFY COMMENT '{rows}'")).await?;
         match execute(format!("RENAME TABLE {attempt} TO {}", message.name(&message.staging))).await {
-            Err(error) if error.code() == Some(TABLE_ALREADY_EXISTS) => {
-                execute(format!("DROP TABLE IF EXISTS {attempt}")).await?
-            }
-            outcome => outcome?,
-        };
-        Ok(rows)
+            Err(error) if error.code() != Some(TABLE_ALREADY_EXISTS) => Err(error),
+            _ => Ok(rows),
+        }
+    }
+}
+
+/// Removes an attempt's table however the attempt ends, also when its job is cancelled.
+struct DropTable(Query, Handle);
+
+impl Drop for DropTable {
+    fn drop(&mut self) {
+        self.1.spawn(self.0.clone().execute());
     }
 }
 

@@ -2,16 +2,15 @@
 
 use std::collections::HashSet;
 
-use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::FieldRef;
 
 use super::Profile;
 use super::sql::Relation;
+use crate::client::{Described, columns_of};
 use crate::convert::Mapping;
-use crate::error::error;
 use crate::limits::Depth;
 use crate::types::{Element, Type};
-use crate::{ReadOptions, Result, StringLayout};
+use crate::{Result, StringLayout};
 
 /// A column that can be read.
 #[derive(Debug)]
@@ -40,17 +39,20 @@ impl Column {
 
 pub(crate) async fn describe(profile: &Profile, relation: &Relation) -> Result<Vec<Column>> {
     let client = profile.client();
-    let mut rows = text_rows::<3>(profile, format!("DESCRIBE TABLE {relation}")).await?;
-    rows.retain(|[_, _, kind]| kind != "EPHEMERAL");
-    let names = unique_names(&rows.iter().map(|[name, ..]| name.as_str()).collect::<Vec<_>>());
-    let column = |([original, type_name, kind], name): ([String; 3], String)| {
+    let mut rows = match relation {
+        Relation::Table(name) => columns_of(name, |sql| profile.query(sql)).await?,
+        Relation::Query(_) => profile.query(format!("DESCRIBE TABLE {relation}")).described().await?,
+    };
+    rows.retain(|row| row.kind != "EPHEMERAL");
+    let names = unique_names(&rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>());
+    let column = |(row, name): (Described, String)| {
+        let (computed, Described { name: original, type_name, .. }) = (row.is_computed(), row);
         let ty =
             Type::parse(&type_name, Depth::new(client.config().limits())).map_err(|error| error.in_column(&name))?;
         let options = client.config().read_options().clone().for_sql();
         let strings = if holds_states(&ty) { StringLayout::Binary } else { options.strings_of(&name) };
-        let mapping = Mapping::new(&options.column_strings(&name, strings), profile.session_zone());
+        let mapping = Mapping::new(&options.column_strings(&name, strings), profile.settings().zone());
         let field = mapping.field(&name, &states_as_strings(&ty))?.into();
-        let computed = matches!(kind.as_str(), "MATERIALIZED" | "ALIAS");
         Ok(Column { field, ty, strings, type_name, computed, renamed: name != original })
     };
     rows.into_iter().zip(names).map(column).collect()
@@ -86,27 +88,4 @@ pub(super) fn unique_names(names: &[&str]) -> Vec<String> {
         candidate
     };
     names.iter().map(unique).collect()
-}
-
-/// The first `N` columns of a result, which are strings.
-pub(crate) async fn text_rows<const N: usize>(profile: &Profile, sql: String) -> Result<Vec<[String; N]>> {
-    let options = ReadOptions::default().strings(StringLayout::Binary).plain_dictionaries(true);
-    let mut rows = Vec::new();
-    for batch in profile.query(sql)?.read_options(options).collect().await? {
-        for row in 0..batch.num_rows() {
-            let mut cells = [const { String::new() }; N];
-            for (column, cell) in cells.iter_mut().enumerate() {
-                *cell = text(&batch, column, row)?;
-            }
-            rows.push(cells);
-        }
-    }
-    Ok(rows)
-}
-
-fn text(batch: &RecordBatch, column: usize, row: usize) -> Result<String> {
-    let values = batch.columns().get(column).and_then(|column| column.as_binary_opt::<i32>());
-    let bytes = values.ok_or_else(|| error!(Malformed, "the server's description lacks a column of text"))?.value(row);
-    String::from_utf8(bytes.to_vec())
-        .map_err(|_| error!(Unsupported, "`{}` is not UTF-8", String::from_utf8_lossy(bytes)))
 }

@@ -4,7 +4,6 @@ use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
 
 use super::RemoteQuery;
-use super::describe::text_rows;
 use crate::{Result, TableName, quote};
 
 /// Below this, the index has too few granules to be worth another round trip.
@@ -34,15 +33,15 @@ impl RemoteQuery {
         let sql = format!(
             "SELECT ifNull(toString(total_rows), ''), engine, primary_key FROM system.tables \
              WHERE database = {} AND name = {}",
-            database_of(table),
+            table.database_sql(),
             quote::string(table.table())
         );
-        let [rows, engine, key] = text_rows(self.profile(), sql).await?.pop().unwrap_or_default();
+        let [rows, engine, key] = self.profile().query(sql).text_rows().await?.pop().unwrap_or_default();
         let rows = rows.parse().ok();
         if !engine.ends_with("MergeTree") || rows < Some(SMALL_TABLE_ROWS) {
             return Ok(Estimate { rows, index: None });
         }
-        let selected = self.task().request(format!("EXPLAIN ESTIMATE {}", self.sql()))?.collect().await?;
+        let selected = self.task().request(format!("EXPLAIN ESTIMATE {}", self.sql())).collect().await?;
         let total = |name| {
             let columns =
                 selected.iter().filter_map(|batch| batch.column_by_name(name)?.as_primitive_opt::<UInt64Type>());
@@ -51,9 +50,4 @@ impl RemoteQuery {
         let index = (!key.is_empty()).then(|| Index { table: table.clone(), key, granules: total("marks") });
         Ok(Estimate { rows: Some(total("rows")), index })
     }
-}
-
-/// The SQL for the name of a table's database.
-pub(crate) fn database_of(table: &TableName) -> String {
-    table.database().map_or("currentDatabase()".into(), quote::string)
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use datafusion::logical_expr::TableType;
 
 use super::Profile;
-use super::describe::text_rows;
 use crate::{Error, Result, TableName, quote};
 
 const UNKNOWN_TABLE: i32 = 60;
@@ -41,7 +40,7 @@ impl Listing {
             wanted("name")
         );
         let (mut listing, mut has_views) = (Self::default(), false);
-        for [database, table, engine] in text_rows(profile, sql).await? {
+        for [database, table, engine] in profile.query(sql).text_rows().await? {
             let tables = listing.databases.entry(database.clone()).or_default();
             match (table.as_str(), engine.as_str()) {
                 ("", "current") => listing.current_database = database,
@@ -56,7 +55,7 @@ impl Listing {
                 "SELECT DISTINCT database, table FROM system.columns WHERE {in_databases} \
                  AND table IN (SELECT name FROM {tables} AND engine = 'View')"
             );
-            for [database, table] in text_rows(profile, sql).await? {
+            for [database, table] in profile.query(sql).text_rows().await? {
                 listing.databases.entry(database).or_default().entry(table).or_insert(TableType::View);
             }
         }
@@ -70,7 +69,7 @@ pub(crate) async fn is_view(profile: &Profile, name: &TableName) -> Result<bool>
     let table = quote::string(name.table());
     let sql =
         format!("SELECT name FROM system.tables WHERE database = {database} AND name = {table} AND engine = 'View'");
-    Ok(!text_rows::<1>(profile, sql).await?.is_empty())
+    Ok(!profile.query(sql).text_rows::<1>().await?.is_empty())
 }
 
 pub(crate) fn is_unknown_table(error: &Error) -> bool {

@@ -22,9 +22,9 @@ pub(super) use describe::{Column, describe};
 pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
 pub(super) use output::Task;
 pub(super) use profile::Profile;
-pub(super) use sql::{Relation, depends_on_neighbours};
 #[cfg(feature = "ballista")]
-pub(super) use {describe::text_rows, estimate::database_of, sql::External};
+pub(super) use sql::External;
+pub(super) use sql::{Relation, depends_on_neighbours};
 
 use crate::{StringLayout, TableName};
 use sql::{BaseTable, Condition, Scope, Select};
@@ -68,7 +68,7 @@ impl RemoteQuery {
     fn try_condition(&mut self, render: impl FnOnce(&Scope) -> Option<Condition>) -> bool {
         let Ok(schema) = DFSchema::try_from(self.schema()) else { return false };
         let mut select = self.select.clone().open();
-        let scope = Scope::new(Arc::new(schema), select.values.clone());
+        let scope = Scope::new(Arc::new(schema), select.values.clone(), self.profile.settings().release());
         let Some(condition) = render(&scope) else { return false };
         select.filters.push(condition);
         select.guard(scope.used().map(|at| self.schema.field(at).name().as_str()));

@@ -47,9 +47,9 @@ impl RemoteQuery {
 
 impl Task {
     /// A statement with this task's settings and external tables.
-    pub(super) fn request(&self, sql: String) -> Result<Query> {
+    pub(super) fn request(&self, sql: String) -> Query {
         let attach = |query: Query, external: &External| query.external_table(&external.name, [external.batch.clone()]);
-        Ok(self.externals.iter().fold(self.profile.query(sql)?, attach))
+        self.externals.iter().fold(self.profile.query(sql), attach)
     }
 
     pub(crate) async fn run(self, on_progress: impl Fn(&Progress) + Send + Sync + 'static) -> Result<Rows> {
@@ -57,7 +57,7 @@ impl Task {
         for (name, layout) in &self.outputs {
             options = options.column_strings(name, *layout);
         }
-        let request = self.request(self.sql.clone())?.read_options(options).on_progress(on_progress);
+        let request = self.request(self.sql.clone()).read_options(options).on_progress(on_progress);
         let batches = request.stream().await.map_err(|error| self.unalias(error))?;
         if self.is_verbatim {
             self.check_unchanged(&batches.schema())?;

@@ -7,7 +7,7 @@ use datafusion::logical_expr::Expr;
 use futures::future::try_join;
 
 use super::describe::describe;
-use super::estimate::{Estimate, Index, database_of};
+use super::estimate::{Estimate, Index};
 use super::sql::key_range::{Bound, KeyPart, key_expressions, ranges};
 use super::{Relation, RemoteQuery};
 use crate::{ReadOptions, Result, StringLayout, quote};
@@ -42,7 +42,7 @@ impl RemoteQuery {
         let sample = Relation::query(&format!(
             "SELECT * EXCEPT (part_name, mark_number, rows_in_granule) FROM mergeTreeIndex({}, {}) \
              WHERE rows_in_granule > 0 AND cityHash64(part_name, mark_number) % {} = 0",
-            database_of(table),
+            table.database_sql(),
             quote::string(table.table()),
             index.granules / SAMPLE + 1
         ));
@@ -52,7 +52,7 @@ impl RemoteQuery {
 
         // The index holds an expression's values under the server's own settings. If this user's give other values, a
         // granule could be skipped by the range that its rows belong to.
-        let has_own_zone = profile.setting("session_timezone").is_some_and(|zone| !zone.is_empty());
+        let has_own_zone = profile.settings().own_zone().is_some();
         let mut key = Vec::new();
         if expressions.len() == stored.len() {
             for ((sql, stored), computed) in expressions.into_iter().zip(&stored).zip(&computed).take(MAX_KEY_PARTS) {
@@ -70,16 +70,10 @@ impl RemoteQuery {
     /// The rows of an index, in the order in which [`ranges`] compares them.
     async fn sorted_keys(self, key: &[KeyPart]) -> Result<Vec<Bound>> {
         let entries = self.project(&Vec::from_iter(0..key.len()))?;
-        let names: Vec<_> = (0..key.len()).map(|at| format!("k{at}")).collect();
+        let names: Vec<_> = (0..key.len()).map(|at| entries.select.output_name(at)).collect();
         let (texts, order): (Vec<_>, Vec<_>) = key.iter().zip(&names).map(|(part, name)| part.sample(name)).unzip();
-        let sql = format!(
-            "SELECT {} FROM ({}) AS entries ({}) ORDER BY {}",
-            texts.join(", "),
-            entries.sql(),
-            names.join(", "),
-            order.join(", ")
-        );
-        let request = entries.task().request(sql)?.read_options(ReadOptions::default().strings(StringLayout::Binary));
+        let sql = format!("SELECT {} FROM ({}) ORDER BY {}", texts.join(", "), entries.sql(), order.join(", "));
+        let request = entries.task().request(sql).read_options(ReadOptions::default().strings(StringLayout::Binary));
         let mut keys = Vec::new();
         for batch in request.collect().await? {
             let columns: Vec<_> = batch.columns().iter().map_while(|column| column.as_binary_opt::<i32>()).collect();

@@ -3,6 +3,7 @@
 mod join_keys;
 mod metrics;
 mod progress;
+pub(super) mod pump;
 mod routing;
 mod source;
 mod stream;
@@ -68,7 +69,7 @@ impl Scan<'_> {
         let output = (0..projection.len()).collect();
         let Narrowed { query, left_over, .. } = self.narrow(query, projection, limit)?;
         let (schema, client) = (query.schema(), query.profile().client());
-        let connections = if client.is_session() { 1 } else { client.config().pool_size() };
+        let connections = client.most_at_once().min(query.profile().settings().most_at_once());
         let (parts, rows) = self.split(query, connections).await;
         let source =
             DataSourceExec::from_data_source(ClickHouseSource::new(parts, statistics(&schema, rows), self.pushdown));

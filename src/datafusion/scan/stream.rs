@@ -3,21 +3,18 @@
 use std::sync::Arc;
 use std::task::ready;
 
-use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryConsumer;
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::super::remote::Task;
 use super::ScanProgress;
 use super::metrics::Traffic;
-
-type Batches = BoxStream<'static, Result<RecordBatch>>;
+use super::pump::{Batches, pumped};
 
 pub(super) async fn run(task: Task, traffic: Traffic, context: Arc<TaskContext>) -> Result<Batches> {
-    let is_session = task.profile.client().is_session();
+    let (client, schema) = (task.profile.client().clone(), task.schema.clone());
     traffic.external_rows.add(task.externals.iter().map(|external| external.batch.num_rows()).sum());
     let progress = context.session_config().get_extension::<ScanProgress>().map(ScanProgress::reporter);
     let mut rows = task.run(move |so_far| progress.iter().for_each(|report| report(so_far))).await?;
@@ -27,7 +24,11 @@ pub(super) async fn run(task: Task, traffic: Traffic, context: Arc<TaskContext>)
         batch.into()
     });
     let batches = batches.err_into().boxed();
-    if is_session { buffered(batches, &context).await } else { Ok(batches) }
+    if client.is_session() {
+        buffered(batches, &context).await
+    } else {
+        Ok(pumped(batches, schema, client, context.runtime_env()))
+    }
 }
 
 /// Reads to the end at once. A session has one connection, which another scan of the plan may need before it goes on.

@@ -26,7 +26,7 @@ pub const INTEGERS: Group = Group {
 
 pub const FLOATS: Group = Group {
     columns: &[
-        ("f64", "Float64", "[nan, -nan, 0., -0., inf, -inf, 1.5, -2.5, 0.1, 5e-324, 7]"),
+        ("f64", "Float64", "[nan, -nan, 0., -0., inf, -inf, 1.5, -2.5, 0.1, reinterpretAsFloat64(1), 7]"),
         ("f32", "Nullable(Float32)", "[nan, -nan, 0., -0., inf, 0.1, 1.5, 16777216, NULL]"),
         ("bf", "BFloat16", "[nan, -0., 1.5, -2.5, 7]"),
         ("n", "Int64", "[0, 7, 16777217]"),

@@ -66,6 +66,7 @@ impl Generator {
 async fn create_tables(db: &Scratch, group: &Group) {
     let (mut columns, mut values) = (String::new(), String::new());
     for (name, ty, array) in group.columns {
+        let ty = db.nearest_type(ty);
         columns += &format!(", {name} {ty}, INDEX range_of_{name} {name} TYPE minmax GRANULARITY 1");
         values += &format!(", {array}[cityHash64(number, '{name}') % length({array}) + 1]");
     }

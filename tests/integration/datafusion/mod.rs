@@ -10,6 +10,7 @@ mod insert;
 mod local_joins;
 mod mapping;
 mod plans;
+mod production;
 mod pushdown;
 mod scans;
 mod tables;

@@ -37,7 +37,7 @@ impl Translator<'_> {
             true => schema.clone(),
             false => Arc::new(schema.join(&DFSchema::new_with_metadata(fields, Default::default()).ok()?).ok()?),
         };
-        let scope = Scope::new(schema, values);
+        let scope = Scope::new(schema, values, self.profile.as_ref()?.settings().release());
         let rendered = exprs.iter().map(|expr| render(&scope, expr)).collect();
         select.attach(scope.into_externals());
         rendered

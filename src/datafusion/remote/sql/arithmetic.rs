@@ -5,6 +5,7 @@ use datafusion::logical_expr::Operator;
 
 use super::value::{Operand, Value};
 use super::{calendar, decimal, text, ticks};
+use crate::release::{Feature, Release};
 
 pub(super) fn is_computation(operator: Operator) -> bool {
     use Operator::{BitwiseAnd, BitwiseOr, BitwiseShiftLeft, BitwiseShiftRight, BitwiseXor, StringConcat};
@@ -12,7 +13,13 @@ pub(super) fn is_computation(operator: Operator) -> bool {
         || matches!(operator, BitwiseAnd | BitwiseOr | BitwiseXor | BitwiseShiftLeft | BitwiseShiftRight | StringConcat)
 }
 
-pub(super) fn binary(left: Operand, operator: Operator, right: Operand, to: &DataType) -> Option<Value> {
+pub(super) fn binary(
+    left: Operand,
+    operator: Operator,
+    right: Operand,
+    to: &DataType,
+    release: Release,
+) -> Option<Value> {
     let constant = match &right {
         Operand::Literal(literal) if to.is_temporal() => return calendar::shift(&left.value()?, operator, literal, to),
         Operand::Literal(literal) => ticks::of(literal),
@@ -24,6 +31,13 @@ pub(super) fn binary(left: Operand, operator: Operator, right: Operand, to: &Dat
         match constant {
             // The server fails on it while planning, even in a branch that no row takes.
             Some(i256::ZERO) => return None,
+            Some(divisor)
+                if operator == Operator::Modulo
+                    && !release.has(Feature::SignedRemainders)
+                    && is_power_of_two(divisor) =>
+            {
+                right.sql = format!("materialize({})", right.sql);
+            }
             // DataFusion does not look at the divisor of a NULL.
             None if left.nullable => right.sql = format!("if({} IS NULL, NULL, {})", left.sql, right.sql),
             _ => {}
@@ -90,4 +104,8 @@ fn integers(left: &Value, operator: Operator, right: &Value, constant: Option<i2
         Operator::BitwiseShiftRight => shift().map(|_| call("bitShiftRight"))?,
         _ => return None,
     })
+}
+
+fn is_power_of_two(number: i256) -> bool {
+    number.to_i128().is_some_and(|number| number.unsigned_abs().is_power_of_two())
 }

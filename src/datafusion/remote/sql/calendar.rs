@@ -81,7 +81,7 @@ impl Moment {
 
 /// Never negative.
 pub(super) fn modulo(sql: &str, divisor: i64) -> String {
-    format!("toInt64(positiveModulo({sql}, {divisor}))")
+    format!("toInt64(positiveModulo({sql}, toInt64({divisor})))")
 }
 
 /// For seconds or days. Making them positive first names them only once.

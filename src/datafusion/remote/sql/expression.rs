@@ -44,9 +44,13 @@ impl Renderer<'_> {
             Expr::Negative(operand) => arithmetic::negate(&self.value(operand)?),
             Expr::Case(case) => self.case(case, &self.type_of(expr)?),
             Expr::ScalarFunction(call) => self.call(call, &self.type_of(expr)?),
-            Expr::BinaryExpr(BinaryExpr { left, op, right }) if arithmetic::is_computation(*op) => {
-                arithmetic::binary(self.operand(left)?, *op, self.operand(right)?, &self.type_of(expr)?)
-            }
+            Expr::BinaryExpr(BinaryExpr { left, op, right }) if arithmetic::is_computation(*op) => arithmetic::binary(
+                self.operand(left)?,
+                *op,
+                self.operand(right)?,
+                &self.type_of(expr)?,
+                self.scope.release,
+            ),
             predicate => self.boolean(predicate),
         }
     }

@@ -19,7 +19,7 @@ const MAX_DEPTH: usize = 32;
 impl Scope {
     /// The rows for which DataFusion finds `filter` true.
     pub(crate) fn condition(&self, filter: &Expr) -> Option<Condition> {
-        Renderer::new(self).is(filter, true)
+        Renderer::new(self).is(filter, true).filter(|_| super::gates::runs_filter(self.release, filter))
     }
 }
 

@@ -20,6 +20,7 @@ mod expression;
 mod external;
 mod float;
 mod function;
+mod gates;
 pub(super) mod key_range;
 pub(super) mod keys;
 mod like;

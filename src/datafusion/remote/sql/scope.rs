@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use datafusion::common::{Column, DFSchema, DFSchemaRef};
 
 use super::value::Value;
+use crate::release::{Feature, Release};
 use crate::types::Type;
 
 /// A table that travels with the query.
@@ -20,6 +21,7 @@ pub(crate) struct External {
 /// The SQL for each field of a schema. It notes what the expressions rendered in it rely on.
 #[derive(Debug)]
 pub(crate) struct Scope {
+    pub release: Release,
     schema: DFSchemaRef,
     values: Vec<Value>,
     used: RefCell<BTreeSet<usize>>,
@@ -27,8 +29,8 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
-    pub(crate) fn new(schema: DFSchemaRef, values: Vec<Value>) -> Self {
-        Self { schema, values, used: RefCell::default(), externals: RefCell::default() }
+    pub(crate) fn new(schema: DFSchemaRef, values: Vec<Value>, release: Release) -> Self {
+        Self { release, schema, values, used: RefCell::default(), externals: RefCell::default() }
     }
 
     pub(crate) fn schema(&self) -> &DFSchema {
@@ -44,7 +46,14 @@ impl Scope {
 
     /// A column as an operand. What DataFusion sees as JSON text is none.
     pub(super) fn value(&self, column: &Column) -> Option<Value> {
-        let value = self.stored(column)?.clone();
+        let mut value = self.stored(column)?.clone();
+        if matches!(value.ty, Type::Float32 | Type::Float64 | Type::BFloat16)
+            && !self.release.has(Feature::NanInIndexes)
+        {
+            // No index sees through this.
+            let wide = if value.ty == Type::Float64 { Type::Float64 } else { Type::Float32 };
+            (value.sql, value.ty) = (format!("reinterpretAs{wide}(to{wide}({}))", value.sql), wide);
+        }
         match value.ty {
             Type::BFloat16 => Some(Value { sql: format!("toFloat32({})", value.sql), ty: Type::Float32, ..value }),
             Type::Variant(_) | Type::Dynamic { .. } | Type::Json(_) | Type::QBit { .. } => None,

@@ -4,7 +4,8 @@ use fastrand::Rng;
 
 use super::grammar::{BOOLEAN, CHOICES, COMPARISONS, INTEGER, KINDS, Kind};
 
-const TABLES: &str = "big | big | big | big | big | small | small | small | small | small | in_memory | no_rows";
+const TABLES: &str = "big | big | small | small | small | small | coded | by_nan | by_month | indexed | indexed | projected \
+    | in_memory | no_rows";
 const JOINS: &str = "INNER | INNER | LEFT | RIGHT | FULL | CROSS | LEFT SEMI | LEFT ANTI | RIGHT SEMI | RIGHT ANTI";
 
 /// The expressions that a clause can name, each with the letter of its kind.

@@ -5,6 +5,7 @@
 
 mod generator;
 mod grammar;
+mod tables;
 
 use std::sync::Arc;
 
@@ -18,9 +19,11 @@ use arrowhouse::datafusion::prelude::{SessionConfig, SessionContext};
 use arrowhouse::datafusion::{TableOptions, set_up};
 use futures::{StreamExt, stream};
 
-use super::edge_values::{ADDRESSES, BOOLEANS, DECIMALS, FLOATS, INTEGERS, TEXTS, TIMES};
-use crate::support::{Scratch, scratch, show};
+use crate::support::{Scratch, on_each_release, show};
 use generator::Query;
+use tables::{TABLES, create_tables};
+
+on_each_release!(pushdown_keeps_the_answer);
 
 const SAMPLE: u64 = 150;
 /// Errors that lie in the query itself or in DataFusion, and that a plan escapes only by luck.
@@ -36,29 +39,6 @@ const EITHER_WAY: [&str; 6] = [
     // DataFusion cannot run some correlated subqueries, unless it happens to prove that no row needs them.
     "does not support logical expression ScalarSubquery",
 ];
-/// Names, sorting keys and numbers of rows.
-const TABLES: [(&str, &str, usize); 3] = [("big", "(k, s)", 30), ("small", "id", 9), ("no_rows", "id", 0)];
-
-async fn create_tables(db: &Scratch) {
-    let groups = [INTEGERS, FLOATS, DECIMALS, TIMES, TEXTS, ADDRESSES, BOOLEANS];
-    let all =
-        || groups.iter().flat_map(|group| group.columns).chain(grammar::MORE_COLUMNS).filter(|(name, ..)| *name != "n");
-    for (table, key, rows) in TABLES {
-        let columns: String = all().map(|(name, ty, _)| format!(", {name} {ty}")).collect();
-        // Each column steps through all its values, in an order of its own.
-        let value = |(name, _, array): &(&str, &str, &str)| {
-            format!(", {array}[arrayShuffle(range({rows}), cityHash64('{name}'))[number + 1] % length({array}) + 1]")
-        };
-        db.run(&format!(
-            "CREATE TABLE {table} (id UInt8{columns}) ENGINE = MergeTree ORDER BY {key} \
-             SETTINGS index_granularity = 4, allow_nullable_key = 1 AS SELECT number{} FROM numbers({rows}) \
-             SETTINGS allow_suspicious_low_cardinality_types = 1",
-            all().map(value).collect::<String>()
-        ))
-        .await;
-    }
-}
-
 async fn session(db: &Scratch, user: &str, pushdown: bool) -> SessionContext {
     let client = Client::connect(db.url(user, "")).await.unwrap();
     // DataFusion 55's top-k aggregation repeats NaN in a DISTINCT, and can panic.
@@ -150,7 +130,7 @@ fn number(variable: &str, default: u64) -> u64 {
 #[cfg(all(feature = "ballista", feature = "cli"))]
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cluster_keeps_the_answer() {
-    let db = scratch().await;
+    let db = crate::support::scratch().await;
     create_tables(&db).await;
     let cluster = crate::cluster::Cluster::start(&[&db.url("default", ""), &db.url("default", "")]);
     let oracle = session(&db, "default", false).await;
@@ -176,10 +156,8 @@ async fn a_cluster_keeps_the_answer() {
     assert!(compared > 0 && differences.is_empty(), "{compared} agree\n\n{}", differences.join("\n\n"));
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn pushdown_keeps_the_answer() {
+async fn pushdown_keeps_the_answer(db: Scratch) {
     let (first, count) = (number("ARROWHOUSE_SEED", 0), number("ARROWHOUSE_QUERIES", SAMPLE));
-    let db = scratch().await;
     create_tables(&db).await;
     let oracle = session(&db, "default", false).await;
     let pushing = [session(&db, "default", true).await, session(&db, "odd", true).await];
@@ -215,5 +193,8 @@ async fn pushdown_keeps_the_answer() {
         }
     }
     assert_eq!(differences, 0, "the differences are printed above");
-    assert!(count < SAMPLE || pushed * 3 > count, "too few of the queries were pushed to show anything");
+    assert!(
+        count < SAMPLE || pushed * 3 > count || db.release() < (26, 7),
+        "too few of the queries were pushed to show anything"
+    );
 }

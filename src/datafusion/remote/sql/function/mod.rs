@@ -15,7 +15,8 @@ use datafusion::logical_expr::expr::ScalarFunction;
 
 use super::logic::Renderer;
 use super::value::{Operand, Value};
-use super::{conditional, text, ticks};
+use super::{conditional, gates, text, ticks};
+use crate::release::Release;
 
 /// A session may give the name of a built-in function to one of its own.
 static BUILT_IN: LazyLock<HashSet<Arc<ScalarUDF>>> =
@@ -23,11 +24,12 @@ static BUILT_IN: LazyLock<HashSet<Arc<ScalarUDF>>> =
 
 impl Renderer<'_> {
     pub(super) fn call(self, function: &ScalarFunction, to: &DataType) -> Option<Value> {
-        if !BUILT_IN.contains(&function.func) {
+        let release = self.scope.release;
+        if !BUILT_IN.contains(&function.func) || !gates::runs_function(release, function.name(), function.args.len()) {
             return None;
         }
         let args = function.args.iter().map(|arg| self.operand(arg)).collect::<Option<Vec<_>>>()?;
-        let call = Call { name: function.name(), args, to };
+        let call = Call { name: function.name(), args, to, release };
         match (call.name, call.args.as_slice()) {
             ("nullif", [value, other]) => conditional::null_if(value, other),
             ("greatest" | "least", _) => conditional::extreme(call.name, call.values()?, to),
@@ -41,6 +43,7 @@ struct Call<'a> {
     args: Vec<Operand>,
     /// The type of the result.
     to: &'a DataType,
+    release: Release,
 }
 
 impl Call<'_> {

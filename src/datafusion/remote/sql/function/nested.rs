@@ -4,16 +4,17 @@ use arrow::datatypes::DataType;
 
 use super::super::value::{Family, Operand, Value, without_dictionary};
 use super::Call;
+use crate::release::Feature;
 use crate::types::Type;
 
 pub(super) fn call(call: &Call) -> Option<Value> {
     let value = call.value(0).filter(|value| !value.nullable)?;
     let sql = &value.sql;
     match (call.name, &value.ty, &value.data_type) {
-        ("get_field", ..) => call.args[1..].iter().try_fold(value.clone(), |value, key| field(&value, key)),
+        ("get_field", ..) => call.args[1..].iter().try_fold(value.clone(), |value, key| field(call, &value, key)),
         ("array_element", Type::Array(element), DataType::List(field)) => {
             let position = call.value(1).filter(|position| position.data_type == DataType::Int64)?;
-            optional(&value, &position, element, field.data_type())
+            optional(call, &value, &position, element, field.data_type())
         }
         ("array_length" | "empty", Type::Array(_), _) | ("cardinality", Type::Map(_), _) if call.args.len() == 1 => {
             call.returns(if call.name == "empty" { format!("empty({sql})") } else { format!("length({sql})") })
@@ -35,7 +36,7 @@ pub(super) fn call(call: &Call) -> Option<Value> {
     }
 }
 
-fn field(value: &Value, key: &Operand) -> Option<Value> {
+fn field(call: &Call, value: &Value, key: &Operand) -> Option<Value> {
     let Operand::Literal(name) = key else { return None };
     match (&value.ty, &value.data_type) {
         // DataFusion would show what lies under a NULL tuple.
@@ -49,15 +50,23 @@ fn field(value: &Value, key: &Operand) -> Option<Value> {
                 return None;
             };
             let key = key.clone().value().filter(|key| !key.nullable && compares_alike(&keys.ty, key))?;
-            optional(value, &key, &values.ty, fields.get(1)?.data_type())
+            optional(call, value, &key, &values.ty, fields.get(1)?.data_type())
         }
         _ => None,
     }
 }
 
 /// An element that may be missing. The server has no NULL to stand for an array or a map.
-fn optional(container: &Value, key: &Value, ty: &Type, data_type: &DataType) -> Option<Value> {
-    let element = part(format!("arrayElementOrNull({}, {})", container.sql, key.sql), ty, data_type)?;
+fn optional(call: &Call, container: &Value, key: &Value, ty: &Type, data_type: &DataType) -> Option<Value> {
+    let (whole, key) = (&container.sql, &key.sql);
+    let sql = match container.ty {
+        _ if call.release.has(Feature::ElementOrNull) => format!("arrayElementOrNull({whole}, {key})"),
+        Type::Map(_) => format!("if(mapContains({whole}, {key}), arrayElement({whole}, {key}), NULL)"),
+        _ => format!(
+            "if({key} != 0 AND abs({key}) <= length({whole}), arrayElement({whole}, materialize(ifNull({key}, 0))), NULL)"
+        ),
+    };
+    let element = part(sql, ty, data_type)?;
     element.family().map(|_| Value { nullable: true, ..element })
 }
 

@@ -3,6 +3,7 @@
 use super::super::value::Value;
 use super::Call;
 use crate::quote;
+use crate::release::Feature;
 
 /// The server refuses to repeat or pad much further.
 const MAX_REPEATS: i64 = 1000;
@@ -24,7 +25,12 @@ pub(super) fn call(call: &Call) -> Option<Value> {
         ("ends_with", 2) => binary("endsWith")?,
         ("contains", 2) => format!("{} > 0", binary("position")?),
         ("strpos", 2) => binary("positionUTF8")?,
-        ("replace", 3) => format!("replaceAll({text}, {}, {})", call.text(1)?, call.text(2)?),
+        ("replace", 3)
+            if call.release.has(Feature::EmptyPatterns)
+                || call.literal_text(1).is_some_and(|from| !from.is_empty()) =>
+        {
+            format!("replaceAll({text}, {}, {})", call.text(1)?, call.text(2)?)
+        }
         ("repeat", 2) => format!("repeat({text}, {})", repeats()?),
         ("substr", 2) => format!("substringUTF8({text}, {})", call.literal_integer(1)?.max(1)),
         ("substr", 3) => {
@@ -33,6 +39,9 @@ pub(super) fn call(call: &Call) -> Option<Value> {
             format!("substringUTF8({text}, {}, {})", start.max(1), (start + length - start.max(1)).max(0))
         }
         ("left", 2) => format!("leftUTF8({text}, {})", call.literal_integer(1)?),
+        ("right", 2) if call.literal_integer(1)? < 0 => {
+            format!("substringUTF8({text}, {})", 1 - call.literal_integer(1)?)
+        }
         ("right", 2) => format!("rightUTF8({text}, {})", call.literal_integer(1)?),
         ("btrim", _) => trim("trimBoth", &text, call)?,
         ("ltrim", _) => trim("trimLeft", &text, call)?,

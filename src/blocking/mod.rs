@@ -11,17 +11,20 @@
 //! # Ok::<(), arrowhouse::Error>(())
 //! ```
 
+mod driver;
+
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use futures::{StreamExt, stream};
-use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
 
+use self::driver::Driver;
 use crate::error::{bail, error};
-use crate::{Batches, Config, Error, ErrorKind, Insert, InsertSummary, Query, Result, Summary, TableName};
+use crate::{Batches, Config, Insert, InsertSummary, Query, Result, Summary, TableName};
 
 /// A pool of connections with a thread of its own. Clones are cheap and share both.
 #[derive(Clone, Debug)]
@@ -38,9 +41,14 @@ impl Client {
 
     /// Connects, so that a wrong host or password shows at once.
     pub fn with_config(config: Config) -> Result<Self> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("arrowhouse").enable_all().build();
-        let driver = Arc::new(Driver(Some(runtime.map_err(|cause| Error::wrap(ErrorKind::Connection, cause))?)));
+        let driver = Arc::new(Driver::new()?);
         Ok(Self { client: driver.wait(crate::Client::with_config(config))?, driver })
+    }
+
+    /// Opens a connection outside the pool, on which settings, `USE` and temporary tables last.
+    pub fn session(&self) -> Result<Session> {
+        let session = self.driver.wait(self.client.session())?;
+        Ok(Session(Self { client: crate::Client::clone(&session), driver: self.driver.clone() }))
     }
 
     /// Runs a query, and returns once its first rows are there.
@@ -103,9 +111,22 @@ impl Client {
     }
 }
 
+/// A [`Client`] on one connection of its own, from [`Client::session`]. See [`Session`](crate::Session).
+#[derive(Clone, Debug)]
+pub struct Session(Client);
+
+impl Deref for Session {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}
+
 /// A result, one batch for each of the server's blocks. Dropping it stops the query, and it may outlive its client.
 ///
-/// It ends without an error only if the result is whole. An error is [`ArrowError::ExternalError`] around an [`Error`].
+/// It ends without an error only if the result is whole. An error is [`ArrowError::ExternalError`] around an
+/// [`Error`](crate::Error).
 #[derive(Debug)]
 pub struct Reader {
     /// Taken only to be dropped.
@@ -144,28 +165,5 @@ impl Drop for Reader {
         // Stopping the query is a task for the runtime.
         let _inside = self.driver.runtime().enter();
         self.batches = None;
-    }
-}
-
-/// A runtime that async code can call and drop too, where Tokio's own `block_on` and `Drop` would panic.
-#[derive(Debug)]
-struct Driver(Option<Runtime>);
-
-impl Driver {
-    fn runtime(&self) -> &Runtime {
-        self.0.as_ref().expect("a driver has its runtime until it is dropped")
-    }
-
-    fn wait<T>(&self, work: impl Future<Output = T>) -> T {
-        let _inside = self.runtime().enter();
-        futures::executor::block_on(tokio::task::unconstrained(work))
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.0.take() {
-            runtime.shutdown_background();
-        }
     }
 }

@@ -1,0 +1,93 @@
+//! What each release of the server can do, in one table. [`revision`](crate::revision) has the same for the protocol.
+
+/// A release of ClickHouse, by its year and month.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Release(pub u64, pub u64);
+
+/// Something that not every release has, or gets right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "datafusion"), expect(dead_code, reason = "most gate pushdown"))]
+pub(crate) enum Feature {
+    AsyncInsertByDefault,
+    GroupConcat,
+    /// The setting `send_profile_events`.
+    SparingProfileEvents,
+    /// DateTime64 for the years 0000 to 9999.
+    WideDateTime64,
+    /// Date32 for the years 0000 to 9999.
+    WideDate32,
+
+    BFloat16Type,
+    /// Geometry. Before, the name stood for String.
+    GeometryType,
+    /// JSON, in a form that takes rows as text.
+    JsonType,
+    /// LineString and MultiLineString.
+    LineTypes,
+    MultiPointType,
+    NullableTuple,
+    QBitType,
+    /// Time and Time64. Before, `Time` stood for Int64.
+    TimeTypes,
+
+    /// Filters other than a comparison of a column with a literal.
+    Expressions,
+    /// More than a table's projection, filters and limit.
+    Plans,
+    /// Outer, semi and anti joins on any condition.
+    GeneralJoins,
+    /// `AS alias (column, …)`.
+    ColumnAliases,
+    /// `arrayElementOrNull`.
+    ElementOrNull,
+    /// Indexes that keep the granules with a NaN which passes the filter.
+    NanInIndexes,
+    /// The sign of a remainder by a constant power of two.
+    SignedRemainders,
+    /// `replaceAll` with an empty pattern.
+    EmptyPatterns,
+    /// `reverseUTF8` for characters of four bytes.
+    ReverseOfAnyText,
+    /// `trimBoth` with the characters to trim.
+    TrimCharacters,
+    /// `upperUTF8` and `lowerUTF8` by today's Unicode tables.
+    UnicodeCase,
+}
+
+impl Feature {
+    /// The first release that is known to have it. One between two tested releases counts as the older.
+    pub(crate) fn since(self) -> Release {
+        match self {
+            Self::GroupConcat | Self::LineTypes | Self::Expressions => Release(24, 8),
+            Self::BFloat16Type | Self::JsonType => Release(25, 3),
+            Self::TimeTypes => Release(25, 6),
+            Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),
+            Self::QBitType => Release(25, 10),
+            Self::SparingProfileEvents | Self::GeometryType => Release(25, 11),
+            Self::NullableTuple => Release(26, 1),
+            Self::AsyncInsertByDefault => Release(26, 2),
+            Self::WideDateTime64 | Self::Plans | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
+            Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),
+            Self::WideDate32 | Self::MultiPointType => Release(26, 9),
+            Self::GeneralJoins => Release(26, 11),
+        }
+    }
+}
+
+impl Release {
+    /// From a version such as `24.8` or `24.8.4.1`.
+    pub(crate) fn parse(version: &str) -> Option<Self> {
+        let mut numbers = version.split('.').map(|number| number.trim().parse().ok());
+        Some(Self(numbers.next()??, numbers.next()??))
+    }
+
+    pub(crate) fn has(self, feature: Feature) -> bool {
+        self >= feature.since()
+    }
+}
+
+impl std::fmt::Display for Release {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
