@@ -63,6 +63,44 @@ pub fn packets(bytes: &[u8]) -> usize {
     rows
 }
 
+/// Reads CSV, TSV or JSON Lines until a row fails, and returns the number of rows. The first byte chooses the format,
+/// and the second a type for the column `a`.
+#[cfg(feature = "store")]
+pub fn text(bytes: &[u8]) -> usize {
+    use futures::StreamExt;
+
+    use crate::store::{FileOptions, Format, Reader as Batches};
+
+    const TYPES: [&str; 10] = [
+        "Nullable(Int32)",
+        "Decimal(9, 2)",
+        "Float32",
+        "DateTime64(3, 'Europe/Berlin')",
+        "Time",
+        "FixedString(3)",
+        "Array(Nullable(String))",
+        "Map(String, Tuple(x Date, y UUID))",
+        "Dynamic",
+        "JSON",
+    ];
+    let [format, ty, bytes @ ..] = bytes else { return 0 };
+    let format = [Format::Csv, Format::Tsv, Format::JsonLines][usize::from(format % 3)];
+    let options = FileOptions::default().limits(limits()).input_format(format);
+    let options =
+        TYPES.get(usize::from(ty % 16)).into_iter().fold(options, |options, ty| options.column_type("a", *ty));
+    let reading = async {
+        let Ok(mut batches) = Batches::open("text", Reader::new(bytes.to_vec()), options).await else { return 0 };
+        let mut rows = 0;
+        while let Some(Ok(batch)) = batches.next().await {
+            batch.columns().iter().for_each(|column| column.to_data().validate_full().expect("an invalid array"));
+            rows += batch.num_rows();
+        }
+        rows
+    };
+    thread_local!(static RUNTIME: tokio::runtime::Runtime = tokio::runtime::Builder::new_current_thread().build().expect("a runtime"));
+    RUNTIME.with(|runtime| runtime.block_on(reading))
+}
+
 fn validated(block: Block, read: u8) -> Result<usize> {
     let batch = BatchDecoder::new(mapping(read), &block.headers, &limits())?.decode(block)?;
     batch.columns().iter().for_each(|column| column.to_data().validate_full().expect("an invalid array"));
@@ -108,5 +146,13 @@ fn the_targets_reach_arrow_under_every_read_option() {
     for read in 0..=u8::MAX {
         assert_eq!(blocks(&[&[0, read], &block[..]].concat()), 2);
         assert_eq!(packets(&[&[0, read, 1, 0], &block[..]].concat()), 2);
+    }
+}
+
+#[cfg(feature = "store")]
+#[test]
+fn the_text_target_reaches_arrow_in_every_format() {
+    for input in [&b"\0\0a,b\n1,x\n,y\n"[..], b"\x01\x06a\n['x']\n[]\n", b"\x02\x0f{\"a\":[1]}\n{}"] {
+        assert_eq!(text(input), 2);
     }
 }

@@ -19,6 +19,8 @@ pub struct Limits {
     pub max_block_bytes: usize,
     /// One String value. 1 GiB, which is the server's own limit.
     pub max_string_bytes: usize,
+    /// One row of a CSV, TSV or JSON Lines file. 256 MiB.
+    pub max_row_bytes: usize,
     /// A name, a type, a list of paths or a packet without a block. 16 MiB.
     pub max_metadata_bytes: usize,
     /// Levels of nesting in a type or a value. 128.
@@ -33,6 +35,7 @@ impl Default for Limits {
             max_frame_bytes: 128 << 20,
             max_block_bytes: usize::try_from(4_u64 << 30).unwrap_or(isize::MAX as usize),
             max_string_bytes: 1 << 30,
+            max_row_bytes: 256 << 20,
             max_metadata_bytes: 16 << 20,
             max_type_depth: 128,
             max_list_entries: 4096,

@@ -33,8 +33,8 @@ fn quoted(text: &str, quote: char) -> String {
 
 fn escape(text: &str, quote: char, out: &mut String) {
     for c in text.chars() {
-        match ESCAPES.iter().find(|(raw, _)| *raw == c) {
-            Some((_, letter)) => out.extend(['\\', *letter]),
+        match escape_letter(c) {
+            Some(letter) => out.extend(['\\', letter]),
             None if c == quote => out.extend(['\\', c]),
             None => out.push(c),
         }
@@ -43,6 +43,16 @@ fn escape(text: &str, quote: char, out: &mut String) {
 
 const ESCAPES: [(char, char); 7] =
     [('\\', '\\'), ('\x08', 'b'), ('\x0c', 'f'), ('\n', 'n'), ('\r', 'r'), ('\t', 't'), ('\0', '0')];
+
+/// What follows the backslash that stands for `raw`.
+pub(crate) fn escape_letter(raw: char) -> Option<char> {
+    ESCAPES.iter().find(|(known, _)| *known == raw).map(|(_, letter)| *letter)
+}
+
+/// The character that a backslash and `letter` stand for.
+pub(crate) fn unescaped(letter: char) -> Option<char> {
+    ESCAPES.iter().find(|(_, known)| *known == letter).map(|(raw, _)| *raw)
+}
 
 /// Reads the quoted text that `text` starts with, and returns it with what follows.
 pub(crate) fn unquote(text: &str) -> Option<(String, &str)> {
@@ -53,7 +63,7 @@ pub(crate) fn unquote(text: &str) -> Option<(String, &str)> {
         match chars.next()? {
             '\\' => {
                 let letter = chars.next()?;
-                out.push(ESCAPES.iter().find(|(_, l)| *l == letter).map_or(letter, |(raw, _)| *raw));
+                out.push(unescaped(letter).unwrap_or(letter));
             }
             c if c != quote => out.push(c),
             _ if chars.as_str().starts_with(quote) => out.extend(chars.next()),

@@ -278,6 +278,7 @@ impl Config {
             "max_frame_bytes" => self.limits.max_frame_bytes = size(value)?,
             "max_block_bytes" => self.limits.max_block_bytes = size(value)?,
             "max_string_bytes" => self.limits.max_string_bytes = size(value)?,
+            "max_row_bytes" => self.limits.max_row_bytes = size(value)?,
             "max_metadata_bytes" => self.limits.max_metadata_bytes = size(value)?,
             "max_type_depth" => self.limits.max_type_depth = size(value)?,
             "max_list_entries" => self.limits.max_list_entries = size(value)?,

@@ -6,40 +6,52 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::compute::is_null;
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{is_null, or};
 use arrow::datatypes::{DataType, Field, Schema};
 
-use super::lookup::{Described, columns_of};
+use super::lookup::Described;
 use super::request::Request;
-use super::{Client, TableName};
-use crate::convert::IGNORE_NULLS_KEY;
+use crate::convert::{IGNORE_NULLS_KEY, OMITS_KEY};
 use crate::limits::Depth;
 use crate::protocol::settings::Setting;
 use crate::types::Type;
-use crate::{Result, quote};
+use crate::{Limits, Result, quote};
 
 pub(super) struct DefaultsForNulls {
     select: String,
-    /// The name of each column that gets a flag, and the flag's name.
-    flags: Vec<(String, String)>,
+    flags: Vec<Flag>,
+}
+
+/// A Boolean column that says in which rows another takes its default.
+struct Flag {
+    column: String,
+    name: String,
+    /// Whether it is also set where the column is NULL.
+    covers_nulls: bool,
 }
 
 impl DefaultsForNulls {
-    /// `None` if no NULL can meet a column that holds none.
-    pub(super) async fn new(client: &Client, table: &TableName, schema: &Schema) -> Result<Option<Self>> {
-        let described = columns_of(table, |sql| client.for_insert().query(sql)).await?;
+    /// `None` if no row can need a default: the input omits no value, and no NULL has to be replaced.
+    pub(super) fn new(
+        described: &[Described],
+        schema: &Schema,
+        for_nulls: bool,
+        limits: &Limits,
+    ) -> Result<Option<Self>> {
         let (mut structure, mut items, mut flags) = (Vec::new(), Vec::new(), Vec::new());
         let mut spells_expression = false;
-        for field in schema.fields() {
+        for field in schema.fields().iter().filter(|field| !is_flag(field)) {
             let Some(column) = described.iter().find(|column| column.name == *field.name()) else {
                 // The plain insert names the unknown column.
                 return Ok(None);
             };
             let (name, type_name) = (quote::identifier(&column.name), &column.type_name);
             structure.push(format!("{name} {type_name}"));
-            let ty = Type::parse(type_name, Depth::new(client.config().limits()))?;
-            if ty.holds_null() || !field.is_nullable() {
+            let ty = Type::parse(type_name, Depth::new(limits))?;
+            let covers_nulls = for_nulls && field.is_nullable() && !ty.holds_null();
+            if !covers_nulls && omissions(schema, &column.name).is_none() {
                 items.push(name);
                 continue;
             }
@@ -48,13 +60,14 @@ impl DefaultsForNulls {
                 flag.push('_');
             }
             let is_composite = matches!(ty.base(), Type::Array(_) | Type::Map(_) | Type::Tuple(_) | Type::QBit { .. });
-            spells_expression |= is_composite && !column.default.is_empty();
-            let default = if is_composite { column.default_value() } else { "NULL".to_owned() };
+            let is_spelt_out = is_composite || ty.holds_null();
+            spells_expression |= is_spelt_out && !column.default.is_empty();
+            let default = if is_spelt_out { column.default_value() } else { "NULL".to_owned() };
             items.push(format!("if({}, {default}, {name})", quote::identifier(&flag)));
             structure.push(format!("{} Bool", quote::identifier(&flag)));
-            flags.push((column.name.clone(), flag));
+            flags.push(Flag { column: column.name.clone(), name: flag, covers_nulls });
         }
-        let with = if spells_expression { stored_values(&described, schema, &flags) } else { String::new() };
+        let with = if spells_expression { stored_values(described, schema, &flags) } else { String::new() };
         let structure = quote::string(&structure.join(", "));
         let select = format!("{with}SELECT {} FROM input({structure}) FORMAT Native", items.join(", "));
         Ok((!flags.is_empty()).then_some(Self { select, flags }))
@@ -75,23 +88,43 @@ impl DefaultsForNulls {
     /// Adds the flags, and lets the flagged columns' NULLs pass as any value.
     pub(super) fn flag(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let (mut fields, mut columns) = (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
-        for (name, flag) in &self.flags {
-            let position = batch.schema_ref().index_of(name)?;
-            Arc::make_mut(&mut fields[position]).metadata_mut().insert(IGNORE_NULLS_KEY.into(), String::new());
-            fields.push(Field::new(flag, DataType::Boolean, false).into());
-            columns.push(Arc::new(is_null(batch.column(position))?) as ArrayRef);
+        for Flag { column, name, covers_nulls } in &self.flags {
+            let (position, rows) = (batch.schema_ref().index_of(column)?, batch.num_rows());
+            let mut flag = BooleanArray::new(BooleanBuffer::new_unset(rows), None);
+            if *covers_nulls {
+                Arc::make_mut(&mut fields[position]).metadata_mut().insert(IGNORE_NULLS_KEY.into(), String::new());
+                flag = is_null(batch.column(position))?;
+            }
+            if let Some(omitted) =
+                omissions(batch.schema_ref(), column).and_then(|at| batch.column(at).as_boolean_opt())
+            {
+                flag = or(&flag, omitted)?;
+            }
+            fields.push(Field::new(name, DataType::Boolean, false).into());
+            columns.push(Arc::new(flag) as ArrayRef);
         }
+        let (fields, columns): (Vec<_>, _) =
+            fields.into_iter().zip(columns).filter(|(field, _)| !is_flag(field)).unzip();
         Ok(RecordBatch::try_new(Schema::new(fields).into(), columns)?)
     }
 }
 
+/// Whether a column only says where the input omits the value of another, as a row of JSON can.
+pub(super) fn is_flag(field: &Field) -> bool {
+    field.metadata().contains_key(OMITS_KEY)
+}
+
+fn omissions(schema: &Schema, column: &str) -> Option<usize> {
+    schema.fields().iter().position(|field| field.metadata().get(OMITS_KEY).is_some_and(|omitted| omitted == column))
+}
+
 /// A `WITH` clause under which each column's name stands for what will be stored, because a default may refer to a
 /// column that is not sent, or that takes its own default.
-fn stored_values(described: &[Described], schema: &Schema, flags: &[(String, String)]) -> String {
+fn stored_values(described: &[Described], schema: &Schema, flags: &[Flag]) -> String {
     let alias = |column: &Described| {
         let (name, default) = (quote::identifier(&column.name), column.default_value());
-        match flags.iter().find(|(flagged, _)| *flagged == column.name) {
-            Some((_, flag)) => Some(format!("if({}, {default}, {name}) AS {name}", quote::identifier(flag))),
+        match flags.iter().find(|flag| flag.column == column.name) {
+            Some(flag) => Some(format!("if({}, {default}, {name}) AS {name}", quote::identifier(&flag.name))),
             None => schema.fields().find(&column.name).is_none().then(|| format!("{default} AS {name}")),
         }
     };

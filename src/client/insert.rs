@@ -7,15 +7,19 @@ use arrow::array::RecordBatch;
 use futures::{Stream, StreamExt, stream};
 
 use super::cancel::unless_cancelled;
-use super::defaults::DefaultsForNulls;
+use super::columns::{TableColumns, is_list_of_structs};
+use super::defaults::{DefaultsForNulls, is_flag};
+use super::lookup::{Described, columns_of};
 use super::request::{Request, request_options};
 use super::rows::{self, Conversions};
 use super::{Client, Summary, TableName};
+use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::revision::Gate;
 use crate::{BoxError, Result, quote};
 
 const TOKEN_SETTING: &str = "insert_deduplication_token";
+const NO_SUCH_COLUMN: i32 = 16;
 
 /// What an insert did.
 #[derive(Clone, Debug, Default)]
@@ -44,17 +48,17 @@ pub struct InsertSummary {
 #[derive(Clone)]
 #[must_use = "an insert runs only through batch, batches or stream"]
 pub struct Insert {
-    client: Client,
-    table: TableName,
-    request: Request,
-    conversions: Conversions,
-    null_as_default: bool,
+    pub(crate) client: Client,
+    pub(crate) table: TableName,
+    pub(super) request: Request,
+    pub(crate) conversions: Conversions,
+    pub(crate) skips_unknown: bool,
 }
 
 impl Insert {
     pub(super) fn new(client: &Client, table: TableName) -> Self {
         let (request, conversions) = Default::default();
-        Self { client: client.clone(), table, request, conversions, null_as_default: false }
+        Self { client: client.clone(), table, request, conversions, skips_unknown: false }
     }
 
     request_options!();
@@ -71,11 +75,37 @@ impl Insert {
         self
     }
 
-    /// Stores a column's default for a NULL that the column cannot hold, instead of refusing it. A NULL inside a list,
-    /// map or struct is still refused.
+    /// Stores a column's default for a NULL that the column cannot hold, instead of refusing it. Inside a list, map or
+    /// struct, such a NULL becomes its type's default.
     pub fn null_as_default(mut self, use_default: bool) -> Self {
-        self.null_as_default = use_default;
+        self.conversions.null_as_default = use_default;
         self
+    }
+
+    /// Leaves out the input's columns that the table lacks or computes itself, instead of refusing them.
+    pub fn skip_unknown_columns(mut self, skip: bool) -> Self {
+        self.skips_unknown = skip;
+        self
+    }
+
+    /// Allows conversions that can lose something: dropping digits or the time of day, parsing text, and printing
+    /// anything as text or JSON. A value outside its column's range is still refused.
+    pub fn cast(mut self, cast: bool) -> Self {
+        self.conversions.cast = cast;
+        self
+    }
+
+    /// The settings that it runs under.
+    #[cfg(feature = "store")]
+    pub(crate) fn settings(&self) -> super::Settings {
+        let mut settings = self.client.settings();
+        settings.extend(self.request.settings.iter().cloned());
+        settings
+    }
+
+    /// The columns of its table.
+    pub(crate) async fn described(&self) -> Result<Vec<Described>> {
+        columns_of(&self.table, |sql| self.client.for_insert().query(sql)).await
     }
 
     /// Takes all text for a Variant or Dynamic column as JSON.
@@ -98,9 +128,9 @@ impl Insert {
     #[cfg(feature = "store")]
     pub(crate) fn part(&self, name: &str) -> Self {
         let mut part = Self { client: self.client.queueing(), ..self.clone() };
-        let tokens = part.request.settings.iter_mut().filter(|setting| setting.name == TOKEN_SETTING);
-        for label in tokens.map(|token| &mut token.value).chain(&mut part.request.query_id) {
-            *label = format!("{label}:{name}");
+        part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
+        if let Some(token) = self.settings().get(TOKEN_SETTING).filter(|token| !token.is_empty()) {
+            part = part.deduplication_token(format!("{token}:{name}"));
         }
         part
     }
@@ -130,39 +160,58 @@ impl Insert {
         let cancel = self.request.cancel.clone();
         let prepared = unless_cancelled(cancel.as_ref(), async {
             let first = rest.next().await.transpose()?;
-            let defaults = self.prepare(first.as_ref()).await?;
-            Ok((first, defaults))
+            let steps = self.prepare(first.as_ref()).await?;
+            Ok((first, steps))
         });
-        let (first, defaults) = prepared.await.map_err(|error| error.note("no rows were stored"))?;
-        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| match &defaults {
-            Some(defaults) => defaults.flag(&batch?),
-            None => batch,
-        });
-        rows::send(&self.client, &self.request, self.conversions, batches).await
+        let (first, steps) = prepared.await.map_err(|error| error.note("no rows were stored"))?;
+        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| steps.apply(batch?));
+        rows::send(&self.client, &self.request, self.conversions, batches).await.map_err(|error| match error.code() {
+            Some(NO_SUCH_COLUMN) => error.note(SKIP_ADVICE),
+            _ => error,
+        })
     }
 
     /// Writes the statement. Without a batch it names no columns, and only shows that the table takes inserts.
-    async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<Option<DefaultsForNulls>> {
+    async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<Steps> {
         let has_token = self.request.settings.iter().any(|setting| setting.name == TOKEN_SETTING);
         if has_token && !self.client.server().revision.has(Gate::DeduplicationToken) {
             bail!(Unsupported, "a deduplication token needs ClickHouse 22.2 or later");
         }
-        let Some(schema) = first.map(RecordBatch::schema_ref) else {
+        let (Some(mut schema), mut steps) = (first.map(RecordBatch::schema), Steps::default()) else {
             self.request.sql = format!("INSERT INTO {} VALUES", self.table);
-            return Ok(None);
+            return Ok(Steps::default());
         };
         if schema.fields().is_empty() {
             bail!(Usage, "a batch without columns cannot be inserted");
         }
-        let names: Vec<_> = schema.fields().iter().map(|field| quote::identifier(field.name())).collect();
-        let target = format!("INSERT INTO {} ({})", self.table, names.join(", "));
-        let defaults = match self.null_as_default {
-            true => DefaultsForNulls::new(&self.client, &self.table, schema).await?,
-            false => None,
-        };
-        self.request.sql = format!("{target} {}", defaults.as_ref().map_or("VALUES", DefaultsForNulls::select));
-        defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
-        Ok(defaults)
+        let may_change_columns = self.skips_unknown || schema.fields().iter().any(is_list_of_structs);
+        let may_take_defaults = self.conversions.null_as_default || schema.fields().iter().any(|field| is_flag(field));
+        if may_change_columns || may_take_defaults {
+            let columns = TableColumns { described: self.described().await?, skips_unknown: self.skips_unknown };
+            schema = columns.fit(&RecordBatch::new_empty(schema))?.schema();
+            let (for_nulls, limits) = (self.conversions.null_as_default, self.client.config().limits());
+            steps.defaults = DefaultsForNulls::new(&columns.described, &schema, for_nulls, limits)?;
+            steps.columns = may_change_columns.then_some(columns);
+        }
+        let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| quote::identifier(field.name()));
+        let source = steps.defaults.as_ref().map_or("VALUES", DefaultsForNulls::select);
+        self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, names.collect::<Vec<_>>().join(", "));
+        steps.defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
+        Ok(steps)
+    }
+}
+
+/// What is done to each batch before it is encoded.
+#[derive(Default)]
+struct Steps {
+    columns: Option<TableColumns>,
+    defaults: Option<DefaultsForNulls>,
+}
+
+impl Steps {
+    fn apply(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let batch = self.columns.iter().try_fold(batch, |batch, columns| columns.fit(&batch))?;
+        self.defaults.iter().try_fold(batch, |batch, defaults| defaults.flag(&batch))
     }
 }
 

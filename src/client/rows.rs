@@ -25,9 +25,11 @@ use crate::types::Zone;
 use crate::{BoxError, Compression, Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Conversions {
+pub(crate) struct Conversions {
     pub truncate_time: bool,
     pub text_is_json: bool,
+    pub cast: bool,
+    pub null_as_default: bool,
 }
 
 /// What the server may have got.
@@ -85,7 +87,7 @@ async fn run(
     };
     let (mut encoder, dialect) = (exchange.encoder(), exchange.sending_dialect());
     (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
-    encoder.session = zone;
+    (encoder.cast, encoder.null_as_default, encoder.session) = (conversions.cast, conversions.null_as_default, zone);
     let end = DataPacket::end(dialect)?;
     let hold = exchange.connection.hold().clone();
     let Connection { sender, receiver, codec, phase, .. } = &mut *exchange.connection;

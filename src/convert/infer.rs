@@ -16,7 +16,7 @@ use crate::types::{Element, IntervalUnit, Type, Zone};
 /// The type in a field's metadata, unless the field has since been given other values.
 pub(crate) fn declared_type(field: &Field) -> Option<Type> {
     let ty = Type::parse(field.metadata().get(TYPE_METADATA_KEY)?, Depth::default()).ok()?;
-    fits(&ty, field, field.data_type()).then_some(ty)
+    (!ty.contains(&Type::holds_sql) && fits(&ty, field, field.data_type())).then_some(ty)
 }
 
 /// The type of a column that holds a field's values.
@@ -54,7 +54,7 @@ pub(crate) fn is_json(field: &Field) -> bool {
     field.extension_type_name() == Some(JSON_EXTENSION)
 }
 
-pub(super) fn is_other_child(field: &Field) -> bool {
+pub(crate) fn is_other_child(field: &Field) -> bool {
     let DataType::Struct(fields) = field.data_type() else { return false };
     field.name() == OTHER_CHILD && fields.iter().map(|field| field.name()).eq(["type", "json", "bytes"])
 }
@@ -63,7 +63,7 @@ pub(super) fn is_bytes(data_type: &DataType) -> bool {
     data_type.is_string() || matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
 }
 
-fn list_element(data_type: &DataType) -> Option<&Field> {
+pub(crate) fn list_element(data_type: &DataType) -> Option<&Field> {
     use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView};
     match data_type {
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) => Some(item),

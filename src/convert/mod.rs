@@ -4,6 +4,10 @@ mod decode;
 mod encode;
 mod infer;
 mod options;
+#[cfg_attr(not(feature = "store"), allow(dead_code, unused_imports, reason = "files use the rest"))]
+pub(crate) mod parse;
+#[cfg_attr(not(feature = "store"), allow(dead_code, reason = "files use the rest"))]
+pub(crate) mod print;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -14,17 +18,20 @@ pub(crate) use encode::Encoder;
 pub(crate) use infer::headers_of;
 pub(crate) use infer::headers_on;
 #[cfg(feature = "store")]
-pub(crate) use infer::{column_type, declared_type, is_json};
+pub(crate) use infer::{column_type, is_json};
+pub(crate) use infer::{declared_type, list_element};
 pub use options::{ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;
 #[cfg(feature = "store")]
-pub(crate) use schema::with_extension;
+pub(crate) use schema::{unique_names, with_extension};
 
 /// The key of the field metadata that holds a column's ClickHouse type.
 pub const TYPE_METADATA_KEY: &str = "clickhouse.type";
 
 /// Marks a field whose NULLs may become any value, because they travel apart.
 pub(crate) const IGNORE_NULLS_KEY: &str = "arrowhouse.ignore_nulls";
+/// Marks a Boolean column that says in which rows the column of this name takes its default.
+pub(crate) const OMITS_KEY: &str = "arrowhouse.omits";
 pub(crate) const JSON_EXTENSION: &str = "arrow.json";
 pub(crate) const UUID_EXTENSION: &str = "arrow.uuid";
 /// The child of a Dynamic's union that holds the types without a child of their own.

@@ -220,7 +220,7 @@ fn unit_for(scale: u8) -> TimeUnit {
     }
 }
 
-pub(super) fn scale_of(unit: TimeUnit) -> u8 {
+pub(crate) fn scale_of(unit: TimeUnit) -> u8 {
     match unit {
         TimeUnit::Second => 0,
         TimeUnit::Millisecond => 3,
@@ -280,4 +280,20 @@ fn geo_element_name(ty: &Type) -> Option<&'static str> {
         "MultiPolygon" => "polygons",
         _ => "vertices",
     })
+}
+
+/// Numbers the repeats of a name, avoiding the other names.
+#[cfg(feature = "store")]
+pub(crate) fn unique_names(names: &[&str]) -> Vec<String> {
+    let originals: std::collections::HashSet<&str> = names.iter().copied().collect();
+    let mut used = std::collections::HashSet::new();
+    let unique = |name: &&str| {
+        let (mut candidate, mut repeat) = (name.to_string(), 1);
+        while (repeat > 1 && originals.contains(candidate.as_str())) || !used.insert(candidate.clone()) {
+            repeat += 1;
+            candidate = format!("{name}_{repeat}");
+        }
+        candidate
+    };
+    names.iter().map(unique).collect()
 }

@@ -2,7 +2,7 @@
 //!
 //! [`Client::table`] and [`Client::query_table`] give a [`ClickHouseTable`], and [`Client::catalog`] gives a whole
 //! server. Projections, filters and limits run on the server wherever it can give DataFusion's own answer, and after
-//! [`set_up`] whole plans do. [`file_table`] opens Native, Parquet and Arrow files.
+//! [`set_up`] whole plans do. [`file_table`] opens files.
 //!
 //! This module also re-exports the `datafusion` crate's items, in the version that these tables are built for.
 //!
@@ -41,7 +41,7 @@ use std::sync::Arc;
 pub use ::datafusion::*;
 
 pub use databases::ClickHouseCatalog;
-pub use files::{file_table, register_store};
+pub use files::{file_table, file_table_with, register_store};
 pub use options::TableOptions;
 pub use scan::ScanProgress;
 pub use schema::ClickHouseSchema;

@@ -7,14 +7,15 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use super::factory::TableFactory;
-use super::files::NativeFactory;
+use super::files::{NativeFactory, NoLakeTables};
 use super::planner::PushdownPlanner;
 
 /// Lets a session run whole plans on ClickHouse: projections, aggregates, sorts, joins, subqueries and unions.
 ///
 /// Without it, a table still pushes down its projection, filters and limit. The answers are the same either way.
 /// Call it after installing a query planner of your own, which it wraps, and before `PREPARE`.
-/// It also adds `CREATE EXTERNAL TABLE … STORED AS CLICKHOUSE` and `STORED AS NATIVE`.
+/// It also adds `CREATE EXTERNAL TABLE … STORED AS CLICKHOUSE` and `STORED AS NATIVE`, and makes
+/// `STORED AS PARQUET` refuse a Delta, Iceberg or Hudi table.
 ///
 /// ```
 /// let ctx = arrowhouse::datafusion::prelude::SessionContext::new();
@@ -26,10 +27,13 @@ pub fn set_up(ctx: &SessionContext) {
     *state = configure(state.clone());
 }
 
-pub(crate) fn configure(state: SessionState) -> SessionState {
+pub(crate) fn configure(mut state: SessionState) -> SessionState {
     let mut planner = state.query_planner().clone();
     if !(planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
         planner = Arc::new(PushdownPlanner { inner: planner });
+        if let Some(parquet) = state.table_factories_mut().get_mut("PARQUET") {
+            *parquet = Arc::new(NoLakeTables(parquet.clone()));
+        }
     }
     let session_id = state.session_id().to_owned();
     let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use super::codec::Codec;
 use crate::error::error;
 use crate::{Error, Result};
 
@@ -31,9 +32,13 @@ pub enum Format {
     NativeZstd,
     /// Nothing at all, for measuring.
     Null,
+    /// Tab-separated values under a header, with backslash escapes and `\N` for NULL. Nested values are JSON text.
+    Tsv,
 }
 
-const EXTENSIONS: [(&str, Format); 17] = [
+const EXTENSIONS: [(&str, Format); 16] = [
+    (".tsv", Format::Tsv),
+    (".tab", Format::Tsv),
     (".csv", Format::Csv),
     (".jsonl", Format::JsonLines),
     (".ndjson", Format::JsonLines),
@@ -48,9 +53,6 @@ const EXTENSIONS: [(&str, Format); 17] = [
     (".pqt", Format::Parquet),
     (".pq", Format::Parquet),
     (".native", Format::Native),
-    (".native.lz4", Format::NativeLz4),
-    (".native.zst", Format::NativeZstd),
-    (".native.zstd", Format::NativeZstd),
 ];
 
 impl Format {
@@ -58,6 +60,7 @@ impl Format {
     pub const ALL: &[Self] = &[
         Self::Table,
         Self::Csv,
+        Self::Tsv,
         Self::JsonLines,
         Self::ArrowStream,
         Self::ArrowFile,
@@ -73,6 +76,7 @@ impl Format {
         match self {
             Self::Table => "table",
             Self::Csv => "csv",
+            Self::Tsv => "tsv",
             Self::JsonLines => "jsonl",
             Self::ArrowStream => "arrow",
             Self::ArrowFile => "feather",
@@ -86,25 +90,36 @@ impl Format {
 
     /// The format that a file's extension names, in any letter case.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
-        split_extension(&path.as_ref().to_string_lossy()).map(|(.., format)| format)
+        let (_, format, codec) = split_extension(&path.as_ref().to_string_lossy())?;
+        Self::ALL.iter().copied().find(|known| known.layers() == (format, codec))
     }
 
     /// Whether the output is text, which a terminal can show.
     pub fn is_text(self) -> bool {
-        matches!(self, Self::Table | Self::Csv | Self::JsonLines | Self::Null)
+        matches!(self, Self::Table | Self::Csv | Self::Tsv | Self::JsonLines | Self::Null)
     }
 
-    pub(crate) fn is_native(self) -> bool {
-        matches!(self, Self::Native | Self::NativeLz4 | Self::NativeZstd)
+    /// The format inside, and the codec that this name implies.
+    pub(crate) fn layers(self) -> (Self, Codec) {
+        match self {
+            Self::NativeLz4 => (Self::Native, Codec::Lz4),
+            Self::NativeZstd => (Self::Native, Codec::Zstd),
+            plain => (plain, Codec::None),
+        }
+    }
+
+    /// Whether its files hold values as text, without their types.
+    pub(crate) fn is_untyped(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv | Self::JsonLines)
     }
 }
 
-/// A name's stem, its extension with the dot, and the format of that.
-pub(super) fn split_extension(name: &str) -> Option<(&str, &str, Format)> {
-    let lower = name.to_ascii_lowercase();
+/// The length of a name's stem, and the format and codec that its extensions name.
+pub(super) fn split_extension(name: &str) -> Option<(usize, Format, Codec)> {
+    let (inner, codec) = Codec::split(name);
+    let lower = inner.to_ascii_lowercase();
     let (extension, format) = EXTENSIONS.iter().find(|(extension, _)| lower.ends_with(extension))?;
-    let (stem, extension) = name.split_at(name.len() - extension.len());
-    Some((stem, extension, *format))
+    Some((inner.len() - extension.len(), *format, codec))
 }
 
 impl fmt::Display for Format {

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::{StreamExt, stream};
 
-use super::read::File;
-use super::{Files, Location};
-use crate::{Error, ErrorKind, Insert, ReadOptions, Result, StringLayout};
+use super::read::Shape;
+use super::{FileOptions, Files, Location};
+use crate::{Error, ErrorKind, Insert, Result};
 
 /// An error lists the loaded files up to this many, and else says where they end.
 const LISTED_FILES: usize = 20;
@@ -24,15 +24,16 @@ pub struct ImportSummary {
 impl Insert {
     /// Loads a file, a folder or a pattern. [`Files`] takes several, and has more choices.
     pub async fn import(self, location: impl Into<Location>) -> Result<ImportSummary> {
-        self.files(&Files::open([location.into()]).await?).await
+        let options = FileOptions::default().limits(*self.client.config().limits()).for_insert(&self).await?;
+        self.files(&Files::open_as([location.into()], options).await?).await
     }
 
-    /// Loads each file as one statement. A deduplication token and a query id gain the file's name.
+    /// Loads each file as one statement. A deduplication token and a query id gain the file's URL or absolute path.
     ///
     /// After a failure no further file begins, and those under way finish. The error says which are loaded.
     pub async fn files(self, files: &Files) -> Result<ImportSummary> {
-        let has_failed = AtomicBool::new(false);
-        let loads = files.files.iter().enumerate().map(|(index, file)| self.load(index, file, &has_failed));
+        let (files, has_failed) = (&files.for_insert(&self).await?, AtomicBool::new(false));
+        let loads = (0..files.files.len()).map(|index| self.load(files, index, &has_failed));
         let concurrency = files.concurrency.min(self.most_at_once());
         let mut outcomes: Vec<_> =
             stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
@@ -56,16 +57,17 @@ impl Insert {
     }
 
     /// The rows of one file, or nothing if it was not begun.
-    async fn load(&self, index: usize, file: &File, has_failed: &AtomicBool) -> (usize, Option<Result<u64>>) {
+    async fn load(&self, files: &Files, index: usize, has_failed: &AtomicBool) -> (usize, Option<Result<u64>>) {
         if has_failed.load(Ordering::Relaxed) {
             return (index, None);
         }
+        let file = &files.files[index];
         let name = &file.object.name;
-        // These options carry every value that a file can hold.
-        let options = ReadOptions::default().strings(StringLayout::Binary).widen_decimals(true);
-        let outcome = match file.read(&options).await {
-            Ok(reader) if reader.schema().fields().is_empty() => Ok(0),
-            Ok(reader) => match self.part(name).stream(reader.ahead()).await {
+        // Each file is a statement of its own, so its timestamps need not be as coarse as another's.
+        let shape = Shape { in_microseconds: file.far_years(), ..Shape::clone(&files.shape) };
+        let outcome = match file.read(&shape, &files.options, &|_| true).await {
+            Ok(_) if files.schemas[index].fields().is_empty() => Ok(0),
+            Ok(reader) => match self.part(&file.object.identity).stream(reader.ahead()).await {
                 Err(error) if error.kind() != ErrorKind::Source => Err(error.context(name)),
                 outcome => outcome.map(|summary| summary.rows),
             },

@@ -18,12 +18,15 @@
 //! # Ok::<(), arrowhouse::Error>(())
 //! ```
 
+pub(crate) mod codec;
 mod export;
 mod format;
+pub(crate) mod formats;
 mod import;
 pub(crate) mod location;
 pub(crate) mod read;
-mod reshape;
+pub(crate) mod reshape;
+mod size;
 mod write;
 
 pub use object_store;
@@ -32,5 +35,9 @@ pub use export::{Export, ExportSummary};
 pub use format::Format;
 pub use import::ImportSummary;
 pub use location::Location;
-pub use read::{Files, Reader};
+pub use read::{FileOptions, Files, Reader};
 pub use write::Writer;
+
+fn storage(cause: impl Into<crate::BoxError>) -> crate::Error {
+    crate::Error::wrap(crate::ErrorKind::Storage, cause)
+}

@@ -3,28 +3,38 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, RecordBatch, RecordBatchOptions, make_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, RecordBatch, RecordBatchOptions, StructArray, make_array,
+    new_null_array,
+};
 use arrow::compute::{CastOptions, cast_with_options, take};
 use arrow::datatypes::{DataType, Field, FieldRef, IntervalMonthDayNano, Schema, SchemaRef};
 
-use super::write::text::json_array;
 use crate::Result;
+use crate::convert::print::{Style, text_array};
 use crate::convert::{UUID_EXTENSION, declared_type, is_json, with_extension};
-use crate::types::Type;
+use crate::error::bail;
+use crate::types::{Type, Zone};
 
 pub(super) const PARQUET_INTERVAL_BYTES: i32 = 12;
 
-/// Changes one field, but not its children.
-pub(super) type Rule = fn(Field) -> Field;
-
-pub(super) fn schema(schema: &Schema, rule: Rule) -> SchemaRef {
-    let fields: Vec<_> = schema.fields().iter().map(|from| field(from, rule)).collect();
+/// Applies `rule` to each field, before its children.
+pub(crate) fn schema(schema: &Schema, mut rule: impl FnMut(Field) -> Field) -> SchemaRef {
+    let fields: Vec<_> = schema.fields().iter().map(|from| field(from, &mut rule)).collect();
     Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }
 
-fn field(from: &Field, rule: Rule) -> FieldRef {
+/// Applies `rule` to each field without children, with its number among those.
+pub(super) fn leaves(from: &Schema, mut rule: impl FnMut(usize, Field) -> Field) -> SchemaRef {
+    let mut numbers = 0..;
+    schema(from, |field| {
+        if children(field.data_type()).is_empty() { rule(numbers.next().unwrap_or_default(), field) } else { field }
+    })
+}
+
+fn field(from: &Field, rule: &mut dyn FnMut(Field) -> Field) -> FieldRef {
     let to = rule(from.clone());
-    let child = |child: &FieldRef| field(child, rule);
+    let mut child = |child: &FieldRef| field(child, rule);
     let data_type = match to.data_type() {
         DataType::List(item) => DataType::List(child(item)),
         DataType::LargeList(item) => DataType::LargeList(child(item)),
@@ -62,6 +72,13 @@ pub(super) fn unpacked(field: Field) -> Field {
     if is_uuid { with_extension(field, UUID_EXTENSION) } else { field }
 }
 
+/// The rule that spells UTC as everyone reads it.
+pub(crate) fn standard_zone(field: Field) -> Field {
+    let DataType::Timestamp(unit, Some(zone)) = field.data_type() else { return field };
+    let standard = DataType::Timestamp(*unit, Some(Zone::standard_name(zone).into()));
+    field.with_data_type(standard)
+}
+
 /// Converts a batch of the schema `from` to `to`, which a rule made of it.
 pub(super) fn batch(batch: &RecordBatch, from: &Schema, to: &SchemaRef) -> Result<RecordBatch> {
     let columns = from.fields().iter().zip(to.fields()).zip(batch.columns());
@@ -80,9 +97,16 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
             array(&take(dictionary.values(), dictionary.keys(), None)?, from, to)
         }
         DataType::RunEndEncoded(_, runs) => array(&cast(values, runs.data_type())?, from, to),
-        other if is_json(to) && !other.is_string() => json_array(from, values, to.is_nullable()),
+        other if is_json(to) && !other.is_string() => text_array(from, values, Style::JSON, to.is_nullable()),
         DataType::FixedSizeBinary(PARQUET_INTERVAL_BYTES) if matches!(target, DataType::Interval(_)) => {
             Ok(Arc::new(IntervalMonthDayNanoArray::from_unary(values.as_fixed_size_binary(), parquet_interval)))
+        }
+        // Only the label of the zone differs, which a cast would try to look up.
+        DataType::Timestamp(unit, _) if matches!(target, DataType::Timestamp(same, _) if same == unit) => {
+            Ok(make_array(values.to_data().into_builder().data_type(target.clone()).build()?))
+        }
+        DataType::Struct(own) if is_same_kind && !own.iter().map(name).eq(children(target).into_iter().map(name)) => {
+            by_name(values.as_struct(), target)
         }
         nested if is_same_kind && !children(target).is_empty() => {
             let data = values.to_data();
@@ -91,8 +115,38 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
             let parts = parts.collect::<Result<_>>()?;
             Ok(make_array(data.into_builder().data_type(target.clone()).child_data(parts).build()?))
         }
+        from if from.is_integer() && target.is_floating() => {
+            let floats = cast(values, target)?;
+            if cast(&floats, from).is_ok_and(|back| back == values.clone()) {
+                return Ok(floats);
+            }
+            bail!(Value, "a whole number would lose digits as {target}, which the column is in another file")
+        }
         _ => cast(values, target),
     }
+}
+
+fn name(field: &FieldRef) -> &String {
+    field.name()
+}
+
+/// A field that the struct lacks is NULL. Without any name in common, as in a map's entries, positions count.
+fn by_name(values: &StructArray, target: &DataType) -> Result<ArrayRef> {
+    let (own, wanted) = (values.fields(), children(target));
+    let by_position =
+        own.len() == wanted.len() && own.iter().any(|own| wanted.iter().all(|to| to.name() != own.name()));
+    let part =
+        |(at, to): (usize, &&FieldRef)| match if by_position { Some((at, &own[at])) } else { own.find(to.name()) } {
+            Some((at, from)) => array(values.column(at), from, to),
+            None => Ok(new_null_array(to.data_type(), values.len())),
+        };
+    let parts = wanted.iter().enumerate().map(part).collect::<Result<_>>()?;
+    Ok(Arc::new(StructArray::try_new_with_length(
+        wanted.into_iter().cloned().collect(),
+        parts,
+        values.nulls().cloned(),
+        values.len(),
+    )?))
 }
 
 /// `[months: u32] [days: u32] [milliseconds: u32]`

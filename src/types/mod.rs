@@ -333,6 +333,15 @@ impl Type {
         test(self) || self.children().into_iter().any(|child| child.contains(test))
     }
 
+    /// Whether it keeps text from its name that is more than a function with literal parameters. Such a type must not
+    /// reach a statement if its name came from a file.
+    pub(crate) fn holds_sql(&self) -> bool {
+        match self {
+            Self::Alias(Alias::SimpleAggregateFunction(function), _) => !parse::is_plain_call(function),
+            other => matches!(other, Self::AggregateFunction(_)),
+        }
+    }
+
     /// Refuses arguments that no server allows, and puts lists in wire order.
     fn checked(mut self) -> Result<Self> {
         let valid = match &mut self {

@@ -229,6 +229,16 @@ fn bare(name: &str) -> Result<Type> {
     })
 }
 
+/// Whether the text is like `sum`, `groupArrayArray(5)` or `sumMapFiltered([1, 2])`: a name, and at most numbers.
+pub(super) fn is_plain_call(text: &str) -> bool {
+    let (name, parameters) =
+        text.split_once('(').map_or((text, Some("")), |(name, rest)| (name, rest.strip_suffix(')')));
+    let is_number = |word: &str| word.is_empty() || word.parse::<f64>().is_ok();
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && parameters.is_some_and(|list| list.split([',', ' ', '[', ']']).all(is_number))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

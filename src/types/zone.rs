@@ -16,11 +16,13 @@ const LAST_LISTED_YEAR: i32 = 2099;
 pub(crate) struct Zone {
     name: Arc<str>,
     rules: Option<Tz>,
+    /// Spares the look-up in the zone's tables.
+    is_utc: bool,
 }
 
 impl Zone {
     pub(crate) fn new(name: &str) -> Self {
-        Self { name: name.into(), rules: arrow_name(name).parse().ok() }
+        Self { name: name.into(), rules: arrow_name(name).parse().ok(), is_utc: name == "UTC" }
     }
 
     pub(crate) fn utc() -> Self {
@@ -29,13 +31,20 @@ impl Zone {
 
     pub(crate) fn from_arrow(name: &str) -> Self {
         let Some(sign) = name.chars().next().filter(|c| matches!(c, '+' | '-')) else {
-            return Self::new(name);
+            return Self::new(Self::standard_name(name));
         };
         let digits: String = name.chars().filter(char::is_ascii_digit).chain("0000".chars()).collect();
         match (&digits[..2], &digits[2..4]) {
             ("00", "00") => Self::utc(),
             (hours, minutes) => Self::new(&format!("{FIXED_PREFIX}{sign}{hours}:{minutes}:00")),
         }
+    }
+
+    /// Some writers spell UTC in ways that neither Arrow's tables nor the server's have.
+    pub(crate) fn standard_name(name: &str) -> &str {
+        let is_utc = name.parse::<Tz>().is_err()
+            && ["utc", "z", "gmt", "etc/utc"].iter().any(|utc| utc.eq_ignore_ascii_case(name));
+        if is_utc { "UTC" } else { name }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -50,12 +59,18 @@ impl Zone {
     pub(crate) fn wall_clock(&self, seconds: i64) -> Result<NaiveDateTime> {
         let out_of_range = || error!(Value, "{seconds} seconds since 1970 is no calendar date");
         let utc = DateTime::from_timestamp(seconds, 0).ok_or_else(out_of_range)?.naive_utc();
+        if self.is_utc {
+            return Ok(utc);
+        }
         let offset = self.rules()?.offset_from_utc_datetime(&in_listed_year(utc)).fix();
         utc.checked_add_offset(offset).ok_or_else(out_of_range)
     }
 
     /// The seconds since 1970 UTC at which the wall clock shows `local`.
     pub(crate) fn instant(&self, local: NaiveDateTime) -> Result<i64> {
+        if self.is_utc {
+            return Ok(local.and_utc().timestamp());
+        }
         match self.rules()?.offset_from_local_datetime(&in_listed_year(local)).single() {
             Some(offset) => Ok(local.and_utc().timestamp() - i64::from(offset.fix().local_minus_utc())),
             None => bail!(Value, "the clocks of {} skip or repeat {local}", self.name),

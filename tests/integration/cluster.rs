@@ -129,8 +129,27 @@ async fn queries_give_the_answers_of_one_process() {
     }
     let stream = folder.path().join("a.arrows");
     arrowhouse(&db, &["query", "SELECT 1", "-o"]).arg(&stream).text();
-    cluster.sql(&db, "SELECT * FROM a").arg(format!("--table=a={}", stream.display())).fails_with("a cannot travel");
+    assert_eq!(cluster.sql(&db, "SELECT * FROM a").arg(format!("--table=a={}", stream.display())).text(), "1\n1\n");
     assert!(cluster.sql(&db, "SHOW TABLES").text().contains("events"));
+}
+
+#[tokio::test]
+async fn text_and_floats_mean_the_same_on_a_cluster() {
+    let ((db, cluster), folder) = (with_events().await, TempDir::new().unwrap());
+    let files = [("k=1", "zip;day\n00123;01/07/2026\n"), ("k=x", "day;zip\n02/07/2026;\"a\nb\"\n")];
+    for (name, text) in files {
+        std::fs::create_dir_all(folder.path().join("text").join(name)).unwrap();
+        std::fs::write(folder.path().join("text").join(name).join("a.csv"), text).unwrap();
+    }
+    let floats = folder.path().join("levels.parquet");
+    arrowhouse(&db, &["query", "SELECT arrayJoin([7.5, nan, 7.5]) AS level, 'x' AS s", "-o"]).arg(&floats).text();
+    let run = |sql| {
+        let tables = [format!("--table=t={}/text", folder.path().display()), format!("--table=f={}", floats.display())];
+        cluster.sql(&db, sql).args(tables).arg("--date-format=%d/%m/%Y").text()
+    };
+    assert_eq!(run("SELECT zip, day, k FROM t ORDER BY day"), "zip,day,k\n00123,2026-07-01,1\n\"a\nb\",2026-07-02,x\n");
+    assert_eq!(run("SELECT count(*) AS c FROM t"), "c\n2\n");
+    assert_eq!(run("SELECT isnan(level) AS n, s FROM f WHERE level <> 7.5"), "n,s\ntrue,x\n");
 }
 
 async fn tables(db: &Scratch) -> String {

@@ -53,6 +53,22 @@ async fn the_format_and_the_extension_work_together() {
 }
 
 #[tokio::test]
+async fn a_refusal_of_text_names_the_flag_that_loads_it() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (day Date) ENGINE = Memory").await;
+    let mut args = vec!["insert", "t", "-"];
+    for flag in ["--input-format=csv", "--skip-unknown-columns", "--date-format=%d/%m/%Y"] {
+        arrowhouse(&db, &args).stdin(input(b"day,n\n01/07/2026,1\n")).fails_with(flag.split('=').next().unwrap());
+        args.push(flag);
+    }
+    arrowhouse(&db, &args).stdin(input(b"day,n\n01/07/2026,1\n")).text();
+    assert_eq!(
+        arrowhouse(&db, &["query", "SELECT *, NULL AS n FROM t", "--format=tsv"]).text(),
+        "day\tn\n2026-07-01\t\\N\n"
+    );
+}
+
+#[tokio::test]
 async fn an_interrupted_export_leaves_nothing() {
     let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
     for (signal, status) in [(libc::SIGINT, 130), (libc::SIGTERM, 143)] {

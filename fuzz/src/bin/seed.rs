@@ -1,4 +1,4 @@
-//! Records a real server's replies as the first corpus of each target.
+//! Writes the first corpus of each target: a real server's replies, and some text.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Write};
@@ -42,6 +42,14 @@ const QUERIES: &[&str] = &[
 ];
 const SPARSE: &str = "CREATE TABLE sparse ORDER BY () AS SELECT if(number = 7, 'x', '') AS a, \
     (number = 3, 0) AS b, if(number = 9, 1, NULL) AS c FROM numbers(40)";
+/// CSV is 0, TSV 1 and JSON Lines 2.
+const TEXTS: &[(u8, &str)] = &[
+    (0, "a,b,c\n1.5,\"x\"\"\ny\",2026-07-01T12:00:00+02:00\n,\\N,\n"),
+    (0, "\u{feff}Title\r\n\r\na;b\r\n13.07.2026 9:05 PM;1.234,5\r\n;\r\n"),
+    (1, "a\tb\n['x\\'',NULL]\t\\N\n{'k':('2026-07-01',NULL)}\tx\\ty\n"),
+    (2, "{\"a\":{\"k\":[1,null]},\"b\":\"\\u00e9\"}\n{\"b\":1e3}\n"),
+    (2, "[{\"a\":\"12:00:00\"},\n{\"a\":null}]"),
+];
 /// The start of an uncompressed Data packet, up to the first field of its block.
 const DATA: &[u8] = &[1, 0, 1, 0, 2, 0xff];
 
@@ -74,6 +82,9 @@ async fn main() -> Result<(), BoxError> {
             }
             keep_reply()?;
         }
+    }
+    for (format, text) in TEXTS {
+        (0..16).try_for_each(|ty| keep("text", &[&[*format, ty], text.as_bytes()].concat()))?;
     }
     Ok(())
 }

@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 
-use arrowhouse::{Limits, ReadOptions, StringLayout};
+use arrowhouse::{ReadOptions, StringLayout};
 use clap::Args;
 
 use crate::Result;
 use crate::input::Input;
 use crate::output::Output;
+use crate::reading::Reading;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   arrowhouse convert dump.native.zst
   arrowhouse convert 's3://lake/events/*.parquet' --output events.arrow")]
 pub struct Convert {
-    /// Files, folders or patterns, local or in a store; `-` is an Arrow stream on stdin
+    /// Files, folders or patterns, local or in a store; `-` is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
@@ -24,13 +25,16 @@ pub struct Convert {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Convert {
     pub async fn run(self) -> Result {
         let destination = self.output.destination()?;
         let options = self.output.read_options(ReadOptions::default().strings(self.strings));
-        let input = Input::open(&self.inputs, options, Limits::default()).await?;
+        let input = Input::open(&self.inputs, self.reading.options().read_options(options)).await?;
         let meter = input.meter(&self.output.verbosity);
         let reader = match input {
             Input::Files(files) => files.read()?,

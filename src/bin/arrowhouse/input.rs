@@ -4,33 +4,34 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use arrowhouse::arrow::datatypes::SchemaRef;
-use arrowhouse::store::{Files, Reader};
-use arrowhouse::{Limits, ReadOptions};
+use arrowhouse::store::{FileOptions, Files, Reader};
 
 use crate::Result;
 use crate::meter::{Meter, Reading, Verbosity, counted};
 
 pub enum Input {
     Files(Files),
-    /// An Arrow stream that can be read only once.
+    /// What can be read only once.
     Pipe(Reader),
 }
 
 impl Input {
-    pub async fn open(paths: &[PathBuf], options: ReadOptions, limits: Limits) -> Result<Self> {
+    pub async fn open(paths: &[PathBuf], options: FileOptions) -> Result<Self> {
         let is_stdin = |path: &Path| path == Path::new("-");
         let is_pipe = |path: &Path| is_stdin(path) || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
         match paths {
-            [path] if is_stdin(path) && io::stdin().is_terminal() => Err("`-` needs an Arrow stream on stdin".into()),
-            [path] if is_stdin(path) => Ok(Self::Pipe(Reader::arrow_stream("stdin", tokio::io::stdin()).await?)),
+            [path] if is_stdin(path) && io::stdin().is_terminal() => {
+                Err("`-` needs an Arrow stream, or text and --input-format, on stdin".into())
+            }
+            [path] if is_stdin(path) => Ok(Self::Pipe(Reader::open("stdin", tokio::io::stdin(), options).await?)),
             [path] if is_pipe(path) => {
                 let name = path.display().to_string();
                 let pipe = tokio::fs::File::open(path).await.map_err(|error| format!("{name}: {error}"))?;
-                Ok(Self::Pipe(Reader::arrow_stream(&name, pipe).await?))
+                Ok(Self::Pipe(Reader::open(&name, pipe, options).await?))
             }
             _ if paths.iter().any(|path| is_pipe(path)) => Err("stdin or a pipe must be the only input".into()),
             _ => {
-                let files = Files::open_with(paths, options, limits).await?;
+                let files = Files::open_as(paths, options).await?;
                 if let [first, rest @ ..] = files.skipped() {
                     let others = if rest.is_empty() {
                         "".into()

@@ -11,16 +11,20 @@ use crate::Result;
 use crate::args::Server;
 use crate::input::Input;
 use crate::meter::{Verbosity, counted};
+use crate::reading::Reading;
+
+const UNKNOWN_TABLE: i32 = 60;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   arrowhouse insert events 's3://lake/events/*.parquet' --create --order-by 'site, time'
+  arrowhouse insert sales sales.csv.gz --date-format %d/%m/%Y
   arrowhouse query 'SELECT * FROM events' --format arrow | arrowhouse insert events_copy -")]
 pub struct Insert {
     /// The table, as `table` or `database.table`; columns match by name
     table: String,
 
-    /// Parquet, Arrow or Native files, folders or patterns, local or in a store; `-` is an Arrow stream on stdin
+    /// Files, folders or patterns, local or in a store; `-` is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
@@ -48,6 +52,18 @@ pub struct Insert {
     #[arg(long)]
     null_as_default: bool,
 
+    /// Leave out the input's columns that the table lacks
+    #[arg(long)]
+    skip_unknown_columns: bool,
+
+    /// Allow conversions that can lose something, such as Float64 to Float32, text to a date or a struct to JSON
+    #[arg(long)]
+    cast: bool,
+
+    /// Make the load safe to repeat, if the table deduplicates. Each file's token is TOKEN:its URL or absolute path
+    #[arg(long, value_name = "TOKEN")]
+    deduplication_token: Option<String>,
+
     /// How many files are loaded at once
     #[arg(short, long, value_name = "N", default_value = "4")]
     jobs: NonZeroUsize,
@@ -56,13 +72,25 @@ pub struct Insert {
     verbosity: Verbosity,
 
     #[command(flatten)]
+    reading: Reading,
+
+    #[command(flatten)]
     server: Server,
 }
 
 impl Insert {
     pub async fn run(self) -> Result {
         let client = self.server.connect().await?;
-        let opened = Input::open(&self.inputs, Default::default(), *client.config().limits()).await;
+        let insert =
+            client.insert(&*self.table).truncate_time(self.truncate_time).null_as_default(self.null_as_default);
+        let insert = insert.skip_unknown_columns(self.skip_unknown_columns).cast(self.cast);
+        let insert = self.deduplication_token.iter().fold(insert, |insert, token| insert.deduplication_token(token));
+        let options = self.reading.options().limits(*client.config().limits());
+        let options = match options.clone().for_insert(&insert).await {
+            Err(missing) if self.create && missing.code() == Some(UNKNOWN_TABLE) => options,
+            outcome => outcome?,
+        };
+        let opened = Input::open(&self.inputs, options).await;
         let input = opened.map_err(|error| format!("{error}\nNo rows were loaded."))?;
         if self.create {
             let table = client.create_table(&*self.table, input.schema()).if_not_exists();
@@ -70,7 +98,6 @@ impl Insert {
             let table = self.order_by.into_iter().fold(table, CreateTable::order_by);
             self.partition_by.into_iter().fold(table, CreateTable::partition_by).execute().await?;
         }
-        let insert = client.insert(self.table).truncate_time(self.truncate_time).null_as_default(self.null_as_default);
         let meter = input.meter(&self.verbosity);
         match input {
             Input::Files(files) => {

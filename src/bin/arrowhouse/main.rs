@@ -12,6 +12,7 @@ mod interrupt;
 mod meter;
 mod output;
 mod query;
+mod reading;
 mod secrets;
 #[cfg(feature = "datafusion")]
 mod sql;
@@ -45,9 +46,9 @@ enum Verb {
     /// Run DataFusion's SQL over ClickHouse tables and files
     #[cfg(feature = "datafusion")]
     Sql(sql::Sql),
-    /// Load Parquet, Arrow or Native files into a table
+    /// Load Parquet, Arrow, Native, CSV, TSV or JSON Lines files into a table
     Insert(insert::Insert),
-    /// Print or convert Parquet, Arrow or Native files, with no server
+    /// Print or convert such files, with no server
     Convert(convert::Convert),
     /// Run the scheduler of a Ballista cluster
     #[cfg(feature = "ballista")]
@@ -68,7 +69,7 @@ fn main() -> ExitCode {
     let message = match outcome {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(error)) if error.is::<output::Closed>() => return ExitCode::SUCCESS,
-        Ok(Err(error)) => format!("error: {error}"),
+        Ok(Err(error)) => reading::with_flags(format!("error: {error}")),
         Err(usage) if usage.use_stderr() => usage.to_string(),
         Err(help) => help.exit(),
     };

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrowhouse::BoxError;
-use arrowhouse::datafusion::{ScanProgress, TableOptions, file_table, register_store, set_up};
+use arrowhouse::datafusion::{ScanProgress, TableOptions, file_table_with, register_store, set_up};
 use clap::Args;
 use datafusion::catalog::CatalogProvider;
 use datafusion::common::DFSchema;
@@ -18,6 +18,7 @@ use crate::args::{NO_URL, Server, SqlText, assignment};
 use crate::bare_names::BareNames;
 use crate::meter::Meter;
 use crate::output::Output;
+use crate::reading::Reading;
 use crate::{Result, interrupt};
 
 const CATALOG: &str = "datafusion";
@@ -64,6 +65,9 @@ pub struct Sql {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Sql {
@@ -128,7 +132,8 @@ impl Sql {
     async fn register(&self, context: &SessionContext, name: &str, place: &str) -> Result {
         let scheme = place.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).unwrap_or_default();
         if scheme != "tcp" && !scheme.starts_with("clickhouse") {
-            context.register_table(name, file_table(&context.state(), place).await.map_err(cause)?)?;
+            let table = file_table_with(&context.state(), place, self.reading.options()).await;
+            context.register_table(name, table.map_err(cause)?)?;
             return Ok(());
         }
         let mut table = CreateExternalTable::builder(name, place, "CLICKHOUSE", DFSchema::empty().into()).build();

@@ -17,7 +17,8 @@ use crate::types::Type;
 /// Every whole number below this is a Float64.
 const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 
-pub(super) fn encode(ty: &Type, source: Source<'_>) -> Result<Column> {
+/// With `rounds`, a number takes the nearest float, unless that is an infinity.
+pub(super) fn encode(ty: &Type, source: Source<'_>, rounds: bool) -> Result<Column> {
     if let (Type::Float32, Some(floats)) = (ty, source.array.as_primitive_opt::<Float32Type>()) {
         return Ok(Column::Fixed(Fixed::of(floats.values().clone())));
     }
@@ -27,21 +28,22 @@ pub(super) fn encode(ty: &Type, source: Source<'_>) -> Result<Column> {
     {
         return Ok(Column::Fixed(Fixed::of(vector::map(floats.values(), |value| (value.to_bits() >> 16) as u16))));
     }
-    let values = doubles(ty, source)?;
+    let values = doubles(ty, source, rounds)?;
     let bits = |value: f64| (value as f32).to_bits();
     let (kept_bits, fixed) = match ty {
         Type::Float64 => return Ok(Column::Fixed(Fixed::of(values))),
         Type::Float32 => (u32::MAX, Fixed::of(vector::map(&values, bits))),
         _ => (0xffff_0000, Fixed::of(vector::map(&values, |value| (bits(value) >> 16) as u16))),
     };
-    let is_exact = |value: f64| value.is_nan() || f64::from(f32::from_bits(bits(value) & kept_bits)) == value;
-    match source.first_misfit(|row| is_exact(values[row])) {
-        Some(row) => Err(source.refuse(row, LOSES_DIGITS, ty)),
+    let kept = |value: f64| f64::from(f32::from_bits(bits(value) & kept_bits));
+    let fits = |value: f64| value.is_nan() || kept(value) == value || (rounds && kept(value).is_finite());
+    match source.first_misfit(|row| fits(values[row])) {
+        Some(row) => Err(source.refuse(row, if rounds { OUT_OF_RANGE } else { LOSES_DIGITS }, ty)),
         None => Ok(Column::Fixed(fixed)),
     }
 }
 
-fn doubles(ty: &Type, source: Source<'_>) -> Result<ScalarBuffer<f64>> {
+fn doubles(ty: &Type, source: Source<'_>, rounds: bool) -> Result<ScalarBuffer<f64>> {
     let data_type = source.array.data_type();
     if !data_type.is_numeric() {
         return Err(source.wrong_type(ty));
@@ -52,8 +54,9 @@ fn doubles(ty: &Type, source: Source<'_>) -> Result<ScalarBuffer<f64>> {
         let convert = |row| {
             let text = formatter.value(row).to_string();
             let scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len() as u8);
-            let same =
-                |float: &f64| parse_decimal(ryu::Buffer::new().format(*float), scale) == parse_decimal(&text, scale);
+            let same = |float: &f64| {
+                rounds || parse_decimal(ryu::Buffer::new().format(*float), scale) == parse_decimal(&text, scale)
+            };
             text.parse().ok().filter(same).ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
         };
         return Ok(source.convert_rows(convert)?.into());
@@ -62,15 +65,15 @@ fn doubles(ty: &Type, source: Source<'_>) -> Result<ScalarBuffer<f64>> {
     let is_exact = |row: usize| {
         values[row].abs() < EXACT_INTEGERS || formatter.value(row).to_string() == format!("{:.0}", values[row])
     };
-    match data_type.is_integer().then(|| source.first_misfit(is_exact)).flatten() {
+    match (data_type.is_integer() && !rounds).then(|| source.first_misfit(is_exact)).flatten() {
         Some(row) => Err(source.refuse(row, LOSES_DIGITS, ty)),
         None => Ok(values),
     }
 }
 
 /// Floats as the numbers that an integer or decimal type stores. A decimal takes a float as it prints.
-pub(super) fn to_scaled(ty: &Type, source: Source<'_>) -> Result<Vec<i256>> {
-    let (values, singles) = (doubles(ty, source)?, source.array.as_primitive_opt::<Float32Type>());
+pub(super) fn to_scaled(ty: &Type, source: Source<'_>, truncates: bool) -> Result<Vec<i256>> {
+    let (values, singles) = (doubles(ty, source, false)?, source.array.as_primitive_opt::<Float32Type>());
     source.convert_rows(|row| {
         let value = values[row];
         let scaled = match (ty, singles) {
@@ -79,6 +82,13 @@ pub(super) fn to_scaled(ty: &Type, source: Source<'_>) -> Result<Vec<i256>> {
             (_, Some(singles)) => parse_decimal(ryu::Buffer::new().format(singles.value(row)), ty.scale()),
             _ => parse_decimal(ryu::Buffer::new().format(value), ty.scale()),
         };
-        scaled.ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
+        let truncated = || {
+            let text = singles.map_or_else(|| value.to_string(), |singles| singles.value(row).to_string());
+            parse_decimal(
+                &text[..text.find('.').map_or(text.len(), |point| text.len().min(point + 1 + usize::from(ty.scale())))],
+                ty.scale(),
+            )
+        };
+        scaled.or_else(|| truncates.then(truncated)?).ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
     })
 }

@@ -1,6 +1,7 @@
 //! Arrow arrays into Native columns. Any layout that holds the right values is accepted, and a
 //! value that does not fit is refused with its row.
 
+mod cast;
 mod dictionary;
 mod float;
 mod nested;
@@ -19,10 +20,13 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::IGNORE_NULLS_KEY;
 use super::infer::{is_bytes, is_json};
+use super::parse::NULL_ADVICE;
 use crate::error::error;
 use crate::limits::Budget;
+use crate::native::column::{DEFAULT_ROW, Fixed, Strings};
 use crate::native::value::gather::{DEFAULT, gather};
 use crate::native::value::scalar::WIDE_DATES;
+use crate::native::value::spelling::TRUNCATE_ADVICE;
 use crate::native::{Column, Header};
 use crate::types::{Type, Zone, opaque};
 use crate::{Error, Result};
@@ -39,6 +43,10 @@ pub(crate) struct Encoder {
     pub truncate_time: bool,
     /// Whether unmarked text for a Variant or Dynamic is JSON.
     pub text_is_json: bool,
+    /// Whether to make conversions that can lose something.
+    pub cast: bool,
+    /// Whether a NULL that does not fit becomes its type's default.
+    pub null_as_default: bool,
 }
 
 /// An array on its way into a column.
@@ -75,11 +83,17 @@ impl<'a> Source<'a> {
         let value = ArrayFormatter::try_new(self.array, &FormatOptions::default())
             .and_then(|formatter| formatter.value(row).try_to_string())
             .unwrap_or_else(|_| "the value".into());
-        error!(Value, "{value:.100} {cause} {ty:.200}").at_row(row)
+        let error = error!(Value, "{value:.100} {cause} {ty:.200}").at_row(row);
+        match cause {
+            number::LOSES_DIGITS if self.array.data_type().is_temporal() => error.note(TRUNCATE_ADVICE),
+            _ if cause.starts_with("would lose") => error.note("the option cast allows that"),
+            _ => error,
+        }
     }
 
     fn wrong_type(&self, ty: &Type) -> Error {
-        error!(Unsupported, "Arrow's {} cannot be written as {ty:.200}", self.array.data_type())
+        let error = error!(Unsupported, "Arrow's {} cannot be written as {ty:.200}", self.array.data_type());
+        if cast::goes_by_text(ty, self.array.data_type()) { error.note("the option cast converts it") } else { error }
     }
 }
 
@@ -91,6 +105,8 @@ impl Encoder {
             datetime64_days: WIDE_DATES,
             truncate_time: false,
             text_is_json: false,
+            cast: false,
+            null_as_default: false,
         }
     }
 
@@ -119,7 +135,10 @@ impl Encoder {
             && !ty.holds_null()
             && let Some(row) = source.first_misfit(|row| nulls.is_valid(row))
         {
-            return Err(error!(Value, "NULL does not fit {ty:.200}").at_row(row));
+            if !self.null_as_default {
+                return Err(error!(Value, "NULL does not fit {ty:.200}; {NULL_ADVICE}").at_row(row));
+            }
+            return self.with_defaults(ty, source, nulls);
         }
         let mask = NullBuffer::union(source.mask, nulls.as_ref());
         let source = Source { mask: mask.as_ref(), ..source };
@@ -132,7 +151,21 @@ impl Encoder {
         }
     }
 
+    /// What lies under a NULL is arbitrary, so those rows are replaced.
+    fn with_defaults(&self, ty: &Type, source: Source<'_>, nulls: &NullBuffer) -> Result<Column> {
+        let mask = NullBuffer::union(source.mask, Some(nulls));
+        let values = self.values(ty, Source { mask: mask.as_ref(), ..source })?;
+        let rows: Vec<_> =
+            nulls.iter().zip(0..).map(|(is_valid, row)| if is_valid { row } else { DEFAULT_ROW }).collect();
+        Ok(with_first_labels(ty, values.take(&rows, &mut Budget::unlimited())?, nulls))
+    }
+
     fn values(&self, ty: &Type, source: Source<'_>) -> Result<Column> {
+        if self.cast
+            && let Some((field, array)) = cast::by_way_of_text(self, ty, source)?
+        {
+            return Self { cast: false, ..self.clone() }.column(ty, Source { field: &field, array: &array, ..source });
+        }
         let data_type = source.array.data_type();
         match ty.storage() {
             Type::AggregateFunction(_) => Err(opaque(ty)),
@@ -150,10 +183,30 @@ impl Encoder {
             scalar if is_bytes(data_type) || matches!(data_type, DataType::FixedSizeBinary(_)) => {
                 text::scalars(self, scalar, source)
             }
-            scalar @ (Type::BFloat16 | Type::Float32 | Type::Float64) => float::encode(scalar, source),
+            scalar @ (Type::BFloat16 | Type::Float32 | Type::Float64) => float::encode(scalar, source, self.cast),
             scalar if data_type.is_temporal() => time::encode(self, scalar, source),
             scalar => number::encode(self, scalar, source),
         }
+    }
+}
+
+/// The default of an Enum is its first label, and that of JSON text an empty object, where a column has only zeros.
+fn with_first_labels(ty: &Type, column: Column, nulls: &NullBuffer) -> Column {
+    match (ty.storage(), column) {
+        (Type::Enum { labels, .. }, Column::Fixed(Fixed { width, bytes })) => {
+            let mut bytes = bytes.to_vec();
+            for row in (!nulls.inner()).set_indices() {
+                bytes[row * width..][..width].copy_from_slice(&labels[0].1.to_le_bytes()[..width]);
+            }
+            Column::Fixed(Fixed { width, bytes: bytes.as_slice().into() })
+        }
+        (Type::Json(_), Column::Strings(texts)) => Column::Strings(Strings::gather(
+            (0..nulls.len()).map(|row| if nulls.is_valid(row) { texts.value(row) } else { b"{}" }),
+        )),
+        (Type::Tuple(elements), Column::Tuple(parts)) => Column::Tuple(
+            elements.iter().zip(parts).map(|(element, part)| with_first_labels(&element.ty, part, nulls)).collect(),
+        ),
+        (_, column) => column,
     }
 }
 

@@ -75,7 +75,9 @@ pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result
         DataType::Decimal64(_, scale) => target.fit(natives::<i64>(array), *scale),
         DataType::Decimal128(_, scale) => target.fit(natives::<i128>(array), *scale),
         DataType::Decimal256(_, scale) => target.fit(natives::<i256>(array), *scale),
-        floating if floating.is_floating() => target.fit(float::to_scaled(ty, source)?.into(), ty.scale() as i8),
+        floating if floating.is_floating() => {
+            target.fit(float::to_scaled(ty, source, encoder.cast)?.into(), ty.scale() as i8)
+        }
         _ => Err(source.wrong_type(ty)),
     }
 }
@@ -100,7 +102,7 @@ impl Target<'_> {
 
     fn rescale<T: Whole, W: Whole>(self, values: &[T], shift: i32) -> Result<Vec<W>> {
         let factor = W::usize_as(10).pow_checked(shift.unsigned_abs())?;
-        let truncate = self.encoder.truncate_time && self.source.array.data_type().is_temporal();
+        let truncate = self.encoder.cast || (self.encoder.truncate_time && self.source.array.data_type().is_temporal());
         self.source.convert_rows(|row| {
             let value = W::wrap(values[row].widen());
             if shift > 0 {

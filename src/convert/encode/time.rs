@@ -49,8 +49,8 @@ fn instants(target: Target<'_>, ticks: ScalarBuffer<i64>, scale: u8, zone: Optio
         let days = source.convert_rows(|row| {
             let local = zone.wall_clock(ticks[row].div_euclid(per_second))?.and_utc().timestamp();
             let is_midnight = local % SECONDS_PER_DAY == 0 && (ticks[row] % per_second == 0 || encoder.truncate_time);
-            is_midnight
-                .then_some(local / SECONDS_PER_DAY)
+            (is_midnight || encoder.cast)
+                .then_some(local.div_euclid(SECONDS_PER_DAY))
                 .ok_or_else(|| source.refuse(row, "would lose its time of day in", ty))
         })?;
         return target.fit::<i64>(days.into(), 0);

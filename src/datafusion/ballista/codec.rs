@@ -18,11 +18,13 @@ use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 
 use super::credentials::Credentials;
+use super::files::Files;
 use super::messages::{Node, Scan};
 use super::repairs::with_even_metrics;
 use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::Config;
+use crate::datafusion::files::FileTable;
 
 macro_rules! pass_on {
     ($($method:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
@@ -77,6 +79,8 @@ impl LogicalExtensionCodec for LogicalCodec {
             Node::Scan(Scan::clone(&scan.message)).write(out);
         } else if let Some(insert) = table.downcast_ref::<StagedInsert>() {
             Node::Insert(insert.message.clone()).write(out);
+        } else if let Some(files) = table.downcast_ref::<FileTable>() {
+            Node::Files(Files::of_table(files)?).write(out);
         } else {
             return self.other.try_encode_table_provider(name, table, out);
         }
@@ -93,6 +97,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         match Node::read(bytes)? {
             Some(Node::Scan(message)) => Ok(Arc::new(RangeScan::new(message, Arc::default())?)),
             Some(Node::Insert(message)) => Ok(Arc::new(StagedInsert { message, schema, credentials: Arc::default() })),
+            Some(Node::Files(message)) => Ok(Arc::new(message.table(context)?)),
             None => self.other.try_decode_table_provider(bytes, name, schema, context),
         }
     }
@@ -136,9 +141,10 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
         let insert = plan.downcast_ref::<DataSinkExec>().and_then(|plan| plan.sink().downcast_ref::<StagedInsert>());
-        match (RangeScan::share(plan.as_ref()).transpose()?, insert) {
-            (Some(scan), _) => Node::Scan(scan).write(out),
-            (_, Some(insert)) => Node::Insert(insert.message.clone()).write(out),
+        match (RangeScan::share(plan.as_ref()).transpose()?, Files::of_scan(plan.as_ref())?, insert) {
+            (Some(scan), ..) => Node::Scan(scan).write(out),
+            (_, Some(files), _) => Node::Files(files).write(out),
+            (.., Some(insert)) => Node::Insert(insert.message.clone()).write(out),
             _ => return self.other.try_encode(plan, out, converter),
         }
         Ok(())
@@ -158,6 +164,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                 Ok(StagedInsert { message, schema: input.schema(), credentials }.plan(input.clone()))
             }
             (Some(Node::Insert(_)), _) => internal_err!("an insert has one input"),
+            (Some(Node::Files(message)), _) => message.plan(context),
             (None, _) => {
                 let inputs = inputs.iter().cloned().map(with_even_metrics).collect::<Result<Vec<_>>>()?;
                 self.other.try_decode(bytes, &inputs, context, converter)

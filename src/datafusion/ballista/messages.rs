@@ -17,11 +17,13 @@ pub(super) enum Node {
     Scan(Scan),
     #[prost(message, tag = "2")]
     Insert(Insert),
+    #[prost(message, tag = "3")]
+    Files(super::files::Files),
 }
 
 #[derive(Clone, PartialEq, Message)]
 struct Envelope {
-    #[prost(oneof = "Node", tags = "1, 2")]
+    #[prost(oneof = "Node", tags = "1, 2, 3")]
     node: Option<Node>,
 }
 

@@ -104,9 +104,7 @@ fn check_travels(node: &LogicalPlan, codec: &LogicalCodec) -> Result<TreeNodeRec
         && (table.is::<StreamingTable>() || table.is::<MemTable>())
         && codec.try_encode_table_provider(table_name, table, &mut Vec::new()).is_err()
     {
-        return not_impl_err!(
-            "the table {table_name} cannot travel to a cluster, as ClickHouse tables and plain Parquet, CSV and JSON files can"
-        );
+        return not_impl_err!("the table {table_name} cannot travel to a cluster, as ClickHouse tables and files can");
     }
     Ok(TreeNodeRecursion::Continue)
 }

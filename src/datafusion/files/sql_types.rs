@@ -12,14 +12,14 @@ use crate::types::{Type, Zone};
 use crate::{Limits, ReadOptions, Result};
 
 #[derive(Debug)]
-pub(super) struct SqlTypes {
+pub(in crate::datafusion) struct SqlTypes {
     schema: SchemaRef,
     /// For each column that SQL would misread as it is, its ClickHouse type.
     headers: Vec<Option<Arc<Header>>>,
 }
 
 impl SqlTypes {
-    pub(super) fn new(stored: &Schema) -> Result<Self> {
+    pub(in crate::datafusion) fn new(stored: &Schema) -> Result<Self> {
         let is_text_in_sql = |ty: &Type| {
             use Type::{Dynamic, Int, Ipv4, Ipv6, Uuid, Variant};
             matches!(ty, Uuid | Ipv4 | Ipv6 | Int { bytes: 32, .. } | Variant(_) | Dynamic { .. })
@@ -34,6 +34,15 @@ impl SqlTypes {
             headers.push(ty.map(|ty| Header::new(field.name(), ty)));
         }
         Ok(Self { schema: Arc::new(Schema::new(fields)), headers })
+    }
+
+    pub(super) fn unchanged(schema: SchemaRef) -> Self {
+        Self { headers: vec![None; schema.fields().len()], schema }
+    }
+
+    pub(super) fn project(&self, columns: &[usize]) -> Result<Self> {
+        let schema = Arc::new(self.schema.project(columns)?);
+        Ok(Self { schema, headers: columns.iter().map(|&at| self.headers[at].clone()).collect() })
     }
 
     pub(super) fn schema(&self) -> &SchemaRef {

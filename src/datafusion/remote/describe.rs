@@ -1,13 +1,11 @@
 //! Asking the server for a table's columns.
 
-use std::collections::HashSet;
-
 use arrow::datatypes::FieldRef;
 
 use super::Profile;
 use super::sql::Relation;
 use crate::client::{Described, columns_of};
-use crate::convert::Mapping;
+use crate::convert::{Mapping, unique_names};
 use crate::limits::Depth;
 use crate::types::{Element, Type};
 use crate::{Result, StringLayout};
@@ -73,19 +71,4 @@ pub(super) fn states_as_strings(ty: &Type) -> Type {
         Type::Tuple(elements) => Type::Tuple(elements.iter().map(element).collect()),
         _ => ty.clone(),
     }
-}
-
-/// Numbers the repeats of a name, avoiding the other names.
-pub(super) fn unique_names(names: &[&str]) -> Vec<String> {
-    let originals: HashSet<&str> = names.iter().copied().collect();
-    let mut used = HashSet::new();
-    let unique = |name: &&str| {
-        let (mut candidate, mut repeat) = (name.to_string(), 1);
-        while (repeat > 1 && originals.contains(candidate.as_str())) || !used.insert(candidate.clone()) {
-            repeat += 1;
-            candidate = format!("{name}_{repeat}");
-        }
-        candidate
-    };
-    names.iter().map(unique).collect()
 }

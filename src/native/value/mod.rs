@@ -7,3 +7,5 @@ pub(crate) mod gather;
 pub(crate) mod json_parse;
 pub(crate) mod json_text;
 pub(crate) mod scalar;
+#[cfg_attr(not(feature = "store"), allow(dead_code, unused_imports, reason = "files use the rest"))]
+pub(crate) mod spelling;

@@ -8,6 +8,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 
 use crate::Result;
+use crate::store::codec::Codec;
 use crate::store::{Format, Writer};
 
 /// The first rows of an export, which show how large a row is.
@@ -22,7 +23,7 @@ pub(super) struct Piece {
 }
 
 pub(super) struct Cutter {
-    format: Format,
+    format: (Format, Codec),
     schema: SchemaRef,
     file_bytes: Option<u64>,
     file: Option<File>,
@@ -37,7 +38,7 @@ struct File {
 }
 
 impl Cutter {
-    pub(super) fn new(format: Format, schema: SchemaRef, file_bytes: Option<u64>) -> Self {
+    pub(super) fn new(format: (Format, Codec), schema: SchemaRef, file_bytes: Option<u64>) -> Self {
         Self { format, schema, file_bytes, file: None, has_begun: false }
     }
 
@@ -71,7 +72,7 @@ impl Cutter {
         self.has_begun = true;
         let spool = Spool::default();
         Ok(File {
-            writer: Writer::new(self.format, self.schema.clone(), spool.clone())?,
+            writer: Writer::packed(self.format.0, self.format.1, self.schema.clone(), spool.clone())?,
             spool,
             rows: 0,
             taken_bytes: 0,

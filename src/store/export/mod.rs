@@ -14,14 +14,12 @@ use futures::{Stream, TryStreamExt, future};
 use self::cutter::{Cutter, Piece};
 use self::staged::Staged;
 use self::worker::Worker;
+use super::codec::Codec;
 use super::format::split_extension;
 use super::location::Place;
 use super::{Format, Location};
 use crate::error::bail;
 use crate::{BoxError, Error, ErrorKind, Query, Result};
-
-/// Extensions that promise a compression which only Native files get.
-const COMPRESSED: [&str; 7] = ["gz", "bz2", "xz", "br", "zst", "zstd", "lz4"];
 
 /// Writes a stream of batches to a file, or to several, in constant memory.
 ///
@@ -114,19 +112,24 @@ impl Export {
         outcome.map(|()| drafts.summary)
     }
 
-    fn chosen_format(&self) -> Result<Format> {
-        let (location, extension) = (&self.location, self.location.text().extension().unwrap_or_default());
-        let promises_compression = COMPRESSED.iter().any(|name| extension.eq_ignore_ascii_case(name));
-        match self.format.or_else(|| Format::of_path(location.text())) {
-            Some(format @ (Format::NativeLz4 | Format::NativeZstd)) => Ok(format),
-            _ if promises_compression => {
-                bail!(Usage, "{location}: only .native.zst and .native.lz4 files are compressed as a whole")
+    fn chosen_format(&self) -> Result<(Format, Codec)> {
+        let (location, name) = (&self.location, self.location.text().to_string_lossy());
+        let named = split_extension(&name).map(|(_, format, _)| format);
+        match self.format.or(named).map(|format| (format.layers(), Codec::split(&name).1)) {
+            Some(((Format::Null, _), _)) => bail!(Usage, "{location}: the format `null` writes no file"),
+            Some(((format, Codec::None), codec)) if codec != Codec::None => {
+                if !codec.is_written() || !(format.is_untyped() || format == Format::Native) {
+                    bail!(
+                        Usage,
+                        "{location}: only text and Native files are compressed as a whole, as .gz, .zst, .lz4, .bz2 or .xz"
+                    );
+                }
+                Ok((format, codec))
             }
-            Some(Format::Null) => bail!(Usage, "{location}: the format `null` writes no file"),
-            Some(format) => Ok(format),
+            Some((layers, _)) => Ok(layers),
             None => bail!(
                 Usage,
-                "{location}: the extension names no format; use .parquet, .arrow, .arrows, .native, .csv or .jsonl, \
+                "{location}: the extension names no format; use .parquet, .arrow, .arrows, .native, .csv, .tsv or .jsonl, \
                  or name the format"
             ),
         }
@@ -209,7 +212,7 @@ impl Drafts {
     /// The name and the place of a file, counted from 1.
     fn file(&self, number: usize) -> (String, Place) {
         let numbered = |name: &str| {
-            let (stem, extension) = split_extension(name).map_or((name, ""), |(stem, extension, _)| (stem, extension));
+            let (stem, extension) = name.split_at(split_extension(name).map_or(name.len(), |(stem, ..)| stem));
             if self.is_numbered { format!("{stem}-{number:05}{extension}") } else { name.to_owned() }
         };
         match &self.base {

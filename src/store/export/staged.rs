@@ -9,9 +9,10 @@ use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 
 use super::upload::Upload;
+use crate::Result;
 use crate::error::bail;
 use crate::store::location::{Place, key};
-use crate::{Error, ErrorKind, Result};
+use crate::store::storage;
 
 /// Dropping it leaves no trace.
 pub(super) enum Staged {
@@ -100,8 +101,4 @@ pub(super) async fn remove(place: &Place) -> Result<bool> {
             found => Ok(bucket.store.delete(&found?.location).await.map(|()| true)?),
         },
     }
-}
-
-fn storage(cause: io::Error) -> Error {
-    Error::wrap(ErrorKind::Storage, cause)
 }

@@ -1,24 +1,28 @@
 //! A set of files, as one table.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::file::Content;
 use super::folder_columns::FolderColumns;
 use super::listing::{Listing, list};
-use super::{Object, Reader, format_of, open};
-use crate::convert::column_type;
-use crate::error::bail;
-use crate::store::{Format, Location, reshape};
-use crate::types::Type;
-use crate::{Limits, ReadOptions, Result};
+use super::merge::{check_types, conform, merged};
+use super::{File, FileOptions, Object, Reader};
+use crate::store::Location;
+use crate::store::formats::text::{Guesses, Survey, inferred};
+use crate::{Insert, Limits, ReadOptions, Result};
 
 const OPENED_AT_ONCE: usize = 4;
+const KEPT_FOOTERS: usize = 256;
+/// A table in SQL infers its types from this much text, shared among its files, and a little from each.
+const SQL_SAMPLE_BYTES: u64 = 256 << 20;
+const LEAST_SAMPLE_BYTES: u64 = 1 << 20;
 
-/// Parquet, Arrow and Native files whose schemas have been read. Clones are cheap.
+/// Parquet, Arrow, Native, CSV, TSV and JSON Lines files whose schemas are known. Clones are cheap.
 ///
 /// [`read`](Self::read) them, or [load](crate::Insert::files) them into a table.
 ///
@@ -33,25 +37,28 @@ const OPENED_AT_ONCE: usize = 4;
 #[derive(Clone, Debug)]
 pub struct Files {
     pub(crate) files: Arc<[File]>,
-    pub(crate) options: ReadOptions,
+    /// Each file's own.
+    pub(crate) schemas: Arc<[SchemaRef]>,
+    pub(crate) shape: Arc<Shape>,
+    pub(crate) options: FileOptions,
     pub(in crate::store) concurrency: usize,
     skipped: Arc<[String]>,
-    schema: SchemaRef,
 }
 
+/// What only all files together decide.
 #[derive(Clone, Debug)]
-pub(crate) struct File {
-    pub object: Object,
-    pub format: Format,
+pub(crate) struct Shape {
     pub schema: SchemaRef,
-    folder_columns: FolderColumns,
-    limits: Limits,
+    /// The columns that were inferred from text.
+    pub of_text: SchemaRef,
+    /// The paths of the INT96 columns that are not in nanoseconds.
+    pub in_microseconds: BTreeSet<String>,
 }
 
 impl Files {
     /// Opens files, folders with all that is below them, and patterns with `*`, `**`, `?` and `[…]`.
     pub async fn open(locations: impl IntoIterator<Item: Into<Location>>) -> Result<Self> {
-        Self::open_with(locations, ReadOptions::default(), Limits::default()).await
+        Self::open_as(locations, FileOptions::default()).await
     }
 
     /// Like [`open`](Self::open). `options` apply to Native files, and binary strings to ClickHouse's Parquet too.
@@ -60,25 +67,102 @@ impl Files {
         options: ReadOptions,
         limits: Limits,
     ) -> Result<Self> {
+        Self::open_as(locations, FileOptions::default().read_options(options).limits(limits)).await
+    }
+
+    /// Like [`open`](Self::open), with all options. Text is read to its end to infer its types, unless the options are
+    /// [for an insert](FileOptions::for_insert).
+    pub async fn open_as(locations: impl IntoIterator<Item: Into<Location>>, options: FileOptions) -> Result<Self> {
         let (locations, mut listings): (Vec<Location>, _) =
             (locations.into_iter().map(Into::into).collect(), Vec::new());
         for location in &locations {
-            listings.push(list(location).await?);
+            listings.push(list(location, options.format).await?);
         }
-        Self::of_listings(listings, options, limits).await
+        let (mut objects, mut skipped) = (Vec::new(), Vec::new());
+        for Listing { objects: found, skipped: others } in listings {
+            let columns = FolderColumns::of_all(&found);
+            objects.extend(found.into_iter().zip(columns));
+            skipped.extend(others);
+        }
+        Ok(Self { skipped: skipped.into(), ..Self::of_objects(objects, options).await? })
     }
 
-    pub(crate) async fn of_listings(listings: Vec<Listing>, options: ReadOptions, limits: Limits) -> Result<Self> {
-        let (mut opening, mut skipped) = (Vec::new(), Vec::new());
-        for listing in listings {
-            let columns = FolderColumns::of_all(&listing.objects);
-            for (object, columns) in listing.objects.into_iter().zip(columns) {
-                opening.push(File::open(object, columns, &options, limits));
+    async fn of_objects(objects: Vec<(Object, FolderColumns)>, options: FileOptions) -> Result<Self> {
+        let allowance = allowance(&options, objects.len());
+        let opening = objects.into_iter().enumerate().map(|(index, (object, columns))| {
+            let options = &options;
+            async move {
+                let columns = match &options.target {
+                    Some(target) => columns.for_target(&object, target),
+                    None => columns,
+                };
+                let mut file = File::open(object, columns, options, allowance).await?;
+                if index >= KEPT_FOOTERS {
+                    file.forget_footer();
+                }
+                Ok(file)
             }
-            skipped.extend(listing.skipped);
+        });
+        Self::of_files(in_turns(opening.collect()).await?, options).await
+    }
+
+    async fn of_files(mut files: Vec<File>, options: FileOptions) -> Result<Self> {
+        let (mut guesses, mut is_complete, allowance) = (Guesses::default(), true, allowance(&options, files.len()));
+        if options.target.is_none() {
+            let mut each = stream::iter(files.iter().map(|file| file.guess(allowance)).collect::<Vec<_>>())
+                .buffered(OPENED_AT_ONCE);
+            while let Some(guessed) = each.try_next().await? {
+                guessed.into_iter().for_each(|(more, is_whole)| {
+                    guesses.merge(more);
+                    is_complete &= is_whole;
+                });
+            }
         }
-        let files: Vec<_> = stream::iter(opening).buffered(OPENED_AT_ONCE).try_collect().await?;
-        Ok(Self { schema: merged(&files), files: files.into(), skipped: skipped.into(), options, concurrency: 4 })
+        let has_text = files.iter().any(|file| matches!(file.content, Content::Text(_)));
+        let of_text = if has_text { inferred(guesses, is_complete, &options)? } else { Schema::empty() };
+        let in_microseconds = files.iter().flat_map(File::far_years).collect();
+        let mut shape = Shape { schema: Schema::empty().into(), of_text: of_text.into(), in_microseconds };
+        let schemas: Vec<_> = in_turns(files.iter().map(|file| file.schema(&shape, &options)).collect()).await?;
+        shape.schema = merged(&schemas);
+        files.iter_mut().for_each(|file| file.object.bytes_read.store(0, Ordering::Relaxed));
+        Ok(Self {
+            files: files.into(),
+            schemas: schemas.into(),
+            shape: shape.into(),
+            options,
+            concurrency: 4,
+            skipped: [].into(),
+        })
+    }
+
+    /// The same files as an insert reads them. Text that was inferred for another table is parsed anew.
+    pub(in crate::store) async fn for_insert(&self, insert: &Insert) -> Result<Self> {
+        let is_text = |file: &File| matches!(file.content, Content::Text(_));
+        let needs_table = self.files.iter().any(|file| is_text(file) || FolderColumns::may_be_in(&file.object));
+        if self.options.target.is_some() {
+            return Ok(self.clone());
+        }
+        let mut options = self.options.clone();
+        if needs_table {
+            options = options.for_insert(insert).await?;
+        }
+        let suits = |file: &File| match (&file.content, &options.target) {
+            (Content::Text(survey), Some(target)) => {
+                Survey::clone(survey).with_types(&self.shape.of_text, |_| true).is_ok_and(|text| text.suits(target))
+            }
+            _ => true,
+        };
+        if !self.files.iter().all(suits) {
+            let objects = self.files.iter().map(|file| (file.object.clone(), file.folder_columns.clone())).collect();
+            return Ok(Self { concurrency: self.concurrency, ..Self::of_objects(objects, options).await? });
+        }
+        let mut files = self.files.to_vec();
+        if let Some(target) = options.target.take() {
+            for file in &mut files {
+                file.folder_columns = file.folder_columns.clone().for_target(&file.object, &target);
+            }
+        }
+        Ok(Self { files: files.into(), options: options.read_options(FileOptions::for_any_value()), ..self.clone() })
     }
 
     /// Sets how many files an insert loads at once. The default is 4.
@@ -89,7 +173,7 @@ impl Files {
 
     /// The columns of all files, matched by name. One that some files lack is nullable.
     pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        self.shape.schema.clone()
     }
 
     /// The paths or URLs, in the order in which they are read.
@@ -112,94 +196,46 @@ impl Files {
         self.files.iter().map(|file| file.object.bytes_read.load(Ordering::Relaxed).min(file.object.size())).sum()
     }
 
-    /// Reads one file after another. It fails if a column's type differs between them.
+    /// Reads one file after another. It fails if a column has types that no one type holds.
     pub fn read(&self) -> Result<Reader> {
         self.check_types()?;
-        Ok(self.read_some(self.files.to_vec()))
+        let (shape, options) = (self.shape.clone(), self.options.clone());
+        let readers = stream::iter(self.files.to_vec()).then(move |file| {
+            let (shape, options) = (shape.clone(), options.clone());
+            async move { file.read_as(shape.schema.clone(), &shape, &options).await }
+        });
+        Ok(Reader::new(self.schema(), readers.try_flatten()))
     }
 
     pub(crate) fn check_types(&self) -> Result<()> {
-        let plain = |field: &Field| column_type(field).ok().map(|ty| Type::base(&ty).clone());
-        for file in self.files.iter().filter(|file| file.schema.fields() != self.schema.fields()) {
-            for own in file.schema.fields() {
-                let first = self.schema.field_with_name(own.name())?;
-                let is_same = match (plain(own), plain(first)) {
-                    _ if own.data_type().is_null() => true,
-                    (Some(own), Some(first)) if own == first => true,
-                    _ => own.data_type().equals_datatype(first.data_type()) && !own.data_type().is_nested(),
-                };
-                if !is_same {
-                    let (file, name, own, first) = (&file.object.name, own.name(), own.data_type(), first.data_type());
-                    bail!(Unsupported, "{file}: column `{name}` is {own} here, and {first} in an earlier file");
-                }
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn read_some(&self, files: Vec<File>) -> Reader {
-        let (schema, options) = (self.schema(), self.options.clone());
-        let readers = stream::iter(files).then(move |file| {
-            let (schema, options) = (schema.clone(), options.clone());
-            async move {
-                let (reader, name) = (file.read(&options).await?, file.object.name);
-                Result::<_>::Ok(reader.map(move |batch| conform(batch?, &schema).map_err(|error| error.context(&name))))
-            }
-        });
-        Reader::new(self.schema(), readers.try_flatten())
+        let check = |(file, own): (&File, &SchemaRef)| {
+            check_types(own, &self.shape.schema).map_err(|error| error.context(&file.object.name))
+        };
+        self.files.iter().zip(&*self.schemas).try_for_each(check)
     }
 }
 
 impl File {
-    async fn open(
-        object: Object,
-        folder_columns: FolderColumns,
-        options: &ReadOptions,
-        limits: Limits,
-    ) -> Result<Self> {
-        let format = format_of(&object).await.map_err(|error| error.context(&object.name))?;
-        let mut file = Self { object, format, schema: Schema::empty().into(), folder_columns, limits };
-        file.schema = file.read(options).await?.schema();
-        file.object.bytes_read = Arc::default();
-        Ok(file)
+    /// Opens one of `count` files whose shape is known.
+    #[cfg(feature = "datafusion")]
+    pub(crate) async fn reopen(object: Object, options: &FileOptions, count: usize) -> Result<Self> {
+        let columns = FolderColumns::of_all(std::slice::from_ref(&object)).remove(0);
+        Self::open(object, columns, options, allowance(options, count)).await
     }
 
-    pub(crate) async fn read(&self, options: &ReadOptions) -> Result<Reader> {
-        Ok(self.folder_columns.add_to(open(&self.object, self.format, options, self.limits).await?))
+    /// Gives the columns of `schema`, which are some of the shape's.
+    pub(crate) async fn read_as(&self, schema: SchemaRef, shape: &Shape, options: &FileOptions) -> Result<Reader> {
+        let reader = self.read(shape, options, &|name| schema.fields().find(name).is_some()).await?;
+        let (name, to) = (self.object.name.clone(), schema.clone());
+        Ok(Reader::new(schema, reader.map(move |batch| conform(batch?, &to).map_err(|error| error.context(&name)))))
     }
 }
 
-fn merged(files: &[File]) -> SchemaRef {
-    let schemas = || files.iter().map(|file| &file.schema).filter(|schema| !schema.fields().is_empty());
-    let mut fields: Vec<Field> =
-        schemas().take(1).flat_map(|first| first.fields()).map(|f| f.as_ref().clone()).collect();
-    for own in schemas().skip(1).flat_map(|schema| schema.fields()) {
-        match fields.iter_mut().find(|field| field.name() == own.name()) {
-            // pyarrow gives this type to a column of only NULLs.
-            Some(field) if field.data_type().is_null() => *field = own.as_ref().clone().with_nullable(true),
-            Some(field) => field.set_nullable(field.is_nullable() || own.is_nullable()),
-            None => fields.push(own.as_ref().clone()),
-        }
-    }
-    for field in &mut fields {
-        field.set_nullable(field.is_nullable() || schemas().any(|schema| schema.fields().find(field.name()).is_none()));
-    }
-    Arc::new(Schema::new(fields))
+/// How much of each of `count` text files is read before its rows are.
+fn allowance(options: &FileOptions, count: usize) -> u64 {
+    if options.for_sql { (SQL_SAMPLE_BYTES / count.max(1) as u64).max(LEAST_SAMPLE_BYTES) } else { u64::MAX }
 }
 
-fn conform(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let own = batch.schema_ref().fields();
-    let column = |(position, field): (usize, &Arc<Field>)| {
-        // A name may repeat, so the same position counts first.
-        let same_place = own.get(position).filter(|own| own.name() == field.name()).map(|own| (position, own));
-        match same_place.or_else(|| own.find(field.name())) {
-            Some((index, own)) => {
-                reshape::array(batch.column(index), own, field).map_err(|e| e.in_column(field.name()))
-            }
-            None => Ok(new_null_array(field.data_type(), batch.num_rows())),
-        }
-    };
-    let columns = schema.fields().iter().enumerate().map(column).collect::<Result<_>>()?;
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+async fn in_turns<T>(work: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+    stream::iter(work).buffered(OPENED_AT_ONCE).try_collect().await
 }

@@ -8,14 +8,17 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use futures::StreamExt;
 use percent_encoding::percent_decode_str;
 
-use super::{Object, Reader};
+use super::{FileOptions, Object, Reader, Target};
 use crate::Result;
+use crate::convert::parse::{Builder, Finisher, parsed_type};
+use crate::native::Header;
+use crate::types::Type;
 
 const NULL_VALUES: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
 
-/// Each field with its one value for a file.
+/// Each field with its one value for a file. A value that does not parse matters only if the file lacks the column.
 #[derive(Clone, Debug, Default)]
-pub(super) struct FolderColumns(Vec<(FieldRef, ArrayRef)>);
+pub(super) struct FolderColumns(Vec<(FieldRef, Result<ArrayRef>)>);
 
 impl FolderColumns {
     /// A column has the first type that spells all of its values as they are.
@@ -41,18 +44,56 @@ impl FolderColumns {
                 [DataType::Int64, DataType::Date32, DataType::Boolean].iter().find_map(exact).unwrap_or(texts.clone());
             let field = Arc::new(Field::new(name, values.data_type().clone(), values.null_count() > 0));
             for (file, columns) in all.iter_mut().enumerate() {
-                columns.0.push((field.clone(), values.slice(file, 1)));
+                columns.0.push((field.clone(), Ok(values.slice(file, 1))));
             }
         }
         all
     }
 
-    /// Adds the columns that the file does not hold itself.
-    pub(super) fn add_to(&self, reader: Reader) -> Reader {
-        let own = reader.schema();
-        let (fields, values): (Vec<_>, Vec<_>) =
-            self.0.iter().filter(|(field, _)| own.fields().find(field.name()).is_none()).cloned().unzip();
-        if fields.is_empty() || own.fields().is_empty() {
+    pub(super) fn may_be_in(object: &Object) -> bool {
+        !pairs(&object.identity).is_empty() || !pairs(&object.below).is_empty()
+    }
+
+    /// Parses the table's columns as their types, and takes them from the whole path: the nearest folder counts.
+    pub(super) fn for_target(mut self, object: &Object, target: &Target) -> Self {
+        let mut seen = Vec::new();
+        for (name, text) in pairs(&object.below).into_iter().chain(pairs(&object.identity).into_iter().rev()) {
+            let Some(column) = target.column(&name).filter(|_| !seen.contains(&name)) else { continue };
+            seen.push(name.clone());
+            let position = self.0.iter().position(|(field, _)| *field.name() == name);
+            let value = match parsed(&name, text.as_deref(), &column.ty, target) {
+                Ok((field, value)) => (field, Ok(value)),
+                // The insert converts `k=1` from a number, or says why it cannot.
+                Err(_) if position.is_some_and(|at| !self.0[at].0.data_type().is_string()) => continue,
+                Err(error) => {
+                    let error = error.context(format_args!("{}: the folder for column `{name}`", object.name));
+                    (Field::new(&name, DataType::Utf8, true).into(), Err(error))
+                }
+            };
+            match position {
+                Some(at) => self.0[at] = value,
+                None => self.0.push(value),
+            }
+        }
+        self
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.0.iter().map(|(field, _)| field.name().clone()).collect()
+    }
+
+    pub(super) fn fields(&self) -> Result<Vec<FieldRef>> {
+        self.0.iter().map(|(field, value)| value.clone().map(|_| field.clone())).collect()
+    }
+
+    /// Those that a file does not hold itself.
+    pub(super) fn beside(&self, own: &Schema) -> Self {
+        Self(self.0.iter().filter(|(field, _)| own.fields().find(field.name()).is_none()).cloned().collect())
+    }
+
+    pub(super) fn add_to(self, reader: Reader) -> Reader {
+        let (own, (fields, values)): (_, (Vec<_>, Vec<_>)) = (reader.schema(), self.0.into_iter().unzip());
+        if fields.is_empty() {
             return reader;
         }
         let schema = Arc::new(Schema::new([own.fields().to_vec(), fields].concat()));
@@ -61,12 +102,25 @@ impl FolderColumns {
             let (_, mut columns, rows) = batch?.into_parts();
             let first = UInt32Array::from_value(0, rows);
             for value in &values {
-                columns.push(take(value, &first, None)?);
+                columns.push(take(&value.clone()?, &first, None)?);
             }
             Ok(RecordBatch::try_new(widened.clone(), columns)?)
         };
         Reader::new(schema, reader.map(widen))
     }
+}
+
+fn parsed(name: &str, text: Option<&str>, ty: &Type, target: &Target) -> Result<(FieldRef, ArrayRef)> {
+    let ty = parsed_type(ty);
+    let ty = if text.is_none() && !ty.holds_null() { Type::Nullable(Box::new(ty)) } else { ty };
+    let mut builder = Builder::new(&ty, 1)?;
+    match text {
+        Some(text) => builder.push_text(text.as_bytes(), &target.rules.with_point())?,
+        None => builder.push_default(),
+    }
+    let finisher = Finisher::new(vec![Header::new(name, ty)], &FileOptions::for_any_value(), &target.rules.zone)?;
+    let batch = finisher.batch(vec![builder.finish()?], 1)?;
+    Ok((batch.schema_ref().fields()[0].clone(), batch.column(0).clone()))
 }
 
 fn pairs(path: &str) -> Vec<(String, Option<String>)> {

@@ -1,5 +1,6 @@
 //! Finds the files of a path, a folder or a pattern.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,56 +10,115 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
-use super::Object;
+use super::lake::refuse_tables;
+use super::recognise::is_plain_text;
+use super::{Object, local};
 use crate::error::{bail, error};
+use crate::store::codec::Codec;
+use crate::store::format::split_extension;
 use crate::store::location::{Bucket, Place, key};
-use crate::store::{Format, Location};
-use crate::{Error, ErrorKind, Result};
+use crate::store::{Format, Location, storage};
+use crate::{Error, Result};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
-const MATCHING: MatchOptions =
+pub(super) const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: false };
 
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(super) struct Listing {
     /// In the order of their names. There is at least one.
     pub objects: Vec<Object>,
     /// Files beside them that were taken for something else than data.
     pub skipped: Vec<String>,
 }
 
-pub(crate) async fn list(location: &Location) -> Result<Listing> {
-    let found = match location.resolve()? {
-        Place::Local(path) => local(path).await,
-        Place::Remote { bucket, key } => remote(&bucket, &key).await,
-    };
-    let mut found = found.map_err(|error| error.context(location))?;
-    found.sort_by(|a, b| a.name.cmp(&b.name));
-    let mut listing = Listing::default();
-    // Beside other data, JSON is taken for a description of it.
-    let is_json = |object: &Object| object.name.to_ascii_lowercase().ends_with(".json");
-    let has_other_data = found.iter().any(|object| Format::of_path(&object.name).is_some() && !is_json(object));
-    for object in found {
-        let extension = Path::new(&object.name).extension();
-        let is_asked_for = object.below.is_empty() || (extension.is_some() && extension == location.text().extension());
-        let has_format = Format::of_path(&object.name).is_some() && !(has_other_data && is_json(&object));
+/// With a `format`, files whose names have none are data too.
+pub(super) async fn list(location: &Location, format: Option<Format>) -> Result<Listing> {
+    let (mut listing, mut candidates) = (Listing::default(), Vec::new());
+    for object in find(location).await? {
         let mut segments = object.below.split('/');
         if segments.clone().any(|segment| segment.starts_with('.')) {
             continue;
         }
-        // Spark and Delta Lake keep their own records under such names.
-        if segments.any(|segment| segment.starts_with('_') && !segment.contains('=')) {
-            listing.skipped.extend(has_format.then_some(object.name));
-        } else if has_format || is_asked_for || (extension.is_none() && is_parquet(&object).await?) {
-            listing.objects.push(object);
+        let (extension, rank) = (Path::new(&object.name).extension(), Rank::of(&object.name));
+        let is_asked_for = object.below.is_empty() || (extension.is_some() && extension == location.text().extension());
+        let is_unnamed = Path::new(Codec::split(&object.name).0).extension().is_none() || is_plain_text(&object.name);
+        if segments.any(is_no_data) {
+            listing.skipped.extend(rank.map(|_| object.name));
+        } else if is_asked_for || (is_unnamed && format.is_some()) {
+            candidates.push((object, rank, true));
+        } else if extension.is_none() && is_parquet(&object).await? {
+            candidates.push((object, Some(Rank::Typed), true));
         } else {
-            listing.skipped.extend((object.size() > 0).then_some(object.name));
+            candidates.push((object, rank, false));
+        }
+    }
+    let best = candidates.iter().filter_map(|(_, rank, _)| *rank).max();
+    for (object, rank, is_asked_for) in candidates {
+        let is_data = match rank {
+            Some(Rank::Typed | Rank::Text) => true,
+            Some(Rank::OtherText | Rank::PackedJson) => best < Some(Rank::Typed),
+            Some(Rank::Json) => best <= Some(Rank::PackedJson),
+            None => false,
+        };
+        match is_data || is_asked_for {
+            true => listing.objects.push(object),
+            false => listing.skipped.extend((object.size() > 0).then_some(object.name)),
         }
     }
     if listing.objects.is_empty() {
-        bail!(Storage, "{location}: there is no Parquet, Arrow or Native file here");
+        bail!(Storage, "{location}: there is no Parquet, Arrow, Native, CSV, TSV or JSON file here");
     }
+    listing.skipped.sort();
     Ok(listing)
+}
+
+/// How surely a name in a folder means data. Beside other data, JSON is taken for a description of it.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+enum Rank {
+    Json,
+    PackedJson,
+    /// TSV, and any text under a codec.
+    OtherText,
+    Text,
+    Typed,
+}
+
+impl Rank {
+    fn of(name: &str) -> Option<Self> {
+        let (stem, format, codec) = split_extension(name)?;
+        let is_json = Codec::split(name).0[stem..].eq_ignore_ascii_case(".json");
+        Some(match (format, codec) {
+            (_, Codec::None) if is_json => Self::Json,
+            _ if is_json => Self::PackedJson,
+            (Format::Csv | Format::JsonLines, Codec::None) => Self::Text,
+            _ if format.is_untyped() => Self::OtherText,
+            _ => Format::of_path(name).map(|_| Self::Typed)?,
+        })
+    }
+}
+
+/// Spark and its kin keep their own records under such names.
+pub(super) fn is_no_data(segment: &str) -> bool {
+    segment.starts_with('.') || (segment.starts_with('_') && !segment.contains('='))
+}
+
+/// All files at a location, in the order of their names. A folder that is a Delta, Iceberg or Hudi table is refused.
+pub(crate) async fn find(location: &Location) -> Result<Vec<Object>> {
+    let place = location.resolve()?;
+    let finding = async {
+        let (found, folder) = match place {
+            Place::Local(path) => on_this_machine(path).await?,
+            Place::Remote { bucket, key } => remote(&bucket, &key).await?,
+        };
+        if folder.is_some() || location.text().extension().is_none() {
+            refuse_tables(&found, folder.as_ref()).await?;
+        }
+        Ok(found)
+    };
+    let mut found: Vec<Object> = finding.await.map_err(|error: Error| error.context(location))?;
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(found)
 }
 
 /// Hive and Trino give their files no extension.
@@ -67,24 +127,29 @@ async fn is_parquet(object: &Object) -> Result<bool> {
 }
 
 /// The folder of a pattern that lies before its first wildcard.
-fn fixed_part(pattern: &str) -> Option<&str> {
+pub(super) fn fixed_part(pattern: &str) -> Option<&str> {
     let wildcard = pattern.find(WILDCARDS)?;
     Some(&pattern[..pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1)])
 }
 
-fn object(bucket: &Bucket, name: String, below: &str, meta: ObjectMeta) -> Object {
-    Object { name, below: below.to_owned(), bucket: bucket.clone(), meta, bytes_read: Arc::default() }
+fn object(bucket: &Bucket, name: String, identity: String, below: &str, meta: ObjectMeta) -> Object {
+    Object { name, identity, below: below.to_owned(), bucket: bucket.clone(), meta, bytes_read: Arc::default() }
 }
 
-async fn remote(bucket: &Bucket, name: &str) -> Result<Vec<Object>> {
-    let found =
-        |below: &str, meta: ObjectMeta| object(bucket, format!("{}/{}", bucket.url, meta.location), below, meta);
+/// The files, and the folder if the name is one.
+async fn remote(bucket: &Bucket, name: &str) -> Result<(Vec<Object>, Option<Key>)> {
+    let found = |below: &str, meta: ObjectMeta| {
+        let url = format!("{}/{}", bucket.url, meta.location);
+        object(bucket, url.clone(), url, below, meta)
+    };
+    let mut empty_file = None;
     if !name.is_empty() && !name.ends_with('/') {
         match bucket.store.head(&key(name)?).await {
+            Ok(meta) if meta.size > 0 => return Ok((vec![found("", meta)], None)),
             // Some stores answer for a folder as for an empty file.
-            Ok(meta) if meta.size > 0 || Format::of_path(name).is_some() => return Ok(vec![found("", meta)]),
+            Ok(meta) => empty_file = split_extension(name).map(|_| found("", meta)),
             // A reply to HEAD has no text, so a refusal is left for the listing to explain.
-            Ok(_) | Err(object_store::Error::NotFound { .. } | object_store::Error::PermissionDenied { .. }) => {}
+            Err(object_store::Error::NotFound { .. } | object_store::Error::PermissionDenied { .. }) => {}
             Err(other) => return Err(other.into()),
         }
     }
@@ -96,60 +161,43 @@ async fn remote(bucket: &Bucket, name: &str) -> Result<Vec<Object>> {
         let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
         pattern.as_ref().is_none_or(|pattern| ends.any(|end| pattern.matches_with(&path[..end], MATCHING)))
     };
-    let (mut objects, mut listing) = (Vec::new(), bucket.store.list(Some(&folder)));
-    while let Some(meta) = listing.try_next().await? {
-        let path = meta.location.to_string();
-        if matches(&path) {
-            objects.push(found(path[folder.as_ref().len()..].trim_start_matches('/'), meta));
+    let all: Vec<_> = bucket.store.list(Some(&folder)).try_collect().await?;
+    let folders: HashSet<_> =
+        all.iter().flat_map(|meta| Path::new(meta.location.as_ref()).ancestors().skip(1)).collect();
+    let mut objects = Vec::new();
+    for meta in all.iter().filter(|meta| matches(meta.location.as_ref()) && meta.location != folder) {
+        let path = meta.location.as_ref();
+        if meta.size > 0 || !(folders.contains(Path::new(path)) || is_marker(bucket, &meta.location).await) {
+            objects.push(found(path[folder.as_ref().len()..].trim_start_matches('/'), meta.clone()));
         }
     }
-    Ok(objects)
+    match empty_file.filter(|_| objects.is_empty()) {
+        Some(file) => Ok((vec![file], None)),
+        None => Ok((objects, pattern.is_none().then_some(folder))),
+    }
 }
 
-async fn local(path: PathBuf) -> Result<Vec<Object>> {
+/// Consoles mark a folder with an empty object whose key ends in `/`, which a listing drops. Hadoop has its own mark.
+async fn is_marker(bucket: &Bucket, key: &Key) -> bool {
+    key.as_ref().ends_with("_$folder$")
+        || (!key.filename().is_some_and(is_no_data)
+            && matches!(bucket.store.head(key).await, Err(object_store::Error::NotFound { .. })))
+}
+
+async fn on_this_machine(path: PathBuf) -> Result<(Vec<Object>, Option<Key>)> {
     let bucket = Bucket { store: Arc::new(LocalFileSystem::new()), url: "file://".into() };
-    let (root, paths) = tokio::task::spawn_blocking(move || local_paths(path)).await.map_err(storage)??;
+    let folder = path.is_dir().then(|| Key::from_filesystem_path(&path)).transpose().map_err(storage)?;
+    let (root, paths) = tokio::task::spawn_blocking(move || local::paths(path)).await.map_err(storage)??;
     let mut objects = Vec::new();
     for path in paths {
         let below = path.strip_prefix(&root).unwrap_or(&path).to_string_lossy();
         let meta = bucket.store.head(&Key::from_filesystem_path(&path).map_err(storage)?).await?;
-        objects.push(object(&bucket, path.display().to_string(), &below, meta));
+        let identity = local::clean_absolute(&path)?.display().to_string();
+        objects.push(object(&bucket, path.display().to_string(), identity, &below, meta));
     }
-    Ok(objects)
+    Ok((objects, folder))
 }
 
-/// The files, after the folder that they were searched from. A name that exists is never a pattern.
-fn local_paths(path: PathBuf) -> Result<(PathBuf, Vec<PathBuf>)> {
-    let text = path.to_string_lossy();
-    let (root, matches) = match (path.metadata(), fixed_part(&text)) {
-        (Ok(found), _) if !found.is_file() && !found.is_dir() => bail!(Usage, "this is neither a file nor a folder"),
-        (Ok(_), _) => (path.clone(), vec![path]),
-        (Err(_), Some(root)) => (root.into(), expand(&text)?),
-        (Err(cause), None) => return Err(storage(cause)),
-    };
-    let mut files = Vec::new();
-    for path in matches {
-        match path.is_dir() {
-            true => files.extend(expand(&format!("{}/**/*", Pattern::escape(&path.to_string_lossy())))?),
-            false => files.push(path),
-        }
-    }
-    files.retain(|path| !path.is_dir());
-    files.sort();
-    files.dedup();
-    // `glob` may drop a leading `./`.
-    let plain = |path: PathBuf| path.strip_prefix(".").map_or(path.clone(), Path::to_owned);
-    Ok((plain(root), files.into_iter().map(plain).collect()))
-}
-
-fn expand(pattern: &str) -> Result<Vec<PathBuf>> {
-    glob::glob_with(pattern, MATCHING).map_err(bad_pattern)?.map(|path| path.map_err(storage)).collect()
-}
-
-fn bad_pattern(cause: glob::PatternError) -> Error {
+pub(super) fn bad_pattern(cause: glob::PatternError) -> Error {
     error!(Usage, "{cause}")
-}
-
-fn storage(cause: impl Into<crate::BoxError>) -> Error {
-    Error::wrap(ErrorKind::Storage, cause)
 }

@@ -1,17 +1,20 @@
-//! Reads Parquet, Arrow and Native files as streams of batches.
+//! Finds files, and reads them as streams of batches.
 
+mod file;
 mod files;
 mod folder_columns;
-mod ipc;
+mod lake;
 pub(crate) mod listing;
-mod native;
+mod local;
+mod merge;
 mod object;
-mod parquet;
-mod parquet_bytes;
+mod options;
+mod pipe;
+mod recognise;
+mod target;
 
 use std::fmt::{self, Display};
 use std::panic::AssertUnwindSafe;
-use std::path::Path;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -21,12 +24,18 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, future, stream};
 use tokio::io::AsyncRead;
 
-pub(crate) use self::files::File;
+#[cfg(feature = "datafusion")]
+pub(crate) use self::file::Content;
+pub(crate) use self::file::File;
 pub use self::files::Files;
+pub(crate) use self::files::Shape;
 pub(crate) use self::object::Object;
-use super::Format;
+pub use self::options::FileOptions;
+pub(crate) use self::target::{Target, TargetColumn};
+use super::formats::ipc;
+use super::{reshape, size};
 use crate::error::{bail, error};
-use crate::{Error, Limits, ReadOptions, Result, StringLayout};
+use crate::{Error, Limits, Result};
 
 /// The batches of files or of a pipe. The stream ends without an error only if they are whole.
 #[must_use = "nothing is read until the stream is polled"]
@@ -38,7 +47,17 @@ pub struct Reader {
 impl Reader {
     /// Reads an Arrow IPC stream, which must close with its end-of-stream marker. Errors begin with `name`.
     pub async fn arrow_stream(name: &str, source: impl AsyncRead + Send + Unpin + 'static) -> Result<Self> {
-        guarded(name, ipc::open_stream(source, Limits::default())).await
+        guarded(name, ipc::read::open_stream(source, Limits::default()), Limits::default()).await
+    }
+
+    /// Reads a pipe: an Arrow stream, or Native, CSV, TSV or JSON Lines if `name` or the options say so, under any
+    /// codec. Types are inferred from the first 16 MiB.
+    pub async fn open(
+        name: &str,
+        source: impl AsyncRead + Send + Unpin + 'static,
+        options: FileOptions,
+    ) -> Result<Self> {
+        guarded(name, pipe::open(name, source, &options), options.limits).await
     }
 
     /// The schema of every batch.
@@ -46,7 +65,7 @@ impl Reader {
         self.schema.clone()
     }
 
-    fn new(schema: SchemaRef, batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static) -> Self {
+    pub(super) fn new(schema: SchemaRef, batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static) -> Self {
         Self { schema, batches: batches.boxed() }
     }
 
@@ -85,73 +104,26 @@ impl fmt::Debug for Reader {
     }
 }
 
-async fn open(object: &Object, format: Format, options: &ReadOptions, limits: Limits) -> Result<Reader> {
-    let opening = async {
-        match format {
-            Format::Parquet => parquet::open(object, options.strings_of("") == StringLayout::Binary).await,
-            Format::ArrowFile => ipc::open_file(object, limits).await,
-            Format::ArrowStream => ipc::open_stream(object.sequential(), limits).await,
-            _ => native::open(object, format, options, limits).await,
-        }
-    };
-    guarded(&object.name, opening).await
+/// Bounds each batch, and names the file in every error.
+async fn guarded(name: &str, opening: impl Future<Output = Result<Reader>>, limits: Limits) -> Result<Reader> {
+    let (reader, name) = (without_panic(name, opening).await?, name.to_owned());
+    let (found, schema) = (reader.schema(), reshape::schema(&reader.schema, reshape::standard_zone));
+    let (to, is_standard) = (schema.clone(), schema == found);
+    let standard = move |batch: RecordBatch| if is_standard { Ok(batch) } else { reshape::batch(&batch, &found, &to) };
+    let batches = size::bounded(reader.batches, limits).map(move |batch| batch.and_then(&standard));
+    let batches = AssertUnwindSafe(batches).catch_unwind().map(move |batch| panic_as_error(batch, &name));
+    Ok(Reader::new(schema, batches.try_filter(|batch| future::ready(batch.num_rows() > 0))))
 }
 
-/// Names the file in every error. Arrow's and Parquet's decoders panic on some damage, which becomes an error too.
-async fn guarded(name: &str, opening: impl Future<Output = Result<Reader>>) -> Result<Reader> {
-    fn settle<T>(outcome: std::thread::Result<Result<T>>, name: &str) -> Result<T> {
-        outcome.unwrap_or_else(|_| Err(damaged("its parts contradict each other"))).map_err(|error| error.context(name))
-    }
-    let (reader, name) = (settle(AssertUnwindSafe(opening).catch_unwind().await, name)?, name.to_owned());
-    let batches = AssertUnwindSafe(reader.batches).catch_unwind().map(move |batch| settle(batch, &name));
-    Ok(Reader::new(reader.schema, batches.try_filter(|batch| future::ready(batch.num_rows() > 0))))
+async fn without_panic<T>(name: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    panic_as_error(AssertUnwindSafe(work).catch_unwind().await, name)
 }
 
-/// The first bytes tell the format, since `.arrow` is used for streams too. Native has no mark and needs its name.
-async fn format_of(object: &Object) -> Result<Format> {
-    let named = Format::of_path(&object.name);
-    let start = object.range(0..object.size().min(6)).await?;
-    Ok(match (&start[..], named) {
-        (_, Some(Format::Csv | Format::JsonLines)) => return Err(text_file(object, named)),
-        ([0x28, 0xb5, 0x2f, 0xfd, ..], Some(format)) if format.is_native() => Format::NativeZstd,
-        ([0x04, 0x22, 0x4d, 0x18, ..], Some(format)) if format.is_native() => Format::NativeLz4,
-        (_, Some(format)) if format.is_native() => Format::Native,
-        ([b'P', b'A', b'R', b'1', ..], _) => Format::Parquet,
-        (b"ARROW1", _) => Format::ArrowFile,
-        (start, _) if start.starts_with(&ipc::CONTINUATION) => Format::ArrowStream,
-        ([], _) => bail!(Malformed, "the file is empty"),
-        (_, Some(_)) => return Err(damaged("it does not begin as a Parquet or Arrow file does")),
-        (_, None) => return Err(text_file(object, text_format(&object.name))),
-    })
+/// Arrow's and Parquet's decoders panic on some damage.
+fn panic_as_error<T>(outcome: std::thread::Result<Result<T>>, name: &str) -> Result<T> {
+    outcome.unwrap_or_else(|_| Err(damaged("its parts contradict each other"))).map_err(|error| error.context(name))
 }
 
-/// The format of a text file under a name that we never write, such as `a.tsv` or `a.csv.gz`.
-fn text_format(name: &str) -> Option<Format> {
-    let is_tsv = |name: &Path| name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("tsv"));
-    let (name, unpacked) = (Path::new(name), Path::new(name).with_extension(""));
-    if is_tsv(name) || is_tsv(&unpacked) { Some(Format::Csv) } else { Format::of_path(unpacked) }
-}
-
-fn text_file(object: &Object, format: Option<Format>) -> Error {
-    let kind = match format {
-        Some(Format::Csv) => "CSV",
-        Some(Format::JsonLines) => "JSON",
-        _ => {
-            return error!(
-                Unsupported,
-                "this is not Parquet or Arrow, and a Native file's name ends in .native, .native.zst or .native.lz4; \
-                 `arrowhouse sql` loads CSV and JSON with CREATE EXTERNAL TABLE"
-            );
-        }
-    };
-    error!(
-        Unsupported,
-        "{kind} has no types, so load it through SQL: arrowhouse sql \"CREATE EXTERNAL TABLE input STORED AS {kind} \
-         LOCATION '{}'; INSERT INTO your_table SELECT * FROM input\"",
-        object.name.replace('\'', "''")
-    )
-}
-
-fn damaged(cause: impl Display) -> Error {
+pub(super) fn damaged(cause: impl Display) -> Error {
     error!(Malformed, "the data is damaged: {cause}")
 }

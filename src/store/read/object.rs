@@ -24,18 +24,20 @@ pub(crate) struct Object {
     pub name: String,
     /// The part of the path below the folder or pattern that found it.
     pub below: String,
+    /// The URL or the clean absolute path, however the name was spelt.
+    pub identity: String,
     pub bucket: Bucket,
     pub meta: ObjectMeta,
     pub bytes_read: Arc<AtomicU64>,
 }
 
 impl Object {
-    pub(super) fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.meta.size
     }
 
     /// Fails if the file has changed since it was found.
-    pub(super) async fn range(&self, range: Range<u64>) -> Result<Bytes> {
+    pub(crate) async fn range(&self, range: Range<u64>) -> Result<Bytes> {
         if range.start > range.end || range.end > self.size() {
             bail!(Malformed, "the file is damaged: it points past its own end");
         }
@@ -48,7 +50,7 @@ impl Object {
     }
 
     /// The whole file, from its start.
-    pub(super) fn sequential(&self) -> impl AsyncBufRead + Send + Unpin + use<> {
+    pub(crate) fn sequential(&self) -> impl AsyncBufRead + Send + Unpin + use<> {
         StreamReader::new(self.pieces(0..self.size(), 2).map(|piece| piece.map_err(io::Error::other)))
     }
 

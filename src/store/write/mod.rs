@@ -1,35 +1,31 @@
 //! One writer for all formats.
 
-mod csv;
-mod ipc;
-mod jsonl;
-mod native;
-mod parquet;
-mod table;
 #[cfg(test)]
 mod tests;
-pub(super) mod text;
 
 use std::fmt;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
-use self::csv::Csv;
-use self::ipc::{IpcFile, IpcStream};
-use self::jsonl::JsonLines;
-use self::native::Native;
-use self::parquet::Parquet;
-use self::table::Table;
 use super::Format;
+use super::codec::{Codec, Packer};
+use super::formats::ipc::write::{IpcFile, IpcStream};
+use super::formats::native::write::Native;
+use super::formats::parquet::write::Parquet;
+use super::formats::table::Table;
+use super::formats::text::csv::Csv;
+use super::formats::text::jsonl::JsonLines;
+use super::formats::text::tsv::Tsv;
 use crate::error::bail;
-use crate::{Compression, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// What a format does with batches. Each writes to a destination that it owns.
-trait Sink: Send {
+pub(super) trait Sink: Send {
     /// Writes the batch and flushes, so that a slow source's rows show as they come.
     fn write(&mut self, batch: &RecordBatch) -> Result<()>;
 
@@ -56,27 +52,33 @@ pub struct Writer<'a> {
     format: Format,
     schema: SchemaRef,
     sink: Box<dyn Sink + 'a>,
+    packer: Shared<'a>,
 }
 
 impl<'a> Writer<'a> {
     /// Starts the output. `out` needs no buffer of its own.
     pub fn new(format: Format, schema: SchemaRef, out: impl Write + Send + 'a) -> Result<Self> {
-        let out = BufWriter::with_capacity(BUFFER_BYTES, out);
+        let (format, codec) = format.layers();
+        Self::packed(format, codec, schema, out)
+    }
+
+    pub(super) fn packed(format: Format, codec: Codec, schema: SchemaRef, out: impl Write + Send + 'a) -> Result<Self> {
+        let packer = Shared(Arc::new(Mutex::new(codec.pack(out).map_err(write_failed)?)));
+        let out = BufWriter::with_capacity(BUFFER_BYTES, packer.clone());
         let sink: Box<dyn Sink> = match format {
             Format::ArrowStream => Box::new(IpcStream::new(&schema, out)?),
             Format::ArrowFile => Box::new(IpcFile::new(&schema, out)?),
             Format::Parquet => Box::new(Parquet::new(&schema, out)?),
-            Format::Native => Box::new(Native::new(schema.clone(), Compression::None, out)?),
-            Format::NativeLz4 => Box::new(Native::new(schema.clone(), Compression::Lz4, out)?),
-            Format::NativeZstd => Box::new(Native::new(schema.clone(), Compression::Zstd, out)?),
+            Format::Native | Format::NativeLz4 | Format::NativeZstd => Box::new(Native::new(schema.clone(), out)?),
             Format::Null => Box::new(Discard),
             // A statement without a result has no text.
             _ if schema.fields().is_empty() => Box::new(Discard),
             Format::Table => Box::new(Table::new(schema.clone(), out)),
             Format::Csv => Box::new(Csv::new(schema.clone(), out)?),
+            Format::Tsv => Box::new(Tsv::new(schema.clone(), out)?),
             Format::JsonLines => Box::new(JsonLines::new(schema.clone(), out)),
         };
-        Ok(Self { format, schema, sink })
+        Ok(Self { format, schema, sink, packer })
     }
 
     /// Writes the rows of a batch, whose columns must have the schema's types.
@@ -103,13 +105,34 @@ impl<'a> Writer<'a> {
 
     /// Ends the output and flushes it.
     pub fn finish(mut self) -> Result<()> {
-        self.sink.finish()
+        self.sink.finish()?;
+        self.packer.lock().close().map_err(write_failed)
     }
 }
 
 impl fmt::Debug for Writer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Writer").field("format", &self.format).finish_non_exhaustive()
+    }
+}
+
+/// The codec under a format's writer, which the [`Writer`] closes afterwards.
+#[derive(Clone)]
+struct Shared<'a>(Arc<Mutex<Box<dyn Packer + 'a>>>);
+
+impl<'a> Shared<'a> {
+    fn lock(&self) -> MutexGuard<'_, Box<dyn Packer + 'a>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Write for Shared<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.lock().flush()
     }
 }
 
@@ -121,6 +144,6 @@ impl Sink for Discard {
     }
 }
 
-fn write_failed(cause: std::io::Error) -> Error {
+pub(super) fn write_failed(cause: io::Error) -> Error {
     Error::wrap(ErrorKind::Storage, cause)
 }

@@ -97,6 +97,13 @@ fn a_csv_row_is_never_a_blank_line() {
 }
 
 #[test]
+fn text_that_spells_null_differs_from_null() {
+    let texts = batch(StringArray::from(vec![Some("\\N"), None, Some("\"a\tb\"\n")]));
+    assert_eq!(render(Format::Tsv, &texts).unwrap(), "v\n\\\\N\n\\N\n\\\"a\\tb\"\\n\n");
+    assert_eq!(render(Format::Csv, &texts.slice(0, 1)).unwrap(), "v\n\"\\N\"\n");
+}
+
+#[test]
 fn a_long_table_is_printed_in_pages() {
     let boxes =
         |rows| render(Format::Table, &batch(Int32Array::from_iter_values(0..rows))).unwrap().matches('┌').count();

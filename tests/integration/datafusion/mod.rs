@@ -5,6 +5,7 @@ mod differential;
 mod edge_values;
 mod expression_cases;
 mod expressions;
+mod files;
 mod filters;
 mod insert;
 mod local_joins;

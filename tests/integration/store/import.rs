@@ -53,8 +53,10 @@ async fn a_folder_gives_its_data_and_a_pattern_what_it_matches() {
 
     write(&db, &folder.join("6.native"), "SELECT 'six' AS n FORMAT Native").await;
     assert!(read(&folder).await.unwrap_err().to_string().contains("6.native: column `n` is Utf8"));
-    write(&db, &folder.join("7.csv"), "SELECT 7 FORMAT CSV").await;
-    assert!(Files::open([&folder]).await.unwrap_err().to_string().contains("STORED AS CSV"));
+    fs::remove_file(folder.join("6.native")).unwrap();
+    write(&db, &folder.join("7.csv"), "SELECT 7 AS n FORMAT CSVWithNames").await;
+    write(&db, &folder.join("8.tsv"), "SELECT 8 AS n FORMAT TSVWithNames").await;
+    assert_eq!(show(&read(&folder).await.unwrap()), "1\ta\n2\tb\n7\tNULL\n3\tNULL\n4\tNULL");
 }
 
 #[tokio::test]

@@ -4,8 +4,8 @@ use arrowhouse::store::object_store::ObjectStoreExt;
 use arrowhouse::store::{Export, Files};
 
 use super::seaweed::Seaweed;
-use super::{fingerprint, read};
-use crate::support::{scratch, show};
+use super::{fingerprint, parquet_of, read};
+use crate::support::{numbers, scratch, show};
 
 /// `ARROWHOUSE_S3_ROWS` sets the size. The default needs several parts.
 #[tokio::test]
@@ -45,6 +45,18 @@ async fn s3_has_folders_patterns_and_no_trace_of_a_failed_export() {
     s3.store().put(&"set/part-00001.arrow".into(), vec![0; 20_000].into()).await.unwrap();
     let error = db.client.insert("t").files(&files.concurrency(1)).await.unwrap_err();
     assert!(error.to_string().contains("part-00001.arrow: the file changed"), "{error}");
+}
+
+#[tokio::test]
+async fn folder_markers_are_no_files() {
+    let s3 = Seaweed::start();
+    for marker in ["set.parquet/", "set.parquet/empty.parquet/", "set.parquet/k=1/", "set.parquet/k=1_%24folder%24"] {
+        s3.request("PUT", &format!("lake/{marker}")).unwrap();
+    }
+    s3.store().put(&"set.parquet/k=1/a.parquet".into(), parquet_of(&numbers(7..8)).into()).await.unwrap();
+    for key in ["set.parquet", "set.parquet/", "**/*.parquet"] {
+        assert_eq!(show(&read(s3.location(key)).await.unwrap()), "7\t1", "{key}");
+    }
 }
 
 #[cfg(feature = "cli-lite")]

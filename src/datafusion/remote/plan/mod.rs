@@ -11,9 +11,9 @@ use datafusion::logical_expr::{
     Aggregate, Expr, FetchType, Filter, Limit, LogicalPlan, Projection, SkipType, Sort, TableScan, Union,
 };
 
-use super::describe::unique_names;
 use super::sql::{Select, SortKey, Value, keys, without_dictionary};
 use super::{Profile, RemoteQuery};
+use crate::convert::unique_names;
 
 /// Bounds the recursion. The server would refuse a deeper statement anyway.
 const MAX_STEPS: usize = 128;

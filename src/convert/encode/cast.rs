@@ -1,0 +1,48 @@
+//! Casts that go by way of text: anything to a String or JSON, and text to anything.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::{DataType, Field, FieldRef};
+
+use super::{Encoder, Source, text};
+use crate::convert::infer::is_bytes;
+use crate::convert::parse::{Builder, Finisher, Rules, parsed_type};
+use crate::convert::print::{Style, text_array};
+use crate::native::Header;
+use crate::types::Type;
+use crate::{ReadOptions, Result, StringLayout};
+
+pub(super) fn goes_by_text(ty: &Type, from: &DataType) -> bool {
+    match ty.storage() {
+        Type::String | Type::FixedString(_) | Type::Json(_) => !is_bytes(from) && !from.is_null(),
+        Type::Variant(_) | Type::Dynamic { .. } | Type::AggregateFunction(_) => false,
+        _ => from.is_string(),
+    }
+}
+
+/// An array that needs no cast to become `ty`, unless the source is one already.
+pub(super) fn by_way_of_text(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Option<(FieldRef, ArrayRef)>> {
+    let from = source.array.data_type();
+    let is_raw = matches!(from, DataType::FixedSizeBinary(_)) && source.field.metadata().is_empty();
+    if !goes_by_text(ty, from) || is_raw || matches!((ty, from), (Type::FixedString(_), DataType::FixedSizeBinary(_))) {
+        return Ok(None);
+    }
+    if !from.is_string() {
+        let texts = text_array(source.field, source.array, Style::PORTABLE_CELL, true)?;
+        return Ok(Some((Arc::new(Field::new("", DataType::Utf8, true)), texts)));
+    }
+    let (texts, ty, mut rules) = (text::strings(ty, source)?, parsed_type(ty), Rules::new(encoder.session.clone()));
+    (rules.spelling.truncate_time, rules.null_as_default) = (true, encoder.null_as_default);
+    let mut builder = Builder::new(&ty, source.array.len())?;
+    for (row, text) in texts.iter().enumerate() {
+        match source.matters(row) {
+            true => builder.push_text(text, &rules).map_err(|error| error.at_row(row))?,
+            false => builder.push_default(),
+        }
+    }
+    let finisher =
+        Finisher::new(vec![Header::new("", ty)], &ReadOptions::default().strings(StringLayout::Binary), &rules.zone)?;
+    let (schema, mut columns, _) = finisher.batch(vec![builder.finish()?], source.array.len())?.into_parts();
+    Ok(columns.pop().map(|array| (schema.fields()[0].clone(), array)))
+}

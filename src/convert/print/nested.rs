@@ -1,0 +1,160 @@
+//! Arrays that hold other arrays.
+
+use std::ops::Range;
+
+use arrow::array::{
+    Array, AsArray, MapArray, OffsetSizeTrait, StructArray, UnionArray, downcast_dictionary_array, downcast_run_array,
+};
+use arrow::datatypes::{ArrowNativeType, DataType, Field, UnionFields};
+
+use super::{Dialect, Encoder, Style, Wrote, json_key, string, unsupported, values_of};
+use crate::Result;
+use crate::convert::infer::is_other_child;
+
+pub(super) fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
+    match array.data_type() {
+        DataType::List(item) => offset_lists::<i32>(item, array, style),
+        DataType::LargeList(item) => offset_lists::<i64>(item, array, style),
+        DataType::ListView(item) => list_views::<i32>(item, array, style),
+        DataType::LargeListView(item) => list_views::<i64>(item, array, style),
+        DataType::FixedSizeList(item, len) => {
+            let (items, len) = (Member::new(item, array.as_fixed_size_list().values(), style)?, len.as_usize());
+            Ok(lists(array, items, move |row| row * len..(row + 1) * len))
+        }
+        DataType::Struct(_) => structs(array.as_struct(), style),
+        DataType::Map(..) => maps(array.as_map(), style),
+        DataType::Union(fields, _) => unions(fields, array.as_union(), style),
+        DataType::Dictionary(..) => downcast_dictionary_array!(
+            array => {
+                let mut values = super::encoder(field, array.values(), style)?;
+                Ok(Box::new(move |row, out| array.key(row).map_or(Ok(Wrote::Null), |key| values(key, out))))
+            }
+            _ => Err(unsupported(array)),
+        ),
+        DataType::RunEndEncoded(..) => downcast_run_array!(
+            array => {
+                let mut values = super::encoder(field, array.values(), style)?;
+                Ok(Box::new(move |row, out| values(array.get_physical_index(row), out)))
+            }
+            _ => Err(unsupported(array)),
+        ),
+        _ => Err(unsupported(array)),
+    }
+}
+
+/// The encoder of a value inside another, which quotes text and spells NULL.
+struct Member<'a> {
+    encoder: Encoder<'a>,
+    null: &'static [u8],
+}
+
+impl<'a> Member<'a> {
+    fn new(field: &Field, array: &'a dyn Array, style: Style) -> Result<Self> {
+        Ok(Self { encoder: super::encoder(field, array, style.nested())?, null: style.null() })
+    }
+
+    fn write(&mut self, row: usize, out: &mut Vec<u8>) -> Result<()> {
+        if (self.encoder)(row, out)? == Wrote::Null {
+            out.extend_from_slice(self.null);
+        }
+        Ok(())
+    }
+}
+
+/// Writes each of `indices`, between brackets and with commas.
+fn write_sequence(
+    [open, close]: [u8; 2],
+    indices: Range<usize>,
+    out: &mut Vec<u8>,
+    mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    out.push(open);
+    for index in indices.clone() {
+        if index > indices.start {
+            out.push(b',');
+        }
+        write(index, out)?;
+    }
+    out.push(close);
+    Ok(())
+}
+
+fn lists<'a>(array: &'a dyn Array, mut items: Member<'a>, range: impl Fn(usize) -> Range<usize> + 'a) -> Encoder<'a> {
+    values_of(array, move |row, out| write_sequence(*b"[]", range(row), out, |item, out| items.write(item, out)))
+}
+
+fn offset_lists<'a, O: OffsetSizeTrait>(item: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
+    let list = array.as_list::<O>();
+    let (items, offsets) = (Member::new(item, list.values(), style)?, list.value_offsets());
+    Ok(lists(array, items, |row| offsets[row].as_usize()..offsets[row + 1].as_usize()))
+}
+
+fn list_views<'a, O: OffsetSizeTrait>(item: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
+    let list = array.as_list_view::<O>();
+    let (items, offsets, sizes) = (Member::new(item, list.values(), style)?, list.offsets(), list.sizes());
+    Ok(lists(array, items, |row| offsets[row].as_usize()..offsets[row].as_usize() + sizes[row].as_usize()))
+}
+
+fn structs(array: &StructArray, style: Style) -> Result<Encoder<'_>> {
+    let fields = array.fields();
+    let unnamed = fields.iter().zip(1usize..).all(|(field, position)| *field.name() == position.to_string());
+    let (brackets, keyed) = match style.dialect {
+        Dialect::ClickHouse => (*b"()", false),
+        Dialect::Portable if unnamed => (*b"[]", false),
+        Dialect::Portable => (*b"{}", true),
+    };
+    let mut members = Vec::new();
+    for (field, column) in fields.iter().zip(array.columns()) {
+        let key = if keyed { json_key(field.name()) } else { Vec::new() };
+        members.push((key, Member::new(field, column, style)?));
+    }
+    Ok(values_of(array, move |row, out| {
+        write_sequence(brackets, 0..members.len(), out, |index, out| {
+            let (key, member) = &mut members[index];
+            out.extend_from_slice(key);
+            member.write(row, out)
+        })
+    }))
+}
+
+fn maps(array: &MapArray, style: Style) -> Result<Encoder<'_>> {
+    let (fields, offsets) = (array.entries().fields(), array.value_offsets());
+    let mut keys = Member::new(&fields[0], array.keys(), style)?;
+    let mut values = Member::new(&fields[1], array.values(), style)?;
+    let mut key = Vec::new();
+    Ok(values_of(array, move |row, out| {
+        write_sequence(*b"{}", offsets[row].as_usize()..offsets[row + 1].as_usize(), out, |entry, out| {
+            let start = out.len();
+            keys.write(entry, out)?;
+            if style.dialect == Dialect::Portable && out[start] != b'"' {
+                // JSON's keys are strings, so any other key becomes its JSON text.
+                key.clear();
+                key.extend(out.drain(start..));
+                string::write_text(&key, Style::JSON, out);
+            }
+            out.push(b':');
+            values.write(entry, out)
+        })
+    }))
+}
+
+fn unions<'a>(fields: &UnionFields, array: &'a UnionArray, style: Style) -> Result<Encoder<'a>> {
+    // In a CSV cell a union is JSON text, which tells the number 1 from the string "1".
+    let style = if style == Style::PORTABLE_CELL { Style::JSON } else { style };
+    let mut members: Vec<Encoder> = Vec::new();
+    for (id, field) in fields.iter() {
+        let child = array.child(id);
+        let member = match other_member_json(field, child) {
+            Some(json) => string::json(json, style)?,
+            None => super::encoder(field, child, style)?,
+        };
+        members.resize_with(members.len().max(id.as_usize() + 1), || Box::new(|_, _| Ok(Wrote::Null)));
+        members[id.as_usize()] = member;
+    }
+    Ok(Box::new(move |row, out| members[array.type_id(row).as_usize()](array.value_offset(row), out)))
+}
+
+/// The JSON text of the values that a Dynamic column has no child of their own for.
+fn other_member_json<'a>(field: &Field, child: &'a dyn Array) -> Option<&'a dyn Array> {
+    is_other_child(field).then(|| child.as_struct().column(1).as_ref())
+}

@@ -1,0 +1,198 @@
+//! A table whose files are read as [`Files`] reads them, each by one partition.
+
+use std::fmt::{self, Formatter};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    FileGroup, FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
+};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
+use futures::{FutureExt, StreamExt};
+use object_store::ObjectStore;
+
+use super::bounds::WithoutBounds;
+use super::sql_types::SqlTypes;
+use crate::store::read::{File, Object, Shape};
+use crate::store::{FileOptions, Files};
+
+/// Files, and what they decide together.
+#[derive(Debug)]
+pub(in crate::datafusion) struct Dataset {
+    pub objects: Vec<Object>,
+    /// One for each object, or none in a plan that has travelled.
+    pub opened: Arc<[File]>,
+    /// How many files the whole table has.
+    pub count: usize,
+    pub shape: Arc<Shape>,
+    pub options: FileOptions,
+    pub types: SqlTypes,
+}
+
+impl Dataset {
+    pub(super) fn of(files: &Files) -> Result<Self> {
+        Ok(Self {
+            objects: files.files.iter().map(|file| file.object.clone()).collect(),
+            opened: files.files.clone(),
+            count: files.files.len(),
+            shape: files.shape.clone(),
+            options: files.options.clone(),
+            types: SqlTypes::new(&files.schema())?,
+        })
+    }
+
+    pub(super) fn converts(&self) -> bool {
+        self.types.converts()
+    }
+
+    async fn file(&self, position: usize) -> crate::Result<File> {
+        match self.opened.get(position) {
+            Some(file) => Ok(file.clone()),
+            None => File::reopen(self.objects[position].clone(), &self.options, self.count).await,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(in crate::datafusion) struct FileTable {
+    pub dataset: Arc<Dataset>,
+    /// A faster reader of the same files, which cannot travel to a cluster.
+    parquet: Option<WithoutBounds>,
+}
+
+impl FileTable {
+    pub(in crate::datafusion) fn new(mut dataset: Dataset, parquet: Option<WithoutBounds>) -> Self {
+        if let Some(parquet) = &parquet {
+            dataset.types = SqlTypes::unchanged(parquet.listing.schema());
+            dataset.shape = Arc::new(Shape { schema: parquet.listing.schema(), ..Shape::clone(&dataset.shape) });
+        }
+        Self { dataset: Arc::new(dataset), parquet }
+    }
+}
+
+#[async_trait]
+impl TableProvider for FileTable {
+    fn schema(&self) -> SchemaRef {
+        self.dataset.types.schema().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        if let Some(parquet) = &self.parquet {
+            return parquet.guard(parquet.listing.scan(session, projection, &[], limit).await?);
+        }
+        let columns = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
+        let positions: Vec<_> = (0..self.dataset.objects.len()).collect();
+        let groups = positions.chunks(positions.len().div_ceil(session.config().target_partitions()));
+        Ok(FileScan::new(self.dataset.clone(), columns)?.plan(groups, limit))
+    }
+}
+
+/// Each file goes by its position in the dataset, since the dataset has its store.
+#[derive(Clone, Debug)]
+pub(in crate::datafusion) struct FileScan {
+    pub dataset: Arc<Dataset>,
+    pub columns: Vec<usize>,
+    types: Arc<SqlTypes>,
+    schema: TableSchema,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl FileScan {
+    pub(in crate::datafusion) fn new(dataset: Arc<Dataset>, columns: Vec<usize>) -> Result<Self> {
+        let types = Arc::new(dataset.types.project(&columns)?);
+        let schema = TableSchema::from(types.schema());
+        Ok(Self { dataset, columns, types, schema, metrics: ExecutionPlanMetricsSet::new() })
+    }
+
+    pub(in crate::datafusion) fn plan(
+        self,
+        groups: impl Iterator<Item: AsRef<[usize]>>,
+        limit: Option<usize>,
+    ) -> Arc<dyn ExecutionPlan> {
+        let file =
+            |&position: &usize| PartitionedFile::new(position.to_string(), self.dataset.objects[position].size());
+        let groups = groups.map(|group| FileGroup::new(group.as_ref().iter().map(file).collect())).collect();
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(self));
+        DataSourceExec::from_data_source(config.with_file_groups(groups).with_limit(limit).build())
+    }
+
+    pub(in crate::datafusion) fn position(&self, file: &PartitionedFile) -> Result<usize> {
+        let position = file.path().as_ref().parse().ok().filter(|position| *position < self.dataset.objects.len());
+        position.ok_or_else(|| internal_datafusion_err!("{} is not a file of this table", file.path()))
+    }
+}
+
+impl FileSource for FileScan {
+    fn create_file_opener(&self, _: Arc<dyn ObjectStore>, _: &FileScanConfig, _: usize) -> Result<Arc<dyn FileOpener>> {
+        Ok(Arc::new(self.clone()))
+    }
+
+    fn table_schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    fn with_batch_size(&self, _: usize) -> Arc<dyn FileSource> {
+        Arc::new(self.clone())
+    }
+
+    fn metrics(&self) -> &ExecutionPlanMetricsSet {
+        &self.metrics
+    }
+
+    fn file_type(&self) -> &str {
+        "arrowhouse"
+    }
+
+    fn fmt_extra(&self, format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
+        let first = self.dataset.objects.first().map_or("", |object| &object.name);
+        match format {
+            DisplayFormatType::TreeRender => writeln!(f, "first_file={first}"),
+            _ => write!(f, ", first_file={first}"),
+        }
+    }
+
+    /// A line break may lie inside quotes, so text cannot be split.
+    fn supports_repartitioning(&self) -> bool {
+        false
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+}
+
+impl FileOpener for FileScan {
+    fn open(&self, file: PartitionedFile) -> Result<FileOpenFuture> {
+        let (position, Self { dataset, columns, types, .. }) = (self.position(&file)?, self.clone());
+        let opening = async move {
+            let stored = Arc::new(dataset.shape.schema.project(&columns)?);
+            let reader = dataset.file(position).await?.read_as(stored, &dataset.shape, &dataset.options).await?;
+            Ok(reader.map(move |batch| Ok(types.convert(&batch?)?)).boxed())
+        };
+        Ok(opening.boxed())
+    }
+}

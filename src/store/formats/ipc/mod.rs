@@ -1,0 +1,4 @@
+//! Arrow's IPC stream and file.
+
+pub(crate) mod read;
+pub(crate) mod write;

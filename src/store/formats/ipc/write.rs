@@ -1,0 +1,56 @@
+//! Writes Arrow's IPC stream and file.
+
+use std::io::Write;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use arrow::ipc::writer::{FileWriter, StreamWriter};
+
+use crate::Result;
+use crate::store::reshape;
+use crate::store::write::Sink;
+
+pub(crate) struct IpcStream<W>(StreamWriter<W>);
+
+impl<W: Write> IpcStream<W> {
+    pub(crate) fn new(schema: &Schema, out: W) -> Result<Self> {
+        Ok(Self(StreamWriter::try_new(out, schema)?))
+    }
+}
+
+impl<W: Write + Send> Sink for IpcStream<W> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.0.write(batch)?;
+        Ok(self.0.flush()?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.0.finish()?;
+        Ok(self.0.flush()?)
+    }
+}
+
+/// A file has one dictionary per column, which would have to grow with the result, so it gets plain values.
+pub(crate) struct IpcFile<W> {
+    given: SchemaRef,
+    writer: FileWriter<W>,
+}
+
+impl<W: Write> IpcFile<W> {
+    pub(crate) fn new(schema: &SchemaRef, out: W) -> Result<Self> {
+        let writer = FileWriter::try_new(out, &reshape::schema(schema, reshape::unpacked))?;
+        Ok(Self { given: schema.clone(), writer })
+    }
+}
+
+impl<W: Write + Send> Sink for IpcFile<W> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.writer.write(&reshape::batch(batch, &self.given, self.writer.schema())?)?;
+        Ok(self.writer.flush()?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.writer.finish()?;
+        Ok(self.writer.flush()?)
+    }
+}

@@ -1,0 +1,9 @@
+//! Parquet.
+
+mod batch_size;
+mod depth;
+pub(crate) mod footer;
+pub(crate) mod int96;
+mod marks;
+pub(crate) mod read;
+pub(crate) mod write;

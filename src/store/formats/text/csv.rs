@@ -1,0 +1,85 @@
+//! Writes CSV as in RFC 4180. NULL is an empty cell, and the empty string is `""`.
+
+use std::io::Write;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use crate::Result;
+use crate::convert::print::{Column, Style, Wrote};
+use crate::store::write::{Sink, write_failed};
+
+pub(crate) struct Csv<W> {
+    schema: SchemaRef,
+    out: W,
+}
+
+impl<W: Write> Csv<W> {
+    pub(crate) fn new(schema: SchemaRef, mut out: W) -> Result<Self> {
+        let mut line = Vec::new();
+        for field in schema.fields() {
+            // A name with another delimiter in it would make the file's own ambiguous.
+            match field.name().contains([';', '\t', '|']) {
+                true => push_quoted(field.name().as_bytes(), &mut line),
+                false => push_cell(field.name().as_bytes(), &mut line),
+            }
+            line.push(b',');
+        }
+        end_line(&mut line, &mut out)?;
+        Ok(Self { schema, out })
+    }
+}
+
+impl<W: Write + Send> Sink for Csv<W> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let mut columns = Column::all(&self.schema, batch, Style::PORTABLE_CELL)?;
+        let (mut line, mut cell) = (Vec::new(), Vec::new());
+        for row in 0..batch.num_rows() {
+            for column in &mut columns {
+                cell.clear();
+                if column.write(row, &mut cell)? == Wrote::Value {
+                    push_cell(&cell, &mut line);
+                }
+                line.push(b',');
+            }
+            end_line(&mut line, &mut self.out)?;
+        }
+        self.out.flush().map_err(write_failed)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.out.flush().map_err(write_failed)
+    }
+}
+
+fn push_cell(text: &[u8], line: &mut Vec<u8>) {
+    // Without an early exit the compiler vectorises the search.
+    let needs_quotes = text
+        .iter()
+        .fold(text.is_empty() || text == b"\\N", |found, b| found | matches!(b, b',' | b'"' | b'\n' | b'\r'));
+    if needs_quotes { push_quoted(text, line) } else { line.extend_from_slice(text) }
+}
+
+fn push_quoted(text: &[u8], line: &mut Vec<u8>) {
+    line.push(b'"');
+    for piece in text.split_inclusive(|byte| *byte == b'"') {
+        line.extend_from_slice(piece);
+        if piece.ends_with(b"\"") {
+            line.push(b'"');
+        }
+    }
+    line.push(b'"');
+}
+
+/// Writes and empties `line`, whose last cell is followed by a comma.
+fn end_line(line: &mut Vec<u8>, out: &mut impl Write) -> Result<()> {
+    line.pop();
+    if line.is_empty() {
+        // Most readers skip a blank line, which would lose the row.
+        line.extend_from_slice(b"\"\"");
+    }
+    line.push(b'\n');
+    out.write_all(line).map_err(write_failed)?;
+    line.clear();
+    Ok(())
+}

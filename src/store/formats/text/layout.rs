@@ -1,0 +1,320 @@
+//! Finds the delimiter and the header of a CSV or TSV file in its first rows.
+
+use std::collections::HashMap;
+
+use super::cells::{Cell, Dialect, Quoting};
+use super::names::Names;
+use super::source::ENCODING_ADVICE;
+use crate::Result;
+use crate::convert::parse::unescape;
+use crate::error::bail;
+use crate::limits::Depth;
+use crate::native::value::spelling::Spelling;
+use crate::store::read::Target;
+use crate::store::{FileOptions, Format};
+use crate::types::Type;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const SAMPLE_ROWS: usize = 1000;
+/// A header is looked for in this many rows.
+const PREAMBLE_ROWS: usize = 50;
+const NO_HEADER_ADVICE: &str = "if the file has no header, use the option no_header";
+
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    pub dialect: Dialect,
+    /// The bytes before the first row of data.
+    pub start: usize,
+    /// One for each cell of a row. A column without a name has to be empty.
+    pub names: Vec<Option<String>>,
+    /// From the second header row of ClickHouse's `…WithNamesAndTypes`.
+    pub types: Option<Vec<Type>>,
+    /// Whether nothing shows that a person or a spreadsheet wrote it.
+    pub is_plain: bool,
+}
+
+/// The first rows under one dialect.
+struct Sample {
+    dialect: Dialect,
+    rows: Vec<Row>,
+}
+
+struct Row {
+    texts: Vec<String>,
+    cells: Vec<Cell>,
+    /// Where it begins in the bytes.
+    start: usize,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.texts.iter().filter(|text| !text.trim().is_empty()).count()
+    }
+}
+
+/// `None` if there is no row. `sample` ends the file if `is_last`.
+pub(super) fn find(
+    sample: &[u8],
+    is_last: bool,
+    has_bom: bool,
+    format: Format,
+    options: &FileOptions,
+) -> Result<Option<Layout>> {
+    let mut start = after_lines(sample, options.skip_rows);
+    let (mut delimiter, target) = (options.delimiter_byte()?, options.target.as_deref());
+    if let Some([b's', b'e', b'p', b'=', named, b'\r' | b'\n']) = sample[start..].first_chunk() {
+        (delimiter, start) = (delimiter.or(Some(*named)), start + after_lines(&sample[start..], 1));
+    }
+    let bytes = &sample[start..];
+    if bytes.iter().take(40).filter(|byte| **byte == 0).count() > 4 && options.header != Some(false) {
+        bail!(Malformed, "the header is full of zero bytes, as UTF-16 is; {ENCODING_ADVICE}");
+    }
+    let has_crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
+    let escapes = format == Format::Tsv && has_escapes(bytes, is_last, has_bom || has_crlf);
+    let candidates =
+        delimiter.or((format == Format::Tsv).then_some(b'\t')).map_or(DELIMITERS.to_vec(), |only| vec![only]);
+    let samples = candidates
+        .into_iter()
+        .map(|delimiter| Sample::new(bytes, is_last, Dialect { delimiter, escapes, is_spaced: false }));
+    let samples: Vec<_> = samples.collect();
+    if samples.iter().all(|sample| sample.rows.iter().all(|row| row.filled() == 0)) && options.header != Some(false) {
+        return samples[0]
+            .dialect
+            .split(bytes, is_last)
+            .failure
+            .map_or(Ok(None), |(_, error)| Err(error.context("the header")));
+    }
+    let (sample, header) = match (target, options.header) {
+        (_, Some(false)) => (by_shape(&samples, |_| 0, target.map(|target| target.in_order().count()))?.0, None),
+        (Some(target), _) => by_names(&samples, target).map(|(sample, header)| (sample, Some(header)))?,
+        (None, _) => by_shape(&samples, Sample::header, None).map(|(sample, header)| (sample, Some(header)))?,
+    };
+    let mut first = header.map_or(0, |header| header + 1);
+    let types = header.and_then(|_| sample.types(first));
+    first += usize::from(types.is_some());
+    let data = &sample.rows[first.min(sample.rows.len())..];
+    let names = match header.map(|header| &sample.rows[header]) {
+        Some(row) if target.is_none() && options.header.is_none() && looks_like_data(row, data) => bail!(
+            Malformed,
+            "the first row, {:.80?}, looks like data; {NO_HEADER_ADVICE}, and else the option header",
+            row.texts.join(",")
+        ),
+        Some(row) if row.texts.iter().any(|name| name.contains('\u{fffd}')) => {
+            bail!(Malformed, "the header is not UTF-8; {ENCODING_ADVICE}")
+        }
+        Some(row) => header_names(row, data, target),
+        None => match target {
+            Some(target) => target.in_order().map(|column| Some(column.name.clone())).collect(),
+            None => (1..=usual_width(data)).map(|number| Some(format!("c{number}"))).collect(),
+        },
+    };
+    let is_spaced = sample.is_spaced(bytes, header.unwrap_or(0));
+    let is_plain = start == 0 && header.unwrap_or(0) == 0 && !has_bom && !has_crlf && !is_spaced;
+    Ok(Some(Layout {
+        dialect: Dialect { is_spaced, ..sample.dialect },
+        start: start + sample.rows.get(first).map_or_else(|| after_lines_of(sample, bytes, is_last), |row| row.start),
+        names: target.into_iter().fold(names, |names, target| with_tuples_spread(names, usual_width(data), target)),
+        types,
+        is_plain: is_plain && (sample.dialect.delimiter == b',' || escapes),
+    }))
+}
+
+/// Where the sample's whole rows end.
+fn after_lines_of(sample: &Sample, bytes: &[u8], is_last: bool) -> usize {
+    sample.dialect.split(bytes, is_last).used
+}
+
+fn after_lines(bytes: &[u8], lines: usize) -> usize {
+    let end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    lines.checked_sub(1).map_or(0, |last| memchr::memchr_iter(end, bytes).nth(last).map_or(bytes.len(), |at| at + 1))
+}
+
+/// Whether a TSV file has ClickHouse's escapes, and not a spreadsheet's quotes. `C:\new` could be either.
+fn has_escapes(bytes: &[u8], is_last: bool, is_from_windows: bool) -> bool {
+    let [escaped, quoted] =
+        [true, false].map(|escapes| Dialect { delimiter: b'\t', escapes, is_spaced: false }.split(bytes, is_last));
+    let raws = || escaped.cells.iter().map(|cell| cell.raw(bytes));
+    let has_null = raws().any(|raw| raw == b"\\N");
+    let needs_quotes = |cell: &Cell| match cell.quoting {
+        Quoting::Bare => false,
+        Quoting::Quoted => cell.raw(bytes).iter().any(|byte| matches!(byte, b'\t' | b'\n')),
+        Quoting::Doubled => true,
+    };
+    let shows_quotes = is_from_windows || bytes.starts_with(b"\"") || quoted.cells.iter().any(needs_quotes);
+    let is_escaped =
+        |raw: &[u8]| raw == b"\\N" || raw.starts_with(b"[") || raw.starts_with(b"{") || unescape(raw).is_some();
+    raws().all(is_escaped) && (has_null || !shows_quotes || quoted.failure.is_some())
+}
+
+impl Sample {
+    fn new(bytes: &[u8], is_last: bool, dialect: Dialect) -> Self {
+        let (split, mut rows, mut first, mut start) = (dialect.split(bytes, is_last), Vec::new(), 0, 0);
+        for end in split.ends.iter().take(SAMPLE_ROWS).map(|end| *end as usize) {
+            let cells = split.cells[std::mem::replace(&mut first, end)..end].to_vec();
+            let text = |cell: &Cell| {
+                String::from_utf8_lossy(&cell.text(bytes, dialect).ok().flatten().unwrap_or(cell.raw(bytes).into()))
+                    .into_owned()
+            };
+            let last = cells[cells.len() - 1].end as usize;
+            let line_end = last + memchr::memchr2(b'\n', b'\r', &bytes[last..]).unwrap_or(bytes.len() - last);
+            let next = (line_end + if bytes[line_end..].starts_with(b"\r\n") { 2 } else { 1 }).min(bytes.len());
+            rows.push(Row {
+                texts: cells.iter().map(text).collect(),
+                cells,
+                start: std::mem::replace(&mut start, next),
+            });
+        }
+        Self { dialect, rows }
+    }
+
+    /// The row of the header, judged by the rows' shapes. Narrower rows above it are a title if something confirms that.
+    fn header(&self) -> usize {
+        let width = usual_width(&self.rows);
+        let first = self.rows.iter().position(|row| row.filled() > 0).unwrap_or(0);
+        let is_full = |row: &Row| row.texts.len() == width && row.filled() >= width.min(2);
+        let Some(full) = self.rows.iter().take(PREAMBLE_ROWS).position(is_full).filter(|full| *full > first) else {
+            return first;
+        };
+        let (title, header, data) = (&self.rows[first..full], &self.rows[full], &self.rows[full + 1..]);
+        let is_set_apart =
+            title.iter().any(|row| row.filled() == 0) || title.iter().all(|row| row.texts[0].starts_with('#'));
+        let has_typed_column = (0..width).any(|column| is_typed(data, column));
+        let is_names = !header.texts.iter().any(|text| is_value(text));
+        if (is_set_apart && !looks_like_data(header, data)) || (is_names && has_typed_column) { full } else { first }
+    }
+
+    /// The types in the row `at`, if it has only those and the next row does not.
+    fn types(&self, at: usize) -> Option<Vec<Type>> {
+        let types = |row: &Row| {
+            row.texts.iter().map(|text| Type::parse(text, Depth::default()).ok()).collect::<Option<Vec<_>>>()
+        };
+        let is_own = |found: &Vec<Type>| {
+            found.len() > 1 && found.iter().any(|ty| *ty != Type::String && !ty.contains(&Type::holds_sql))
+        };
+        types(self.rows.get(at)?)
+            .filter(|found| is_own(found) && types(self.rows.get(at + 1).unwrap_or(&self.rows[at])).is_none())
+    }
+
+    fn is_spaced(&self, bytes: &[u8], from: usize) -> bool {
+        let is_after_space = |cell: &Cell| match cell.quoting {
+            Quoting::Bare => cell.raw(bytes).first().is_none_or(|first| *first == b' '),
+            Quoting::Quoted => bytes[cell.start as usize - 2] == b' ',
+            Quoting::Doubled => bytes[cell.start as usize - 1] == b' ',
+        };
+        let later_cells = || self.rows.iter().skip(from).flat_map(|row| &row.cells[1..]);
+        !self.dialect.escapes
+            && self.rows.get(from).is_some_and(|row| row.filled() > 1)
+            && later_cells().all(is_after_space)
+    }
+}
+
+/// The commonest number of cells in the rows that are not blank. The larger wins a tie.
+fn usual_width(rows: &[Row]) -> usize {
+    let mut counts = HashMap::<usize, usize>::new();
+    rows.iter().filter(|row| row.filled() > 0).for_each(|row| *counts.entry(row.texts.len()).or_default() += 1);
+    counts.into_iter().max_by_key(|(width, count)| (*count, *width)).map_or(0, |(width, _)| width)
+}
+
+/// The delimiter that gives every row as many cells as the header has, and that header's row.
+fn by_shape(
+    samples: &[Sample],
+    header_of: impl Fn(&Sample) -> usize,
+    wanted: Option<usize>,
+) -> Result<(&Sample, usize)> {
+    let score = |sample: &Sample| {
+        let rows = &sample.rows[header_of(sample).min(sample.rows.len())..];
+        let width = rows.iter().find(|row| row.filled() > 0).map_or(0, |row| row.texts.len());
+        let uneven = rows.iter().filter(|row| row.filled() > 0 && row.texts.len() != width).count();
+        let is_even = uneven * 10 <= rows.len();
+        (is_even && Some(width) == wanted, is_even && width > 1, width)
+    };
+    // The first of the best, which is the comma.
+    let best = samples.iter().rev().max_by_key(|sample| score(sample)).unwrap_or(&samples[0]);
+    let is_rival = |other: &&Sample| other.dialect != best.dialect && score(other) == score(best) && score(best).1;
+    if let Some(rival) = samples.iter().find(is_rival) {
+        let [one, other] = [best, rival].map(|sample| char::from(sample.dialect.delimiter));
+        bail!(Malformed, "both {one:?} and {other:?} could separate the columns; name one with the option delimiter");
+    }
+    Ok((best, header_of(best)))
+}
+
+/// The delimiter and the row that name most of the table's columns.
+fn by_names<'a>(samples: &'a [Sample], target: &Target) -> Result<(&'a Sample, usize)> {
+    let known = Names::new(target.all_names());
+    let matches = |row: &Row| row.texts.iter().filter(|text| known.find(text.as_bytes()).is_some()).count();
+    let rows = samples
+        .iter()
+        .flat_map(|sample| sample.rows.iter().take(PREAMBLE_ROWS).enumerate().map(move |(at, row)| (sample, at, row)));
+    let Some((sample, at, header)) =
+        rows.rev().max_by_key(|(.., row)| matches(row)).filter(|(.., row)| matches(row) > 0)
+    else {
+        let first =
+            samples[0].rows.iter().find(|row| row.filled() > 0).map(|row| row.texts.join(",")).unwrap_or_default();
+        bail!(
+            Malformed,
+            "no header names a column of the table: the first row is {first:.80?}; {NO_HEADER_ADVICE}, or name the separator with the option delimiter"
+        );
+    };
+    let is_set_apart = at > 0 && sample.rows[at - 1].filled() == 0;
+    if let Some(row) = sample.rows[..at].iter().find(|row| row.filled() >= header.filled() && !is_set_apart) {
+        bail!(
+            Malformed,
+            "{:.80?} stands above the header and is no title; pass over it with the option skip_rows, or, {NO_HEADER_ADVICE}",
+            row.texts.join(",")
+        );
+    }
+    Ok((sample, at))
+}
+
+/// Whether the text is a number or a date.
+fn is_value(text: &str) -> bool {
+    let spelling = Spelling {
+        lossless: true,
+        decimal_comma: Some(text.contains(',')),
+        day_first: Some(true),
+        ..Spelling::default()
+    };
+    spelling.number(text.trim()).is_ok_and(|number| !number.is_special) || spelling.moment(text.trim()).is_ok()
+}
+
+fn is_typed(data: &[Row], column: usize) -> bool {
+    let mut texts =
+        data.iter().filter_map(|row| row.texts.get(column)).filter(|text| !text.trim().is_empty()).peekable();
+    texts.peek().is_some() && texts.all(|text| is_value(text))
+}
+
+/// Whether each column of numbers or dates has one in its header too. Years and `0,1,2` are usual names, though.
+fn looks_like_data(header: &Row, data: &[Row]) -> bool {
+    let typed: Vec<_> = (0..header.texts.len())
+        .filter(|column| is_typed(data, *column))
+        .map(|column| header.texts[column].trim())
+        .collect();
+    let numbers: Option<Vec<u32>> = typed.iter().map(|text| text.parse().ok()).collect();
+    let is_series = numbers.is_some_and(|numbers| {
+        numbers.iter().all(|year| (1900..2100).contains(year))
+            || (numbers.len() > 1 && numbers.iter().copied().eq(0..numbers.len() as u32))
+    });
+    typed.iter().all(|text| is_value(text)) && !is_series
+}
+
+/// A column without a name is passed over if it is empty, as it is after a last delimiter, and else named by its place.
+fn header_names(header: &Row, data: &[Row], target: Option<&Target>) -> Vec<Option<String>> {
+    let is_empty =
+        |column: usize| data.iter().all(|row| row.texts.get(column).is_none_or(|text| text.trim().is_empty()));
+    let name = |(column, (text, cell)): (usize, (&String, &Cell))| match text.trim() {
+        "" => (!is_empty(column)).then(|| format!("c{}", column + 1)),
+        _ if cell.quoting != Quoting::Bare || target.is_some() => Some(text.clone()),
+        trimmed => Some(trimmed.to_owned()),
+    };
+    header.texts.iter().zip(&header.cells).enumerate().map(name).collect()
+}
+
+/// ClickHouse's CSV has a cell for each element of a tuple, and older releases name only the tuple in the header.
+fn with_tuples_spread(names: Vec<Option<String>>, width: usize, target: &Target) -> Vec<Option<String>> {
+    let spread = |name: &Option<String>| match name.as_deref().and_then(|name| target.column(name)) {
+        Some(column) => super::names::leaves(&column.name, &column.ty).into_iter().map(Some).collect(),
+        None => vec![name.clone()],
+    };
+    let all: Vec<_> = names.iter().flat_map(spread).collect();
+    if all.len() == width { all } else { names }
+}

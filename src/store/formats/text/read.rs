@@ -1,0 +1,180 @@
+//! Parses the chunks of a text file into batches, on several cores.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanBuilder, RecordBatch, RecordBatchOptions};
+
+use super::cells::{Cell, Dialect, Quoting};
+use super::names::Names;
+use super::plan::{Output, Place, TextFile};
+use super::records;
+use super::source::{Chunk, ENCODING_ADVICE};
+use super::survey::{CHUNK_BYTES, Syntax, at_cell, in_parallel};
+use crate::convert::parse::{Builder, Finisher, Rules, SKIP_ADVICE, Token};
+use crate::error::{bail, error};
+use crate::store::codec::Bytes;
+use crate::store::read::Reader;
+use crate::store::reshape;
+use crate::types::Type;
+use crate::{Error, Result};
+
+/// A row takes this much at least, so a chunk of rows with few keys has to be smaller where there are many columns.
+const ROW_BYTES_PER_CHUNK_BYTE: usize = 64;
+const TYPE_ADVICE: &str = "its type was inferred from the first rows, so name one with the option column_type";
+
+struct Parser {
+    file: TextFile,
+    finisher: Finisher,
+    /// The outputs' names, and then the ignored ones.
+    keys: Names,
+}
+
+impl TextFile {
+    pub(crate) async fn read(&self, bytes: Bytes) -> Result<Reader> {
+        let row_bytes: usize = self.outputs.iter().map(|output| output.ty.base().width().unwrap_or(8)).sum();
+        let len = (CHUNK_BYTES * ROW_BYTES_PER_CHUNK_BYTE / row_bytes.max(1)).clamp(256, CHUNK_BYTES);
+        let chunks = self.survey.chunks((bytes, u64::MAX), len).await?;
+        let keys = Names::new(self.outputs.iter().map(|output| &output.name).chain(&self.ignored));
+        let keys = if self.survey.options.target.is_some() { keys } else { keys.only_exact() };
+        let parser = Arc::new(Parser { file: self.clone(), finisher: self.finisher()?, keys });
+        Ok(Reader::new(self.schema.clone(), in_parallel(chunks, move |chunk| parser.batch(&chunk))))
+    }
+}
+
+impl Parser {
+    fn batch(&self, chunk: &Chunk) -> Result<RecordBatch> {
+        let (survey, outputs) = (&self.file.survey, &self.file.outputs);
+        let not_utf8 = simdutf8::compat::from_utf8(&chunk.bytes).err().filter(|_| !survey.options.is_binary());
+        let builder =
+            |output: &Output| Builder::new(&output.ty, chunk.ends.len()).map_err(|error| error.in_column(&output.name));
+        let (mut builders, mut flags) = (outputs.iter().map(builder).collect::<Result<Vec<_>>>()?, Vec::new());
+        let rows = match (&survey.syntax, not_utf8) {
+            (Syntax::Delimited(layout), _) => {
+                let mut rows = survey.data_rows(layout, chunk)?;
+                if let [only] = &builders[..]
+                    && layout.names.len() == 1
+                    && !only.is_text()
+                {
+                    rows.retain(|row| !row[0].is_blank(&chunk.bytes));
+                }
+                for (output, builder) in outputs.iter().zip(&mut builders) {
+                    let checks_text =
+                        not_utf8.is_some() && !output.ty.contains(&|ty| matches!(ty, Type::FixedString(_)));
+                    let cells = Cells { chunk, dialect: layout.dialect, rules: &output.rules, checks_text };
+                    for row in &rows {
+                        cells
+                            .push(builder, &output.place, row)
+                            .map_err(|(cell, error)| at_cell(explain(error, output), chunk, cell))?;
+                    }
+                }
+                rows.len()
+            }
+            (_, Some(error)) => {
+                bail!(Malformed, "line {} is not UTF-8; {ENCODING_ADVICE}", chunk.line_of(error.valid_up_to()))
+            }
+            (_, None) => self.objects(chunk, &mut builders, &mut flags)?,
+        };
+        let columns = builders.into_iter().map(Builder::finish).collect::<Result<_>>()?;
+        let (parsed, schema) = (self.finisher.batch(columns, rows)?, &self.file.schema);
+        let fields = parsed.schema_ref().fields().iter().zip(schema.fields());
+        let columns = parsed.columns().iter().zip(fields).map(|(column, (from, to))| reshape::array(column, from, to));
+        let columns = columns.chain(flags.into_iter().map(Ok)).collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new_with_options(
+            schema.clone(),
+            columns,
+            &RecordBatchOptions::new().with_row_count(Some(rows)),
+        )?)
+    }
+
+    /// Gives `flags` the rows that omit each column which has a default.
+    fn objects(&self, chunk: &Chunk, builders: &mut [Builder], flags: &mut Vec<ArrayRef>) -> Result<usize> {
+        let outputs = &self.file.outputs;
+        let mut omitted: Vec<_> = outputs.iter().map(|output| output.has_default.then(BooleanBuilder::new)).collect();
+        let with_point: Vec<_> = outputs.iter().map(|output| output.rules.with_point()).collect();
+        let mut seen = vec![false; outputs.len()];
+        let rows = records::each(chunk, |lexer| {
+            let mut next = 0;
+            lexer.each(|lexer| {
+                let key = lexer.token()?.text()?;
+                let value = lexer.expect(b':').and_then(|()| lexer.token())?;
+                // Most objects have their keys in one order.
+                let expected = outputs.get(next).filter(|output| output.name.as_bytes() == &*key).map(|_| next);
+                let Some(at) = expected.or_else(|| self.keys.find(&key)) else { return self.unknown(&key) };
+                let Some(output) = outputs.get(at) else { return Ok(()) };
+                if std::mem::replace(&mut seen[at], true) {
+                    bail!(Malformed, "an object has the key `{}` twice", output.name);
+                }
+                next = at + 1;
+                let rules = if matches!(value, Token::Quoted(_)) { &output.rules } else { &with_point[at] };
+                builders[at].push_token(value, rules).map_err(|error| explain(error, output))
+            })?;
+            for ((builder, seen), omitted) in builders.iter_mut().zip(&mut seen).zip(&mut omitted) {
+                omitted.iter_mut().for_each(|omitted| omitted.append_value(!*seen));
+                if !std::mem::take(seen) {
+                    builder.push_default();
+                }
+            }
+            Ok(())
+        })?;
+        flags.extend(omitted.iter_mut().flatten().map(|omitted| Arc::new(omitted.finish()) as ArrayRef));
+        Ok(rows)
+    }
+
+    fn unknown(&self, key: &[u8]) -> Result<()> {
+        let key = String::from_utf8_lossy(key);
+        match &self.file.survey.options.target {
+            Some(target) if target.rules.skip_unknown => Ok(()),
+            Some(_) => bail!(Usage, "the table has no column `{key:.60}` to insert into; {SKIP_ADVICE}"),
+            None => {
+                bail!(Value, "the key `{key:.60}` is new after the first rows, so add it with the option column_type")
+            }
+        }
+    }
+}
+
+fn explain(error: Error, output: &Output) -> Error {
+    let error = error.in_column(&output.name);
+    if output.rules.spelling.lossless { error.note(TYPE_ADVICE) } else { error }
+}
+
+/// What is the same for all cells of a column.
+struct Cells<'a> {
+    chunk: &'a Chunk,
+    dialect: Dialect,
+    rules: &'a Rules,
+    checks_text: bool,
+}
+
+impl Cells<'_> {
+    #[inline]
+    fn push(&self, builder: &mut Builder, place: &Place, row: &[Cell]) -> Result<(), (Cell, Error)> {
+        match place {
+            Place::Cell(at) => self.push_cell(builder, row[*at]).map_err(|error| (row[*at], error)),
+            Place::Parts(places) => {
+                builder.push_parts().iter_mut().zip(places).try_for_each(|(part, place)| self.push(part, place, row))
+            }
+            Place::Key => Ok(builder.push_default()),
+        }
+    }
+
+    #[inline]
+    fn push_cell(&self, builder: &mut Builder, cell: Cell) -> Result<()> {
+        let raw = cell.raw(&self.chunk.bytes);
+        if self.checks_text && str::from_utf8(raw).is_err() {
+            return Err(error!(Malformed, "{:.60?} is not UTF-8; {ENCODING_ADVICE}", String::from_utf8_lossy(raw)));
+        }
+        match cell.quoting {
+            // A spreadsheet has no other way to write the empty string.
+            Quoting::Bare if raw.is_empty() && builder.is_text() && (self.dialect.escapes || !builder.holds_null()) => {
+                builder.push_text(raw, self.rules)
+            }
+            Quoting::Bare if raw.is_empty() => builder.push_null(self.rules),
+            // A nested value has its own escapes, and no others around them.
+            Quoting::Bare if builder.is_nested() && raw != b"\\N" => builder.push_text(raw, self.rules),
+            _ => match cell.text(&self.chunk.bytes, self.dialect)? {
+                Some(text) => builder.push_text(&text, self.rules),
+                None => builder.push_null(self.rules),
+            },
+        }
+    }
+}
