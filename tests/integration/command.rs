@@ -199,7 +199,7 @@ async fn a_stream_that_is_not_whole_stores_nothing() {
         refuses(&stream[..length], "stdin: the Arrow stream ends before its end-of-stream marker");
     }
     refuses(&stream.repeat(2), "more data follows");
-    refuses(b"n,s\n1,a\n", "not an Arrow IPC stream");
+    refuses(b"n,s\n1,a\n", "--input-format");
     assert_eq!(db.text("SELECT count() FROM t").await, "0");
 }
 

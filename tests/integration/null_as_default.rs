@@ -42,7 +42,7 @@ async fn a_null_becomes_the_default_of_its_column() {
 async fn other_misfits_are_still_refused() {
     let cases = vec![
         ("UInt8", ints("NULL|NULL|256"), "outside the range"),
-        ("Array(UInt8)", hide(1, list(&[1, 0, 1], ints("1|NULL"))), "NULL does not fit"),
+        ("Array(UInt8)", hide(1, list(&[1, 0, 1], ints("NULL|256"))), "outside the range"),
     ];
     refuses(|insert| insert.null_as_default(true), cases).await;
 }

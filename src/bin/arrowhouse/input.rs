@@ -9,6 +9,7 @@ use arrowhouse::store::{FileOptions, Files, Reader};
 use crate::Result;
 use crate::meter::{Meter, Reading, Verbosity, counted};
 
+#[expect(clippy::large_enum_variant, reason = "a command has one")]
 pub enum Input {
     Files(Files),
     /// What can be read only once.

@@ -17,7 +17,9 @@ pub(super) fn goes_by_text(ty: &Type, from: &DataType) -> bool {
     match ty.storage() {
         Type::String | Type::FixedString(_) | Type::Json(_) => !is_bytes(from) && !from.is_null(),
         Type::Variant(_) | Type::Dynamic { .. } | Type::AggregateFunction(_) => false,
-        _ => from.is_string(),
+        // Binary values may be their raw bytes.
+        Type::Uuid | Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 16.., .. } => from.is_string(),
+        _ => is_bytes(from),
     }
 }
 
@@ -28,7 +30,7 @@ pub(super) fn by_way_of_text(encoder: &Encoder, ty: &Type, source: Source<'_>) -
     if !goes_by_text(ty, from) || is_raw || matches!((ty, from), (Type::FixedString(_), DataType::FixedSizeBinary(_))) {
         return Ok(None);
     }
-    if !from.is_string() {
+    if !is_bytes(from) {
         let texts = text_array(source.field, source.array, Style::PORTABLE_CELL, true)?;
         return Ok(Some((Arc::new(Field::new("", DataType::Utf8, true)), texts)));
     }

@@ -241,6 +241,10 @@ impl Builder {
             (Values::List { .. } | Values::Tuple { .. }, Token::Nested(text)) => {
                 return self.push_next(&mut Lexer::new(text), rules);
             }
+            // Python writes these without quotes, so they are numbers also where types are inferred.
+            (Values::Scalars(_), Token::Bare(text @ (b"Infinity" | b"-Infinity"))) if rules.spelling.lossless => {
+                return self.push_text(if text[0] == b'-' { b"-inf" } else { b"inf" }, rules);
+            }
             (Values::Scalars(_) | Values::Strings(_), _) | (_, Token::Quoted(_)) => {
                 return self.push_text(&token.text()?, rules);
             }

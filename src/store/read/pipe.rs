@@ -8,7 +8,7 @@ use super::recognise::{START_BYTES, recognise};
 use super::{FileOptions, Reader};
 use crate::Result;
 use crate::error::bail;
-use crate::store::codec::Bytes;
+use crate::store::codec::{Bytes, Codec};
 use crate::store::formats::text::{Survey, inferred};
 use crate::store::formats::{ipc, native};
 use crate::store::{Format, storage};
@@ -26,7 +26,11 @@ pub(super) async fn open(
     if start != ipc::read::CONTINUATION {
         start.extend(head(&mut source, START_BYTES).await?);
     }
-    let (format, codec) = recognise(name, &start, options)?;
+    let (format, codec) = match recognise(name, &start, options) {
+        // A producer that fails at once leaves nothing.
+        Err(_) if start.is_empty() => (Format::ArrowStream, Codec::None),
+        found => found?,
+    };
     let bytes = codec.unpack(BufReader::with_capacity(256 << 10, Cursor::new(start).chain(source)));
     match format {
         Format::ArrowStream => ipc::read::open_stream(bytes, options.limits).await,

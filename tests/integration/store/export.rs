@@ -81,7 +81,7 @@ async fn a_replaced_file_keeps_its_link_and_permissions() {
 
 #[test]
 fn a_name_that_cannot_work_is_refused_before_any_query() {
-    for (name, says) in [("a.txt", "names no format"), ("a.csv.gz", "compressed"), ("ftp://host/a.csv", "s3://")] {
+    for (name, says) in [("a.txt", "names no format"), ("a.parquet.gz", "compress"), ("ftp://host/a.csv", "s3://")] {
         let error = Export::to(name).check().unwrap_err();
         assert!(error.kind() == ErrorKind::Usage && error.to_string().contains(says), "{error}");
     }

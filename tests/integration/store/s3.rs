@@ -50,9 +50,10 @@ async fn s3_has_folders_patterns_and_no_trace_of_a_failed_export() {
 #[tokio::test]
 async fn folder_markers_are_no_files() {
     let s3 = Seaweed::start();
-    for marker in ["set.parquet/", "set.parquet/empty.parquet/", "set.parquet/k=1/", "set.parquet/k=1_%24folder%24"] {
-        s3.request("PUT", &format!("lake/{marker}")).unwrap();
+    for marker in ["lake/set.parquet/", "lake/set.parquet/empty.parquet/"] {
+        s3.request("PUT", marker).unwrap();
     }
+    s3.store().put(&"set.parquet/k=1_$folder$".into(), Vec::new().into()).await.unwrap();
     s3.store().put(&"set.parquet/k=1/a.parquet".into(), parquet_of(&numbers(7..8)).into()).await.unwrap();
     for key in ["set.parquet", "set.parquet/", "**/*.parquet"] {
         assert_eq!(show(&read(s3.location(key)).await.unwrap()), "7\t1", "{key}");

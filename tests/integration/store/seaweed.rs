@@ -67,6 +67,7 @@ impl Seaweed {
             "key:s3cret",
         ]);
         curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--request", method]);
+        curl.args(["--header", "content-length: 0"]);
         let output = curl.arg(format!("{}/{path}", self.endpoint)).output().expect("the S3 tests need curl");
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     }

@@ -35,7 +35,7 @@ async fn each_way_of_saving_a_file_gives_the_same_row() {
     let object = r#"{"paid": true, "ZIP": "00123", "amount": 12345678901234567.89, "day": "2026-07-13"}"#;
     let utf16: Vec<_> =
         format!("\u{feff}{}", CLEAN.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let cases: [(&str, Vec<u8>); 13] = [
+    let cases: [(&str, Vec<u8>); 15] = [
         ("a.csv", CLEAN.into()),
         ("a.csv", "Note, PAID ,day,amount,zip\n,yes,13 Jul 2026,\"12,345,678,901,234,567.89\",00123".into()),
         ("A.CSV", format!("\u{feff}{},,,,\r\n\r\n", CLEAN.replace('\n', "\r\n")).into()),
@@ -48,6 +48,8 @@ async fn each_way_of_saving_a_file_gives_the_same_row() {
         ("a.tsv", CLEAN.replace(",\n", ",\\N\n").replace(',', "\t").into()),
         ("a.jsonl", format!("\n{object}\r\n\n").into()),
         ("a.json", format!("[\n{}\n]\n", object.replace(", ", ",\n  ")).into()),
+        ("a.tsv", CLEAN.into()),
+        ("a.csv", "day, zip, amount, paid, note\n2026-07-13, 00123,\"12345678901234567.89\", true, \n".into()),
         ("a.txt", CLEAN.into()),
     ];
     for (name, bytes) in cases {
@@ -173,4 +175,14 @@ async fn our_text_and_the_servers_load_back_equal() {
         db.client.insert("t").import(&file).await.unwrap();
         assert_eq!(fingerprint(&db, "t").await, fingerprint(&db, "original").await, "{file:?}");
     }
+}
+
+#[tokio::test]
+async fn without_a_table_a_file_shows_its_own_syntax() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name, text| put(folder.path().join(name), text);
+    let python = "{\"v\": 1.5}\n{\"v\": -Infinity}\n{\"v\": NaN}\n";
+    assert_eq!(show(&read(file("a.jsonl", python)).await.unwrap()), "1.5\n-inf\nNaN");
+    assert_eq!(show(&read(file("a.tsv", "f(a, b)\nx,y\n")).await.unwrap()), "x,y");
+    assert_says(read(file("a.tsv", "a,b\nx,y\n")).await, &["the option delimiter"]);
 }

@@ -53,9 +53,12 @@ impl Cell {
         let raw = self.raw(bytes);
         Ok(Some(match self.quoting {
             Quoting::Bare if raw == b"\\N" => return Ok(None),
-            Quoting::Bare if dialect.escapes && memchr(b'\\', raw).is_some() => {
-                unescape(raw).ok_or_else(|| no_escape(raw))?.into()
-            }
+            Quoting::Bare if dialect.escapes && memchr(b'\\', raw).is_some() => match (unescape(raw), raw[0]) {
+                (Some(text), _) => text.into(),
+                // A nested value has JSON's escapes.
+                (None, b'[' | b'{') => raw.into(),
+                (None, _) => return Err(no_escape(raw)),
+            },
             Quoting::Bare | Quoting::Quoted => raw.into(),
             Quoting::Doubled => unquoted(raw).into(),
         }))

@@ -100,7 +100,10 @@ impl Guess {
 
     fn see_token(&mut self, token: Token<'_>, style: Style<'_>, depth: Depth) -> Result<()> {
         let shape = match (token, &mut self.shape) {
-            _ if token.is_null() => return Ok(self.has_null = true),
+            _ if token.is_null() => {
+                self.see_null();
+                return Ok(());
+            }
             (_, Shape::Text) => return Ok(()),
             (Token::Nested([b'[', ..]), Shape::Nothing) => {
                 return self.begin(Shape::List(Box::default()), token, style, depth);

@@ -71,11 +71,14 @@ pub(super) fn find(
     }
     let has_crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
     let escapes = format == Format::Tsv && has_escapes(bytes, is_last, has_bom || has_crlf);
-    let candidates =
-        delimiter.or((format == Format::Tsv).then_some(b'\t')).map_or(DELIMITERS.to_vec(), |only| vec![only]);
-    let samples = candidates
-        .into_iter()
-        .map(|delimiter| Sample::new(bytes, is_last, Dialect { delimiter, escapes, is_spaced: false }));
+    // Without a tab, TSV has one column or another delimiter. A name such as `f(a, b)` shows that it is one column.
+    let is_tabbed = format == Format::Tsv
+        && (bytes.contains(&b'\t') || bytes.iter().take_while(|byte| **byte != b'\n').any(|byte| *byte == b'('));
+    let mut candidates = delimiter.or(is_tabbed.then_some(b'\t')).map_or(DELIMITERS.to_vec(), |only| vec![only]);
+    candidates.sort_by_key(|candidate| format == Format::Tsv && *candidate != b'\t');
+    let dialect =
+        |own| Dialect { delimiter: own, escapes: escapes && (own == b'\t' || delimiter.is_some()), is_spaced: false };
+    let samples = candidates.into_iter().map(|own| Sample::new(bytes, is_last, dialect(own)));
     let samples: Vec<_> = samples.collect();
     if samples.iter().all(|sample| sample.rows.iter().all(|row| row.filled() == 0)) && options.header != Some(false) {
         return samples[0]
@@ -89,6 +92,13 @@ pub(super) fn find(
         (Some(target), _) => by_names(&samples, target).map(|(sample, header)| (sample, Some(header)))?,
         (None, _) => by_shape(&samples, Sample::header, None).map(|(sample, header)| (sample, Some(header)))?,
     };
+    if format == Format::Tsv && sample.dialect.delimiter != b'\t' && delimiter.is_none() && target.is_none() {
+        let other = char::from(sample.dialect.delimiter);
+        bail!(
+            Malformed,
+            "this TSV has no tab, and {other:?} could separate its columns; name one with the option delimiter"
+        );
+    }
     let mut first = header.map_or(0, |header| header + 1);
     let types = header.and_then(|_| sample.types(first));
     first += usize::from(types.is_some());
@@ -201,10 +211,10 @@ impl Sample {
             Quoting::Quoted => bytes[cell.start as usize - 2] == b' ',
             Quoting::Doubled => bytes[cell.start as usize - 1] == b' ',
         };
-        let later_cells = || self.rows.iter().skip(from).flat_map(|row| &row.cells[1..]);
-        !self.dialect.escapes
-            && self.rows.get(from).is_some_and(|row| row.filled() > 1)
-            && later_cells().all(is_after_space)
+        let [first, rest @ ..] = &self.rows[from.min(self.rows.len())..] else { return false };
+        // Some programs leave the space out before a quote.
+        let bare = rest.iter().flat_map(|row| &row.cells[1..]).filter(|cell| cell.quoting == Quoting::Bare);
+        !self.dialect.escapes && first.filled() > 1 && first.cells[1..].iter().chain(bare).all(is_after_space)
     }
 }
 

@@ -153,7 +153,10 @@ impl Cells<'_> {
             Place::Parts(places) => {
                 builder.push_parts().iter_mut().zip(places).try_for_each(|(part, place)| self.push(part, place, row))
             }
-            Place::Key => Ok(builder.push_default()),
+            Place::Key => {
+                builder.push_default();
+                Ok(())
+            }
         }
     }
 

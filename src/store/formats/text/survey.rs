@@ -152,10 +152,8 @@ impl Survey {
     fn each_text(&self, chunk: &Chunk, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
         let Syntax::Delimited(layout) = &self.syntax else {
             let mut entry = |name: Token<'_>, value: Token<'_>| {
-                Ok(visit(
-                    &name.text()?,
-                    &if matches!(value, Token::Quoted(_)) { value.text()? } else { Default::default() },
-                ))
+                let text = if matches!(value, Token::Quoted(_)) { value.text()? } else { Default::default() };
+                name.text().map(|name| visit(&name, &text))
             };
             return records::each(chunk, |lexer| {
                 lexer.each(|lexer| entry(lexer.token()?, lexer.expect(b':').and_then(|()| lexer.token())?))
@@ -230,7 +228,10 @@ impl Survey {
                 len if (len == width && unnamed.is_empty()) || (len >= needed && !has_stray()) => rows.push(row),
                 len => {
                     let text = String::from_utf8_lossy(&bytes[row[0].start as usize..row[len - 1].end as usize]);
-                    let error = error!(Malformed, "{text:.80?} has {len} cells, and the file has {needed} columns");
+                    let mut error = error!(Malformed, "{text:.80?} has {len} cells, and the file has {needed} columns");
+                    if len > needed {
+                        error = error.note("the option skip_rows passes over a title, and the option delimiter names another separator");
+                    }
                     return Err(at_cell(error, chunk, row[0]));
                 }
             }
