@@ -45,7 +45,7 @@ pub use arrow;
 
 pub use client::{
     Batches, CancelHandle, Client, Config, CreateTable, Insert, InsertSummary, Inserter, InserterOptions, Parameter,
-    Query, Session, Summary, TableName,
+    Query, ScriptStatement, Session, Summary, TableName,
 };
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};

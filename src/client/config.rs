@@ -244,6 +244,7 @@ impl Config {
             "strings" => self.read_options = self.read_options.clone().strings(value.parse()?),
             "plain_dictionaries" => self.read_options = self.read_options.clone().plain_dictionaries(flag(value)?),
             "widen_decimals" => self.read_options = self.read_options.clone().widen_decimals(flag(value)?),
+            "portable" => self.read_options = self.read_options.clone().portable(flag(value)?),
             "secure" => self.secure = Some(flag(value)?),
             "ca_file" => self.tls.ca_file = Some(text.into()),
             "cert_file" => self.tls.cert_file = Some(text.into()),

@@ -25,6 +25,7 @@ mod records;
 mod request;
 mod retry;
 mod rows;
+mod script;
 mod statement;
 mod summary;
 mod table_name;
@@ -45,6 +46,7 @@ pub use insert::{Insert, InsertSummary};
 pub use inserter::{Inserter, InserterOptions};
 pub use parameter::Parameter;
 pub use query::Query;
+pub use script::ScriptStatement;
 pub use summary::Summary;
 pub use table_name::TableName;
 

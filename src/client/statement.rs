@@ -27,7 +27,7 @@ pub(super) struct Statement {
 }
 
 #[derive(Debug, PartialEq)]
-enum Token<'a> {
+pub(super) enum Token<'a> {
     Word(&'a str),
     Quoted(String),
     Placeholder(&'a str, &'a str),
@@ -35,11 +35,11 @@ enum Token<'a> {
 }
 
 impl Token<'_> {
-    fn is(&self, keyword: &str) -> bool {
+    pub(super) fn is(&self, keyword: &str) -> bool {
         matches!(self, Self::Word(word) if word.eq_ignore_ascii_case(keyword))
     }
 
-    fn text(&self) -> Option<&str> {
+    pub(super) fn text(&self) -> Option<&str> {
         match self {
             Self::Word(word) => Some(word),
             Self::Quoted(text) => Some(text),
@@ -94,7 +94,7 @@ fn assignments(tokens: &[Token<'_>]) -> Vec<Setting> {
     tokens.split(|token| *token == Token::Symbol(',')).filter_map(assignment).collect()
 }
 
-fn next_token<'a>(rest: &mut &'a str) -> Option<Token<'a>> {
+pub(super) fn next_token<'a>(rest: &mut &'a str) -> Option<Token<'a>> {
     skip_blanks(rest);
     let text = *rest;
     let first = text.chars().next()?;
@@ -122,7 +122,7 @@ fn next_token<'a>(rest: &mut &'a str) -> Option<Token<'a>> {
     Some(token)
 }
 
-fn skip_blanks(rest: &mut &str) {
+pub(super) fn skip_blanks(rest: &mut &str) {
     loop {
         *rest = rest.trim_start();
         if ["--", "//", "# ", "#!"].iter().any(|start| rest.starts_with(start)) {

@@ -63,6 +63,7 @@ pub struct ReadOptions {
     pub(super) widen_decimals: bool,
     pub(super) compact: HashMap<String, Compact>,
     pub(super) dynamic_types: Vec<Type>,
+    pub(super) portable: bool,
     pub(super) for_sql: bool,
 }
 
@@ -89,6 +90,16 @@ impl ReadOptions {
     /// more digits than a type declares.
     pub fn widen_decimals(mut self, widen: bool) -> Self {
         self.widen_decimals = widen;
+        self
+    }
+
+    /// Gives only types that pandas, Polars, DuckDB and Spark all read. No value loses anything.
+    ///
+    /// Variant and Dynamic become JSON text, numbers of more than 38 digits become text, an interval becomes the count
+    /// of its unit, and a fixed zone becomes UTC. There are no dictionaries, runs or views, whatever else is asked for.
+    /// DataFusion's tables keep their own types.
+    pub fn portable(mut self, portable: bool) -> Self {
+        self.portable = portable;
         self
     }
 
@@ -128,7 +139,7 @@ impl ReadOptions {
     /// Switches to the types that DataFusion computes with correctly, without metadata.
     #[cfg(any(feature = "datafusion", fuzzing, test))]
     pub(crate) fn for_sql(mut self) -> Self {
-        self.for_sql = true;
+        (self.for_sql, self.portable) = (true, false);
         self.compact.clear();
         if self.strings == StringLayout::Utf8 {
             self.strings = StringLayout::View;

@@ -46,7 +46,12 @@ impl Mapping {
                 dynamic_children.push(ty.clone());
             }
         }
-        Self { options: options.clone(), session, dynamic_children }
+        let mut options = options.clone();
+        if options.portable {
+            options.plain_dictionaries = true;
+            options.compact.clear();
+        }
+        Self { options, session, dynamic_children }
     }
 
     pub(super) fn is_for_sql(&self) -> bool {
@@ -74,9 +79,9 @@ impl Mapping {
             return Ok(field);
         }
         let mut metadata = HashMap::from([(TYPE_METADATA_KEY.to_owned(), ty.to_string())]);
-        if let Some((name, parameters)) =
-            extension(ty).filter(|_| !matches!(field.data_type(), DataType::Dictionary(..)))
-        {
+        let is_json_text = self.options.portable && is_portable_as_json(ty.base());
+        let extension = if is_json_text { Some((JSON_EXTENSION, "")) } else { extension(ty) };
+        if let Some((name, parameters)) = extension.filter(|_| !matches!(field.data_type(), DataType::Dictionary(..))) {
             metadata.insert(EXTENSION_NAME.to_owned(), name.to_owned());
             metadata.insert(EXTENSION_METADATA.to_owned(), parameters.to_owned());
         }
@@ -86,6 +91,11 @@ impl Mapping {
     fn data_type(&self, ty: &Type, strings: StringLayout) -> Result<DataType> {
         let child = |name: &str, ty: &Type| self.child(name, ty, strings);
         let sql = self.options.for_sql;
+        if self.options.portable
+            && let Some(portable) = portable_type(ty.storage(), strings, &self.session)
+        {
+            return Ok(portable);
+        }
         Ok(match ty.storage() {
             Type::Nullable(inner) => self.data_type(inner, strings)?,
             Type::String => match strings {
@@ -148,6 +158,25 @@ impl Mapping {
         let last = last.map_err(|_| error!(Unsupported, "an Arrow union cannot hold more than 127 types and NULL"))?;
         Ok(DataType::Union(UnionFields::try_new(0..=last, fields)?, UnionMode::Dense))
     }
+}
+
+/// What replaces a type's usual Arrow type, if pandas, Polars, DuckDB or Spark cannot read that.
+fn portable_type(ty: &Type, strings: StringLayout, session: &Zone) -> Option<DataType> {
+    Some(match ty {
+        _ if is_portable_as_json(ty) && strings == StringLayout::Large => DataType::LargeUtf8,
+        _ if is_portable_as_json(ty) => DataType::Utf8,
+        Type::String if strings == StringLayout::View => DataType::Utf8,
+        Type::Int { bytes: 16.., .. } | Type::Decimal { precision: 39.., .. } => DataType::Utf8,
+        Type::Interval(_) => DataType::Int64,
+        Type::DateTime(_) | Type::DateTime64(..) if ty.zone_or(session).arrow_name().starts_with(['+', '-']) => {
+            DataType::Timestamp(unit_for(ty.scale()), Some("UTC".into()))
+        }
+        _ => return None,
+    })
+}
+
+fn is_portable_as_json(ty: &Type) -> bool {
+    matches!(ty, Type::Variant(_) | Type::Dynamic { .. }) || matches!(ty, Type::Tuple(elements) if elements.is_empty())
 }
 
 /// The default Arrow type of a fixed-width type other than Enum.

@@ -15,6 +15,7 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::files::plan_keeping_null_keys;
 use super::remote::RemoteQuery;
 use super::{ClickHouseTable, TableOptions};
 
@@ -29,7 +30,7 @@ impl QueryPlanner for PushdownPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
         let mut scans = 0;
         let plan = plan.clone().transform_down_with_subqueries(|plan| push_down(plan, &mut scans))?.data;
-        self.inner.create_physical_plan(&plan, session).await
+        plan_keeping_null_keys(self.inner.as_ref(), plan, session).await
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use super::WriteOptions;
 use super::codec::Codec;
 use crate::error::error;
 use crate::{Error, Result};
@@ -34,6 +35,10 @@ pub enum Format {
     Null,
     /// Tab-separated values under a header, with backslash escapes and `\N` for NULL. Nested values are JSON text.
     Tsv,
+    /// Values as ClickHouse prints them, between tabs, with no header, quotes or escapes. NULL is `\N`.
+    Raw,
+    /// A line for each value, after its column's name.
+    Vertical,
 }
 
 const EXTENSIONS: [(&str, Format); 16] = [
@@ -59,6 +64,8 @@ impl Format {
     /// Every format.
     pub const ALL: &[Self] = &[
         Self::Table,
+        Self::Vertical,
+        Self::Raw,
         Self::Csv,
         Self::Tsv,
         Self::JsonLines,
@@ -75,6 +82,8 @@ impl Format {
     pub fn name(self) -> &'static str {
         match self {
             Self::Table => "table",
+            Self::Vertical => "vertical",
+            Self::Raw => "raw",
             Self::Csv => "csv",
             Self::Tsv => "tsv",
             Self::JsonLines => "jsonl",
@@ -96,7 +105,37 @@ impl Format {
 
     /// Whether the output is text, which a terminal can show.
     pub fn is_text(self) -> bool {
-        matches!(self, Self::Table | Self::Csv | Self::Tsv | Self::JsonLines | Self::Null)
+        self.is_untyped() || matches!(self, Self::Table | Self::Vertical | Self::Raw | Self::Null)
+    }
+
+    /// What stands for ClickHouse's format of this name, in any letter case, as in `FORMAT CSVWithNames`.
+    pub fn of_clickhouse(name: &str) -> Option<(Self, WriteOptions)> {
+        let (format, has_header) = match name.to_ascii_lowercase().as_str() {
+            "csv" => (Self::Csv, false),
+            "csvwithnames" => (Self::Csv, true),
+            "tsv" | "tabseparated" => (Self::Tsv, false),
+            "tsvwithnames" | "tabseparatedwithnames" => (Self::Tsv, true),
+            "raw" | "tsvraw" | "tabseparatedraw" => (Self::Raw, true),
+            "jsoneachrow" | "jsonlines" | "jsonl" | "ndjson" => (Self::JsonLines, true),
+            "vertical" => (Self::Vertical, true),
+            "arrow" => (Self::ArrowFile, true),
+            "arrowstream" => (Self::ArrowStream, true),
+            "parquet" => (Self::Parquet, true),
+            "native" => (Self::Native, true),
+            "null" => (Self::Null, true),
+            pretty if pretty.starts_with("pretty") && !pretty.contains("json") => (Self::Table, true),
+            _ => return None,
+        };
+        Some((format, WriteOptions::default().header(has_header)))
+    }
+
+    /// The usual extension, if the format's files can be read.
+    pub(super) fn extension(self) -> Option<&'static str> {
+        match self {
+            Self::NativeLz4 => Some(".native.lz4"),
+            Self::NativeZstd => Some(".native.zst"),
+            _ => EXTENSIONS.iter().find(|(_, format)| *format == self).map(|(extension, _)| *extension),
+        }
     }
 
     /// The format inside, and the codec that this name implies.

@@ -29,9 +29,32 @@ impl<T: AsRef<Path>> From<T> for Location {
     }
 }
 
+#[derive(Clone)]
 pub(crate) enum Place {
     Local(PathBuf),
     Remote { bucket: Bucket, key: String },
+}
+
+impl Place {
+    /// What lies at a relative path in this folder.
+    pub(super) fn join(&self, below: &str) -> Self {
+        match self {
+            Self::Local(path) => Self::Local(path.join(below)),
+            Self::Remote { bucket, key } => {
+                let slash = if key.is_empty() || key.ends_with('/') { "" } else { "/" };
+                Self::Remote { bucket: bucket.clone(), key: format!("{key}{slash}{below}") }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(path) => path.display().fmt(f),
+            Self::Remote { bucket, key } => write!(f, "{}/{key}", bucket.url),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

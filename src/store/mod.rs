@@ -20,6 +20,7 @@
 
 pub(crate) mod codec;
 mod export;
+pub(crate) mod folders;
 mod format;
 pub(crate) mod formats;
 mod import;
@@ -36,7 +37,7 @@ pub use format::Format;
 pub use import::ImportSummary;
 pub use location::Location;
 pub use read::{FileOptions, Files, Reader};
-pub use write::Writer;
+pub use write::{WriteOptions, Writer};
 
 fn storage(cause: impl Into<crate::BoxError>) -> crate::Error {
     crate::Error::wrap(crate::ErrorKind::Storage, cause)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, AsArray, RecordBatch, UInt64Array};
+use arrow::array::{Array, AsArray, RecordBatch, UInt64Array, UnionArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take_record_batch;
 use arrow::datatypes::{ArrowNativeType, DataType};
@@ -55,10 +55,21 @@ fn of_array(array: &dyn Array) -> usize {
             };
             of_array(&values).div_ceil(values.len().max(1)).saturating_mul(count)
         }
-        DataType::Union(..) => rows.saturating_mul(12),
+        DataType::Union(..) => of_union(array.as_union()),
         other => return rows.saturating_mul(other.primitive_width().unwrap_or(1)),
     };
     content.saturating_add(rows.saturating_mul(4))
+}
+
+/// A slice of a dense union keeps its children whole, so only the range that it points into counts.
+fn of_union(union: &UnionArray) -> usize {
+    let mut ranges: [Option<(usize, usize)>; 128] = [None; 128];
+    for row in 0..union.len() {
+        let (range, at) = (&mut ranges[union.type_id(row).as_usize()], union.value_offset(row));
+        *range = Some(range.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
+    }
+    let used = (0..=i8::MAX).zip(ranges).filter_map(|(id, range)| Some((union.child(range.map(|_| id)?), range?)));
+    used.map(|(child, (first, last))| of_array(&child.slice(first, last + 1 - first))).fold(0, usize::saturating_add)
 }
 
 fn of_dictionary(array: &dyn Array) -> usize {

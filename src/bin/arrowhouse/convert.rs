@@ -7,7 +7,7 @@ use clap::Args;
 
 use crate::Result;
 use crate::input::Input;
-use crate::output::Output;
+use crate::output::{Output, Wish};
 use crate::reading::Reading;
 
 #[derive(Args)]
@@ -32,8 +32,8 @@ pub struct Convert {
 
 impl Convert {
     pub async fn run(self) -> Result {
-        let destination = self.output.destination()?;
-        let options = self.output.read_options(ReadOptions::default().strings(self.strings));
+        let destination = self.output.destination(&Wish::default())?;
+        let options = self.output.read_options(&Wish::default(), ReadOptions::default().strings(self.strings));
         let input = Input::open(&self.inputs, self.reading.options().read_options(options)).await?;
         let meter = input.meter(&self.output.verbosity);
         let reader = match input {

@@ -5,18 +5,22 @@ use std::fs::File;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::pin::pin;
+use std::time::Duration;
 use std::{fmt, io};
 
 use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::arrow::datatypes::SchemaRef;
-use arrowhouse::store::{Export, Format, Writer};
+use arrowhouse::store::{Export, Format, WriteOptions, Writer};
 use arrowhouse::{BoxError, ReadOptions, StringLayout};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 
 use crate::meter::{Meter, Verbosity, counted};
 use crate::{Result, interrupt};
+
+/// How long an export may go on after an interrupt. It is shorter than the time until the process exits.
+const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -34,36 +38,89 @@ pub struct Output {
     #[arg(long, alias = "max-file-size", value_name = "SIZE", requires = "output", value_parser = size)]
     file_size: Option<u64>,
 
+    /// Make --output a Hive-style folder, such as day=2026-01-01/, and replace the partitions that have rows
+    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',', requires = "output")]
+    partition_by: Vec<String>,
+
+    /// Put ' before text in a CSV that a spreadsheet would run as a formula
+    #[arg(long)]
+    spreadsheet_safe: bool,
+
     #[command(flatten)]
     pub verbosity: Verbosity,
 }
 
+/// What a statement asks for, which counts where the arguments say nothing.
+#[derive(Default)]
+pub struct Wish {
+    pub format: Option<(Format, WriteOptions)>,
+    /// Whether the result is text that is laid out already.
+    pub lines: bool,
+}
+
 pub enum Destination {
-    Stream(Format, Box<dyn Write + Send>),
+    Stream(Format, WriteOptions, Box<dyn Write + Send>),
     Files(Export),
 }
 
 impl Output {
     /// Comes before any query, so that a mistake here costs nothing.
-    pub fn destination(&self) -> Result<Destination> {
-        let format = self.format();
-        // A link such as /dev/stdout may lead to a file, which must not be replaced either.
-        let is_stdout = |path: &&Path| *path == Path::new("-") || *path == Path::new("/dev/stdout");
-        let Some(path) = self.output.as_deref().filter(|path| !is_stdout(path)) else {
-            let format = format.unwrap_or(Format::Table);
-            if !format.is_text() && io::stdout().is_terminal() {
+    pub fn destination(&self, wish: &Wish) -> Result<Destination> {
+        let (format, options) = self.choose(wish);
+        if let Some(path) = self.file() {
+            let export = format.into_iter().fold(Export::to(path), Export::format).options(options);
+            let export = self.file_size.into_iter().fold(export, Export::file_bytes);
+            let export = export.partition_by(self.partition_by.iter().map(|column| column.trim()));
+            export.check()?;
+            return Ok(Destination::Files(export));
+        }
+        if !self.partition_by.is_empty() {
+            return Err("--partition-by needs a folder as --output".into());
+        }
+        let format = format.unwrap_or(Format::Table);
+        options.check(format)?;
+        let out: Box<dyn Write + Send> = match self.path() {
+            Some(path) => {
+                Box::new(File::options().write(true).open(path).map_err(|e| format!("{}: {e}", path.display()))?)
+            }
+            None if !format.is_text() && io::stdout().is_terminal() => {
                 return Err(format!("`{format}` is not for a terminal: pass --output, or use a pipe").into());
             }
-            return Ok(Destination::Stream(format, Box::new(io::stdout())));
+            None => Box::new(io::stdout()),
         };
-        if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-            let device = File::options().write(true).open(path).map_err(|e| format!("{}: {e}", path.display()))?;
-            return Ok(Destination::Stream(format.unwrap_or(Format::Table), Box::new(device)));
-        }
-        let export = format.into_iter().fold(Export::to(path), Export::format);
-        let export = self.file_size.into_iter().fold(export, Export::file_bytes);
-        export.check()?;
-        Ok(Destination::Files(export))
+        Ok(Destination::Stream(format, options, out))
+    }
+
+    /// Whether several results can follow this one, as text does on stdout.
+    pub fn takes_more(&self, wish: &Wish) -> bool {
+        self.path().is_none() && self.choose(wish).0.is_none_or(Format::is_text)
+    }
+
+    /// Whether the arguments say what the format is. The extension of a codec may follow the format's own.
+    pub fn names_format(&self) -> bool {
+        self.format().is_some() || self.path().is_some_and(|path| Format::of_path(path.with_extension("")).is_some())
+    }
+
+    /// A link such as /dev/stdout may lead to a file, which must not be replaced.
+    fn path(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-") && *path != Path::new("/dev/stdout"))
+    }
+
+    /// The output, unless it is a pipe or a device.
+    fn file(&self) -> Option<&Path> {
+        self.path().filter(|path| !path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()))
+    }
+
+    fn choose(&self, wish: &Wish) -> (Option<Format>, WriteOptions) {
+        let (format, options) = match wish.format.clone() {
+            _ if self.names_format() => (self.format(), WriteOptions::default()),
+            // Partitions load back only with their header.
+            Some((format, _)) if !self.partition_by.is_empty() => (Some(format), WriteOptions::default()),
+            Some((format, options)) => (Some(format), options),
+            None if self.spreadsheet_safe => (Some(Format::Csv), WriteOptions::default()),
+            None => (None, WriteOptions::default().text_as_lines(wish.lines)),
+        };
+        (format, options.spreadsheet_safe(self.spreadsheet_safe))
     }
 
     /// The extension chooses among the kinds of `arrow` and of `native`.
@@ -76,12 +133,13 @@ impl Output {
         }
     }
 
-    /// Native holds any bytes and digits, so nothing needs to be refused on the way there.
-    pub fn read_options(&self, options: ReadOptions) -> ReadOptions {
-        match self.format() {
+    /// Native holds any bytes, digits and types, so nothing needs to be refused or changed on the way there.
+    pub fn read_options(&self, wish: &Wish, options: ReadOptions) -> ReadOptions {
+        match self.choose(wish).0 {
             Some(Format::Native | Format::NativeLz4 | Format::NativeZstd) => {
-                options.strings(StringLayout::Binary).widen_decimals(true)
+                options.strings(StringLayout::Binary).widen_decimals(true).portable(false)
             }
+            Some(Format::Raw) => options.strings(StringLayout::Binary),
             _ => options,
         }
     }
@@ -96,9 +154,10 @@ impl Destination {
     ) -> Result {
         let batches = batches.map_err(Into::into).inspect_ok(|batch| meter.count(batch));
         match self {
-            Self::Stream(format, out) => {
+            Self::Stream(format, options, out) => {
                 let has_columns = !schema.fields().is_empty();
-                print(Writer::new(format, schema, out).map_err(|error| failed(error.into()))?, batches, &meter).await?;
+                let writer = Writer::with_options(format, &options, schema, out);
+                print(writer.map_err(|error| failed(error.into()))?, batches, &meter).await?;
                 if has_columns {
                     meter.finish();
                 }
@@ -107,8 +166,13 @@ impl Destination {
                 // An interrupt ends the batches with an error, at which the export cleans up.
                 let check = async { interrupt::status().map(|_| Err("interrupted".into())) };
                 let batches = batches.take_until(interrupt::with_time_to_clean_up());
-                let summary =
-                    export.stream(schema, batches.chain(stream::once(check).filter_map(async |end| end))).await?;
+                let batches = batches.chain(stream::once(check).filter_map(async |end| end));
+                // Partitions are written after the last batch, and then only dropping the export stops it.
+                let signal = interrupt::with_time_to_clean_up();
+                let summary = tokio::select! {
+                    summary = export.stream(schema, batches) => summary?,
+                    () = signal.then(|()| tokio::time::sleep(GRACE)) => return Err("interrupted".into()),
+                };
                 let place = match &summary.files[..] {
                     [only] => only.clone(),
                     files => counted(files.len() as u64, "file"),

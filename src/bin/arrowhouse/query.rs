@@ -2,20 +2,24 @@
 
 use std::io::{self, Write};
 
-use arrowhouse::{Parameter, Progress};
+use arrowhouse::store::{Format, WriteOptions};
+use arrowhouse::{Client, Parameter, Progress, ScriptStatement};
 use clap::Args;
 use tokio::sync::watch;
 
 use crate::Result;
 use crate::args::{Server, SqlText, assignment};
 use crate::meter::Meter;
-use crate::output::Output;
+use crate::output::{Closed, Destination, Output, Wish};
 
 #[derive(Args)]
-#[command(after_help = "Examples:
+#[command(after_help = "Statements are separated by semicolons, and run in one session until one fails.
+
+Examples:
   arrowhouse query 'SELECT name, engine FROM system.tables LIMIT 5'
   arrowhouse query 'SELECT * FROM events WHERE day = {day:Date}' --param day=2026-01-01 --format csv
-  arrowhouse query --file report.sql --output s3://lake/report.parquet --file-size 256MB")]
+  arrowhouse query --file report.sql --output s3://lake/report.parquet --file-size 256MB
+  arrowhouse query 'SELECT * FROM events' --output s3://lake/events --partition-by day")]
 pub struct Query {
     #[command(flatten)]
     sql: SqlText,
@@ -33,13 +37,67 @@ pub struct Query {
 
 impl Query {
     pub async fn run(self) -> Result {
-        let (sql, destination) = (self.sql.read()?, self.output.destination()?);
+        let script = self.sql.read()?;
+        let statements = ScriptStatement::split(&script)?;
+        let wishes: Vec<_> = statements.iter().map(|statement| self.wish(statement)).collect();
+        let destinations = self.destinations(&statements, &wishes)?;
         let client = self.server.connect().await?;
+        // A single statement stays in the pool, where a read can be retried.
+        let session = if statements.len() > 1 { Some(client.session().await?) } else { None };
+        for (at, ((statement, wish), destination)) in statements.iter().zip(&wishes).zip(destinations).enumerate() {
+            match self.run_one(session.as_deref().unwrap_or(&client), statement, wish, destination).await {
+                Ok(()) => {}
+                Err(error) if session.is_none() => return Err(error),
+                // A closed output is a success only if no change is left undone.
+                Err(error) if error.is::<Closed>() && statements[at..].iter().all(ScriptStatement::is_query) => {
+                    return Err(error);
+                }
+                Err(error) => return Err(format!("statement {}, line {}: {error}", at + 1, statement.line()).into()),
+            }
+        }
+        Ok(())
+    }
+
+    fn wish(&self, statement: &ScriptStatement<'_>) -> Wish {
+        let name = statement.format().filter(|_| !self.output.names_format());
+        let format = name.and_then(Format::of_clickhouse);
+        if let (Some(name), None) = (name, &format) {
+            let _ =
+                writeln!(io::stderr(), "note: FORMAT {name} is ignored, as there is no such format here; see --format");
+        }
+        Wish { format, lines: statement.gives_lines() }
+    }
+
+    /// A file or a binary stream holds one result: that of the only query, or else of the last statement.
+    fn destinations(&self, statements: &[ScriptStatement<'_>], wishes: &[Wish]) -> Result<Vec<Destination>> {
+        let last = statements.len().checked_sub(1).ok_or("there is no statement, only comments")?;
+        if wishes.iter().all(|wish| self.output.takes_more(wish)) {
+            return wishes.iter().map(|wish| self.output.destination(wish)).collect();
+        }
+        let has_result =
+            |at: &usize| statements[*at].is_query() && !matches!(wishes[*at].format, Some((Format::Null, _)));
+        let written = match (0..=last).filter(has_result).collect::<Vec<_>>()[..] {
+            [] => last,
+            [only] => only,
+            _ => return Err("the script has several queries, but --output or a binary format holds one result".into()),
+        };
+        let discard = || Destination::Stream(Format::Null, WriteOptions::default(), Box::new(io::sink()));
+        (0..=last).map(|at| if at == written { self.output.destination(&wishes[at]) } else { Ok(discard()) }).collect()
+    }
+
+    async fn run_one(
+        &self,
+        client: &Client,
+        statement: &ScriptStatement<'_>,
+        wish: &Wish,
+        destination: Destination,
+    ) -> Result {
         let (report, progress) = watch::channel(Progress::default());
         let meter = Meter::start(&self.output.verbosity, move || (*progress.borrow()).into());
-        let options = self.output.read_options(client.config().read_options().clone());
+        let options = self.output.read_options(wish, client.config().read_options().clone());
+        let sql = if self.output.names_format() { statement.sql_for_rows() } else { statement.sql().to_owned() };
         let mut query = client.query(sql).read_options(options).on_progress(move |now| _ = report.send(*now));
-        for (name, value) in self.params {
+        for (name, value) in &self.params {
             query = query.param(name, Parameter::typed(value));
         }
         let mut batches = query.stream().await?;

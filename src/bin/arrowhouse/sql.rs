@@ -17,7 +17,7 @@ use futures::TryStreamExt;
 use crate::args::{NO_URL, Server, SqlText, assignment};
 use crate::bare_names::BareNames;
 use crate::meter::Meter;
-use crate::output::Output;
+use crate::output::{Output, Wish};
 use crate::reading::Reading;
 use crate::{Result, interrupt};
 
@@ -74,7 +74,8 @@ impl Sql {
     pub async fn run(self) -> Result {
         let mut statements = DFParser::parse_sql(&self.sql.read()?).map_err(cause)?;
         let last = statements.pop_back().ok_or("there is no statement")?;
-        let (destination, progress) = (self.output.destination()?, Arc::new(ScanProgress::default()));
+        let wish = Wish { lines: matches!(last, Statement::Explain(_)), ..Wish::default() };
+        let (destination, progress) = (self.output.destination(&wish)?, Arc::new(ScanProgress::default()));
         let context = self.context(progress.clone()).await?;
         let meter = Meter::start(&self.output.verbosity, move || progress.so_far().into());
         for (name, place) in &self.tables {

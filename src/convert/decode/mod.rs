@@ -114,7 +114,10 @@ impl Decoder<'_> {
                     false,
                 )?)
             }
-            (Type::Tuple(_), Column::Fixed(_), _) => Arc::new(StructArray::new_empty_fields(column.len(), None)),
+            (Type::Tuple(_), Column::Fixed(_), DataType::Struct(_)) => {
+                Arc::new(StructArray::new_empty_fields(column.len(), None))
+            }
+            (Type::Tuple(_), Column::Fixed(_), _) => self.json_text(ty, column, target, mask)?,
             (Type::Tuple(elements), Column::Tuple(columns), DataType::Struct(fields)) => {
                 let children = elements.iter().zip(columns).zip(fields);
                 let arrays = children

@@ -41,7 +41,7 @@ pub(super) fn decode(
         (Type::DateTime(_), _) => map::<u32, i64>(fixed, Into::into),
         (Type::Time, _) => map::<i32, i64>(fixed, Into::into),
         (Type::Uuid, _) => map(fixed, |wire: u128| u128::from_le_bytes(swap_uuid(wire.to_le_bytes()))),
-        (Type::Interval(unit), _) => intervals(fixed, unit.span())?,
+        (Type::Interval(unit), DataType::Interval(_)) => intervals(fixed, unit.span())?,
         (_, DataType::Decimal128(precision, _) | DataType::Decimal256(precision, _)) => decimals(fixed, *precision)?,
         (_, DataType::Timestamp(unit, _) | DataType::Duration(unit)) => {
             scaled(fixed, 10_i64.pow((scale_of(*unit) - ty.scale()).into()), i64::MAX, target)?.bytes

@@ -74,6 +74,7 @@ pub(super) fn scalars(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Resul
         | Type::Ipv6
         | Type::Enum { .. }
         | Type::Int { bytes: 16.., .. } => ty.width(),
+        Type::Decimal { precision: 39.., .. } if source.array.data_type().is_string() => ty.width(),
         _ => None,
     };
     let (width, values) = (width.ok_or_else(|| source.wrong_type(ty))?, strings(ty, source)?);

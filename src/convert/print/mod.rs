@@ -32,12 +32,18 @@ pub(crate) struct Style {
     dialect: Dialect,
     /// Whether text has quotes and escapes, as it needs inside another value.
     quoted: bool,
+    /// Whether bytes outside quotes stay as they are, even if they are not UTF-8.
+    raw_bytes: bool,
 }
 
 impl Style {
-    pub(crate) const JSON: Self = Self { dialect: Dialect::Portable, quoted: true };
-    pub(crate) const PORTABLE_CELL: Self = Self { dialect: Dialect::Portable, quoted: false };
-    pub(crate) const CLICKHOUSE_CELL: Self = Self { dialect: Dialect::ClickHouse, quoted: false };
+    pub(crate) const JSON: Self = Self { dialect: Dialect::Portable, quoted: true, raw_bytes: false };
+    pub(crate) const PORTABLE_CELL: Self = Self { dialect: Dialect::Portable, quoted: false, raw_bytes: false };
+    pub(crate) const CLICKHOUSE_CELL: Self = Self { dialect: Dialect::ClickHouse, quoted: false, raw_bytes: false };
+
+    pub(crate) const fn with_raw_bytes(self) -> Self {
+        Self { raw_bytes: true, ..self }
+    }
 
     fn nested(self) -> Self {
         Self { quoted: true, ..self }
@@ -67,7 +73,7 @@ pub(crate) enum Wrote {
     Null,
 }
 
-/// Appends the text of one row, which is always UTF-8.
+/// Appends the text of one row, which is UTF-8 unless the style has raw bytes.
 type Encoder<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<Wrote> + 'a>;
 
 /// The encoder of a top-level column, whose errors name it.

@@ -18,8 +18,9 @@ pub(super) fn text(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
 pub(super) fn binary(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     let mut escaped = Vec::new();
     each(array, move |bytes, out| {
-        if style.quoted && style.dialect == Dialect::ClickHouse {
-            // A literal has escapes for any byte.
+        // A literal has escapes for any byte.
+        let takes_any_byte = if style.quoted { style.dialect == Dialect::ClickHouse } else { style.raw_bytes };
+        if takes_any_byte {
             return write_text(bytes, style, out);
         }
         escaped.clear();

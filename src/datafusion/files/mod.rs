@@ -1,6 +1,7 @@
 //! Files as tables.
 
 mod bounds;
+mod copy;
 mod factories;
 mod sql_types;
 mod table;
@@ -17,6 +18,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use self::bounds::WithoutBounds;
+pub(super) use self::copy::plan_keeping_null_keys;
 pub(super) use self::factories::{NativeFactory, NoLakeTables};
 pub(super) use self::table::{Dataset, FileTable};
 #[cfg(feature = "ballista")]

@@ -5,14 +5,18 @@ use std::mem;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, SchemaRef};
 
 use crate::Result;
 use crate::store::codec::Codec;
-use crate::store::{Format, Writer};
+use crate::store::{Format, WriteOptions, Writer, size};
 
 /// The first rows of an export, which show how large a row is.
 const SAMPLE_ROWS: usize = 16;
+/// How many bytes of a file one byte in Arrow can become. In JSON a control character takes six.
+const TEXT_GROWTH: u64 = 6;
+const BINARY_GROWTH: u64 = 2;
 
 /// The next bytes of the current file.
 pub(super) struct Piece {
@@ -22,10 +26,16 @@ pub(super) struct Piece {
     pub rest: Option<RecordBatch>,
 }
 
+#[derive(Clone)]
+pub(super) struct Encoding {
+    pub format: (Format, Codec),
+    pub options: WriteOptions,
+    pub file_bytes: Option<u64>,
+}
+
 pub(super) struct Cutter {
-    format: (Format, Codec),
+    encoding: Encoding,
     schema: SchemaRef,
-    file_bytes: Option<u64>,
     file: Option<File>,
     has_begun: bool,
 }
@@ -34,30 +44,41 @@ struct File {
     writer: Writer<'static>,
     spool: Spool,
     rows: usize,
+    /// What those rows took in Arrow.
+    arrow_bytes: u64,
     taken_bytes: u64,
 }
 
 impl Cutter {
-    pub(super) fn new(format: (Format, Codec), schema: SchemaRef, file_bytes: Option<u64>) -> Self {
-        Self { format, schema, file_bytes, file: None, has_begun: false }
+    pub(super) fn new(encoding: Encoding, schema: SchemaRef) -> Self {
+        Self { encoding, schema, file: None, has_begun: false }
     }
 
     /// Writes a batch, or the start of it.
     pub(super) fn write(&mut self, batch: RecordBatch) -> Result<Piece> {
         let mut file = self.current()?;
-        let rows = self.file_bytes.map_or(usize::MAX, |limit| file.next_rows(limit)).min(batch.num_rows());
-        let rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
-        file.writer.write(&if self.file_bytes.is_some() { head(&batch, rows)? } else { batch })?;
-        file.rows += rows;
-        if let Some(limit) = self.file_bytes
-            && file.is_full(limit)?
-        {
-            return Ok(Piece { rest, ..file.finish()? });
+        let Some(limit) = self.encoding.file_bytes else {
+            file.writer.write(&batch)?;
+            return Ok(self.keep(file, None));
+        };
+        let growth = if self.encoding.format.0.is_text() { TEXT_GROWTH } else { BINARY_GROWTH };
+        let rows = file.next_rows(&batch, limit, growth);
+        let head = head(&batch, rows)?;
+        let arrow_bytes = size::of_batch(&head) as u64;
+        if rows == 1 && file.would_burst(arrow_bytes, limit)? {
+            return Ok(Piece { rest: Some(batch), ..file.finish()? });
         }
+        file.writer.write(&head)?;
+        (file.rows, file.arrow_bytes) = (file.rows + rows, file.arrow_bytes + arrow_bytes);
+        let rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
+        Ok(if file.is_full(limit)? { Piece { rest, ..file.finish()? } } else { self.keep(file, rest) })
+    }
+
+    fn keep(&mut self, mut file: File, rest: Option<RecordBatch>) -> Piece {
         let bytes = file.spool.take();
         file.taken_bytes += bytes.len() as u64;
         self.file = Some(file);
-        Ok(Piece { bytes, ends_file: false, rest })
+        Piece { bytes, ends_file: false, rest }
     }
 
     /// Ends the last file. Even an empty result has one.
@@ -72,9 +93,10 @@ impl Cutter {
         self.has_begun = true;
         let spool = Spool::default();
         Ok(File {
-            writer: Writer::packed(self.format.0, self.format.1, self.schema.clone(), spool.clone())?,
+            writer: Writer::packed(self.encoding.format, &self.encoding.options, self.schema.clone(), spool.clone())?,
             spool,
             rows: 0,
+            arrow_bytes: 0,
             taken_bytes: 0,
         })
     }
@@ -85,11 +107,26 @@ impl File {
         self.taken_bytes + (self.spool.len() + self.writer.held_bytes()) as u64
     }
 
-    /// The rows that fill about half of the room that is left, so that the size closes in on the limit.
-    fn next_rows(&self, limit: u64) -> usize {
-        let row_bytes = self.bytes().div_ceil(self.rows.max(1) as u64).max(1);
-        let rows = usize::try_from(limit.saturating_sub(self.bytes()) / 2 / row_bytes).unwrap_or(usize::MAX);
-        rows.clamp(1, self.rows.saturating_mul(64).max(SAMPLE_ROWS))
+    /// The rows that fill about half of the room that is left, so that the size closes in on the limit. They must also
+    /// fit if they are larger than the rows so far, and do not compress at all.
+    fn next_rows(&self, batch: &RecordBatch, limit: u64, growth: u64) -> usize {
+        let narrow = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
+        let (room, row_bytes) = (limit.saturating_sub(self.bytes()), self.bytes().div_ceil(self.rows.max(1) as u64));
+        let rows = narrow(room / 2 / row_bytes.max(1)).clamp(1, self.rows.saturating_mul(64).max(SAMPLE_ROWS));
+        size::rows_within(&batch.slice(0, rows.min(batch.num_rows())), narrow(room.saturating_add(limit / 10) / growth))
+    }
+
+    /// Whether a row that compresses like those before it belongs in the next file.
+    fn would_burst(&mut self, arrow_bytes: u64, limit: u64) -> Result<bool> {
+        let bursts = |file: &Self| {
+            let ratio = (file.bytes() as f64 / file.arrow_bytes as f64).min(1.0);
+            file.bytes() + (arrow_bytes as f64 * ratio) as u64 > limit.saturating_add(limit / 5)
+        };
+        if self.rows == 0 || !bursts(self) {
+            return Ok(false);
+        }
+        self.writer.release()?;
+        Ok(bursts(self))
     }
 
     fn is_full(&mut self, limit: u64) -> Result<bool> {
@@ -107,16 +144,22 @@ impl File {
     }
 }
 
-/// The first rows of a batch. A slice of views would still carry all of the batch's text.
+/// The first rows of a batch. A slice of views or of a dictionary would still carry all of the batch's text.
 fn head(batch: &RecordBatch, rows: usize) -> Result<RecordBatch> {
-    let compact = |column: &ArrayRef| -> ArrayRef {
-        match column.data_type() {
+    let compact = |column: &ArrayRef| -> Result<ArrayRef> {
+        Ok(match column.data_type() {
             DataType::Utf8View => Arc::new(column.as_string_view().gc()),
             DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
+            dictionary @ DataType::Dictionary(_, values)
+                if matches!(**values, DataType::Utf8 | DataType::Binary) && rows < batch.num_rows() =>
+            {
+                cast(&cast(column, values)?, dictionary)?
+            }
             _ => column.clone(),
-        }
+        })
     };
-    Ok(RecordBatch::try_new(batch.schema(), batch.slice(0, rows).columns().iter().map(compact).collect())?)
+    let columns = size::part(batch, 0..rows)?.columns().iter().map(compact).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(batch.schema(), columns)?)
 }
 
 /// Collects what a writer writes, for its clone to take.

@@ -1,23 +1,23 @@
 //! Streams batches into files that appear whole or not at all.
 
 mod cutter;
+mod drafts;
+mod partitions;
+mod sorter;
 mod staged;
 mod upload;
 mod worker;
 
-use std::pin::pin;
-
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use futures::{Stream, TryStreamExt, future};
+use futures::{Stream, TryStreamExt};
 
-use self::cutter::{Cutter, Piece};
-use self::staged::Staged;
-use self::worker::Worker;
+use self::cutter::Encoding;
+use self::drafts::{Drafts, Series};
+use self::partitions::Partitions;
 use super::codec::Codec;
 use super::format::split_extension;
-use super::location::Place;
-use super::{Format, Location};
+use super::{Format, Location, WriteOptions};
 use crate::error::bail;
 use crate::{BoxError, Error, ErrorKind, Query, Result};
 
@@ -40,6 +40,8 @@ pub struct Export {
     location: Location,
     format: Option<Format>,
     file_bytes: Option<u64>,
+    options: WriteOptions,
+    partition_by: Vec<String>,
 }
 
 /// What an export wrote.
@@ -50,7 +52,7 @@ pub struct ExportSummary {
     pub rows: u64,
     /// The size of all files.
     pub bytes: u64,
-    /// Their paths or URLs, in the order of the rows.
+    /// Their paths or URLs, in the order of the rows or of the partitions.
     pub files: Vec<String>,
 }
 
@@ -64,7 +66,13 @@ impl Query {
 impl Export {
     /// Begins an export. Missing local folders are created.
     pub fn to(location: impl Into<Location>) -> Self {
-        Self { location: location.into(), format: None, file_bytes: None }
+        Self {
+            location: location.into(),
+            format: None,
+            file_bytes: None,
+            options: WriteOptions::default(),
+            partition_by: Vec::new(),
+        }
     }
 
     /// Sets the format, which is otherwise that of the extension.
@@ -80,9 +88,27 @@ impl Export {
         self
     }
 
+    /// Sets how text is written.
+    pub fn options(mut self, options: WriteOptions) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Makes the location a Hive-style folder, with files such as `day=2026-01-01/part-00001.parquet`. These columns
+    /// name the folders, and the files hold the others. The format is Parquet unless one is set or named.
+    ///
+    /// Each partition that the result has rows for is replaced, and the others stay. Rows wait in a temporary file
+    /// until the last has come: in the folder if that is local, and else in the system's temporary folder.
+    pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.partition_by = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// Fails now if the location or the format can never work, which spares running a query first.
     pub fn check(&self) -> Result<()> {
-        self.location.resolve().and(self.chosen_format()).map(drop)
+        self.location.resolve()?;
+        self.options.check(self.chosen_format()?.0)?;
+        self.partition_extension().map(drop)
     }
 
     /// Runs a query and writes its result.
@@ -98,24 +124,55 @@ impl Export {
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<ExportSummary> {
-        let base = self.location.resolve()?;
-        let cutter = Cutter::new(self.chosen_format()?, schema, self.file_bytes);
-        let (is_numbered, worker) = (self.file_bytes.is_some(), Worker::start()?);
-        let mut drafts =
-            Drafts { worker, base, is_numbered, files: Vec::new(), is_open: false, summary: Default::default() };
+        let (base, format) = (self.location.resolve()?, self.chosen_format()?);
+        let mut drafts = Drafts::new(Encoding { format, options: self.options.clone(), file_bytes: self.file_bytes })?;
         let batches = batches.map_err(|error| Error::wrap(ErrorKind::Source, error));
-        let outcome = match drafts.fill(cutter, batches).await {
-            Ok(()) => drafts.publish().await,
-            failure => failure,
+        let writing = async {
+            if let Some(extension) = self.partition_extension()? {
+                let (location, columns) = (&self.location, &self.partition_by);
+                return Partitions { location, root: base, columns, extension }
+                    .write(&mut drafts, schema, batches)
+                    .await;
+            }
+            let series = Series { base, is_numbered: self.file_bytes.is_some() };
+            drafts.fill(&series, schema, batches).await?;
+            drafts.publish().await?;
+            series.remove_after(drafts.summary.files.len()).await
         };
-        future::join_all(drafts.files.into_iter().map(Staged::discard)).await;
-        outcome.map(|()| drafts.summary)
+        let outcome = writing.await;
+        let summary = drafts.end().await;
+        outcome.map(|()| summary)
+    }
+
+    /// The name whose extensions count. A folder's may end in a slash.
+    fn name(&self) -> String {
+        let name = self.location.text().to_string_lossy();
+        if self.partition_by.is_empty() { &name } else { name.trim_end_matches('/') }.to_owned()
+    }
+
+    /// The extension of the files in partitions, if there are any.
+    fn partition_extension(&self) -> Result<Option<String>> {
+        if self.partition_by.is_empty() {
+            return Ok(None);
+        }
+        let ((format, codec), name) = (self.chosen_format()?, self.name());
+        let (format, suffix) = match self.format {
+            Some(packed) if packed.layers() == (format, codec) => (packed, ""),
+            _ => (format, &name[Codec::split(&name).0.len()..]),
+        };
+        match format.extension() {
+            Some(extension) => Ok(Some(format!("{extension}{suffix}"))),
+            None => {
+                bail!(Usage, "{}: partitions are for loading, and the format {format} cannot be read", self.location)
+            }
+        }
     }
 
     fn chosen_format(&self) -> Result<(Format, Codec)> {
-        let (location, name) = (&self.location, self.location.text().to_string_lossy());
+        let (location, name) = (&self.location, self.name());
         let named = split_extension(&name).map(|(_, format, _)| format);
-        match self.format.or(named).map(|format| (format.layers(), Codec::split(&name).1)) {
+        let for_folder = (!self.partition_by.is_empty()).then_some(Format::Parquet);
+        match self.format.or(named).or(for_folder).map(|format| (format.layers(), Codec::split(&name).1)) {
             Some(((Format::Null, _), _)) => bail!(Usage, "{location}: the format `null` writes no file"),
             Some(((format, Codec::None), codec)) if codec != Codec::None => {
                 if !codec.is_written() || !(format.is_untyped() || format == Format::Native) {
@@ -132,99 +189,6 @@ impl Export {
                 "{location}: the extension names no format; use .parquet, .arrow, .arrows, .native, .csv, .tsv or .jsonl, \
                  or name the format"
             ),
-        }
-    }
-}
-
-/// The files of one export, until they are published together.
-struct Drafts {
-    worker: Worker,
-    base: Place,
-    is_numbered: bool,
-    files: Vec<Staged>,
-    /// Whether the last file takes more bytes.
-    is_open: bool,
-    summary: ExportSummary,
-}
-
-impl Drafts {
-    async fn fill(&mut self, mut cutter: Cutter, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<()> {
-        let mut batches = pin!(batches.try_filter(|batch| future::ready(batch.num_rows() > 0)));
-        let mut next = batches.try_next().await?;
-        while let Some(batch) = next {
-            self.summary.rows += batch.num_rows() as u64;
-            (cutter, next) = future::try_join(self.add_batch(cutter, batch), batches.try_next()).await?;
-        }
-        match self.worker.run(move || cutter.finish()).await? {
-            Some(piece) => self.add(piece).await.map(drop),
-            None => Ok(()),
-        }
-    }
-
-    async fn add_batch(&mut self, mut cutter: Cutter, batch: RecordBatch) -> Result<Cutter> {
-        let mut rest = Some(batch);
-        while let Some(batch) = rest {
-            let piece;
-            (piece, cutter) = self.worker.run(move || Ok((cutter.write(batch)?, cutter))).await?;
-            rest = self.add(piece).await?;
-        }
-        Ok(cutter)
-    }
-
-    async fn add(&mut self, piece: Piece) -> Result<Option<RecordBatch>> {
-        if !self.is_open {
-            let (name, place) = self.file(self.files.len() + 1);
-            self.files.push(Staged::create(&place).await.map_err(|error| error.context(&name))?);
-            self.summary.files.push(name);
-        }
-        let last = self.files.len() - 1;
-        let (file, name) = (&mut self.files[last], &self.summary.files[last]);
-        (self.is_open, self.summary.bytes) = (!piece.ends_file, self.summary.bytes + piece.bytes.len() as u64);
-        file.write(piece.bytes).await.map_err(|error| error.context(name))?;
-        if piece.ends_file {
-            file.close().await.map_err(|error| error.context(name))?;
-        }
-        Ok(piece.rest)
-    }
-
-    async fn publish(&mut self) -> Result<()> {
-        let count = self.files.len();
-        self.files.reverse();
-        while let Some(file) = self.files.pop() {
-            let done = count - self.files.len() - 1;
-            file.publish().await.map_err(|error| match (error.context(&self.summary.files[done]), done) {
-                (error, 0) => error,
-                (error, _) => {
-                    error.with_possible_effect(&format!("only the first {done} of {count} files are in place"))
-                }
-            })?;
-        }
-        for number in (count + 1..).take_while(|_| self.is_numbered) {
-            let (name, place) = self.file(number);
-            let stale = |error: Error| error.context(name).with_possible_effect("this file is from an earlier export");
-            if !staged::remove(&place).await.map_err(stale)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// The name and the place of a file, counted from 1.
-    fn file(&self, number: usize) -> (String, Place) {
-        let numbered = |name: &str| {
-            let (stem, extension) = name.split_at(split_extension(name).map_or(name.len(), |(stem, ..)| stem));
-            if self.is_numbered { format!("{stem}-{number:05}{extension}") } else { name.to_owned() }
-        };
-        match &self.base {
-            Place::Local(path) if !self.is_numbered => (path.display().to_string(), Place::Local(path.clone())),
-            Place::Local(path) => {
-                let name = numbered(&path.to_string_lossy());
-                (name.clone(), Place::Local(name.into()))
-            }
-            Place::Remote { bucket, key } => {
-                let key = numbered(key);
-                (format!("{}/{key}", bucket.url), Place::Remote { bucket: bucket.clone(), key })
-            }
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::{Error, ErrorKind, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// Its thread ends when this is dropped.
+/// Its thread ends when the last clone is dropped.
+#[derive(Clone)]
 pub(super) struct Worker(Sender<Job>);
 
 impl Worker {

@@ -1,5 +1,6 @@
 //! Aligned columns in a box. A long result becomes several boxes, so that memory stays bounded.
 
+use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
@@ -60,18 +61,23 @@ impl<W: Write + Send> Sink for Table<W> {
         let mut text = Vec::new();
         for row in 0..batch.num_rows() {
             for column in &mut columns {
-                text.clear();
-                if column.write(row, &mut text)? == Wrote::Null {
-                    text.extend_from_slice(b"NULL");
-                }
-                self.page_bytes += size_of::<Cell>() + text.len();
-                self.page.push(Cell::new(&String::from_utf8_lossy(&text)));
+                let value = shown(column, row, &mut text)?;
+                self.page_bytes += size_of::<Cell>() + value.len();
+                self.page.push(Cell::new(&value));
             }
             if self.page.len() >= PAGE_ROWS * columns.len() || self.page_bytes >= PAGE_BYTES {
                 self.print_page().map_err(write_failed)?;
             }
         }
         Ok(())
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.page_bytes
+    }
+
+    fn release(&mut self) -> Result<()> {
+        if self.page.is_empty() { Ok(()) } else { self.print_page().map_err(write_failed) }
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -89,18 +95,32 @@ struct Cell {
 }
 
 impl Cell {
-    /// Control characters are spelt out, as they would break the box or drive the terminal.
     fn new(raw: &str) -> Self {
-        let mut text = String::with_capacity(raw.len());
-        for c in raw.chars() {
-            if c.is_control() {
-                let _ = write!(text, "{}", c.escape_debug());
-            } else {
-                text.push(c);
-            }
-        }
+        let text = visible(raw, &[]);
         Self { width: text.width(), text }
     }
+}
+
+/// Spells out control characters other than `kept`, as they would break the layout or drive the terminal.
+pub(super) fn visible(raw: &str, kept: &[char]) -> String {
+    let mut text = String::with_capacity(raw.len());
+    for c in raw.chars() {
+        if c.is_control() && !kept.contains(&c) {
+            let _ = write!(text, "{}", c.escape_debug());
+        } else {
+            text.push(c);
+        }
+    }
+    text
+}
+
+/// A value for people to read. `buffer` is only scratch space.
+pub(super) fn shown<'a>(column: &mut Column<'_>, row: usize, buffer: &'a mut Vec<u8>) -> Result<Cow<'a, str>> {
+    buffer.clear();
+    Ok(match column.write(row, buffer)? {
+        Wrote::Null => "NULL".into(),
+        Wrote::Value => String::from_utf8_lossy(buffer),
+    })
 }
 
 /// The characters of one line of the box.

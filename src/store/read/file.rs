@@ -63,7 +63,9 @@ impl File {
                     let open = || (codec.unpack(object.sequential()), allowance);
                     Content::Text(Arc::new(Survey::new(&open, format, options).await?))
                 }
-                Format::Table | Format::Null => unreachable!("no file is recognised as {format}"),
+                Format::Table | Format::Vertical | Format::Raw | Format::Null => {
+                    unreachable!("no file is recognised as {format}")
+                }
             };
             Ok((content, codec))
         };

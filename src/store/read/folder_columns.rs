@@ -2,19 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow::array::{ArrayRef, BinaryArray, RecordBatch, StringArray, UInt32Array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use futures::StreamExt;
-use percent_encoding::percent_decode_str;
 
 use super::{FileOptions, Object, Reader, Target};
 use crate::Result;
 use crate::convert::parse::{Builder, Finisher, parsed_type};
 use crate::native::Header;
+use crate::store::folders::pairs;
 use crate::types::Type;
-
-const NULL_VALUES: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
 
 /// Each field with its one value for a file. A value that does not parse matters only if the file lacks the column.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +32,11 @@ impl FolderColumns {
         for name in names {
             let texts =
                 pairs.iter().map(|pairs| pairs.iter().find(|pair| pair.0 == name).and_then(|pair| pair.1.as_deref()));
-            let texts: ArrayRef = Arc::new(texts.collect::<StringArray>());
+            let bytes: BinaryArray = texts.collect();
+            let texts: ArrayRef = match StringArray::try_from_binary(bytes.clone()) {
+                Ok(texts) => Arc::new(texts),
+                Err(_) => Arc::new(bytes),
+            };
             let exact = |ty| {
                 cast(&texts, ty)
                     .ok()
@@ -64,7 +66,7 @@ impl FolderColumns {
             let value = match parsed(&name, text.as_deref(), &column.ty, target) {
                 Ok((field, value)) => (field, Ok(value)),
                 // The insert converts `k=1` from a number, or says why it cannot.
-                Err(_) if position.is_some_and(|at| !self.0[at].0.data_type().is_string()) => continue,
+                Err(_) if position.is_some_and(|at| !is_text(self.0[at].0.data_type())) => continue,
                 Err(error) => {
                     let error = error.context(format_args!("{}: the folder for column `{name}`", object.name));
                     (Field::new(&name, DataType::Utf8, true).into(), Err(error))
@@ -110,22 +112,19 @@ impl FolderColumns {
     }
 }
 
-fn parsed(name: &str, text: Option<&str>, ty: &Type, target: &Target) -> Result<(FieldRef, ArrayRef)> {
+fn is_text(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8 | DataType::Binary)
+}
+
+fn parsed(name: &str, text: Option<&[u8]>, ty: &Type, target: &Target) -> Result<(FieldRef, ArrayRef)> {
     let ty = parsed_type(ty);
     let ty = if text.is_none() && !ty.holds_null() { Type::Nullable(Box::new(ty)) } else { ty };
     let mut builder = Builder::new(&ty, 1)?;
     match text {
-        Some(text) => builder.push_text(text.as_bytes(), &target.rules.with_point())?,
+        Some(text) => builder.push_text(text, &target.rules.with_point())?,
         None => builder.push_default(),
     }
     let finisher = Finisher::new(vec![Header::new(name, ty)], &FileOptions::for_any_value(), &target.rules.zone)?;
     let batch = finisher.batch(vec![builder.finish()?], 1)?;
     Ok((batch.schema_ref().fields()[0].clone(), batch.column(0).clone()))
-}
-
-fn pairs(path: &str) -> Vec<(String, Option<String>)> {
-    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
-    let pairs = folders.split('/').filter_map(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty());
-    pairs.map(|(name, value)| (decode(name), (!NULL_VALUES.contains(&value)).then(|| decode(value)))).collect()
 }

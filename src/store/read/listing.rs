@@ -99,7 +99,7 @@ impl Rank {
 }
 
 /// Spark and its kin keep their own records under such names.
-pub(super) fn is_no_data(segment: &str) -> bool {
+pub(crate) fn is_no_data(segment: &str) -> bool {
     segment.starts_with('.') || (segment.starts_with('_') && !segment.contains('='))
 }
 
@@ -127,7 +127,7 @@ async fn is_parquet(object: &Object) -> Result<bool> {
 }
 
 /// The folder of a pattern that lies before its first wildcard.
-pub(super) fn fixed_part(pattern: &str) -> Option<&str> {
+pub(crate) fn fixed_part(pattern: &str) -> Option<&str> {
     let wildcard = pattern.find(WILDCARDS)?;
     Some(&pattern[..pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1)])
 }

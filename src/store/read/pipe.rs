@@ -38,7 +38,7 @@ pub(super) async fn open(
             native::read::open(bytes, &options.native_options(), options.limits).await
         }
         Format::Csv | Format::Tsv | Format::JsonLines => text(bytes, format, options).await,
-        Format::Parquet | Format::ArrowFile | Format::Table | Format::Null => {
+        Format::Parquet | Format::ArrowFile | Format::Table | Format::Vertical | Format::Raw | Format::Null => {
             bail!(Unsupported, "{format} is read from its end, which a pipe does not allow; name the file instead")
         }
     }

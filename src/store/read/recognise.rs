@@ -28,7 +28,9 @@ pub(super) fn recognise(name: &str, start: &[u8], options: &FileOptions) -> Resu
             bail!(Unsupported, "this is a workbook or a ZIP archive; save the sheet as CSV, or unpack the archive")
         }
         (_, Some(text @ (Format::Csv | Format::Tsv | Format::JsonLines))) => text,
-        (_, Some(output @ (Format::Table | Format::Null))) => bail!(Usage, "the format {output} cannot be read"),
+        (_, Some(output @ (Format::Table | Format::Vertical | Format::Raw | Format::Null))) => {
+            bail!(Usage, "the format {output} cannot be read")
+        }
         ([], _) => bail!(Malformed, "the file is empty"),
         (_, Some(Format::ArrowStream)) if codec != Codec::None => Format::ArrowStream,
         (_, Some(format)) if codec != Codec::None => {

@@ -1,5 +1,6 @@
 //! One writer for all formats.
 
+mod options;
 #[cfg(test)]
 mod tests;
 
@@ -10,15 +11,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
+pub use self::options::WriteOptions;
 use super::Format;
 use super::codec::{Codec, Packer};
 use super::formats::ipc::write::{IpcFile, IpcStream};
+use super::formats::lines::Lines;
 use super::formats::native::write::Native;
 use super::formats::parquet::write::Parquet;
+use super::formats::raw::Raw;
 use super::formats::table::Table;
 use super::formats::text::csv::Csv;
 use super::formats::text::jsonl::JsonLines;
 use super::formats::text::tsv::Tsv;
+use super::formats::vertical::Vertical;
 use crate::error::bail;
 use crate::{Error, ErrorKind, Result};
 
@@ -58,11 +63,27 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// Starts the output. `out` needs no buffer of its own.
     pub fn new(format: Format, schema: SchemaRef, out: impl Write + Send + 'a) -> Result<Self> {
-        let (format, codec) = format.layers();
-        Self::packed(format, codec, schema, out)
+        Self::with_options(format, &WriteOptions::default(), schema, out)
     }
 
-    pub(super) fn packed(format: Format, codec: Codec, schema: SchemaRef, out: impl Write + Send + 'a) -> Result<Self> {
+    /// Like [`new`](Self::new), with options.
+    pub fn with_options(
+        format: Format,
+        options: &WriteOptions,
+        schema: SchemaRef,
+        out: impl Write + Send + 'a,
+    ) -> Result<Self> {
+        Self::packed(format.layers(), options, schema, out)
+    }
+
+    pub(super) fn packed(
+        (format, codec): (Format, Codec),
+        options: &WriteOptions,
+        schema: SchemaRef,
+        out: impl Write + Send + 'a,
+    ) -> Result<Self> {
+        options.check(format)?;
+        let is_all_text = schema.fields().iter().all(|field| field.data_type().is_string());
         let packer = Shared(Arc::new(Mutex::new(codec.pack(out).map_err(write_failed)?)));
         let out = BufWriter::with_capacity(BUFFER_BYTES, packer.clone());
         let sink: Box<dyn Sink> = match format {
@@ -73,9 +94,12 @@ impl<'a> Writer<'a> {
             Format::Null => Box::new(Discard),
             // A statement without a result has no text.
             _ if schema.fields().is_empty() => Box::new(Discard),
+            Format::Vertical => Box::new(Vertical::new(schema.clone(), out)),
+            Format::Raw => Box::new(Raw::new(schema.clone(), out)),
+            Format::Table if options.text_as_lines && is_all_text => Box::new(Lines::new(schema.clone(), out)),
             Format::Table => Box::new(Table::new(schema.clone(), out)),
-            Format::Csv => Box::new(Csv::new(schema.clone(), out)?),
-            Format::Tsv => Box::new(Tsv::new(schema.clone(), out)?),
+            Format::Csv => Box::new(Csv::new(schema.clone(), options, out)?),
+            Format::Tsv => Box::new(Tsv::new(schema.clone(), options, out)?),
             Format::JsonLines => Box::new(JsonLines::new(schema.clone(), out)),
         };
         Ok(Self { format, schema, sink, packer })

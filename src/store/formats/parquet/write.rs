@@ -11,9 +11,10 @@ use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
-use crate::convert::{JSON_EXTENSION, is_json, with_extension};
+use crate::convert::{JSON_EXTENSION, declared_type, is_json, with_extension};
 use crate::store::reshape;
 use crate::store::write::{Sink, write_failed};
+use crate::types::Type;
 use crate::{Error, ErrorKind, Result};
 
 /// A row group waits in memory until it is full.
@@ -82,7 +83,7 @@ fn storable(field: Field) -> Field {
 
 /// ClickHouse takes Parquet's JSON mark to promise objects, so other JSON text has a mark in the Arrow schema alone.
 fn as_marked(field: Field) -> Field {
-    let was_json = is_json(&field);
+    let was_json = is_json(&field) && declared_type(&field).is_none_or(|ty| matches!(ty.base(), Type::Json(_)));
     let stored = storable(field);
     if is_json(&stored) && !was_json { stored.with_metadata(HashMap::new()) } else { stored }
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, SchemaRef};
 
 use crate::Result;
 use crate::convert::print::{Column, Style, Wrote};
-use crate::store::write::{Sink, write_failed};
+use crate::store::write::{Sink, WriteOptions, write_failed};
 
 pub(crate) struct Tsv<W> {
     schema: SchemaRef,
@@ -15,9 +15,9 @@ pub(crate) struct Tsv<W> {
 }
 
 impl<W: Write> Tsv<W> {
-    pub(crate) fn new(schema: SchemaRef, mut out: W) -> Result<Self> {
+    pub(crate) fn new(schema: SchemaRef, options: &WriteOptions, mut out: W) -> Result<Self> {
         let mut line = Vec::new();
-        for field in schema.fields() {
+        for field in schema.fields().iter().filter(|_| !options.omits_header) {
             push_escaped(field.name().as_bytes(), &mut line);
             line.push(b'\t');
         }
