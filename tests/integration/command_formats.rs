@@ -86,3 +86,49 @@ async fn null_prints_nothing_but_still_decodes() {
     assert_eq!(print(&db, "null", "SELECT number FROM numbers(10)"), "");
     arrowhouse(&db, &["query", r"SELECT '\xFF' AS not_text", "--format", "null"]).fails_with("not_text");
 }
+
+#[tokio::test]
+async fn raw_adds_nothing_and_vertical_has_a_line_for_each_value() {
+    let db = scratch().await;
+    let sql = r"SELECT 'a\n\\\xFF', NULL, ['it\'s'], toDateTime(0, 'UTC')";
+    assert_eq!(
+        arrowhouse(&db, &["query", sql, "--format=raw"]).bytes(),
+        db.bytes(&format!("{sql} FORMAT TSVRaw")).await
+    );
+    let sql = r"SELECT number AS n, ['a\nb\e', NULL][n + 1] AS `日本` FROM numbers(2)";
+    let lines =
+        ["Row 1:", "──────", "n:    0", "日本: a", r"      b\u{1b}", "", "Row 2:", "──────", "n:    1", "日本: NULL"];
+    assert_eq!(print(&db, "vertical", sql).lines().collect::<Vec<_>>(), lines);
+}
+
+#[tokio::test]
+async fn csv_for_a_spreadsheet_has_no_formula() {
+    let db = scratch().await;
+    let sql = r"SELECT -1.5 AS `=n`, -inf AS f, toLowCardinality(arrayJoin(['=1+1', '+1', '-1', '@a', ' =1', '\t1', 'a;=1', 'a-b'])) AS s";
+    let cells = [r#""'=1+1""#, r#""'+1""#, r#""'-1""#, r#""'@a""#, r#""' =1""#, "\"'\t1\"", r#""a;=1""#, "a-b"];
+    let expected = format!("\"'=n\",f,s\n{}", cells.map(|cell| format!("-1.5,\"'-inf\",{cell}\n")).concat());
+    assert_eq!(arrowhouse(&db, &["query", sql, "--format=csv", "--spreadsheet-safe"]).text(), expected);
+    let folder = tempfile::tempdir().unwrap();
+    let to = |name| {
+        let mut command = arrowhouse(&db, &["query", sql, "--spreadsheet-safe", "--output"]);
+        command.arg(folder.path().join(name));
+        command
+    };
+    to("a.csv").text();
+    assert_eq!(std::fs::read_to_string(folder.path().join("a.csv")).unwrap(), expected);
+    to("a.tsv").fails_with("only csv");
+    assert!(print(&db, "csv", sql).starts_with("=n,f,s\n-1.5,-inf,=1+1\n"));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn many_partitions_need_few_file_handles() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", r#"ulimit -n 40 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_arrowhouse"), "query"]);
+    limited.args(["SELECT number % 2 AS a, number % 300 AS b, number AS n FROM numbers(900)", "--partition-by=a,b"]);
+    limited.args(["--url", &db.url("default", ""), "--output"]).arg(folder.path()).text();
+    assert_eq!(std::fs::read_dir(folder.path().join("a=1")).unwrap().count(), 150);
+    assert!(folder.path().join("a=1/b=299/part-00001.parquet").is_file());
+    arrowhouse(&db, &["query", "SELECT 1 AS a, 2", "--partition-by=a", "--output=-"]).fails_with("needs a folder");
+}

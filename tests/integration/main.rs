@@ -10,6 +10,8 @@ mod command;
 mod command_files;
 #[cfg(feature = "cli-lite")]
 mod command_formats;
+#[cfg(feature = "cli-lite")]
+mod command_scripts;
 #[cfg(feature = "cli")]
 mod command_sql;
 mod conversions;
@@ -28,6 +30,7 @@ mod local_server;
 mod long_term;
 mod null_as_default;
 mod pool;
+mod portable;
 mod profiles;
 mod protocol;
 mod query;

@@ -132,6 +132,25 @@ fn values_survive_the_mapping_for_sql() {
 }
 
 #[test]
+fn portable_types_are_portable_at_any_depth() {
+    use arrow::datatypes::DataType as D;
+    for mut case in (0..SEEDS).map(Case::new) {
+        let options = case.options().portable(true);
+        let schema = decode(block(&case.header, case.column.clone()), &options).unwrap().schema();
+        for field in schema.flattened_fields() {
+            let is_odd = match field.data_type() {
+                D::Union(..) | D::Decimal256(..) | D::Interval(_) => true,
+                D::Dictionary(..) | D::RunEndEncoded(..) | D::Utf8View => true,
+                D::Timestamp(_, Some(zone)) => zone.starts_with(['+', '-']),
+                D::Struct(fields) => fields.is_empty(),
+                _ => false,
+            };
+            assert!(!is_odd, "{field}");
+        }
+    }
+}
+
+#[test]
 fn sparse_and_replicated_columns_equal_their_expansion() {
     for mut case in (0..SEEDS).map(Case::new) {
         let (len, values) = (case.column.len() as i32, case.column.clone());

@@ -1,6 +1,7 @@
 //! ClickHouse tables in DataFusion.
 
 mod catalog;
+mod copy;
 mod differential;
 mod edge_values;
 mod expression_cases;

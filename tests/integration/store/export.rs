@@ -86,3 +86,39 @@ fn a_name_that_cannot_work_is_refused_before_any_query() {
         assert!(error.kind() == ErrorKind::Usage && error.to_string().contains(says), "{error}");
     }
 }
+
+#[tokio::test]
+async fn files_keep_their_size_when_rows_grow_or_stop_compressing() {
+    const SIZE: u64 = 100_000;
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let grown = "if(number < 20000, '', base64Encode(randomString(1500)))";
+    let values = [
+        grown.to_owned(),
+        format!("[{grown}]"),
+        format!("toLowCardinality({grown})"),
+        format!("CAST({grown}, 'Variant(String, UInt8)')"),
+        "if(number < 20000, repeat('a', 2000), base64Encode(randomString(1500)))".to_owned(),
+    ];
+    for (value, extension) in
+        values.iter().flat_map(|value| ["parquet", "arrows", "native.zst", "csv"].map(|it| (value, it)))
+    {
+        let query = db.client.query(format!("SELECT {value} AS v FROM numbers(19000, 1300)"));
+        let summary =
+            Export::to(folder.path().join(format!("a.{extension}"))).file_bytes(SIZE).query(query).await.unwrap();
+        let sizes: Vec<_> = summary.files.iter().map(|file| fs::metadata(file).unwrap().len()).collect();
+        let (last, full) = sizes.split_last().unwrap();
+        assert!(
+            *last <= SIZE * 6 / 5 && full.iter().all(|size| size.abs_diff(SIZE) <= SIZE / 5),
+            "{value} as {extension}: {sizes:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_large_row_begins_the_next_file() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let query = db.client.query("SELECT repeat('a', [700, 700, 3000, 10][number + 1]) AS v FROM numbers(4)");
+    let summary = Export::to(folder.path().join("a.csv")).file_bytes(1000).query(query).await.unwrap();
+    let sizes: Vec<_> = summary.files.iter().map(|file| fs::metadata(file).unwrap().len()).collect();
+    assert_eq!(sizes, [703, 703, 3003, 13]);
+}

@@ -4,6 +4,7 @@ mod export;
 mod import;
 mod lakes;
 mod limits;
+mod partitions;
 mod round_trip;
 mod s3;
 mod seaweed;
