@@ -72,6 +72,16 @@ pub(super) fn unpacked(field: Field) -> Field {
     if is_uuid { with_extension(field, UUID_EXTENSION) } else { field }
 }
 
+/// As [`unpacked`], and without views, so that some rows of an array carry no text of the others.
+pub(super) fn self_contained(field: Field) -> Field {
+    let field = unpacked(field);
+    match field.data_type() {
+        DataType::Utf8View => field.with_data_type(DataType::Utf8),
+        DataType::BinaryView => field.with_data_type(DataType::Binary),
+        _ => field,
+    }
+}
+
 /// The rule that spells UTC as everyone reads it.
 pub(crate) fn standard_zone(field: Field) -> Field {
     let DataType::Timestamp(unit, Some(zone)) = field.data_type() else { return field };

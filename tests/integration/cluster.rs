@@ -93,6 +93,20 @@ async fn both_executors_read_and_each_range_is_read_once() {
 }
 
 #[tokio::test]
+async fn a_partitioned_copy_refuses_a_null_key() {
+    let ((db, cluster), folder) = (with_events().await, TempDir::new().unwrap());
+    let copy = |key: &str| {
+        let target = folder.path().display();
+        let sql =
+            format!("COPY (SELECT n, {key} AS k FROM events) TO '{target}/' STORED AS PARQUET PARTITIONED BY (k)");
+        cluster.sql(&db, &sql)
+    };
+    copy("n % 2").text();
+    assert_eq!(crate::store::names_in(folder.path()), ["k=0", "k=1"]);
+    copy("nullif(n % 2, 1)").fails_with("the partition key k is NULL");
+}
+
+#[tokio::test]
 async fn queries_give_the_answers_of_one_process() {
     let ((db, cluster), folder) = (with_events().await, TempDir::new().unwrap());
     let file = folder.path().join("wanted 1%.parquet");

@@ -73,7 +73,7 @@ fn refusing_null_keys(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         let message = format!(
             "the partition key {name} is NULL, which COPY keeps only in Parquet, CSV and JSON, and not on a cluster"
         );
-        input = input.filter(cast(when(is_lost, lit(message)).otherwise(lit("true"))?, DataType::Boolean))?;
+        input = input.filter(cast(when(is_lost, lit(message)).otherwise(lit("1"))?, DataType::Int32).eq(lit(1)))?;
     }
     copy.input = Arc::new(input.build()?);
     Ok(Transformed::yes(LogicalPlan::Copy(copy)))

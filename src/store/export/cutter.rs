@@ -4,13 +4,12 @@ use std::io::{self, Write};
 use std::mem;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, SchemaRef};
 
 use crate::Result;
 use crate::store::codec::Codec;
-use crate::store::{Format, WriteOptions, Writer, size};
+use crate::store::{Format, WriteOptions, Writer, reshape, size};
 
 /// The first rows of an export, which show how large a row is.
 const SAMPLE_ROWS: usize = 16;
@@ -63,7 +62,7 @@ impl Cutter {
         };
         let growth = if self.encoding.format.0.is_text() { TEXT_GROWTH } else { BINARY_GROWTH };
         let rows = file.next_rows(&batch, limit, growth);
-        let head = head(&batch, rows)?;
+        let head = head(&batch, rows, self.encoding.format.0)?;
         let arrow_bytes = size::of_batch(&head) as u64;
         if rows == 1 && file.would_burst(arrow_bytes, limit)? {
             return Ok(Piece { rest: Some(batch), ..file.finish()? });
@@ -144,22 +143,18 @@ impl File {
     }
 }
 
-/// The first rows of a batch. A slice of views or of a dictionary would still carry all of the batch's text.
-fn head(batch: &RecordBatch, rows: usize) -> Result<RecordBatch> {
-    let compact = |column: &ArrayRef| -> Result<ArrayRef> {
-        Ok(match column.data_type() {
-            DataType::Utf8View => Arc::new(column.as_string_view().gc()),
-            DataType::BinaryView => Arc::new(column.as_binary_view().gc()),
-            dictionary @ DataType::Dictionary(_, values)
-                if matches!(**values, DataType::Utf8 | DataType::Binary) && rows < batch.num_rows() =>
-            {
-                cast(&cast(column, values)?, dictionary)?
-            }
-            _ => column.clone(),
-        })
+/// The first rows of a batch. Views and dictionaries are built anew, or Arrow and Native would write all of their text.
+fn head(batch: &RecordBatch, rows: usize, format: Format) -> Result<RecordBatch> {
+    if format.is_text() || format == Format::Parquet {
+        return Ok(batch.slice(0, rows));
+    }
+    let plain = |field: Field| match field.data_type() {
+        DataType::Dictionary(_, values) if !matches!(**values, DataType::Utf8 | DataType::Binary) => field,
+        DataType::RunEndEncoded(..) => field,
+        _ => reshape::self_contained(field),
     };
-    let columns = size::part(batch, 0..rows)?.columns().iter().map(compact).collect::<Result<_>>()?;
-    Ok(RecordBatch::try_new(batch.schema(), columns)?)
+    let (given, plain) = (batch.schema(), reshape::schema(batch.schema_ref(), plain));
+    reshape::batch(&reshape::batch(&size::part(batch, 0..rows)?, &given, &plain)?, &plain, &given)
 }
 
 /// Collects what a writer writes, for its clone to take.

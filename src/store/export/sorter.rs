@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::{concat_batches, take_record_batch};
-use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 
@@ -47,7 +47,7 @@ pub(super) struct Sorter {
 impl Sorter {
     /// The temporary file lies in `folder`, and has no name there.
     pub(super) fn new(keys: Keys, given: SchemaRef, folder: PathBuf) -> Self {
-        let (plain, spill) = (reshape::schema(&given, plain), Spill { folder, file: None });
+        let (plain, spill) = (reshape::schema(&given, reshape::self_contained), Spill { folder, file: None });
         Self { keys, given, plain, held: Vec::new(), held_bytes: 0, runs: BTreeMap::new(), spill }
     }
 
@@ -86,15 +86,6 @@ impl Sorter {
             self.runs.entry(values).or_default().push(run);
         }
         Ok(())
-    }
-}
-
-fn plain(field: Field) -> Field {
-    let field = reshape::unpacked(field);
-    match field.data_type() {
-        DataType::Utf8View => field.with_data_type(DataType::Utf8),
-        DataType::BinaryView => field.with_data_type(DataType::Binary),
-        _ => field,
     }
 }
 

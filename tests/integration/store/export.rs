@@ -96,6 +96,7 @@ async fn files_keep_their_size_when_rows_grow_or_stop_compressing() {
         grown.to_owned(),
         format!("[{grown}]"),
         format!("toLowCardinality({grown})"),
+        format!("[toLowCardinality({grown})]"),
         format!("CAST({grown}, 'Variant(String, UInt8)')"),
         "if(number < 20000, repeat('a', 2000), base64Encode(randomString(1500)))".to_owned(),
     ];
