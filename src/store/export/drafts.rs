@@ -8,7 +8,7 @@ use futures::{Stream, TryStreamExt, future};
 
 use super::ExportSummary;
 use super::cutter::{Cutter, Encoding, Piece};
-use super::staged::{self, Staged};
+use super::staged::{self, NewFolders, Staged};
 use super::worker::Worker;
 use crate::Result;
 use crate::store::format::split_extension;
@@ -53,6 +53,8 @@ pub(super) struct Drafts {
     pub worker: Worker,
     encoding: Encoding,
     files: Vec<Staged>,
+    /// Comes after `files`, so that it is dropped after them.
+    pub new_folders: NewFolders,
     /// How many files the current series has.
     in_series: usize,
     /// Whether the last file takes more bytes.
@@ -63,7 +65,15 @@ pub(super) struct Drafts {
 impl Drafts {
     pub(super) fn new(encoding: Encoding) -> Result<Self> {
         let (worker, summary) = (Worker::start()?, ExportSummary::default());
-        Ok(Self { worker, encoding, files: Vec::new(), in_series: 0, is_open: false, summary })
+        Ok(Self {
+            worker,
+            encoding,
+            files: Vec::new(),
+            new_folders: NewFolders::default(),
+            in_series: 0,
+            is_open: false,
+            summary,
+        })
     }
 
     /// Writes all files of a series, and closes them.

@@ -42,6 +42,7 @@ impl Partitions<'_> {
             bail!(Usage, "every column is a partition key, which leaves none for the files");
         }
         let earlier = self.earlier_files().await?;
+        drafts.new_folders.expect(&self.root);
         let spill_folder = if let Place::Local(root) = &self.root { root.clone() } else { std::env::temp_dir() };
         let mut sorter = Sorter::new(keys, schema, spill_folder);
         let mut batches = pin!(batches);
@@ -60,6 +61,7 @@ impl Partitions<'_> {
                 let spill = spill.clone();
                 worker.run(move || spill.lock().unwrap_or_else(PoisonError::into_inner).read(run))
             };
+            drafts.new_folders.expect(&self.root.join(folder));
             let base = self.root.join(&format!("{folder}/part{}", self.extension));
             drafts.fill(&Series { base, is_numbered: true }, schema.clone(), stream::iter(runs).then(read)).await?;
             self.check_case(folder)?;

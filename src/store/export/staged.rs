@@ -88,6 +88,25 @@ impl Staged {
     }
 }
 
+/// Local folders that an export makes. Dropping this removes those that are empty.
+#[derive(Default)]
+pub(super) struct NewFolders(Vec<PathBuf>);
+
+impl NewFolders {
+    /// Notes a folder that is about to be made, and its missing parents.
+    pub(super) fn expect(&mut self, folder: &Place) {
+        let Place::Local(path) = folder else { return };
+        let missing: Vec<_> = path.ancestors().take_while(|path| !path.exists()).map(Path::to_owned).collect();
+        self.0.extend(missing.into_iter().rev());
+    }
+}
+
+impl Drop for NewFolders {
+    fn drop(&mut self) {
+        self.0.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+}
+
 /// Removes a file, and returns whether there was one.
 pub(super) async fn remove(place: &Place) -> Result<bool> {
     match place {

@@ -123,6 +123,22 @@ async fn what_cannot_load_back_is_refused() {
 }
 
 #[tokio::test]
+async fn an_export_that_is_dropped_while_it_writes_leaves_nothing() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let query = db.client.query("SELECT number AS k, 1 AS n FROM numbers(1000)");
+    let has_begun = async {
+        while !folder.path().join("set/k=1").exists() {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        _ = Export::to(folder.path().join("set")).partition_by(["k"]).query(query) => panic!("it ended"),
+        () = has_begun => {}
+    }
+    assert_eq!(names_in(folder.path()), [""; 0]);
+}
+
+#[tokio::test]
 async fn partitions_in_s3_are_replaced_too() {
     let (db, s3) = (scratch().await, Seaweed::start());
     let select = |count| format!("SELECT {TEXTS}[number % 13 + 1] AS k, number AS n FROM numbers({count})");
