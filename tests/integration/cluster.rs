@@ -101,9 +101,10 @@ async fn a_partitioned_copy_refuses_a_null_key() {
             format!("COPY (SELECT n, {key} AS k FROM events) TO '{target}/' STORED AS PARQUET PARTITIONED BY (k)");
         cluster.sql(&db, &sql)
     };
-    copy("n % 2").text();
-    assert_eq!(crate::store::names_in(folder.path()), ["k=0", "k=1"]);
-    copy("nullif(n % 2, 1)").fails_with("the partition key k is NULL");
+    copy("CAST(n % 2 AS INT)").text();
+    copy("label").text();
+    assert!(["k=0", "k=1"].iter().all(|name| folder.path().join(name).is_dir()));
+    copy("nullif(CAST(n % 2 AS INT), 1)").fails_with("the partition key k is NULL");
 }
 
 #[tokio::test]

@@ -66,16 +66,21 @@ fn file_sink(exec: &DataSinkExec) -> Option<&dyn FileSink> {
 /// Only built-in expressions reach a cluster, so the refusal is a cast that fails with the message as its text.
 fn refusing_null_keys(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let LogicalPlan::Copy(mut copy) = node else { return Ok(Transformed::no(node)) };
-    let mut input = LogicalPlanBuilder::from(copy.input.clone());
-    for name in &copy.partition_by {
-        let key = Expr::Column(Column::from_name(name));
-        let is_lost = key.clone().is_null().or(cast(key, DataType::Utf8).eq(lit("NULL")));
+    // A filter could be moved before the query's own, and see rows that are never written.
+    let guarded = |column: Column| {
+        let (name, key) = (column.name.clone(), Expr::Column(column));
+        if !copy.partition_by.contains(&name) {
+            return Ok(key);
+        }
+        let is_lost = key.clone().is_null().or(cast(key.clone(), DataType::Utf8).eq(lit("NULL")));
         let message = format!(
             "the partition key {name} is NULL, which COPY keeps only in Parquet, CSV and JSON, and not on a cluster"
         );
-        input = input.filter(cast(when(is_lost, lit(message)).otherwise(lit("1"))?, DataType::Int32).eq(lit(1)))?;
-    }
-    copy.input = Arc::new(input.build()?);
+        let check = cast(when(is_lost, lit(message)).otherwise(lit("1"))?, DataType::Int32).eq(lit(1));
+        Ok(when(check, key).end()?.alias(name))
+    };
+    let columns = copy.input.schema().columns().into_iter().map(guarded).collect::<Result<Vec<_>>>()?;
+    copy.input = Arc::new(LogicalPlanBuilder::from(copy.input.clone()).project(columns)?.build()?);
     Ok(Transformed::yes(LogicalPlan::Copy(copy)))
 }
 

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::mem;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, UInt64Array};
+use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, Field, SchemaRef};
 
 use crate::Result;
@@ -154,7 +155,12 @@ fn head(batch: &RecordBatch, rows: usize, format: Format) -> Result<RecordBatch>
         _ => reshape::self_contained(field),
     };
     let (given, plain) = (batch.schema(), reshape::schema(batch.schema_ref(), plain));
-    reshape::batch(&reshape::batch(&size::part(batch, 0..rows)?, &given, &plain)?, &plain, &given)
+    if given == plain && !given.fields().iter().any(|field| field.data_type().is_nested()) {
+        return Ok(batch.slice(0, rows));
+    }
+    // The batch may be a slice itself, which keeps all elements of its lists.
+    let head = take_record_batch(batch, &UInt64Array::from_iter_values(0..rows as u64))?;
+    reshape::batch(&reshape::batch(&head, &given, &plain)?, &plain, &given)
 }
 
 /// Collects what a writer writes, for its clone to take.
