@@ -33,6 +33,9 @@ pub(super) enum Run {
     },
 }
 
+/// The runs of each partition, under its values.
+type Runs = BTreeMap<Vec<Value>, Vec<Run>>;
+
 pub(super) struct Sorter {
     keys: Keys,
     given: SchemaRef,
@@ -40,7 +43,7 @@ pub(super) struct Sorter {
     plain: SchemaRef,
     held: Vec<RecordBatch>,
     held_bytes: usize,
-    runs: BTreeMap<Vec<Value>, Vec<Run>>,
+    runs: Runs,
     spill: Spill,
 }
 
@@ -72,7 +75,7 @@ impl Sorter {
     }
 
     /// The partitions in the order of their values as text.
-    pub(super) fn finish(mut self) -> Result<(BTreeMap<Vec<Value>, Vec<Run>>, Spill)> {
+    pub(super) fn finish(mut self) -> Result<(Runs, Spill)> {
         self.share_out(|_, rows| Ok(Run::Held(rows)))?;
         Ok((self.runs, self.spill))
     }
