@@ -49,7 +49,8 @@ struct Details {
     message: String,
     code: Option<i32>,
     row: Option<usize>,
-    may_have_taken_effect: bool,
+    /// The notes in the message that say what may have taken effect.
+    effects: Vec<String>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -71,7 +72,7 @@ impl Error {
 
     /// Whether a failed insert may have stored rows, or a failed statement may have run.
     pub fn may_have_taken_effect(&self) -> bool {
-        self.0.may_have_taken_effect
+        !self.0.effects.is_empty()
     }
 
     #[cold]
@@ -81,7 +82,7 @@ impl Error {
             message: message.to_string(),
             code: None,
             row: None,
-            may_have_taken_effect: false,
+            effects: Vec::new(),
             source: None,
         }))
     }
@@ -157,8 +158,16 @@ impl Error {
     }
 
     pub(crate) fn with_possible_effect(mut self, note: &str) -> Self {
-        self.0.may_have_taken_effect = true;
+        self.0.effects.push(note.to_owned());
         self.note(note)
+    }
+
+    /// Takes back what it says of possible effects, once these are undone, and says `instead`.
+    pub(crate) fn without_effect(mut self, instead: &str) -> Self {
+        for note in std::mem::take(&mut self.0.effects).iter().map(String::as_str).chain([instead]) {
+            self.0.message = self.0.message.replace(&format!("; {note}"), "");
+        }
+        self.note(instead)
     }
 }
 

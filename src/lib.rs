@@ -44,8 +44,9 @@ mod types;
 pub use arrow;
 
 pub use client::{
-    Batches, CancelHandle, Client, Config, CreateTable, Insert, InsertSummary, Inserter, InserterOptions, Parameter,
-    Query, ScriptStatement, Session, Summary, TableName,
+    Batches, CancelHandle, Client, Config, CopyProgress, CopySummary, CopyTable, CreateTable, Insert, InsertSummary,
+    Inserter, InserterOptions, Parameter, Query, Replace, ScriptStatement, Session, Summary, TableName,
+    wait_for_clean_up,
 };
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};

@@ -11,14 +11,15 @@ use super::columns::{TableColumns, is_list_of_structs};
 use super::defaults::{DefaultsForNulls, is_flag};
 use super::lookup::{Described, columns_of};
 use super::request::{Request, request_options};
-use super::rows::{self, Conversions};
-use super::{Client, Summary, TableName};
+use super::rows::{self, Conversions, Rows};
+use super::staging::Tally;
+use super::{Client, Replace, Summary, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::revision::Gate;
 use crate::{BoxError, Result, quote};
 
-const TOKEN_SETTING: &str = "insert_deduplication_token";
+pub(super) const TOKEN_SETTING: &str = "insert_deduplication_token";
 const NO_SUCH_COLUMN: i32 = 16;
 
 /// What an insert did.
@@ -53,12 +54,25 @@ pub struct Insert {
     pub(super) request: Request,
     pub(crate) conversions: Conversions,
     pub(crate) skips_unknown: bool,
+    pub(super) is_atomic: bool,
+    pub(super) replace: Option<Replace>,
+    /// Where the rows of a staged insert are counted.
+    pub(super) tally: Option<Tally>,
 }
 
 impl Insert {
     pub(super) fn new(client: &Client, table: TableName) -> Self {
-        let (request, conversions) = Default::default();
-        Self { client: client.clone(), table, request, conversions, skips_unknown: false }
+        let (request, conversions, skips_unknown, is_atomic) = Default::default();
+        Self {
+            client: client.clone(),
+            table,
+            request,
+            conversions,
+            skips_unknown,
+            is_atomic,
+            replace: None,
+            tally: None,
+        }
     }
 
     request_options!();
@@ -108,6 +122,12 @@ impl Insert {
         columns_of(&self.table, |sql| self.client.for_insert().query(sql)).await
     }
 
+    /// The same insert, on a connection that the pool does not count.
+    #[cfg(feature = "datafusion")]
+    pub(crate) async fn outside_pool(&self) -> Result<Self> {
+        Ok(Self { client: self.client.outside_pool().await?, ..self.clone() })
+    }
+
     /// Takes all text for a Variant or Dynamic column as JSON.
     #[cfg(feature = "datafusion")]
     pub(crate) fn text_is_json(mut self) -> Self {
@@ -153,10 +173,17 @@ impl Insert {
 
     /// Inserts a stream as one statement, holding one batch at a time. The first batch names the columns.
     pub async fn stream<E: Into<BoxError>>(
-        mut self,
+        self,
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<InsertSummary> {
-        let mut rest = pin!(batches.map(rows::from_source).fuse());
+        let (insert, stage) = self.stage().await?;
+        stage.finish(insert.send(batches.map(rows::from_source)).await).await
+    }
+
+    async fn send(mut self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {
+        let tally = self.tally.take();
+        let counted = move |batch: RecordBatch| tally.iter().try_for_each(|tally| tally.add(&batch)).map(|()| batch);
+        let mut rest = pin!(batches.map(move |batch| batch.and_then(&counted)).fuse());
         let cancel = self.request.cancel.clone();
         let prepared = unless_cancelled(cancel.as_ref(), async {
             let first = rest.next().await.transpose()?;
@@ -164,7 +191,7 @@ impl Insert {
             Ok((first, steps))
         });
         let (first, steps) = prepared.await.map_err(|error| error.note("no rows were stored"))?;
-        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| steps.apply(batch?));
+        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| steps.apply(batch?).map(Rows::Arrow));
         rows::send(&self.client, &self.request, self.conversions, batches).await.map_err(|error| match error.code() {
             Some(NO_SUCH_COLUMN) => error.note(SKIP_ADVICE),
             _ => error,

@@ -2,9 +2,11 @@
 
 mod batches;
 mod cancel;
+mod clauses;
 mod columns;
 mod config;
 mod connection;
+mod copy;
 mod create;
 mod defaults;
 mod dial;
@@ -26,6 +28,7 @@ mod request;
 mod retry;
 mod rows;
 mod script;
+pub(crate) mod staging;
 mod statement;
 mod summary;
 mod table_name;
@@ -41,12 +44,14 @@ use arrow::datatypes::SchemaRef;
 pub use batches::Batches;
 pub use cancel::CancelHandle;
 pub use config::Config;
+pub use copy::{CopyProgress, CopySummary, CopyTable};
 pub use create::CreateTable;
 pub use insert::{Insert, InsertSummary};
 pub use inserter::{Inserter, InserterOptions};
 pub use parameter::Parameter;
 pub use query::Query;
 pub use script::ScriptStatement;
+pub use staging::{Replace, wait_for_clean_up};
 pub use summary::Summary;
 pub use table_name::TableName;
 
@@ -122,6 +127,11 @@ impl Client {
         CreateTable::new(self, table.into(), schema.into())
     }
 
+    /// Begins copying a table to the server of another client.
+    pub fn copy_table(&self, table: impl Into<TableName>, to: &Self) -> CopyTable {
+        CopyTable::new(self, table.into(), to)
+    }
+
     /// Opens a connection outside the pool, on which settings, `USE` and temporary tables last.
     pub async fn session(&self) -> Result<Session> {
         Ok(Session(Self { pinned: Some(self.shared.pool.pin().await?), ..self.clone() }))
@@ -182,12 +192,10 @@ impl Client {
     }
 
     /// How many statements can run side by side.
-    #[cfg(feature = "store")]
     pub(crate) fn most_at_once(&self) -> usize {
         if self.is_session() { 1 } else { self.config().pool_size.min(self.settings().most_at_once()) }
     }
 
-    #[cfg(feature = "store")]
     pub(crate) fn is_session(&self) -> bool {
         self.pinned.is_some()
     }

@@ -9,7 +9,7 @@ use super::exchange::Exchange;
 use super::overrides::is_refusal;
 use super::request::{Request, request_options};
 use super::retry::{Retries, with_outcome};
-use super::rows::{self, Conversions};
+use super::rows::{self, Conversions, Rows};
 use super::statement::{Kind, Statement};
 use super::{Batches, Client, InsertSummary, Parameter, Summary};
 use crate::convert::{BatchDecoder, Mapping};
@@ -141,7 +141,7 @@ impl Query {
         self,
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<InsertSummary> {
-        let batches = std::pin::pin!(batches.map(rows::from_source));
+        let batches = std::pin::pin!(batches.map(rows::from_source).map_ok(Rows::Arrow));
         rows::send(&self.client, &self.request, Conversions::default(), batches).await
     }
 }

@@ -14,15 +14,16 @@ use super::request::Request;
 use super::retry::Retries;
 use super::statement::Statement;
 use super::{Client, InsertSummary, Summary};
+use crate::convert::{BatchDecoder, Encoder, Mapping};
 use crate::error::{bail, error};
 use crate::io::Sender;
-use crate::native::Header;
+use crate::native::{Block, Column, Header};
 use crate::protocol::Packet;
 use crate::protocol::data::DataPacket;
 use crate::release::{Feature, Release};
 use crate::revision::Gate;
 use crate::types::Zone;
-use crate::{BoxError, Compression, Error, ErrorKind, Result};
+use crate::{BoxError, Compression, Error, ErrorKind, Limits, ReadOptions, Result};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Conversions {
@@ -30,6 +31,35 @@ pub(crate) struct Conversions {
     pub text_is_json: bool,
     pub cast: bool,
     pub null_as_default: bool,
+}
+
+pub(super) enum Rows {
+    /// Its columns match by name.
+    Arrow(RecordBatch),
+    /// Its columns match by position. They pass through Arrow only if their types are not the target's.
+    Native(Block),
+}
+
+impl Rows {
+    /// The columns, and how many rows they have.
+    fn encode(self, headers: &[Arc<Header>], encoder: &Encoder, first_row: usize) -> Result<(Vec<Column>, usize)> {
+        let mut block = match self {
+            Self::Native(block) => block,
+            Self::Arrow(batch) => {
+                let (batch, rows) = (in_order_of(headers, &batch)?, batch.num_rows());
+                return Ok((if rows == 0 { Vec::new() } else { encoder.batch(headers, &batch, first_row)? }, rows));
+            }
+        };
+        if block.headers.iter().map(|own| &own.ty).eq(headers.iter().map(|wanted| &wanted.ty)) {
+            let columns = block.columns.into_iter().map(|column| column.expand(&mut block.budget));
+            return Ok((columns.collect::<Result<_>>()?, block.rows));
+        }
+        block.headers =
+            block.headers.iter().zip(headers).map(|(own, wanted)| Header::new(&wanted.name, own.ty.clone())).collect();
+        let mapping = Mapping::new(&ReadOptions::for_any_value(), Zone::utc());
+        let batch = BatchDecoder::new(mapping, &block.headers, &Limits::default())?.decode(block)?;
+        Self::Arrow(batch).encode(headers, encoder, first_row)
+    }
 }
 
 /// What the server may have got.
@@ -47,7 +77,7 @@ pub(super) async fn send(
     client: &Client,
     request: &Request,
     conversions: Conversions,
-    batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    batches: impl Stream<Item = Result<Rows>> + Unpin,
 ) -> Result<InsertSummary> {
     let mut sent = Sent::default();
     let outcome =
@@ -67,7 +97,7 @@ async fn run(
     client: &Client,
     request: &Request,
     conversions: Conversions,
-    mut batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    mut batches: impl Stream<Item = Result<Rows>> + Unpin,
     sent: &mut Sent,
 ) -> Result<InsertSummary> {
     let (mut summary, mut retries) = (Summary::default(), Retries::new(client));
@@ -93,14 +123,12 @@ async fn run(
     let Connection { sender, receiver, codec, phase, .. } = &mut *exchange.connection;
     let writing = async {
         while let Some(batch) = hold.while_waiting(batches.next()).await {
-            let batch = batch?;
-            let batch = in_order_of(&headers, &batch)?;
-            if batch.num_rows() == 0 {
+            let (columns, rows) = batch?.encode(&headers, &encoder, sent.rows as usize)?;
+            if rows == 0 {
                 continue;
             }
-            let columns = encoder.batch(&headers, &batch, sent.rows as usize)?;
-            let packet = DataPacket::new("", dialect, &headers, &columns, batch.num_rows())?;
-            (*phase, sent.rows) = (Phase::HoldingRows, sent.rows + batch.num_rows() as u64);
+            let packet = DataPacket::new("", dialect, &headers, &columns, rows)?;
+            (*phase, sent.rows) = (Phase::HoldingRows, sent.rows + rows as u64);
             write(sender, &packet, *codec).await?;
         }
         // This too can meet a full socket, which drains only while the replies are read.

@@ -68,6 +68,11 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Types that hold every value of a column, for rows on their way into another table.
+    pub(crate) fn for_any_value() -> Self {
+        Self::default().strings(StringLayout::Binary).widen_decimals(true)
+    }
+
     /// Sets the layout of every String, at any depth.
     pub fn strings(mut self, layout: StringLayout) -> Self {
         self.strings = layout;

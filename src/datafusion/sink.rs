@@ -18,7 +18,7 @@ use super::TableOptions;
 use super::fan_out::fan_out;
 use super::remote::{Column, Profile};
 use super::scan::pick_columns;
-use crate::{Client, Error, ErrorKind, Insert, TableName, quote};
+use crate::{Client, Error, ErrorKind, Insert, Replace, TableName, quote};
 
 /// The field metadata that tells a column which an INSERT omits from one that it sets to NULL.
 const OMITTED_KEY: &str = "arrowhouse.omitted";
@@ -89,13 +89,18 @@ impl InsertTarget {
         Ok(given)
     }
 
-    pub(super) fn plan(&self, input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    pub(super) fn plan(
+        &self,
+        input: Arc<dyn ExecutionPlan>,
+        replace: Option<Replace>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         let input = pick_columns(&self.given_columns(&input.schema())?, input)?;
         let sink = ClickHouseSink {
             client: self.client.clone(),
             table: self.table.clone(),
             settings: self.options.settings.clone(),
             connections: self.connections()?,
+            replace,
             schema: input.schema(),
         };
         Ok(Arc::new(DataSinkExec::new(input, Arc::new(sink), None)))
@@ -120,14 +125,17 @@ struct ClickHouseSink {
     table: TableName,
     settings: Vec<(String, String)>,
     connections: usize,
+    replace: Option<Replace>,
     schema: SchemaRef,
 }
 
 impl ClickHouseSink {
-    async fn connect(&self) -> crate::Result<Insert> {
+    async fn write(&self, insert: Insert, batches: SendableRecordBatchStream) -> crate::Result<u64> {
         // The scans that feed this insert may need every connection of the pool.
-        let insert = self.client.outside_pool().await?.insert(self.table.clone()).text_is_json();
-        Ok(self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value)))
+        match self.connections {
+            1 => Ok(insert.outside_pool().await?.stream(batches).await?.rows),
+            several => fan_out(try_join_all((0..several).map(|_| insert.outside_pool())).await?, batches).await,
+        }
     }
 }
 
@@ -138,16 +146,17 @@ impl DataSink for ClickHouseSink {
     }
 
     async fn write_all(&self, batches: SendableRecordBatchStream, _context: &Arc<TaskContext>) -> Result<u64> {
-        Ok(match self.connections {
-            1 => self.connect().await?.stream(batches).await?.rows,
-            several => fan_out(try_join_all((0..several).map(|_| self.connect())).await?, batches).await?,
-        })
+        let insert = self.client.for_scans().insert(self.table.clone()).text_is_json();
+        let insert = self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value));
+        let (insert, stage) = self.replace.into_iter().fold(insert, Insert::replace).stage().await?;
+        Ok(stage.finish(self.write(insert, batches).await).await?)
     }
 }
 
 impl DisplayAs for ClickHouseSink {
     fn fmt_as(&self, _format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
         let columns: Vec<_> = self.schema.fields().iter().map(|field| quote::identifier(field.name())).collect();
-        write!(f, "ClickHouse sql=INSERT INTO {} ({})", self.table, columns.join(", "))
+        write!(f, "ClickHouse sql=INSERT INTO {} ({})", self.table, columns.join(", "))?;
+        self.replace.map_or(Ok(()), |what| write!(f, ", replace={what}"))
     }
 }

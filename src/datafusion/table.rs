@@ -46,9 +46,8 @@ impl ClickHouseTable {
 
     pub(super) fn target(&self, operation: InsertOp) -> Result<&InsertTarget> {
         match (&self.target, operation) {
-            (Some(target), InsertOp::Append) => Ok(target),
+            (Some(target), InsertOp::Append | InsertOp::Overwrite) => Ok(target),
             (None, _) => not_impl_err!("cannot insert into a table that is the result of a ClickHouse query"),
-            (_, InsertOp::Overwrite) => refuse("INSERT OVERWRITE"),
             (_, InsertOp::Replace) => refuse("REPLACE INTO"),
         }
     }
@@ -132,7 +131,7 @@ impl TableProvider for ClickHouseTable {
         input: Arc<dyn ExecutionPlan>,
         operation: InsertOp,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        self.target(operation)?.plan(input)
+        self.target(operation)?.plan(input, replaced_by(operation))
     }
 
     // DataFusion's optimizer can drop a predicate before it arrives here, so these would touch every row.
@@ -147,6 +146,10 @@ impl TableProvider for ClickHouseTable {
     async fn truncate(&self, _: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
         refuse("TRUNCATE")
     }
+}
+
+pub(super) fn replaced_by(operation: InsertOp) -> Option<crate::Replace> {
+    (operation == InsertOp::Overwrite).then_some(crate::Replace::Table)
 }
 
 pub(super) fn refuse<T>(statement: &str) -> Result<T> {

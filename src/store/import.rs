@@ -32,7 +32,13 @@ impl Insert {
     ///
     /// After a failure no further file begins, and those under way finish. The error says which are loaded.
     pub async fn files(self, files: &Files) -> Result<ImportSummary> {
-        let (files, has_failed) = (&files.for_insert(&self).await?, AtomicBool::new(false));
+        let files = files.for_insert(&self).await?;
+        let (insert, stage) = self.stage().await?;
+        stage.finish(insert.load_all(&files).await).await
+    }
+
+    async fn load_all(&self, files: &Files) -> Result<ImportSummary> {
+        let has_failed = AtomicBool::new(false);
         let loads = (0..files.files.len()).map(|index| self.load(files, index, &has_failed));
         let concurrency = files.concurrency.min(self.most_at_once());
         let mut outcomes: Vec<_> =

@@ -185,6 +185,10 @@ async fn an_insert_is_published_whole_or_refused() {
     let summary = "SELECT count(), uniqExact(n), countIf(s = toString(n) AND d = 'filled') FROM copy";
     assert_eq!((db.text(summary).await, tables(&db).await), ("60001\t60001\t60001".into(), "['copy','events']".into()));
 
+    for (rows, expected) in [("n < 2", "2\t2\t2"), ("s ~ 'none'", "0\t0\t0")] {
+        cluster.sql(&db, &format!("INSERT OVERWRITE copy (s, n) SELECT s, n FROM events WHERE {rows}")).text();
+        assert_eq!((db.text(summary).await, tables(&db).await), (expected.into(), "['copy','events']".into()));
+    }
     cluster.sql(&db, "DELETE FROM copy").fails_with("DELETE is not supported");
     db.run("CREATE MATERIALIZED VIEW seen ENGINE = Memory AS SELECT n FROM copy").await;
     insert("SELECT s, n FROM events").fails_with("materialized views (seen)");

@@ -15,6 +15,7 @@ mod command_scripts;
 #[cfg(feature = "cli")]
 mod command_sql;
 mod conversions;
+mod copy;
 mod create_table;
 #[cfg(feature = "datafusion")]
 mod datafusion;
@@ -26,6 +27,8 @@ mod dynamic_and_json;
 mod faults;
 mod insert;
 mod inserter;
+#[cfg(feature = "cli-lite")]
+mod killed;
 mod local_server;
 mod long_term;
 mod null_as_default;
@@ -41,6 +44,7 @@ mod replicas;
 mod revisions;
 mod scripted;
 mod security;
+mod staged;
 #[cfg(feature = "store")]
 mod store;
 mod support;

@@ -31,6 +31,9 @@ struct State {
     open: JoinSet<std::io::Result<()>>,
     is_down: bool,
     holds_requests: bool,
+    /// How many statements that change something may still get their reply.
+    changes_left: Option<usize>,
+    is_paused: bool,
 }
 
 pub struct Relay {
@@ -93,6 +96,15 @@ impl Relay {
         self.state.lock().unwrap().holds_requests = hold;
     }
 
+    /// Sends on `changes` statements that change something and one more, and from then on drops all that comes.
+    pub fn pause_after(&self, changes: usize) {
+        self.state.lock().unwrap().changes_left = Some(changes);
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.state.lock().unwrap().is_paused
+    }
+
     pub fn recording(&self) -> Vec<u8> {
         self.state.lock().unwrap().reply.clone()
     }
@@ -115,7 +127,9 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
                     std::future::pending().await
                 }
             }
-            to_client.write_all(&buffer[..len]).await?;
+            if !state.lock().unwrap().is_paused {
+                to_client.write_all(&buffer[..len]).await?;
+            }
         }
         Ok(())
     };
@@ -125,7 +139,9 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
             if state.lock().unwrap().holds_requests {
                 std::future::pending().await
             }
-            to_server.write_all(&buffer[..len]).await?;
+            if state.lock().unwrap().passes(&buffer[..len]) {
+                to_server.write_all(&buffer[..len]).await?;
+            }
         }
         Ok(())
     };
@@ -136,6 +152,17 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
 }
 
 impl State {
+    fn passes(&mut self, request: &[u8]) -> bool {
+        let (was_paused, text) = (self.is_paused, String::from_utf8_lossy(&request[..request.len().min(4096)]));
+        if let Some(left) = &mut self.changes_left
+            && ["CREATE TABLE", "ALTER TABLE", "INSERT INTO", "DROP TABLE"].iter().any(|verb| text.contains(verb))
+        {
+            self.is_paused |= *left == 0;
+            *left = left.saturating_sub(1);
+        }
+        !was_paused
+    }
+
     /// Returns the damage that falls within `bytes`, with its position there.
     fn record(&mut self, bytes: &[u8]) -> Damage {
         let start = self.reply.len();

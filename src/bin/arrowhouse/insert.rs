@@ -3,21 +3,22 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use arrowhouse::CreateTable;
+use arrowhouse::{CancelHandle, CreateTable, Replace};
 use clap::Args;
 use futures::TryStreamExt;
 
-use crate::Result;
 use crate::args::Server;
 use crate::input::Input;
-use crate::meter::{Verbosity, counted};
+use crate::meter::{Meter, Verbosity, counted};
 use crate::reading::Reading;
+use crate::{Result, interrupt};
 
 const UNKNOWN_TABLE: i32 = 60;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   arrowhouse insert events 's3://lake/events/*.parquet' --create --order-by 'site, time'
+  arrowhouse insert events lake/day=2026-01-01 --replace partitions
   arrowhouse insert sales sales.csv.gz --date-format %d/%m/%Y
   arrowhouse query 'SELECT * FROM events' --format arrow | arrowhouse insert events_copy -")]
 pub struct Insert {
@@ -43,6 +44,14 @@ pub struct Insert {
     /// The new table's partitioning key [default: none]
     #[arg(long, value_name = "KEY", requires = "create")]
     partition_by: Option<String>,
+
+    /// Show no row until every input has loaded. After a failure, the same command stores each row once
+    #[arg(long)]
+    atomic: bool,
+
+    /// Like --atomic, and replace the `partitions` that the input has rows for, or the whole `table`
+    #[arg(long, value_name = "WHAT")]
+    replace: Option<Replace>,
 
     /// Drop the fractions of a second that a column cannot hold
     #[arg(long)]
@@ -98,22 +107,25 @@ impl Insert {
             let table = self.order_by.into_iter().fold(table, CreateTable::order_by);
             self.partition_by.into_iter().fold(table, CreateTable::partition_by).execute().await?;
         }
-        let meter = input.meter(&self.verbosity);
-        match input {
-            Input::Files(files) => {
-                let bytes = files.bytes();
-                let summary = insert.files(&files.concurrency(self.jobs.get())).await?;
-                meter.finish_with(
-                    summary.rows,
-                    bytes,
-                    &format!(" from {}", counted(summary.files.len() as u64, "file")),
-                );
-            }
-            Input::Pipe(reader) => {
-                insert.stream(reader.ahead().inspect_ok(|batch| meter.count(batch))).await?;
-                meter.finish();
-            }
-        }
-        Ok(())
+        let cancel = CancelHandle::default();
+        let insert = self.replace.into_iter().fold(insert.atomic(self.atomic), arrowhouse::Insert::replace);
+        let (is_staged, meter) = (self.atomic || self.replace.is_some(), input.meter(&self.verbosity));
+        let loading = load(insert.cancel_with(&cancel), input, self.jobs.get(), meter);
+        if is_staged { interrupt::or_cancel(&cancel, loading).await } else { loading.await }
     }
+}
+
+async fn load(insert: arrowhouse::Insert, input: Input, jobs: usize, meter: Meter) -> Result {
+    match input {
+        Input::Files(files) => {
+            let bytes = files.bytes();
+            let summary = insert.files(&files.concurrency(jobs)).await?;
+            meter.finish_with(summary.rows, bytes, &format!(" from {}", counted(summary.files.len() as u64, "file")));
+        }
+        Input::Pipe(reader) => {
+            insert.stream(reader.ahead().inspect_ok(|batch| meter.count(batch))).await?;
+            meter.finish();
+        }
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 use std::{process, thread};
 
+use arrowhouse::CancelHandle;
 use tokio::runtime::Builder;
 use tokio::sync::watch;
 
@@ -68,6 +69,16 @@ pub async fn or_drop(work: impl Future<Output = Result>) -> Result {
         outcome = &mut work => outcome,
         () = signal => if TIDY_PARTS.load(Ordering::SeqCst) > parts { work.await } else { Err("interrupted".into()) },
     }
+}
+
+/// Stops `work` through its handle at a signal, and waits for it to clean up.
+pub async fn or_cancel<T>(handle: &CancelHandle, work: impl Future<Output = T>) -> T {
+    let (signal, mut work) = (with_time_to_clean_up(), std::pin::pin!(work));
+    tokio::select! {
+        outcome = &mut work => return outcome,
+        () = signal => handle.cancel(),
+    }
+    work.await
 }
 
 /// The exit status, if a signal has come.

@@ -6,6 +6,7 @@ mod bare_names;
 #[cfg(feature = "ballista")]
 mod cluster;
 mod convert;
+mod copy;
 mod input;
 mod insert;
 mod interrupt;
@@ -48,6 +49,8 @@ enum Verb {
     Sql(sql::Sql),
     /// Load Parquet, Arrow, Native, CSV, TSV or JSON Lines files into a table
     Insert(insert::Insert),
+    /// Copy a table to another server
+    Copy(copy::Copy),
     /// Print or convert such files, with no server
     Convert(convert::Convert),
     /// Run the scheduler of a Ballista cluster
@@ -63,18 +66,24 @@ enum Verb {
 
 fn main() -> ExitCode {
     let outcome = Verb::try_parse().map(run);
-    if let Some(status) = interrupt::status() {
-        return status.into();
-    }
+    let interruption = interrupt::status().map(ExitCode::from);
     let message = match outcome {
+        // Work that ended in spite of a signal must not be taken for undone, and run again.
         Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(error)) if interruption.is_some() && !may_have_taken_effect(&error) => {
+            return interruption.unwrap_or_default();
+        }
         Ok(Err(error)) if error.is::<output::Closed>() => return ExitCode::SUCCESS,
         Ok(Err(error)) => reading::with_flags(format!("error: {error}")),
         Err(usage) if usage.use_stderr() => usage.to_string(),
         Err(help) => help.exit(),
     };
     let _ = writeln!(io::stderr(), "{}", secrets::hide(message).trim_end());
-    ExitCode::FAILURE
+    interruption.unwrap_or(ExitCode::FAILURE)
+}
+
+fn may_have_taken_effect(error: &BoxError) -> bool {
+    error.downcast_ref().is_some_and(arrowhouse::Error::may_have_taken_effect)
 }
 
 fn run(verb: Verb) -> Result {
@@ -83,6 +92,7 @@ fn run(verb: Verb) -> Result {
         #[cfg(feature = "datafusion")]
         Verb::Sql(sql) => run_to_end(Builder::new_multi_thread(), sql.run()),
         Verb::Insert(insert) => run_to_end(Builder::new_multi_thread(), insert.run()),
+        Verb::Copy(copy) => run_to_end(Builder::new_current_thread(), copy.run()),
         Verb::Convert(convert) => run_to_end(Builder::new_current_thread(), convert.run()),
         #[cfg(feature = "ballista")]
         Verb::Scheduler(scheduler) => block_on(Builder::new_multi_thread(), scheduler.run()),

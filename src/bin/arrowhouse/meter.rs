@@ -7,9 +7,9 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use arrowhouse::Progress;
 use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::store::Files;
+use arrowhouse::{CopyProgress, Progress};
 use clap::Args;
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -36,6 +36,12 @@ impl From<Progress> for Reading {
     fn from(Progress { read_rows, read_bytes, total_rows, .. }: Progress) -> Self {
         let text = format!("{} rows read, {}", HumanCount(read_rows), HumanBytes(read_bytes));
         Self { done: read_rows, total: total_rows, text }
+    }
+}
+
+impl From<CopyProgress> for Reading {
+    fn from(CopyProgress { rows, total_rows, .. }: CopyProgress) -> Self {
+        Self { done: rows, total: total_rows, text: format!("{} of {}", HumanCount(rows), counted(total_rows, "row")) }
     }
 }
 
@@ -103,10 +109,14 @@ impl Meter {
     }
 
     pub fn finish_with(self, rows: u64, bytes: u64, place: &str) {
+        self.finish_saying(&format!("{}, {}{place}", counted(rows, "row"), HumanBytes(bytes)));
+    }
+
+    pub fn finish_saying(self, what: &str) {
         let (is_shown, seconds) = (self.ticker.is_some(), self.started.elapsed().as_secs_f64());
         drop(self);
         if is_shown {
-            let _ = writeln!(io::stderr(), "{}, {}{place} in {seconds:.2} s", counted(rows, "row"), HumanBytes(bytes));
+            let _ = writeln!(io::stderr(), "{what} in {seconds:.2} s");
         }
     }
 }

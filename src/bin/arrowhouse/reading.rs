@@ -7,7 +7,9 @@ use crate::Result;
 use crate::args::assignment;
 
 /// The library's options that errors name, each of which is a flag here.
-const OPTIONS: [&str; 13] = [
+const OPTIONS: &[&str] = &[
+    "replace",
+    "append",
     "input_format",
     "delimiter",
     "no_header",

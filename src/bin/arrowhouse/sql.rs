@@ -91,6 +91,8 @@ impl Sql {
         let outcome = interrupt::or_drop(work).await;
         #[cfg(feature = "ballista")]
         arrowhouse::datafusion::ballista::wait_for_jobs(&context).await;
+        drop(context);
+        arrowhouse::wait_for_clean_up().await;
         outcome
     }
 

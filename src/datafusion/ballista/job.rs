@@ -58,7 +58,7 @@ impl JobExec {
         let last = match (outcome, &self.publisher) {
             (None, Some(publisher)) => return publisher.clean_up().await,
             (Some(outcome), Some(publisher)) => {
-                let staged = outcome.map_err(|error| error!(Source, "{}; no rows were stored", error.message()));
+                let staged = outcome.map_err(|error| error!(Source, "{}", error.message()));
                 publisher.finish(staged).await.map_err(DataFusionError::from).and_then(|rows| {
                     Ok(RecordBatch::try_new(self.schema(), vec![Arc::new(UInt64Array::from(vec![rows]))])?)
                 })

@@ -123,6 +123,9 @@ pub(super) struct Insert {
     pub table: String,
     #[prost(string, tag = "4")]
     pub staging: String,
+    /// The staging table's, if it is not the target's.
+    #[prost(string, optional, tag = "5")]
+    pub engine: Option<String>,
 }
 
 impl Node {

@@ -29,7 +29,7 @@ use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::datafusion::ClickHouseTable;
 use crate::datafusion::planner::scan_in_place_of;
-use crate::datafusion::table::refuse;
+use crate::datafusion::table::{refuse, replaced_by};
 use crate::error::error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -147,7 +147,7 @@ async fn prepare_insert(statement: &DmlStatement) -> Result<Publisher> {
     let WriteOp::Insert(operation) = statement.op else { return refuse(&statement.op.to_string().to_uppercase()) };
     let provider = source_as_provider(&statement.target)?;
     let target = table(&provider).target(operation)?;
-    Ok(Publisher::prepare(&target.profile(), target.table()).await?)
+    Ok(Publisher::prepare(&target.profile(), target.table(), replaced_by(operation)).await?)
 }
 
 /// The insert of only the columns that were given, so that the server fills in the rest.

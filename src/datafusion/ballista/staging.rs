@@ -19,6 +19,7 @@ use tokio::runtime::Handle;
 
 use super::credentials::Credentials;
 use super::messages::Insert;
+use crate::client::staging::{self, Tally};
 use crate::{Query, TableName};
 
 const TABLE_ALREADY_EXISTS: i32 = 57;
@@ -49,12 +50,12 @@ impl StagedInsert {
         let client = self.credentials.client(&message.server, 0).await?.for_scans();
         let execute = async |sql: String| client.query(sql).allowing_any_type().execute().await;
         let _tidy = DropTable(client.query(format!("DROP TABLE IF EXISTS {attempt}")), Handle::current());
-        execute(format!("CREATE TABLE {attempt} AS {}", message.name(&message.table))).await?;
-        let insert = client.outside_pool().await?.insert(attempt.clone()).text_is_json();
+        staging::create(&client, &attempt, &message.name(&message.table), message.engine.as_deref()).await?;
+        let (insert, tally) = (client.outside_pool().await?.insert(attempt.clone()).text_is_json(), Tally::new(None));
         let insert = message.server.settings.iter().fold(insert, |insert, it| insert.setting(&it.name, &it.value));
-        let rows = insert.setting("async_insert", 0).stream(batches).await?.rows;
+        let rows = insert.into_staging(attempt.clone(), &tally).stream(batches).await?.rows;
         // Merges may lower the table's own count.
-        execute(format!("ALTER TABLE {attempt} MODIFY COMMENT '{rows}'")).await?;
+        execute(format!("ALTER TABLE {attempt} MODIFY COMMENT '{}'", tally.content())).await?;
         match execute(format!("RENAME TABLE {attempt} TO {}", message.name(&message.staging))).await {
             Err(error) if error.code() != Some(TABLE_ALREADY_EXISTS) => Err(error),
             _ => Ok(rows),

@@ -10,7 +10,7 @@
 
 use std::sync::Arc;
 
-use super::{Column, Dynamic, Offsets, Reader, Strings, Writer, dynamic, string};
+use super::{Column, Dynamic, Offsets, Reader, Strings, Writer, dynamic, string, variant};
 use crate::Result;
 use crate::bytes::Put;
 use crate::error::bail;
@@ -87,27 +87,30 @@ pub(super) async fn read(reader: &mut Reader<'_>, ty: &JsonType, rows: usize) ->
     Ok(Column::Json(Box::new(Json { typed, dynamic_paths: paths, dynamic, shared_ends, shared_paths, shared_values })))
 }
 
-/// Columns that we build keep every path that is not typed in their shared data.
 pub(super) fn write_prefix(writer: &mut Writer<'_>, ty: &JsonType, column: &Column) -> Result<()> {
     let Column::Json(json) = column else {
         writer.out.put_u64(TEXT);
         return Ok(());
     };
     writer.out.put_u64(V1);
-    writer.out.put(&[0, 0]);
-    ty.typed_paths.iter().zip(&json.typed).try_for_each(|((_, ty), typed)| writer.prefix(ty, typed))
+    writer.out.put_len(json.dynamic_paths.len());
+    writer.out.put_len(json.dynamic_paths.len());
+    json.dynamic_paths.iter().for_each(|path| writer.out.put_string(path));
+    ty.typed_paths.iter().zip(&json.typed).try_for_each(|((_, ty), typed)| writer.prefix(ty, typed))?;
+    json.dynamic.iter().try_for_each(|path| dynamic::write_prefix(writer, path))
 }
 
 pub(super) fn write(writer: &mut Writer<'_>, ty: &JsonType, column: &Column) -> Result<()> {
     match column {
         Column::Strings(texts) => string::write_prefixed(writer.out, texts),
-        Column::Json(json) if json.dynamic.is_empty() => {
+        Column::Json(json) => {
             ty.typed_paths.iter().zip(&json.typed).try_for_each(|((_, ty), typed)| writer.data(ty, typed))?;
+            json.dynamic.iter().try_for_each(|path| variant::write(writer, path.member_types(), &path.variant))?;
             json.shared_ends.write(writer.out);
             string::write_prefixed(writer.out, &json.shared_paths);
             string::write_prefixed(writer.out, &json.shared_values);
         }
-        _ => bail!(Unsupported, "JSON with dynamic paths cannot be written"),
+        _ => bail!(Unsupported, "a column does not have the layout of JSON"),
     }
     Ok(())
 }

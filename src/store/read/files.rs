@@ -162,7 +162,7 @@ impl Files {
                 file.folder_columns = file.folder_columns.clone().for_target(&file.object, &target);
             }
         }
-        Ok(Self { files: files.into(), options: options.read_options(FileOptions::for_any_value()), ..self.clone() })
+        Ok(Self { files: files.into(), options: options.read_options(ReadOptions::for_any_value()), ..self.clone() })
     }
 
     /// Sets how many files an insert loads at once. The default is 4.

@@ -7,7 +7,7 @@ use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use futures::StreamExt;
 
-use super::{FileOptions, Object, Reader, Target};
+use super::{Object, Reader, Target};
 use crate::Result;
 use crate::convert::parse::{Builder, Finisher, parsed_type};
 use crate::native::Header;
@@ -124,7 +124,8 @@ fn parsed(name: &str, text: Option<&[u8]>, ty: &Type, target: &Target) -> Result
         Some(text) => builder.push_text(text, &target.rules.with_point())?,
         None => builder.push_default(),
     }
-    let finisher = Finisher::new(vec![Header::new(name, ty)], &FileOptions::for_any_value(), &target.rules.zone)?;
+    let finisher =
+        Finisher::new(vec![Header::new(name, ty)], &crate::ReadOptions::for_any_value(), &target.rules.zone)?;
     let batch = finisher.batch(vec![builder.finish()?], 1)?;
     Ok((batch.schema_ref().fields()[0].clone(), batch.column(0).clone()))
 }

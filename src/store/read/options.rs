@@ -163,13 +163,9 @@ impl FileOptions {
     /// Those for an insert carry every value that a file can hold.
     pub(super) fn native_options(&self) -> ReadOptions {
         match self.target {
-            Some(_) => Self::for_any_value(),
+            Some(_) => ReadOptions::for_any_value(),
             None => self.read.clone(),
         }
-    }
-
-    pub(in crate::store) fn for_any_value() -> ReadOptions {
-        ReadOptions::default().strings(StringLayout::Binary).widen_decimals(true)
     }
 
     /// The field of a column whose type is named.

@@ -52,7 +52,6 @@ async fn statements_that_change_stored_rows_are_refused() {
         ("DELETE FROM t WHERE false", "DELETE is not supported"),
         ("UPDATE t SET id = 2", "UPDATE is not supported"),
         ("TRUNCATE TABLE t", "TRUNCATE is not supported"),
-        ("INSERT OVERWRITE t VALUES (2)", "INSERT OVERWRITE is not supported"),
     ] {
         assert_fails(&ctx, sql, says).await;
     }
@@ -77,4 +76,17 @@ async fn several_connections_share_an_insert_and_its_failure() {
 
     let with_token = session_at(&db.url("default", ""), options.setting("insert_deduplication_token", "x")).await;
     assert_fails(&with_token, "INSERT INTO t VALUES (1)", "insert_deduplication_token").await;
+}
+
+#[tokio::test]
+async fn insert_overwrite_replaces_all_rows_and_may_read_them() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (n Int32) ENGINE = MergeTree PARTITION BY n ORDER BY n").await;
+    db.run("INSERT INTO t VALUES (1), (2)").await;
+    let ctx =
+        session_at(&db.url("default", ""), TableOptions::default().insert_connections(2.try_into().unwrap())).await;
+    assert_eq!(rows(&ctx, "INSERT OVERWRITE t SELECT n + 1 FROM t").await, "2");
+    assert_fails(&ctx, "INSERT OVERWRITE t SELECT 6 / (n - 3) FROM t", "no rows were stored").await;
+    assert_eq!(db.text("SELECT arraySort(groupArray(n)) FROM t").await, "[2,3]");
+    assert_eq!(db.text(crate::staged::OTHER_TABLES).await, "0");
 }

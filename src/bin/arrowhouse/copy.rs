@@ -1,0 +1,89 @@
+//! `arrowhouse copy`
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+
+use arrowhouse::{CancelHandle, Client, CopyProgress, CopyTable, Replace};
+use clap::Args;
+
+use crate::args::{Server, config};
+use crate::meter::{Meter, Verbosity, counted};
+use crate::{Result, interrupt};
+
+#[derive(Args)]
+#[command(
+    after_help = "A copy that has failed can be run again. By default it passes over the partitions that have the same rows \
+already, and refuses to begin if one has other rows.
+
+Examples:
+  arrowhouse copy events --to clickhouse://new-host/logs --create
+  arrowhouse copy events --to clickhouse://new-host/logs --where 'day >= yesterday()' --replace partitions"
+)]
+pub struct Copy {
+    /// The table on the server of --url, as `table` or `database.table`
+    table: String,
+
+    /// The target's server and database. CLICKHOUSE_USER and CLICKHOUSE_PASSWORD fill in what it leaves out
+    #[arg(long, value_name = "URL", env = "CLICKHOUSE_TO_URL", hide_env_values = true)]
+    to: String,
+
+    /// The target's name [default: the source's]
+    #[arg(long, value_name = "TABLE")]
+    to_table: Option<String>,
+
+    /// Create the target with the source's engine, keys, codecs, defaults and indexes, unless it exists
+    #[arg(long)]
+    create: bool,
+
+    /// Copy only the rows that meet this condition, in ClickHouse's SQL
+    #[arg(long = "where", value_name = "CONDITION")]
+    filter: Option<String>,
+
+    /// Replace the `partitions` that there are rows for, or the whole `table`
+    #[arg(long, value_name = "WHAT")]
+    replace: Option<Replace>,
+
+    /// Skip the partitions that have as many rows in the target, without comparing them
+    #[arg(long)]
+    skip_existing: bool,
+
+    /// Add the rows whatever the target has
+    #[arg(long, conflicts_with_all = ["replace", "skip_existing"])]
+    append: bool,
+
+    /// How many partitions are copied at once
+    #[arg(short, long, value_name = "N", default_value = "4")]
+    jobs: NonZeroUsize,
+
+    #[command(flatten)]
+    verbosity: Verbosity,
+
+    #[command(flatten)]
+    server: Server,
+}
+
+impl Copy {
+    pub async fn run(self) -> Result {
+        let (source, cancel) = (self.server.connect().await?, CancelHandle::default());
+        let target = Client::with_config(config(&self.to)?).await.map_err(|error| format!("--to: {error}"))?;
+        let copy = source.copy_table(&*self.table, &target).create(self.create).concurrency(self.jobs.get());
+        let copy = copy.skip_existing(self.skip_existing).append(self.append).cancel_with(&cancel);
+        let copy = self.to_table.into_iter().fold(copy, CopyTable::target_table);
+        let copy = self.filter.into_iter().fold(copy, CopyTable::filter);
+        let copy = self.replace.into_iter().fold(copy, CopyTable::replace);
+        let latest = Arc::new(Mutex::new(CopyProgress::default()));
+        let shown = latest.clone();
+        let meter = Meter::start(&self.verbosity, move || shown.lock().map(|it| (*it).into()).unwrap_or_default());
+        let copy = copy.on_progress(move |progress| drop(latest.lock().map(|mut latest| *latest = progress)));
+        let summary = interrupt::or_cancel(&cancel, copy.execute()).await?;
+        let (copied, skipped) = (counted(summary.partitions as u64, "partition"), summary.skipped_partitions);
+        meter.finish_saying(&format!("{} from {copied}, {skipped} skipped,", counted(summary.rows, "row")));
+        if !summary.omitted_settings.is_empty() {
+            let settings = summary.omitted_settings.join(", ");
+            let _ =
+                writeln!(io::stderr(), "note: the new table lacks settings that its server does not know: {settings}");
+        }
+        Ok(())
+    }
+}

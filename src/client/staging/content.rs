@@ -1,0 +1,65 @@
+//! Recognises a load that is repeated, in whatever order and batches its rows come.
+
+use std::fmt::{self, Display};
+use std::sync::{Arc, Mutex};
+
+use arrow::array::RecordBatch;
+use arrow::row::{RowConverter, SortField};
+use cityhash_rs::cityhash_102_128;
+
+use crate::Result;
+use crate::client::cancel::lock;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Content {
+    pub rows: u64,
+    /// The sum of the rows' hashes.
+    pub hash: u128,
+}
+
+/// The content of the batches so far. Clones share it.
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    content: Arc<Mutex<Content>>,
+    hashes: bool,
+}
+
+impl Tally {
+    /// Only an append needs the hash, since a replace has the same effect however often it runs.
+    pub(crate) fn new(replace: Option<super::Replace>) -> Self {
+        Self { content: Arc::default(), hashes: replace.is_none() }
+    }
+
+    pub(crate) fn add(&self, batch: &RecordBatch) -> Result<()> {
+        let hash = if self.hashes { hash(batch)? } else { 0 };
+        let content = &mut *lock(&self.content);
+        *content = Content { rows: content.rows + batch.num_rows() as u64, hash: content.hash.wrapping_add(hash) };
+        Ok(())
+    }
+
+    pub(crate) fn content(&self) -> Content {
+        *lock(&self.content)
+    }
+}
+
+fn hash(batch: &RecordBatch) -> Result<u128> {
+    let fields = batch.columns().iter().map(|column| SortField::new(column.data_type().clone()));
+    let rows = RowConverter::new(fields.collect())?.convert_columns(batch.columns())?;
+    let names: Vec<_> = batch.schema_ref().fields().iter().map(|field| field.name().as_str()).collect();
+    let names = cityhash_102_128(names.join("\0").as_bytes());
+    Ok(rows.iter().fold(0, |sum, row| sum.wrapping_add(cityhash_102_128(row.data()) ^ names)))
+}
+
+impl Display for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} rows {:032x}", self.rows, self.hash)
+    }
+}
+
+impl Content {
+    #[cfg(feature = "ballista")]
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (rows, hash) = text.split_once(" rows ")?;
+        Some(Self { rows: rows.parse().ok()?, hash: u128::from_str_radix(hash, 16).ok()? })
+    }
+}
