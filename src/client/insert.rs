@@ -177,7 +177,8 @@ impl Insert {
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<InsertSummary> {
         let (insert, stage) = self.stage().await?;
-        stage.finish(insert.send(batches.map(rows::from_source)).await).await
+        let outcome = Box::pin(insert.send(batches.map(rows::from_source))).await;
+        stage.finish(outcome).await
     }
 
     async fn send(mut self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {

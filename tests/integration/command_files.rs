@@ -113,3 +113,34 @@ async fn a_terminal_gets_progress_and_no_binary() {
     assert_eq!(on_a_terminal(arrowhouse(&db, &["query", slow, "--quiet", "--format=csv"])), "n\r\n0\r\n");
     assert!(on_a_terminal(arrowhouse(&db, &["query", slow, "--format=parquet"])).contains("--output"));
 }
+
+#[tokio::test]
+async fn null_in_a_csv_of_one_column_loads_back() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    db.run("CREATE TABLE t (k UInt8, s Nullable(String)) ENGINE = MergeTree ORDER BY k").await;
+    let rows = r"FROM values('s Nullable(String)', NULL, '', '\\N', 'a', NULL)";
+    for (name, columns, how) in [("one.csv", "s", None), ("lake", "1 AS k, s", Some("--partition-by=k"))] {
+        let (path, sql) = (folder.path().join(name), format!("SELECT {columns} {rows}"));
+        arrowhouse(&db, &["query", &sql, "--format=csv", "--output"]).arg(&path).args(how).text();
+        arrowhouse(&db, &["insert", "t", "--replace=table"]).arg(&path).text();
+        let found = db.text("SELECT arraySort(groupArray(ifNull(hex(s), 'null'))) FROM t").await;
+        assert_eq!(found.replace('\\', ""), "['','5C4E','61','null','null']", "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_late_key_of_a_column_is_never_skipped() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    db.run("CREATE TABLE t (id UInt8, n Nested(a UInt8), e UInt8 EPHEMERAL, d UInt8 DEFAULT e) ENGINE = Memory").await;
+    let file = folder.path().join("late.jsonl");
+    for (key, value) in [("n", r#"[{"a":1}]"#), ("e", "1")] {
+        let (early, late) = ("{\"id\":1,\"other\":1}\n".repeat(200_000), format!("{{\"{key}\":{value}}}\n"));
+        let mut insert = arrowhouse(&db, &["insert", "t", "--skip-unknown-columns"]);
+        fs::write(&file, format!("{early}{late}")).unwrap();
+        insert.arg(&file).fails_with(&format!("the key `{key}` is new"));
+        db.run("TRUNCATE TABLE t").await;
+        fs::write(&file, format!("{late}{early}{late}")).unwrap();
+        insert.text();
+        assert_eq!(db.text("SELECT sum(d + length(n.a)) FROM t").await, "2");
+    }
+}

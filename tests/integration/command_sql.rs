@@ -79,12 +79,11 @@ async fn every_kind_of_file_is_a_table_with_the_servers_types() {
 }
 
 #[tokio::test]
-async fn the_advice_for_a_csv_file_loads_it() {
+async fn a_csv_file_loads_whatever_its_name() {
     let (db, folder) = (with_events().await, tempfile::tempdir().unwrap());
     let file = folder.path().join("it's.CSV");
     fs::write(&file, "id,name\n500,new\n").unwrap();
-    let message = arrowhouse(&db, &["insert", "events"]).arg(&file).fails_with("CREATE EXTERNAL TABLE");
-    arrowhouse(&db, &["sql", &message.split('"').nth(1).unwrap().replace("your_table", "events")]).text();
+    arrowhouse(&db, &["insert", "events"]).arg(&file).text();
     assert_eq!(db.text("SELECT name FROM events WHERE id = 500").await, "new");
 }
 

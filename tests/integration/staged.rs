@@ -124,3 +124,41 @@ async fn what_staging_would_change_is_refused() {
     assert!(refusal(db.client.insert("t")).await.contains("materialized views (seen)"));
     assert_eq!((db.text(ROWS).await, db.text(OTHER_TABLES).await), ("[1,15]".into(), "2".into()));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_replicated_table_gets_identical_parts_once() {
+    for release in crate::support::LONG_TERM {
+        let [db, _] = crate::replicas::replicated(release, "n UInt32", KEYS).await;
+        let insert = db.client.insert("t").atomic(true).setting("min_insert_block_size_rows", 1);
+        for _ in 0..2 {
+            insert.clone().batches([numbers(1..2), numbers(1..2), numbers(1..2)]).await.unwrap();
+            assert_eq!(db.text(ROWS).await, "[1,1,1]", "{release}");
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_copy_that_a_replicated_table_drops_is_an_error() {
+    let ([db, _], source) =
+        (crate::replicas::replicated(crate::support::LONG_TERM[0], "n UInt32", KEYS).await, scratch().await);
+    source.run(&format!("CREATE TABLE t ENGINE = MergeTree {KEYS} AS SELECT toUInt32(1) AS n")).await;
+    let copy = source.client.copy_table("t", &db.client);
+    copy.clone().execute().await.unwrap();
+    db.run("ALTER TABLE t DELETE WHERE n = 1 SETTINGS mutations_sync = 1").await;
+    let error = copy.clone().execute().await.unwrap_err();
+    assert!(error.to_string().contains("dropped them as duplicates"), "{error}");
+    copy.replace(Replace::Partitions).execute().await.unwrap();
+    assert_eq!(db.text(ROWS).await, "[1]");
+}
+
+#[tokio::test]
+async fn the_futures_of_loads_are_small() {
+    let client = scratch().await.client.clone();
+    let sizes = [
+        size_of_val(&client.insert("t").batch(numbers(0..1))),
+        size_of_val(&client.copy_table("t", &client).execute()),
+    ];
+    assert!(sizes.iter().all(|size| *size < 16 << 10), "{sizes:?}");
+}

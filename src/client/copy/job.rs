@@ -49,15 +49,15 @@ pub(super) async fn run(copy: &CopyTable) -> Result<CopySummary> {
     if copy.appends && (copy.replace.is_some() || copy.skips_existing) {
         bail!(Usage, "a copy that appends can neither replace nor skip rows");
     }
-    let (job, omitted_settings) = unless_cancelled(copy.cancel.as_ref(), Job::new(copy)).await?;
+    let (job, omitted_settings) = unless_cancelled(copy.cancel.as_ref(), Box::pin(Job::new(copy))).await?;
     let End { host, table } = &job.target;
     let summary = if table.obstacle_to_staging().is_some() && copy.replace.is_none() {
-        job.directly().await?
+        Box::pin(job.directly()).await?
     } else {
         let staging = Staging::on(host.clone(), table.clone()).await?;
         match have_same_partitions(job.ends(), &job.columns) && !copy.appends {
-            true => job.by_partitions(&staging).await?,
-            false => job.at_once(&staging).await?,
+            true => Box::pin(job.by_partitions(&staging)).await?,
+            false => Box::pin(job.at_once(&staging)).await?,
         }
     };
     Ok(CopySummary { omitted_settings, ..summary })
@@ -95,13 +95,13 @@ impl<'a> Job<'a> {
             }
             staging.create().await?;
             staging.stop_merges().await?;
-            let each = missing.iter().map(|piece| self.copy_partition(piece, staging, &published)).collect();
+            let each = missing.iter().map(|piece| Box::pin(self.copy_partition(piece, staging, &published))).collect();
             let rows = self.side_by_side(&missing, each).await?;
             let all: Vec<_> = self.pieces.iter().filter_map(|piece| piece.partition.clone()).collect();
             staging.complete(copy.replace, &all).await?;
             Ok(self.summary(rows, missing.len()))
         };
-        let outcome = unless_cancelled(copy.cancel.as_ref(), work).await;
+        let outcome = unless_cancelled(copy.cancel.as_ref(), Box::pin(work)).await;
         staging.discard().await;
         outcome.map_err(|error| match published.into_inner() {
             0 => error.without_effect("no rows were copied"),
@@ -117,8 +117,20 @@ impl<'a> Job<'a> {
         let staged = self.target.host.partitions(&table).await?.into_iter().find(|(other, _)| other == id);
         check_stored(staged.map_or(0, |(_, rows)| rows), rows)
             .map_err(|error| error.context(format_args!("partition {id}")))?;
+        let replaces = self.copy.replace.is_some();
+        // Another copy, or the last step of a killed one, may have been quicker.
+        if !replaces && piece.count(&self.target, self.copy).await? > 0 {
+            bail!(Usage, "the target's partition {id} got other rows during the copy");
+        }
         published.fetch_add(1, Ordering::Relaxed);
-        staging.publish_partition(&staging.name, id, self.copy.replace.is_some()).await?;
+        staging.publish_partition(&staging.name, id, replaces).await?;
+        let may_be_known = !replaces && rows > 0 && self.target.table.is_replicated();
+        if may_be_known && piece.count(&self.target, self.copy).await? == 0 {
+            bail!(
+                Storage,
+                "the target had the rows of partition {id} before, and dropped them as duplicates; choose the option replace"
+            );
+        }
         Ok(rows)
     }
 
@@ -143,7 +155,7 @@ impl<'a> Job<'a> {
             )?;
             Ok(Some(rows))
         };
-        let Some(staged) = unless_cancelled(copy.cancel.as_ref(), work).await.transpose() else {
+        let Some(staged) = unless_cancelled(copy.cancel.as_ref(), Box::pin(work)).await.transpose() else {
             staging.discard().await;
             return Ok(self.summary(0, 0));
         };
@@ -181,7 +193,7 @@ impl<'a> Job<'a> {
     }
 
     async fn transfer_all(&self, table: &TableName) -> Result<u64> {
-        let each = self.pieces.iter().map(|piece| self.transfer(piece, table)).collect();
+        let each = self.pieces.iter().map(|piece| Box::pin(self.transfer(piece, table))).collect();
         self.side_by_side(&Vec::from_iter(&self.pieces), each).await
     }
 

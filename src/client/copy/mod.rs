@@ -138,7 +138,7 @@ impl CopyTable {
 
     /// Copies the rows, and checks that as many were stored as the source has.
     pub async fn execute(self) -> Result<CopySummary> {
-        job::run(&self).await
+        Box::pin(job::run(&self)).await
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::lock::Lock;
 use super::{Content, LOCKED_PREFIX, PREFIX, Replace, Staging};
 use crate::Result;
+use crate::error::bail;
 
 const MARK: &str = "arrowhouse publishes to ";
 /// A server needs a moment to notice that a client is gone.
@@ -29,7 +30,18 @@ impl Staging {
     /// The staging table of an earlier try at appending the same rows, which was cut off while it published them.
     pub(crate) async fn interrupted(&self, content: Content) -> Result<Option<String>> {
         for [name, comment] in self.tables_named(PREFIX).await? {
-            if comment == self.mark(content, None) && name != self.name && self.dies(&name).await? {
+            if comment != self.mark(content, None) || name == self.name {
+                continue;
+            }
+            // Its server may not know yet that the client is gone, and going on would add some rows twice.
+            if !self.dies(&name).await? {
+                bail!(
+                    Usage,
+                    "another load is publishing the same rows; wait for it, or end the query with the id {name}"
+                );
+            }
+            // A load that has finished meanwhile was not cut off.
+            if !self.tables_named(&name).await?.is_empty() {
                 return Ok(Some(name));
             }
         }

@@ -63,6 +63,11 @@ impl Insert {
         if !self.is_atomic && self.replace.is_none() {
             return Ok((self, Stage(None)));
         }
+        // Boxed, so that the future of a plain insert stays small.
+        Box::pin(self.with_staging_table()).await
+    }
+
+    async fn with_staging_table(self) -> Result<(Self, Stage)> {
         let staging = Staging::prepare(&self.client, self.request.settings.clone(), &self.table).await?;
         if let Err(error) = staging.create().await {
             staging.discard().await;
@@ -83,7 +88,7 @@ impl Stage {
     pub(crate) async fn finish<T>(self, outcome: Result<T>) -> Result<T> {
         if let Some((staging, tally, insert)) = self.0.as_deref() {
             let staged = outcome.as_ref().map(|_| tally.content()).map_err(Error::clone);
-            staging.finish(staged, insert.replace, insert.request.cancel.as_ref()).await?;
+            Box::pin(staging.finish(staged, insert.replace, insert.request.cancel.as_ref())).await?;
         }
         outcome
     }

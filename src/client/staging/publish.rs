@@ -112,11 +112,28 @@ impl Staging {
         if replaces {
             self.step(name, id, format!("ALTER TABLE {to} REPLACE {partition} FROM {from}")).await
         } else if self.target.is_replicated() {
+            self.merge_twins(name, id).await?;
             self.step(name, id, format!("ALTER TABLE {to} ATTACH {partition} FROM {from}")).await?;
             self.step(name, id, format!("ALTER TABLE {from} DROP {partition}")).await
         } else {
             self.step(name, id, format!("ALTER TABLE {from} MOVE {partition} TO TABLE {to}")).await
         }
+    }
+
+    /// A replicated table knows only the first of several identical parts, so a repeat would add the others again.
+    async fn merge_twins(&self, name: &str, id: &str) -> Result<()> {
+        let (table, partition) = (self.target.beside(name), quote::string(id));
+        let twins = format!(
+            "SELECT any(name) FROM system.parts WHERE {} AND active AND rows > 0 AND partition_id = {partition} \
+             GROUP BY hash_of_all_files HAVING count() > 1",
+            table.is_in("table")
+        );
+        if self.host.query(twins).text_rows::<1>().await?.is_empty() {
+            return Ok(());
+        }
+        let merge =
+            format!("OPTIMIZE TABLE {table} PARTITION ID {partition} FINAL SETTINGS optimize_throw_if_noop = 1");
+        self.step(name, id, merge).await
     }
 
     /// Its query id makes a step wait for an earlier try that the server is still running.

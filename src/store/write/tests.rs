@@ -93,7 +93,7 @@ fn text_marked_as_json_cannot_break_its_line() {
 
 #[test]
 fn a_csv_row_is_never_a_blank_line() {
-    assert_eq!(render(Format::Csv, &batch(NullArray::new(1))).unwrap(), "v\n\"\"\n");
+    assert_eq!(render(Format::Csv, &batch(NullArray::new(1))).unwrap(), "v\n\\N\n");
 }
 
 #[test]

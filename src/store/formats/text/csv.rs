@@ -1,4 +1,4 @@
-//! Writes CSV as in RFC 4180. NULL is an empty cell, and the empty string is `""`.
+//! Writes CSV as in RFC 4180. NULL is an empty cell, or `\N` if it is alone in its row, and the empty string is `""`.
 
 use std::io::Write;
 
@@ -43,6 +43,8 @@ impl<W: Write + Send> Sink for Csv<W> {
             for (column, is_number) in columns.iter_mut().zip(&numbers) {
                 cell.clear();
                 match column.write(row, &mut cell)? {
+                    // Most readers skip a blank line, which would lose the row.
+                    Wrote::Null if numbers.len() == 1 => line.extend_from_slice(b"\\N"),
                     Wrote::Null => {}
                     // To a spreadsheet `-inf` is a formula too.
                     Wrote::Value if self.spreadsheet_safe => {
@@ -100,7 +102,7 @@ fn push_quoted(text: &[u8], line: &mut Vec<u8>) {
 fn end_line(line: &mut Vec<u8>, out: &mut impl Write) -> Result<()> {
     line.pop();
     if line.is_empty() {
-        // Most readers skip a blank line, which would lose the row.
+        // A row of no columns is still a row.
         line.extend_from_slice(b"\"\"");
     }
     line.push(b'\n');

@@ -27,6 +27,8 @@ struct Parser {
     finisher: Finisher,
     /// The outputs' names, and then the ignored ones.
     keys: Names,
+    /// All of the table's, if there is one.
+    columns: Names,
 }
 
 impl TextFile {
@@ -36,7 +38,8 @@ impl TextFile {
         let chunks = self.survey.chunks((bytes, u64::MAX), len).await?;
         let keys = Names::new(self.outputs.iter().map(|output| &output.name).chain(&self.ignored));
         let keys = if self.survey.options.target.is_some() { keys } else { keys.only_exact() };
-        let parser = Arc::new(Parser { file: self.clone(), finisher: self.finisher()?, keys });
+        let columns = Names::new(self.survey.options.target.iter().flat_map(|it| &it.columns).map(|it| &it.name));
+        let parser = Arc::new(Parser { file: self.clone(), finisher: self.finisher()?, keys, columns });
         Ok(Reader::new(self.schema.clone(), in_parallel(chunks, move |chunk| parser.batch(&chunk))))
     }
 }
@@ -121,8 +124,13 @@ impl Parser {
     }
 
     fn unknown(&self, key: &[u8]) -> Result<()> {
-        let key = String::from_utf8_lossy(key);
+        let (is_column, key) = (self.columns.find(key).is_some(), String::from_utf8_lossy(key));
         match &self.file.survey.options.target {
+            Some(_) if is_column => bail!(
+                Value,
+                "the key `{key:.60}` is new after the first rows, or they spell its column another way; \
+                 give it in the first row too"
+            ),
             Some(target) if target.rules.skip_unknown => Ok(()),
             Some(_) => bail!(Usage, "the table has no column `{key:.60}` to insert into; {SKIP_ADVICE}"),
             None => {
