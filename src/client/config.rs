@@ -222,7 +222,6 @@ impl Config {
     }
 
     /// The same login for only these hosts, tried in this order.
-    #[cfg(feature = "ballista")]
     pub(crate) fn with_hosts_in_order(self, hosts: Vec<(String, u16)>) -> Self {
         let hosts = hosts.into_iter().map(|(host, port)| (host, Some(port))).collect();
         Self { hosts, secure: Some(self.is_secure()), in_order: true, ..self }

@@ -60,7 +60,8 @@ impl DefaultsForNulls {
                 flag.push('_');
             }
             let is_composite = matches!(ty.base(), Type::Array(_) | Type::Map(_) | Type::Tuple(_) | Type::QBit { .. });
-            let is_spelt_out = is_composite || ty.holds_null();
+            // The server puts no default in the place of an ephemeral column's NULL.
+            let is_spelt_out = is_composite || ty.holds_null() || column.kind == "EPHEMERAL";
             spells_expression |= is_spelt_out && !column.default.is_empty();
             let default = if is_spelt_out { column.default_value() } else { "NULL".to_owned() };
             items.push(format!("if({}, {default}, {name})", quote::identifier(&flag)));

@@ -77,7 +77,6 @@ impl Settings {
     }
 
     /// The most statements that the server runs at once for this user.
-    #[cfg(feature = "store")]
     pub(crate) fn most_at_once(&self) -> usize {
         let caps = ["max_concurrent_queries_for_user", "max_concurrent_queries_for_all_users"];
         caps.into_iter().filter_map(|cap| Some(self.limit(cap)? as usize)).min().unwrap_or(usize::MAX)

@@ -59,10 +59,8 @@ use crate::error::bail;
 use crate::protocol::{Packet, table_status};
 use crate::revision::Gate;
 use crate::{Result, ServerInfo, TableStatus};
-#[cfg(feature = "store")]
-pub(crate) use lookup::Described;
 #[cfg(feature = "datafusion")]
-pub(crate) use {config::flag, lookup::columns_of, url::Url, url::decode};
+pub(crate) use {config::flag, lookup::Described, lookup::columns_of, url::Url, url::decode};
 
 pub(crate) use effective::Settings;
 use load::Role;

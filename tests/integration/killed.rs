@@ -129,3 +129,23 @@ async fn ctrl_c_leaves_no_staging_table() {
     }
     source.kill().and(source.wait()).unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn ctrl_c_while_publishing_keeps_the_staging_table_for_a_repeat() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    db.run(&format!("CREATE TABLE {TABLE}")).await;
+    db.run(OLD_ROWS).await;
+    let file = folder.path().join("a.csv");
+    fs::write(&file, "n\n2\n11\n").unwrap();
+    let job = |url: &str| offline(&["insert", "t", file.to_str().unwrap(), "--atomic", "--url", url]);
+    let relay = Relay::start(crate::support::server().port()).await;
+    relay.pause_after(4);
+    let mut child = job(&relay.url(&db.database, "")).stderr(Stdio::null()).spawn().unwrap();
+    assert!(reaches_pause(&mut child, &relay).await);
+    db.wait_for(ROWS, "[1,2,35]").await;
+    assert_eq!(interrupt(&mut child), Some(130));
+    assert_eq!(db.text(OTHER_TABLES).await, "1");
+    relay.go_down().await;
+    job(&db.url("default", "")).text();
+    assert_eq!((db.text(ROWS).await, db.text(OTHER_TABLES).await), ("[1,2,11,35]".into(), "0".into()));
+}

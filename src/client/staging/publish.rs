@@ -84,7 +84,7 @@ impl Staging {
         }
         self.complete(replace, &partitions).await?;
         self.drop_own().await?;
-        self.drop_table(name).await
+        if name == self.name { Ok(()) } else { self.drop_table(name).await }
     }
 
     /// The steps after `partitions` are published.

@@ -31,6 +31,7 @@ pub(crate) enum Content {
     Parquet {
         footer: Option<Arc<ParquetMetaData>>,
         int96: int96::Needs,
+        #[cfg_attr(not(feature = "datafusion"), expect(dead_code, reason = "only DataFusion's reader needs them"))]
         oddities: footer::Oddities,
     },
     ArrowFile,
