@@ -8,7 +8,7 @@ use super::connection::Phase;
 use super::exchange::Exchange;
 use super::overrides::is_refusal;
 use super::request::{Request, request_options};
-use super::retry::{Retries, with_outcome};
+use super::retry::{Retries, can_run_again, with_outcome};
 use super::rows::{self, Conversions, Rows};
 use super::statement::{Kind, Statement};
 use super::{Batches, Client, InsertSummary, Parameter, Summary};
@@ -90,7 +90,7 @@ impl Query {
             loop {
                 sent = false;
                 match self.attempt(&statement, &mut sent).await {
-                    Err(error) if retries.allow(&error, !sent || statement.kind == Kind::Read).await => {}
+                    Err(error) if retries.allow(&error, !sent || can_run_again(statement.kind, &error)).await => {}
                     outcome => return outcome,
                 }
             }

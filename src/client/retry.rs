@@ -56,6 +56,12 @@ impl<'a> Retries<'a> {
     }
 }
 
+/// Whether a statement that was sent has had no effect. A server frees a query's place only after it has answered, so
+/// even statements that take turns can meet a cap, which turns them away before they run.
+pub(super) fn can_run_again(kind: Kind, error: &Error) -> bool {
+    kind == Kind::Read || (kind == Kind::Other && error.code() == Some(TOO_MANY_QUERIES))
+}
+
 /// Adds to the error of a statement that was sent whether it may have taken effect.
 pub(super) fn with_outcome(error: Error, kind: Kind) -> Error {
     match (kind, error.code()) {

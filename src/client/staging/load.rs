@@ -74,7 +74,8 @@ impl Insert {
             return Err(error.without_effect("no rows were stored"));
         }
         let tally = Tally::new(self.replace);
-        let staged = Self { client: staging.host.caller.clone(), ..self.clone() }.into_staging(staging.table(), &tally);
+        let staged =
+            Self { client: staging.host.caller.queueing(), ..self.clone() }.into_staging(staging.table(), &tally);
         Ok((staged, Stage(Some(Box::new((staging, tally, self))))))
     }
 }
