@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use arrowhouse::arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array, UInt64Array};
 use arrowhouse::arrow::error::ArrowError;
+use arrowhouse::datafusion::Pushdown;
 use arrowhouse::datafusion::parquet::arrow::ArrowWriter;
-use arrowhouse::datafusion::physical_plan::displayable;
 use arrowhouse::datafusion::prelude::{ParquetReadOptions, SessionContext};
 use arrowhouse::local_server::LocalServer;
 use arrowhouse::{BoxError, Client, TableName};
@@ -85,8 +85,7 @@ async fn load_and_join(client: &Client, table: TableName) -> Result<String, BoxE
     let plan = result.clone().create_physical_plan().await?;
     let rows = result.to_string().await?;
 
-    let plan = displayable(plan.as_ref()).indent(false).to_string();
-    let (_, pushed) = plan.lines().find_map(|line| line.split_once("sql=")).ok_or("the plan has no ClickHouse scan")?;
+    let pushed = Pushdown::of(plan.as_ref()).queries.join("\n");
     Ok(format!("Inserted {} orders\n\n{JOIN}\n\n{rows}\n\nSent to ClickHouse:\n{pushed}", summary.rows))
 }
 

@@ -34,7 +34,9 @@ pub(crate) enum Feature {
     Expressions,
     /// More than a table's projection, filters and limit.
     Plans,
-    /// Outer, semi and anti joins on any condition.
+    /// Outer, semi and anti joins on equalities and a further condition.
+    MixedJoins,
+    /// The same without any equality.
     GeneralJoins,
     /// `AS alias (column, …)`.
     ColumnAliases,
@@ -42,6 +44,8 @@ pub(crate) enum Feature {
     ElementOrNull,
     /// Indexes that keep the granules with a NaN which passes the filter.
     NanInIndexes,
+    /// `IN` with a NULL on its left and a subquery on its right, under `transform_null_in`.
+    NullInSets,
     /// The sign of a remainder by a constant power of two.
     SignedRemainders,
     /// `replaceAll` with an empty pattern.
@@ -58,7 +62,8 @@ impl Feature {
     /// The first release that is known to have it. One between two tested releases counts as the older.
     pub(crate) fn since(self) -> Release {
         match self {
-            Self::GroupConcat | Self::LineTypes | Self::Expressions => Release(24, 8),
+            Self::GroupConcat | Self::LineTypes | Self::Expressions | Self::Plans => Release(24, 8),
+            Self::MixedJoins => Release(25, 8),
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
             Self::TimeTypes => Release(25, 6),
             Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),
@@ -66,7 +71,7 @@ impl Feature {
             Self::SparingProfileEvents | Self::GeometryType => Release(25, 11),
             Self::NullableTuple => Release(26, 1),
             Self::AsyncInsertByDefault => Release(26, 2),
-            Self::WideDateTime64 | Self::Plans | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
+            Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
             Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),
             Self::WideDate32 | Self::MultiPointType => Release(26, 9),
             Self::GeneralJoins => Release(26, 11),

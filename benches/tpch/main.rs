@@ -1,7 +1,7 @@
 //! Runs the 22 TPC-H queries through DataFusion with all tables in ClickHouse, beside the server's own time for them.
 //!
 //! `cargo bench --features datafusion,local-server --bench tpch` runs it. `TPCH_SCALE` and `TPCH_ROUNDS` change the
-//! defaults of 1 and 3. `docs/performance.md` has the method.
+//! defaults of 1 and 3, and `ARROWHOUSE_RELEASE` the server. `docs/performance.md` has the method.
 
 #[cfg(all(feature = "ballista", feature = "cli"))]
 mod cluster;
@@ -31,7 +31,8 @@ async fn main() -> Result<()> {
     }
     let scale = std::env::var("TPCH_SCALE").map_or(Ok(1.0), |scale| scale.parse())?;
     let rounds = std::env::var("TPCH_ROUNDS").map_or(Ok(3), |rounds| rounds.parse())?;
-    let server = LocalServer::start()?;
+    let release = std::env::var("ARROWHOUSE_RELEASE");
+    let server = release.into_iter().fold(LocalServer::builder(), |server, release| server.version(release)).start()?;
     let client = Client::connect(server.url()).await?;
     let (tables, in_memory) = data::load(&client, scale).await?;
     #[cfg(all(feature = "ballista", feature = "cli"))]

@@ -20,7 +20,7 @@ fn outer_positions(text: &str) -> impl Iterator<Item = usize> {
 }
 
 /// `a, f(b, c), ', '` → `a`, `f(b, c)` and `', '`
-pub(super) fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
+pub(crate) fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
     let (mut parts, mut start) = (Vec::new(), 0);
     for at in outer_positions(text) {
         if at >= start && text[at..].starts_with(separator) {

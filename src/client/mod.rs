@@ -2,7 +2,7 @@
 
 mod batches;
 mod cancel;
-mod clauses;
+pub(crate) mod clauses;
 mod columns;
 mod config;
 mod connection;

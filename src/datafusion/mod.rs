@@ -22,6 +22,7 @@
 #[cfg(feature = "ballista")]
 pub mod ballista;
 mod databases;
+mod explain;
 mod factory;
 mod fan_out;
 mod files;
@@ -41,6 +42,7 @@ use std::sync::Arc;
 pub use ::datafusion::*;
 
 pub use databases::ClickHouseCatalog;
+pub use explain::{LocalStep, Pushdown};
 pub use files::{file_table, file_table_with, register_store};
 pub use options::TableOptions;
 pub use scan::ScanProgress;

@@ -10,10 +10,10 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::TableOptions;
 use super::remote::{Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view};
 use super::scan::Scan;
 use super::sink::InsertTarget;
+use super::{LocalStep, TableOptions};
 use crate::Client;
 use crate::error::bail;
 use crate::release::Feature;
@@ -26,12 +26,19 @@ pub struct ClickHouseTable {
     query: RemoteQuery,
     target: Option<InsertTarget>,
     options: TableOptions,
+    /// The local steps above it in one plan.
+    local_steps: Arc<[LocalStep]>,
 }
 
 impl ClickHouseTable {
     /// The result of a plan that was pushed down.
     pub(super) fn of_query(query: RemoteQuery, options: TableOptions) -> Self {
-        Self { query, target: None, options }
+        Self { query, target: None, options, local_steps: [].into() }
+    }
+
+    /// The same rows, for a scan that shows why the steps above it are local.
+    pub(super) fn beneath(&self, local_steps: Vec<LocalStep>) -> Self {
+        Self { local_steps: local_steps.into(), ..Self::of_query(self.query.clone(), self.options.clone()) }
     }
 
     /// What a larger query can be built on, unless pushdown is off.
@@ -41,7 +48,10 @@ impl ClickHouseTable {
 
     /// What plans a scan of this table, and the query to start from.
     pub(super) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
-        (Scan { state, filters, pushdown: self.options.pushdown }, self.query.clone())
+        (
+            Scan { state, filters, pushdown: self.options.pushdown, local_steps: self.local_steps.clone() },
+            self.query.clone(),
+        )
     }
 
     pub(super) fn target(&self, operation: InsertOp) -> Result<&InsertTarget> {
@@ -85,7 +95,12 @@ impl ClickHouseTable {
             }
             Relation::Query(_) => None,
         };
-        Ok(Arc::new(Self { query: RemoteQuery::new(profile, relation, columns, options.use_final), target, options }))
+        Ok(Arc::new(Self {
+            query: RemoteQuery::new(profile, relation, columns, options.use_final),
+            target,
+            options,
+            local_steps: [].into(),
+        }))
     }
 }
 
@@ -105,7 +120,7 @@ impl TableProvider for ClickHouseTable {
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
         let keep_in_plan = filters.iter().copied().any(depends_on_neighbours);
-        let support = |filter: &&Expr| match self.options.pushdown && self.query.clone().try_filter(filter) {
+        let support = |filter: &&Expr| match self.options.pushdown && self.query.check_filter(filter).is_ok() {
             true if keep_in_plan => TableProviderFilterPushDown::Inexact,
             true => TableProviderFilterPushDown::Exact,
             false => TableProviderFilterPushDown::Unsupported,

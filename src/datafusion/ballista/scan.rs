@@ -114,7 +114,7 @@ impl RangeScan {
         let message = &self.message;
         let profile =
             Profile::new(&self.credentials.client(&message.server, range.turn).await?, message.server.settings());
-        if !message.is_verbatim && !profile.runs_plans() {
+        if !message.is_verbatim && profile.check_runs_plans().is_err() {
             return Err(
                 error!(Unsupported, "an executor's server or user cannot run the plan that was pushed down").into()
             );

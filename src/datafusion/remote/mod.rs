@@ -16,18 +16,20 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
-pub(super) use describe::{Column, describe};
+pub(super) use describe::describe;
+pub(super) use estimate::learn_facts;
 pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
 pub(super) use output::Task;
 pub(super) use profile::Profile;
 #[cfg(feature = "ballista")]
 pub(super) use sql::External;
-pub(super) use sql::{Relation, depends_on_neighbours};
+pub(super) use sql::statement::Column;
+pub(super) use sql::{OrLocal, Reason, Relation, Rendered, depends_on_neighbours};
 
 use crate::{StringLayout, TableName};
-use sql::{BaseTable, Condition, Scope, Select};
+use sql::statement::{BaseTable, Select};
 
 /// A `SELECT` on one server. A table is the simplest one, and a scan narrows it.
 #[derive(Clone, Debug)]
@@ -37,13 +39,16 @@ pub(super) struct RemoteQuery {
     schema: SchemaRef,
     /// How each column's strings are read, if these are a table's own columns and so arrive just as `schema` has them.
     layouts: Option<Vec<StringLayout>>,
+    /// For the result of a plan.
+    guessed_rows: Option<u64>,
 }
 
 impl RemoteQuery {
     pub(super) fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
         let layouts = Some(columns.iter().map(|column| column.strings).collect());
-        Self { profile, select: Select::of_table(BaseTable::new(relation, columns, is_final)), schema, layouts }
+        let select = Select::of_table(BaseTable::new(relation, columns, is_final));
+        Self { profile, select, schema, layouts, guessed_rows: None }
     }
 
     pub(super) fn profile(&self) -> &Profile {
@@ -56,28 +61,31 @@ impl RemoteQuery {
 
     /// The text that is sent.
     pub(super) fn sql(&self) -> String {
-        self.select.to_string()
+        self.select.text()
     }
 
-    /// Filters the result, if `filter` has a faithful form and the query stays within the server's limits.
-    pub(super) fn try_filter(&mut self, filter: &Expr) -> bool {
-        let filter = unnormalize_col(filter.clone());
-        self.try_condition(|scope| scope.condition(&filter))
+    /// The same, laid out for reading.
+    pub(super) fn readable_sql(&self) -> String {
+        self.select.readable()
     }
 
-    fn try_condition(&mut self, render: impl FnOnce(&Scope) -> Option<Condition>) -> bool {
-        let Ok(schema) = DFSchema::try_from(self.schema()) else { return false };
-        let mut select = self.select.clone().open();
-        let scope = Scope::new(Arc::new(schema), select.values.clone(), self.profile.settings().release());
-        let Some(condition) = render(&scope) else { return false };
-        select.filters.push(condition);
-        select.guard(scope.used().map(|at| self.schema.field(at).name().as_str()));
-        select.attach(scope.into_externals());
-        let fits = select.fits(self.profile.size_limit());
-        if fits {
-            self.select = select;
+    /// Filters the result by each of `filters` that has a faithful form, and keeps the query within the server's limits.
+    pub(super) fn filter_by(&mut self, filters: &[Expr]) -> Vec<Rendered<()>> {
+        let abilities = self.profile.abilities();
+        match DFSchema::try_from(self.schema()).ok().or_types() {
+            Ok(schema) => self.select.filter_by(
+                &unnormalize_cols(filters.to_vec()),
+                &schema.into(),
+                abilities.release,
+                abilities.size,
+            ),
+            Err(reason) => vec![Err(reason); filters.len()],
         }
-        fits
+    }
+
+    /// Whether this filter alone could be sent.
+    pub(super) fn check_filter(&self, filter: &Expr) -> Rendered<()> {
+        self.clone().filter_by(std::slice::from_ref(filter)).remove(0)
     }
 
     pub(super) fn project(mut self, indices: &[usize]) -> Result<Self, ArrowError> {
@@ -94,29 +102,12 @@ impl RemoteQuery {
 
     /// The columns of the result that its rows are sorted by.
     pub(super) fn ordering(&self) -> Vec<(usize, SortOptions)> {
-        self.select.order.iter().map_while(|key| Some((self.select.position(&key.value)?, key.options))).collect()
+        self.select.ordering()
     }
 
-    /// The most rows that the result can have.
-    pub(super) fn row_limit(&self) -> Option<usize> {
-        self.select.limit.into_iter().chain(self.select.is_one_group().then_some(1)).min()
-    }
-
-    /// The table that this query filters and projects row by row, if that is all that it does.
-    pub(super) fn sole_table(&self) -> Option<&TableName> {
-        match &self.select.base()?.relation {
-            Relation::Table(name) if self.select.is_row_by_row() => Some(name),
-            _ => None,
-        }
-    }
-
-    fn fits(&self) -> bool {
-        self.select.fits(self.profile.size_limit())
-    }
-
-    /// Keeps the rows of the [`sole_table`](Self::sole_table) that pass a condition in ClickHouse's SQL.
-    pub(super) fn restrict(mut self, condition: String) -> Self {
-        self.select.filters.push(Condition::Sql(format!("({condition})")));
-        self
+    /// The table that it reads, if it has no subquery in that place.
+    fn table(&self) -> Option<(&TableName, &Arc<BaseTable>)> {
+        let base = self.select.base()?;
+        if let Relation::Table(name) = &base.relation { Some((name, base)) } else { None }
     }
 }

@@ -1,6 +1,7 @@
 //! Who asks, and with which settings. Some settings cannot be neutralised by any way of writing a query.
 
-use super::sql::SizeLimit;
+use super::sql::statement::Abilities;
+use super::sql::{OrLocal, Reason, Rendered, SizeLimit};
 use crate::client::Settings;
 use crate::protocol::settings::Setting;
 use crate::release::Feature;
@@ -65,31 +66,31 @@ impl Profile {
         self.settings.release().has(feature)
     }
 
-    /// Whether more than a table's projection, filters and limit may be sent.
-    pub(crate) fn runs_plans(&self) -> bool {
+    /// Passes if more than a table's projection, filters and limit may be sent.
+    pub(crate) fn check_runs_plans(&self) -> Rendered<()> {
         let is_set = |(name, value): &(&str, &str)| match self.settings.get(name) {
             Some("true") => *value == "1",
             Some("false") => *value == "0",
             other => other == Some(value),
         };
-        self.has(Feature::Plans) && !AGAINST_PLANS.iter().any(is_set)
+        (!AGAINST_PLANS.iter().any(is_set)).or_local("a setting changes what grouping or nesting means")?;
+        Reason::unless(self.settings.release(), Feature::Plans)
     }
 
-    /// Only the hash join knows every kind of join.
-    pub(super) fn runs_join(&self, on_equalities: bool) -> bool {
+    pub(super) fn abilities(&self) -> Abilities {
         let hashes =
             |names: &str| names.split(',').any(|name| matches!(name.trim(), "hash" | "parallel_hash" | "default"));
-        let is_general =
-            self.has(Feature::GeneralJoins) && self.settings.flag("allow_block_nested_loop_join") != Some(false);
-        self.settings.get("join_algorithm").is_none_or(hashes) && (on_equalities || is_general)
-    }
-
-    pub(super) fn size_limit(&self) -> SizeLimit {
         let lowered =
             |name, default: usize| self.settings.limit(name).map_or(default, |limit| default.min(limit as usize));
-        SizeLimit {
-            bytes: lowered("max_query_size", SizeLimit::DEFAULT.bytes),
-            nodes: lowered("max_ast_elements", SizeLimit::DEFAULT.nodes),
+        Abilities {
+            release: self.settings.release(),
+            size: SizeLimit {
+                bytes: lowered("max_query_size", SizeLimit::DEFAULT.bytes),
+                nodes: lowered("max_ast_elements", SizeLimit::DEFAULT.nodes),
+            },
+            hashes_joins: self.settings.get("join_algorithm").is_none_or(hashes),
+            joins_with_nulls: self.settings.flag("join_use_nulls") == Some(true),
+            loops_joins: self.settings.flag("allow_block_nested_loop_join") != Some(false),
         }
     }
 }

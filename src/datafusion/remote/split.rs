@@ -8,8 +8,10 @@ use futures::future::try_join;
 
 use super::describe::describe;
 use super::estimate::{Estimate, Index};
-use super::sql::key_range::{Bound, KeyPart, key_expressions, ranges};
+use super::sql::statement::key_range::{Bound, KeyPart, ranges};
+use super::sql::tree::{Layout, Query, Source, Sql};
 use super::{Relation, RemoteQuery};
+use crate::client::clauses;
 use crate::{ReadOptions, Result, StringLayout, quote};
 
 /// About this many entries of the index are fetched.
@@ -28,12 +30,15 @@ impl RemoteQuery {
             return Ok(whole());
         }
         // Those that name only key columns apply, and put the bounds among the rows that are wanted.
-        for filter in filters {
-            entries.try_filter(filter);
-        }
+        entries.filter_by(filters);
         let bounds = quantiles(&entries.sorted_keys(&key).await?, count);
-        let parts: Vec<_> = ranges(&key, &bounds).into_iter().map(|range| self.clone().restrict(range)).collect();
-        Ok(if parts.len() > 1 && parts.iter().all(Self::fits) { parts } else { whole() })
+        let part = |range| {
+            let mut part = self.clone();
+            part.select.filter(range);
+            part.select.check_size(self.profile.abilities().size).ok().map(|()| part)
+        };
+        let parts: Option<Vec<_>> = ranges(&key, &bounds).into_iter().map(part).collect();
+        Ok(parts.filter(|parts| parts.len() > 1).unwrap_or_else(whole))
     }
 
     /// A sample of the index as a query, and the leading parts of the key that ranges can use.
@@ -48,7 +53,7 @@ impl RemoteQuery {
         ));
         let computed = Relation::query(&format!("SELECT {} FROM {table}", index.key));
         let (stored, computed) = try_join(describe(profile, &sample), describe(profile, &computed)).await?;
-        let expressions = key_expressions(&index.key);
+        let expressions = clauses::split(&index.key, ", ");
 
         // The index holds an expression's values under the server's own settings. If this user's give other values, a
         // granule could be skipped by the range that its rows belong to.
@@ -59,7 +64,6 @@ impl RemoteQuery {
                 let is_column = sql == quote::identifier(stored.name())
                     || sql.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
                 let agrees = stored.ty.base() == computed.ty.base() && (is_column || !has_own_zone);
-                let sql = if is_column { sql.to_owned() } else { format!("({sql})") };
                 let Some(part) = KeyPart::new(sql, &computed.ty, &computed.type_name).filter(|_| agrees) else { break };
                 key.push(part);
             }
@@ -70,9 +74,13 @@ impl RemoteQuery {
     /// The rows of an index, in the order in which [`ranges`] compares them.
     async fn sorted_keys(self, key: &[KeyPart]) -> Result<Vec<Bound>> {
         let entries = self.project(&Vec::from_iter(0..key.len()))?;
-        let names: Vec<_> = (0..key.len()).map(|at| entries.select.output_name(at)).collect();
-        let (texts, order): (Vec<_>, Vec<_>) = key.iter().zip(&names).map(|(part, name)| part.sample(name)).unzip();
-        let sql = format!("SELECT {} FROM ({}) ORDER BY {}", texts.join(", "), entries.sql(), order.join(", "));
+        let sample = |(at, part): (usize, &KeyPart)| {
+            let (text, order) = part.sample(&Sql::name(entries.select.output_name(at)));
+            ((text, format!("_bound{at}")), order)
+        };
+        let (items, order_by) = key.iter().enumerate().map(sample).unzip();
+        let from = Source::Queries(vec![entries.select.to_query()], "_index".into());
+        let sql = Query { items, from, order_by, prefix: "_".into(), ..Query::default() }.text(Layout::OneLine);
         let request = entries.task().request(sql).read_options(ReadOptions::default().strings(StringLayout::Binary));
         let mut keys = Vec::new();
         for batch in request.collect().await? {

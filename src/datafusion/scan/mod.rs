@@ -25,8 +25,9 @@ use datafusion::physical_plan::filter::FilterExecBuilder;
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
 pub use self::progress::ScanProgress;
+use super::LocalStep;
 use super::remote::RemoteQuery;
-use source::ClickHouseSource;
+pub(super) use source::ClickHouseSource;
 
 /// A join lists its keys for a scan up to these sizes. Past them, it gives only the least and the greatest.
 const MAX_JOIN_KEYS: usize = 250_000;
@@ -48,6 +49,7 @@ pub(super) struct Scan<'a> {
     pub state: &'a dyn Session,
     pub filters: &'a [Expr],
     pub pushdown: bool,
+    pub local_steps: Arc<[LocalStep]>,
 }
 
 /// A query with all of a scan's work that it can take.
@@ -71,8 +73,12 @@ impl Scan<'_> {
         let (schema, client) = (query.schema(), query.profile().client());
         let connections = client.most_at_once().min(query.profile().settings().most_at_once());
         let (parts, rows) = self.split(query, connections).await;
-        let source =
-            DataSourceExec::from_data_source(ClickHouseSource::new(parts, statistics(&schema, rows), self.pushdown));
+        let source = DataSourceExec::from_data_source(ClickHouseSource::new(
+            parts,
+            statistics(&schema, rows),
+            self.pushdown,
+            self.local_steps.clone(),
+        ));
         let Some(predicate) = left_over else { return Ok(source) };
         let predicate = self.state.create_physical_expr(predicate, &DFSchema::try_from(schema)?)?;
         Ok(Arc::new(FilterExecBuilder::new(predicate, source).apply_projection(Some(output))?.build()?))
@@ -85,7 +91,8 @@ impl Scan<'_> {
         limit: Option<usize>,
     ) -> Result<Narrowed> {
         // Filters that each fit in a query, and so were promised as exact, may not fit in it together.
-        let left_over = self.filters.iter().filter(|filter| !(self.pushdown && query.try_filter(filter)));
+        let mut outcomes = query.filter_by(if self.pushdown { self.filters } else { &[] }).into_iter();
+        let left_over = self.filters.iter().filter(|_| outcomes.next().is_none_or(|outcome| outcome.is_err()));
         let left_over = conjunction(left_over.cloned()).map(unnormalize_col);
         for column in left_over.iter().flat_map(Expr::column_refs) {
             let index = query.schema().index_of(&column.name)?;

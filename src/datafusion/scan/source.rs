@@ -22,18 +22,23 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, Partitioning};
 use futures::TryStreamExt;
 
+use super::super::LocalStep;
 use super::super::remote::RemoteQuery;
 use super::metrics::Traffic;
 use super::{join_keys, routing, stream};
 
+/// Sets the further lines of a scan off from the operators of the plan.
+const NEXT_LINE: &str = "\n        ";
+
 #[derive(Clone, Debug)]
-pub(super) struct ClickHouseSource {
+pub(in crate::datafusion) struct ClickHouseSource {
     /// At least one. They differ only in their range of the sorting key.
     partitions: Arc<[Partition]>,
     statistics: Statistics,
     pushdown: bool,
     filters: Vec<DynamicFilter>,
     metrics: ExecutionPlanMetricsSet,
+    pub local_steps: Arc<[LocalStep]>,
 }
 
 #[derive(Debug)]
@@ -50,9 +55,25 @@ struct DynamicFilter {
 }
 
 impl ClickHouseSource {
-    pub(super) fn new(queries: Vec<RemoteQuery>, statistics: Statistics, pushdown: bool) -> Self {
+    pub(super) fn new(
+        queries: Vec<RemoteQuery>,
+        statistics: Statistics,
+        pushdown: bool,
+        local_steps: Arc<[LocalStep]>,
+    ) -> Self {
         let partitions = queries.into_iter().map(|query| Partition { query, has_run: false.into() }).collect();
-        Self { partitions, statistics, pushdown, filters: Vec::new(), metrics: ExecutionPlanMetricsSet::new() }
+        Self {
+            partitions,
+            statistics,
+            pushdown,
+            filters: Vec::new(),
+            metrics: ExecutionPlanMetricsSet::new(),
+            local_steps,
+        }
+    }
+
+    pub(in crate::datafusion) fn readable_sql(&self) -> String {
+        self.first().readable_sql()
     }
 
     pub(super) fn trusting(&self, is_meant: impl Fn(&Arc<dyn PhysicalExpr>) -> bool) -> Self {
@@ -77,9 +98,7 @@ impl ClickHouseSource {
 /// Adds what the filters know by now. Waiting for one to be complete could be waiting for this very scan.
 fn narrowed(mut query: RemoteQuery, filters: &[Arc<dyn PhysicalExpr>]) -> Result<RemoteQuery> {
     for filter in filters.iter().filter_map(|filter| filter.downcast_ref::<DynamicFilterPhysicalExpr>()) {
-        for implied in join_keys::implied(&filter.current()?, &query.schema()) {
-            query.try_filter(&implied);
-        }
+        query.filter_by(&join_keys::implied(&filter.current()?, &query.schema()));
     }
     Ok(query)
 }
@@ -110,8 +129,13 @@ impl DataSource for ClickHouseSource {
         if let count @ 1.. = self.trusted_filters().count() {
             write!(f, "dynamic_filters={count}{separator}")?;
         }
-        let sql = self.first().sql();
-        write!(f, "sql={}", if is_tree { sql.replace('\n', " ") } else { sql })
+        if is_tree {
+            let mut steps = self.local_steps.iter().enumerate();
+            steps.try_for_each(|(at, step)| writeln!(f, "stays_local_{}={}", at + 1, step))?;
+            return write!(f, "sql={}", self.first().sql().replace('\n', " "));
+        }
+        write!(f, "sql={}", self.readable_sql().replace('\n', NEXT_LINE))?;
+        self.local_steps.iter().try_for_each(|step| write!(f, "{NEXT_LINE}-- stays local: {step}"))
     }
 
     fn output_partitioning(&self) -> Partitioning {

@@ -8,6 +8,7 @@ mod expression_cases;
 mod expressions;
 mod files;
 mod filters;
+mod indexes;
 mod insert;
 mod local_joins;
 mod mapping;

@@ -3,10 +3,10 @@
 use arrowhouse::Client;
 use arrowhouse::datafusion::physical_plan::displayable;
 use arrowhouse::datafusion::prelude::{SessionContext, col};
-use arrowhouse::datafusion::{TableOptions, set_up};
+use arrowhouse::datafusion::{Pushdown, TableOptions, set_up};
 
 use super::{assert_fails, explain, rows, session_at, try_rows};
-use crate::support::{Scratch, scratch, show};
+use crate::support::{LONG_TERM, NEWEST, Scratch, scratch, scratch_on, server_of, show};
 
 const TABLES: [&str; 6] = [
     "CREATE TABLE l (id Int32, k Int32, n Nullable(Int32), s LowCardinality(String), f Float64, d Decimal(9, 2), \
@@ -22,7 +22,10 @@ const TABLES: [&str; 6] = [
 ];
 
 async fn with_tables() -> Scratch {
-    let db = scratch().await;
+    tables_in(scratch().await).await
+}
+
+async fn tables_in(db: Scratch) -> Scratch {
     for statement in TABLES {
         db.run(statement).await;
     }
@@ -45,8 +48,15 @@ async fn operators(ctx: &SessionContext, sql: &str) -> String {
 }
 
 /// Each query must leave DataFusion these operators, and give each user the rows that it gives without pushdown.
+///
+/// A long-term release may keep a step local, if it says that the release is the reason.
 async fn check(expected: &str, queries: &[&str]) {
-    let db = with_tables().await;
+    for release in [NEWEST, LONG_TERM[0], LONG_TERM[1]] {
+        check_on(&tables_in(scratch_on(server_of(release)).await).await, expected, queries).await;
+    }
+}
+
+async fn check_on(db: &Scratch, expected: &str, queries: &[&str]) {
     let oracle = session(&db.url("default", ""), false).await;
     let mut failures = Vec::new();
     for user in ["default", "odd"] {
@@ -55,12 +65,14 @@ async fn check(expected: &str, queries: &[&str]) {
             let want = Ok(rows(&oracle, sql).await);
             let (got, left) =
                 (try_rows(&ctx, sql).await.map_err(|error| error.to_string()), operators(&ctx, sql).await);
-            if got != want || left != expected {
+            let is_gated =
+                db.release() < (26, 0) && left != expected && explain(&ctx, sql).await.contains("it needs ClickHouse");
+            if got != want || (left != expected && !is_gated) {
                 failures.push(format!("{user}: {sql}\nwant {want:?}\ngot  {got:?}\nin   {left}"));
             }
         }
     }
-    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    assert!(failures.is_empty(), "{:?}: {}", db.release(), failures.join("\n\n"));
 }
 
 #[tokio::test]
@@ -220,4 +232,38 @@ async fn a_type_that_changed_after_planning_is_an_error() {
     db.run("ALTER TABLE r MODIFY COLUMN k String").await;
     let error = planned.collect().await.unwrap_err().to_string();
     assert!(error.contains("changed"), "{error}");
+}
+
+#[tokio::test]
+async fn each_local_step_says_why() {
+    let db = with_tables().await;
+    let ctx = session(&db.url("default", ""), true).await;
+    let sql = "SELECT k, count(*) AS c FROM l WHERE id > 1 AND levenshtein(s, 'a') = 1 GROUP BY k";
+    let pushdown = Pushdown::of(ctx.sql(sql).await.unwrap().create_physical_plan().await.unwrap().as_ref());
+    let [query] = &pushdown.queries[..] else { panic!("{pushdown:?}") };
+    assert!(query.contains("\nWHERE _t.`id` >= 2"), "{query}");
+    let (cause, above) = pushdown.local_steps.split_last().unwrap();
+    assert!(
+        cause.step.starts_with("Filter") && cause.expression.as_ref().unwrap().starts_with("levenshtein("),
+        "{cause:?}"
+    );
+    assert!(
+        above.iter().any(|step| step.step.starts_with("Aggregate") && step.reason == "its input is local"),
+        "{above:?}"
+    );
+    for explained in [explain(&ctx, sql).await, explain(&ctx, &format!("ANALYZE {sql}")).await] {
+        assert!(explained.contains(&format!("-- stays local: {cause}")), "{explained}");
+    }
+}
+
+#[tokio::test]
+async fn views_and_distributed_tables_have_estimates() {
+    let db = with_tables().await;
+    db.run(&format!("CREATE TABLE far AS remote('127.0.0.1:{}', {}.l)", db.server.port(), db.database)).await;
+    let ctx = session(&db.url("default", ""), true).await;
+    for table in ["seen", "far"] {
+        let plan = ctx.sql(&format!("SELECT id FROM {table}")).await.unwrap().create_physical_plan().await.unwrap();
+        let shown = displayable(plan.as_ref()).set_show_statistics(true).indent(false).to_string();
+        assert!(shown.contains("Rows=Inexact(4)"), "{shown}");
+    }
 }

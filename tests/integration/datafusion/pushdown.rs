@@ -86,7 +86,7 @@ async fn explain_shows_the_query_and_no_password() {
     let sql = "SELECT s FROM t WHERE id = 7 LIMIT 2";
     let plan = explain(&ctx, sql).await;
     let sent = plan.split("sql=").nth(1).unwrap().trim();
-    assert!(sent.starts_with("SELECT _t.`s` AS _c0 FROM") && sent.contains("WHERE _t.`id` = 7"), "{sent}");
+    assert!(sent.starts_with("SELECT _t.`s` AS `s`\n") && sent.contains("WHERE _t.`id` = 7"), "{sent}");
     assert!(sent.ends_with("LIMIT 2"), "{sent}");
     assert_eq!(db.text(sent).await, "7");
 

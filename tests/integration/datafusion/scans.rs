@@ -214,7 +214,7 @@ async fn statistics_are_estimates_after_the_index() {
         ("t WHERE id < 200", Some(256)),
         ("t LIMIT 5", Some(5)),
         ("small", Some(7)),
-        ("v", None),
+        ("v", Some(100_000)),
     ];
     for (from, expected) in cases {
         let mut scan = plan(&ctx, &format!("SELECT id FROM {from}")).await;

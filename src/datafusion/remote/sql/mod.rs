@@ -1,44 +1,36 @@
-//! DataFusion's expressions in ClickHouse's SQL.
+//! DataFusion's plans in ClickHouse's SQL.
 //!
-//! The two engines read the same SQL differently, so nothing is printed as it stands. Each function here knows the
-//! ClickHouse type of its operands, and returns a form that means what DataFusion means, or `None` to keep the
-//! expression local. No form depends on a setting.
+//! The two engines read the same SQL differently, so nothing is printed as it stands. Each form here means what
+//! DataFusion means, under any setting. Where there is none, a [`Reason`] says why the work stays local.
+//!
+//! ```text
+//! LogicalPlan ──translate──▶ Select, with Conditions ──simplify──▶ Query ──print──▶ SQL
+//! ```
+//!
+//! The modules are layers. Each uses only those that are listed before it.
 
-mod aggregate;
-mod arithmetic;
-mod base;
-mod calendar;
-mod cast;
-mod clock;
-mod compare;
-mod condition;
-mod conditional;
-mod convert;
-mod decimal;
-mod discrete;
-mod expression;
-mod external;
-mod float;
-mod function;
-mod gates;
-pub(super) mod key_range;
-pub(super) mod keys;
-mod like;
-mod literal;
-mod logic;
-mod scope;
-mod select;
-mod size;
-mod text;
-mod ticks;
+mod reason;
+
+pub(super) mod tree;
+
 mod value;
 
-pub(super) use base::BaseTable;
-pub(crate) use base::Relation;
-pub(super) use condition::Condition;
-pub(crate) use float::depends_on_neighbours;
-pub(super) use keys::SortKey;
-pub(crate) use scope::{External, Scope};
-pub(super) use select::{Nested, Select};
-pub(super) use size::SizeLimit;
-pub(super) use value::{Value, without_dictionary};
+mod time;
+
+mod compute;
+
+mod predicate;
+
+mod function;
+
+mod expression;
+
+pub(super) mod statement;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::predicate::external::External;
+pub(crate) use self::reason::{OrLocal, Reason, Rendered};
+pub(crate) use self::tree::{Relation, SizeLimit};
+pub(crate) use self::value::float::depends_on_neighbours;

@@ -95,7 +95,11 @@ pub const BOOLEAN: Kind = Kind {
     literals: "true | false | CAST(NULL AS BOOLEAN)",
     forms: "$b AND $b | $b OR $b | NOT $b | $b IS NOT TRUE | $i < $f | $n >= $i | $d <= $t | $i IN (1, 2, 7, 127) \
         | $i NOT IN (0, 1, 3, NULL) | $s IN ('abc', '', 'apple', 'k') | $s LIKE 'a%' | $s NOT LIKE '%_c' \
-        | $s ILIKE '%K%' | starts_with($s, $s) | ends_with($s, 'c') | contains($s, $s) | $s ~ '^a.c' | isnan($f)",
+        | $s ILIKE '%K%' | starts_with($s, $s) | ends_with($s, 'c') | contains($s, $s) | $s ~ '^a.c' | isnan($f) \
+        | contains($s, 'bc') | left($s, 2) = 'ab' | $f BETWEEN -2.5 AND 1.5 | $i / 2 = 3 | $i + 1 > 7 | round($n) < 2 \
+        | CAST($t AS DATE) = DATE '2024-11-03' | date_trunc('day', $t) >= TIMESTAMP '2024-01-07 00:00:00' \
+        | date_part('year', $t) IN (1969, 1970, 2024, 2106) | date_part('year', $d) <= 1970 \
+        | date_part('epoch', $t) < 5.5 | $t + INTERVAL '1' HOUR > TIMESTAMP '2024-11-03 06:30:00'",
     aggregates: "bool_and($b) | bool_or($b)",
 };
 

@@ -86,9 +86,9 @@ async fn answer(ctx: &SessionContext, query: &Query) -> Result<Answer, String> {
 }
 
 fn runs_wholly_on_the_server(plan: &str) -> bool {
-    let passes_rows_on = |line: &&str| ["ProjectionExec", "CooperativeExec"].iter().any(|name| line.starts_with(name));
-    let others: Vec<_> = plan.lines().map(str::trim).filter(|line| !passes_rows_on(line)).collect();
-    matches!(others[..], [scan] if scan.contains("ClickHouse"))
+    let passes_rows_on = |name: &&str| ["Projection", "Cooperative"].contains(name);
+    let operators = plan.lines().filter_map(|line| Some(line.trim().split_once("Exec")?.0));
+    operators.filter(|name| !passes_rows_on(name)).eq(["DataSource"]) && plan.contains("ClickHouse")
 }
 
 enum Outcome {
@@ -193,8 +193,5 @@ async fn pushdown_keeps_the_answer(db: Scratch) {
         }
     }
     assert_eq!(differences, 0, "the differences are printed above");
-    assert!(
-        count < SAMPLE || pushed * 3 > count || db.release() < (26, 7),
-        "too few of the queries were pushed to show anything"
-    );
+    assert!(count < SAMPLE || pushed * 3 > count, "too few of the queries were pushed to show anything");
 }

@@ -1,8 +1,11 @@
-//! DataFusion's built-in scalar functions.
+//! DataFusion's built-in functions. Each is a row of [`table`].
 
+pub(super) mod aggregate;
+pub(super) mod conditional;
 mod nested;
 mod number;
 mod string;
+pub(super) mod table;
 mod time;
 
 use std::collections::HashSet;
@@ -10,81 +13,186 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::DataType;
 use datafusion::execution::SessionStateDefaults;
-use datafusion::logical_expr::ScalarUDF;
 use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::{Expr, ScalarUDF};
 
-use super::logic::Renderer;
-use super::value::{Operand, Value};
-use super::{conditional, gates, text, ticks};
-use crate::release::Release;
+use super::reason::{OrLocal, Reason, Rendered};
+use super::tree::{self, Sql};
+use super::value::{Operand, Value, text, ticks};
+use crate::release::{Feature, Release};
+
+const NOT_CONSTANT: &str = "the engines agree only where this argument is a constant in the usual range";
 
 /// A session may give the name of a built-in function to one of its own.
 static BUILT_IN: LazyLock<HashSet<Arc<ScalarUDF>>> =
     LazyLock::new(|| SessionStateDefaults::default_scalar_functions().into_iter().collect());
 
-impl Renderer<'_> {
-    pub(super) fn call(self, function: &ScalarFunction, to: &DataType) -> Option<Value> {
-        let release = self.scope.release;
-        if !BUILT_IN.contains(&function.func) || !gates::runs_function(release, function.name(), function.args.len()) {
-            return None;
-        }
-        let args = function.args.iter().map(|arg| self.operand(arg)).collect::<Option<Vec<_>>>()?;
-        let call = Call { name: function.name(), args, to, release };
-        match (call.name, call.args.as_slice()) {
-            ("nullif", [value, other]) => conditional::null_if(value, other),
-            ("greatest" | "least", _) => conditional::extreme(call.name, call.values()?, to),
-            _ => [string::call, number::call, time::call, nested::call].into_iter().find_map(|family| family(&call)),
+pub(super) struct Function {
+    pub name: &'static str,
+    arguments: &'static [Kind],
+    /// Any number of further arguments may be of this kind.
+    more: Option<Kind>,
+    render: fn(&Call) -> Rendered<Value>,
+    needs: Option<Feature>,
+    rise: Option<fn(&[Expr]) -> Option<Rise>>,
+}
+
+/// What a function accepts as an argument.
+#[derive(Clone, Copy)]
+enum Kind {
+    Any,
+    Text,
+    Integer,
+    Float,
+    Decimal,
+    /// A date or a timestamp.
+    Time,
+    List,
+    Map,
+}
+
+/// Says that a function's result never falls while one argument grows, if the others are constants.
+#[derive(Clone, Copy)]
+pub(super) struct Rise {
+    pub argument: usize,
+    /// Whether it goes by the time on the wall, which a zone may set back.
+    pub reads_wall: bool,
+    /// It starts anew with each such period, as the month does with each year.
+    pub within: Option<Period>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Period {
+    Year,
+    Month,
+    Day,
+}
+
+impl Kind {
+    fn accepts(self, data_type: &DataType) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Text => data_type.is_string(),
+            Self::Integer => data_type.is_integer(),
+            Self::Float => data_type.is_floating(),
+            Self::Decimal => data_type.is_decimal(),
+            Self::Time => matches!(data_type, DataType::Date32 | DataType::Timestamp(..)),
+            Self::List => matches!(data_type, DataType::List(_)),
+            Self::Map => matches!(data_type, DataType::Map(..)),
         }
     }
+}
+
+impl Function {
+    const fn more(self, kind: Kind) -> Self {
+        Self { more: Some(kind), ..self }
+    }
+
+    const fn needs(self, feature: Feature) -> Self {
+        Self { needs: Some(feature), ..self }
+    }
+
+    const fn rises(self, rise: fn(&[Expr]) -> Option<Rise>) -> Self {
+        Self { rise: Some(rise), ..self }
+    }
+
+    fn accepts(&self, arguments: &[Operand]) -> bool {
+        let kinds = self.arguments.iter().map(Some).chain(std::iter::repeat(self.more.as_ref()));
+        arguments.len() >= self.arguments.len()
+            && arguments
+                .iter()
+                .zip(kinds)
+                .all(|(argument, kind)| kind.is_some_and(|kind| kind.accepts(&argument.data_type())))
+    }
+}
+
+fn rows(function: &ScalarFunction) -> Rendered<impl Iterator<Item = &'static Function>> {
+    BUILT_IN.contains(&function.func).or_local("the function is not one of DataFusion's own")?;
+    let mut rows = table::FUNCTIONS.iter().filter(|row| row.name == function.name()).peekable();
+    rows.peek().or_local("the server has no function that gives just the same")?;
+    Ok(rows)
+}
+
+/// `arguments` are rendered only once the function is known.
+pub(super) fn render(
+    function: &ScalarFunction,
+    arguments: impl FnOnce() -> Rendered<Vec<Operand>>,
+    to: &DataType,
+    server: Server,
+) -> Rendered<Value> {
+    let (mut rows, args) = (rows(function)?, arguments()?);
+    let row = rows.find(|row| row.accepts(&args)).or_types()?;
+    row.needs.map_or(Ok(()), |feature| Reason::unless(server.release, feature))?;
+    (row.render)(&Call { name: row.name, args, to, server })
+}
+
+pub(super) fn rise(function: &ScalarFunction) -> Option<Rise> {
+    rows(function).ok()?.find_map(|row| row.rise?(&function.args))
+}
+
+/// Where a statement runs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Server {
+    pub release: Release,
+    /// Whether the rows are known to lie on this server, and not on shards that may each have another zone.
+    pub holds_rows: bool,
 }
 
 struct Call<'a> {
-    name: &'a str,
+    name: &'static str,
     args: Vec<Operand>,
     /// The type of the result.
     to: &'a DataType,
-    release: Release,
+    server: Server,
 }
 
 impl Call<'_> {
-    fn value(&self, at: usize) -> Option<Value> {
-        self.args.get(at)?.clone().value()
+    fn value(&self, at: usize) -> Rendered<Value> {
+        self.args.get(at).or_types()?.clone().value()
     }
 
-    fn values(&self) -> Option<Vec<Value>> {
+    fn values(&self) -> Rendered<Vec<Value>> {
         (0..self.args.len()).map(|at| self.value(at)).collect()
     }
 
-    /// The SQL of an argument that is text, as a String.
-    fn text(&self, at: usize) -> Option<String> {
-        self.value(at).filter(|value| value.data_type.is_string()).map(|value| text::as_string(&value))
+    /// An argument that is text, as a String.
+    fn text(&self, at: usize) -> Rendered<Sql> {
+        self.literal_text(at).map(Sql::from).or_else(|_| Ok(text::as_string(&self.value(at)?)))
     }
 
-    fn literal_text(&self, at: usize) -> Option<&str> {
-        let Operand::Literal(literal) = self.args.get(at)? else { return None };
-        literal.try_as_str()?
+    fn texts(&self, from: usize) -> Rendered<Vec<Sql>> {
+        (from..self.args.len()).map(|at| self.text(at)).collect()
+    }
+
+    fn literal_text(&self, at: usize) -> Rendered<&str> {
+        let text =
+            if let Some(Operand::Literal(literal)) = self.args.get(at) { literal.try_as_str().flatten() } else { None };
+        text.or_local(NOT_CONSTANT)
     }
 
     /// Lengths and positions beyond 32 bits overflow in the server's arithmetic.
-    fn literal_integer(&self, at: usize) -> Option<i64> {
-        let Operand::Literal(literal) = self.args.get(at)? else { return None };
-        i32::try_from(ticks::of(literal)?.to_i128()?).ok().map(i64::from)
+    fn literal_integer(&self, at: usize, range: impl std::ops::RangeBounds<i64>) -> Rendered<i64> {
+        let number = if let Some(Operand::Literal(literal)) = self.args.get(at) { ticks::of(literal) } else { None };
+        let number = number.and_then(|number| i32::try_from(number.to_i128()?).ok()).map(i64::from);
+        number.filter(|number| range.contains(number)).or_local(NOT_CONSTANT)
     }
 
-    fn has_nullable_argument(&self) -> bool {
-        self.args.iter().any(|arg| match arg {
-            Operand::Literal(literal) => literal.is_null(),
-            Operand::Value(value) => value.nullable,
-        })
+    fn is_nullable(&self) -> bool {
+        self.args.iter().any(Operand::is_nullable)
+    }
+
+    /// The server's `function` over the same arguments, which are all text.
+    fn on_text(&self, function: &'static str) -> Rendered<Value> {
+        self.returns(Sql::call(function, self.texts(0)?))
     }
 
     /// The result of a function that gives NULL just where an argument is NULL.
-    fn returns(&self, sql: String) -> Option<Value> {
+    fn returns(&self, sql: Sql) -> Rendered<Value> {
         let sql = match self.to {
-            DataType::Boolean => format!("toBool({sql})"),
-            integer if integer.is_integer() => format!("to{integer}({sql})"),
+            DataType::Boolean => tree::to("Bool", sql),
+            integer if integer.is_integer() => tree::to(integer, sql),
             _ => sql,
         };
-        Value::typed(sql, self.to, self.has_nullable_argument())
+        Value::typed(sql, self.to, self.is_nullable()).or_types()
     }
 }

@@ -2,85 +2,116 @@
 
 use arrow::datatypes::DataType;
 
-use super::super::value::{Family, Operand, Value, without_dictionary};
+use super::super::reason::{OrLocal, Rendered};
+use super::super::tree::{Comparison, Sql, call, choose};
+use super::super::value::{Family, Operand, Value, text, without_dictionary};
 use super::Call;
 use crate::release::Feature;
 use crate::types::Type;
 
-pub(super) fn call(call: &Call) -> Option<Value> {
-    let value = call.value(0).filter(|value| !value.nullable)?;
-    let sql = &value.sql;
-    match (call.name, &value.ty, &value.data_type) {
-        ("get_field", ..) => call.args[1..].iter().try_fold(value.clone(), |value, key| field(call, &value, key)),
-        ("array_element", Type::Array(element), DataType::List(field)) => {
-            let position = call.value(1).filter(|position| position.data_type == DataType::Int64)?;
-            optional(call, &value, &position, element, field.data_type())
-        }
-        ("array_length" | "empty", Type::Array(_), _) | ("cardinality", Type::Map(_), _) if call.args.len() == 1 => {
-            call.returns(if call.name == "empty" { format!("empty({sql})") } else { format!("length({sql})") })
-        }
-        // It counts the elements of inner arrays.
-        ("cardinality", Type::Array(element), _) if !matches!(element.base(), Type::Array(_) | Type::QBit { .. }) => {
-            call.returns(format!("length({sql})"))
-        }
-        ("array_has", Type::Array(element), _) => {
-            let wanted = call.value(1).filter(|wanted| compares_alike(element, wanted))?;
-            let found = format!("has({sql}, {})", wanted.sql);
-            call.returns(if wanted.nullable { format!("if({} IS NULL, NULL, {found})", wanted.sql) } else { found })
-        }
-        ("map_keys" | "map_values", Type::Map(entry), _) => {
-            let (function, at) = if call.name == "map_keys" { ("mapKeys", 0) } else { ("mapValues", 1) };
-            part(format!("{function}({sql})"), &Type::array(entry.elements().get(at)?.ty.clone()), call.to)
-        }
-        _ => None,
-    }
+fn container(call: &Call) -> Rendered<Value> {
+    Some(call.value(0)?).filter(|value| !value.nullable).or_local("the server has no NULL for an array or a map")
 }
 
-fn field(call: &Call, value: &Value, key: &Operand) -> Option<Value> {
-    let Operand::Literal(name) = key else { return None };
-    match (&value.ty, &value.data_type) {
-        // DataFusion would show what lies under a NULL tuple.
-        _ if value.nullable => None,
-        (Type::Tuple(elements), DataType::Struct(fields)) => {
-            let (at, field) = fields.find(name.try_as_str()??)?;
-            part(format!("tupleElement({}, {})", value.sql, at + 1), &elements.get(at)?.ty, field.data_type())
-        }
-        (Type::Map(entry), DataType::Map(entries, _)) => {
-            let ([keys, values], DataType::Struct(fields)) = (entry.elements(), entries.data_type()) else {
-                return None;
-            };
-            let key = key.clone().value().filter(|key| !key.nullable && compares_alike(&keys.ty, key))?;
-            optional(call, value, &key, &values.ty, fields.get(1)?.data_type())
-        }
-        _ => None,
-    }
+/// An array, and the type of its elements.
+fn list(call: &Call) -> Rendered<(Value, Type)> {
+    let list = container(call)?;
+    let Type::Array(element) = list.ty.clone() else { return None.or_types() };
+    Ok((list, *element))
 }
 
-/// An element that may be missing. The server has no NULL to stand for an array or a map.
-fn optional(call: &Call, container: &Value, key: &Value, ty: &Type, data_type: &DataType) -> Option<Value> {
-    let (whole, key) = (&container.sql, &key.sql);
-    let sql = match container.ty {
-        _ if call.release.has(Feature::ElementOrNull) => format!("arrayElementOrNull({whole}, {key})"),
-        Type::Map(_) => format!("if(mapContains({whole}, {key}), arrayElement({whole}, {key}), NULL)"),
-        _ => format!(
-            "if({key} != 0 AND abs({key}) <= length({whole}), arrayElement({whole}, materialize(ifNull({key}, 0))), NULL)"
-        ),
+pub(super) fn whole(call: &Call, function: &'static str) -> Rendered<Value> {
+    let container =
+        Some(container(call)?).filter(|value| matches!(value.ty, Type::Array(_) | Type::Map(_))).or_types()?;
+    call.returns(call!(function, &container))
+}
+
+pub(super) fn cardinality(call: &Call) -> Rendered<Value> {
+    let is_flat = !matches!(list(call)?.1.base(), Type::Array(_) | Type::QBit { .. });
+    is_flat.or_local("DataFusion counts the elements of inner arrays")?;
+    whole(call, "length")
+}
+
+pub(super) fn element(call: &Call) -> Rendered<Value> {
+    let ((list, element), position) = (list(call)?, call.value(1)?);
+    let (DataType::List(field), DataType::Int64) = (&list.data_type, &position.data_type) else {
+        return None.or_types();
     };
-    let element = part(sql, ty, data_type)?;
-    element.family().map(|_| Value { nullable: true, ..element })
+    let sql = if call.server.release.has(Feature::ElementOrNull) {
+        call!("arrayElementOrNull", &list, &position)
+    } else {
+        let is_inside = position
+            .sql
+            .is(Comparison::NotEq, 0)
+            .and(call!("abs", &position).is(Comparison::LtEq, call!("length", &list)));
+        choose(
+            is_inside,
+            call!("arrayElement", &list, call!("materialize", call!("ifNull", &position, 0))),
+            Sql::null(),
+        )
+    };
+    optional(sql, &element, field.data_type())
 }
 
-fn part(sql: String, ty: &Type, data_type: &DataType) -> Option<Value> {
-    let special = |ty: &Type| matches!(ty, Type::AggregateFunction(_) | Type::Variant(_) | Type::Dynamic { .. });
-    let value = Value::new(sql, ty.base().clone(), without_dictionary(data_type).clone(), ty.holds_null());
-    (!ty.contains(&special)).then_some(value)
+pub(super) fn has(call: &Call) -> Rendered<Value> {
+    let ((list, element), wanted) = (list(call)?, call.value(1)?);
+    let found = call!("has", &list, key(&element, &call.args[1])?);
+    call.returns(if wanted.nullable { choose(wanted.sql.is_null(true), Sql::null(), found) } else { found })
 }
 
-/// Whether the server finds `wanted` among stored values just where DataFusion does.
-fn compares_alike(stored: &Type, wanted: &Value) -> bool {
-    match (stored.base(), wanted.family()) {
-        (Type::String, Some(Family::Text)) => wanted.ty == Type::String,
-        (Type::Int { bytes: ..=8, .. }, Some(Family::Discrete)) => wanted.ty == *stored.base(),
-        _ => false,
+pub(super) fn map_side(call: &Call, function: &'static str, side: usize) -> Rendered<Value> {
+    let map = container(call)?;
+    let Type::Map(entry) = &map.ty else { return None.or_types() };
+    part(call!(function, &map), &Type::array(entry.elements().get(side).or_types()?.ty.clone()), call.to)
+}
+
+pub(super) fn fields(call: &Call) -> Rendered<Value> {
+    call.args[1..].iter().try_fold(call.value(0)?, |value, name| field(&value, name))
+}
+
+fn field(value: &Value, name: &Operand) -> Rendered<Value> {
+    (!value.nullable).or_local("DataFusion shows what lies under a NULL tuple")?;
+    match (&value.ty, &value.data_type, name) {
+        (Type::Tuple(elements), DataType::Struct(fields), Operand::Literal(name)) => {
+            let (at, field) = name.try_as_str().flatten().and_then(|name| fields.find(name)).or_types()?;
+            part(call!("tupleElement", value, at + 1), &elements.get(at).or_types()?.ty, field.data_type())
+        }
+        (Type::Map(entry), DataType::Map(entries, _), Operand::Literal(_)) if !name.is_nullable() => {
+            let ([keys, values], DataType::Struct(fields)) = (entry.elements(), entries.data_type()) else {
+                return None.or_types();
+            };
+            let key = key(&keys.ty, name)?;
+            let sql = choose(call!("mapContains", value, &key), call!("arrayElement", value, &key), Sql::null());
+            optional(sql, &values.ty, fields.get(1).or_types()?.data_type())
+        }
+        _ => None.or_types(),
     }
+}
+
+/// An element that may be missing.
+fn optional(sql: Sql, ty: &Type, data_type: &DataType) -> Rendered<Value> {
+    let element = part(sql, ty, data_type)?;
+    element
+        .family()
+        .map(|_| Value { nullable: true, ..element })
+        .or_local("the server has no NULL for an array or a map")
+}
+
+fn part(sql: Sql, ty: &Type, data_type: &DataType) -> Rendered<Value> {
+    let special = |ty: &Type| matches!(ty, Type::AggregateFunction(_) | Type::Variant(_) | Type::Dynamic { .. });
+    (!ty.contains(&special)).or_types()?;
+    Ok(Value::new(sql, ty.base().clone(), without_dictionary(data_type).clone(), ty.holds_null()))
+}
+
+/// `wanted`, if the server finds it among values of the type `stored` just where DataFusion does.
+fn key(stored: &Type, wanted: &Operand) -> Rendered<Sql> {
+    let value = wanted.clone().value()?;
+    let is_alike = match (stored.base(), value.family()) {
+        (Type::String, Some(Family::Text)) => value.ty == Type::String,
+        (Type::Int { bytes: ..=8, .. }, Some(Family::Discrete)) => value.ty == *stored.base(),
+        _ => false,
+    };
+    is_alike.or_local("the engines search among values of this type differently")?;
+    let bare = if let Operand::Literal(literal) = wanted { text::bytes(literal).map(Sql::from) } else { None };
+    Ok(bare.unwrap_or(value.sql))
 }

@@ -1,0 +1,157 @@
+//! Replaces the largest subplans that one server can compute by scans.
+
+mod split;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::{Column, Result, TableReference};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, Sort, TableScan};
+use datafusion::physical_plan::ExecutionPlan;
+
+use super::files::plan_keeping_null_keys;
+use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
+use super::{ClickHouseTable, LocalStep, TableOptions};
+
+/// It runs after the optimizer and not as one of its rules, which would see plans that have not yet settled.
+#[derive(Debug)]
+pub(super) struct PushdownPlanner {
+    pub inner: Arc<dyn QueryPlanner + Send + Sync>,
+}
+
+#[async_trait]
+impl QueryPlanner for PushdownPlanner {
+    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        if depends_on_facts(plan)? {
+            learn_facts(tables_of(plan)?).await;
+        }
+        let mut rewriter = Rewriter::default();
+        let plan = plan.clone().transform_down_with_subqueries(|plan| rewriter.push_down(plan))?.data;
+        plan_keeping_null_keys(self.inner.as_ref(), plan, session).await
+    }
+}
+
+/// Joins are ordered by the tables' sizes, and a computed key takes the form that a MergeTree's projection would have.
+fn depends_on_facts(plan: &LogicalPlan) -> Result<bool> {
+    let end = plan.apply_with_subqueries(|step| {
+        let depends = match step {
+            LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.iter().any(|key| key.try_as_col().is_none()),
+            _ => matches!(step, LogicalPlan::Join(_)),
+        };
+        Ok(if depends { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    });
+    Ok(end? == TreeNodeRecursion::Stop)
+}
+
+/// The ClickHouse tables in a plan that work may be pushed to.
+fn tables_of(plan: &LogicalPlan) -> Result<Vec<RemoteQuery>> {
+    let mut tables = Vec::new();
+    plan.apply_with_subqueries(|step| {
+        if let LogicalPlan::TableScan(scan) = step {
+            tables.extend(pushable(scan).ok().map(|(query, _)| query));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(tables)
+}
+
+#[derive(Default)]
+struct Rewriter {
+    scans: usize,
+    /// The steps since the last scan that stayed local. The next scan shows them.
+    local_steps: Vec<LocalStep>,
+}
+
+impl Rewriter {
+    fn push_down(&mut self, plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+        let plan = match plan {
+            LogicalPlan::TableScan(scan) => return self.with_local_steps(scan),
+            _ if is_mere_scan(&plan) => return Ok(Transformed::no(plan)),
+            other => other,
+        };
+        let reason = match remote(&plan) {
+            Err(reason) => reason,
+            Ok((query, options)) => {
+                // Scans compare by name and not by provider, so two look-alike subqueries would share one result.
+                self.scans += 1;
+                let (name, ordering) = (TableReference::bare(format!("clickhouse_{}", self.scans)), query.ordering());
+                let table = ClickHouseTable::of_query(query, options).beneath(std::mem::take(&mut self.local_steps));
+                let scan = scan_in_place_of(&plan, name, Arc::new(table), &ordering)?;
+                return Ok(Transformed::new(scan, true, TreeNodeRecursion::Jump));
+            }
+        };
+        let is_work = !matches!(
+            plan,
+            LogicalPlan::Explain(_)
+                | LogicalPlan::Analyze(_)
+                | LogicalPlan::SubqueryAlias(_)
+                | LogicalPlan::Subquery(_)
+                | LogicalPlan::Dml(_)
+                | LogicalPlan::Copy(_)
+        );
+        if is_work && !tables_of(&plan)?.is_empty() {
+            self.local_steps.push(LocalStep::new(plan.display(), &reason));
+        }
+        split::beneath(plan)
+    }
+
+    fn with_local_steps(&mut self, mut scan: TableScan) -> Result<Transformed<LogicalPlan>> {
+        let provider = source_as_provider(&scan.source).ok().filter(|_| !self.local_steps.is_empty());
+        let Some(table) = provider.as_ref().and_then(|provider| provider.downcast_ref::<ClickHouseTable>()) else {
+            return Ok(Transformed::no(LogicalPlan::TableScan(scan)));
+        };
+        scan.source = provider_as_source(Arc::new(table.beneath(std::mem::take(&mut self.local_steps))));
+        Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
+    }
+}
+
+fn is_mere_scan(mut plan: &LogicalPlan) -> bool {
+    while let LogicalPlan::SubqueryAlias(alias) = plan {
+        plan = &alias.input;
+    }
+    matches!(plan, LogicalPlan::TableScan(_))
+}
+
+fn pushable(scan: &TableScan) -> Rendered<(RemoteQuery, TableOptions)> {
+    let provider = source_as_provider(&scan.source).ok();
+    let table = provider.as_ref().and_then(|provider| provider.downcast_ref::<ClickHouseTable>());
+    let (query, options) = table.or_local("it is no ClickHouse table")?.pushable().or_local("pushdown is off")?;
+    Ok((query.clone(), options.clone()))
+}
+
+/// The query that computes `plan`, and the options of one of its tables.
+fn remote(plan: &LogicalPlan) -> Rendered<(RemoteQuery, TableOptions)> {
+    let first = OnceCell::new();
+    let query = RemoteQuery::of_plan(plan, &|scan| {
+        let (query, options) = pushable(scan)?;
+        first.get_or_init(|| options);
+        Ok(query)
+    })?;
+    Ok((query, first.into_inner().or_types()?))
+}
+
+/// A plan that reads `table`, with the schema and the order of `replaced`.
+pub(super) fn scan_in_place_of(
+    replaced: &LogicalPlan,
+    name: TableReference,
+    table: Arc<dyn TableProvider>,
+    ordering: &[(usize, SortOptions)],
+) -> Result<LogicalPlan> {
+    let schema = table.schema();
+    let column = |at: usize| Expr::Column(Column::new(Some(name.clone()), schema.field(at).name()));
+    let mut plan = LogicalPlanBuilder::scan(name.clone(), provider_as_source(table), None)?.build()?;
+    // This sort never runs, as the scan declares its order. It keeps DataFusion from repartitioning that away.
+    if !ordering.is_empty() {
+        let expr = ordering.iter().map(|(at, order)| column(*at).sort(!order.descending, order.nulls_first)).collect();
+        plan = LogicalPlan::Sort(Sort { expr, input: Arc::new(plan), fetch: None });
+    }
+    let fields = replaced.schema().iter().enumerate();
+    let expr = fields.map(|(at, (table, field))| column(at).alias_qualified(table.cloned(), field.name())).collect();
+    Projection::try_new_with_schema(expr, Arc::new(plan), replaced.schema().clone()).map(LogicalPlan::Projection)
+}

@@ -1,0 +1,27 @@
+//! Walks DataFusion's expressions. What it does not know stays local.
+
+mod logic;
+mod monotonic;
+mod operand;
+mod scope;
+
+pub(crate) use self::monotonic::turn_of;
+pub(crate) use self::scope::Scope;
+use super::reason::{OrLocal, Rendered};
+
+/// Well within the server's `max_parser_depth`. A chain of one operator counts once.
+const MAX_DEPTH: usize = 32;
+
+#[derive(Clone, Copy)]
+struct Renderer<'a> {
+    scope: &'a Scope,
+    depth: usize,
+}
+
+impl Renderer<'_> {
+    fn deeper(self) -> Rendered<Self> {
+        (self.depth < MAX_DEPTH)
+            .then_some(Self { depth: self.depth + 1, ..self })
+            .or_local("it nests too deeply for the server")
+    }
+}

@@ -1,0 +1,88 @@
+//! Expressions as values.
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable};
+
+use super::super::compute::arithmetic;
+use super::super::compute::cast::cast;
+use super::super::function::{self, conditional};
+use super::super::reason::{OrLocal, Rendered};
+use super::super::tree::{SizeLimit, Sql, call, to};
+use super::super::value::literal::literal;
+use super::super::value::{OnOverflow, Operand, Value, without_dictionary};
+use super::Renderer;
+
+impl Renderer<'_> {
+    pub(super) fn value(self, expr: &Expr) -> Rendered<Value> {
+        self.operand(expr)?.value().map_err(|reason| reason.in_expression(expr))
+    }
+
+    pub(super) fn operands(self, exprs: &[Expr]) -> Rendered<Vec<Operand>> {
+        exprs.iter().map(|expr| self.operand(expr)).collect()
+    }
+
+    pub(super) fn operand(self, expr: &Expr) -> Rendered<Operand> {
+        let render = || {
+            let inner = self.deeper()?;
+            let operand = match expr {
+                Expr::Literal(scalar, _) => Operand::literal(scalar),
+                Expr::Alias(alias) => inner.operand(&alias.expr)?,
+                Expr::Cast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Error)?,
+                Expr::TryCast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Null)?,
+                computed => Operand::Value(inner.computed(computed)?),
+            };
+            // The server expands a shared operand wherever it is used.
+            let is_large = matches!(&operand, Operand::Value(value) if value.sql.weight() >= SizeLimit::DEFAULT.nodes);
+            (!is_large).then_some(operand).or_local("it is too large for the server")
+        };
+        render().map_err(|reason| reason.in_expression(expr))
+    }
+
+    pub(super) fn type_of(self, expr: &Expr) -> Rendered<DataType> {
+        Ok(without_dictionary(&expr.get_type(&self.scope.schema).ok().or_types()?).clone())
+    }
+
+    fn computed(self, expr: &Expr) -> Rendered<Value> {
+        let server = self.scope.server;
+        match expr {
+            Expr::Column(column) => self.scope.value(column),
+            Expr::Negative(operand) => arithmetic::negate(&self.value(operand)?).or_types(),
+            Expr::Case(case) => self.case(case, &self.type_of(expr)?),
+            Expr::ScalarFunction(call) => {
+                function::render(call, || self.operands(&call.args), &self.type_of(expr)?, server)
+            }
+            Expr::BinaryExpr(BinaryExpr { left, op, right }) if arithmetic::is_computation(*op) => {
+                arithmetic::binary(self.operand(left)?, *op, self.operand(right)?, &self.type_of(expr)?, server.release)
+            }
+            predicate => self.boolean(predicate),
+        }
+    }
+
+    fn case(self, case: &Case, to: &DataType) -> Rendered<Value> {
+        let subject = case.expr.as_deref().map(|subject| self.operand(subject)).transpose()?;
+        let (mut tests, mut branches) = (Vec::new(), Vec::new());
+        for (when, then) in &case.when_then_expr {
+            tests.push(match &subject {
+                Some(subject) => conditional::matches(subject, &self.operand(when)?)?,
+                None => self.is(when, true)?,
+            });
+            branches.push(self.value(then)?);
+        }
+        branches.push(match &case.else_expr {
+            Some(otherwise) => self.value(otherwise)?,
+            None => literal(&ScalarValue::try_from(to).ok().or_types()?)?,
+        });
+        conditional::case(tests, branches, to)
+    }
+
+    /// A predicate as a value, with all three of its outcomes.
+    fn boolean(self, predicate: &Expr) -> Rendered<Value> {
+        let (holds, nullable) = (self.is(predicate, true)?, predicate.nullable(&self.scope.schema).ok().or_types()?);
+        let sql = match nullable {
+            true => call!("multiIf", holds, true, self.is(predicate, false)?, false, Sql::null()),
+            false => to("Bool", call!("ifNull", holds, 0)),
+        };
+        Value::typed(sql, &DataType::Boolean, nullable).or_types()
+    }
+}

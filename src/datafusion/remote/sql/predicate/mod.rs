@@ -1,0 +1,5 @@
+//! Comparisons, patterns and sets.
+
+pub(super) mod compare;
+pub(super) mod external;
+pub(super) mod like;

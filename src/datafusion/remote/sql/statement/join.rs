@@ -1,0 +1,273 @@
+//! Joins. Each side is a subquery, which the server's planner sees through, and which keeps a Distributed table from
+//! sending the join to its shards.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::{DFSchemaRef, NullEquality};
+use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan};
+
+use super::super::compute::keys;
+use super::super::predicate::external::is_in_set;
+use super::super::reason::{OrLocal, Reason, Rendered};
+use super::super::tree::{Comparison, Source, Sql, call, to};
+use super::super::value::{Condition, Value};
+use super::Translator;
+use super::select::{Nested, Select, Stage};
+use crate::release::Feature;
+use crate::types::Type;
+
+/// A side counts as much smaller, or much cheaper to read, from this factor.
+const FEWER: f64 = 4.0;
+
+/// What a join gives, once a right join has been mirrored.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Inner,
+    Left,
+    Full,
+    Semi,
+    Anti,
+    /// Each left row, and whether it has a match.
+    Mark,
+}
+
+struct Side<'a> {
+    select: Select,
+    schema: &'a DFSchemaRef,
+    keys: Vec<&'a Expr>,
+    rows: Option<f64>,
+    cost: Option<f64>,
+}
+
+impl Side<'_> {
+    fn is_smaller_than(&self, other: &Self) -> bool {
+        self.rows.zip(other.rows).is_some_and(|(few, many)| few * FEWER < many)
+    }
+
+    /// Whether reading it once more pays, to drop the rows of `other` that match none of its keys.
+    fn can_reduce(&self, other: &Self) -> bool {
+        let is_cheap = self.cost.zip(other.cost).is_some_and(|(little, much)| little * FEWER <= much);
+        is_cheap && self.is_smaller_than(other) && !self.keys.is_empty() && self.select.is_repeatable()
+    }
+}
+
+impl Translator<'_> {
+    pub(super) fn join(&mut self, join: &Join) -> Rendered<Select> {
+        let (kind, mirrored) = match join.join_type {
+            JoinType::Inner => (Kind::Inner, false),
+            JoinType::Full => (Kind::Full, false),
+            JoinType::Left => (Kind::Left, false),
+            JoinType::Right => (Kind::Left, true),
+            JoinType::LeftSemi => (Kind::Semi, false),
+            JoinType::RightSemi => (Kind::Semi, true),
+            JoinType::LeftAnti => (Kind::Anti, false),
+            JoinType::RightAnti => (Kind::Anti, true),
+            JoinType::LeftMark => (Kind::Mark, false),
+            JoinType::RightMark => (Kind::Mark, true),
+        };
+        let (left_keys, right_keys) = join.on.iter().map(|(left, right)| (left, right)).unzip();
+        let (left, right) = (self.side(&join.left, left_keys)?, self.side(&join.right, right_keys)?);
+        let (left, right) = if mirrored { (right, left) } else { (left, right) };
+        let right_width = right.select.values.len();
+
+        let keys_alone = join.filter.is_none() && !join.on.is_empty();
+        let by_set = keys_alone && join.null_equality == NullEquality::NullEqualsNothing;
+        match kind {
+            Kind::Anti if by_set && join.null_aware => self.not_in(left, right),
+            _ if join.null_aware => Err(Reason::new("a correlated NOT IN over nullable columns has no translation")),
+            Kind::Semi | Kind::Anti | Kind::Mark if by_set => self.membership(kind, left, right),
+            _ => {
+                self.check_runs(join, keys_alone || kind == Kind::Inner)?;
+                let mut select = self.pair_up(kind, left, right, join)?;
+                if mirrored && kind == Kind::Left {
+                    select.values.rotate_right(right_width);
+                }
+                Ok(select)
+            }
+        }
+    }
+
+    fn side<'a>(&mut self, plan: &'a LogicalPlan, keys: Vec<&'a Expr>) -> Rendered<Side<'a>> {
+        Ok(Side {
+            select: self.select(plan)?,
+            schema: plan.schema(),
+            keys,
+            rows: self.rows(plan),
+            cost: self.cost(plan),
+        })
+    }
+
+    fn check_runs(&self, join: &Join, on_equalities: bool) -> Rendered<()> {
+        let abilities = self.abilities()?;
+        abilities.hashes_joins.or_local("the setting join_algorithm rules out the hash join")?;
+        match (on_equalities, join.on.is_empty()) {
+            (true, _) => Ok(()),
+            (_, false) if abilities.joins_with_nulls => Reason::unless(abilities.release, Feature::GeneralJoins),
+            (_, false) => Reason::unless(abilities.release, Feature::MixedJoins),
+            (_, true) => {
+                abilities
+                    .loops_joins
+                    .or_local("the setting allow_block_nested_loop_join rules out a join without keys")?;
+                Reason::unless(abilities.release, Feature::GeneralJoins)
+            }
+        }
+    }
+
+    /// The keys of two sides, in forms that are equal on the server just when they are in DataFusion.
+    fn keys(&mut self, left: &mut Side, right: &mut Side) -> Rendered<(Vec<Value>, Vec<Value>)> {
+        let mut render = |side: &mut Side| {
+            side.select = std::mem::take(&mut side.select).at(Stage::Rows);
+            self.over(&mut side.select, side.schema, side.keys.iter().copied(), |scope, key| scope.expression(key))
+        };
+        render(left)?.into_iter().zip(render(right)?).map(|(left, right)| keys::equatable(left, right)).collect()
+    }
+
+    /// The left side, its keys, and the query for the right side's keys.
+    fn against_set(&mut self, mut left: Side, mut right: Side) -> Rendered<(Select, Vec<Value>, Select)> {
+        let (keys, members) = self.keys(&mut left, &mut right)?;
+        left.select.order.clear();
+        (right.select.values, right.select.names) = (members, Vec::new());
+        Ok((left.select, keys, right.select))
+    }
+
+    /// Keeps the rows of `select` whose `keys` are among the values of `set`.
+    fn is_member(&self, select: &mut Select, keys: &[Value], mut set: Select) -> Rendered<Condition> {
+        let release = self.abilities()?.release;
+        if !release.has(Feature::NullInSets) {
+            set.filter(Condition::all(set.values.iter().map(|member| member.is_null(false))));
+            set.values
+                .iter_mut()
+                .filter(|member| member.nullable)
+                .for_each(|member| member.sql = call!("assumeNotNull", &member.sql));
+        }
+        Ok(is_in_set(&Vec::from_iter(keys), select.embed(set), release))
+    }
+
+    /// Drops the rows of a large side that cannot match, before the server groups them or keeps them in memory.
+    fn reduce(&mut self, left: &mut Side, right: &mut Side) -> Rendered<()> {
+        if left.can_reduce(right) {
+            let (wanted, keys) = self.keys(left, right)?;
+            let mut set = left.select.clone();
+            (set.values, set.names) = (wanted, Vec::new());
+            let condition = self.is_member(&mut right.select, &keys, set)?;
+            right.select.filter(condition);
+        }
+        Ok(())
+    }
+
+    /// IN, which unlike a join can use the left side's primary index.
+    fn membership(&mut self, kind: Kind, mut left: Side, mut right: Side) -> Rendered<Select> {
+        self.reduce(&mut left, &mut right)?;
+        let (mut select, keys, set) = self.against_set(left, right)?;
+        let is_member = self.is_member(&mut select, &keys, set)?;
+        match kind {
+            Kind::Semi => select.filter(is_member),
+            Kind::Anti => select.filter(is_member.complement()),
+            _ => select.values.push(mark(call!("ifNull", is_member, 0))),
+        }
+        Ok(select)
+    }
+
+    /// SQL's NOT IN: an empty set keeps every row, and a NULL in it keeps none.
+    fn not_in(&mut self, left: Side, right: Side) -> Rendered<Select> {
+        let (mut select, keys, set) = self.against_set(left, right)?;
+        let [key] = keys.as_slice() else {
+            return Err(Reason::new("NOT IN over several nullable columns has no translation"));
+        };
+        let mut summary = set.clone();
+        summary.order.clear();
+        summary.values[0].sql = call!("maxOrNull", to("UInt8", call!("isNull", &summary.values[0])));
+        summary.group_by = Some(Vec::new());
+        let has_null = select.embed(summary);
+        let absent = self.is_member(&mut select, &keys, set)?.complement();
+        let is_kept = Condition::all([has_null.is(Comparison::Eq, 0).into(), key.is_null(false), absent]);
+        select.filter(is_kept.or(has_null.is_null(true)));
+        Ok(select)
+    }
+
+    fn pair_up(&mut self, kind: Kind, mut left: Side, mut right: Side, join: &Join) -> Rendered<Select> {
+        // The server keeps its right side in memory.
+        let swaps =
+            matches!(kind, Kind::Left | Kind::Semi | Kind::Anti) && !join.on.is_empty() && left.is_smaller_than(&right);
+        if join.null_equality == NullEquality::NullEqualsNothing {
+            if kind != Kind::Full && right.select.group_by.is_some() {
+                self.reduce(&mut left, &mut right)?;
+            } else if kind == Kind::Inner && left.select.group_by.is_some() {
+                self.reduce(&mut right, &mut left)?;
+            }
+        }
+        // A row without a match gets defaults, unless its type makes NULL the default.
+        if kind == Kind::Full {
+            make_nullable(&mut left.select)?;
+        }
+        if matches!(kind, Kind::Left | Kind::Full) {
+            make_nullable(&mut right.select)?;
+        }
+        if kind == Kind::Mark {
+            right.select.values.push(Value::new(to("Nullable", to("UInt8", 1)), Type::uint(1), DataType::UInt8, true));
+        }
+        let mut select = Select::default();
+        let Nested { from: left_from, values: left_values } = select.nest(left.select, 'l');
+        let Nested { from: right_from, values: mut right_values } = select.nest(right.select, 'r');
+        let matched = right_values.pop_if(|_| kind == Kind::Mark);
+
+        let mut keys_of = |values: &[Value], schema, exprs: Vec<&Expr>| {
+            select.values = values.to_vec();
+            self.over(&mut select, schema, exprs, |scope, key| scope.expression(key))
+        };
+        let left_keys = keys_of(&left_values, left.schema, left.keys)?;
+        let right_keys = keys_of(&right_values, right.schema, right.keys)?;
+        let equality = |(left, right)| Ok(equality(keys::equatable(left, right)?, join.null_equality));
+        let mut on = left_keys.into_iter().zip(right_keys).map(equality).collect::<Rendered<Vec<_>>>()?;
+
+        select.values = [left_values.as_slice(), &right_values].concat();
+        if let Some(filter) = &join.filter {
+            let both = Arc::new(left.schema.join(right.schema).ok().or_types()?);
+            let residual =
+                Condition::all(self.over(&mut select, &both, [filter], |scope, expr| scope.condition(expr))?);
+            if kind == Kind::Inner { select.filter(residual) } else { on.push(residual) }
+        }
+
+        // The strictness is stated, since a profile can change the default.
+        let name = match kind {
+            Kind::Inner if on.is_empty() => "CROSS",
+            Kind::Inner => "ALL INNER",
+            Kind::Left if swaps => "ALL RIGHT",
+            Kind::Semi if swaps => "SEMI RIGHT",
+            Kind::Anti if swaps => "ANTI RIGHT",
+            Kind::Left => "ALL LEFT",
+            Kind::Full => "ALL FULL",
+            Kind::Semi => "SEMI LEFT",
+            Kind::Anti => "ANTI LEFT",
+            Kind::Mark => "ANY LEFT",
+        };
+        let on = (name != "CROSS").then(|| Condition::all(on).into());
+        let mut values = std::mem::take(&mut select.values);
+        if matches!(kind, Kind::Semi | Kind::Anti | Kind::Mark) {
+            values = left_values;
+            values.extend(matched.map(|matched| mark(matched.sql.is_null(false))));
+        }
+        let sides = if swaps { [right_from, left_from] } else { [left_from, right_from] };
+        Ok(select.reading(Source::Join { sides: sides.into(), kind: name, on }, values))
+    }
+}
+
+fn equality((left, right): (Value, Value), nulls: NullEquality) -> Condition {
+    Condition::Term(match nulls {
+        NullEquality::NullEqualsNull if left.nullable && right.nullable => call!("isNotDistinctFrom", &left, &right),
+        _ => left.sql.is(Comparison::Eq, &right),
+    })
+}
+
+fn mark(matched: Sql) -> Value {
+    Value::new(to("Bool", matched), Type::Bool, DataType::Boolean, false)
+}
+
+fn make_nullable(select: &mut Select) -> Rendered<()> {
+    for value in select.values.iter_mut().filter(|value| !value.ty.holds_null()) {
+        value.is_scalar().or_local("the server would fill in an empty array, map or tuple, and not NULL")?;
+        (value.sql, value.nullable) = (to("Nullable", &value.sql), true);
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! Whole statements, from the steps of a logical plan.
+
+mod base;
+mod cardinality;
+mod join;
+mod join_order;
+pub(crate) mod key_range;
+mod operands;
+mod select;
+mod translate;
+
+pub(crate) use self::base::{BaseTable, Column, Facts, holds_states, states_as_strings};
+pub(crate) use self::select::Select;
+pub(crate) use self::translate::{Abilities, Tables, Translator};

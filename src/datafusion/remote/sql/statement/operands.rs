@@ -1,0 +1,90 @@
+//! The expressions of a step, with each scalar subquery turned into one more column of their scope.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, DFSchema, DFSchemaRef, TableReference};
+use datafusion::logical_expr::{Expr, Subquery};
+
+use super::super::expression::Scope;
+use super::super::reason::{OrLocal, Rendered};
+use super::super::tree::cast;
+use super::super::value::Value;
+use super::{Select, Translator};
+
+/// Qualifies the columns that stand for subqueries.
+const SUBQUERIES: &str = "__arrowhouse_subquery";
+
+impl Translator<'_> {
+    /// Renders each of `exprs` over the values of `select`, which `schema` names.
+    pub(super) fn over<'e, T>(
+        &mut self,
+        select: &mut Select,
+        schema: &DFSchemaRef,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        mut render: impl FnMut(&Scope, &Expr) -> Rendered<T>,
+    ) -> Rendered<Vec<T>> {
+        let mut subqueries = Vec::new();
+        let exprs = exprs
+            .into_iter()
+            .map(|expr| lift_subqueries(expr, &mut subqueries))
+            .collect::<Option<Vec<_>>>()
+            .or_types()?;
+        let (mut values, mut fields) = (select.values.clone(), Vec::new());
+        for (at, subquery) in subqueries.iter().enumerate() {
+            values.push(self.scalar(select, subquery)?);
+            let field = subquery.subquery.schema().field(0).as_ref().clone();
+            fields.push((
+                Some(TableReference::bare(SUBQUERIES)),
+                field.with_name(at.to_string()).with_nullable(true).into(),
+            ));
+        }
+        let schema = match fields.is_empty() {
+            true => schema.clone(),
+            false => Arc::new(
+                DFSchema::new_with_metadata(fields, Default::default())
+                    .and_then(|more| schema.join(&more))
+                    .ok()
+                    .or_types()?,
+            ),
+        };
+        let scope = Scope::new(schema, values, select.server(self.abilities()?.release));
+        let rendered = exprs.iter().map(|expr| render(&scope, expr)).collect();
+        select.attach(scope.finish().1);
+        rendered
+    }
+
+    /// In both engines no row gives NULL, and two are an error.
+    fn scalar(&mut self, outer: &mut Select, subquery: &Subquery) -> Rendered<Value> {
+        subquery.outer_ref_columns.is_empty().or_local("a correlated subquery has no translation here")?;
+        let mut inner = self.select(&subquery.subquery)?;
+        let [value] = inner.values.as_mut_slice() else { return None.or_types() };
+        let result = Value { nullable: true, ..value.clone() };
+        result.is_scalar().or_local("the server has no NULL for an array or a map")?;
+        // The server finds no NULL for a LowCardinality result.
+        value.sql = cast(&value.sql, &result.ty.clone().nullable());
+        Ok(result.with_sql(outer.embed(inner)))
+    }
+}
+
+pub(super) fn unaliased(mut expr: &Expr) -> &Expr {
+    while let Expr::Alias(alias) = expr {
+        expr = &alias.expr;
+    }
+    expr
+}
+
+/// Moves the scalar subqueries of `expr` to `subqueries`, and drops its aliases.
+fn lift_subqueries(expr: &Expr, subqueries: &mut Vec<Subquery>) -> Option<Expr> {
+    let lift = |expr| {
+        Ok(match expr {
+            Expr::Alias(alias) => Transformed::yes(*alias.expr),
+            Expr::ScalarSubquery(subquery) => {
+                subqueries.push(subquery);
+                Transformed::yes(Expr::Column(Column::new(Some(SUBQUERIES), (subqueries.len() - 1).to_string())))
+            }
+            other => Transformed::no(other),
+        })
+    };
+    Some(expr.clone().transform_up(lift).ok()?.data)
+}

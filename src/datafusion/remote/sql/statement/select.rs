@@ -1,0 +1,340 @@
+//! A statement under construction. A step joins the clauses that are there when it can, and nests them when it cannot.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use datafusion::common::DFSchemaRef;
+use datafusion::logical_expr::Expr;
+
+use super::super::compute::keys::SortKey;
+use super::super::expression::{Scope, turn_of};
+use super::super::function::Server;
+use super::super::predicate::external::External;
+use super::super::reason::{OrLocal, Rendered};
+use super::super::tree::{Layout, Query, SizeLimit, Source, Sql, call, to};
+use super::super::value::{Condition, Value};
+use super::BaseTable;
+use crate::release::Release;
+use crate::types::Type;
+
+/// Well within the server's `max_subquery_depth` and `max_parser_depth`.
+const MAX_DEPTH: usize = 40;
+/// A heavier expression gets a name before another is built on it, since the server expands each use.
+const MAX_REPEATED_WEIGHT: usize = 400;
+
+/// The clauses of a statement, in the order in which they take effect.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Stage {
+    /// FROM and WHERE.
+    Rows,
+    Groups,
+    /// ORDER BY.
+    Order,
+    /// LIMIT and OFFSET.
+    Slice,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Select {
+    pub(super) values: Vec<Value>,
+    /// What the user calls each value, as far as that is known.
+    pub(super) names: Vec<String>,
+    from: Source,
+    /// The table that `from` names, if it is one.
+    base: Option<Arc<BaseTable>>,
+    /// The columns of `base` whose types the SQL relies on.
+    guarded: BTreeSet<usize>,
+    filters: Vec<Condition>,
+    /// `Some` if it aggregates.
+    pub(super) group_by: Option<Vec<Sql>>,
+    pub(super) order: Vec<SortKey>,
+    offset: usize,
+    limit: Option<usize>,
+    externals: Vec<External>,
+    /// The levels of subqueries inside. Their names carry their level, so that no alias hides a column.
+    depth: usize,
+    /// Whether a subquery may give other rows each time that it runs, as a slice or a view can.
+    may_vary: bool,
+}
+
+/// A subquery for a FROM clause, and its columns as they are named outside it.
+pub(super) struct Nested {
+    pub from: Source,
+    pub values: Vec<Value>,
+}
+
+impl Select {
+    pub(crate) fn of_table(table: BaseTable) -> Self {
+        let (values, names, from) = (table.values(), table.names(), table.source());
+        Self { values, names, from, base: Some(Arc::new(table)), ..Self::default() }
+    }
+
+    /// The rows of all `branches`, whose columns agree in type.
+    pub(super) fn union(mut branches: Vec<Self>) -> Self {
+        let (prefix, depth) =
+            (branches.iter().map(Self::prefix).max(), branches.iter().map(|branch| branch.depth).max());
+        let alias = format!("{}s{}", prefix.unwrap_or("_"), depth.unwrap_or(0) + 1);
+        let names = branches[0].names_under(&alias);
+        let mut values = branches[0].named(&names);
+        for (at, value) in values.iter_mut().enumerate() {
+            value.nullable = branches.iter().any(|branch| branch.values[at].nullable);
+            // The server's common type of Bool and Nullable(Bool) is an integer.
+            if value.ty == Type::Bool {
+                value.sql = to("Bool", &value.sql);
+            }
+        }
+        // The server gives all branches the first one's constant if theirs compare equal, as 0 and -0 do.
+        let is_float = |ty: &Type| matches!(ty.base(), Type::Float32 | Type::Float64);
+        for value in branches[0].values.iter_mut().filter(|value| value.ty.contains(&is_float)) {
+            value.sql = call!("materialize", &value.sql);
+        }
+        let mut outer = Self::default();
+        let queries = branches.into_iter().map(|branch| outer.take_in(branch, &names)).collect();
+        outer.reading(Source::Queries(queries, alias), values)
+    }
+
+    pub(crate) fn base(&self) -> Option<&Arc<BaseTable>> {
+        self.base.as_ref()
+    }
+
+    pub(crate) fn externals(&self) -> &[External] {
+        &self.externals
+    }
+
+    pub(crate) fn output_name(&self, at: usize) -> String {
+        format!("{}c{at}", self.prefix())
+    }
+
+    fn position(&self, wanted: &Value) -> Option<usize> {
+        self.values.iter().position(|value| value.sql == wanted.sql && value.data_type == wanted.data_type)
+    }
+
+    /// The columns of the result that its rows are sorted by.
+    pub(crate) fn ordering(&self) -> Vec<(usize, SortOptions)> {
+        self.order.iter().map_while(|key| Some((self.position(&key.value)?, key.options))).collect()
+    }
+
+    /// The last clause that it has. An order alone is none, since any step that keeps the rows can keep it.
+    fn stage(&self) -> Stage {
+        match (self.limit.is_some() || self.offset > 0, &self.group_by) {
+            (true, _) => Stage::Slice,
+            (_, Some(_)) => Stage::Groups,
+            _ => Stage::Rows,
+        }
+    }
+
+    /// The same result, in a statement that a step of this stage can be added to.
+    pub(super) fn at(self, stage: Stage) -> Self {
+        let is_heavy = stage == Stage::Rows && self.values.iter().any(|value| value.sql.weight() > MAX_REPEATED_WEIGHT);
+        if is_heavy || self.stage() > stage { self.wrap() } else { self }
+    }
+
+    /// Whether it gives the same rows if it stands twice in a statement.
+    pub(super) fn is_repeatable(&self) -> bool {
+        self.stage() != Stage::Slice
+            && !self.may_vary
+            && self.base.as_ref().is_none_or(|table| table.facts().is_some_and(|facts| facts.is_merge_tree()))
+    }
+
+    fn is_one_group(&self) -> bool {
+        self.group_by.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// The most rows that the result can have.
+    pub(crate) fn row_limit(&self) -> Option<usize> {
+        self.limit.into_iter().chain(self.is_one_group().then_some(1)).min()
+    }
+
+    pub(crate) fn is_row_by_row(&self) -> bool {
+        self.depth == 0 && self.stage() == Stage::Rows && self.order.is_empty()
+    }
+
+    pub(crate) fn check_size(&self, limit: SizeLimit) -> Rendered<()> {
+        (self.depth <= MAX_DEPTH && limit.admits(&self.text())).or_local("the query would be too large for the server")
+    }
+
+    /// Makes the statement fail once one of these columns of its table has another type.
+    pub(super) fn guard<'a>(&mut self, names: impl IntoIterator<Item = &'a String>) {
+        if let Some(table) = &self.base {
+            self.guarded.extend(names.into_iter().filter_map(|name| table.position(name)));
+        }
+    }
+
+    pub(super) fn attach(&mut self, externals: Vec<External>) {
+        for external in externals {
+            if self.externals.iter().all(|known| known.name != external.name) {
+                self.externals.push(external);
+            }
+        }
+    }
+
+    pub(super) fn server(&self, release: Release) -> Server {
+        let facts = self.base.as_ref().and_then(|table| table.facts());
+        Server { release, holds_rows: facts.is_some_and(|facts| facts.is_merge_tree()) }
+    }
+
+    /// Adds a condition over its own values.
+    pub(crate) fn filter(&mut self, condition: Condition) {
+        for term in condition.terms() {
+            if let Condition::Within(column, ticks) = term {
+                self.values.iter_mut().filter(|value| value.sql == column.sql).for_each(|value| value.narrow(ticks));
+            }
+        }
+        self.filters.push(condition);
+    }
+
+    /// Adds those of `filters` that have a faithful form and fit. `schema` names its values.
+    pub(crate) fn filter_by(
+        &mut self,
+        filters: &[Expr],
+        schema: &DFSchemaRef,
+        release: Release,
+        limit: SizeLimit,
+    ) -> Vec<Rendered<()>> {
+        let (mut turns, mut outcomes) = (Vec::from_iter(0..filters.len()), vec![Ok(()); filters.len()]);
+        turns.sort_by_cached_key(|at| turn_of(&filters[*at]));
+        for at in turns {
+            let mut select = self.clone().at(Stage::Rows);
+            let scope = Scope::new(schema.clone(), select.values.clone(), select.server(release));
+            outcomes[at] = scope.condition(&filters[at]).and_then(|condition| {
+                let (used, externals) = scope.finish();
+                select.filter(condition);
+                select.guard(used.into_iter().map(|at| schema.field(at).name()));
+                select.attach(externals);
+                select.check_size(limit).map(|()| *self = select)
+            });
+        }
+        outcomes
+    }
+
+    pub(crate) fn pick(mut self, indices: &[usize]) -> Self {
+        // Without an aggregate in its list, it would give every row.
+        if indices.is_empty() && self.is_one_group() {
+            self = self.wrap();
+        }
+        self.names = indices.iter().map(|at| self.names.get(*at).cloned().unwrap_or_default()).collect();
+        self.values = indices.iter().map(|at| self.values[*at].clone()).collect();
+        self
+    }
+
+    /// Skips rows of the result, then keeps at most `fetch`.
+    pub(crate) fn slice(&mut self, skip: usize, fetch: Option<usize>) {
+        self.offset = self.offset.saturating_add(skip);
+        self.limit = self.limit.map(|limit| limit.saturating_sub(skip)).into_iter().chain(fetch).min();
+    }
+
+    /// The same rows in the same order, read from a subquery.
+    fn wrap(mut self) -> Self {
+        let width = self.values.len();
+        let keys: Vec<_> = self.expose_order().into_iter().zip(self.order.iter().map(|key| key.options)).collect();
+        let mut outer = Self { names: self.names.clone(), ..Self::default() };
+        let Nested { from, mut values } = outer.nest(self, 's');
+        outer.order = keys.into_iter().map(|(at, options)| SortKey { value: values[at].clone(), options }).collect();
+        values.truncate(width);
+        outer.reading(from, values)
+    }
+
+    /// Adds the sort keys that are not yet columns of the result, and gives the position of each.
+    pub(super) fn expose_order(&mut self) -> Vec<usize> {
+        let keys = self.order.clone();
+        let expose = |key: SortKey| {
+            self.position(&key.value).unwrap_or_else(|| {
+                self.values.push(key.value);
+                self.values.len() - 1
+            })
+        };
+        keys.into_iter().map(expose).collect()
+    }
+
+    pub(super) fn reading(self, from: Source, values: Vec<Value>) -> Self {
+        Self { from, values, ..self }
+    }
+
+    /// Takes in `inner` for this statement's FROM clause. `letter` tells it from the other side of a join.
+    pub(super) fn nest(&mut self, inner: Self, letter: char) -> Nested {
+        let alias = format!("{}{letter}{}", inner.prefix(), inner.depth + 1);
+        let names = inner.names_under(&alias);
+        Nested { values: inner.named(&names), from: Source::Queries(vec![self.take_in(inner, &names)], alias) }
+    }
+
+    /// Takes in `inner` as a subquery.
+    pub(super) fn embed(&mut self, inner: Self) -> Sql {
+        let names = inner.names_under(&format!("{}s{}", inner.prefix(), inner.depth + 1));
+        self.take_in(inner, &names).into()
+    }
+
+    fn take_in(&mut self, mut inner: Self, names: &[String]) -> Query {
+        // The order of a subquery only decides which rows a slice keeps.
+        if inner.stage() != Stage::Slice {
+            inner.order.clear();
+        }
+        let query = inner.query(names);
+        self.depth = self.depth.max(inner.depth + 1);
+        self.may_vary |= !inner.is_repeatable();
+        self.attach(inner.externals);
+        query
+    }
+
+    /// The user's name for a value, if it is a plain word that no earlier value has.
+    fn own_name(&self, at: usize) -> Option<&String> {
+        let is_word = |name: &&String| {
+            name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_')
+        };
+        self.names.get(at).filter(is_word).filter(|name| !self.names[..at].contains(name))
+    }
+
+    /// `_s1_revenue`, or `_s1_0`.
+    fn names_under(&self, alias: &str) -> Vec<String> {
+        let name = |at| self.own_name(at).map_or_else(|| format!("{alias}_{at}"), |name| format!("{alias}_{name}"));
+        (0..self.values.len()).map(name).collect()
+    }
+
+    fn named(&self, names: &[String]) -> Vec<Value> {
+        self.values.iter().zip(names).map(|(value, name)| value.with_sql(Sql::name(name))).collect()
+    }
+
+    fn prefix(&self) -> &str {
+        self.base.as_ref().map_or("_", |table| &table.prefix)
+    }
+
+    fn query(&self, names: &[String]) -> Query {
+        let guard = self.base.as_ref().map(|table| table.type_guard(&self.guarded));
+        let filter = Condition::all(self.filters.iter().cloned());
+        // A guard outlives a filter that is never true.
+        let terms =
+            [Some(filter), guard].into_iter().flatten().filter(|term| !matches!(term, Condition::Constant(true)));
+        let terms = terms.flat_map(|term| term.terms().to_vec()).collect::<Vec<_>>();
+        Query {
+            items: self.values.iter().map(Sql::from).zip(names.iter().cloned()).collect(),
+            from: self.from.clone(),
+            filter: (!terms.is_empty()).then(|| Condition::All(terms).into()),
+            group_by: self.group_by.clone().unwrap_or_default(),
+            order_by: self.order.iter().map(SortKey::order).collect(),
+            limit: self.limit,
+            offset: self.offset,
+            prefix: self.prefix().to_owned(),
+        }
+    }
+
+    /// As it is sent.
+    pub(crate) fn to_query(&self) -> Query {
+        self.query(&Vec::from_iter((0..self.values.len()).map(|at| self.output_name(at))))
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.to_query().text(Layout::OneLine)
+    }
+
+    /// The same statement for a person. A column of the result has the user's name, unless that would hide another.
+    pub(crate) fn readable(&self) -> String {
+        let name = |(at, value): (usize, &Value)| {
+            let hides_none = |name: &&String| {
+                self.base.as_ref().is_none_or(|table| table.position(name).is_none() || table.column(name) == value.sql)
+            };
+            self.own_name(at).filter(hides_none).cloned().unwrap_or_else(|| self.output_name(at))
+        };
+        self.query(&Vec::from_iter(self.values.iter().enumerate().map(name))).text(Layout::Indented)
+    }
+}

@@ -1,0 +1,195 @@
+//! A logical plan as one statement.
+
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use arrow::datatypes::Field;
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{
+    Aggregate, Expr, FetchType, Filter, JoinType, Limit, LogicalPlan, Projection, SkipType, Sort, TableScan, Union,
+};
+
+use super::super::compute::keys::{self, SortKey};
+use super::super::expression::turn_of;
+use super::super::reason::{OrLocal, Reason, Rendered};
+use super::super::tree::SizeLimit;
+use super::super::value::{Value, without_dictionary};
+use super::operands::unaliased;
+use super::select::{Select, Stage};
+use crate::release::Release;
+
+/// Bounds the recursion. The server would refuse a deeper statement anyway.
+const MAX_STEPS: usize = 128;
+
+/// What a server can do for one user.
+#[derive(Clone, Copy)]
+pub(crate) struct Abilities {
+    pub release: Release,
+    pub size: SizeLimit,
+    /// Whether it may use the hash join, which alone knows every kind of join.
+    pub hashes_joins: bool,
+    pub loops_joins: bool,
+    /// The setting `join_use_nulls`.
+    pub joins_with_nulls: bool,
+}
+
+/// The tables that a statement may be built on.
+pub(crate) trait Tables {
+    /// The scan's table, before its filters and its projection.
+    fn open(&mut self, scan: &TableScan) -> Rendered<(Select, Abilities)>;
+
+    fn rows(&self, scan: &TableScan) -> Option<u64>;
+}
+
+pub(crate) struct Translator<'a> {
+    pub(super) tables: &'a mut dyn Tables,
+    abilities: Option<Abilities>,
+    steps: usize,
+    /// The joins that have been put in order.
+    pub(super) ordered: Vec<Arc<LogicalPlan>>,
+}
+
+impl<'a> Translator<'a> {
+    pub(crate) fn new(tables: &'a mut dyn Tables) -> Self {
+        Self { tables, abilities: None, steps: 0, ordered: Vec::new() }
+    }
+
+    /// The statement, and the fields of its result. Sort keys that are not among the plan's columns follow them.
+    pub(crate) fn statement(&mut self, plan: &LogicalPlan) -> Rendered<(Select, Vec<Field>)> {
+        let mut select = self.select(plan)?;
+        select.expose_order();
+        let mut fields: Vec<Field> = plan.schema().fields().iter().map(|field| (**field).clone()).collect();
+        let sort_keys = &select.values[fields.len()..];
+        fields.extend(sort_keys.iter().map(|key| Field::new("sort_key", key.data_type.clone(), true)));
+        select.check_size(self.abilities()?.size).map_err(|reason| reason.in_step(plan.display()))?;
+        Ok((select, fields))
+    }
+
+    /// They are known once a table has been opened.
+    pub(super) fn abilities(&self) -> Rendered<Abilities> {
+        self.abilities.or_local("it reads no ClickHouse table")
+    }
+
+    /// A statement with one value for each field of `plan`.
+    pub(super) fn select(&mut self, plan: &LogicalPlan) -> Rendered<Select> {
+        self.steps += 1;
+        let select = self.step(plan);
+        self.steps -= 1;
+        select.map_err(|reason| reason.in_step(plan.display()))
+    }
+
+    fn step(&mut self, plan: &LogicalPlan) -> Rendered<Select> {
+        let fields = plan.schema().fields();
+        (self.steps <= MAX_STEPS).or_local("the plan is too deep for the server")?;
+        let mut select = match plan {
+            LogicalPlan::TableScan(scan) => self.scan(scan),
+            LogicalPlan::SubqueryAlias(alias) => self.select(&alias.input),
+            LogicalPlan::Projection(projection) => self.projection(projection),
+            LogicalPlan::Filter(filter) => self.filter(filter),
+            LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate),
+            LogicalPlan::Sort(sort) => self.sort(sort),
+            LogicalPlan::Limit(limit) => self.limit(limit),
+            LogicalPlan::Join(join) if join.join_type == JoinType::Inner => self.inner_joins(plan, join),
+            LogicalPlan::Join(join) => self.join(join),
+            LogicalPlan::Union(union) => self.union(union),
+            _ => Err(Reason::new("this kind of step has no translation")),
+        }?;
+        fields.iter().all(|field| field.metadata().is_empty()).or_local("a column's metadata would be lost")?;
+        let mut types = select.values.iter().zip(fields);
+        let agree = types.all(|(value, field)| value.data_type.equals_datatype(without_dictionary(field.data_type())));
+        (agree && select.values.len() == fields.len()).or_types()?;
+        select.names = fields.iter().map(|field| field.name().clone()).collect();
+        Ok(select)
+    }
+
+    fn scan(&mut self, scan: &TableScan) -> Rendered<Select> {
+        let (mut select, abilities) = self.tables.open(scan)?;
+        self.abilities = Some(abilities);
+        let schema = DFSchema::try_from_qualified_schema(scan.table_name.clone(), &scan.source.schema());
+        let schema = schema.ok().or_types()?.into();
+        select
+            .filter_by(&scan.filters, &schema, abilities.release, abilities.size)
+            .into_iter()
+            .collect::<Rendered<()>>()?;
+        if let Some(projection) = &scan.projection {
+            select = select.pick(projection);
+        }
+        select.slice(0, scan.fetch);
+        select.guard(scan.projected_schema.fields().iter().map(|field| field.name()));
+        Ok(select)
+    }
+
+    fn projection(&mut self, Projection { expr, input, .. }: &Projection) -> Rendered<Select> {
+        let select = self.select(input)?;
+        let position = |expr: &Expr| input.schema().maybe_index_of_column(unaliased(expr).try_as_col()?);
+        if let Some(positions) = expr.iter().map(position).collect::<Option<Vec<_>>>() {
+            return Ok(select.pick(&positions));
+        }
+        let mut select = select.at(Stage::Rows);
+        select.values = self.over(&mut select, input.schema(), expr, |scope, expr| match expr {
+            Expr::Column(column) => scope.stored(column).cloned(),
+            computed => scope.expression(computed),
+        })?;
+        Ok(select)
+    }
+
+    fn filter(&mut self, Filter { predicate, input, .. }: &Filter) -> Rendered<Select> {
+        let (mut select, mut terms) = (self.select(input)?.at(Stage::Rows), split_conjunction(predicate));
+        terms.sort_by_cached_key(|term| turn_of(term));
+        for term in terms {
+            let conditions = self.over(&mut select, input.schema(), [term], |scope, expr| scope.condition(expr))?;
+            conditions.into_iter().for_each(|condition| select.filter(condition));
+        }
+        Ok(select)
+    }
+
+    fn aggregate(&mut self, Aggregate { input, group_expr, aggr_expr, schema, .. }: &Aggregate) -> Rendered<Select> {
+        let mut select = self.select(input)?.at(Stage::Rows);
+        let mut types = schema.fields().iter().map(|field| field.data_type());
+        let mut values = self.over(&mut select, input.schema(), group_expr, |scope, expr| {
+            keys::group(scope.expression(expr)?, types.next().or_types()?).map_err(|reason| reason.in_expression(expr))
+        })?;
+        let group_by: Vec<_> = values.iter().map(|key| key.sql.clone()).collect();
+        values.extend(self.over(&mut select, input.schema(), aggr_expr, |scope, expr| {
+            scope.aggregate(expr, types.next().or_types()?, !group_by.is_empty())
+        })?);
+        (!values.is_empty()).or_local("it has neither keys nor aggregates")?;
+        select.order.clear();
+        (select.values, select.group_by) = (values, Some(group_by));
+        Ok(select)
+    }
+
+    fn sort(&mut self, Sort { expr, input, fetch }: &Sort) -> Rendered<Select> {
+        let mut select = self.select(input)?.at(Stage::Order);
+        let mut options = expr.iter().map(|key| SortOptions::new(!key.asc, key.nulls_first));
+        select.order = self.over(&mut select, input.schema(), expr.iter().map(|key| &key.expr), |scope, expr| {
+            SortKey::new(scope.expression(expr)?, options.next().or_types()?)
+                .map_err(|reason| reason.in_expression(expr))
+        })?;
+        select.slice(0, *fetch);
+        Ok(select)
+    }
+
+    fn limit(&mut self, limit: &Limit) -> Rendered<Select> {
+        let (Ok(SkipType::Literal(skip)), Ok(FetchType::Literal(fetch))) =
+            (limit.get_skip_type(), limit.get_fetch_type())
+        else {
+            return Err(Reason::new("the limit is not a constant"));
+        };
+        let mut select = self.select(&limit.input)?;
+        select.slice(skip, fetch);
+        Ok(select)
+    }
+
+    fn union(&mut self, union: &Union) -> Rendered<Select> {
+        let mut branches = union.inputs.iter().map(|input| self.select(input)).collect::<Rendered<Vec<_>>>()?;
+        for at in 0..union.schema.fields().len() {
+            let column: Option<Vec<Value>> = branches.iter().map(|branch| branch.values.get(at).cloned()).collect();
+            for (branch, value) in branches.iter_mut().zip(keys::of_one_type(column.or_types()?)?) {
+                branch.values[at] = value;
+            }
+        }
+        Ok(Select::union(branches))
+    }
+}

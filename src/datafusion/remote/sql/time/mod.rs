@@ -1,0 +1,4 @@
+//! Dates, timestamps and zones.
+
+pub(super) mod calendar;
+pub(super) mod clock;

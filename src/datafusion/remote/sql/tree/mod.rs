@@ -1,0 +1,125 @@
+//! ClickHouse's SQL as a tree. An operand that a form needs twice is one node, and is printed once.
+
+mod build;
+mod print;
+mod query;
+mod size;
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+pub(crate) use self::build::{Comparison, call, cast, choose, reinterpret, reinterpret_as, to};
+pub(crate) use self::print::Layout;
+pub(crate) use self::query::{Order, Query, Relation, Source};
+pub(crate) use self::size::SizeLimit;
+
+/// An expression. Clones are cheap.
+#[derive(Clone, Debug)]
+pub(crate) struct Sql(Arc<Measured>);
+
+#[derive(Debug)]
+struct Measured {
+    node: Node,
+    hash: u64,
+    /// Its nodes, with a shared one counted each time that it is used, as the server expands it.
+    weight: usize,
+    is_constant: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Node {
+    /// A stored column, after its table's alias.
+    Column(String, String),
+    /// A name that we gave.
+    Name(String),
+    /// An expression as the server itself printed it.
+    Printed(String),
+    Null,
+    Bool(bool),
+    Integer(i128),
+    Text(Vec<u8>),
+    Call(Cow<'static, str>, Vec<Sql>),
+    Binary(&'static str, [Sql; 2]),
+    /// AND or OR.
+    Chain(&'static str, Vec<Sql>),
+    Not(Sql),
+    /// `IS NULL`, or else `IS NOT NULL`.
+    IsNull(Sql, bool),
+    Array(Vec<Sql>),
+    /// In parentheses: a tuple, or the members of an `IN`.
+    List(Vec<Sql>),
+    Subquery(Box<Query>),
+}
+
+impl Node {
+    /// Without those of a subquery, which has its own scope.
+    fn children(&self) -> &[Sql] {
+        match self {
+            Self::Call(_, children) | Self::Chain(_, children) | Self::Array(children) | Self::List(children) => {
+                children
+            }
+            Self::Binary(_, children) => children,
+            Self::Not(child) | Self::IsNull(child, _) => std::slice::from_ref(child),
+            _ => &[],
+        }
+    }
+}
+
+impl From<Node> for Sql {
+    fn from(node: Node) -> Self {
+        let mut hasher = DefaultHasher::new();
+        node.hash(&mut hasher);
+        let own_weight = if matches!(node, Node::Subquery(_)) { print::LEAST_SHARED_WEIGHT } else { 1 };
+        let weight = node.children().iter().fold(own_weight, |sum, child| sum.saturating_add(child.weight()));
+        let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_));
+        let is_constant = !is_name && node.children().iter().all(Self::is_constant);
+        Self(Arc::new(Measured { node, hash: hasher.finish(), weight, is_constant }))
+    }
+}
+
+impl Sql {
+    pub(crate) fn node(&self) -> &Node {
+        &self.0.node
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        self.0.weight
+    }
+
+    /// Whether it names no column.
+    pub(crate) fn is_constant(&self) -> bool {
+        self.0.is_constant
+    }
+
+    /// Whether it is a table's own column, which indexes and projections know.
+    pub(crate) fn is_stored(&self) -> bool {
+        matches!(self.node(), Node::Column(..))
+    }
+
+    pub(crate) fn is_column(&self) -> bool {
+        matches!(self.node(), Node::Column(..) | Node::Name(_))
+    }
+
+    /// Its arguments, if it is a call of `function`.
+    pub(crate) fn arguments_of(&self, function: &str) -> Option<&[Self]> {
+        match self.node() {
+            Node::Call(name, arguments) if name == function => Some(arguments),
+            _ => None,
+        }
+    }
+}
+
+impl PartialEq for Sql {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.0.node == other.0.node)
+    }
+}
+
+impl Eq for Sql {}
+
+impl Hash for Sql {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}

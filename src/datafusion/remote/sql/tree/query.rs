@@ -1,0 +1,85 @@
+//! A whole `SELECT`.
+
+use std::fmt::{self, Display};
+
+use arrow::compute::SortOptions;
+
+use super::Sql;
+use crate::TableName;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Query {
+    /// Each with its name.
+    pub items: Vec<(Sql, String)>,
+    pub from: Source,
+    pub filter: Option<Sql>,
+    pub group_by: Vec<Sql>,
+    pub order_by: Vec<Order>,
+    pub limit: Option<usize>,
+    pub offset: usize,
+    /// No column's name begins with it.
+    pub prefix: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Order {
+    pub key: Sql,
+    pub options: SortOptions,
+    pub is_nullable: bool,
+}
+
+/// What follows FROM.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    #[default]
+    OneRow,
+    /// `columns` rename those of the relation, if there are any.
+    Table {
+        relation: Relation,
+        alias: String,
+        columns: Vec<String>,
+        is_final: bool,
+    },
+    /// A table that travels with the query.
+    External(String),
+    /// The rows of one query, or of several in a `UNION ALL`, under an alias.
+    Queries(Vec<Query>, String),
+    Join {
+        sides: Box<[Self; 2]>,
+        kind: &'static str,
+        on: Option<Sql>,
+    },
+}
+
+/// What a table reads from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Relation {
+    Table(TableName),
+    /// A user's query, in ClickHouse's SQL.
+    Query(String),
+}
+
+impl Relation {
+    pub(crate) fn query(sql: &str) -> Self {
+        Self::Query(sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).to_owned())
+    }
+}
+
+impl Display for Relation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Table(name) => name.fmt(f),
+            // The line break ends a trailing comment.
+            Self::Query(sql) => write!(f, "({sql}\n)"),
+        }
+    }
+}
+
+impl Query {
+    /// The expressions of its own scope.
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Sql> {
+        let on = if let Source::Join { on, .. } = &self.from { on.as_ref() } else { None };
+        let keys = self.group_by.iter().chain(self.order_by.iter().map(|order| &order.key));
+        self.items.iter().map(|(sql, _)| sql).chain(on).chain(&self.filter).chain(keys)
+    }
+}

@@ -1,0 +1,43 @@
+//! Literals as values. A bare literal would take a type of the server's choice, or be read as a position.
+
+use arrow::datatypes::{DataType, i256};
+use datafusion::common::ScalarValue;
+
+use super::super::reason::{OrLocal, Rendered};
+use super::super::tree::{Sql, cast, to};
+use super::float::{float32, float64};
+use super::{Value, server_type, text, ticks};
+use crate::types::Type;
+
+pub(crate) fn literal(scalar: &ScalarValue) -> Rendered<Value> {
+    let is_nan = matches!(*scalar, ScalarValue::Float32(Some(number)) if number.is_nan())
+        || matches!(*scalar, ScalarValue::Float64(Some(number)) if number.is_nan());
+    // It takes two constants that print alike for one.
+    (!is_nan).or_local("the server loses the sign of a constant NaN")?;
+    typed(scalar).or_local("the server has no literal of this type")
+}
+
+fn typed(scalar: &ScalarValue) -> Option<Value> {
+    let data_type = scalar.data_type();
+    let ty = server_type(&data_type)?;
+    let sql = match (scalar, &ty) {
+        _ if scalar.is_null() => cast(Sql::null(), &ty.clone().nullable()),
+        (ScalarValue::Float32(Some(number)), _) => float32(*number),
+        (ScalarValue::Float64(Some(number)), _) => float64(*number),
+        (ScalarValue::Boolean(Some(truth)), _) => to(&ty, u8::from(*truth)),
+        (_, Type::String) => to(&ty, text::bytes(scalar)?),
+        (_, Type::Decimal { scale, .. }) => return decimal(ticks::of(scalar)?, *scale, data_type),
+        (_, Type::Date32 | Type::DateTime64(..)) => {
+            return ticks::temporal(ticks::of(scalar)?.to_i128()?, &data_type, false);
+        }
+        _ => to(&ty, ticks::of(scalar)?.to_i128()?),
+    };
+    Some(Value::new(sql, ty, data_type, scalar.is_null()))
+}
+
+/// Typed by the digits that it has, which keeps arithmetic on it narrow.
+fn decimal(count: i256, scale: u8, data_type: DataType) -> Option<Value> {
+    let digits = count.to_string().trim_start_matches('-').len();
+    let ty = Type::Decimal { precision: scale.max(digits.try_into().ok()?), scale };
+    Some(Value::new(ticks::literal(&ty, count)?, ty, data_type, false))
+}

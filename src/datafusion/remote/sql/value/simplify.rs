@@ -1,0 +1,75 @@
+//! Turns a condition into SQL, with its terms in the fewest and plainest words that their neighbours allow.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use arrow::datatypes::i256;
+
+use super::super::tree::{Comparison, Node, Sql, to};
+use super::{Condition, Value, float, ticks};
+
+impl From<Condition> for Sql {
+    fn from(condition: Condition) -> Self {
+        Self::from(&condition)
+    }
+}
+
+impl From<&Condition> for Sql {
+    fn from(condition: &Condition) -> Self {
+        match condition {
+            Condition::Any(terms) => chain("OR", terms.iter().map(Self::from).collect()),
+            _ => {
+                let terms = condition.terms();
+                chain("AND", terms.iter().flat_map(|term| beside(term, terms)).collect())
+            }
+        }
+    }
+}
+
+/// Leaves out repeated terms.
+fn chain(operator: &'static str, mut terms: Vec<Sql>) -> Sql {
+    let mut seen = HashSet::new();
+    terms.retain(|term| seen.insert(term.clone()));
+    if terms.len() == 1 { terms.remove(0) } else { Node::Chain(operator, terms).into() }
+}
+
+/// The terms for one of several conditions that must `all` hold.
+fn beside(condition: &Condition, all: &[Condition]) -> Vec<Sql> {
+    match condition {
+        Condition::Constant(truth) => vec![Sql::from(*truth)],
+        Condition::Term(sql) => vec![sql.clone()],
+        // `ts >= 5 AND ts >= 7 AND ts < 9` → `ts >= 7 AND ts < 9`
+        Condition::Within(value, own) => {
+            let narrowed = |ticks, other: &Condition| match other {
+                Condition::Within(other, more) if other.sql == value.sql => ticks::intersection(&ticks, more),
+                _ => ticks,
+            };
+            range(value, all.iter().fold(own.clone(), narrowed))
+        }
+        // No NaN lies between two numbers, so `x > 1 AND x < 5` needs no word about it, and an index can be used.
+        Condition::FloatBound(value, comparison, limit) => {
+            let is_other_end = |other: &Condition| {
+                matches!(other, Condition::FloatBound(other, side, _)
+                    if other.sql == value.sql && side.is_upper_bound() != comparison.is_upper_bound())
+            };
+            match all.iter().any(is_other_end) {
+                true => vec![float::unhidden(&value.sql).is(*comparison, limit)],
+                false => float::bound_with_nan(value, *comparison, limit).into(),
+            }
+        }
+        Condition::All(_) | Condition::Any(_) => vec![condition.into()],
+    }
+}
+
+fn range(value: &Value, Range { start, end }: Range<i256>) -> Vec<Sql> {
+    let against = |comparison, bound: i256| match ticks::literal(&value.ty, bound) {
+        Some(literal) => value.sql.is(comparison, literal),
+        None => ticks::count(value).is(comparison, to("Int256", bound.to_string())),
+    };
+    if start >= end {
+        return vec![false.into()];
+    }
+    let stored = ticks::storage_range(&value.ty);
+    let lower = (start > stored.start).then(|| against(Comparison::GtEq, start));
+    lower.into_iter().chain((end < stored.end).then(|| against(Comparison::Lt, end))).collect()
+}

@@ -1,0 +1,123 @@
+//! Pushed filters let the server skip rows, and skip none that belong to the answer.
+
+use arrowhouse::datafusion::common::ScalarValue;
+use arrowhouse::datafusion::physical_plan::{ExecutionPlan, collect};
+use arrowhouse::datafusion::prelude::{DataFrame, SessionContext, col, lit};
+use arrowhouse::datafusion::{TableOptions, set_up};
+
+use super::{rows, session_at};
+use crate::support::{Scratch, on_each_release, show};
+
+on_each_release!(ordinary_questions_read_few_rows, ranges_keep_the_rows_around_a_change_of_clocks);
+
+async fn session(db: &Scratch, user: &str, pushdown: bool) -> SessionContext {
+    let ctx = session_at(&db.url(user, ""), TableOptions::default().pushdown(pushdown)).await;
+    set_up(&ctx);
+    ctx
+}
+
+fn rows_read(plan: &dyn ExecutionPlan) -> usize {
+    let own =
+        plan.metrics().and_then(|metrics| metrics.sum_by_name("server_rows_read")).map_or(0, |rows| rows.as_usize());
+    own + plan.children().into_iter().map(|child| rows_read(child.as_ref())).sum::<usize>()
+}
+
+async fn ordinary_questions_read_few_rows(db: Scratch) {
+    let indexes = "ny TYPE minmax; t3 TYPE minmax; lat TYPE minmax; msg TYPE ngrambf_v1(4, 1024, 2, 0); \
+        tags TYPE bloom_filter; mapValues(attrs) TYPE bloom_filter";
+    let indexes = indexes.split("; ").enumerate().map(|(at, index)| format!("INDEX i{at} {index} GRANULARITY 1, "));
+    db.run(&format!(
+        "CREATE TABLE t (id UInt32, ts DateTime, ny DateTime('America/New_York'), t3 DateTime64(3), svc String, \
+         lat Float64, msg String, tags Array(String), attrs Map(String, String), {} \
+         PROJECTION a (SELECT svc, count(), sum(id), avg(lat) GROUP BY svc), \
+         PROJECTION b (SELECT toStartOfDay(ts), count() GROUP BY toStartOfDay(ts))) \
+         ENGINE = MergeTree PARTITION BY toYear(ts) ORDER BY ts SETTINGS index_granularity = 256 \
+         AS WITH toDateTime('2025-06-01') + number * 900 AS t, number = 25000 AS rare \
+         SELECT number, t, t, t, toString(number % 3), if(rare, 9999, 1), if(rare, 'disk timeout', 'fine'), \
+         [if(rare, 'rare', 'a')], map('pod', if(rare, 'z', 'p')) FROM numbers(50000)",
+        indexes.collect::<String>()
+    ))
+    .await;
+    let (oracle, ctx) = (session(&db, "default", false).await, session(&db, "default", true).await);
+    let filters = [
+        "CAST(ts AS DATE) = '2026-02-03'",
+        "CAST(ny AS DATE) = '2026-03-08'",
+        "date_trunc('week', ny) = '2026-02-02T00:00:00-05:00'",
+        "date_trunc('hour', t3) IN ('2026-02-03', '2026-03-03', '2026-04-03', '2026-05-03')",
+        "extract(month FROM ts) = 2 AND extract(year FROM ts) = 2026",
+        "extract(epoch FROM t3) BETWEEN 1770000000 AND 1770003600",
+        "ts + INTERVAL '1 hour' < '2025-06-02'",
+        "ts >= (SELECT max(ts) - INTERVAL '1 day' FROM t)",
+        "lat BETWEEN 5000 AND 10000",
+        "contains(msg, 'timeout')",
+        "array_has(tags, 'rare')",
+        "attrs['pod'] = 'z'",
+    ];
+    let others = [
+        "SELECT count(*), min(ts), max(ts) FROM t",
+        "SELECT svc, count(*), sum(id), avg(lat) FROM t GROUP BY 1 ORDER BY 1",
+        "SELECT date_trunc('day', ts), count(*) FROM t GROUP BY 1 ORDER BY 1",
+        "SELECT id, ln(lat) FROM t ORDER BY ts DESC LIMIT 3",
+    ];
+    let mut failures = Vec::new();
+    for sql in filters
+        .map(|filter| format!("SELECT count(*), max(id) FROM t WHERE {filter}"))
+        .into_iter()
+        .chain(others.map(String::from))
+    {
+        let plan = ctx.sql(&sql).await.unwrap().create_physical_plan().await.unwrap();
+        assert_eq!(
+            show(&collect(plan.clone(), ctx.task_ctx()).await.unwrap()),
+            show(&oracle.sql(&sql).await.unwrap().collect().await.unwrap()),
+            "{sql}"
+        );
+        failures.extend(
+            Some(rows_read(plan.as_ref())).filter(|rows| *rows > 5000).map(|rows| format!("{sql} read {rows} rows")),
+        );
+    }
+    assert_eq!(failures, [""; 0]);
+}
+
+async fn ids(frame: DataFrame) -> String {
+    show(&frame.select_columns(&["id"]).unwrap().sort_by(vec![col("id")]).unwrap().collect().await.unwrap())
+}
+
+/// St John's went back over midnight until 2011, Havana repeats midnight, and Apia left out a day.
+async fn ranges_keep_the_rows_around_a_change_of_clocks(db: Scratch) {
+    let (oracle, ctx) = (session(&db, "default", false).await, session(&db, "odd", true).await);
+    for (zone, change) in
+        [("America/St_Johns", 1_289_097_060), ("America/Havana", 1_730_610_000), ("Pacific/Apia", 1_325_239_200)]
+    {
+        db.run(&format!(
+            "CREATE OR REPLACE TABLE t ENGINE = MergeTree ORDER BY ts SETTINGS index_granularity = 2 AS SELECT number AS id, \
+             toDateTime({change} + (number - 20) * abs(number - 20) * 299, '{zone}') AS ts FROM numbers(41)"
+        ))
+        .await;
+        for function in ["CAST(ts AS DATE)", "date_trunc('day', ts)", "date_trunc('hour', ts)"] {
+            let frame =
+                async |ctx: &SessionContext| ctx.sql(&format!("SELECT id, {function} AS x FROM t")).await.unwrap();
+            let (local, pushed) = (frame(&oracle).await, frame(&ctx).await);
+            let near =
+                local.clone().filter(col("id").between(lit(18), lit(24))).unwrap().select_columns(&["x"]).unwrap();
+            for batch in near.distinct().unwrap().collect().await.unwrap() {
+                for x in
+                    (0..batch.num_rows()).map(|row| lit(ScalarValue::try_from_array(batch.column(0), row).unwrap()))
+                {
+                    for filter in
+                        [col("x").eq(x.clone()), col("x").lt(x.clone()), col("x").gt(x.clone()), col("x").not_eq(x)]
+                    {
+                        let kept = async |frame: &DataFrame| ids(frame.clone().filter(filter.clone()).unwrap()).await;
+                        assert_eq!(kept(&pushed).await, kept(&local).await, "{zone}: {function}: {filter}");
+                    }
+                }
+            }
+        }
+        for (month, day) in [(11, 6), (11, 7), (11, 3), (12, 29), (12, 30), (12, 31)] {
+            let parts = format!("extract(day FROM ts) = {day} AND extract(month FROM ts) = {month}");
+            let sql = format!(
+                "SELECT id FROM t WHERE {parts} AND extract(year FROM ts) = extract(year FROM from_unixtime({change})) ORDER BY id"
+            );
+            assert_eq!(rows(&ctx, &sql).await, rows(&oracle, &sql).await, "{zone}: {sql}");
+        }
+    }
+}
