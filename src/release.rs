@@ -38,6 +38,8 @@ pub(crate) enum Feature {
     MixedJoins,
     /// The same without any equality.
     GeneralJoins,
+    /// Aggregates that give an array or a tuple, under `aggregate_functions_null_for_empty`.
+    ArraysForEmptyGroups,
     /// `AS alias (column, …)`.
     ColumnAliases,
     /// `arrayElementOrNull`.
@@ -74,7 +76,7 @@ impl Feature {
             Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
             Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),
             Self::WideDate32 | Self::MultiPointType => Release(26, 9),
-            Self::GeneralJoins => Release(26, 11),
+            Self::GeneralJoins | Self::ArraysForEmptyGroups => Release(26, 11),
         }
     }
 }

@@ -227,7 +227,12 @@ impl Config {
         Self { hosts, secure: Some(self.is_secure()), in_order: true, ..self }
     }
 
-    #[cfg(feature = "ballista")]
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn without_database_and_settings(self) -> Self {
+        Self { database: None, settings: Vec::new(), ..self }
+    }
+
+    #[cfg(feature = "datafusion")]
     pub(crate) fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
         self.settings.iter().map(|setting| (setting.name.as_str(), setting.value.as_str()))
     }

@@ -14,7 +14,7 @@ use crate::error::{bail, error};
 use crate::{Client, Config, Result, TableName};
 
 const SHAPE: &str = "clickhouse://user:password@host:9000/database/table";
-const TABLE_OPTIONS: [&str; 5] = ["table", "query", "final", "pushdown", "insert_connections"];
+const TABLE_OPTIONS: [&str; 6] = ["send_local_rows", "table", "query", "final", "pushdown", "insert_connections"];
 
 /// The statement's text holds the password, so the table does not keep it as its definition.
 #[derive(Debug)]
@@ -78,6 +78,7 @@ impl Location {
             "table" => self.table = Some(value.into()),
             "query" => self.query = Some(value.into()),
             "final" => self.options.use_final = flag()?,
+            "send_local_rows" => self.options.sends_local_rows = flag()?,
             "pushdown" => self.options.pushdown = flag()?,
             "insert_connections" => {
                 let wrong = |_| error!(Usage, "the option `{name}`: write a whole number from 1");

@@ -14,9 +14,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType}
 use datafusion::physical_plan::ExecutionPlan;
 use tokio::runtime::Builder;
 
-use super::remote::{Column, Profile, Relation, describe};
+use super::remote::{Profile, Relation, describe};
 use super::{ClickHouseTable, TableOptions};
-use crate::Client;
+use crate::{Client, Error, ErrorKind};
 
 #[derive(Debug)]
 pub(super) struct QueryFunction {
@@ -34,25 +34,24 @@ impl TableFunctionImpl for QueryFunction {
             return plan_err!("this table function takes one string, a SELECT in ClickHouse's SQL");
         };
         let relation = Relation::query(sql);
-        let columns = self.describe_blocking(&relation)?;
+        let columns = ask_blocking(&self.client, self.options.settings.clone(), async |profile| describe(&profile, &relation).await)?;
         let table = ClickHouseTable::with_columns(&self.client, relation, columns, self.options.clone())?;
         Ok(Arc::new(Call::new(table)?))
     }
 }
 
-impl QueryFunction {
-    /// DataFusion calls table functions synchronously, which stalls the runtime that drives the client's sockets.
-    /// So this asks from another thread, with a runtime and a connection of its own.
-    fn describe_blocking(&self, relation: &Relation) -> Result<Vec<Column>> {
-        let ask = async || {
-            let client = Client::with_config(self.client.config().clone()).await?;
-            describe(&Profile::new(&client, self.options.settings.clone()), relation).await
-        };
-        thread::scope(|scope| {
-            let asking = scope.spawn(|| Ok(Builder::new_current_thread().enable_all().build()?.block_on(ask())?));
-            asking.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
-        })
-    }
+/// DataFusion plans functions synchronously, which stalls the runtime that drives the client's sockets.
+/// So this asks from another thread, with a runtime and a connection of its own.
+pub(super) fn ask_blocking<T: Send>(
+    client: &Client,
+    settings: Vec<(String, String)>,
+    ask: impl AsyncFnOnce(Profile) -> crate::Result<T> + Send,
+) -> crate::Result<T> {
+    let asking = || {
+        let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| Error::wrap(ErrorKind::Connection, error))?;
+        runtime.block_on(async { ask(Profile::new(&Client::with_config(client.config().clone()).await?, settings)).await })
+    };
+    thread::scope(|scope| scope.spawn(asking).join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
 }
 
 /// One call of the function, which DataFusion replaces by `plan`.

@@ -22,6 +22,7 @@
 #[cfg(feature = "ballista")]
 pub mod ballista;
 mod databases;
+mod dialect;
 mod explain;
 mod factory;
 mod fan_out;
@@ -42,6 +43,7 @@ use std::sync::Arc;
 pub use ::datafusion::*;
 
 pub use databases::ClickHouseCatalog;
+pub use dialect::{json_path, json_path_text, parse_sql};
 pub use explain::{LocalStep, Pushdown};
 pub use files::{file_table, file_table_with, register_store};
 pub use options::TableOptions;

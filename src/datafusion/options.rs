@@ -12,6 +12,7 @@ use std::num::NonZeroUsize;
 #[derive(Clone, Debug)]
 pub struct TableOptions {
     pub(super) pushdown: bool,
+    pub(super) sends_local_rows: bool,
     pub(super) use_final: bool,
     pub(super) settings: Vec<(String, String)>,
     pub(super) insert_connections: NonZeroUsize,
@@ -19,7 +20,7 @@ pub struct TableOptions {
 
 impl Default for TableOptions {
     fn default() -> Self {
-        Self { pushdown: true, use_final: false, settings: Vec::new(), insert_connections: NonZeroUsize::MIN }
+        Self { pushdown: true, sends_local_rows: true, use_final: false, settings: Vec::new(), insert_connections: NonZeroUsize::MIN }
     }
 }
 
@@ -28,6 +29,13 @@ impl TableOptions {
     #[must_use]
     pub fn pushdown(mut self, pushdown: bool) -> Self {
         self.pushdown = pushdown;
+        self
+    }
+
+    /// Whether rows and keys of local tables may travel to this table's server for a join, which is the default.
+    #[must_use]
+    pub fn send_local_rows(mut self, send: bool) -> Self {
+        self.sends_local_rows = send;
         self
     }
 

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
+use datafusion::execution::FunctionRegistry;
+use super::dialect::{FinalPlanner, JsonPlanner};
 use super::factory::TableFactory;
 use super::files::{NativeFactory, NoLakeTables};
 use super::planner::PushdownPlanner;
@@ -14,7 +16,7 @@ use super::planner::PushdownPlanner;
 ///
 /// Without it, a table still pushes down its projection, filters and limit. The answers are the same either way.
 /// Call it after installing a query planner of your own, which it wraps, and before `PREPARE`.
-/// It also adds `CREATE EXTERNAL TABLE … STORED AS CLICKHOUSE` and `STORED AS NATIVE`, and makes
+/// It also adds `FINAL`, `->` and `->>`, `CREATE EXTERNAL TABLE … STORED AS CLICKHOUSE` and `STORED AS NATIVE`, and makes
 /// `STORED AS PARQUET` refuse a Delta, Iceberg or Hudi table.
 ///
 /// ```
@@ -31,6 +33,9 @@ pub(crate) fn configure(mut state: SessionState) -> SessionState {
     let mut planner = state.query_planner().clone();
     if !(planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
         planner = Arc::new(PushdownPlanner { inner: planner });
+        // Neither can fail.
+        let _ = state.register_relation_planner(Arc::new(FinalPlanner));
+        let _ = state.register_expr_planner(Arc::new(JsonPlanner));
         if let Some(parquet) = state.table_factories_mut().get_mut("PARQUET") {
             *parquet = Arc::new(NoLakeTables(parquet.clone()));
         }

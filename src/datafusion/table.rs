@@ -41,6 +41,11 @@ impl ClickHouseTable {
         Self { local_steps: local_steps.into(), ..Self::of_query(self.query.clone(), self.options.clone()) }
     }
 
+    /// The same table, read with `FINAL`.
+    pub(super) fn with_final(&self) -> Option<Self> {
+        Some(Self::of_query(self.query.with_final()?, self.options.clone()))
+    }
+
     /// What a larger query can be built on, unless pushdown is off.
     pub(super) fn pushable(&self) -> Option<(&RemoteQuery, &TableOptions)> {
         self.options.pushdown.then_some((&self.query, &self.options))
@@ -49,7 +54,7 @@ impl ClickHouseTable {
     /// What plans a scan of this table, and the query to start from.
     pub(super) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
         (
-            Scan { state, filters, pushdown: self.options.pushdown, local_steps: self.local_steps.clone() },
+            Scan { state, filters, pushdown: self.options.pushdown, sends_keys: self.options.sends_local_rows, local_steps: self.local_steps.clone() },
             self.query.clone(),
         )
     }

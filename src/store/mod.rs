@@ -27,7 +27,7 @@ mod import;
 pub(crate) mod location;
 pub(crate) mod read;
 pub(crate) mod reshape;
-mod size;
+pub(crate) mod size;
 mod write;
 
 pub use object_store;

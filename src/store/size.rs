@@ -14,7 +14,7 @@ use crate::{Limits, Result};
 /// A batch from a file is no larger, unless one row is.
 pub(super) const BATCH_BYTES: usize = 32 << 20;
 
-pub(super) fn of_batch(batch: &RecordBatch) -> usize {
+pub(crate) fn of_batch(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| of_array(column)).fold(0, usize::saturating_add)
 }
 

@@ -4,14 +4,14 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrowhouse::BoxError;
-use arrowhouse::datafusion::{ScanProgress, TableOptions, file_table_with, register_store, set_up};
+use arrowhouse::datafusion::{ScanProgress, TableOptions, file_table_with, parse_sql, register_store, set_up};
 use clap::Args;
 use datafusion::catalog::CatalogProvider;
 use datafusion::common::DFSchema;
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan};
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use datafusion::sql::parser::{DFParser, Statement};
+use datafusion::sql::parser::Statement;
 use futures::TryStreamExt;
 
 use crate::args::{NO_URL, Server, SqlText, assignment};
@@ -47,6 +47,10 @@ pub struct Sql {
     #[arg(long)]
     no_pushdown: bool,
 
+    /// Never send rows or keys of local tables to a server
+    #[arg(long)]
+    no_send_local_rows: bool,
+
     /// How many partitions DataFusion works on at once [default: the number of cores]
     #[arg(long, value_name = "N")]
     partitions: Option<NonZeroUsize>,
@@ -72,7 +76,7 @@ pub struct Sql {
 
 impl Sql {
     pub async fn run(self) -> Result {
-        let mut statements = DFParser::parse_sql(&self.sql.read()?).map_err(cause)?;
+        let mut statements = parse_sql(&self.sql.read()?).map_err(cause)?;
         let last = statements.pop_back().ok_or("there is no statement")?;
         let wish = Wish { lines: matches!(last, Statement::Explain(_)), ..Wish::default() };
         let (destination, progress) = (self.output.destination(&wish)?, Arc::new(ScanProgress::default()));
@@ -117,7 +121,7 @@ impl Sql {
             return Ok(context);
         }
         let client = self.server.connect().await?;
-        let options = TableOptions::default().pushdown(!self.no_pushdown).insert_connections(self.insert_connections);
+        let options = TableOptions::default().pushdown(!self.no_pushdown).send_local_rows(!self.no_send_local_rows).insert_connections(self.insert_connections);
         let catalog = client.catalog_with(options.clone()).await?;
         // The schema of bare names must not hide a database.
         let mut schema = SCHEMA.to_owned();
@@ -128,6 +132,7 @@ impl Sql {
         catalog.register_schema(&schema, Arc::new(BareNames::new(database)))?;
         context.state_ref().write().config_mut().options_mut().catalog.default_schema = schema;
         context.register_catalog(CATALOG, catalog);
+        context.state_ref().write().config_mut().set_extension(Arc::new(client.clone()));
         context.register_udtf("clickhouse", client.table_function_with(options));
         Ok(context)
     }
@@ -150,6 +155,9 @@ impl Sql {
         if self.no_pushdown {
             table.options.insert("format.pushdown".into(), "false".into());
         }
+        if self.no_send_local_rows {
+            table.options.insert("format.send_local_rows".into(), "false".into());
+        }
         if self.insert_connections.get() > 1 {
             table.options.insert("format.insert_connections".into(), self.insert_connections.to_string());
         }
@@ -157,8 +165,14 @@ impl Sql {
 
     /// Refuses a statement whose effect or result would be lost without a word.
     async fn prepare(&self, context: &SessionContext, statement: Statement, is_last: bool) -> Result<DataFrame> {
-        let mut plan =
-            context.state().statement_to_plan(statement).await.map_err(|error| self.planning_failed(error))?;
+        let mut plan = context.state().statement_to_plan(statement.clone()).await;
+        // Listing the server's functions costs a round trip, which most statements can do without.
+        if let (Err(_), Some(client)) = (&plan, context.copied_config().get_extension::<arrowhouse::Client>())
+            && client.add_functions(context).await.is_ok()
+        {
+            plan = context.state().statement_to_plan(statement).await;
+        }
+        let mut plan = plan.map_err(|error| self.planning_failed(error))?;
         match &mut plan {
             LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_) | DdlStatement::CreateView(_)) if is_last => {
                 return Err("such a table or view lasts only for this command: follow it with `;` and a statement \

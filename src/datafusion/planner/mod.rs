@@ -1,5 +1,7 @@
 //! Replaces the largest subplans that one server can compute by scans.
 
+mod local_rows;
+mod partial;
 mod split;
 
 use std::cell::OnceCell;
@@ -8,8 +10,8 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
-use datafusion::common::{Column, Result, TableReference};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, Result, TableReference, plan_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, Sort, TableScan};
@@ -17,7 +19,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::files::plan_keeping_null_keys;
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
-use super::{ClickHouseTable, LocalStep, TableOptions};
+use super::{ClickHouseTable, LocalStep, TableOptions, dialect};
 
 /// It runs after the optimizer and not as one of its rules, which would see plans that have not yet settled.
 #[derive(Debug)]
@@ -32,7 +34,8 @@ impl QueryPlanner for PushdownPlanner {
             learn_facts(tables_of(plan)?).await;
         }
         let mut rewriter = Rewriter::default();
-        let plan = plan.clone().transform_down_with_subqueries(|plan| rewriter.push_down(plan))?.data;
+        let plan = local_rows::sent(plan, session).await?;
+        let plan = plan.transform_down_with_subqueries(|plan| rewriter.push_down(plan))?.data;
         plan_keeping_null_keys(self.inner.as_ref(), plan, session).await
     }
 }
@@ -95,10 +98,16 @@ impl Rewriter {
                 | LogicalPlan::Dml(_)
                 | LogicalPlan::Copy(_)
         );
-        if is_work && !tables_of(&plan)?.is_empty() {
-            self.local_steps.push(LocalStep::new(plan.display(), &reason));
+        let step = LocalStep::new(plan.display(), &reason);
+        let Transformed { data: plan, transformed: is_split, .. } = split::beneath(plan)?;
+        if let Some(function) = server_function_in(&plan)? {
+            let cause = LocalStep::new(reason.step.as_deref().unwrap_or_default(), &reason);
+            return plan_err!("{function} runs only on ClickHouse, but its step has to run in DataFusion: {cause}");
         }
-        split::beneath(plan)
+        if is_work && !tables_of(&plan)?.is_empty() {
+            self.local_steps.push(step);
+        }
+        Ok(Transformed::new_transformed(plan, is_split))
     }
 
     fn with_local_steps(&mut self, mut scan: TableScan) -> Result<Transformed<LogicalPlan>> {
@@ -109,6 +118,18 @@ impl Rewriter {
         scan.source = provider_as_source(Arc::new(table.beneath(std::mem::take(&mut self.local_steps))));
         Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
     }
+}
+
+/// The name of a function in the step that DataFusion cannot compute.
+fn server_function_in(step: &LogicalPlan) -> Result<Option<String>> {
+    let mut found = None;
+    step.apply_expressions(|expr| {
+        expr.apply(|expr| {
+            found = found.take().or_else(|| dialect::server_function(expr).map(str::to_owned));
+            Ok(TreeNodeRecursion::Continue)
+        })
+    })?;
+    Ok(found)
 }
 
 fn is_mere_scan(mut plan: &LogicalPlan) -> bool {

@@ -7,9 +7,10 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
-use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection, Sort, SortExpr};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection, Sort, SortExpr, Union};
 
-use super::remote;
+use super::{partial, remote};
+use crate::datafusion::dialect::server_function;
 
 pub(super) fn beneath(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {
@@ -18,6 +19,10 @@ pub(super) fn beneath(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         LogicalPlan::Sort(sort) => Ok(match top_rows(&sort, &sort.input) {
             Some(input) => Transformed::yes(LogicalPlan::Sort(Sort { input: Arc::new(input), ..sort })),
             None => Transformed::no(LogicalPlan::Sort(sort)),
+        }),
+        LogicalPlan::Aggregate(aggregate) => Ok(match partial::beneath(&aggregate) {
+            Some(plan) => Transformed::yes(plan),
+            None => Transformed::no(LogicalPlan::Aggregate(aggregate)),
         }),
         other => Ok(Transformed::no(other)),
     }
@@ -39,6 +44,14 @@ fn top_rows(sort: &Sort, input: &Arc<LogicalPlan>) -> Option<LogicalPlan> {
         LogicalPlan::SubqueryAlias(alias) => {
             let columns: Vec<_> = alias.input.schema().columns().into_iter().map(Expr::Column).collect();
             top_rows(&Sort { expr: over_input(&sort.expr, input, &columns)?, ..sort.clone() }, &alias.input)?
+        }
+        LogicalPlan::Union(union) => {
+            let branch = |branch: &Arc<LogicalPlan>| {
+                let columns: Vec<_> = branch.schema().columns().into_iter().map(Expr::Column).collect();
+                top_rows(&Sort { expr: over_input(&sort.expr, input, &columns)?, ..sort.clone() }, branch).map(Arc::new)
+            };
+            let inputs: Vec<_> = union.inputs.iter().map(|own| branch(own).unwrap_or_else(|| own.clone())).collect();
+            return (inputs != union.inputs).then(|| LogicalPlan::Union(Union { inputs, schema: union.schema.clone() }));
         }
         _ => return None,
     };
@@ -68,13 +81,14 @@ fn split_filter(filter: Filter) -> Result<Transformed<LogicalPlan>> {
     Ok(Transformed::no(LogicalPlan::Filter(filter)))
 }
 
-/// Picks the fields of tuples beneath a projection that stays local, so that their other fields are not fetched.
+/// Moves the server's own functions beneath a projection that stays local, and so the fields of tuples, whose other
+/// fields are then not fetched.
 fn split_projection(projection: Projection) -> Result<Transformed<LogicalPlan>> {
     let (mut beneath, mut columns) = (Vec::new(), BTreeSet::new());
     let mut extract = |expr: Expr| {
         match &expr {
             Expr::ScalarFunction(call)
-                if call.name() == "get_field" && matches!(call.args[..], [Expr::Column(_), ..]) =>
+                if (call.name() == "get_field" && matches!(call.args[..], [Expr::Column(_), ..])) || server_function(&expr).is_some() =>
             {
                 let name = format!("__arrowhouse_field_{}", beneath.len());
                 beneath.push(expr.alias(&name));

@@ -22,11 +22,11 @@ pub(super) use describe::describe;
 pub(super) use estimate::learn_facts;
 pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
 pub(super) use output::Task;
+pub(super) use plan::SentRows;
 pub(super) use profile::Profile;
-#[cfg(feature = "ballista")]
 pub(super) use sql::External;
 pub(super) use sql::statement::Column;
-pub(super) use sql::{OrLocal, Reason, Relation, Rendered, depends_on_neighbours};
+pub(super) use sql::{JsonPath, OrLocal, Oracle, Reason, Relation, Rendered, ServerFunction, depends_on_neighbours};
 
 use crate::{StringLayout, TableName};
 use sql::statement::{BaseTable, Select};
@@ -49,6 +49,11 @@ impl RemoteQuery {
         let layouts = Some(columns.iter().map(|column| column.strings).collect());
         let select = Select::of_table(BaseTable::new(relation, columns, is_final));
         Self { profile, select, schema, layouts, guessed_rows: None }
+    }
+
+    /// For a query that is a whole table.
+    pub(super) fn with_final(&self) -> Option<Self> {
+        Some(Self { select: Select::of_table(self.table()?.1.with_final()), ..self.clone() })
     }
 
     pub(super) fn profile(&self) -> &Profile {
@@ -76,8 +81,7 @@ impl RemoteQuery {
             Ok(schema) => self.select.filter_by(
                 &unnormalize_cols(filters.to_vec()),
                 &schema.into(),
-                abilities.release,
-                abilities.size,
+                abilities
             ),
             Err(reason) => vec![Err(reason); filters.len()],
         }

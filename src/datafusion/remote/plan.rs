@@ -1,41 +1,65 @@
 //! A logical plan as one query on one server.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
-use datafusion::logical_expr::{LogicalPlan, TableScan};
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::logical_expr::{LogicalPlan, TableScan, TableSource};
 
 use super::sql::statement::{Abilities, Select, Tables, Translator};
-use super::{OrLocal, Profile, RemoteQuery, Rendered};
+use super::{External, OrLocal, Profile, RemoteQuery, Rendered};
 use crate::convert::unique_names;
 
 /// The query behind a scan, if it is one that may be built on.
 type Find<'a> = &'a dyn Fn(&TableScan) -> Rendered<RemoteQuery>;
 
+/// Stands in a plan for local rows that travel with its query. It is never scanned.
+pub(crate) struct SentRows(pub External);
+
+impl TableSource for SentRows {
+    fn schema(&self) -> SchemaRef {
+        self.0.batch.schema()
+    }
+}
+
 struct OneServer<'a> {
     find: Find<'a>,
     /// That of the first table, which all others must share.
     profile: Option<Profile>,
+    /// Whether a table relies on the current database of that profile.
+    needs_database: bool,
 }
 
 impl Tables for OneServer<'_> {
     fn open(&mut self, scan: &TableScan) -> Rendered<(Select, Abilities)> {
-        let RemoteQuery { profile, select, .. } = (self.find)(scan)?;
+        let query = (self.find)(scan)?;
+        let names_database = query.table().is_some_and(|(name, _)| name.database().is_some());
+        let RemoteQuery { profile, select, .. } = query;
         let shared = self.profile.get_or_insert_with(|| profile.clone());
-        (*shared == profile).or_local("its tables differ in their server, user, session or settings")?;
+        shared.shares_queries_with(&profile).or_local("its tables differ in their server, user, session or settings")?;
+        if !names_database {
+            let database = |profile: &Profile| profile.client().config().database().map(str::to_owned);
+            (!self.needs_database || database(shared) == database(&profile)).or_local("its tables need different current databases")?;
+            (*shared, self.needs_database) = (profile.clone(), true);
+        }
         profile.check_runs_plans()?;
         Ok((select, profile.abilities()))
     }
 
     fn rows(&self, scan: &TableScan) -> Option<u64> {
-        (self.find)(scan).ok()?.table()?.1.facts()?.rows
+        let sent = self.sent(scan).map(|rows| rows.batch.num_rows() as u64);
+        sent.or_else(|| (self.find)(scan).ok()?.table()?.1.facts()?.rows)
+    }
+
+    fn sent(&self, scan: &TableScan) -> Option<External> {
+        (scan.source.as_ref() as &dyn Any).downcast_ref::<SentRows>().map(|rows| rows.0.clone())
     }
 }
 
 impl RemoteQuery {
     /// The query that computes `plan`. Sort keys that are not among its columns follow them.
     pub(crate) fn of_plan(plan: &LogicalPlan, find: Find<'_>) -> Rendered<Self> {
-        let mut server = OneServer { find, profile: None };
+        let mut server = OneServer { find, profile: None, needs_database: false };
         let mut translator = Translator::new(&mut server);
         let (select, fields) = translator.statement(plan)?;
         let guessed_rows = translator.rows(plan).map(|rows| rows.ceil() as u64);

@@ -1,5 +1,7 @@
 //! Who asks, and with which settings. Some settings cannot be neutralised by any way of writing a query.
 
+use std::collections::BTreeMap;
+
 use super::sql::statement::Abilities;
 use super::sql::{OrLocal, Reason, Rendered, SizeLimit};
 use crate::client::Settings;
@@ -42,7 +44,6 @@ impl Profile {
     }
 
     /// Those of the URL, and then the table's.
-    #[cfg(feature = "ballista")]
     pub(crate) fn all_settings(&self) -> impl Iterator<Item = (&str, &str)> {
         self.client.config().settings().chain(self.own.iter().map(|(name, value)| (name.as_str(), value.as_str())))
     }
@@ -60,6 +61,12 @@ impl Profile {
 
     pub(crate) fn has_deduplication_token(&self) -> bool {
         self.settings.get("insert_deduplication_token").is_some_and(|token| !token.is_empty())
+    }
+
+    /// Whether one query can read the tables of both, apart from their current databases.
+    pub(super) fn shares_queries_with(&self, other: &Self) -> bool {
+        let login = |own: &Self| (own.client.config().clone().without_database_and_settings(), own.client.session_key());
+        login(self) == login(other) && BTreeMap::from_iter(self.all_settings()) == BTreeMap::from_iter(other.all_settings())
     }
 
     pub(crate) fn has(&self, feature: Feature) -> bool {
@@ -90,6 +97,7 @@ impl Profile {
             },
             hashes_joins: self.settings.get("join_algorithm").is_none_or(hashes),
             joins_with_nulls: self.settings.flag("join_use_nulls") == Some(true),
+            collects_arrays: self.settings.flag("aggregate_functions_null_for_empty") != Some(true) || self.has(Feature::ArraysForEmptyGroups),
             loops_joins: self.settings.flag("allow_block_nested_loop_join") != Some(false),
         }
     }

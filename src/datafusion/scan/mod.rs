@@ -49,6 +49,7 @@ pub(super) struct Scan<'a> {
     pub state: &'a dyn Session,
     pub filters: &'a [Expr],
     pub pushdown: bool,
+    pub sends_keys: bool,
     pub local_steps: Arc<[LocalStep]>,
 }
 
@@ -75,8 +76,7 @@ impl Scan<'_> {
         let (parts, rows) = self.split(query, connections).await;
         let source = DataSourceExec::from_data_source(ClickHouseSource::new(
             parts,
-            statistics(&schema, rows),
-            self.pushdown,
+            statistics(&schema, rows), self.pushdown && self.sends_keys,
             self.local_steps.clone(),
         ));
         let Some(predicate) = left_over else { return Ok(source) };

@@ -35,7 +35,7 @@ pub(in crate::datafusion) struct ClickHouseSource {
     /// At least one. They differ only in their range of the sorting key.
     partitions: Arc<[Partition]>,
     statistics: Statistics,
-    pushdown: bool,
+    takes_keys: bool,
     filters: Vec<DynamicFilter>,
     metrics: ExecutionPlanMetricsSet,
     pub local_steps: Arc<[LocalStep]>,
@@ -58,14 +58,14 @@ impl ClickHouseSource {
     pub(super) fn new(
         queries: Vec<RemoteQuery>,
         statistics: Statistics,
-        pushdown: bool,
+        takes_keys: bool,
         local_steps: Arc<[LocalStep]>,
     ) -> Self {
         let partitions = queries.into_iter().map(|query| Partition { query, has_run: false.into() }).collect();
         Self {
             partitions,
             statistics,
-            pushdown,
+            takes_keys,
             filters: Vec::new(),
             metrics: ExecutionPlanMetricsSet::new(),
             local_steps,
@@ -188,7 +188,7 @@ impl DataSource for ClickHouseSource {
     ) -> Result<FilterPushdownPropagation<Arc<dyn DataSource>>> {
         let answer = FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; filters.len()]);
         let dynamic =
-            filters.into_iter().filter(|filter| self.pushdown && join_keys::is_usable(filter, &self.schema()));
+            filters.into_iter().filter(|filter| self.takes_keys && join_keys::is_usable(filter, &self.schema()));
         let mut source = self.clone();
         source.filters.extend(dynamic.map(|expr| DynamicFilter { trusted: routing::came_directly(&expr), expr }));
         Ok(if source.filters.len() > self.filters.len() { answer.with_updated_node(Arc::new(source)) } else { answer })

@@ -30,6 +30,8 @@ pub(super) mod statement;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::function::json::JsonPath;
+pub(crate) use self::function::server::{Oracle, ServerFunction};
 pub(crate) use self::predicate::external::External;
 pub(crate) use self::reason::{OrLocal, Reason, Rendered};
 pub(crate) use self::tree::{Relation, SizeLimit};

@@ -64,10 +64,14 @@ impl Tables for Fixed {
             release: self.0,
             size: SizeLimit::DEFAULT,
             hashes_joins: true,
-            loops_joins: true,
+            loops_joins: true, collects_arrays: true,
             joins_with_nulls: false,
         };
         Ok((Select::of_table(table), abilities))
+    }
+
+    fn sent(&self, _: &TableScan) -> Option<super::External> {
+        None
     }
 
     fn rows(&self, scan: &TableScan) -> Option<u64> {
@@ -208,6 +212,6 @@ async fn reasons() {
 fn the_manual_lists_every_function() {
     let manual = include_str!("../../../../docs/pushdown.md");
     let aggregates = AGGREGATES.iter().map(|(function, _)| function().name().to_owned());
-    let names = FUNCTIONS.iter().map(|function| function.name.to_owned()).chain(aggregates);
+    let names = FUNCTIONS.iter().map(|function| function.name.to_owned()).chain(aggregates).chain(super::function::window::WINDOW_FUNCTIONS.iter().map(|(function, _)| function().name().to_owned()));
     assert_eq!(names.filter(|name| !manual.contains(&format!("`{name}`"))).collect::<Vec<_>>(), [""; 0]);
 }

@@ -4,7 +4,7 @@ use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree;
-use super::super::value::{Family, OnOverflow, Operand, Value, discrete, without_dictionary};
+use super::super::value::{Family, OnOverflow, Operand, Value, discrete, server_type, ticks, without_dictionary};
 use super::convert::convert;
 use crate::types::Type;
 
@@ -13,6 +13,7 @@ pub(crate) fn cast(operand: Operand, to: &DataType, on_overflow: OnOverflow) -> 
     let value = match operand {
         Operand::Literal(literal) => return literal.cast_to(to).ok().map(Operand::Literal).or_local("the cast fails"),
         Operand::Value(value) if value.result_type() == to => value,
+        Operand::Value(value) if let DataType::List(element) = to => cast_list(value, element.data_type(), to).or_types()?,
         Operand::Value(value) => match value.family().or_types()? {
             Family::Discrete => match cast_discrete(value.clone(), to, on_overflow) {
                 Some(pending) => pending,
@@ -26,6 +27,19 @@ pub(crate) fn cast(operand: Operand, to: &DataType, on_overflow: OnOverflow) -> 
         },
     };
     Ok(Operand::Value(value))
+}
+
+/// The casts that DataFusion gives two lists one type with: between layouts of text, and to a wider integer.
+fn cast_list(list: Value, element: &DataType, to: &DataType) -> Option<Value> {
+    let (Type::Array(stored), DataType::List(from)) = (&list.ty, &list.data_type) else { return None };
+    let (element, wanted) = (without_dictionary(element), server_type(without_dictionary(element))?);
+    if without_dictionary(from.data_type()) == element || (*stored.base() == Type::String && element.is_string() && without_dictionary(from.data_type()).is_string()) {
+        return Some(Value { data_type: to.clone(), ..list });
+    }
+    let (own, wide) = (ticks::storage_range(stored.base()), ticks::storage_range(&wanted));
+    let widens = element.is_integer() && from.data_type().is_integer() && wide.start <= own.start && own.end <= wide.end;
+    let ty = Type::array(if stored.holds_null() { wanted.nullable() } else { wanted });
+    widens.then(|| Value::new(tree::cast(&list, &ty), ty, to.clone(), list.nullable))
 }
 
 fn cast_discrete(mut value: Value, to: &DataType, on_overflow: OnOverflow) -> Option<Value> {

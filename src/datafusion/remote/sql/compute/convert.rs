@@ -3,16 +3,17 @@
 use arrow::datatypes::{DataType, i256};
 
 use super::super::reason::{OrLocal, Reason, Rendered};
-use super::super::time::calendar;
-use super::super::tree::{self, Comparison, Sql, call, reinterpret};
+use super::super::time::{calendar, print};
+use super::super::tree::{self, Comparison, Sql, call, choose, reinterpret};
 use super::super::value::float::{self, float64, round_half_away};
-use super::super::value::{Condition, Family, OnOverflow, Value, checked, decimal, discrete, server_type, ticks};
+use super::super::value::{Condition, Family, OnOverflow, Value, checked, decimal, discrete, server_type, text, ticks};
 use crate::types::Type;
 
 /// Casts a value that has no casts pending.
 pub(crate) fn convert(value: Value, to: &DataType, on_overflow: OnOverflow) -> Rendered<Value> {
     match value.family().or_types()? {
         _ if value.data_type == *to => Ok(value),
+        Family::Text if to.is_integer() && value.data_type.is_string() => parse_integer(&value, to, on_overflow).or_types(),
         Family::Text => Err(Reason::new("the engines parse text differently")),
         _ if to.is_string() => {
             let text = to_text(&value).or_local("the engines print this type differently")?;
@@ -50,10 +51,25 @@ fn from_discrete(value: &Value, to: &DataType, on_overflow: OnOverflow) -> Optio
 fn to_text(value: &Value) -> Option<Sql> {
     match value.ty {
         Type::Bool => Some(call!("multiIf", value, "true", !value.sql.clone(), "false", Sql::null())),
+        _ if matches!(value.data_type, DataType::Duration(_)) => None,
+        Type::Date32 | Type::DateTime(_) | Type::DateTime64(..) => print::standard(value),
         Type::Int { .. } | Type::Date => Some(tree::to("String", value)),
         Type::Decimal { scale, .. } => Some(call!("toDecimalString", value, scale)),
         _ => None,
     }
+}
+
+/// DataFusion allows a sign, and ASCII spaces around the digits.
+fn parse_integer(value: &Value, to: &DataType, on_overflow: OnOverflow) -> Option<Value> {
+    let (text, range) = (text::as_string(value), ticks::storage_range(&server_type(to)?));
+    let is_number = call!("match", &text, r"^[ \t\n\f\r]*[+-]?0*[0-9]{1,20}[ \t\n\f\r]*$");
+    // Any other text counts as a number that is out of range.
+    let none = tree::to("Int128", range.end.to_string());
+    let number = choose(is_number, call!("toInt128OrZero", call!("extract", &text, "-?[0-9]+")), none);
+    let number = if value.nullable { choose(text.is_null(true), Sql::null(), number) } else { number };
+    let number = Value::new(number, Type::int(16), DataType::Decimal256(39, 0), value.nullable);
+    let narrow = |number: &Value| Value::typed(tree::to(to, number), to, number.nullable);
+    checked(&number, Condition::within(&number, range), on_overflow, format_args!("{to}, or text is no number"), narrow)
 }
 
 fn to_integer(value: &Value, to: &DataType) -> Option<Value> {

@@ -9,9 +9,11 @@ use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator};
 
 use super::super::predicate::compare::{compare, comparison_of, has_truth, is_distinct, is_member, is_null};
 use super::super::predicate::external;
-use super::super::predicate::like::like;
+use super::super::predicate::like::{like, like_computed};
+use super::super::predicate::regex::Regex;
+use super::super::value::text::as_string;
 use super::super::reason::{OrLocal, Reason, Rendered};
-use super::super::tree::{Comparison, SizeLimit};
+use super::super::tree::{Comparison, SizeLimit, call};
 use super::super::value::{Condition, Operand};
 use super::Renderer;
 
@@ -32,6 +34,10 @@ impl Renderer<'_> {
             Expr::Between(between) => self.between(between, truth),
             Expr::InList(list) => self.in_list(list, truth),
             Expr::Like(pattern) => self.like(pattern, truth),
+            // DataFusion takes its pattern for a regular expression as it is.
+            Expr::SimilarTo(Like { negated, expr, pattern, escape_char: None, case_insensitive }) => {
+                self.matches(expr, pattern, *case_insensitive, truth != *negated)
+            }
             Expr::IsNull(expr) | Expr::IsUnknown(expr) => Ok(is_null(&self.operand(expr)?, truth)),
             Expr::IsNotNull(expr) | Expr::IsNotUnknown(expr) => Ok(is_null(&self.operand(expr)?, !truth)),
             Expr::IsTrue(expr) => Ok(exactly(self.is(expr, true)?, truth)),
@@ -54,6 +60,8 @@ impl Renderer<'_> {
                 let terms = chain(binary).into_iter().map(|term| self.is(term, truth)).collect::<Rendered<Vec<_>>>()?;
                 Ok(if (*op == Operator::And) == truth { Condition::all(terms) } else { Condition::any(terms) })
             }
+            Operator::RegexMatch | Operator::RegexIMatch => self.matches(left, right, *op == Operator::RegexIMatch, truth),
+            Operator::RegexNotMatch | Operator::RegexNotIMatch => self.matches(left, right, *op == Operator::RegexNotIMatch, !truth),
             Operator::IsDistinctFrom | Operator::IsNotDistinctFrom => {
                 is_distinct(&self.operand(left)?, &self.operand(right)?, (*op == Operator::IsDistinctFrom) == truth)
             }
@@ -107,8 +115,19 @@ impl Renderer<'_> {
             (Operand::Value(value), Operand::Literal(pattern), None | Some('\\')) => {
                 like(&value, pattern.try_as_str().flatten().or_types()?, expr.case_insensitive, truth != expr.negated)
             }
-            _ => Err(Reason::new("the engines escape a pattern differently, so it has to be a constant")),
+            (text, pattern @ Operand::Value(_), None | Some('\\')) if !expr.case_insensitive => {
+                like_computed(&text.value()?, &pattern.value()?, truth != expr.negated)
+            }
+            _ => Err(Reason::new("the engines fold the case of a computed pattern differently")),
         }
+    }
+
+    fn matches(self, text: &Expr, pattern: &Expr, ignores_case: bool, wanted: bool) -> Rendered<Condition> {
+        let Operand::Literal(pattern) = self.operand(pattern)? else { return Err(Reason::new("a regular expression has to be a constant")) };
+        let regex = Regex::new(pattern.try_as_str().flatten().or_types()?, if ignores_case { "i" } else { "" })?;
+        let text = Some(self.value(text)?).filter(|text| text.data_type.is_string()).or_types()?;
+        let matches = call!("match", as_string(&text), regex.pattern);
+        Ok(Condition::Term(if wanted { matches } else { !matches }))
     }
 }
 

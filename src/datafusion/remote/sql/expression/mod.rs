@@ -1,5 +1,6 @@
 //! Walks DataFusion's expressions. What it does not know stays local.
 
+mod aggregation;
 mod logic;
 mod monotonic;
 mod operand;

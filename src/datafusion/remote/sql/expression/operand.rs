@@ -7,6 +7,9 @@ use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable};
 use super::super::compute::arithmetic;
 use super::super::compute::cast::cast;
 use super::super::function::{self, conditional};
+use datafusion::logical_expr::expr::ScalarFunction;
+use super::super::function::json::JsonPath;
+use super::super::function::server::ServerFunction;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{SizeLimit, Sql, call, to};
 use super::super::value::literal::literal;
@@ -49,14 +52,32 @@ impl Renderer<'_> {
             Expr::Column(column) => self.scope.value(column),
             Expr::Negative(operand) => arithmetic::negate(&self.value(operand)?).or_types(),
             Expr::Case(case) => self.case(case, &self.type_of(expr)?),
-            Expr::ScalarFunction(call) => {
-                function::render(call, || self.operands(&call.args), &self.type_of(expr)?, server)
-            }
+            Expr::ScalarFunction(call) => self.call(call, &self.type_of(expr)?),
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if arithmetic::is_computation(*op) => {
                 arithmetic::binary(self.operand(left)?, *op, self.operand(right)?, &self.type_of(expr)?, server.release)
             }
             predicate => self.boolean(predicate),
         }
+    }
+
+    fn call(self, call: &ScalarFunction, to: &DataType) -> Rendered<Value> {
+        let function = call.func.inner();
+        if let Some(function) = function.downcast_ref::<ServerFunction>() {
+            return function.scalar(&self.stored_operands(&call.args)?, to);
+        }
+        if let (Some(path), [document, keys @ ..]) = (function.downcast_ref::<JsonPath>(), &call.args[..]) {
+            return path.render(&self.stored_operands(std::slice::from_ref(document))?.remove(0).value()?, keys);
+        }
+        function::render(call, |arguments| self.operands(arguments), to, self.scope.server)
+    }
+
+    /// With each column as the server holds it, of any type.
+    pub(super) fn stored_operands(self, exprs: &[Expr]) -> Rendered<Vec<Operand>> {
+        let operand = |expr: &Expr| match expr {
+            Expr::Column(column) => Ok(Operand::Value(self.scope.stored(column)?.clone())),
+            other => self.operand(other),
+        };
+        exprs.iter().map(operand).collect()
     }
 
     fn case(self, case: &Case, to: &DataType) -> Rendered<Value> {

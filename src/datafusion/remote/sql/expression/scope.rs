@@ -6,14 +6,12 @@ use std::collections::BTreeSet;
 use arrow::datatypes::DataType;
 use datafusion::common::{Column, DFSchemaRef};
 use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::expr::{AggregateFunction, AggregateFunctionParams};
 
 use super::super::function::Server;
-use super::super::function::aggregate::{self, Aggregation};
 use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::to;
-use super::super::value::{Condition, Value, decimal, float, without_dictionary};
+use super::super::value::{Condition, Value, decimal, float};
 use super::{Renderer, logic};
 use crate::release::Feature;
 use crate::types::Type;
@@ -33,7 +31,7 @@ impl Scope {
         Self { server, schema, values, used: RefCell::default(), externals: RefCell::default() }
     }
 
-    fn renderer(&self) -> Renderer<'_> {
+    pub(super) fn renderer(&self) -> Renderer<'_> {
         Renderer { scope: self, depth: 0 }
     }
 
@@ -48,25 +46,6 @@ impl Scope {
             Reason::unless(self.server.release, Feature::Expressions).map_err(|reason| reason.in_expression(filter))?;
         }
         self.renderer().is(filter, true)
-    }
-
-    /// The value of the call `expr`, whose type is `result`.
-    pub(crate) fn aggregate(&self, expr: &Expr, result: &DataType, is_grouped: bool) -> Rendered<Value> {
-        let render = || {
-            let Expr::AggregateFunction(AggregateFunction { func, params }) = expr else { return None.or_types() };
-            let (render, AggregateFunctionParams { args, distinct, filter, order_by, null_treatment }) =
-                (aggregate::renderer(func)?, params);
-            (order_by.is_empty() && null_treatment.is_none())
-                .or_local("an aggregate with an order has no translation")?;
-            render(&Aggregation {
-                arguments: self.renderer().operands(args)?,
-                filter: filter.as_deref().map(|filter| self.condition(filter)).transpose()?,
-                distinct: *distinct,
-                is_grouped,
-                to: without_dictionary(result).clone(),
-            })
-        };
-        render().map_err(|reason| reason.in_expression(expr))
     }
 
     /// A column as it is stored, of any type.

@@ -5,7 +5,7 @@ use arrow::datatypes::DataType;
 use super::super::predicate::compare::compare;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Sql, choose};
-use super::super::value::{Condition, Operand, Value, decimal};
+use super::super::value::{Condition, Operand, Value, decimal, float};
 use super::Call;
 use crate::types::Type;
 
@@ -24,7 +24,14 @@ pub(crate) fn case(tests: Vec<Condition>, branches: Vec<Value>, to: &DataType) -
 }
 
 pub(super) fn null_if(call: &Call) -> Rendered<Value> {
-    let (equal, value) = (matches(&call.args[0], &call.args[1])?, call.value(0)?.plain()?);
+    let value = call.value(0)?.plain()?;
+    let equal = match &call.args[1] {
+        // It goes by the bits.
+        Operand::Literal(_) if call.to.is_floating() => {
+            float::bits(&value.sql, call.to).is(Comparison::Eq, float::bits(&call.value(1)?.sql, call.to)).into()
+        }
+        other => matches(&call.args[0], other)?,
+    };
     Ok(Value { sql: choose(equal, Sql::null(), &value), nullable: true, ..value })
 }
 

@@ -2,11 +2,15 @@
 
 pub(super) mod aggregate;
 pub(super) mod conditional;
+pub(crate) mod json;
 mod nested;
 mod number;
+mod pattern;
+pub(crate) mod server;
 mod string;
 pub(super) mod table;
 mod time;
+pub(super) mod window;
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
@@ -18,7 +22,7 @@ use datafusion::logical_expr::{Expr, ScalarUDF};
 
 use super::reason::{OrLocal, Reason, Rendered};
 use super::tree::{self, Sql};
-use super::value::{Operand, Value, text, ticks};
+use super::value::{Condition, Operand, Value, text, ticks};
 use crate::release::{Feature, Release};
 
 const NOT_CONSTANT: &str = "the engines agree only where this argument is a constant in the usual range";
@@ -47,6 +51,7 @@ enum Kind {
     Decimal,
     /// A date or a timestamp.
     Time,
+    Duration,
     List,
     Map,
 }
@@ -77,6 +82,7 @@ impl Kind {
             Self::Float => data_type.is_floating(),
             Self::Decimal => data_type.is_decimal(),
             Self::Time => matches!(data_type, DataType::Date32 | DataType::Timestamp(..)),
+            Self::Duration => matches!(data_type, DataType::Duration(_)),
             Self::List => matches!(data_type, DataType::List(_)),
             Self::Map => matches!(data_type, DataType::Map(..)),
         }
@@ -116,11 +122,19 @@ fn rows(function: &ScalarFunction) -> Rendered<impl Iterator<Item = &'static Fun
 /// `arguments` are rendered only once the function is known.
 pub(super) fn render(
     function: &ScalarFunction,
-    arguments: impl FnOnce() -> Rendered<Vec<Operand>>,
+    arguments: impl Fn(&[Expr]) -> Rendered<Vec<Operand>>,
     to: &DataType,
     server: Server,
 ) -> Rendered<Value> {
-    let (mut rows, args) = (rows(function)?, arguments()?);
+    // The server has no NULL for a list, so that of `regexp_match` cannot stand alone.
+    if let ("array_element", [Expr::ScalarFunction(inner), position]) = (function.name(), &function.args[..])
+        && inner.name() == "regexp_match"
+        && [function, inner].iter().all(|function| BUILT_IN.contains(&function.func))
+    {
+        let args = arguments(&[std::slice::from_ref(position), &inner.args].concat())?;
+        return pattern::group(&Call { name: "regexp_match", args, to, server });
+    }
+    let (mut rows, args) = (rows(function)?, arguments(&function.args)?);
     let row = rows.find(|row| row.accepts(&args)).or_types()?;
     row.needs.map_or(Ok(()), |feature| Reason::unless(server.release, feature))?;
     (row.render)(&Call { name: row.name, args, to, server })
@@ -136,6 +150,8 @@ pub(crate) struct Server {
     pub release: Release,
     /// Whether the rows are known to lie on this server, and not on shards that may each have another zone.
     pub holds_rows: bool,
+    /// Whether an aggregate may give an array under this user's settings.
+    pub collects_arrays: bool,
 }
 
 struct Call<'a> {
@@ -179,6 +195,14 @@ impl Call<'_> {
 
     fn is_nullable(&self) -> bool {
         self.args.iter().any(Operand::is_nullable)
+    }
+
+    /// `sql`, or NULL where any argument is.
+    fn unless_null(&self, sql: Sql) -> Sql {
+        match Condition::any(self.args.iter().map(|argument| argument.is_null(true))) {
+            Condition::Constant(false) => sql,
+            is_null => tree::choose(is_null, Sql::null(), sql),
+        }
     }
 
     /// The server's `function` over the same arguments, which are all text.

@@ -1,13 +1,13 @@
 //! Functions on arrays, maps and tuples. What is missing is NULL in DataFusion, and a default on the server.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef};
 
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Comparison, Sql, call, choose};
+use super::super::tree::{Comparison, Sql, call, cast, choose};
 use super::super::value::{Family, Operand, Value, text, without_dictionary};
 use super::Call;
 use crate::release::Feature;
-use crate::types::Type;
+use crate::types::{Element, Type};
 
 fn container(call: &Call) -> Rendered<Value> {
     Some(call.value(0)?).filter(|value| !value.nullable).or_local("the server has no NULL for an array or a map")
@@ -57,6 +57,48 @@ pub(super) fn has(call: &Call) -> Rendered<Value> {
     let ((list, element), wanted) = (list(call)?, call.value(1)?);
     let found = call!("has", &list, key(&element, &call.args[1])?);
     call.returns(if wanted.nullable { choose(wanted.sql.is_null(true), Sql::null(), found) } else { found })
+}
+
+/// `hasAny` or `hasAll`.
+pub(super) fn has_some(call: &Call, function: &'static str) -> Rendered<Value> {
+    let ((list, element), wanted) = (list(call)?, call.value(1)?);
+    let is_alike = matches!(&wanted.ty, Type::Array(other) if other.base() == element.base() && !wanted.nullable);
+    (is_alike && matches!(element.base(), Type::String | Type::Int { bytes: ..=8, .. })).or_types()?;
+    call.returns(call!(function, &list, &wanted))
+}
+
+/// Both engines skip NULL.
+pub(super) fn join(call: &Call) -> Rendered<Value> {
+    let (list, element) = list(call)?;
+    let is_text = matches!(&list.data_type, DataType::List(field) if without_dictionary(field.data_type()).is_string());
+    ((*element.base() == Type::String && is_text) || matches!(element.base(), Type::Int { bytes: ..=8, .. })).or_types()?;
+    call.returns(call!("arrayStringConcat", &list, call.literal_text(1)?))
+}
+
+pub(super) fn extreme(call: &Call, aggregate: &str) -> Rendered<Value> {
+    let (list, element) = list(call)?;
+    let value = optional(call!("arrayReduce", aggregate, &list), &element, call.to)?;
+    (value.ty == Type::String || (value.family() == Some(Family::Discrete) && value.ty != Type::Bool)).then_some(value).or_types()
+}
+
+/// A list of one value, which is NULL where the key is missing.
+pub(super) fn extract(call: &Call) -> Rendered<Value> {
+    let value = field(&container(call)?, &call.args[1])?;
+    part(Sql::array([value.sql]), &Type::array(value.ty.nullable()), call.to)
+}
+
+pub(super) fn make_list(call: &Call) -> Rendered<Value> {
+    let elements = call.values()?.into_iter().map(Value::plain).collect::<Rendered<Vec<_>>>()?;
+    let ty = Type::array(elements[0].ty.clone().nullable());
+    part(cast(Sql::array(elements.iter().map(Sql::from)), &ty), &ty, call.to)
+}
+
+pub(super) fn make_struct(call: &Call) -> Rendered<Value> {
+    let (DataType::Struct(fields), values) = (call.to, call.values()?) else { return None.or_types() };
+    values.iter().all(Value::is_scalar).or_types()?;
+    let element = |(field, value): (&FieldRef, &Value)| Element { name: Some(field.name().clone()), ty: value.ty.clone().nullable() };
+    let ty = Type::Tuple(fields.iter().zip(&values).map(element).collect());
+    part(cast(Sql::call("tuple", values.iter().map(Sql::from)), &ty), &ty, call.to)
 }
 
 pub(super) fn map_side(call: &Call, function: &'static str, side: usize) -> Rendered<Value> {

@@ -2,8 +2,8 @@
 
 use super::super::predicate::like::containing;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Comparison, Sql, call, choose};
-use super::super::value::Value;
+use super::super::tree::{Comparison, Sql, call, choose, to};
+use super::super::value::{Condition, Value};
 use super::Call;
 use crate::release::Feature;
 
@@ -36,7 +36,44 @@ pub(super) fn repeat(call: &Call) -> Rendered<Value> {
     call.returns(call!("repeat", call.text(0)?, call.literal_integer(1, 0..=MAX_REPEATS)?))
 }
 
+/// The characters from `start` up to `end`, which are computed. Both count from 1, and may lie outside the text.
+fn slice(call: &Call, start: Sql, end: Option<Sql>) -> Rendered<Sql> {
+    let clamped = |number: Sql| to("Int64", call!("least", call!("greatest", number, to("Int128", 1)), to("Int128", i32::MAX)));
+    let start = clamped(start);
+    let length = end.map(|end| call!("greatest", clamped(end) - &start, 0));
+    let text = call!("materialize", call!("ifNull", call.text(0)?, ""));
+    Ok(call.unless_null(Sql::call("substringUTF8", [text, start].into_iter().chain(length))))
+}
+
+/// Wide enough for any sum, and zero under a NULL.
+fn position(value: &Value) -> Sql {
+    to("Int128", call!("ifNull", value, 0))
+}
+
+fn has_constant_positions(call: &Call) -> bool {
+    (1..call.args.len()).all(|at| call.literal_integer(at, ..).is_ok())
+}
+
+fn computed_substring(call: &Call) -> Rendered<Value> {
+    let start = call.value(1)?;
+    if call.args.len() == 2 {
+        return call.returns(slice(call, position(&start), None)?);
+    }
+    let length = call.value(2)?;
+    let is_negative = Condition::all(call.args.iter().map(|argument| argument.is_null(false))).and(position(&length).is(Comparison::Lt, 0));
+    let end = position(&start) + position(&length) + call!("throwIf", is_negative, "a substring has a negative length");
+    call.returns(slice(call, position(&start), Some(end))?)
+}
+
+/// The position after `count` characters, or that far from the end if it is negative.
+fn after(call: &Call, count: &Sql) -> Rendered<Sql> {
+    Ok(choose(count.is(Comparison::Lt, 0), call!("lengthUTF8", call!("ifNull", call.text(0)?, "")) + count, count) + 1)
+}
+
 pub(super) fn substring(call: &Call) -> Rendered<Value> {
+    if !has_constant_positions(call) {
+        return computed_substring(call);
+    }
     let (text, start) = (call.text(0)?, call.literal_integer(1, ..)?);
     if call.args.len() == 2 {
         return call.returns(call!("substringUTF8", text, start.max(1)));
@@ -47,10 +84,18 @@ pub(super) fn substring(call: &Call) -> Rendered<Value> {
 }
 
 pub(super) fn left(call: &Call) -> Rendered<Value> {
+    if !has_constant_positions(call) {
+        return call.returns(slice(call, to("Int128", 1), Some(after(call, &position(&call.value(1)?))?))?);
+    }
     call.returns(call!("leftUTF8", call.text(0)?, call.literal_integer(1, ..)?))
 }
 
 pub(super) fn right(call: &Call) -> Rendered<Value> {
+    if !has_constant_positions(call) {
+        let count = position(&call.value(1)?);
+        let start = choose(count.is(Comparison::Eq, 0), to("Int128", i32::MAX), after(call, &call!("negate", &count))?);
+        return call.returns(slice(call, start, None)?);
+    }
     call.returns(match call.literal_integer(1, ..)? {
         skipped @ ..0 => call!("substringUTF8", call.text(0)?, 1 - skipped),
         kept => call!("rightUTF8", call.text(0)?, kept),

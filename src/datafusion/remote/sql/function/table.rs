@@ -3,8 +3,8 @@
 use super::super::reason::Rendered;
 use super::super::tree::call;
 use super::super::value::Value;
-use super::Kind::{Any, Decimal, Float, Integer, List, Map, Text, Time};
-use super::{Call, Function, Kind, Rise, conditional, nested, number, string, time};
+use super::Kind::{Any, Decimal, Duration, Float, Integer, List, Map, Text, Time};
+use super::{Call, Function, Kind, Rise, conditional, nested, number, pattern, string, time};
 use crate::release::Feature::{ReverseOfAnyText, TrimCharacters, UnicodeCase};
 
 const fn row(name: &'static str, arguments: &'static [Kind], render: fn(&Call) -> Rendered<Value>) -> Function {
@@ -62,11 +62,21 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     row("split_part", &[Text, Text, Integer], string::split_part),
     row("concat", &[Text], string::concat).more(Text),
     row("concat_ws", &[Text, Text], string::concat_with).more(Text),
+    row("regexp_like", &[Text, Text], pattern::like).more(Text),
+    row("regexp_replace", &[Text, Text, Text], pattern::replace).more(Text),
 
+    row("date_part", &[Text, Duration], time::duration_in_seconds),
     row("date_part", &[Text, Time], time::part).rises(time::part_rises),
     row("date_trunc", &[Text, Time], time::truncate).rises(time::truncation_rises),
     row("date_bin", &[Any, Time], time::bin).more(Time).rises(time::bin_rises),
-    row("from_unixtime", &[Integer], time::from_seconds).more(Text).rises(|_| WITH_FIRST),
+    row("from_unixtime", &[Integer], time::from_count).more(Text).rises(|_| WITH_FIRST),
+    row("to_timestamp_seconds", &[Integer], time::from_count).rises(|_| WITH_FIRST),
+    row("to_timestamp_millis", &[Integer], time::from_count).rises(|_| WITH_FIRST),
+    row("to_timestamp_micros", &[Integer], time::from_count).rises(|_| WITH_FIRST),
+    row("to_timestamp_nanos", &[Integer], time::from_count).rises(|_| WITH_FIRST),
+    row("to_local_time", &[Time], time::to_local_time),
+    row("to_char", &[Time, Text], time::to_char),
+    row("make_date", &[Integer, Integer, Integer], time::make_date),
     row("to_unixtime", &[Time], time::to_seconds).rises(|_| WITH_FIRST),
 
     row("get_field", &[Any, Any], nested::fields).more(Any),
@@ -76,6 +86,14 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     row("cardinality", &[Map], |c| nested::whole(c, "length")),
     row("cardinality", &[List], nested::cardinality),
     row("array_has", &[List, Any], nested::has),
+    row("array_has_any", &[List, List], |c| nested::has_some(c, "hasAny")),
+    row("array_has_all", &[List, List], |c| nested::has_some(c, "hasAll")),
+    row("array_to_string", &[List, Text], nested::join),
+    row("array_max", &[List], |c| nested::extreme(c, "maxOrNull")),
+    row("array_min", &[List], |c| nested::extreme(c, "minOrNull")),
+    row("make_array", &[Any], nested::make_list).more(Any),
+    row("struct", &[Any], nested::make_struct).more(Any),
+    row("map_extract", &[Map, Any], nested::extract),
     row("map_keys", &[Map], |c| nested::map_side(c, "mapKeys", 0)),
     row("map_values", &[Map], |c| nested::map_side(c, "mapValues", 1)),
 ];

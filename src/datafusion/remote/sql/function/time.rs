@@ -5,14 +5,17 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 
 use super::super::reason::{OrLocal, Rendered};
-use super::super::time::calendar::{Moment, NANOS, floor_div, is_utc_datetime, modulo};
+use super::super::time::calendar::{ERA_DAYS, Moment, NANOS, days_since, floor_div, is_utc_datetime, modulo};
 use super::super::time::clock::{DAY, HOUR};
-use super::super::tree::{Sql, call, to};
-use super::super::value::ticks::temporal;
-use super::super::value::{Operand, Value, discrete, float};
+use super::super::tree::{Comparison, Sql, call, to};
+use super::super::time::print::formatted;
+use super::super::value::ticks::{digits, temporal};
+use super::super::value::{Condition, OnOverflow, Operand, Value, checked, discrete, float};
 use super::{Call, Period, Rise};
 use crate::types::{Type, Zone};
 
+/// DataFusion's calendar ends there.
+const MAX_YEAR: i32 = 262_142;
 const UNKNOWN_FIELD: &str = "this part of a time has no translation";
 
 fn moment(call: &Call, at: usize) -> Rendered<Moment> {
@@ -27,8 +30,8 @@ fn in_result_type(call: &Call, ticks: Sql) -> Rendered<Value> {
     temporal(ticks, call.to, call.is_nullable()).or_types()
 }
 
-pub(super) fn from_seconds(call: &Call) -> Rendered<Value> {
-    in_result_type(call, Some(call.value(0)?).filter(|seconds| seconds.data_type == DataType::Int64).or_types()?.sql)
+pub(super) fn from_count(call: &Call) -> Rendered<Value> {
+    in_result_type(call, Some(call.value(0)?).filter(|count| count.data_type == DataType::Int64).or_types()?.sql)
 }
 
 pub(super) fn to_seconds(call: &Call) -> Rendered<Value> {
@@ -50,36 +53,58 @@ pub(super) fn part_rises(arguments: &[Expr]) -> Option<Rise> {
 
 pub(super) fn part(call: &Call) -> Rendered<Value> {
     let moment = moment(call, 1)?;
-    let (day, wall) = (moment.calendar_day(), moment.wall_seconds());
-    // DataFusion's parts of a second include the seconds.
-    let subsecond = |per_second: i64| {
-        let unit = moment.per_second.or_types()?;
-        let nanos = modulo(&moment.ticks, unit) * (NANOS / unit);
-        Ok(modulo(&wall, 60) * per_second + call!("intDiv", nanos, NANOS / per_second))
-    };
-    call.returns(match call.literal_text(0)?.to_ascii_lowercase().as_str() {
-        "year" => moment.year("toYear"),
-        "isoyear" => moment.year("toISOYear"),
-        "quarter" => call!("toQuarter", day),
-        "month" => call!("toMonth", day),
-        "week" => call!("toISOWeek", day),
-        "day" => call!("toDayOfMonth", day),
-        "doy" => days_since(&day, 1) + 1,
-        "dow" => modulo(moment.days() + 4, 7),
-        "isodow" => days_since_monday(&moment) + 1,
-        "hour" => call!("intDiv", modulo(&wall, DAY), HOUR),
-        "minute" => call!("intDiv", modulo(&wall, HOUR), 60),
-        "second" => modulo(&wall, 60),
-        "millisecond" => subsecond(1000)?,
-        "microsecond" => subsecond(1_000_000)?,
-        "nanosecond" => subsecond(NANOS)?,
+    match call.literal_text(0)?.to_ascii_lowercase().as_str() {
         "epoch" => {
-            let seconds =
-                moment.per_second.map_or_else(|| moment.seconds(), |unit| to("Float64", &moment.ticks) / unit);
-            return float::computed(seconds, call.to, call.is_nullable()).or_types();
+            let seconds = moment.per_second.map_or_else(|| moment.seconds(), |unit| to("Float64", &moment.ticks) / unit);
+            float::computed(seconds, call.to, call.is_nullable()).or_types()
         }
-        _ => return None.or_local(UNKNOWN_FIELD),
-    })
+        field => call.returns(moment.field(field).or_local(UNKNOWN_FIELD)?),
+    }
+}
+
+pub(super) fn duration_in_seconds(call: &Call) -> Rendered<Value> {
+    let duration = call.value(1)?;
+    let DataType::Duration(unit) = duration.data_type else { return None.or_types() };
+    call.literal_text(0)?.eq_ignore_ascii_case("epoch").or_local(UNKNOWN_FIELD)?;
+    float::computed(to("Float64", &duration) / 10_i64.pow(digits(unit).into()), call.to, duration.nullable).or_types()
+}
+
+pub(super) fn to_char(call: &Call) -> Rendered<Value> {
+    call.returns(formatted(&call.value(0)?, call.literal_text(1)?).or_local("a part of the format has no translation")?)
+}
+
+pub(super) fn to_local_time(call: &Call) -> Rendered<Value> {
+    let moment = moment(call, 0)?;
+    in_result_type(call, &moment.ticks + moment.clock.offset(&moment.seconds()) * moment.per_second.or_types()?)
+}
+
+pub(super) fn make_date(call: &Call) -> Rendered<Value> {
+    let part = |at| Ok(to("Int64", call!("ifNull", &call.value(at)?, 1)));
+    let (year, month, day) = (part(0)?, part(1)?, part(2)?);
+    // The server's calendar has the same year of another era, and gives its first day for a date that does not exist.
+    let date = call!("makeDate32", modulo(&year - 1900, 400) + 1900, modulo(&month, 16), modulo(&day, 32));
+    let exists = Condition::all([
+        call!("toMonth", &date).is(Comparison::Eq, month),
+        call!("toDayOfMonth", &date).is(Comparison::Eq, day),
+        call!("abs", &year).is(Comparison::LtEq, MAX_YEAR),
+    ]);
+    let days = call.unless_null(to("Int64", date) + floor_div(year - 1900, 400) * ERA_DAYS);
+    let days = Value::typed(days, &DataType::Int64, call.is_nullable()).or_types()?;
+    checked(&days, exists, OnOverflow::Error, "a date", |days| temporal(days, call.to, days.nullable)).or_types()
+}
+
+/// From the first of a month in UTC, counted from 1970.
+fn month_bin(call: &Call, months: i32) -> Rendered<Value> {
+    let value = Some(call.value(1)?).filter(|value| value.data_type == *call.to && call.args.len() == 2 && months > 0).or_types()?;
+    let DataType::Timestamp(unit, _) = value.data_type else { return None.or_types() };
+    let moment = Moment::new(&Value { data_type: DataType::Timestamp(unit, None), ..value }).or_types()?;
+    let (day, field) = (moment.calendar_day32(), |name| moment.field(name).or_types());
+    let days_back = match months {
+        1 => field("day")? - 1,
+        2 | 3 | 4 | 6 | 12 => days_since(&day, field("month")? - (field("month")? - 1) % months),
+        _ => return None.or_local("bins of months have to divide the year"),
+    };
+    in_result_type(call, (moment.days() - days_back) * (DAY * moment.per_second.or_types()?))
 }
 
 /// DataFusion ignores the zone up to minutes.
@@ -128,7 +153,7 @@ pub(super) fn truncate(call: &Call) -> Rendered<Value> {
         "hour" if clock.keeps_hours() => (&seconds - modulo(moment.wall_seconds(), HOUR)) * unit,
         "hour" => clock.instant(&(floor_div(moment.wall_seconds(), HOUR) * HOUR), HOUR, &seconds) * unit,
         "day" => midnight(moment.days()),
-        "week" => midnight(moment.days() - days_since_monday(&moment)),
+        "week" => midnight(moment.days() - moment.days_since_monday()),
         "month" => midnight(moment.days() - (call!("toDayOfMonth", &day) - 1)),
         "quarter" => midnight(moment.days() - days_since(&day, call!("toQuarter", &day) * 3 - 2)),
         "year" => midnight(moment.days() - days_since(&day, 1)),
@@ -154,9 +179,11 @@ pub(super) fn bin(call: &Call) -> Rendered<Value> {
     };
     let (IntervalMonthDayNano { months, days, nanoseconds }, origin) =
         stride.zip(origin).or_local(super::NOT_CONSTANT)?;
-    (months == 0).or_local("bins of months have no translation")?;
+    if months != 0 && (days, nanoseconds) == (0, 0) {
+        return month_bin(call, months);
+    }
     let nanos = i64::from(days).checked_mul(DAY * NANOS).and_then(|nanos| nanos.checked_add(nanoseconds));
-    let nanos = nanos.filter(|nanos| *nanos > 0).or_local(super::NOT_CONSTANT)?;
+    let nanos = nanos.filter(|nanos| *nanos > 0 && months == 0).or_local(super::NOT_CONSTANT)?;
     let own = [
         (60, "toStartOfMinute"),
         (300, "toStartOfFiveMinutes"),
@@ -174,13 +201,4 @@ pub(super) fn bin(call: &Call) -> Rendered<Value> {
     let (ticks, tick_nanos) = (&moment.ticks, NANOS / moment.per_second.or_types()?);
     (nanos % tick_nanos == 0 && origin % tick_nanos == 0).or_local("the bins are finer than the value")?;
     in_result_type(call, ticks - modulo(ticks - origin.rem_euclid(nanos) / tick_nanos, nanos / tick_nanos))
-}
-
-fn days_since_monday(moment: &Moment) -> Sql {
-    modulo(moment.days() + 3, 7)
-}
-
-/// The days since `month` began in the year of `date`. The server's `toDayOfYear` is one short on 2299-12-31.
-fn days_since(date: &Sql, month: impl Into<Sql>) -> Sql {
-    to("Int64", date) - to("Int64", call!("makeDate32", call!("toYear", date), month, 1))
 }

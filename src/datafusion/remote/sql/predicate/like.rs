@@ -28,6 +28,14 @@ pub(crate) fn like(value: &Value, pattern: &str, ignore_case: bool, wanted: bool
     Ok(Condition::Term(if wanted { matches } else { !matches }))
 }
 
+/// With a pattern for each row. The server keeps a backslash before any letter but `%`, `_` and `\`, and fails on a last one.
+pub(crate) fn like_computed(text: &Value, pattern: &Value, wanted: bool) -> Rendered<Condition> {
+    (text.data_type.is_string() && pattern.data_type.is_string()).or_types()?;
+    let closed = call!("replaceRegexpOne", as_string(pattern), r"(?s)^((?:[^\\]|\\.)*)\\$", r"\1\\\\");
+    let pattern = call!("replaceRegexpAll", closed, r"(?s)(\\[%_\\])|\\(.)", r"\1\2");
+    Ok(call!("materialize", as_string(text)).binary(if wanted { "LIKE" } else { "NOT LIKE" }, pattern).into())
+}
+
 /// `contains(s, 'a_b')` → `s LIKE '%a\_b%'`, which indexes of n-grams and tokens know.
 pub(crate) fn containing(text: &Sql, part: &str) -> Option<Sql> {
     let tokens: Vec<_> =

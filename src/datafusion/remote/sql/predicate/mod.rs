@@ -3,3 +3,4 @@
 pub(super) mod compare;
 pub(super) mod external;
 pub(super) mod like;
+pub(super) mod regex;

@@ -12,7 +12,7 @@ use crate::StringLayout;
 use crate::types::{Element, Type};
 
 /// A column that can be read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Column {
     /// As DataFusion sees it.
     pub field: FieldRef,
@@ -65,6 +65,10 @@ impl BaseTable {
         let prefix = "_".repeat(columns.iter().map(underscores).max().unwrap_or(0) + 1);
         let positions = columns.iter().enumerate().map(|(at, column)| (column.name().to_owned(), at)).collect();
         Self { relation, is_final, columns, positions, prefix, facts: Mutex::default() }
+    }
+
+    pub(crate) fn with_final(&self) -> Self {
+        Self::new(self.relation.clone(), self.columns.clone(), true)
     }
 
     pub(crate) fn facts(&self) -> Option<Facts> {

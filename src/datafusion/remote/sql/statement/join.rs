@@ -147,7 +147,10 @@ impl Translator<'_> {
     /// Drops the rows of a large side that cannot match, before the server groups them or keeps them in memory.
     fn reduce(&mut self, left: &mut Side, right: &mut Side) -> Rendered<()> {
         if left.can_reduce(right) {
-            let (wanted, keys) = self.keys(left, right)?;
+            let (mut wanted, mut keys) = self.keys(left, right)?;
+            for (wanted, key) in wanted.iter_mut().zip(&mut keys) {
+                leave_bare(key, wanted);
+            }
             let mut set = left.select.clone();
             (set.values, set.names) = (wanted, Vec::new());
             let condition = self.is_member(&mut right.select, &keys, set)?;
@@ -191,9 +194,9 @@ impl Translator<'_> {
         let swaps =
             matches!(kind, Kind::Left | Kind::Semi | Kind::Anti) && !join.on.is_empty() && left.is_smaller_than(&right);
         if join.null_equality == NullEquality::NullEqualsNothing {
-            if kind != Kind::Full && right.select.group_by.is_some() {
+            if kind != Kind::Full && (right.select.group_by.is_some() || left.select.is_sent()) {
                 self.reduce(&mut left, &mut right)?;
-            } else if kind == Kind::Inner && left.select.group_by.is_some() {
+            } else if kind == Kind::Inner && (left.select.group_by.is_some() || right.select.is_sent()) {
                 self.reduce(&mut right, &mut left)?;
             }
         }
@@ -258,6 +261,16 @@ fn equality((left, right): (Value, Value), nulls: NullEquality) -> Condition {
         NullEquality::NullEqualsNull if left.nullable && right.nullable => call!("isNotDistinctFrom", &left, &right),
         _ => left.sql.is(Comparison::Eq, &right),
     })
+}
+
+/// `toDecimal128(id, 0) IN (…)` → `id IN (…)`, which an index can use. DataFusion compares UInt64 with Int64 so.
+fn leave_bare(key: &mut Value, member: &mut Value) {
+    if let (Some([column, _]), Some([integer, _])) = (key.sql.arguments_of("toDecimal128"), member.sql.arguments_of("toDecimal128"))
+        && column.is_stored()
+        && key.ty == (Type::Decimal { precision: 20, scale: 0 })
+    {
+        (key.sql, member.sql) = (column.clone(), integer.clone());
+    }
 }
 
 fn mark(matched: Sql) -> Value {

@@ -2,11 +2,13 @@
 
 mod base;
 mod cardinality;
+mod grouping;
 mod join;
 mod join_order;
 pub(crate) mod key_range;
 mod operands;
 mod select;
+mod sent;
 mod translate;
 
 pub(crate) use self::base::{BaseTable, Column, Facts, holds_states, states_as_strings};

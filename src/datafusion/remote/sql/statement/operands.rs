@@ -48,7 +48,7 @@ impl Translator<'_> {
                     .or_types()?,
             ),
         };
-        let scope = Scope::new(schema, values, select.server(self.abilities()?.release));
+        let scope = Scope::new(schema, values, select.server(self.abilities()?));
         let rendered = exprs.iter().map(|expr| render(&scope, expr)).collect();
         select.attach(scope.finish().1);
         rendered

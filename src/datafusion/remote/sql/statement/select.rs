@@ -14,8 +14,7 @@ use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Layout, Query, SizeLimit, Source, Sql, call, to};
 use super::super::value::{Condition, Value};
-use super::BaseTable;
-use crate::release::Release;
+use super::{Abilities, BaseTable};
 use crate::types::Type;
 
 /// Well within the server's `max_subquery_depth` and `max_parser_depth`.
@@ -29,6 +28,8 @@ pub(super) enum Stage {
     /// FROM and WHERE.
     Rows,
     Groups,
+    /// Window functions and `arrayJoin`, whose values no clause of the same statement may use.
+    Windows,
     /// ORDER BY.
     Order,
     /// LIMIT and OFFSET.
@@ -48,6 +49,9 @@ pub(crate) struct Select {
     filters: Vec<Condition>,
     /// `Some` if it aggregates.
     pub(super) group_by: Option<Vec<Sql>>,
+    /// In the place of the keys of `group_by`.
+    pub(super) grouping_sets: Vec<Vec<Sql>>,
+    pub(super) has_windows: bool,
     pub(super) order: Vec<SortKey>,
     offset: usize,
     limit: Option<usize>,
@@ -94,6 +98,11 @@ impl Select {
         outer.reading(Source::Queries(queries, alias), values)
     }
 
+    /// Whether it reads local rows that travel with the query.
+    pub(super) fn is_sent(&self) -> bool {
+        matches!(self.from, Source::External(_))
+    }
+
     pub(crate) fn base(&self) -> Option<&Arc<BaseTable>> {
         self.base.as_ref()
     }
@@ -119,6 +128,7 @@ impl Select {
     fn stage(&self) -> Stage {
         match (self.limit.is_some() || self.offset > 0, &self.group_by) {
             (true, _) => Stage::Slice,
+            _ if self.has_windows => Stage::Windows,
             (_, Some(_)) => Stage::Groups,
             _ => Stage::Rows,
         }
@@ -138,7 +148,7 @@ impl Select {
     }
 
     fn is_one_group(&self) -> bool {
-        self.group_by.as_ref().is_some_and(Vec::is_empty)
+        self.group_by.as_ref().is_some_and(Vec::is_empty) && self.grouping_sets.is_empty()
     }
 
     /// The most rows that the result can have.
@@ -169,9 +179,9 @@ impl Select {
         }
     }
 
-    pub(super) fn server(&self, release: Release) -> Server {
+    pub(super) fn server(&self, abilities: Abilities) -> Server {
         let facts = self.base.as_ref().and_then(|table| table.facts());
-        Server { release, holds_rows: facts.is_some_and(|facts| facts.is_merge_tree()) }
+        Server { release: abilities.release, collects_arrays: abilities.collects_arrays, holds_rows: facts.is_some_and(|facts| facts.is_merge_tree()) }
     }
 
     /// Adds a condition over its own values.
@@ -189,20 +199,19 @@ impl Select {
         &mut self,
         filters: &[Expr],
         schema: &DFSchemaRef,
-        release: Release,
-        limit: SizeLimit,
+        abilities: Abilities
     ) -> Vec<Rendered<()>> {
         let (mut turns, mut outcomes) = (Vec::from_iter(0..filters.len()), vec![Ok(()); filters.len()]);
         turns.sort_by_cached_key(|at| turn_of(&filters[*at]));
         for at in turns {
             let mut select = self.clone().at(Stage::Rows);
-            let scope = Scope::new(schema.clone(), select.values.clone(), select.server(release));
+            let scope = Scope::new(schema.clone(), select.values.clone(), select.server(abilities));
             outcomes[at] = scope.condition(&filters[at]).and_then(|condition| {
                 let (used, externals) = scope.finish();
                 select.filter(condition);
                 select.guard(used.into_iter().map(|at| schema.field(at).name()));
                 select.attach(externals);
-                select.check_size(limit).map(|()| *self = select)
+                select.check_size(abilities.size).map(|()| *self = select)
             });
         }
         outcomes
@@ -225,7 +234,7 @@ impl Select {
     }
 
     /// The same rows in the same order, read from a subquery.
-    fn wrap(mut self) -> Self {
+    pub(super) fn wrap(mut self) -> Self {
         let width = self.values.len();
         let keys: Vec<_> = self.expose_order().into_iter().zip(self.order.iter().map(|key| key.options)).collect();
         let mut outer = Self { names: self.names.clone(), ..Self::default() };
@@ -311,6 +320,7 @@ impl Select {
             from: self.from.clone(),
             filter: (!terms.is_empty()).then(|| Condition::All(terms).into()),
             group_by: self.group_by.clone().unwrap_or_default(),
+            grouping_sets: self.grouping_sets.clone(),
             order_by: self.order.iter().map(SortKey::order).collect(),
             limit: self.limit,
             offset: self.offset,

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow::compute::SortOptions;
 use arrow::datatypes::Field;
-use datafusion::common::DFSchema;
+use datafusion::common::{DFSchema, NullHandling};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{
-    Aggregate, Expr, FetchType, Filter, JoinType, Limit, LogicalPlan, Projection, SkipType, Sort, TableScan, Union,
+    Expr, FetchType, Filter, JoinType, Limit, LogicalPlan, Projection, SkipType, Sort, TableScan, Union, Unnest, Window,
 };
 
-use super::super::compute::keys::{self, SortKey};
+use super::super::compute::keys;
+use super::super::predicate::external::External;
+use crate::types::Type;
 use super::super::expression::turn_of;
 use super::super::reason::{OrLocal, Reason, Rendered};
-use super::super::tree::SizeLimit;
+use super::super::tree::{SizeLimit, call};
 use super::super::value::{Value, without_dictionary};
 use super::operands::unaliased;
 use super::select::{Select, Stage};
@@ -30,6 +31,8 @@ pub(crate) struct Abilities {
     /// Whether it may use the hash join, which alone knows every kind of join.
     pub hashes_joins: bool,
     pub loops_joins: bool,
+    /// Whether an aggregate may give an array.
+    pub collects_arrays: bool,
     /// The setting `join_use_nulls`.
     pub joins_with_nulls: bool,
 }
@@ -40,6 +43,9 @@ pub(crate) trait Tables {
     fn open(&mut self, scan: &TableScan) -> Rendered<(Select, Abilities)>;
 
     fn rows(&self, scan: &TableScan) -> Option<u64>;
+
+    /// The local rows that the scan stands for, if it is to send some.
+    fn sent(&self, scan: &TableScan) -> Option<External>;
 }
 
 pub(crate) struct Translator<'a> {
@@ -88,6 +94,8 @@ impl<'a> Translator<'a> {
             LogicalPlan::Projection(projection) => self.projection(projection),
             LogicalPlan::Filter(filter) => self.filter(filter),
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate),
+            LogicalPlan::Window(window) => self.window(window),
+            LogicalPlan::Unnest(unnest) => self.unnest(unnest),
             LogicalPlan::Sort(sort) => self.sort(sort),
             LogicalPlan::Limit(limit) => self.limit(limit),
             LogicalPlan::Join(join) if join.join_type == JoinType::Inner => self.inner_joins(plan, join),
@@ -104,12 +112,15 @@ impl<'a> Translator<'a> {
     }
 
     fn scan(&mut self, scan: &TableScan) -> Rendered<Select> {
+        if let Some(rows) = self.tables.sent(scan) {
+            return Select::of_rows(rows);
+        }
         let (mut select, abilities) = self.tables.open(scan)?;
         self.abilities = Some(abilities);
         let schema = DFSchema::try_from_qualified_schema(scan.table_name.clone(), &scan.source.schema());
         let schema = schema.ok().or_types()?.into();
         select
-            .filter_by(&scan.filters, &schema, abilities.release, abilities.size)
+            .filter_by(&scan.filters, &schema, abilities)
             .into_iter()
             .collect::<Rendered<()>>()?;
         if let Some(projection) = &scan.projection {
@@ -144,28 +155,36 @@ impl<'a> Translator<'a> {
         Ok(select)
     }
 
-    fn aggregate(&mut self, Aggregate { input, group_expr, aggr_expr, schema, .. }: &Aggregate) -> Rendered<Select> {
+    fn window(&mut self, Window { input, window_expr, schema }: &Window) -> Rendered<Select> {
         let mut select = self.select(input)?.at(Stage::Rows);
-        let mut types = schema.fields().iter().map(|field| field.data_type());
-        let mut values = self.over(&mut select, input.schema(), group_expr, |scope, expr| {
-            keys::group(scope.expression(expr)?, types.next().or_types()?).map_err(|reason| reason.in_expression(expr))
-        })?;
-        let group_by: Vec<_> = values.iter().map(|key| key.sql.clone()).collect();
-        values.extend(self.over(&mut select, input.schema(), aggr_expr, |scope, expr| {
-            scope.aggregate(expr, types.next().or_types()?, !group_by.is_empty())
-        })?);
-        (!values.is_empty()).or_local("it has neither keys nor aggregates")?;
+        let mut types = schema.fields().iter().skip(select.values.len()).map(|field| field.data_type());
+        let results = self.over(&mut select, input.schema(), window_expr, |scope, expr| scope.over_window(expr, types.next().or_types()?))?;
+        select.values.extend(results);
         select.order.clear();
-        (select.values, select.group_by) = (values, Some(group_by));
+        select.has_windows = true;
         Ok(select)
+    }
+
+    fn unnest(&mut self, unnest: &Unnest) -> Rendered<Select> {
+        let ([(at, list)], []) = (&unnest.list_type_columns[..], &unnest.struct_type_columns[..]) else {
+            return Err(Reason::new("only one list at a time has a translation"));
+        };
+        (list.depth == 1 && unnest.options.null_handling != NullHandling::PreserveAndExpandEmpty).or_types()?;
+        let mut select = self.select(&unnest.input)?.at(Stage::Rows);
+        let list = &select.values[*at];
+        let Type::Array(element) = &list.ty else { return None.or_types() };
+        let data_type = without_dictionary(unnest.schema.field(*at).data_type()).clone();
+        select.values[*at] = Value::new(call!("arrayJoin", list), element.base().clone(), data_type, element.holds_null());
+        select.order.clear();
+        // In a subquery it multiplies the rows even if nothing above uses its column.
+        Ok(select.wrap())
     }
 
     fn sort(&mut self, Sort { expr, input, fetch }: &Sort) -> Rendered<Select> {
         let mut select = self.select(input)?.at(Stage::Order);
-        let mut options = expr.iter().map(|key| SortOptions::new(!key.asc, key.nulls_first));
+        let mut keys = expr.iter();
         select.order = self.over(&mut select, input.schema(), expr.iter().map(|key| &key.expr), |scope, expr| {
-            SortKey::new(scope.expression(expr)?, options.next().or_types()?)
-                .map_err(|reason| reason.in_expression(expr))
+            scope.sort_key(&keys.next().or_types()?.with_expr(expr.clone()))
         })?;
         select.slice(0, *fetch);
         Ok(select)

@@ -11,12 +11,12 @@ use super::super::tree::{Comparison, Sql, call, to};
 use super::super::value::discrete::is_utc;
 use super::super::value::ticks::{self, CALENDAR_DAYS, date32, temporal};
 use super::super::value::{Condition, OnOverflow, Value, checked};
-use super::clock::{Clock, DAY};
+use super::clock::{Clock, DAY, HOUR};
 use crate::types::Type;
 
 pub(crate) const NANOS: i64 = 1_000_000_000;
 /// The calendar repeats after 400 years.
-const ERA_DAYS: i64 = 146_097;
+pub(crate) const ERA_DAYS: i64 = 146_097;
 /// So many months from a Date or a DateTime are still within the calendar of every server.
 const MAX_MONTHS: i32 = 69 * 12;
 /// Truncating to a year goes back less than this.
@@ -30,7 +30,7 @@ pub(crate) struct Moment {
     pub per_second: Option<i64>,
     pub clock: Clock,
     /// Whether its values stay well within [`CALENDAR_DAYS`].
-    is_narrow: bool,
+    pub is_narrow: bool,
     /// The value as a Date, if the server's own conversion is right for it.
     date: Option<Sql>,
 }
@@ -99,9 +99,43 @@ impl Moment {
         self.date.clone().unwrap_or_else(|| self.calendar_day32())
     }
 
-    fn calendar_day32(&self) -> Sql {
+    pub(crate) fn calendar_day32(&self) -> Sql {
         let (days, first) = (self.days(), CALENDAR_DAYS.start);
         date32(if self.is_narrow { days } else { modulo(days - first, ERA_DAYS) + first })
+    }
+
+    /// A field as `date_part` names it.
+    pub(crate) fn field(&self, name: &str) -> Option<Sql> {
+        let (day, wall) = (self.calendar_day(), self.wall_seconds());
+        // DataFusion's parts of a second include the seconds.
+        let subsecond = |unit: i64| Some(modulo(&wall, 60) * unit + call!("intDiv", self.nanosecond()?, NANOS / unit));
+        Some(match name {
+            "year" => self.year("toYear"),
+            "isoyear" => self.year("toISOYear"),
+            "quarter" => call!("toQuarter", day),
+            "month" => call!("toMonth", day),
+            "week" => call!("toISOWeek", day),
+            "day" => call!("toDayOfMonth", day),
+            "doy" => days_since(&day, 1) + 1,
+            "dow" => modulo(self.days() + 4, 7),
+            "isodow" => self.days_since_monday() + 1,
+            "hour" => call!("intDiv", modulo(&wall, DAY), HOUR),
+            "minute" => call!("intDiv", modulo(&wall, HOUR), 60),
+            "second" => modulo(&wall, 60),
+            "millisecond" => subsecond(1000)?,
+            "microsecond" => subsecond(1_000_000)?,
+            "nanosecond" => subsecond(NANOS)?,
+            _ => return None,
+        })
+    }
+
+    /// Within its second.
+    pub(crate) fn nanosecond(&self) -> Option<Sql> {
+        self.per_second.map(|unit| modulo(&self.ticks, unit) * (NANOS / unit))
+    }
+
+    pub(crate) fn days_since_monday(&self) -> Sql {
+        modulo(self.days() + 3, 7)
     }
 
     /// The year that `function` gives for the calendar day, moved back to this era.
@@ -109,6 +143,11 @@ impl Moment {
         let year = call!(function, self.calendar_day());
         if self.is_narrow { year } else { year + floor_div(self.days() - CALENDAR_DAYS.start, ERA_DAYS) * 400 }
     }
+}
+
+/// The days since `month` began in the year of `date`. The server's `toDayOfYear` is one short on 2299-12-31.
+pub(crate) fn days_since(date: &Sql, month: impl Into<Sql>) -> Sql {
+    to("Int64", date) - to("Int64", call!("makeDate32", call!("toYear", date), month, 1))
 }
 
 /// Never negative.

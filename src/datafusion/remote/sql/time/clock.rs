@@ -100,7 +100,11 @@ impl Clock {
             .all(|change| (change.at + change.before) % HOUR == 0 && (change.at + change.after) % HOUR == 0)
     }
 
-    fn offset(&self, instant: &Sql) -> Sql {
+    pub(crate) fn keeps_minutes(&self) -> bool {
+        self.changes.iter().map(|change| change.after).chain([self.first_offset]).all(|offset| offset % 60 == 0)
+    }
+
+    pub(crate) fn offset(&self, instant: &Sql) -> Sql {
         self.lookup(instant, |change| change.at)
     }
 

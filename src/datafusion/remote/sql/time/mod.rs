@@ -2,3 +2,4 @@
 
 pub(super) mod calendar;
 pub(super) mod clock;
+pub(super) mod print;

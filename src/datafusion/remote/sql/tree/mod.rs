@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use self::build::{Comparison, call, cast, choose, reinterpret, reinterpret_as, to};
 pub(crate) use self::print::Layout;
-pub(crate) use self::query::{Order, Query, Relation, Source};
+pub(crate) use self::query::{Order, Query, Relation, Source, Window};
 pub(crate) use self::size::SizeLimit;
 
 /// An expression. Clones are cheap.
@@ -50,6 +50,8 @@ pub(crate) enum Node {
     /// In parentheses: a tuple, or the members of an `IN`.
     List(Vec<Sql>),
     Subquery(Box<Query>),
+    /// A call over a window.
+    Over(Sql, Box<Window>),
 }
 
 impl Node {
@@ -70,9 +72,9 @@ impl From<Node> for Sql {
     fn from(node: Node) -> Self {
         let mut hasher = DefaultHasher::new();
         node.hash(&mut hasher);
-        let own_weight = if matches!(node, Node::Subquery(_)) { print::LEAST_SHARED_WEIGHT } else { 1 };
+        let own_weight = if matches!(node, Node::Subquery(_) | Node::Over(..)) { print::LEAST_SHARED_WEIGHT } else { 1 };
         let weight = node.children().iter().fold(own_weight, |sum, child| sum.saturating_add(child.weight()));
-        let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_));
+        let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_) | Node::Over(..));
         let is_constant = !is_name && node.children().iter().all(Self::is_constant);
         Self(Arc::new(Measured { node, hash: hasher.finish(), weight, is_constant }))
     }

@@ -137,6 +137,12 @@ impl Printer {
         }
         query.filter.iter().for_each(|filter| self.condition("WHERE ", filter));
         self.list("GROUP BY ", &query.group_by, Self::expression);
+        if !query.grouping_sets.is_empty() {
+            self.line(" ");
+            self.put("GROUP BY GROUPING SETS (");
+            self.separated(&query.grouping_sets, ", ", |own, set| own.enclosed(["(", ")"], set));
+            self.put(")");
+        }
         self.list("ORDER BY ", &query.order_by, Self::order);
         self.list("LIMIT ", query.limit.as_slice(), |own, rows| own.put(&rows.to_string()));
         self.list("OFFSET ", (query.offset > 0).then_some(query.offset).as_slice(), |own, rows| {
@@ -250,6 +256,14 @@ impl Printer {
             }
             Node::Array(elements) => self.enclosed(["[", "]"], elements),
             Node::List(members) => self.enclosed(["(", ")"], members),
+            Node::Over(call, window) => {
+                self.expression(call);
+                self.put(if window.partition_by.is_empty() { " OVER (" } else { " OVER (PARTITION BY " });
+                self.separated(&window.partition_by, ", ", Self::expression);
+                self.put(if window.order_by.is_empty() { "" } else { " ORDER BY " });
+                self.separated(&window.order_by, ", ", Self::order);
+                self.put(&format!(" {})", window.frame));
+            }
             Node::Subquery(query) => self.in_parentheses(|own| own.query(query)),
         }
     }

@@ -14,6 +14,8 @@ pub(crate) struct Query {
     pub from: Source,
     pub filter: Option<Sql>,
     pub group_by: Vec<Sql>,
+    /// In the place of `group_by`.
+    pub grouping_sets: Vec<Vec<Sql>>,
     pub order_by: Vec<Order>,
     pub limit: Option<usize>,
     pub offset: usize,
@@ -26,6 +28,14 @@ pub(crate) struct Order {
     pub key: Sql,
     pub options: SortOptions,
     pub is_nullable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Window {
+    pub partition_by: Vec<Sql>,
+    pub order_by: Vec<Order>,
+    /// Such as `ROWS BETWEEN 1 PRECEDING AND CURRENT ROW`.
+    pub frame: String,
 }
 
 /// What follows FROM.

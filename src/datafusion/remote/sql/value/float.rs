@@ -108,6 +108,11 @@ pub(crate) fn sort_key(value: &Value) -> Sql {
     choose(bits.is(Lt, 0), least_integer(&value.data_type) - &bits - 1, &bits)
 }
 
+/// Undoes [`sort_key`].
+pub(crate) fn from_sort_key(key: &Sql, data_type: &DataType) -> Sql {
+    reinterpret_as(data_type, choose(key.is(Lt, 0), least_integer(data_type) - key - 1, key))
+}
+
 fn least_integer(data_type: &DataType) -> Sql {
     if *data_type == DataType::Float32 { i32::MIN.into() } else { i64::MIN.into() }
 }

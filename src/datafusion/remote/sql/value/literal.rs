@@ -1,5 +1,6 @@
 //! Literals as values. A bare literal would take a type of the server's choice, or be read as a position.
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, i256};
 use datafusion::common::ScalarValue;
 
@@ -10,11 +11,28 @@ use super::{Value, server_type, text, ticks};
 use crate::types::Type;
 
 pub(crate) fn literal(scalar: &ScalarValue) -> Rendered<Value> {
+    if let ScalarValue::List(list) = scalar
+        && !scalar.is_null()
+    {
+        return array(&list.value(0), scalar.data_type());
+    }
     let is_nan = matches!(*scalar, ScalarValue::Float32(Some(number)) if number.is_nan())
         || matches!(*scalar, ScalarValue::Float64(Some(number)) if number.is_nan());
     // It takes two constants that print alike for one.
     (!is_nan).or_local("the server loses the sign of a constant NaN")?;
     typed(scalar).or_local("the server has no literal of this type")
+}
+
+fn array(elements: &ArrayRef, data_type: DataType) -> Rendered<Value> {
+    let is_plain = elements.data_type().is_integer() || elements.data_type().is_string();
+    let element = server_type(elements.data_type()).filter(|_| is_plain).or_local("the server has no literal of this type")?;
+    let ty = Type::array(if elements.null_count() > 0 { element.nullable() } else { element });
+    let member = |at| {
+        let member = ScalarValue::try_from_array(elements, at).ok().or_types()?;
+        text::bytes(&member).map_or_else(|| Ok(literal(&member)?.sql), |text| Ok(text.into()))
+    };
+    let members = Sql::array((0..elements.len()).map(member).collect::<Rendered<Vec<_>>>()?);
+    Ok(Value::new(if elements.is_empty() { cast(members, &ty) } else { members }, ty, data_type, false))
 }
 
 fn typed(scalar: &ScalarValue) -> Option<Value> {

@@ -22,7 +22,7 @@ use super::tree::Sql;
 use crate::types::{Type, Zone};
 
 #[derive(Clone)]
-pub(super) enum Operand {
+pub(crate) enum Operand {
     Literal(ScalarValue),
     Value(Value),
 }
@@ -175,6 +175,7 @@ pub(super) fn server_type(data_type: &DataType) -> Option<Type> {
             Type::Decimal { precision, scale: scale.try_into().ok()? }
         }
         DataType::Date32 => Type::Date32,
+        DataType::Duration(_) => Type::int(8),
         DataType::Timestamp(unit, _) => Type::DateTime64(ticks::digits(unit), Some(Zone::utc())),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => Type::String,
         _ if data_type.is_string() => Type::String,

@@ -27,6 +27,10 @@ pub(crate) fn of(scalar: &ScalarValue) -> Option<i256> {
         ScalarValue::UInt32(value) => value?.into(),
         ScalarValue::UInt64(value) => value?.into(),
         ScalarValue::Int64(value)
+        | ScalarValue::DurationSecond(value)
+        | ScalarValue::DurationMillisecond(value)
+        | ScalarValue::DurationMicrosecond(value)
+        | ScalarValue::DurationNanosecond(value)
         | ScalarValue::TimestampSecond(value, _)
         | ScalarValue::TimestampMillisecond(value, _)
         | ScalarValue::TimestampMicrosecond(value, _)
@@ -159,7 +163,8 @@ pub(crate) fn temporal(count: impl Into<Sql>, data_type: &DataType, nullable: bo
     Value::typed(sql, data_type, nullable)
 }
 
-/// `toDate32` would take a large number for seconds.
+/// `toDate32` would take a large number for seconds. 24.8 forgets the type of a constant epoch
+/// when it passes a subquery on.
 pub(crate) fn date32(days: impl Into<Sql>) -> Sql {
-    call!("addDays", to("Date32", "1970-01-01"), days)
+    call!("addDays", call!("materialize", to("Date32", "1970-01-01")), days)
 }

@@ -1,24 +1,29 @@
 //! Aggregate functions. Over a stored column each has its plain form, which projections and short cuts know.
 
+mod ordered;
+mod spread;
+
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::functions_aggregate::{average, bool_and_or, count, min_max, sum};
+use datafusion::functions_aggregate::{average, bool_and_or, count, first_last, median, min_max, percentile_cont, stddev, sum, variance};
 use datafusion::logical_expr::AggregateUDF;
 
-use super::super::compute::keys;
+use super::super::compute::keys::{self, SortKey};
+use super::Server;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Comparison, Sql, call, choose, to};
+use super::super::tree::{Comparison, Node, Sql, Window, call, choose, to};
 use super::super::value::{Condition, Family, Operand, Value, decimal, float, server_type};
 use crate::types::Type;
 
 /// The most digits with which DataFusion adds up the terms of an average in 128 bits.
 const NARROW_AVERAGE_DIGITS: u8 = 25;
 
+type Known = fn() -> Arc<AggregateUDF>;
 type Render = fn(&Aggregation) -> Rendered<Value>;
 
 /// They are known by identity, since a session can register another function under a built-in name.
-pub(crate) const AGGREGATES: [(fn() -> Arc<AggregateUDF>, Render); 7] = [
+pub(crate) const AGGREGATES: &[(Known, Render)] = &[
     (count::count_udaf, |call| Ok(Value::new(to("Int64", call.count()?), Type::int(8), call.to.clone(), false))),
     (sum::sum_udaf, Aggregation::sum),
     (average::avg_udaf, Aggregation::average),
@@ -26,14 +31,35 @@ pub(crate) const AGGREGATES: [(fn() -> Arc<AggregateUDF>, Render); 7] = [
     (min_max::max_udaf, |call| call.extreme("max", "argMaxOrNull")),
     (bool_and_or::bool_and_udaf, |call| call.extreme("min", "argMinOrNull")),
     (bool_and_or::bool_or_udaf, |call| call.extreme("max", "argMaxOrNull")),
+    (first_last::first_value_udaf, |call| ordered::first(call, false)),
+    (first_last::last_value_udaf, |call| ordered::first(call, true)),
+    (median::median_udaf, ordered::median),
+    (percentile_cont::percentile_cont_udaf, ordered::percentile),
+    (variance::var_samp_udaf, |call| spread::variance(call, true)),
+    (variance::var_pop_udaf, |call| spread::variance(call, false)),
+    (stddev::stddev_udaf, |call| spread::deviation(call, true)),
+    (stddev::stddev_pop_udaf, |call| spread::deviation(call, false)),
 ];
+
+/// What one result is computed from.
+#[derive(Clone)]
+pub(crate) enum Rows {
+    /// All rows, which may be none.
+    All,
+    Group,
+    /// A group of one of several grouping sets, which has no rows if the set has no keys.
+    GroupOfSet,
+    Window(Window),
+}
 
 pub(crate) struct Aggregation {
     pub arguments: Vec<Operand>,
     pub filter: Option<Condition>,
     pub distinct: bool,
-    /// Without groups, there may be no row to aggregate.
-    pub is_grouped: bool,
+    pub order: Vec<SortKey>,
+    pub ignores_nulls: bool,
+    pub rows: Rows,
+    pub server: Server,
     /// The type of the result.
     pub to: DataType,
 }
@@ -44,9 +70,17 @@ pub(crate) fn renderer(function: &AggregateUDF) -> Rendered<Render> {
 }
 
 impl Aggregation {
-    /// Its one argument, which is NULL in the rows that the filter drops.
+    /// A call of one of the server's aggregates.
+    pub(super) fn over_rows(&self, call: Sql) -> Sql {
+        match &self.rows {
+            Rows::Window(window) => Node::Over(call, Box::new(window.clone())).into(),
+            _ => call,
+        }
+    }
+
+    /// Its first argument, which is NULL in the rows that the filter drops.
     fn argument(&self) -> Rendered<Value> {
-        let [argument] = &self.arguments[..] else { return None.or_types() };
+        let [argument, ..] = &self.arguments[..] else { return None.or_types() };
         self.filtered(decimal::in_arrow_width(argument.clone().value()?))
     }
 
@@ -72,14 +106,15 @@ impl Aggregation {
             [Operand::Literal(literal)] if !literal.is_null() => {
                 self.filtered(Value::new(to("UInt8", 1), Type::uint(1), DataType::UInt8, false))?
             }
-            _ => self.argument()?,
+            [_] => self.argument()?,
+            _ => return None.or_local("a count of several arguments has no translation"),
         };
         let count = match value {
             _ if self.distinct => keys::equals_by_bits(&value).map(|()| call!("uniqExact", &value))?,
             Value { nullable: true, .. } => call!("count", &value),
             _ => call!("count"),
         };
-        Ok(call!("ifNull", count, 0))
+        Ok(call!("ifNull", self.over_rows(count), 0))
     }
 
     /// Integers wrap in both engines.
@@ -131,11 +166,13 @@ impl Aggregation {
         let value = self.argument()?;
         let key = keys::in_order(&value);
         Ok(match value.family().or_types()? {
-            Family::Float => {
-                (!self.is_grouped)
-                    .or_local("beside a NaN or an infinity, DataFusion's result depends on the order of the rows")?;
-                Value::new(call!(by_key, &value, key), value.ty, self.to.clone(), true)
+            // Beside a NaN, DataFusion may give any value of the group. It starts from the furthest finite one.
+            Family::Float if matches!(self.rows, Rows::Group | Rows::GroupOfSet) => {
+                let (found, sign) = (self.apply(function, &value, value.ty.clone()), if function == "max" { -1.0 } else { 1.0 });
+                let finite = if value.ty == Type::Float32 { float::float32(f32::MAX * sign) } else { float::float64(f64::MAX * f64::from(sign)) };
+                found.with_sql(choose(found.sql.is(Comparison::Eq, float::float32(f32::INFINITY * sign)), finite, &found))
             }
+            Family::Float => Value::new(self.over_rows(call!(by_key, &value, key)), value.ty, self.to.clone(), true),
             Family::Text if key != value.sql => self.apply(function, &value.with_sql(key), Type::String),
             _ if value.ty == Type::Bool => {
                 let extreme = self.apply(function, &value, Type::Bool);
@@ -147,13 +184,14 @@ impl Aggregation {
 
     /// NULL for a group without values, for which the server would give a default.
     fn apply(&self, function: &'static str, value: &Value, ty: Type) -> Value {
-        let may_be_empty = value.nullable || !self.is_grouped;
+        let may_be_empty = value.nullable || !matches!(self.rows, Rows::Group);
         // The server moves arithmetic out of an aggregate, which changes how it wraps and rounds.
         let argument = if value.sql.is_column() { value.sql.clone() } else { call!("identity", value) };
+        let plain = self.over_rows(call!(function, &argument));
         let sql = match (may_be_empty, value.sql.is_stored(), value.nullable) {
-            (false, ..) | (_, true, true) => call!(function, argument),
-            (_, true, false) => choose(call!("count").is(Comparison::Eq, 0), Sql::null(), call!(function, argument)),
-            _ => call!(format!("{function}OrNull"), argument),
+            (false, ..) | (_, true, true) => plain,
+            (_, true, false) => choose(self.over_rows(call!("count")).is(Comparison::Eq, 0), Sql::null(), plain),
+            _ => self.over_rows(call!(format!("{function}OrNull"), argument)),
         };
         Value::new(sql, ty, self.to.clone(), may_be_empty)
     }

@@ -1,0 +1,101 @@
+//! Makes the server's functions known to a session.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::datatypes::{DataType, Field};
+use datafusion::common::Result;
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use datafusion::prelude::SessionContext;
+
+use crate::datafusion::function::ask_blocking;
+use crate::datafusion::remote::{Oracle, Profile, Relation, ServerFunction, describe};
+use crate::types::Type;
+use crate::{Client, quote};
+
+const COMBINATORS: [&str; 9] = ["", "If", "Merge", "MergeIf", "State", "Array", "Map", "OrNull", "OrDefault"];
+
+impl Client {
+    /// Lets a session call this server's scalar and aggregate functions, such as `toStartOfMonth` and `uniqExact`.
+    ///
+    /// The session's own function wins a shared name. Call [`set_up`](crate::datafusion::set_up) too, since they run
+    /// only on the server. Planning blocks its thread while it asks for the type of a call that it has not seen.
+    ///
+    /// ```no_run
+    /// # use arrowhouse::datafusion::{execution::FunctionRegistry, prelude::*};
+    /// # async fn example(client: arrowhouse::Client, ctx: SessionContext) -> Result<(), Box<dyn std::error::Error>> {
+    /// client.add_functions(&ctx).await?;
+    /// ctx.sql("SELECT toStartOfMonth(day), uniqExact(user) FROM events GROUP BY 1").await?.show().await?;
+    /// ctx.table("events").await?.aggregate(vec![], vec![ctx.udaf("uniqExact")?.call(vec![col("user")])])?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn add_functions(&self, ctx: &SessionContext) -> crate::Result<()> {
+        let oracle: Arc<dyn Oracle> = Arc::new(Answers { client: self.clone(), known: Mutex::default() });
+        let (listed, state) = (self.query("SELECT name, toString(is_aggregate) FROM system.functions").text_rows().await?, ctx.state());
+        let is_free = |name: &String| {
+            let name = name.to_ascii_lowercase();
+            name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+                && !(state.scalar_functions().contains_key(&name) || state.aggregate_functions().contains_key(&name))
+                && !(state.window_functions().contains_key(&name) || state.higher_order_functions().contains_key(&name))
+                // It multiplies rows, which DataFusion would not expect of a scalar.
+                && name != "arrayjoin"
+        };
+        for [name, is_aggregate] in listed {
+            if is_aggregate == "1" {
+                let names = COMBINATORS.iter().map(|suffix| format!("{name}{suffix}")).filter(is_free);
+                names.for_each(|name| ctx.register_udaf(AggregateUDF::from(ServerFunction::new(&name, oracle.clone()))));
+            } else if is_free(&name) {
+                ctx.register_udf(ScalarUDF::from(ServerFunction::new(&name, oracle.clone())));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// DataFusion asks for the type of a call many times.
+#[derive(Debug)]
+struct Answers {
+    client: Client,
+    known: Mutex<HashMap<String, crate::Result<(Type, DataType)>>>,
+}
+
+impl Answers {
+    /// `key` names the question.
+    fn ask(&self, key: String, ask: impl AsyncFnOnce(Profile) -> crate::Result<(Type, DataType)> + Send) -> crate::Result<(Type, DataType)> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let answer = known.get(&key).cloned().unwrap_or_else(|| ask_blocking(&self.client, Vec::new(), ask));
+        // Only the server's own refusal will come again.
+        if answer.as_ref().map_or_else(|error| error.code().is_some(), |_| true) {
+            known.insert(key, answer.clone());
+        }
+        answer
+    }
+}
+
+async fn type_of(profile: &Profile, sql: &str) -> crate::Result<(Type, DataType)> {
+    let column = describe(profile, &Relation::query(sql)).await?.remove(0);
+    Ok((column.ty, column.field.data_type().clone()))
+}
+
+impl Oracle for Answers {
+    fn result_type(&self, sql: &str) -> Result<(Type, DataType)> {
+        Ok(self.ask(sql.to_owned(), async |profile| type_of(&profile, sql).await)?)
+    }
+
+    fn stored_type(&self, field: &Field) -> Option<Type> {
+        let name = quote::string(field.name());
+        let sql = format!("SELECT type FROM system.columns WHERE name = {name} ORDER BY database != currentDatabase(), database, table");
+        let first_alike = async |profile: Profile| {
+            for [ty] in profile.query(sql.clone()).text_rows().await? {
+                let found = type_of(&profile, &format!("SELECT defaultValueOfTypeName({})", quote::string(&ty))).await?;
+                if found.1 == *field.data_type() {
+                    return Ok(found);
+                }
+            }
+            Ok((Type::Nothing, DataType::Null))
+        };
+        let found = self.ask(format!("{sql} {}", field.data_type()), first_alike).ok();
+        found.map(|(ty, _)| ty).filter(|ty| *ty != Type::Nothing)
+    }
+}

@@ -1,0 +1,136 @@
+//! Sends small local inputs to the server, where that lets it run the step that uses them.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use arrow::datatypes::{Field, Schema};
+use datafusion::catalog::{MemTable, Session};
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::datasource::listing::ListingTable;
+use datafusion::datasource::source_as_provider;
+use datafusion::functions_table::generate_series::GenerateSeriesTable;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, Subquery};
+use datafusion::physical_plan::execute_stream;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use futures::TryStreamExt;
+
+use super::{pushable, remote};
+use crate::datafusion::files::FileTable;
+use crate::datafusion::remote::{External, SentRows};
+
+const MAX_ROWS: usize = 100_000;
+const MAX_BYTES: usize = 8 << 20;
+
+/// The plan with each such input in the place where its rows are known.
+///
+/// An input is first tried without rows. It runs only if that shows that the server could take the step.
+pub(super) async fn sent(plan: &LogicalPlan, session: &dyn Session) -> Result<LogicalPlan> {
+    let mut inputs = Inputs::default();
+    loop {
+        let rewritten = plan.clone().transform_up_with_subqueries(|step| inputs.send_for(step))?.data;
+        if inputs.wanted.is_empty() {
+            return Ok(rewritten);
+        }
+        for input in std::mem::take(&mut inputs.wanted) {
+            let rows = run(&input, session).await?;
+            inputs.known.push((input, rows));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Inputs {
+    /// Each with its rows, unless they are too many.
+    known: Vec<(LogicalPlan, Option<External>)>,
+    wanted: Vec<LogicalPlan>,
+}
+
+impl Inputs {
+    fn send_for(&mut self, step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+        let (mut unknown, is_join) = (Vec::new(), matches!(step, LogicalPlan::Join(_)));
+        let mut replace = |input: LogicalPlan| {
+            if !is_local(&input)? {
+                return Ok(Transformed::no(input));
+            }
+            let rows = match self.known.iter().find(|(known, _)| *known == input) {
+                Some((_, None)) => return Ok(Transformed::no(input)),
+                Some((_, Some(rows))) => rows.clone(),
+                None => {
+                    unknown.push(input.clone());
+                    named(&input, &[])?
+                }
+            };
+            in_place_of(&input, rows).map(Transformed::yes)
+        };
+        let changed = step.clone().map_subqueries(|subquery| match subquery {
+            LogicalPlan::Subquery(Subquery { subquery, outer_ref_columns, spans }) => {
+                let inner = replace(Arc::unwrap_or_clone(subquery))?;
+                Ok(inner.update_data(|inner| LogicalPlan::Subquery(Subquery { subquery: inner.into(), outer_ref_columns, spans })))
+            }
+            other => Ok(Transformed::no(other)),
+        })?;
+        let changed = if is_join { changed.transform_data(|join| join.map_children(&mut replace))? } else { changed };
+        if !changed.transformed || !may_receive(&changed.data)? || remote(&changed.data).is_err() {
+            return Ok(Transformed::no(step));
+        }
+        self.wanted.extend(unknown);
+        Ok(Transformed::yes(changed.data))
+    }
+}
+
+/// Whether it reads only files and memory, which can be read again.
+fn is_local(plan: &LogicalPlan) -> Result<bool> {
+    let end = plan.apply_with_subqueries(|step| {
+        let is_local = match step {
+            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).is_ok_and(|table| {
+                table.is::<MemTable>() || table.is::<ListingTable>() || table.is::<FileTable>() || table.is::<GenerateSeriesTable>()
+            }),
+            LogicalPlan::Extension(_) => false,
+            other => !other.contains_outer_reference(),
+        };
+        Ok(if is_local { TreeNodeRecursion::Continue } else { TreeNodeRecursion::Stop })
+    });
+    Ok(end? != TreeNodeRecursion::Stop)
+}
+
+/// Whether no table in it forbids that.
+fn may_receive(plan: &LogicalPlan) -> Result<bool> {
+    let end = plan.apply_with_subqueries(|step| {
+        let forbids = matches!(step, LogicalPlan::TableScan(scan) if pushable(scan).is_ok_and(|(_, options)| !options.sends_local_rows));
+        Ok(if forbids { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    });
+    Ok(end? != TreeNodeRecursion::Stop)
+}
+
+/// Nothing if there are too many rows.
+async fn run(input: &LogicalPlan, session: &dyn Session) -> Result<Option<External>> {
+    let plan = DefaultPhysicalPlanner::default().create_physical_plan(input, session).await?;
+    let (mut stream, mut batches) = (execute_stream(plan, session.task_ctx())?, Vec::new());
+    let (mut rows, mut bytes) = (0, 0);
+    while let Some(batch) = stream.try_next().await? {
+        rows += batch.num_rows();
+        bytes += crate::store::size::of_batch(&batch);
+        if rows > MAX_ROWS || bytes > MAX_BYTES {
+            return Ok(None);
+        }
+        batches.push(batch);
+    }
+    named(input, &batches).map(Some)
+}
+
+/// Its columns are named by their positions, since two may share a name.
+fn named(input: &LogicalPlan, batches: &[RecordBatch]) -> Result<External> {
+    let fields = input.schema().fields().iter().enumerate();
+    let fields: Vec<_> = fields.map(|(at, field)| Field::new(format!("c{at}"), field.data_type().clone(), true)).collect();
+    let batch = concat_batches(&Arc::new(Schema::new(fields)), batches)?;
+    Ok(External { name: format!("_rows_{}", uuid::Uuid::new_v4().simple()), batch })
+}
+
+fn in_place_of(input: &LogicalPlan, rows: External) -> Result<LogicalPlan> {
+    let scan = LogicalPlanBuilder::scan(rows.name.clone(), Arc::new(SentRows(rows)), None)?.build()?;
+    let columns = scan.schema().columns().into_iter().map(Expr::Column).zip(input.schema().iter());
+    let expr = columns.map(|(column, (table, field))| column.alias_qualified(table.cloned(), field.name())).collect();
+    Projection::try_new_with_schema(expr, Arc::new(scan), input.schema().clone()).map(LogicalPlan::Projection)
+}

@@ -1,0 +1,169 @@
+//! Lets the server do the first half of an aggregate that has to end in DataFusion.
+//!
+//! ```text
+//! SELECT f(k), sum(x) FROM t GROUP BY 1    →    SELECT f(k), sum(s) FROM (SELECT k, sum(x) AS s FROM t GROUP BY k) GROUP BY 1
+//! ```
+//!
+//! The steps in between treat each row by itself, so rows that agree in the columns which they read can go as one.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, DFSchema};
+use datafusion::functions_aggregate::expr_fn::{count, sum};
+use datafusion::functions_aggregate::{average, bool_and_or, count::count_udaf, min_max, sum::sum_udaf};
+use datafusion::logical_expr::expr::AggregateFunction;
+use datafusion::logical_expr::{
+    Aggregate, Expr, ExprSchemable, Filter, Join, JoinType, LogicalPlan, Projection, SubqueryAlias, Union, cast, ident, lit, when,
+};
+
+use super::remote;
+
+const PARTIAL: &str = "__arrowhouse_partial_";
+
+/// What the steps above need of a plan.
+#[derive(Clone)]
+struct Needs {
+    keys: BTreeSet<Column>,
+    partials: Vec<Expr>,
+}
+
+pub(super) fn beneath(Aggregate { input, group_expr, aggr_expr, schema, .. }: &Aggregate) -> Option<LogicalPlan> {
+    let is_done = input.schema().fields().iter().any(|field| field.name().starts_with(PARTIAL));
+    if is_done || aggr_expr.is_empty() || group_expr.iter().any(|key| matches!(key, Expr::GroupingSet(_))) {
+        return None;
+    }
+    let mut halves = Halves::default();
+    let results = aggr_expr.iter().zip(&schema.fields()[group_expr.len()..]).map(|(call, field)| halves.split(call, field.data_type()));
+    let results = results.collect::<Option<Vec<_>>>()?;
+    let input = grouped(input, Needs { keys: columns_of(group_expr)?, partials: halves.first })?;
+    let merged = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group_expr.clone(), halves.second).ok()?);
+    let values = merged.schema().columns().into_iter().take(group_expr.len()).map(Expr::Column).chain(results);
+    let expr = values.zip(schema.iter()).map(|(value, (table, field))| value.alias_qualified(table.cloned(), field.name())).collect();
+    Projection::try_new_with_schema(expr, Arc::new(merged), schema.clone()).ok().map(LogicalPlan::Projection)
+}
+
+#[derive(Default)]
+struct Halves {
+    first: Vec<Expr>,
+    second: Vec<Expr>,
+}
+
+impl Halves {
+    fn add(&mut self, first: Expr, second: impl FnOnce(Expr) -> Expr) -> Expr {
+        let (partial, merged) = (format!("{PARTIAL}{}", self.first.len()), format!("__arrowhouse_merged_{}", self.first.len()));
+        self.first.push(first);
+        self.second.push(second(ident(partial)).alias(&merged));
+        ident(merged)
+    }
+
+    /// The call's result, over the second halves.
+    fn split(&mut self, call: &Expr, to: &DataType) -> Option<Expr> {
+        let call = call.clone().unalias_nested().data;
+        let Expr::AggregateFunction(AggregateFunction { func, params }) = &call else { return None };
+        let is_extreme = [min_max::min_udaf(), min_max::max_udaf(), bool_and_or::bool_and_udaf(), bool_and_or::bool_or_udaf()].contains(func);
+        Some(match () {
+            () if params.distinct => return None,
+            () if *func == count_udaf() => {
+                let total = self.add(call.clone(), sum);
+                when(total.clone().is_null(), lit(0_i64)).otherwise(total).ok()?
+            }
+            () if *func == sum_udaf() => cast(self.add(call.clone(), sum), to.clone()),
+            // Grouped and ungrouped, DataFusion's least and greatest floats differ.
+            () if is_extreme && !to.is_floating() => cast(self.add(call.clone(), |partial| func.call(vec![partial])), to.clone()),
+            () if *func == average::avg_udaf() && *to == DataType::Float64 && params.filter.is_none() => {
+                let argument = params.args.first()?;
+                self.add(sum(argument.clone()), sum) / cast(self.add(count(argument.clone()), sum), DataType::Float64)
+            }
+            () => return None,
+        })
+    }
+}
+
+fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Option<BTreeSet<Column>> {
+    let mut columns = BTreeSet::new();
+    for expr in exprs {
+        columns.extend((!expr.is_volatile()).then(|| expr.column_refs())?.into_iter().cloned());
+    }
+    Some(columns)
+}
+
+fn partial_columns(needs: &Needs) -> impl Iterator<Item = Expr> {
+    (0..needs.partials.len()).map(|at| ident(format!("{PARTIAL}{at}")))
+}
+
+impl Needs {
+    /// The same of the step's input. `sources` are what each of its columns is computed from.
+    fn beneath(&self, step: &DFSchema, sources: &[Expr]) -> Option<(Self, Vec<Expr>)> {
+        let replace = |expr: Expr| match &expr {
+            Expr::Column(column) => Ok(Transformed::yes(sources[step.index_of_column(column)?].clone().unalias())),
+            _ => Ok(Transformed::no(expr)),
+        };
+        let over_input = |expr: Expr| Some(expr.transform_up(replace).ok()?.data);
+        let keys = self.keys.iter().map(|key| over_input(Expr::Column(key.clone()))).collect::<Option<Vec<_>>>()?;
+        let partials = self.partials.iter().cloned().map(over_input).collect::<Option<_>>()?;
+        Some((Self { keys: columns_of(&keys)?, partials }, keys))
+    }
+
+    /// The keys under their own names, and then the first halves.
+    fn renamed(&self, keys: Vec<Expr>, input: LogicalPlan) -> Option<LogicalPlan> {
+        let keys = keys.into_iter().zip(&self.keys).map(|(expr, key)| expr.alias_qualified(key.relation.clone(), &key.name));
+        Projection::try_new(keys.chain(partial_columns(self)).collect(), Arc::new(input)).ok().map(LogicalPlan::Projection)
+    }
+}
+
+/// A plan with the columns that are needed, in which the server has grouped some table's rows.
+fn grouped(plan: &Arc<LogicalPlan>, needs: Needs) -> Option<LogicalPlan> {
+    if remote(plan).is_ok() {
+        return on_server(plan, &needs).filter(|grouped| remote(grouped).is_ok());
+    }
+    let through = |input: &Arc<LogicalPlan>, sources: &[Expr]| {
+        let (inner, keys) = needs.beneath(plan.schema(), sources)?;
+        needs.renamed(keys, grouped(input, inner)?)
+    };
+    let all_columns = |plan: &LogicalPlan| Vec::from_iter(plan.schema().columns().into_iter().map(Expr::Column));
+    match &**plan {
+        LogicalPlan::Projection(Projection { expr, input, .. }) => through(input, expr),
+        LogicalPlan::SubqueryAlias(SubqueryAlias { input, .. }) => through(input, &all_columns(input)),
+        LogicalPlan::Filter(Filter { predicate, input, .. }) => {
+            let keys = &needs.keys | &columns_of([predicate])?;
+            Filter::try_new(predicate.clone(), Arc::new(grouped(input, Needs { keys, ..needs })?)).ok().map(LogicalPlan::Filter)
+        }
+        LogicalPlan::Union(union) => {
+            let branch = |input: &Arc<LogicalPlan>| through(input, &all_columns(input)).map(Arc::new);
+            let inputs = union.inputs.iter().map(branch).collect::<Option<Vec<_>>>()?;
+            Some(LogicalPlan::Union(Union { schema: inputs[0].schema().clone(), inputs }))
+        }
+        LogicalPlan::Join(join) => joined(join, &needs, true).or_else(|| joined(join, &needs, false)),
+        _ => None,
+    }
+}
+
+/// Groups one side, whose rows are never made up of NULLs.
+fn joined(join: &Join, needs: &Needs, is_left: bool) -> Option<LogicalPlan> {
+    use JoinType::{Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
+    let (side, kinds) = if is_left { (&join.left, [Inner, Left, LeftSemi, LeftAnti]) } else { (&join.right, [Inner, Right, RightSemi, RightAnti]) };
+    let is_own = |column: &Column| side.schema().has_column(column);
+    if !kinds.contains(&join.join_type) || !columns_of(&needs.partials)?.iter().all(is_own) {
+        return None;
+    }
+    let conditions = columns_of(join.on.iter().flat_map(|(left, right)| [left, right]).chain(&join.filter))?;
+    let keys = (&needs.keys | &conditions).into_iter().filter(is_own).collect();
+    let side = Arc::new(grouped(side, Needs { keys, ..needs.clone() })?);
+    let Join { left, right, on, filter, join_type, join_constraint, null_equality, null_aware, .. } = join.clone();
+    let (left, right) = if is_left { (side, right) } else { (left, side) };
+    Join::try_new(left, right, on, filter, join_type, join_constraint, null_equality, null_aware).ok().map(LogicalPlan::Join)
+}
+
+fn on_server(plan: &Arc<LogicalPlan>, needs: &Needs) -> Option<LogicalPlan> {
+    let keys: Vec<_> = needs.keys.iter().cloned().map(Expr::Column).collect();
+    // Grouping merges -0 with 0, and without keys it gives a row even for none.
+    if keys.iter().any(|key| key.get_type(plan.schema()).is_ok_and(|ty| ty.is_floating())) {
+        return None;
+    }
+    let keys = if keys.is_empty() { vec![lit(true).alias("__arrowhouse_all")] } else { keys };
+    let partials = needs.partials.iter().enumerate().map(|(at, call)| call.clone().alias(format!("{PARTIAL}{at}"))).collect();
+    Aggregate::try_new(plan.clone(), keys, partials).ok().map(LogicalPlan::Aggregate)
+}

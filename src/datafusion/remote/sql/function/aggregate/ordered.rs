@@ -1,0 +1,80 @@
+//! Aggregates that pick values by an order.
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+
+use super::super::super::compute::keys::{SortKey, in_order};
+use super::super::super::reason::{OrLocal, Rendered};
+use super::super::super::tree::{Comparison, Sql, call, choose, reinterpret, to};
+use super::super::super::value::float::{computed, float64, from_sort_key, sort_key};
+use super::super::super::value::{Family, Operand, Value, ticks};
+use super::{Aggregation, Rows};
+use crate::types::Type;
+
+/// DataFusion rounds the weight between two values down to a multiple of one in this many.
+const WEIGHT_STEPS: i32 = 1_000_000;
+
+/// The first value, or else the last. In a tuple, a NULL is a value like any other.
+pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
+    (call.filter.is_none() && !call.distinct).or_local("the first value with FILTER or DISTINCT has no translation")?;
+    let value = call.argument()?;
+    let picked = if call.ignores_nulls { value.sql.clone() } else { call!("tuple", &value) };
+    // Numbers can be turned around and text cannot, so text decides between the least key and the greatest.
+    let is_text = |key: &&SortKey| key.value.family() == Some(Family::Text);
+    let descends = call.order.iter().find(is_text).is_some_and(|key| key.options.descending);
+    call.order.iter().filter(is_text).all(|key| key.options.descending == descends).or_local("text is ordered in both directions")?;
+    let parts = |key: &SortKey| {
+        let rank = if key.value.family() == Some(Family::Discrete) { ticks::count(&key.value) } else { in_order(&key.value) };
+        let rank = if key.value.ty == Type::Bool { to("UInt8", rank) } else { rank };
+        let rank = if key.options.descending == descends { rank } else { call!("bitNot", rank) };
+        match key.value.nullable {
+            true => vec![key.value.sql.is_null(key.options.nulls_first == descends), call!("ifNull", &rank, call!("defaultValueOfArgumentType", call!("assumeNotNull", &rank)))],
+            false => vec![rank],
+        }
+    };
+    let found = match call.order.is_empty() {
+        true => call!("any", picked),
+        false => call!(if descends == is_last { "argMin" } else { "argMax" }, picked, Sql::call("tuple", call.order.iter().flat_map(parts))),
+    };
+    (!matches!(call.rows, Rows::Window(_)) && call.server.collects_arrays).or_local("a setting makes the server refuse a tuple here")?;
+    let found = if call.ignores_nulls { found } else { call!("tupleElement", found, 1) };
+    if matches!(call.rows, Rows::Group) && !call.ignores_nulls {
+        return Ok(value.with_sql(found));
+    }
+    value.is_scalar().or_local("the server has no NULL for an array or a map")?;
+    let count = if call.ignores_nulls { call!("count", &value) } else { call!("count") };
+    Ok(Value { sql: choose(count.is(Comparison::Eq, 0), Sql::null(), found), nullable: true, ..value })
+}
+
+pub(super) fn median(call: &Aggregation) -> Rendered<Value> {
+    let value = Some(call.argument()?).filter(|value| value.data_type == call.to && !call.distinct).or_types()?;
+    let key = if call.to.is_floating() { sort_key(&value) } else { ticks::count(&value) };
+    let key = value.with_sql(key);
+    let [low, high] = ["medianExactLow", "medianExactHigh"].map(|function| call.apply(function, &key, value.ty.clone()));
+    match &value.ty {
+        Type::Float32 | Type::Float64 => {
+            let (nullable, [low, high]) = (low.nullable, [low, high].map(|key| from_sort_key(&key.sql, &call.to)));
+            let middle = to(&call.to, to(&call.to, low + &high) / 2);
+            computed(choose((call.count()? % 2).is(Comparison::Eq, 1), high, middle), &call.to, nullable).or_types()
+        }
+        Type::Decimal { precision: ..=37, .. } => {
+            let middle = call!("intDiv", to("Int128", &low) + to("Int128", &high), 2);
+            Ok(low.with_sql(reinterpret(to(ticks::integer_of(&value.ty), middle), &value.ty)))
+        }
+        _ => None.or_types(),
+    }
+}
+
+pub(super) fn percentile(call: &Aggregation) -> Rendered<Value> {
+    let value = Some(call.argument()?).filter(|value| value.data_type == DataType::Float64 && !call.distinct).or_types()?;
+    let Some(Operand::Literal(ScalarValue::Float64(Some(share @ 0.0..=1.0)))) = call.arguments.get(1) else { return None.or_types() };
+    call.server.collects_arrays.or_local("a setting makes the server refuse an array here")?;
+    let share = if call.order.first().is_some_and(|key| key.options.descending) { 1.0 - *share } else { *share };
+    let sorted = call!("arraySort", call.over_rows(call!("groupArray", sort_key(&value))));
+    let index = float64(share) * to("Float64", call!("greatest", call!("length", &sorted), 1) - 1);
+    let [below, above] = ["floor", "ceil"].map(|round| call!(round, &index));
+    let [low, high] = [&below, &above].map(|index| from_sort_key(&call!("arrayElement", &sorted, to("Int64", index) + 1), &call.to));
+    let weight = call!("floor", (&index - &below) * WEIGHT_STEPS) / WEIGHT_STEPS;
+    let between = choose(below.is(Comparison::Eq, above), &low, &low + (high - &low) * weight);
+    computed(choose(call!("empty", sorted), Sql::null(), between), &call.to, true).or_types()
+}

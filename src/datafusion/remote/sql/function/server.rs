@@ -1,0 +1,213 @@
+//! ClickHouse's own functions in DataFusion's SQL. The server says which type each call has, and alone computes it.
+
+use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use datafusion::common::{Result, ScalarValue, internal_err, plan_err};
+use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDFImpl, ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDFImpl, Signature, TypeSignature, Volatility,
+};
+
+use super::super::reason::{OrLocal, Rendered};
+use super::super::tree::{Layout, Node, Query, Source, Sql, call};
+use super::super::value::{Operand, Value, literal::literal, text, ticks, without_dictionary};
+use super::aggregate::Aggregation;
+use crate::convert::column_type;
+use crate::types::Type;
+
+/// What has to be asked of the server while DataFusion plans.
+pub(crate) trait Oracle: Debug + Send + Sync {
+    /// The type of a query's one column, in both engines.
+    fn result_type(&self, sql: &str) -> Result<(Type, DataType)>;
+
+    /// The type of a table's column that DataFusion sees as this field.
+    fn stored_type(&self, field: &Field) -> Option<Type>;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ServerFunction {
+    /// In lower case, as DataFusion looks it up.
+    name: String,
+    /// As the server spells it.
+    own_name: [String; 1],
+    signature: Signature,
+    oracle: Arc<dyn Oracle>,
+}
+
+#[derive(Clone)]
+enum Argument {
+    Constant(Sql),
+    /// The field has the name of its column, if it is one.
+    Typed(Type, Field),
+}
+
+pub(super) fn only_on_the_server<T>(name: &str) -> Result<T> {
+    plan_err!("{name} is ClickHouse's function, and can only be used on ClickHouse's tables, with pushdown")
+}
+
+/// A literal as a user of the server would write it.
+fn constant(scalar: &ScalarValue) -> Option<Sql> {
+    let integer = || ticks::of(scalar)?.to_i128().filter(|_| scalar.data_type().is_integer()).map(Sql::from);
+    let interval = || match *scalar {
+        ScalarValue::IntervalMonthDayNano(Some(interval)) => match (interval.months, interval.days, interval.nanoseconds) {
+            (months, 0, 0) => Some(call!("toIntervalMonth", months)),
+            (0, days, 0) => Some(call!("toIntervalDay", days)),
+            (0, 0, nanos) if nanos % 1_000_000_000 == 0 => Some(call!("toIntervalSecond", nanos / 1_000_000_000)),
+            _ => None,
+        },
+        _ => None,
+    };
+    let other = || if *scalar == ScalarValue::Null { Some(Sql::null()) } else { literal(scalar).ok().map(|value| value.sql) };
+    text::bytes(scalar).map(Sql::from).or_else(integer).or_else(interval).or_else(other)
+}
+
+impl ServerFunction {
+    pub(crate) fn new(name: &str, oracle: Arc<dyn Oracle>) -> Self {
+        let signature = Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Stable);
+        Self { name: name.to_ascii_lowercase(), own_name: [name.into()], signature, oracle }
+    }
+
+    /// Arrow's types lose some of the server's, such as that of an aggregate state. A column's name finds it again.
+    fn ask(&self, name: &str, arguments: &[Argument]) -> Result<(Type, DataType)> {
+        self.ask_as_given(name, arguments).or_else(|refusal| {
+            let stored = |argument: &Argument| match argument {
+                Argument::Typed(ty, field) => Argument::Typed(self.oracle.stored_type(field).unwrap_or_else(|| ty.clone()), field.clone()),
+                constant => constant.clone(),
+            };
+            self.ask_as_given(name, &Vec::from_iter(arguments.iter().map(stored))).map_err(|_| refusal)
+        })
+    }
+
+    fn ask_as_given(&self, name: &str, arguments: &[Argument]) -> Result<(Type, DataType)> {
+        let mut inner = Query::default();
+        let mut operand = |argument: &Argument| match argument {
+            Argument::Constant(sql) => sql.clone(),
+            Argument::Typed(ty, _) => {
+                let name = format!("_{}", inner.items.len());
+                inner.items.push((call!("materialize", call!("defaultValueOfTypeName", ty)), name.clone()));
+                Sql::name(name)
+            }
+        };
+        let items = vec![(Sql::call(name.to_owned(), Vec::from_iter(arguments.iter().map(&mut operand))), "_result".into())];
+        let query = Query { items, from: Source::Queries(vec![inner], "_arguments".into()), prefix: "_".into(), ..Query::default() };
+        let (ty, data_type) = self.oracle.result_type(&query.text(Layout::OneLine))?;
+        Ok((ty.base().clone(), without_dictionary(&data_type).clone()))
+    }
+
+    fn planned(&self, fields: &[FieldRef], constants: &[Option<&ScalarValue>]) -> Result<FieldRef> {
+        let argument = |(at, field): (usize, &FieldRef)| {
+            if let Some(sql) = constants.get(at).copied().flatten().and_then(constant) {
+                return Ok(Argument::Constant(sql));
+            }
+            let ty = match field.data_type() {
+                DataType::Date32 => Type::Date,
+                DataType::Timestamp(TimeUnit::Second, zone) => Type::DateTime(zone.as_deref().map(crate::types::Zone::new)),
+                _ => column_type(&Field::clone(field).with_nullable(false))?,
+            };
+            Ok(Argument::Typed(ty, Field::clone(field)))
+        };
+        let arguments = fields.iter().enumerate().map(argument).collect::<Result<Vec<_>>>()?;
+        Ok(Field::new(&self.name, self.ask(&self.own_name[0], &arguments)?.1, true).into())
+    }
+
+    /// The call, over the stored values and not over what DataFusion sees of them.
+    fn call(&self, name: String, operands: &[Operand], to: &DataType) -> Rendered<Value> {
+        let (mut sql, mut arguments) = (Vec::new(), Vec::new());
+        for operand in operands {
+            if let Operand::Literal(scalar) = operand {
+                sql.push(constant(scalar).or_local("the server has no literal of this type")?);
+                arguments.extend(sql.last().cloned().map(Argument::Constant));
+                continue;
+            }
+            let value = operand.clone().value()?;
+            let stored = match value.sql.arguments_of("CAST") {
+                Some([states, _]) if states.is_stored() && value.data_type.is_binary() => states,
+                _ => &value.sql,
+            };
+            let column = if let Node::Column(_, name) = stored.node() { name.as_str() } else { "" };
+            arguments.push(Argument::Typed(value.ty.clone(), Field::new(column, value.data_type.clone(), true)));
+            sql.push(stored.clone());
+        }
+        let (ty, data_type) = self.ask(&name, &arguments).ok().or_local("the server refuses these arguments")?;
+        data_type.equals_datatype(to).or_local("its type for the stored columns is not the one that was planned")?;
+        let value = Value::new(Sql::call(name, sql), ty, to.clone(), true);
+        Ok(Value { nullable: value.is_scalar(), ..value })
+    }
+
+    pub(crate) fn scalar(&self, operands: &[Operand], to: &DataType) -> Rendered<Value> {
+        self.call(self.own_name[0].clone(), operands, to)
+    }
+
+    pub(crate) fn aggregate(&self, call: &Aggregation) -> Rendered<Value> {
+        call.order.is_empty().or_local("the server's aggregates take no ORDER BY")?;
+        let (mut name, mut operands) = (self.own_name[0].clone(), call.arguments.clone());
+        name.push_str(if call.distinct { "Distinct" } else { "" });
+        if let Some(filter) = &call.filter {
+            name.push_str("If");
+            operands.push(Operand::Value(Value::new(call!("ifNull", filter, 0), Type::uint(1), DataType::UInt8, false)));
+        }
+        let value = self.call(name, &operands, &call.to)?;
+        Ok(value.with_sql(call.over_rows(value.sql.clone())))
+    }
+}
+
+impl PartialEq for ServerFunction {
+    fn eq(&self, other: &Self) -> bool {
+        self.own_name == other.own_name && Arc::ptr_eq(&self.oracle, &other.oracle)
+    }
+}
+
+impl Eq for ServerFunction {}
+
+impl Hash for ServerFunction {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.own_name.hash(state);
+    }
+}
+
+macro_rules! known_by_name {
+    () => {
+        fn name(&self) -> &str {
+            &self.name
+        }
+
+        fn aliases(&self) -> &[String] {
+            &self.own_name
+        }
+
+        fn signature(&self) -> &Signature {
+            &self.signature
+        }
+
+        fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+            internal_err!("the type of {} depends on more than the types of its arguments", self.name)
+        }
+    };
+}
+
+impl ScalarUDFImpl for ServerFunction {
+    known_by_name!();
+
+    fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
+        self.planned(arguments.arg_fields, arguments.scalar_arguments)
+    }
+
+    fn invoke_with_args(&self, _: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        only_on_the_server(&self.own_name[0])
+    }
+}
+
+impl AggregateUDFImpl for ServerFunction {
+    known_by_name!();
+
+    fn return_field(&self, fields: &[FieldRef]) -> Result<FieldRef> {
+        self.planned(fields, &[])
+    }
+
+    fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        only_on_the_server(&self.own_name[0])
+    }
+}
