@@ -34,7 +34,9 @@ impl TableFunctionImpl for QueryFunction {
             return plan_err!("this table function takes one string, a SELECT in ClickHouse's SQL");
         };
         let relation = Relation::query(sql);
-        let columns = ask_blocking(&self.client, self.options.settings.clone(), async |profile| describe(&profile, &relation).await)?;
+        let columns = ask_blocking(&self.client, self.options.settings.clone(), async |profile| {
+            describe(&profile, &relation).await
+        })?;
         let table = ClickHouseTable::with_columns(&self.client, relation, columns, self.options.clone())?;
         Ok(Arc::new(Call::new(table)?))
     }
@@ -48,8 +50,12 @@ pub(super) fn ask_blocking<T: Send>(
     ask: impl AsyncFnOnce(Profile) -> crate::Result<T> + Send,
 ) -> crate::Result<T> {
     let asking = || {
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| Error::wrap(ErrorKind::Connection, error))?;
-        runtime.block_on(async { ask(Profile::new(&Client::with_config(client.config().clone()).await?, settings)).await })
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|error| Error::wrap(ErrorKind::Connection, error))?;
+        runtime
+            .block_on(async { ask(Profile::new(&Client::with_config(client.config().clone()).await?, settings)).await })
     };
     thread::scope(|scope| scope.spawn(asking).join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
 }

@@ -20,7 +20,13 @@ pub struct TableOptions {
 
 impl Default for TableOptions {
     fn default() -> Self {
-        Self { pushdown: true, sends_local_rows: true, use_final: false, settings: Vec::new(), insert_connections: NonZeroUsize::MIN }
+        Self {
+            pushdown: true,
+            sends_local_rows: true,
+            use_final: false,
+            settings: Vec::new(),
+            insert_connections: NonZeroUsize::MIN,
+        }
     }
 }
 

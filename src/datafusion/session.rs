@@ -6,11 +6,11 @@ use std::sync::Arc;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
-use datafusion::execution::FunctionRegistry;
-use super::dialect::{FinalPlanner, JsonPlanner};
+use super::dialect::{FinalPlanner, FlagPlanner, JsonPlanner};
 use super::factory::TableFactory;
 use super::files::{NativeFactory, NoLakeTables};
 use super::planner::PushdownPlanner;
+use datafusion::execution::FunctionRegistry;
 
 /// Lets a session run whole plans on ClickHouse: projections, aggregates, sorts, joins, subqueries and unions.
 ///
@@ -36,6 +36,7 @@ pub(crate) fn configure(mut state: SessionState) -> SessionState {
         // Neither can fail.
         let _ = state.register_relation_planner(Arc::new(FinalPlanner));
         let _ = state.register_expr_planner(Arc::new(JsonPlanner));
+        let _ = state.register_expr_planner(Arc::new(FlagPlanner));
         if let Some(parquet) = state.table_factories_mut().get_mut("PARQUET") {
             *parquet = Arc::new(NoLakeTables(parquet.clone()));
         }

@@ -54,7 +54,13 @@ impl ClickHouseTable {
     /// What plans a scan of this table, and the query to start from.
     pub(super) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
         (
-            Scan { state, filters, pushdown: self.options.pushdown, sends_keys: self.options.sends_local_rows, local_steps: self.local_steps.clone() },
+            Scan {
+                state,
+                filters,
+                pushdown: self.options.pushdown,
+                sends_keys: self.options.sends_local_rows,
+                local_steps: self.local_steps.clone(),
+            },
             self.query.clone(),
         )
     }

@@ -12,8 +12,8 @@ use crate::command::{Outcome, arrowhouse, offline};
 use crate::support::{Scratch, scratch, server};
 
 const ONE_PARTITION_PER_TASK: &str = "SET ballista.scheduler.max_partitions_per_task = 1";
-/// The server has no `median` that is DataFusion's, so the rows have to be fetched.
-const SPLIT_SCAN: &str = "SELECT label, count(*) AS c, median(n) AS m FROM events GROUP BY label ORDER BY label";
+/// `bit_xor` is not pushed, so the rows have to be fetched.
+const SPLIT_SCAN: &str = "SELECT label, count(*) AS c, bit_xor(n) AS m FROM events GROUP BY label ORDER BY label";
 
 struct Process(Child);
 
@@ -124,21 +124,21 @@ async fn queries_give_the_answers_of_one_process() {
         "SELECT w, label, s, u FROM events JOIN wanted USING (n) ORDER BY n",
         "SELECT count(*) AS c FROM wanted WHERE n NOT IN (SELECT n FROM events)",
         "SELECT count(*) AS c FROM (SELECT 1 FROM events LIMIT 50000) CROSS JOIN wanted",
-        "SELECT median(n) AS m FROM events WHERE n < 9 UNION ALL SELECT median(n) FROM events WHERE n > 9 ORDER BY m",
+        "SELECT bit_xor(n) AS m FROM events WHERE n < 9 UNION ALL SELECT bit_xor(n) FROM events WHERE n > 9 ORDER BY m",
         "SELECT n, row_number() OVER (PARTITION BY label ORDER BY n DESC) AS r FROM events ORDER BY r, n LIMIT 4",
-        "SELECT count(*) AS c FROM (SELECT n FROM events WHERE s ~ '^1' LIMIT 777)",
-        "SELECT median(x) AS m FROM clickhouse('SELECT n * 2 AS x FROM events')",
-        "SELECT s FROM events WHERE n > 1000000 AND s ~ 'x'",
+        "SELECT count(*) AS c FROM (SELECT n FROM events WHERE initcap(s) ~ '^1' LIMIT 777)",
+        "SELECT bit_xor(x) AS m FROM clickhouse('SELECT n * 2 AS x FROM events')",
+        "SELECT s FROM events WHERE n > 1000000 AND initcap(s) ~ 'x'",
         "SELECT s FROM events WHERE false",
         "SELECT count(s) AS c FROM events WHERE false",
-        "SELECT count(DISTINCT s) AS c FROM events WHERE false UNION ALL SELECT n FROM events WHERE s ~ '^777$' ORDER BY c",
+        "SELECT count(DISTINCT s) AS c FROM events WHERE false UNION ALL SELECT n FROM events WHERE initcap(s) ~ '^777$' ORDER BY c",
         "SELECT reverse(s) AS r FROM events WHERE n < 50000 UNION ALL SELECT initcap(s) FROM events ORDER BY r LIMIT 9",
         "SELECT count(*) AS c, count(w) AS d FROM wanted FULL JOIN events ON events.n + 70000 < wanted.n",
         "SELECT count(*) AS c FROM wanted WHERE NOT EXISTS (SELECT 1 FROM events WHERE events.n > wanted.n)",
         "SELECT count(*) AS c FROM wanted WHERE n NOT IN (SELECT nullif(n, 5) FROM events) OR w = '3'",
-        "SELECT 'first' AS s UNION ALL SELECT s FROM events WHERE s ~ '^777' ORDER BY s",
-        "SELECT label, make_array(label) AS labels, s FROM events WHERE s ~ '777$' ORDER BY label, s",
-        &format!("SELECT median(n) AS m FROM events WHERE n IN ({})", many.join(",")),
+        "SELECT 'first' AS s UNION ALL SELECT s FROM events WHERE initcap(s) ~ '^777' ORDER BY s",
+        "SELECT label, make_array(label) AS labels, s FROM events WHERE initcap(s) ~ '777$' ORDER BY label, s",
+        &format!("SELECT bit_xor(n) AS m FROM events WHERE n IN ({})", many.join(",")),
     ] {
         assert_eq!(cluster.sql(&db, sql).arg(&table).text(), alone(&db, sql).arg(&table).text(), "{sql:.100}");
     }
@@ -177,7 +177,7 @@ async fn an_insert_is_published_whole_or_refused() {
     db.run("CREATE TABLE copy (n UInt64, s String, d String DEFAULT 'filled') ENGINE = MergeTree PARTITION BY n % 3 ORDER BY n").await;
     let insert = |rest: &str| cluster.sql(&db, &format!("INSERT INTO copy (s, n) {rest}"));
     assert_eq!(insert("SELECT s, n FROM events").text(), "count\n60000\n");
-    assert_eq!(insert("SELECT s, n FROM events WHERE s ~ 'none'").text(), "count\n0\n");
+    assert_eq!(insert("SELECT s, n FROM events WHERE initcap(s) ~ 'none'").text(), "count\n0\n");
     assert_eq!(insert("VALUES ('60000', 60000)").text(), "count\n1\n");
     insert("SELECT s, n / (59999 - CAST(regexp_replace(s, 'x', '') AS BIGINT)) FROM events")
         .fails_with("no rows were stored");

@@ -121,7 +121,10 @@ impl Sql {
             return Ok(context);
         }
         let client = self.server.connect().await?;
-        let options = TableOptions::default().pushdown(!self.no_pushdown).send_local_rows(!self.no_send_local_rows).insert_connections(self.insert_connections);
+        let options = TableOptions::default()
+            .pushdown(!self.no_pushdown)
+            .send_local_rows(!self.no_send_local_rows)
+            .insert_connections(self.insert_connections);
         let catalog = client.catalog_with(options.clone()).await?;
         // The schema of bare names must not hide a database.
         let mut schema = SCHEMA.to_owned();

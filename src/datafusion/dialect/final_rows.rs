@@ -53,10 +53,16 @@ fn ends_with_alias(tokens: &[Token]) -> bool {
 pub(in crate::datafusion) struct FinalPlanner;
 
 impl RelationPlanner for FinalPlanner {
-    fn plan_relation(&self, relation: TableFactor, context: &mut dyn RelationPlannerContext) -> Result<RelationPlanning> {
+    fn plan_relation(
+        &self,
+        relation: TableFactor,
+        context: &mut dyn RelationPlannerContext,
+    ) -> Result<RelationPlanning> {
         let is_final = |word: &Ident| word.quote_style.is_none() && word.value.eq_ignore_ascii_case("final");
         let mut bare = relation.clone();
-        let TableFactor::Table { alias, with_hints, .. } = &mut bare else { return Ok(RelationPlanning::Original(relation.into())) };
+        let TableFactor::Table { alias, with_hints, .. } = &mut bare else {
+            return Ok(RelationPlanning::Original(relation.into()));
+        };
         let is_hinted = matches!(&with_hints[..], [Expr::Identifier(hint)] if is_final(hint));
         let alias = match alias.take() {
             alias if is_hinted => alias,
@@ -66,15 +72,23 @@ impl RelationPlanner for FinalPlanner {
         with_hints.clear();
         let plan = context.plan(bare)?;
         let merged = match &plan {
-            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)?.downcast_ref().and_then(ClickHouseTable::with_final).map(|table| (scan, table)),
+            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)?
+                .downcast_ref()
+                .and_then(ClickHouseTable::with_final)
+                .map(|table| (scan, table)),
             _ => None,
         };
         let Some((scan, table)) = merged else {
-            return if is_hinted { plan_err!("FINAL applies only to a ClickHouse table") } else { Ok(RelationPlanning::Original(relation.into())) };
+            return if is_hinted {
+                plan_err!("FINAL applies only to a ClickHouse table")
+            } else {
+                Ok(RelationPlanning::Original(relation.into()))
+            };
         };
         // Scans compare by name, and this one has other rows.
         let name = TableReference::bare(format!("{} FINAL", scan.table_name));
-        let plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?.alias(scan.table_name.clone())?;
+        let plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?
+            .alias(scan.table_name.clone())?;
         Ok(RelationPlanning::Planned(PlannedRelation::new(plan.build()?, alias).into()))
     }
 }

@@ -32,7 +32,8 @@ impl Client {
     /// ```
     pub async fn add_functions(&self, ctx: &SessionContext) -> crate::Result<()> {
         let oracle: Arc<dyn Oracle> = Arc::new(Answers { client: self.clone(), known: Mutex::default() });
-        let (listed, state) = (self.query("SELECT name, toString(is_aggregate) FROM system.functions").text_rows().await?, ctx.state());
+        let (listed, state) =
+            (self.query("SELECT name, toString(is_aggregate) FROM system.functions").text_rows().await?, ctx.state());
         let is_free = |name: &String| {
             let name = name.to_ascii_lowercase();
             name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
@@ -44,7 +45,8 @@ impl Client {
         for [name, is_aggregate] in listed {
             if is_aggregate == "1" {
                 let names = COMBINATORS.iter().map(|suffix| format!("{name}{suffix}")).filter(is_free);
-                names.for_each(|name| ctx.register_udaf(AggregateUDF::from(ServerFunction::new(&name, oracle.clone()))));
+                names
+                    .for_each(|name| ctx.register_udaf(AggregateUDF::from(ServerFunction::new(&name, oracle.clone()))));
             } else if is_free(&name) {
                 ctx.register_udf(ScalarUDF::from(ServerFunction::new(&name, oracle.clone())));
             }
@@ -62,7 +64,11 @@ struct Answers {
 
 impl Answers {
     /// `key` names the question.
-    fn ask(&self, key: String, ask: impl AsyncFnOnce(Profile) -> crate::Result<(Type, DataType)> + Send) -> crate::Result<(Type, DataType)> {
+    fn ask(
+        &self,
+        key: String,
+        ask: impl AsyncFnOnce(Profile) -> crate::Result<(Type, DataType)> + Send,
+    ) -> crate::Result<(Type, DataType)> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let answer = known.get(&key).cloned().unwrap_or_else(|| ask_blocking(&self.client, Vec::new(), ask));
         // Only the server's own refusal will come again.
@@ -85,10 +91,13 @@ impl Oracle for Answers {
 
     fn stored_type(&self, field: &Field) -> Option<Type> {
         let name = quote::string(field.name());
-        let sql = format!("SELECT type FROM system.columns WHERE name = {name} ORDER BY database != currentDatabase(), database, table");
+        let sql = format!(
+            "SELECT type FROM system.columns WHERE name = {name} ORDER BY database != currentDatabase(), database, table"
+        );
         let first_alike = async |profile: Profile| {
             for [ty] in profile.query(sql.clone()).text_rows().await? {
-                let found = type_of(&profile, &format!("SELECT defaultValueOfTypeName({})", quote::string(&ty))).await?;
+                let found =
+                    type_of(&profile, &format!("SELECT defaultValueOfTypeName({})", quote::string(&ty))).await?;
                 if found.1 == *field.data_type() {
                     return Ok(found);
                 }

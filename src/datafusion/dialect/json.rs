@@ -40,7 +40,9 @@ impl ExprPlanner for JsonPlanner {
         let RawBinaryExpr { mut left, mut right, .. } = expr;
         let (document, key) = (last_operand(&mut left), first_operand(&mut right));
         if key.as_literal().is_none() {
-            return plan_err!("a constant has to follow -> and ->>; write (document ->> 'key') in parentheses to compute with it");
+            return plan_err!(
+                "a constant has to follow -> and ->>; write (document ->> 'key') in parentheses to compute with it"
+            );
         }
         *key = path_of(std::mem::take(document), [key.clone()], as_text);
         *document = right;

@@ -1,6 +1,7 @@
 //! ClickHouse's own words in DataFusion's SQL: `FINAL`, the server's functions, and paths into JSON.
 
 mod final_rows;
+mod flags;
 mod functions;
 mod json;
 
@@ -8,6 +9,7 @@ use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
 
 pub(super) use self::final_rows::FinalPlanner;
 pub use self::final_rows::parse_sql;
+pub(super) use self::flags::FlagPlanner;
 pub(super) use self::json::JsonPlanner;
 pub use self::json::{json_path, json_path_text};
 use super::remote::{JsonPath, ServerFunction};

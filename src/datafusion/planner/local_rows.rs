@@ -67,7 +67,9 @@ impl Inputs {
         let changed = step.clone().map_subqueries(|subquery| match subquery {
             LogicalPlan::Subquery(Subquery { subquery, outer_ref_columns, spans }) => {
                 let inner = replace(Arc::unwrap_or_clone(subquery))?;
-                Ok(inner.update_data(|inner| LogicalPlan::Subquery(Subquery { subquery: inner.into(), outer_ref_columns, spans })))
+                Ok(inner.update_data(|inner| {
+                    LogicalPlan::Subquery(Subquery { subquery: inner.into(), outer_ref_columns, spans })
+                }))
             }
             other => Ok(Transformed::no(other)),
         })?;
@@ -85,7 +87,10 @@ fn is_local(plan: &LogicalPlan) -> Result<bool> {
     let end = plan.apply_with_subqueries(|step| {
         let is_local = match step {
             LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).is_ok_and(|table| {
-                table.is::<MemTable>() || table.is::<ListingTable>() || table.is::<FileTable>() || table.is::<GenerateSeriesTable>()
+                table.is::<MemTable>()
+                    || table.is::<ListingTable>()
+                    || table.is::<FileTable>()
+                    || table.is::<GenerateSeriesTable>()
             }),
             LogicalPlan::Extension(_) => false,
             other => !other.contains_outer_reference(),
@@ -123,7 +128,8 @@ async fn run(input: &LogicalPlan, session: &dyn Session) -> Result<Option<Extern
 /// Its columns are named by their positions, since two may share a name.
 fn named(input: &LogicalPlan, batches: &[RecordBatch]) -> Result<External> {
     let fields = input.schema().fields().iter().enumerate();
-    let fields: Vec<_> = fields.map(|(at, field)| Field::new(format!("c{at}"), field.data_type().clone(), true)).collect();
+    let fields: Vec<_> =
+        fields.map(|(at, field)| Field::new(format!("c{at}"), field.data_type().clone(), true)).collect();
     let batch = concat_batches(&Arc::new(Schema::new(fields)), batches)?;
     Ok(External { name: format!("_rows_{}", uuid::Uuid::new_v4().simple()), batch })
 }

@@ -16,7 +16,8 @@ use datafusion::functions_aggregate::expr_fn::{count, sum};
 use datafusion::functions_aggregate::{average, bool_and_or, count::count_udaf, min_max, sum::sum_udaf};
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{
-    Aggregate, Expr, ExprSchemable, Filter, Join, JoinType, LogicalPlan, Projection, SubqueryAlias, Union, cast, ident, lit, when,
+    Aggregate, Expr, ExprSchemable, Filter, Join, JoinType, LogicalPlan, Projection, SubqueryAlias, Union, cast, ident,
+    lit, when,
 };
 
 use super::remote;
@@ -36,12 +37,18 @@ pub(super) fn beneath(Aggregate { input, group_expr, aggr_expr, schema, .. }: &A
         return None;
     }
     let mut halves = Halves::default();
-    let results = aggr_expr.iter().zip(&schema.fields()[group_expr.len()..]).map(|(call, field)| halves.split(call, field.data_type()));
+    let results = aggr_expr
+        .iter()
+        .zip(&schema.fields()[group_expr.len()..])
+        .map(|(call, field)| halves.split(call, field.data_type()));
     let results = results.collect::<Option<Vec<_>>>()?;
     let input = grouped(input, Needs { keys: columns_of(group_expr)?, partials: halves.first })?;
     let merged = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group_expr.clone(), halves.second).ok()?);
     let values = merged.schema().columns().into_iter().take(group_expr.len()).map(Expr::Column).chain(results);
-    let expr = values.zip(schema.iter()).map(|(value, (table, field))| value.alias_qualified(table.cloned(), field.name())).collect();
+    let expr = values
+        .zip(schema.iter())
+        .map(|(value, (table, field))| value.alias_qualified(table.cloned(), field.name()))
+        .collect();
     Projection::try_new_with_schema(expr, Arc::new(merged), schema.clone()).ok().map(LogicalPlan::Projection)
 }
 
@@ -53,7 +60,8 @@ struct Halves {
 
 impl Halves {
     fn add(&mut self, first: Expr, second: impl FnOnce(Expr) -> Expr) -> Expr {
-        let (partial, merged) = (format!("{PARTIAL}{}", self.first.len()), format!("__arrowhouse_merged_{}", self.first.len()));
+        let (partial, merged) =
+            (format!("{PARTIAL}{}", self.first.len()), format!("__arrowhouse_merged_{}", self.first.len()));
         self.first.push(first);
         self.second.push(second(ident(partial)).alias(&merged));
         ident(merged)
@@ -63,7 +71,9 @@ impl Halves {
     fn split(&mut self, call: &Expr, to: &DataType) -> Option<Expr> {
         let call = call.clone().unalias_nested().data;
         let Expr::AggregateFunction(AggregateFunction { func, params }) = &call else { return None };
-        let is_extreme = [min_max::min_udaf(), min_max::max_udaf(), bool_and_or::bool_and_udaf(), bool_and_or::bool_or_udaf()].contains(func);
+        let is_extreme =
+            [min_max::min_udaf(), min_max::max_udaf(), bool_and_or::bool_and_udaf(), bool_and_or::bool_or_udaf()]
+                .contains(func);
         Some(match () {
             () if params.distinct => return None,
             () if *func == count_udaf() => {
@@ -72,7 +82,9 @@ impl Halves {
             }
             () if *func == sum_udaf() => cast(self.add(call.clone(), sum), to.clone()),
             // Grouped and ungrouped, DataFusion's least and greatest floats differ.
-            () if is_extreme && !to.is_floating() => cast(self.add(call.clone(), |partial| func.call(vec![partial])), to.clone()),
+            () if is_extreme && !to.is_floating() => {
+                cast(self.add(call.clone(), |partial| func.call(vec![partial])), to.clone())
+            }
             () if *func == average::avg_udaf() && *to == DataType::Float64 && params.filter.is_none() => {
                 let argument = params.args.first()?;
                 self.add(sum(argument.clone()), sum) / cast(self.add(count(argument.clone()), sum), DataType::Float64)
@@ -109,8 +121,11 @@ impl Needs {
 
     /// The keys under their own names, and then the first halves.
     fn renamed(&self, keys: Vec<Expr>, input: LogicalPlan) -> Option<LogicalPlan> {
-        let keys = keys.into_iter().zip(&self.keys).map(|(expr, key)| expr.alias_qualified(key.relation.clone(), &key.name));
-        Projection::try_new(keys.chain(partial_columns(self)).collect(), Arc::new(input)).ok().map(LogicalPlan::Projection)
+        let keys =
+            keys.into_iter().zip(&self.keys).map(|(expr, key)| expr.alias_qualified(key.relation.clone(), &key.name));
+        Projection::try_new(keys.chain(partial_columns(self)).collect(), Arc::new(input))
+            .ok()
+            .map(LogicalPlan::Projection)
     }
 }
 
@@ -129,7 +144,9 @@ fn grouped(plan: &Arc<LogicalPlan>, needs: Needs) -> Option<LogicalPlan> {
         LogicalPlan::SubqueryAlias(SubqueryAlias { input, .. }) => through(input, &all_columns(input)),
         LogicalPlan::Filter(Filter { predicate, input, .. }) => {
             let keys = &needs.keys | &columns_of([predicate])?;
-            Filter::try_new(predicate.clone(), Arc::new(grouped(input, Needs { keys, ..needs })?)).ok().map(LogicalPlan::Filter)
+            Filter::try_new(predicate.clone(), Arc::new(grouped(input, Needs { keys, ..needs })?))
+                .ok()
+                .map(LogicalPlan::Filter)
         }
         LogicalPlan::Union(union) => {
             let branch = |input: &Arc<LogicalPlan>| through(input, &all_columns(input)).map(Arc::new);
@@ -144,7 +161,11 @@ fn grouped(plan: &Arc<LogicalPlan>, needs: Needs) -> Option<LogicalPlan> {
 /// Groups one side, whose rows are never made up of NULLs.
 fn joined(join: &Join, needs: &Needs, is_left: bool) -> Option<LogicalPlan> {
     use JoinType::{Inner, Left, LeftAnti, LeftSemi, Right, RightAnti, RightSemi};
-    let (side, kinds) = if is_left { (&join.left, [Inner, Left, LeftSemi, LeftAnti]) } else { (&join.right, [Inner, Right, RightSemi, RightAnti]) };
+    let (side, kinds) = if is_left {
+        (&join.left, [Inner, Left, LeftSemi, LeftAnti])
+    } else {
+        (&join.right, [Inner, Right, RightSemi, RightAnti])
+    };
     let is_own = |column: &Column| side.schema().has_column(column);
     if !kinds.contains(&join.join_type) || !columns_of(&needs.partials)?.iter().all(is_own) {
         return None;
@@ -154,7 +175,9 @@ fn joined(join: &Join, needs: &Needs, is_left: bool) -> Option<LogicalPlan> {
     let side = Arc::new(grouped(side, Needs { keys, ..needs.clone() })?);
     let Join { left, right, on, filter, join_type, join_constraint, null_equality, null_aware, .. } = join.clone();
     let (left, right) = if is_left { (side, right) } else { (left, side) };
-    Join::try_new(left, right, on, filter, join_type, join_constraint, null_equality, null_aware).ok().map(LogicalPlan::Join)
+    Join::try_new(left, right, on, filter, join_type, join_constraint, null_equality, null_aware)
+        .ok()
+        .map(LogicalPlan::Join)
 }
 
 fn on_server(plan: &Arc<LogicalPlan>, needs: &Needs) -> Option<LogicalPlan> {
@@ -164,6 +187,7 @@ fn on_server(plan: &Arc<LogicalPlan>, needs: &Needs) -> Option<LogicalPlan> {
         return None;
     }
     let keys = if keys.is_empty() { vec![lit(true).alias("__arrowhouse_all")] } else { keys };
-    let partials = needs.partials.iter().enumerate().map(|(at, call)| call.clone().alias(format!("{PARTIAL}{at}"))).collect();
+    let partials =
+        needs.partials.iter().enumerate().map(|(at, call)| call.clone().alias(format!("{PARTIAL}{at}"))).collect();
     Aggregate::try_new(plan.clone(), keys, partials).ok().map(LogicalPlan::Aggregate)
 }

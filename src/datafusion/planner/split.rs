@@ -51,7 +51,8 @@ fn top_rows(sort: &Sort, input: &Arc<LogicalPlan>) -> Option<LogicalPlan> {
                 top_rows(&Sort { expr: over_input(&sort.expr, input, &columns)?, ..sort.clone() }, branch).map(Arc::new)
             };
             let inputs: Vec<_> = union.inputs.iter().map(|own| branch(own).unwrap_or_else(|| own.clone())).collect();
-            return (inputs != union.inputs).then(|| LogicalPlan::Union(Union { inputs, schema: union.schema.clone() }));
+            return (inputs != union.inputs)
+                .then(|| LogicalPlan::Union(Union { inputs, schema: union.schema.clone() }));
         }
         _ => return None,
     };
@@ -88,7 +89,8 @@ fn split_projection(projection: Projection) -> Result<Transformed<LogicalPlan>> 
     let mut extract = |expr: Expr| {
         match &expr {
             Expr::ScalarFunction(call)
-                if (call.name() == "get_field" && matches!(call.args[..], [Expr::Column(_), ..])) || server_function(&expr).is_some() =>
+                if (call.name() == "get_field" && matches!(call.args[..], [Expr::Column(_), ..]))
+                    || server_function(&expr).is_some() =>
             {
                 let name = format!("__arrowhouse_field_{}", beneath.len());
                 beneath.push(expr.alias(&name));

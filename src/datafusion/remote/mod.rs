@@ -78,11 +78,7 @@ impl RemoteQuery {
     pub(super) fn filter_by(&mut self, filters: &[Expr]) -> Vec<Rendered<()>> {
         let abilities = self.profile.abilities();
         match DFSchema::try_from(self.schema()).ok().or_types() {
-            Ok(schema) => self.select.filter_by(
-                &unnormalize_cols(filters.to_vec()),
-                &schema.into(),
-                abilities
-            ),
+            Ok(schema) => self.select.filter_by(&unnormalize_cols(filters.to_vec()), &schema.into(), abilities),
             Err(reason) => vec![Err(reason); filters.len()],
         }
     }

@@ -36,10 +36,13 @@ impl Tables for OneServer<'_> {
         let names_database = query.table().is_some_and(|(name, _)| name.database().is_some());
         let RemoteQuery { profile, select, .. } = query;
         let shared = self.profile.get_or_insert_with(|| profile.clone());
-        shared.shares_queries_with(&profile).or_local("its tables differ in their server, user, session or settings")?;
+        shared
+            .shares_queries_with(&profile)
+            .or_local("its tables differ in their server, user, session or settings")?;
         if !names_database {
             let database = |profile: &Profile| profile.client().config().database().map(str::to_owned);
-            (!self.needs_database || database(shared) == database(&profile)).or_local("its tables need different current databases")?;
+            (!self.needs_database || database(shared) == database(&profile))
+                .or_local("its tables need different current databases")?;
             (*shared, self.needs_database) = (profile.clone(), true);
         }
         profile.check_runs_plans()?;

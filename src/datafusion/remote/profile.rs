@@ -65,8 +65,10 @@ impl Profile {
 
     /// Whether one query can read the tables of both, apart from their current databases.
     pub(super) fn shares_queries_with(&self, other: &Self) -> bool {
-        let login = |own: &Self| (own.client.config().clone().without_database_and_settings(), own.client.session_key());
-        login(self) == login(other) && BTreeMap::from_iter(self.all_settings()) == BTreeMap::from_iter(other.all_settings())
+        let login =
+            |own: &Self| (own.client.config().clone().without_database_and_settings(), own.client.session_key());
+        login(self) == login(other)
+            && BTreeMap::from_iter(self.all_settings()) == BTreeMap::from_iter(other.all_settings())
     }
 
     pub(crate) fn has(&self, feature: Feature) -> bool {
@@ -97,7 +99,8 @@ impl Profile {
             },
             hashes_joins: self.settings.get("join_algorithm").is_none_or(hashes),
             joins_with_nulls: self.settings.flag("join_use_nulls") == Some(true),
-            collects_arrays: self.settings.flag("aggregate_functions_null_for_empty") != Some(true) || self.has(Feature::ArraysForEmptyGroups),
+            collects_arrays: self.settings.flag("aggregate_functions_null_for_empty") != Some(true)
+                || self.has(Feature::ArraysForEmptyGroups),
             loops_joins: self.settings.flag("allow_block_nested_loop_join") != Some(false),
         }
     }

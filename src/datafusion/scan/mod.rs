@@ -76,7 +76,8 @@ impl Scan<'_> {
         let (parts, rows) = self.split(query, connections).await;
         let source = DataSourceExec::from_data_source(ClickHouseSource::new(
             parts,
-            statistics(&schema, rows), self.pushdown && self.sends_keys,
+            statistics(&schema, rows),
+            self.pushdown && self.sends_keys,
             self.local_steps.clone(),
         ));
         let Some(predicate) = left_over else { return Ok(source) };

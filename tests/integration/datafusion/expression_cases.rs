@@ -50,8 +50,8 @@ pub const FLOATS: Cases = Cases {
         sqrt(abs(g)); isnan(f); iszero(f); CAST(f AS FLOAT); CAST(g AS DOUBLE); TRY_CAST(f AS BIGINT); TRY_CAST(g AS INT);
         TRY_CAST(f AS BIGINT UNSIGNED); TRY_CAST(f AS DECIMAL(9, 2)); TRY_CAST(f AS DECIMAL(38, 15));
         TRY_CAST(g AS DECIMAL(18, 0)); f > g; f * 2.0 = f; coalesce(g, f); CASE WHEN n = 0 THEN -0.0 ELSE 0.0 END;
-        trunc(g); 0.1; CAST(0.1 AS FLOAT)",
-    local: "g % 0.7; ln(abs(g) + 1); CAST(f AS VARCHAR); greatest(f, 1.0); nullif(f, 0.0);
+        trunc(g); nullif(f, 0.0); 0.1; CAST(0.1 AS FLOAT)",
+    local: "g % 0.7; ln(abs(g) + 1); CAST(f AS VARCHAR); greatest(f, 1.0);
         CASE WHEN n = 0 THEN CAST('NaN' AS DOUBLE) ELSE -CAST('NaN' AS DOUBLE) END",
     failing: "CAST(f AS INT); CAST(g AS DECIMAL(9, 2)); sqrt(g)",
 };
@@ -101,8 +101,12 @@ pub const TEXTS: Cases = Cases {
         contains(s, lc); split_part(s, ',', 2); split_part(s, 'aa', 2); split_part(s, ',', -1); split_part(lc, 'a', 1);
         s || lc; e || '''?{x:String}'; concat(s, lc, e); concat(lc); concat_ws('-', lc, s, lc); nullif(s, 'abc');
         coalesce(lc, e); greatest(s, lc); CASE WHEN s > 'b' THEN e ELSE u END; CASE WHEN s = '' THEN fs ELSE X'FF' END;
-        upper(s) LIKE 'A%'; substr(s, 1, 1) IN ('a', 'h', 'x', '😀'); CAST(fs AS VARCHAR); 'a\'",
-    local: "btrim(s, '日é'); TRY_CAST(s AS INT); regexp_replace(s, 'l+', 'L'); initcap(s); substr(s, CAST(id AS BIGINT))",
+        upper(s) LIKE 'A%'; substr(s, 1, 1) IN ('a', 'h', 'x', '😀'); CAST(fs AS VARCHAR); TRY_CAST(s AS INT);
+        TRY_CAST(concat('-', id) AS TINYINT); TRY_CAST(concat('+0', id, lc) AS INT UNSIGNED); substr(s, CAST(id AS BIGINT) % 7 - 2);
+        left(s, CAST(id AS BIGINT) % 7 - 3); right(s, CAST(id AS BIGINT) % 7 - 3); s LIKE lc; s LIKE concat('%', lc, '_%');
+        s ~ '^.$'; s ~ '^a.b'; s !~ 'c$|\t'; s ~* 'straße|ΟΔΟσ'; lc ~ '[^a-k]'; s ~ '^\s'; regexp_like(s, 'B', 'i');
+        regexp_replace(s, 'l+', 'L'); regexp_replace(s, '(a)(.)', '\2-\1', 'g'); 'a\'",
+    local: "btrim(s, '日é'); initcap(s)",
     failing: "substr(s, 1, -1)",
 };
 
@@ -128,8 +132,10 @@ pub const TIMES: Cases = Cases {
         CAST(d AS TIMESTAMP); TRY_CAST(d32 AS TIMESTAMP); CAST(t1 AS TIMESTAMP); CAST(t1 AS BIGINT); CAST(d32 AS INT);
         CAST(d AS VARCHAR); arrow_cast(t9, 'Timestamp(Second, None)'); to_unixtime(t1); to_unixtime(d); from_unixtime(id - 9);
         coalesce(d32, d); greatest(dt, t1); CASE WHEN id > 80 THEN d ELSE DATE '9999-12-31' END; DATE '0001-01-01';
-        TIMESTAMP '1800-01-01 00:00:00.5'",
-    local: "d32 + INTERVAL '1 month'; to_char(d, '%Y'); CAST(dt AS VARCHAR); dt - dt",
+        TIMESTAMP '1800-01-01 00:00:00.5'; to_char(d, '%Y'); to_char(t1, '%Y-%m-%d %H:%M:%S'); to_char(d32, '%d/%m/%y %j %a %b');
+        CAST(dt AS VARCHAR); CAST(t9 AS VARCHAR); CAST(t1 AS VARCHAR); dt - dt; date_bin(INTERVAL '2 months', dt);
+        make_date(2000 + id, id % 12 + 1, id % 28 + 1)",
+    local: "d32 + INTERVAL '1 month'",
     failing: "CAST(d32 AS TIMESTAMP); t9 + INTERVAL '365 days'",
 };
 
@@ -147,8 +153,8 @@ pub const ZONES: Cases = Cases {
         date_trunc('day', hav); date_trunc('week', hav); date_trunc('minute', howe); date_trunc('hour', howe);
         date_trunc('quarter', howe); date_trunc('hour', fixed); date_trunc('day', fixed); CAST(ny AS DATE); CAST(howe AS DATE);
         CAST(ny AS TIMESTAMP); ny + INTERVAL '24 hours'; fixed + INTERVAL '1 month'; date_bin(INTERVAL '1 day', ny);
-        date_part('hour', ny AT TIME ZONE 'Asia/Kathmandu')",
-    local: "howe + INTERVAL '2 days'",
+        date_part('hour', ny AT TIME ZONE 'Asia/Kathmandu'); to_local_time(ny); to_char(hav, '%F %H:%M')",
+    local: "howe + INTERVAL '2 days'; CAST(howe AS VARCHAR)",
     failing: "",
 };
 

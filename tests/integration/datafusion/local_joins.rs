@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use arrowhouse::datafusion::datasource::MemTable;
-use arrowhouse::datafusion::physical_plan::collect;
-use arrowhouse::datafusion::prelude::{SessionContext, col, lit};
+use arrowhouse::arrow::datatypes::SchemaRef;
+use arrowhouse::datafusion::catalog::{Session, TableProvider};
+use arrowhouse::datafusion::datasource::{MemTable, TableType};
+use arrowhouse::datafusion::error::Result;
+use arrowhouse::datafusion::physical_plan::{ExecutionPlan, collect};
+use arrowhouse::datafusion::prelude::{Expr, SessionContext, col, lit};
 use arrowhouse::datafusion::{TableOptions, set_up};
 
 use super::edge_values::{ADDRESSES, BOOLEANS, DECIMALS, FLOATS, INTEGERS, TEXTS, TIMES};
@@ -22,11 +25,36 @@ async fn with_events() -> Scratch {
     db
 }
 
+/// A table of a program's own. Its rows are never sent, only its keys.
+#[derive(Debug)]
+struct OwnTable(MemTable);
+
+#[async_trait::async_trait]
+impl TableProvider for OwnTable {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.0.scan(session, projection, filters, limit).await
+    }
+}
+
 async fn keep_locally(ctx: &SessionContext, name: &str, sql: &str) {
     let frame = ctx.sql(sql).await.unwrap();
     let table = MemTable::try_new(frame.schema().inner().clone(), vec![frame.collect().await.unwrap()]).unwrap();
     ctx.deregister_table(name).ok();
-    ctx.register_table(name, Arc::new(table)).unwrap();
+    ctx.register_table(name, Arc::new(OwnTable(table))).unwrap();
 }
 
 /// The answer, and the rows that were received, read on the server and sent to it.

@@ -17,6 +17,7 @@ mod production;
 mod pushdown;
 mod scans;
 mod tables;
+mod whole_questions;
 
 use std::sync::Arc;
 

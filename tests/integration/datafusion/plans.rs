@@ -21,7 +21,7 @@ const TABLES: [&str; 6] = [
     "CREATE VIEW seen AS SELECT id, k FROM l",
 ];
 
-async fn with_tables() -> Scratch {
+pub(super) async fn with_tables() -> Scratch {
     tables_in(scratch().await).await
 }
 
@@ -32,7 +32,7 @@ async fn tables_in(db: Scratch) -> Scratch {
     db
 }
 
-async fn session(url: &str, pushdown: bool) -> SessionContext {
+pub(super) async fn session(url: &str, pushdown: bool) -> SessionContext {
     let ctx = session_at(url, TableOptions::default().pushdown(pushdown)).await;
     set_up(&ctx);
     ctx
@@ -49,8 +49,8 @@ async fn operators(ctx: &SessionContext, sql: &str) -> String {
 
 /// Each query must leave DataFusion these operators, and give each user the rows that it gives without pushdown.
 ///
-/// A long-term release may keep a step local, if it says that the release is the reason.
-async fn check(expected: &str, queries: &[&str]) {
+/// A long-term release may keep a step local, if it says that the release, or an odd setting on it, is the reason.
+pub(super) async fn check(expected: &str, queries: &[&str]) {
     for release in [NEWEST, LONG_TERM[0], LONG_TERM[1]] {
         check_on(&tables_in(scratch_on(server_of(release)).await).await, expected, queries).await;
     }
@@ -65,8 +65,11 @@ async fn check_on(db: &Scratch, expected: &str, queries: &[&str]) {
             let want = Ok(rows(&oracle, sql).await);
             let (got, left) =
                 (try_rows(&ctx, sql).await.map_err(|error| error.to_string()), operators(&ctx, sql).await);
-            let is_gated =
-                db.release() < (26, 0) && left != expected && explain(&ctx, sql).await.contains("it needs ClickHouse");
+            let is_excused = |plan: String| {
+                plan.contains("it needs ClickHouse")
+                    || (user == "odd" && plan.contains("a setting makes the server refuse"))
+            };
+            let is_gated = db.release() < (26, 0) && left != expected && is_excused(explain(&ctx, sql).await);
             if got != want || (left != expected && !is_gated) {
                 failures.push(format!("{user}: {sql}\nwant {want:?}\ngot  {got:?}\nin   {left}"));
             }
@@ -161,7 +164,7 @@ async fn subqueries_and_unions() {
 #[tokio::test]
 async fn what_lies_under_a_local_step_is_still_pushed() {
     let grouped = "(SELECT s, count(*) AS c FROM l GROUP BY s)";
-    check("Aggregate Aggregate DataSource", &[&format!("SELECT median(c) FROM {grouped}")]).await;
+    check("Aggregate Aggregate DataSource", &[&format!("SELECT bit_xor(c) FROM {grouped}")]).await;
     let filtered = format!("SELECT s FROM {grouped} WHERE c > 1 AND levenshtein(s, CAST(c AS VARCHAR)) = 1");
     check("Filter DataSource", &[&filtered]).await;
 

@@ -64,7 +64,8 @@ impl Tables for Fixed {
             release: self.0,
             size: SizeLimit::DEFAULT,
             hashes_joins: true,
-            loops_joins: true, collects_arrays: true,
+            loops_joins: true,
+            collects_arrays: true,
             joins_with_nulls: false,
         };
         Ok((Select::of_table(table), abilities))
@@ -212,6 +213,10 @@ async fn reasons() {
 fn the_manual_lists_every_function() {
     let manual = include_str!("../../../../docs/pushdown.md");
     let aggregates = AGGREGATES.iter().map(|(function, _)| function().name().to_owned());
-    let names = FUNCTIONS.iter().map(|function| function.name.to_owned()).chain(aggregates).chain(super::function::window::WINDOW_FUNCTIONS.iter().map(|(function, _)| function().name().to_owned()));
+    let names = FUNCTIONS
+        .iter()
+        .map(|function| function.name.to_owned())
+        .chain(aggregates)
+        .chain(super::function::window::WINDOW_FUNCTIONS.iter().map(|(function, _)| function().name().to_owned()));
     assert_eq!(names.filter(|name| !manual.contains(&format!("`{name}`"))).collect::<Vec<_>>(), [""; 0]);
 }

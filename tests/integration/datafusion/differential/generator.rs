@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::grammar::{BOOLEAN, CHOICES, COMPARISONS, INTEGER, KINDS, Kind};
+use super::grammar::{BOOLEAN, CHOICES, COMPARISONS, INTEGER, KINDS, Kind, WINDOWS};
 
 const TABLES: &str = "big | big | small | small | small | small | coded | by_nan | by_month | indexed | indexed | projected \
     | in_memory | no_rows";
@@ -159,6 +159,7 @@ impl Generator {
             let is_key = aggregates && self.chance(40);
             let item = match aggregates && !is_key {
                 true => self.aggregate(*kind, &scope),
+                false if !aggregates && kind.letter != 'f' && self.chance(8) => self.fill(WINDOWS, *kind, &scope, 0),
                 false => self.expression(*kind, &scope, if is_key { 1 } else { 2 }),
             };
             items.push(format!("{item} AS c{at}"));

@@ -34,9 +34,9 @@ pub const INTEGER: Kind = Kind {
         | CAST($i AS BIGINT) | TRY_CAST($i AS SMALLINT) | CAST($b AS INT) | TRY_CAST($f AS INT) | CAST($n AS BIGINT) \
         | length($s) | octet_length($s) | strpos($s, $s) | ascii($s) | levenshtein($s, 'abc') \
         | date_part('year', $d) | date_part('month', $d) | date_part('dow', $d) | date_part('week', $d) \
-        | date_part('doy', $t) | date_part('hour', $t) | date_part('day', $t) | date_part('quarter', $t)",
+        | TRY_CAST($s AS INT) | date_part('doy', $t) | date_part('hour', $t) | date_part('day', $t) | date_part('quarter', $t)",
     aggregates: "count(*) | count($i) | count($s) | count(DISTINCT $i) | count(DISTINCT $s) | count(DISTINCT $f) \
-        | sum($i) | sum(DISTINCT $i) | min($i) | max($i) | bit_or($i)",
+        | sum($i) | sum(DISTINCT $i) | min($i) | max($i) | bit_or($i) | median($i % 1000)",
 };
 
 pub const FLOAT: Kind = Kind {
@@ -68,6 +68,7 @@ pub const TEXT: Kind = Kind {
     forms: "$s || $s | concat($s, $s) | concat_ws('-', $s, $s) | upper($s) | lower($s) | substr($s, 2) \
         | substr($s, 0, 3) | substr($s, 2, 1) | left($s, 2) | right($s, -1) | trim($s) | ltrim($s, 'a') | reverse($s) \
         | replace($s, 'a', $s) | repeat($s, 2) | lpad($s, 4, 'é') | split_part($s, 'b', 1) | md5($s) \
+        | regexp_replace($s, '[a-c]+', '-', 'g') | to_char($d, '%Y-%m') | CAST($t AS VARCHAR) | left($s, $i % 4) \
         | CAST($i AS VARCHAR) | CAST($d AS VARCHAR) | CAST($n AS VARCHAR)",
     aggregates: "min($s) | max($s)",
 };
@@ -85,7 +86,7 @@ pub const TIMESTAMP: Kind = Kind {
     columns: "dt | ny | ny | t1 | t9",
     literals: "TIMESTAMP '1969-12-31 23:59:59.5' | TIMESTAMP '2024-11-03 05:30:00' | TIMESTAMP '2024-01-07 12:00:00'",
     forms: "date_trunc('day', $t) | date_trunc('hour', $t) | date_trunc('month', $t) | date_trunc('week', $t) \
-        | $t + INTERVAL '1' HOUR | $t - INTERVAL '1' DAY | CAST($d AS TIMESTAMP)",
+        | $t + INTERVAL '1' HOUR | $t - INTERVAL '1' DAY | CAST($d AS TIMESTAMP) | to_local_time($t)",
     aggregates: "min($t) | max($t)",
 };
 
@@ -104,6 +105,12 @@ pub const BOOLEAN: Kind = Kind {
 };
 
 pub const KINDS: [Kind; 10] = [INTEGER, INTEGER, INTEGER, FLOAT, DECIMAL, TEXT, TEXT, DATE, TIMESTAMP, BOOLEAN];
+
+/// Window functions for any kind, whose values do not depend on the order of rows that tie.
+pub const WINDOWS: &str = "max($x) OVER (PARTITION BY $i ORDER BY $s) | min($x) OVER (ORDER BY $d DESC) \
+    | CASE WHEN rank() OVER (PARTITION BY $b ORDER BY $i) < 3 THEN $x END \
+    | CASE WHEN dense_rank() OVER (ORDER BY $s DESC, $n) % 2 = 0 THEN $x END \
+    | CASE WHEN count($i) OVER (PARTITION BY $s) > 2 THEN $x END";
 
 /// Forms for any kind, for which `$x` stands.
 pub const CHOICES: &str = "coalesce($x, $x) | nullif($x, $x) | CASE WHEN $b THEN $x ELSE $x END \

@@ -24,7 +24,9 @@ pub(crate) fn binary(
     release: Release,
 ) -> Rendered<Value> {
     let constant = match &right {
-        Operand::Literal(literal) if matches!(to, DataType::Date32 | DataType::Timestamp(..)) => return calendar::shift(&left.value()?, operator, literal, to),
+        Operand::Literal(literal) if matches!(to, DataType::Date32 | DataType::Timestamp(..)) => {
+            return calendar::shift(&left.value()?, operator, literal, to);
+        }
         Operand::Literal(literal) => ticks::of(literal),
         Operand::Value(_) => None,
     };
@@ -52,7 +54,9 @@ pub(crate) fn binary(
         (DataType::Date32, Operator::Minus, DataType::Date32) if *to == DataType::Int64 => {
             tree::to(to, ticks::count(&left) - ticks::count(&right))
         }
-        (DataType::Timestamp(unit, _), Operator::Minus, DataType::Timestamp(other, _)) if *to == DataType::Duration(*unit) && unit == other => {
+        (DataType::Timestamp(unit, _), Operator::Minus, DataType::Timestamp(other, _))
+            if *to == DataType::Duration(*unit) && unit == other =>
+        {
             reinterpret_as("Int64", ticks::in_arrow_units(&left) - ticks::in_arrow_units(&right))
         }
         (first, Operator::StringConcat, second) if first.is_string() && second.is_string() => {

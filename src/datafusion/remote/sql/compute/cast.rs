@@ -13,7 +13,9 @@ pub(crate) fn cast(operand: Operand, to: &DataType, on_overflow: OnOverflow) -> 
     let value = match operand {
         Operand::Literal(literal) => return literal.cast_to(to).ok().map(Operand::Literal).or_local("the cast fails"),
         Operand::Value(value) if value.result_type() == to => value,
-        Operand::Value(value) if let DataType::List(element) = to => cast_list(value, element.data_type(), to).or_types()?,
+        Operand::Value(value) if let DataType::List(element) = to => {
+            cast_list(value, element.data_type(), to).or_types()?
+        }
         Operand::Value(value) => match value.family().or_types()? {
             Family::Discrete => match cast_discrete(value.clone(), to, on_overflow) {
                 Some(pending) => pending,
@@ -33,11 +35,14 @@ pub(crate) fn cast(operand: Operand, to: &DataType, on_overflow: OnOverflow) -> 
 fn cast_list(list: Value, element: &DataType, to: &DataType) -> Option<Value> {
     let (Type::Array(stored), DataType::List(from)) = (&list.ty, &list.data_type) else { return None };
     let (element, wanted) = (without_dictionary(element), server_type(without_dictionary(element))?);
-    if without_dictionary(from.data_type()) == element || (*stored.base() == Type::String && element.is_string() && without_dictionary(from.data_type()).is_string()) {
+    if without_dictionary(from.data_type()) == element
+        || (*stored.base() == Type::String && element.is_string() && without_dictionary(from.data_type()).is_string())
+    {
         return Some(Value { data_type: to.clone(), ..list });
     }
     let (own, wide) = (ticks::storage_range(stored.base()), ticks::storage_range(&wanted));
-    let widens = element.is_integer() && from.data_type().is_integer() && wide.start <= own.start && own.end <= wide.end;
+    let widens =
+        element.is_integer() && from.data_type().is_integer() && wide.start <= own.start && own.end <= wide.end;
     let ty = Type::array(if stored.holds_null() { wanted.nullable() } else { wanted });
     widens.then(|| Value::new(tree::cast(&list, &ty), ty, to.clone(), list.nullable))
 }

@@ -13,7 +13,9 @@ use crate::types::Type;
 pub(crate) fn convert(value: Value, to: &DataType, on_overflow: OnOverflow) -> Rendered<Value> {
     match value.family().or_types()? {
         _ if value.data_type == *to => Ok(value),
-        Family::Text if to.is_integer() && value.data_type.is_string() => parse_integer(&value, to, on_overflow).or_types(),
+        Family::Text if to.is_integer() && value.data_type.is_string() => {
+            parse_integer(&value, to, on_overflow).or_types()
+        }
         Family::Text => Err(Reason::new("the engines parse text differently")),
         _ if to.is_string() => {
             let text = to_text(&value).or_local("the engines print this type differently")?;

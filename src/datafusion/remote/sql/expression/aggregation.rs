@@ -16,7 +16,8 @@ use super::Scope;
 
 impl Scope {
     pub(crate) fn sort_key(&self, key: &SortExpr) -> Rendered<SortKey> {
-        SortKey::new(self.expression(&key.expr)?, SortOptions::new(!key.asc, key.nulls_first)).map_err(|reason| reason.in_expression(&key.expr))
+        SortKey::new(self.expression(&key.expr)?, SortOptions::new(!key.asc, key.nulls_first))
+            .map_err(|reason| reason.in_expression(&key.expr))
     }
 
     /// The value of the call `expr`, whose type is `result`. Its `keys` are the same in all rows of a group.
@@ -27,11 +28,21 @@ impl Scope {
         self.aggregation(func, &params, result, rows).map_err(|reason| reason.in_expression(expr))
     }
 
-    fn aggregation(&self, function: &AggregateUDF, params: &AggregateFunctionParams, result: &DataType, rows: Rows) -> Rendered<Value> {
+    fn aggregation(
+        &self,
+        function: &AggregateUDF,
+        params: &AggregateFunctionParams,
+        result: &DataType,
+        rows: Rows,
+    ) -> Rendered<Value> {
         let own = function.inner().downcast_ref::<ServerFunction>();
         let render = own.is_none().then(|| aggregate::renderer(function)).transpose()?;
         let call = Aggregation {
-            arguments: if own.is_some() { self.renderer().stored_operands(&params.args)? } else { self.renderer().operands(&params.args)? },
+            arguments: if own.is_some() {
+                self.renderer().stored_operands(&params.args)?
+            } else {
+                self.renderer().operands(&params.args)?
+            },
             filter: params.filter.as_deref().map(|filter| self.condition(filter)).transpose()?,
             distinct: params.distinct,
             order: params.order_by.iter().map(|key| self.sort_key(key)).collect::<Rendered<_>>()?,
@@ -60,7 +71,8 @@ impl Scope {
             order_by: order.iter().filter(|key| !key.value.sql.is_constant()).map(SortKey::order).collect(),
             frame: window::frame(&params.window_frame)?,
         };
-        (params.null_treatment != Some(NullTreatment::IgnoreNulls) && !params.distinct).or_local("IGNORE NULLS and DISTINCT over a window have no translation")?;
+        (params.null_treatment != Some(NullTreatment::IgnoreNulls) && !params.distinct)
+            .or_local("IGNORE NULLS and DISTINCT over a window have no translation")?;
         match fun {
             WindowFunctionDefinition::WindowUDF(function) => {
                 let (render, to) = (window::renderer(function)?, without_dictionary(result).clone());
@@ -68,7 +80,13 @@ impl Scope {
             }
             WindowFunctionDefinition::AggregateUDF(function) => {
                 let (args, filter) = (params.args.clone(), params.filter.clone());
-                let params = AggregateFunctionParams { args, filter, distinct: false, order_by: Vec::new(), null_treatment: None };
+                let params = AggregateFunctionParams {
+                    args,
+                    filter,
+                    distinct: false,
+                    order_by: Vec::new(),
+                    null_treatment: None,
+                };
                 self.aggregation(function, &params, result, Rows::Window(window))
             }
         }

@@ -11,9 +11,9 @@ use super::super::predicate::compare::{compare, comparison_of, has_truth, is_dis
 use super::super::predicate::external;
 use super::super::predicate::like::{like, like_computed};
 use super::super::predicate::regex::Regex;
-use super::super::value::text::as_string;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{Comparison, SizeLimit, call};
+use super::super::value::text::as_string;
 use super::super::value::{Condition, Operand};
 use super::Renderer;
 
@@ -60,8 +60,12 @@ impl Renderer<'_> {
                 let terms = chain(binary).into_iter().map(|term| self.is(term, truth)).collect::<Rendered<Vec<_>>>()?;
                 Ok(if (*op == Operator::And) == truth { Condition::all(terms) } else { Condition::any(terms) })
             }
-            Operator::RegexMatch | Operator::RegexIMatch => self.matches(left, right, *op == Operator::RegexIMatch, truth),
-            Operator::RegexNotMatch | Operator::RegexNotIMatch => self.matches(left, right, *op == Operator::RegexNotIMatch, !truth),
+            Operator::RegexMatch | Operator::RegexIMatch => {
+                self.matches(left, right, *op == Operator::RegexIMatch, truth)
+            }
+            Operator::RegexNotMatch | Operator::RegexNotIMatch => {
+                self.matches(left, right, *op == Operator::RegexNotIMatch, !truth)
+            }
             Operator::IsDistinctFrom | Operator::IsNotDistinctFrom => {
                 is_distinct(&self.operand(left)?, &self.operand(right)?, (*op == Operator::IsDistinctFrom) == truth)
             }
@@ -123,7 +127,9 @@ impl Renderer<'_> {
     }
 
     fn matches(self, text: &Expr, pattern: &Expr, ignores_case: bool, wanted: bool) -> Rendered<Condition> {
-        let Operand::Literal(pattern) = self.operand(pattern)? else { return Err(Reason::new("a regular expression has to be a constant")) };
+        let Operand::Literal(pattern) = self.operand(pattern)? else {
+            return Err(Reason::new("a regular expression has to be a constant"));
+        };
         let regex = Regex::new(pattern.try_as_str().flatten().or_types()?, if ignores_case { "i" } else { "" })?;
         let text = Some(self.value(text)?).filter(|text| text.data_type.is_string()).or_types()?;
         let matches = call!("match", as_string(&text), regex.pattern);

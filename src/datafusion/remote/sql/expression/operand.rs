@@ -6,15 +6,15 @@ use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable};
 
 use super::super::compute::arithmetic;
 use super::super::compute::cast::cast;
-use super::super::function::{self, conditional};
-use datafusion::logical_expr::expr::ScalarFunction;
 use super::super::function::json::JsonPath;
 use super::super::function::server::ServerFunction;
+use super::super::function::{self, conditional};
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{SizeLimit, Sql, call, to};
 use super::super::value::literal::literal;
 use super::super::value::{OnOverflow, Operand, Value, without_dictionary};
 use super::Renderer;
+use datafusion::logical_expr::expr::ScalarFunction;
 
 impl Renderer<'_> {
     pub(super) fn value(self, expr: &Expr) -> Rendered<Value> {

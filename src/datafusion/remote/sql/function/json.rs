@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, ScalarValue};
-use datafusion::logical_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
 
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Node, Sql, call, choose};
@@ -26,17 +28,37 @@ impl JsonPath {
     }
 
     pub(crate) fn render(&self, document: &Value, path: &[Expr]) -> Rendered<Value> {
-        let path = path.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>().or_local("the keys of a path have to be constants")?;
-        let keys: Vec<_> = path.iter().map_while(|key| key.try_as_str()?).take_while(|key| !key.is_empty() && !key.contains('`')).collect();
+        let path = path
+            .iter()
+            .map(Expr::as_literal)
+            .collect::<Option<Vec<_>>>()
+            .or_local("the keys of a path have to be constants")?;
+        let keys: Vec<_> = path
+            .iter()
+            .map_while(|key| key.try_as_str()?)
+            .take_while(|key| !key.is_empty() && !key.contains('`'))
+            .collect();
         let (json, rest) = match &document.ty {
             Type::Json(_) if keys.is_empty() => (call!("toJSONString", document), &path[..]),
             Type::Json(_) => (stored_path(&document.sql, &keys), &path[keys.len()..]),
             _ => (Some(text::as_string(document)).filter(|_| document.data_type.is_string()).or_types()?, &path[..]),
         };
-        let steps = rest.iter().map(|step| self::step(step)).collect::<Option<Vec<_>>>().or_local("a path has only keys and positions")?;
-        let json = if steps.is_empty() { json } else { call!("nullIf", Sql::call("JSONExtractRaw", [json].into_iter().chain(steps)), "") };
+        let steps = rest
+            .iter()
+            .map(|step| self::step(step))
+            .collect::<Option<Vec<_>>>()
+            .or_local("a path has only keys and positions")?;
+        let json = if steps.is_empty() {
+            json
+        } else {
+            call!("nullIf", Sql::call("JSONExtractRaw", [json].into_iter().chain(steps)), "")
+        };
         let sql = match self.as_text {
-            true => choose(call!("startsWith", &json, "\""), call!("JSONExtractString", &json), call!("nullIf", &json, "null")),
+            true => choose(
+                call!("startsWith", &json, "\""),
+                call!("JSONExtractString", &json),
+                call!("nullIf", &json, "null"),
+            ),
             false => json,
         };
         Value::typed(sql, &DataType::Utf8View, true).or_types()
@@ -49,13 +71,21 @@ fn stored_path(column: &Sql, keys: &[&str]) -> Sql {
         Node::Column(table, name) => call!("toJSONString", Node::Column(table.clone(), format!("{name}.{path}"))),
         _ => call!("toJSONString", call!("getSubcolumn", column, path)),
     };
-    let object = [format!("^`{}`", keys[0])].into_iter().chain(keys[1..].iter().map(|key| (*key).to_owned())).collect::<Vec<_>>();
+    let object = [format!("^`{}`", keys[0])]
+        .into_iter()
+        .chain(keys[1..].iter().map(|key| (*key).to_owned()))
+        .collect::<Vec<_>>();
     call!("coalesce", call!("nullIf", text(keys.join(".")), "null"), call!("nullIf", text(object.join(".")), "{}"))
 }
 
 /// Positions count from 0, or from -1 at the end.
 fn step(step: &ScalarValue) -> Option<Sql> {
-    let position = || ticks::of(step)?.to_i128().filter(|_| step.data_type().is_integer()).map(|at| Sql::from(at + i128::from(at >= 0)));
+    let position = || {
+        ticks::of(step)?
+            .to_i128()
+            .filter(|_| step.data_type().is_integer())
+            .map(|at| Sql::from(at + i128::from(at >= 0)))
+    };
     text::bytes(step).map(Sql::from).or_else(position)
 }
 

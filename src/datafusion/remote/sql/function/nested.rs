@@ -71,14 +71,17 @@ pub(super) fn has_some(call: &Call, function: &'static str) -> Rendered<Value> {
 pub(super) fn join(call: &Call) -> Rendered<Value> {
     let (list, element) = list(call)?;
     let is_text = matches!(&list.data_type, DataType::List(field) if without_dictionary(field.data_type()).is_string());
-    ((*element.base() == Type::String && is_text) || matches!(element.base(), Type::Int { bytes: ..=8, .. })).or_types()?;
+    ((*element.base() == Type::String && is_text) || matches!(element.base(), Type::Int { bytes: ..=8, .. }))
+        .or_types()?;
     call.returns(call!("arrayStringConcat", &list, call.literal_text(1)?))
 }
 
 pub(super) fn extreme(call: &Call, aggregate: &str) -> Rendered<Value> {
     let (list, element) = list(call)?;
     let value = optional(call!("arrayReduce", aggregate, &list), &element, call.to)?;
-    (value.ty == Type::String || (value.family() == Some(Family::Discrete) && value.ty != Type::Bool)).then_some(value).or_types()
+    (value.ty == Type::String || (value.family() == Some(Family::Discrete) && value.ty != Type::Bool))
+        .then_some(value)
+        .or_types()
 }
 
 /// A list of one value, which is NULL where the key is missing.
@@ -96,7 +99,10 @@ pub(super) fn make_list(call: &Call) -> Rendered<Value> {
 pub(super) fn make_struct(call: &Call) -> Rendered<Value> {
     let (DataType::Struct(fields), values) = (call.to, call.values()?) else { return None.or_types() };
     values.iter().all(Value::is_scalar).or_types()?;
-    let element = |(field, value): (&FieldRef, &Value)| Element { name: Some(field.name().clone()), ty: value.ty.clone().nullable() };
+    let element = |(field, value): (&FieldRef, &Value)| Element {
+        name: Some(field.name().clone()),
+        ty: value.ty.clone().nullable(),
+    };
     let ty = Type::Tuple(fields.iter().zip(&values).map(element).collect());
     part(cast(Sql::call("tuple", values.iter().map(Sql::from)), &ty), &ty, call.to)
 }

@@ -28,11 +28,18 @@ pub(super) fn group(call: &Call) -> Rendered<Value> {
 pub(super) fn replace(call: &Call) -> Rendered<Value> {
     let (flags, replacement) = (flags(call, 3)?, call.literal_text(2)?);
     let (regex, is_global) = (Regex::new(call.literal_text(1)?, &flags.replace('g', ""))?, flags.contains('g'));
-    (!regex.matches_empty_text && !(is_global && regex.has_anchors)).or_local("the engines go on differently after such a match")?;
+    (!regex.matches_empty_text && !(is_global && regex.has_anchors))
+        .or_local("the engines go on differently after such a match")?;
     let is_group = |after: &str| {
         let digits = after.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default();
         digits.len() == 1 && digits.parse().is_ok_and(|group: usize| group <= regex.groups)
     };
-    (!replacement.contains('$') && replacement.split('\\').skip(1).all(is_group)).or_local("the engines read this replacement differently")?;
-    call.returns(call!(if is_global { "replaceRegexpAll" } else { "replaceRegexpOne" }, call.text(0)?, regex.pattern, replacement))
+    (!replacement.contains('$') && replacement.split('\\').skip(1).all(is_group))
+        .or_local("the engines read this replacement differently")?;
+    call.returns(call!(
+        if is_global { "replaceRegexpAll" } else { "replaceRegexpOne" },
+        call.text(0)?,
+        regex.pattern,
+        replacement
+    ))
 }

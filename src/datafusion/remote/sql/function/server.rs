@@ -8,7 +8,8 @@ use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::{Result, ScalarValue, internal_err, plan_err};
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDFImpl, ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDFImpl, Signature, TypeSignature, Volatility,
+    Accumulator, AggregateUDFImpl, ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDFImpl, Signature,
+    TypeSignature, Volatility,
 };
 
 use super::super::reason::{OrLocal, Rendered};
@@ -52,15 +53,18 @@ pub(super) fn only_on_the_server<T>(name: &str) -> Result<T> {
 fn constant(scalar: &ScalarValue) -> Option<Sql> {
     let integer = || ticks::of(scalar)?.to_i128().filter(|_| scalar.data_type().is_integer()).map(Sql::from);
     let interval = || match *scalar {
-        ScalarValue::IntervalMonthDayNano(Some(interval)) => match (interval.months, interval.days, interval.nanoseconds) {
-            (months, 0, 0) => Some(call!("toIntervalMonth", months)),
-            (0, days, 0) => Some(call!("toIntervalDay", days)),
-            (0, 0, nanos) if nanos % 1_000_000_000 == 0 => Some(call!("toIntervalSecond", nanos / 1_000_000_000)),
-            _ => None,
-        },
+        ScalarValue::IntervalMonthDayNano(Some(interval)) => {
+            match (interval.months, interval.days, interval.nanoseconds) {
+                (months, 0, 0) => Some(call!("toIntervalMonth", months)),
+                (0, days, 0) => Some(call!("toIntervalDay", days)),
+                (0, 0, nanos) if nanos % 1_000_000_000 == 0 => Some(call!("toIntervalSecond", nanos / 1_000_000_000)),
+                _ => None,
+            }
+        }
         _ => None,
     };
-    let other = || if *scalar == ScalarValue::Null { Some(Sql::null()) } else { literal(scalar).ok().map(|value| value.sql) };
+    let other =
+        || if *scalar == ScalarValue::Null { Some(Sql::null()) } else { literal(scalar).ok().map(|value| value.sql) };
     text::bytes(scalar).map(Sql::from).or_else(integer).or_else(interval).or_else(other)
 }
 
@@ -74,7 +78,9 @@ impl ServerFunction {
     fn ask(&self, name: &str, arguments: &[Argument]) -> Result<(Type, DataType)> {
         self.ask_as_given(name, arguments).or_else(|refusal| {
             let stored = |argument: &Argument| match argument {
-                Argument::Typed(ty, field) => Argument::Typed(self.oracle.stored_type(field).unwrap_or_else(|| ty.clone()), field.clone()),
+                Argument::Typed(ty, field) => {
+                    Argument::Typed(self.oracle.stored_type(field).unwrap_or_else(|| ty.clone()), field.clone())
+                }
                 constant => constant.clone(),
             };
             self.ask_as_given(name, &Vec::from_iter(arguments.iter().map(stored))).map_err(|_| refusal)
@@ -91,8 +97,14 @@ impl ServerFunction {
                 Sql::name(name)
             }
         };
-        let items = vec![(Sql::call(name.to_owned(), Vec::from_iter(arguments.iter().map(&mut operand))), "_result".into())];
-        let query = Query { items, from: Source::Queries(vec![inner], "_arguments".into()), prefix: "_".into(), ..Query::default() };
+        let items =
+            vec![(Sql::call(name.to_owned(), Vec::from_iter(arguments.iter().map(&mut operand))), "_result".into())];
+        let query = Query {
+            items,
+            from: Source::Queries(vec![inner], "_arguments".into()),
+            prefix: "_".into(),
+            ..Query::default()
+        };
         let (ty, data_type) = self.oracle.result_type(&query.text(Layout::OneLine))?;
         Ok((ty.base().clone(), without_dictionary(&data_type).clone()))
     }
@@ -104,7 +116,9 @@ impl ServerFunction {
             }
             let ty = match field.data_type() {
                 DataType::Date32 => Type::Date,
-                DataType::Timestamp(TimeUnit::Second, zone) => Type::DateTime(zone.as_deref().map(crate::types::Zone::new)),
+                DataType::Timestamp(TimeUnit::Second, zone) => {
+                    Type::DateTime(zone.as_deref().map(crate::types::Zone::new))
+                }
                 _ => column_type(&Field::clone(field).with_nullable(false))?,
             };
             Ok(Argument::Typed(ty, Field::clone(field)))
@@ -147,7 +161,12 @@ impl ServerFunction {
         name.push_str(if call.distinct { "Distinct" } else { "" });
         if let Some(filter) = &call.filter {
             name.push_str("If");
-            operands.push(Operand::Value(Value::new(call!("ifNull", filter, 0), Type::uint(1), DataType::UInt8, false)));
+            operands.push(Operand::Value(Value::new(
+                call!("ifNull", filter, 0),
+                Type::uint(1),
+                DataType::UInt8,
+                false,
+            )));
         }
         let value = self.call(name, &operands, &call.to)?;
         Ok(value.with_sql(call.over_rows(value.sql.clone())))

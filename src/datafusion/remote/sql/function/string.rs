@@ -38,7 +38,8 @@ pub(super) fn repeat(call: &Call) -> Rendered<Value> {
 
 /// The characters from `start` up to `end`, which are computed. Both count from 1, and may lie outside the text.
 fn slice(call: &Call, start: Sql, end: Option<Sql>) -> Rendered<Sql> {
-    let clamped = |number: Sql| to("Int64", call!("least", call!("greatest", number, to("Int128", 1)), to("Int128", i32::MAX)));
+    let clamped =
+        |number: Sql| to("Int64", call!("least", call!("greatest", number, to("Int128", 1)), to("Int128", i32::MAX)));
     let start = clamped(start);
     let length = end.map(|end| call!("greatest", clamped(end) - &start, 0));
     let text = call!("materialize", call!("ifNull", call.text(0)?, ""));
@@ -60,7 +61,8 @@ fn computed_substring(call: &Call) -> Rendered<Value> {
         return call.returns(slice(call, position(&start), None)?);
     }
     let length = call.value(2)?;
-    let is_negative = Condition::all(call.args.iter().map(|argument| argument.is_null(false))).and(position(&length).is(Comparison::Lt, 0));
+    let is_negative = Condition::all(call.args.iter().map(|argument| argument.is_null(false)))
+        .and(position(&length).is(Comparison::Lt, 0));
     let end = position(&start) + position(&length) + call!("throwIf", is_negative, "a substring has a negative length");
     call.returns(slice(call, position(&start), Some(end))?)
 }

@@ -7,8 +7,8 @@ use datafusion::logical_expr::Expr;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::time::calendar::{ERA_DAYS, Moment, NANOS, days_since, floor_div, is_utc_datetime, modulo};
 use super::super::time::clock::{DAY, HOUR};
-use super::super::tree::{Comparison, Sql, call, to};
 use super::super::time::print::formatted;
+use super::super::tree::{Comparison, Sql, call, to};
 use super::super::value::ticks::{digits, temporal};
 use super::super::value::{Condition, OnOverflow, Operand, Value, checked, discrete, float};
 use super::{Call, Period, Rise};
@@ -55,7 +55,8 @@ pub(super) fn part(call: &Call) -> Rendered<Value> {
     let moment = moment(call, 1)?;
     match call.literal_text(0)?.to_ascii_lowercase().as_str() {
         "epoch" => {
-            let seconds = moment.per_second.map_or_else(|| moment.seconds(), |unit| to("Float64", &moment.ticks) / unit);
+            let seconds =
+                moment.per_second.map_or_else(|| moment.seconds(), |unit| to("Float64", &moment.ticks) / unit);
             float::computed(seconds, call.to, call.is_nullable()).or_types()
         }
         field => call.returns(moment.field(field).or_local(UNKNOWN_FIELD)?),
@@ -95,7 +96,9 @@ pub(super) fn make_date(call: &Call) -> Rendered<Value> {
 
 /// From the first of a month in UTC, counted from 1970.
 fn month_bin(call: &Call, months: i32) -> Rendered<Value> {
-    let value = Some(call.value(1)?).filter(|value| value.data_type == *call.to && call.args.len() == 2 && months > 0).or_types()?;
+    let value = Some(call.value(1)?)
+        .filter(|value| value.data_type == *call.to && call.args.len() == 2 && months > 0)
+        .or_types()?;
     let DataType::Timestamp(unit, _) = value.data_type else { return None.or_types() };
     let moment = Moment::new(&Value { data_type: DataType::Timestamp(unit, None), ..value }).or_types()?;
     let (day, field) = (moment.calendar_day32(), |name| moment.field(name).or_types());

@@ -55,12 +55,16 @@ pub(crate) fn frame(frame: &WindowFrame) -> Rendered<String> {
         if rows.is_null() {
             return Ok((sign * i32::MAX, format!("UNBOUNDED {side}")));
         }
-        let rows = ticks::of(rows).and_then(|rows| i32::try_from(rows.to_i128()?).ok()).filter(|rows| units == "ROWS" && *rows < i32::MAX);
+        let rows = ticks::of(rows)
+            .and_then(|rows| i32::try_from(rows.to_i128()?).ok())
+            .filter(|rows| units == "ROWS" && *rows < i32::MAX);
         let rows = rows.or_local("the engines measure a RANGE with an offset differently")?;
         Ok(if rows == 0 { (0, "CURRENT ROW".to_owned()) } else { (sign * rows, format!("{rows} {side}")) })
     };
     let ((first, start), (last, end)) = (bound(&frame.start_bound)?, bound(&frame.end_bound)?);
-    (first <= last).then(|| format!("{units} BETWEEN {start} AND {end}")).or_local("the server refuses a frame that ends before it starts")
+    (first <= last)
+        .then(|| format!("{units} BETWEEN {start} AND {end}"))
+        .or_local("the server refuses a frame that ends before it starts")
 }
 
 impl WindowCall {
@@ -91,7 +95,9 @@ impl WindowCall {
 
     fn neighbour(&self, [forward, backward]: [&'static str; 2]) -> Rendered<Value> {
         let offset = if self.arguments.len() > 1 { self.offset(1).or_local(super::NOT_CONSTANT)? } else { 1 };
-        let at = |value: Sql| self.over(call!(if offset < 0 { backward } else { forward }, value, offset.unsigned_abs()), WHOLE_PARTITION);
+        let at = |value: Sql| {
+            self.over(call!(if offset < 0 { backward } else { forward }, value, offset.unsigned_abs()), WHOLE_PARTITION)
+        };
         let value = self.value()?;
         let found = value.with_sql(at(value.sql.clone()));
         let Some(default) = self.arguments.get(2) else { return Ok(found) };

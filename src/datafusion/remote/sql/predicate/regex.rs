@@ -27,7 +27,10 @@ pub(crate) struct Regex {
 impl Regex {
     /// `flags` are those of `regexp_like`.
     pub(crate) fn new(pattern: &str, flags: &str) -> Rendered<Self> {
-        flags.chars().all(|flag| "imsU".contains(flag)).or_local("this flag of a regular expression has no translation")?;
+        flags
+            .chars()
+            .all(|flag| "imsU".contains(flag))
+            .or_local("this flag of a regular expression has no translation")?;
         let flagged = if flags.is_empty() { pattern.to_owned() } else { format!("(?{flags}){pattern}") };
         let tree = ParserBuilder::new().build().parse(&flagged).ok().or_local("the regular expression is not valid")?;
         let properties = tree.properties();
@@ -56,9 +59,18 @@ impl Regex {
                     Class::Bytes(class) => class.to_unicode_class(),
                 };
                 self.pattern.push('[');
-                for range in ranges.filter(|class| !class.ranges().is_empty()).or_local("the regular expression matches no text")?.iter() {
+                for range in ranges
+                    .filter(|class| !class.ranges().is_empty())
+                    .or_local("the regular expression matches no text")?
+                    .iter()
+                {
                     self.states += repeats;
-                    let _ = write!(self.pattern, "\\x{{{:X}}}-\\x{{{:X}}}", u32::from(range.start()), u32::from(range.end()));
+                    let _ = write!(
+                        self.pattern,
+                        "\\x{{{:X}}}-\\x{{{:X}}}",
+                        u32::from(range.start()),
+                        u32::from(range.end())
+                    );
                 }
                 self.pattern.push(']');
             }
@@ -68,7 +80,8 @@ impl Regex {
             HirKind::Look(_) => return Err(Reason::new("RE2 knows the edges of words and lines in another way")),
             HirKind::Repetition(repetition) => {
                 let repeats = repeats * repetition.max.unwrap_or(repetition.min).max(1) as usize;
-                let loops_on_nothing = repetition.sub.properties().minimum_len() == Some(0) && repetition.max != Some(1);
+                let loops_on_nothing =
+                    repetition.sub.properties().minimum_len() == Some(0) && repetition.max != Some(1);
                 (repeats <= MAX_REPEATS && !loops_on_nothing).or_local("RE2 reads this repetition in another way")?;
                 self.group("(?:", [&*repetition.sub], repeats, false)?;
                 let _ = match (repetition.min, repetition.max) {
@@ -88,7 +101,13 @@ impl Regex {
         Ok(())
     }
 
-    fn group<'a>(&mut self, start: &str, choices: impl IntoIterator<Item = &'a Hir>, repeats: usize, is_sure: bool) -> Rendered<()> {
+    fn group<'a>(
+        &mut self,
+        start: &str,
+        choices: impl IntoIterator<Item = &'a Hir>,
+        repeats: usize,
+        is_sure: bool,
+    ) -> Rendered<()> {
         for (at, choice) in choices.into_iter().enumerate() {
             self.pattern.push_str(if at == 0 { start } else { "|" });
             self.print(choice, repeats, is_sure)?;

@@ -33,7 +33,11 @@ impl Translator<'_> {
                 (select, values) = with_sets(select, values, &sets(group_expr, &exprs)?, types.next().or_types()?)?;
                 (Rows::GroupOfSet, Vec::new(), Vec::new())
             }
-            _ => (Rows::Group, values.iter().map(Sql::from).collect(), exprs.iter().map(|key| unaliased(key).clone()).collect()),
+            _ => (
+                Rows::Group,
+                values.iter().map(Sql::from).collect(),
+                exprs.iter().map(|key| unaliased(key).clone()).collect(),
+            ),
         };
         values.extend(self.over(&mut select, input.schema(), aggr_expr, |scope, expr| {
             scope.aggregate(expr, types.next().or_types()?, rows.clone(), &same_in_group)
@@ -49,29 +53,46 @@ fn sets(group_expr: &[Expr], keys: &[&Expr]) -> Rendered<Vec<Vec<usize>>> {
     let sets = match group_expr {
         [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] => sets.clone(),
         // Alone, ROLLUP and CUBE would be left as they are.
-        _ => match enumerate_grouping_sets([group_expr, &[Expr::GroupingSet(GroupingSet::GroupingSets(vec![Vec::new()]))]].concat()).as_deref() {
+        _ => match enumerate_grouping_sets(
+            [group_expr, &[Expr::GroupingSet(GroupingSet::GroupingSets(vec![Vec::new()]))]].concat(),
+        )
+        .as_deref()
+        {
             Ok([Expr::GroupingSet(GroupingSet::GroupingSets(sets))]) => sets.clone(),
             _ => return None.or_types(),
         },
     };
-    let sets: Vec<Vec<_>> = sets.iter().map(|set| (0..keys.len()).filter(|at| set.contains(keys[*at])).collect()).collect();
+    let sets: Vec<Vec<_>> =
+        sets.iter().map(|set| (0..keys.len()).filter(|at| set.contains(keys[*at])).collect()).collect();
     let are_distinct = sets.iter().enumerate().all(|(at, set)| !sets[..at].contains(set));
-    (are_distinct && (2..=MAX_SETS).contains(&sets.len()) && keys.len() < 64).then_some(sets).or_local("the grouping sets repeat, or are too many")
+    (are_distinct && (2..=MAX_SETS).contains(&sets.len()) && keys.len() < 64)
+        .then_some(sets)
+        .or_local("the grouping sets repeat, or are too many")
 }
 
 /// The rows to group, and the keys followed by DataFusion's mask of those that a set lacks.
 ///
 /// The server gives a missing key its default, so each is made Nullable, and goes with a 1 that turns into 0.
-fn with_sets(mut select: Select, keys: Vec<Value>, sets: &[Vec<usize>], mask: &DataType) -> Rendered<(Select, Vec<Value>)> {
+fn with_sets(
+    mut select: Select,
+    keys: Vec<Value>,
+    sets: &[Vec<usize>],
+    mask: &DataType,
+) -> Rendered<(Select, Vec<Value>)> {
     let width = select.values.len();
     for key in keys {
         key.is_scalar().or_local("the server has no NULL for an array or a map")?;
-        select.values.push(Value { sql: call!("materialize", cast(&key, &key.ty.clone().nullable())), nullable: true, ..key });
+        select.values.push(Value {
+            sql: call!("materialize", cast(&key, &key.ty.clone().nullable())),
+            nullable: true,
+            ..key
+        });
         select.values.push(Value::new(call!("materialize", to("UInt8", 1)), Type::uint(1), DataType::UInt8, false));
     }
     let mut select = select.wrap();
     let pairs = select.values.split_off(width);
-    select.grouping_sets = sets.iter().map(|set| set.iter().flat_map(|at| &pairs[2 * at..][..2]).map(Sql::from).collect()).collect();
+    select.grouping_sets =
+        sets.iter().map(|set| set.iter().flat_map(|at| &pairs[2 * at..][..2]).map(Sql::from).collect()).collect();
     let lacks = pairs.chunks(2).map(|pair| Sql::from(1) - call!("ifNull", &pair[1], 0));
     let bits = lacks.reduce(|higher, bit| higher * 2 + bit).or_types()?;
     let keys = pairs.into_iter().step_by(2).chain([Value::typed(to(mask, bits), mask, false).or_types()?]);

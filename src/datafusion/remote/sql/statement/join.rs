@@ -265,7 +265,8 @@ fn equality((left, right): (Value, Value), nulls: NullEquality) -> Condition {
 
 /// `toDecimal128(id, 0) IN (…)` → `id IN (…)`, which an index can use. DataFusion compares UInt64 with Int64 so.
 fn leave_bare(key: &mut Value, member: &mut Value) {
-    if let (Some([column, _]), Some([integer, _])) = (key.sql.arguments_of("toDecimal128"), member.sql.arguments_of("toDecimal128"))
+    if let (Some([column, _]), Some([integer, _])) =
+        (key.sql.arguments_of("toDecimal128"), member.sql.arguments_of("toDecimal128"))
         && column.is_stored()
         && key.ty == (Type::Decimal { precision: 20, scale: 0 })
     {

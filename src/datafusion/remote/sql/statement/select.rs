@@ -181,7 +181,11 @@ impl Select {
 
     pub(super) fn server(&self, abilities: Abilities) -> Server {
         let facts = self.base.as_ref().and_then(|table| table.facts());
-        Server { release: abilities.release, collects_arrays: abilities.collects_arrays, holds_rows: facts.is_some_and(|facts| facts.is_merge_tree()) }
+        Server {
+            release: abilities.release,
+            collects_arrays: abilities.collects_arrays,
+            holds_rows: facts.is_some_and(|facts| facts.is_merge_tree()),
+        }
     }
 
     /// Adds a condition over its own values.
@@ -199,7 +203,7 @@ impl Select {
         &mut self,
         filters: &[Expr],
         schema: &DFSchemaRef,
-        abilities: Abilities
+        abilities: Abilities,
     ) -> Vec<Rendered<()>> {
         let (mut turns, mut outcomes) = (Vec::from_iter(0..filters.len()), vec![Ok(()); filters.len()]);
         turns.sort_by_cached_key(|at| turn_of(&filters[*at]));

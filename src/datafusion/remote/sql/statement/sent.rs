@@ -16,13 +16,16 @@ impl Select {
     /// Dates and times travel as integers, since the server's types hold fewer of them than Arrow's.
     pub(super) fn of_rows(External { name, batch }: External) -> Rendered<Self> {
         // A block needs a column to have rows.
-        let mut columns = vec![("_row".to_owned(), Arc::new(UInt8Array::from_value(0, batch.num_rows())) as ArrayRef, false)];
+        let mut columns =
+            vec![("_row".to_owned(), Arc::new(UInt8Array::from_value(0, batch.num_rows())) as ArrayRef, false)];
         let mut values = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             let (name, data_type) = (format!("_v{}", values.len()), without_dictionary(field.data_type()));
             let nullable = field.is_nullable() || array.logical_null_count() > 0;
             let (value, travels_as) = match data_type {
-                DataType::Date32 | DataType::Timestamp(..) => (ticks::temporal(Sql::name(&name), data_type, nullable), &DataType::Int64),
+                DataType::Date32 | DataType::Timestamp(..) => {
+                    (ticks::temporal(Sql::name(&name), data_type, nullable), &DataType::Int64)
+                }
                 DataType::Duration(_) => (Value::typed(Sql::name(&name), data_type, nullable), &DataType::Int64),
                 _ => (Value::typed(Sql::name(&name), data_type, nullable), data_type),
             };
@@ -30,7 +33,8 @@ impl Select {
             columns.push((name, cast(array, travels_as).ok().or_types()?, nullable));
         }
         let mut select = Self::default().reading(Source::External(name.clone()), values);
-        select.attach(vec![External { name, batch: RecordBatch::try_from_iter_with_nullable(columns).ok().or_types()? }]);
+        select
+            .attach(vec![External { name, batch: RecordBatch::try_from_iter_with_nullable(columns).ok().or_types()? }]);
         Ok(select)
     }
 }

@@ -10,15 +10,15 @@ use datafusion::logical_expr::{
 };
 
 use super::super::compute::keys;
-use super::super::predicate::external::External;
-use crate::types::Type;
 use super::super::expression::turn_of;
+use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{SizeLimit, call};
 use super::super::value::{Value, without_dictionary};
 use super::operands::unaliased;
 use super::select::{Select, Stage};
 use crate::release::Release;
+use crate::types::Type;
 
 /// Bounds the recursion. The server would refuse a deeper statement anyway.
 const MAX_STEPS: usize = 128;
@@ -119,10 +119,7 @@ impl<'a> Translator<'a> {
         self.abilities = Some(abilities);
         let schema = DFSchema::try_from_qualified_schema(scan.table_name.clone(), &scan.source.schema());
         let schema = schema.ok().or_types()?.into();
-        select
-            .filter_by(&scan.filters, &schema, abilities)
-            .into_iter()
-            .collect::<Rendered<()>>()?;
+        select.filter_by(&scan.filters, &schema, abilities).into_iter().collect::<Rendered<()>>()?;
         if let Some(projection) = &scan.projection {
             select = select.pick(projection);
         }
@@ -158,7 +155,9 @@ impl<'a> Translator<'a> {
     fn window(&mut self, Window { input, window_expr, schema }: &Window) -> Rendered<Select> {
         let mut select = self.select(input)?.at(Stage::Rows);
         let mut types = schema.fields().iter().skip(select.values.len()).map(|field| field.data_type());
-        let results = self.over(&mut select, input.schema(), window_expr, |scope, expr| scope.over_window(expr, types.next().or_types()?))?;
+        let results = self.over(&mut select, input.schema(), window_expr, |scope, expr| {
+            scope.over_window(expr, types.next().or_types()?)
+        })?;
         select.values.extend(results);
         select.order.clear();
         select.has_windows = true;
@@ -174,7 +173,8 @@ impl<'a> Translator<'a> {
         let list = &select.values[*at];
         let Type::Array(element) = &list.ty else { return None.or_types() };
         let data_type = without_dictionary(unnest.schema.field(*at).data_type()).clone();
-        select.values[*at] = Value::new(call!("arrayJoin", list), element.base().clone(), data_type, element.holds_null());
+        select.values[*at] =
+            Value::new(call!("arrayJoin", list), element.base().clone(), data_type, element.holds_null());
         select.order.clear();
         // In a subquery it multiplies the rows even if nothing above uses its column.
         Ok(select.wrap())

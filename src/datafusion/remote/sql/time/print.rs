@@ -17,12 +17,19 @@ pub(crate) fn standard(value: &Value) -> Option<Sql> {
     let moment = Moment::new(value).filter(|moment| moment.clock.keeps_minutes())?;
     let mut parts = vec![formatted(value, "%FT%T")?];
     if moment.per_second > Some(1) {
-        parts.push(call!("replaceRegexpOne", call!("concat", ".", padded(moment.nanosecond()?, 9, "0")), r"\.000000000$|(000)+$", ""));
+        parts.push(call!(
+            "replaceRegexpOne",
+            call!("concat", ".", padded(moment.nanosecond()?, 9, "0")),
+            r"\.000000000$|(000)+$",
+            ""
+        ));
     }
     if zone.is_some() {
         let offset = moment.clock.offset(&moment.seconds());
-        let [hours, minutes] = [call!("intDiv", call!("abs", &offset), 3600), call!("intDiv", call!("abs", &offset) % 3600, 60)];
-        let signed = call!("concat", choose(offset.is(Lt, 0), "-", "+"), padded(hours, 2, "0"), ":", padded(minutes, 2, "0"));
+        let [hours, minutes] =
+            [call!("intDiv", call!("abs", &offset), 3600), call!("intDiv", call!("abs", &offset) % 3600, 60)];
+        let signed =
+            call!("concat", choose(offset.is(Lt, 0), "-", "+"), padded(hours, 2, "0"), ":", padded(minutes, 2, "0"));
         parts.push(choose(offset.is(Eq, 0), "Z", signed));
     }
     Some(Sql::call("concat", parts))
@@ -45,7 +52,8 @@ pub(crate) fn formatted(value: &Value, format: &str) -> Option<Sql> {
         Item::Fixed(Fixed::UpperAmPm) => Some(choose(moment.field("hour")?.is(Lt, 12), "AM", "PM")),
         _ => None,
     };
-    let text = Sql::call("concat", StrftimeItems::new(format).map(part).chain([Some("".into())]).collect::<Option<Vec<_>>>()?);
+    let text =
+        Sql::call("concat", StrftimeItems::new(format).map(part).chain([Some("".into())]).collect::<Option<Vec<_>>>()?);
     Some(if value.nullable { choose(value.sql.is_null(true), Sql::null(), text) } else { text })
 }
 
@@ -80,7 +88,11 @@ fn year(moment: &Moment, year: Sql) -> Sql {
     if moment.is_narrow {
         return to("String", year);
     }
-    let digits = choose(call!("abs", &year).is(Gt, 9999), to("String", call!("abs", &year)), padded(call!("abs", &year), 4, "0"));
+    let digits = choose(
+        call!("abs", &year).is(Gt, 9999),
+        to("String", call!("abs", &year)),
+        padded(call!("abs", &year), 4, "0"),
+    );
     call!("concat", call!("multiIf", year.is(Lt, 0), "-", year.is(Gt, 9999), "+", ""), digits)
 }
 

@@ -72,7 +72,8 @@ impl From<Node> for Sql {
     fn from(node: Node) -> Self {
         let mut hasher = DefaultHasher::new();
         node.hash(&mut hasher);
-        let own_weight = if matches!(node, Node::Subquery(_) | Node::Over(..)) { print::LEAST_SHARED_WEIGHT } else { 1 };
+        let own_weight =
+            if matches!(node, Node::Subquery(_) | Node::Over(..)) { print::LEAST_SHARED_WEIGHT } else { 1 };
         let weight = node.children().iter().fold(own_weight, |sum, child| sum.saturating_add(child.weight()));
         let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_) | Node::Over(..));
         let is_constant = !is_name && node.children().iter().all(Self::is_constant);

@@ -25,7 +25,8 @@ pub(crate) fn literal(scalar: &ScalarValue) -> Rendered<Value> {
 
 fn array(elements: &ArrayRef, data_type: DataType) -> Rendered<Value> {
     let is_plain = elements.data_type().is_integer() || elements.data_type().is_string();
-    let element = server_type(elements.data_type()).filter(|_| is_plain).or_local("the server has no literal of this type")?;
+    let element =
+        server_type(elements.data_type()).filter(|_| is_plain).or_local("the server has no literal of this type")?;
     let ty = Type::array(if elements.null_count() > 0 { element.nullable() } else { element });
     let member = |at| {
         let member = ScalarValue::try_from_array(elements, at).ok().or_types()?;

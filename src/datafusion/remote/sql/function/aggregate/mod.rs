@@ -6,14 +6,16 @@ mod spread;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::functions_aggregate::{average, bool_and_or, count, first_last, median, min_max, percentile_cont, stddev, sum, variance};
+use datafusion::functions_aggregate::{
+    average, bool_and_or, count, first_last, median, min_max, percentile_cont, stddev, sum, variance,
+};
 use datafusion::logical_expr::AggregateUDF;
 
 use super::super::compute::keys::{self, SortKey};
-use super::Server;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Node, Sql, Window, call, choose, to};
 use super::super::value::{Condition, Family, Operand, Value, decimal, float, server_type};
+use super::Server;
 use crate::types::Type;
 
 /// The most digits with which DataFusion adds up the terms of an average in 128 bits.
@@ -168,9 +170,18 @@ impl Aggregation {
         Ok(match value.family().or_types()? {
             // Beside a NaN, DataFusion may give any value of the group. It starts from the furthest finite one.
             Family::Float if matches!(self.rows, Rows::Group | Rows::GroupOfSet) => {
-                let (found, sign) = (self.apply(function, &value, value.ty.clone()), if function == "max" { -1.0 } else { 1.0 });
-                let finite = if value.ty == Type::Float32 { float::float32(f32::MAX * sign) } else { float::float64(f64::MAX * f64::from(sign)) };
-                found.with_sql(choose(found.sql.is(Comparison::Eq, float::float32(f32::INFINITY * sign)), finite, &found))
+                let (found, sign) =
+                    (self.apply(function, &value, value.ty.clone()), if function == "max" { -1.0 } else { 1.0 });
+                let finite = if value.ty == Type::Float32 {
+                    float::float32(f32::MAX * sign)
+                } else {
+                    float::float64(f64::MAX * f64::from(sign))
+                };
+                found.with_sql(choose(
+                    found.sql.is(Comparison::Eq, float::float32(f32::INFINITY * sign)),
+                    finite,
+                    &found,
+                ))
             }
             Family::Float => Value::new(self.over_rows(call!(by_key, &value, key)), value.ty, self.to.clone(), true),
             Family::Text if key != value.sql => self.apply(function, &value.with_sql(key), Type::String),

@@ -22,21 +22,34 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
     // Numbers can be turned around and text cannot, so text decides between the least key and the greatest.
     let is_text = |key: &&SortKey| key.value.family() == Some(Family::Text);
     let descends = call.order.iter().find(is_text).is_some_and(|key| key.options.descending);
-    call.order.iter().filter(is_text).all(|key| key.options.descending == descends).or_local("text is ordered in both directions")?;
+    call.order
+        .iter()
+        .filter(is_text)
+        .all(|key| key.options.descending == descends)
+        .or_local("text is ordered in both directions")?;
     let parts = |key: &SortKey| {
-        let rank = if key.value.family() == Some(Family::Discrete) { ticks::count(&key.value) } else { in_order(&key.value) };
+        let rank =
+            if key.value.family() == Some(Family::Discrete) { ticks::count(&key.value) } else { in_order(&key.value) };
         let rank = if key.value.ty == Type::Bool { to("UInt8", rank) } else { rank };
         let rank = if key.options.descending == descends { rank } else { call!("bitNot", rank) };
         match key.value.nullable {
-            true => vec![key.value.sql.is_null(key.options.nulls_first == descends), call!("ifNull", &rank, call!("defaultValueOfArgumentType", call!("assumeNotNull", &rank)))],
+            true => vec![
+                key.value.sql.is_null(key.options.nulls_first == descends),
+                call!("ifNull", &rank, call!("defaultValueOfArgumentType", call!("assumeNotNull", &rank))),
+            ],
             false => vec![rank],
         }
     };
     let found = match call.order.is_empty() {
         true => call!("any", picked),
-        false => call!(if descends == is_last { "argMin" } else { "argMax" }, picked, Sql::call("tuple", call.order.iter().flat_map(parts))),
+        false => call!(
+            if descends == is_last { "argMin" } else { "argMax" },
+            picked,
+            Sql::call("tuple", call.order.iter().flat_map(parts))
+        ),
     };
-    (!matches!(call.rows, Rows::Window(_)) && call.server.collects_arrays).or_local("a setting makes the server refuse a tuple here")?;
+    (!matches!(call.rows, Rows::Window(_)) && call.server.collects_arrays)
+        .or_local("a setting makes the server refuse a tuple here")?;
     let found = if call.ignores_nulls { found } else { call!("tupleElement", found, 1) };
     if matches!(call.rows, Rows::Group) && !call.ignores_nulls {
         return Ok(value.with_sql(found));
@@ -50,7 +63,8 @@ pub(super) fn median(call: &Aggregation) -> Rendered<Value> {
     let value = Some(call.argument()?).filter(|value| value.data_type == call.to && !call.distinct).or_types()?;
     let key = if call.to.is_floating() { sort_key(&value) } else { ticks::count(&value) };
     let key = value.with_sql(key);
-    let [low, high] = ["medianExactLow", "medianExactHigh"].map(|function| call.apply(function, &key, value.ty.clone()));
+    let [low, high] =
+        ["medianExactLow", "medianExactHigh"].map(|function| call.apply(function, &key, value.ty.clone()));
     match &value.ty {
         Type::Float32 | Type::Float64 => {
             let (nullable, [low, high]) = (low.nullable, [low, high].map(|key| from_sort_key(&key.sql, &call.to)));
@@ -66,14 +80,18 @@ pub(super) fn median(call: &Aggregation) -> Rendered<Value> {
 }
 
 pub(super) fn percentile(call: &Aggregation) -> Rendered<Value> {
-    let value = Some(call.argument()?).filter(|value| value.data_type == DataType::Float64 && !call.distinct).or_types()?;
-    let Some(Operand::Literal(ScalarValue::Float64(Some(share @ 0.0..=1.0)))) = call.arguments.get(1) else { return None.or_types() };
+    let value =
+        Some(call.argument()?).filter(|value| value.data_type == DataType::Float64 && !call.distinct).or_types()?;
+    let Some(Operand::Literal(ScalarValue::Float64(Some(share @ 0.0..=1.0)))) = call.arguments.get(1) else {
+        return None.or_types();
+    };
     call.server.collects_arrays.or_local("a setting makes the server refuse an array here")?;
     let share = if call.order.first().is_some_and(|key| key.options.descending) { 1.0 - *share } else { *share };
     let sorted = call!("arraySort", call.over_rows(call!("groupArray", sort_key(&value))));
     let index = float64(share) * to("Float64", call!("greatest", call!("length", &sorted), 1) - 1);
     let [below, above] = ["floor", "ceil"].map(|round| call!(round, &index));
-    let [low, high] = [&below, &above].map(|index| from_sort_key(&call!("arrayElement", &sorted, to("Int64", index) + 1), &call.to));
+    let [low, high] =
+        [&below, &above].map(|index| from_sort_key(&call!("arrayElement", &sorted, to("Int64", index) + 1), &call.to));
     let weight = call!("floor", (&index - &below) * WEIGHT_STEPS) / WEIGHT_STEPS;
     let between = choose(below.is(Comparison::Eq, above), &low, &low + (high - &low) * weight);
     computed(choose(call!("empty", sorted), Sql::null(), between), &call.to, true).or_types()

@@ -1,0 +1,100 @@
+//! Windows, grouping sets, local rows and the server's own words.
+
+use arrowhouse::Client;
+use arrowhouse::datafusion::{TableOptions, parse_sql, set_up};
+
+use super::plans::{check, session, with_tables};
+use super::{assert_fails, explain, rows, session_at};
+
+#[tokio::test]
+async fn windows() {
+    let queries = [
+        "SELECT id, row_number() OVER (ORDER BY f DESC, id), rank() OVER (ORDER BY n), dense_rank() OVER (ORDER BY e) FROM l ORDER BY id",
+        "SELECT id, lag(k) OVER w, lead(n, 2, -1) OVER w, first_value(n) OVER w, last_value(s) OVER w, nth_value(k, 2) OVER w \
+         FROM l WINDOW w AS (ORDER BY id) ORDER BY id",
+        "SELECT id, sum(n) OVER w, min(s) OVER w, count(n) OVER w, avg(d) OVER w FROM l \
+         WINDOW w AS (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) ORDER BY id",
+        "SELECT id, sum(d) OVER (PARTITION BY n), count(*) OVER (ORDER BY k), percent_rank() OVER (PARTITION BY b ORDER BY k) \
+         FROM l ORDER BY id",
+        "SELECT id FROM l QUALIFY row_number() OVER (PARTITION BY k ORDER BY id DESC) = 1 ORDER BY id",
+        "SELECT k, sum(sum(id)) OVER (ORDER BY k) FROM l GROUP BY k ORDER BY k",
+    ];
+    check("DataSource", &queries).await;
+}
+
+#[tokio::test]
+async fn grouping_sets_and_unnest() {
+    let queries = [
+        "SELECT k, n, count(*), grouping(k, n) FROM l GROUP BY ROLLUP (k, n) ORDER BY 4, 1, 2",
+        "SELECT s, b, sum(d), min(id) FROM l GROUP BY CUBE (s, b) ORDER BY 1, 2",
+        "SELECT k, s, count(*) FROM l GROUP BY GROUPING SETS ((k), (s)) ORDER BY 1, 2",
+        "SELECT k, count(*), sum(id), min(s) FROM nothing GROUP BY ROLLUP (k)",
+        "SELECT id, unnest(a) AS x FROM l ORDER BY id, x",
+    ];
+    check("DataSource", &queries).await;
+}
+
+#[tokio::test]
+async fn ordered_aggregates_and_spreads() {
+    let queries = [
+        "SELECT k, first_value(n ORDER BY id DESC), last_value(s ORDER BY n, id) FROM l GROUP BY k ORDER BY k",
+        "SELECT DISTINCT ON (k) k, id FROM l ORDER BY k, id DESC",
+        "SELECT median(id), median(n), median(d), percentile_cont(0.25) WITHIN GROUP (ORDER BY id) FROM l",
+        "SELECT median(k), var_samp(k), stddev_pop(k), first_value(s ORDER BY id) FROM nothing",
+        "SELECT k, round(var_samp(id), 9), round(stddev_pop(n), 9) FROM l GROUP BY k ORDER BY k",
+        "SELECT count(DISTINCT (k, s)) FROM l",
+    ];
+    check("DataSource", &queries).await;
+}
+
+const LOCAL: &str = "(VALUES (1, 'it''s'), (1, NULL), (NULL, 'none'), (9, '')) AS v(key, name)";
+
+#[tokio::test]
+async fn small_local_tables_go_to_the_server() {
+    let queries = [
+        format!("SELECT name, count(*) FROM l JOIN {LOCAL} ON n = key GROUP BY name ORDER BY name"),
+        format!("SELECT id, key, name FROM l FULL JOIN {LOCAL} ON n = key ORDER BY id, key, name"),
+        format!("SELECT id FROM l WHERE NOT EXISTS (SELECT 1 FROM {LOCAL} WHERE key = n) ORDER BY id"),
+        format!("SELECT count(*) FROM l WHERE k < (SELECT max(key) - 7 FROM {LOCAL})"),
+    ];
+    check("DataSource", &queries.each_ref().map(String::as_str)).await;
+}
+
+#[tokio::test]
+async fn local_rows_can_be_kept_on_the_machine() {
+    let db = with_tables().await;
+    let ctx = session_at(&db.url("default", ""), TableOptions::default().send_local_rows(false)).await;
+    set_up(&ctx);
+    let sql = format!("SELECT count(*) FROM l JOIN {LOCAL} ON n = key");
+    let plan = explain(&ctx, &sql).await;
+    assert!(plan.contains("HashJoinExec") && !plan.contains("dynamic_filters"), "{plan}");
+    assert_eq!(rows(&ctx, &sql).await, "2");
+}
+
+#[tokio::test]
+async fn the_servers_functions_and_json_paths() {
+    let db = with_tables().await;
+    db.run(r#"CREATE VIEW docs AS SELECT materialize('{"a": {"b": [7, "x"]}, "c": null}') AS raw"#).await;
+    let ctx = session(&db.url("default", ""), true).await;
+    Client::connect(db.url("default", "").as_str()).await.unwrap().add_functions(&ctx).await.unwrap();
+    assert_eq!(rows(&ctx, "SELECT uniqExact(k), argMax(s, d) FROM l").await, "3,a");
+    assert_eq!(rows(&ctx, "SELECT id FROM l WHERE hasToken(s, 'a') AND id > 1").await, "4");
+    assert_eq!(rows(&ctx, "SELECT raw->'a'->'b'->>1, raw->>'c', raw->>'none' FROM docs").await, "x,NULL,NULL");
+    assert_fails(&ctx, "SELECT cityHash64(column1) FROM (VALUES (1))", "runs only on ClickHouse").await;
+}
+
+#[tokio::test]
+async fn final_follows_a_table() {
+    let db = with_tables().await;
+    db.run("CREATE TABLE v (k UInt8, n UInt8) ENGINE = ReplacingMergeTree ORDER BY k").await;
+    for statement in ["SYSTEM STOP MERGES v", "INSERT INTO v VALUES (1, 1)", "INSERT INTO v VALUES (1, 2)"] {
+        db.run(statement).await;
+    }
+    let ctx = session(&db.url("default", ""), true).await;
+    let state = ctx.state();
+    let plan =
+        state.statement_to_plan(parse_sql("SELECT n FROM v AS a FINAL").unwrap().remove(0).unwrap()).await.unwrap();
+    ctx.register_table("latest", ctx.execute_logical_plan(plan).await.unwrap().into_view()).unwrap();
+    assert_eq!(rows(&ctx, "SELECT n FROM latest").await, "2");
+    assert_eq!(rows(&ctx, "SELECT count(*) FROM v").await, "2");
+}
