@@ -31,6 +31,7 @@ const NOT_CONSTANT: &str = "the engines agree only where this argument is a cons
 static BUILT_IN: LazyLock<HashSet<Arc<ScalarUDF>>> =
     LazyLock::new(|| SessionStateDefaults::default_scalar_functions().into_iter().collect());
 
+#[allow(clippy::type_complexity)]
 pub(super) struct Function {
     pub name: &'static str,
     arguments: &'static [Kind],

@@ -25,6 +25,7 @@ pub(super) fn group(call: &Call) -> Rendered<Value> {
     Value::typed(choose(call!("match", text, pattern), found, Sql::null()), call.to, true).or_types()
 }
 
+#[allow(clippy::nonminimal_bool)]
 pub(super) fn replace(call: &Call) -> Rendered<Value> {
     let (flags, replacement) = (flags(call, 3)?, call.literal_text(2)?);
     let (regex, is_global) = (Regex::new(call.literal_text(1)?, &flags.replace('g', ""))?, flags.contains('g'));

@@ -60,6 +60,8 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
 }
 
 pub(super) fn median(call: &Aggregation) -> Rendered<Value> {
+    let is_wide = matches!(call.argument()?.data_type, DataType::Decimal128(19.., _) | DataType::Decimal256(..));
+    (!is_wide).or_local("the server has no exact quantile of decimals past 18 digits")?;
     let value = Some(call.argument()?).filter(|value| value.data_type == call.to && !call.distinct).or_types()?;
     let key = if call.to.is_floating() { sort_key(&value) } else { ticks::count(&value) };
     let key = value.with_sql(key);

@@ -8,6 +8,7 @@ use super::super::super::value::Value;
 use super::{Aggregation, Rows};
 use crate::types::Type;
 
+#[allow(clippy::eq_op, reason = "it builds SQL, where x - x is not 0 for NaN")]
 pub(super) fn variance(call: &Aggregation, of_sample: bool) -> Rendered<Value> {
     let (value, count) = (call.argument()?, call.count()?);
     (value.data_type == DataType::Float64 && !call.distinct).or_types()?;
