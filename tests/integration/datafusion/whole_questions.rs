@@ -40,7 +40,8 @@ async fn ordered_aggregates_and_spreads() {
         "SELECT k, first_value(n ORDER BY id DESC), last_value(s ORDER BY n, id) FROM l GROUP BY k ORDER BY k",
         "SELECT DISTINCT ON (k) k, id FROM l ORDER BY k, id DESC",
         "SELECT median(id), median(n), median(d), percentile_cont(0.25) WITHIN GROUP (ORDER BY id) FROM l",
-        "SELECT median(k), var_samp(k), stddev_pop(k), first_value(s ORDER BY id) FROM nothing",
+        "SELECT median(d), median(d) FILTER (WHERE id > 10), median(CAST(k AS DECIMAL(50, 3))) FROM r",
+        "SELECT median(k), median(d), var_samp(k), stddev_pop(k), first_value(s ORDER BY id) FROM nothing",
         "SELECT k, round(var_samp(id), 9), round(stddev_pop(n), 9) FROM l GROUP BY k ORDER BY k",
         "SELECT count(DISTINCT (k, s)) FROM l",
     ];

@@ -31,7 +31,8 @@ const NOT_CONSTANT: &str = "the engines agree only where this argument is a cons
 static BUILT_IN: LazyLock<HashSet<Arc<ScalarUDF>>> =
     LazyLock::new(|| SessionStateDefaults::default_scalar_functions().into_iter().collect());
 
-#[allow(clippy::type_complexity)]
+type FindRise = fn(&[Expr]) -> Option<Rise>;
+
 pub(super) struct Function {
     pub name: &'static str,
     arguments: &'static [Kind],
@@ -39,7 +40,7 @@ pub(super) struct Function {
     more: Option<Kind>,
     render: fn(&Call) -> Rendered<Value>,
     needs: Option<Feature>,
-    rise: Option<fn(&[Expr]) -> Option<Rise>>,
+    rise: Option<FindRise>,
 }
 
 /// What a function accepts as an argument.
@@ -99,7 +100,7 @@ impl Function {
         Self { needs: Some(feature), ..self }
     }
 
-    const fn rises(self, rise: fn(&[Expr]) -> Option<Rise>) -> Self {
+    const fn rises(self, rise: FindRise) -> Self {
         Self { rise: Some(rise), ..self }
     }
 

@@ -99,12 +99,15 @@ pub(super) fn make_list(call: &Call) -> Rendered<Value> {
 pub(super) fn make_struct(call: &Call) -> Rendered<Value> {
     let (DataType::Struct(fields), values) = (call.to, call.values()?) else { return None.or_types() };
     values.iter().all(Value::is_scalar).or_types()?;
-    let element = |(field, value): (&FieldRef, &Value)| Element {
-        name: Some(field.name().clone()),
-        ty: value.ty.clone().nullable(),
-    };
-    let ty = Type::Tuple(fields.iter().zip(&values).map(element).collect());
-    part(cast(Sql::call("tuple", values.iter().map(Sql::from)), &ty), &ty, call.to)
+    let [unnamed, named] = [false, true].map(|has_names| {
+        let element = |(field, value): (&FieldRef, &Value)| Element {
+            name: has_names.then(|| field.name().clone()),
+            ty: value.ty.clone().nullable(),
+        };
+        Type::Tuple(fields.iter().zip(&values).map(element).collect())
+    });
+    // The server may name the elements after their columns, and a cast between named tuples goes by the names.
+    part(cast(cast(Sql::call("tuple", values.iter().map(Sql::from)), &unnamed), &named), &named, call.to)
 }
 
 pub(super) fn map_side(call: &Call, function: &'static str, side: usize) -> Rendered<Value> {

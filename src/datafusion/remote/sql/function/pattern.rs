@@ -25,12 +25,11 @@ pub(super) fn group(call: &Call) -> Rendered<Value> {
     Value::typed(choose(call!("match", text, pattern), found, Sql::null()), call.to, true).or_types()
 }
 
-#[allow(clippy::nonminimal_bool)]
 pub(super) fn replace(call: &Call) -> Rendered<Value> {
     let (flags, replacement) = (flags(call, 3)?, call.literal_text(2)?);
     let (regex, is_global) = (Regex::new(call.literal_text(1)?, &flags.replace('g', ""))?, flags.contains('g'));
-    (!regex.matches_empty_text && !(is_global && regex.has_anchors))
-        .or_local("the engines go on differently after such a match")?;
+    let goes_on_differently = regex.matches_empty_text || (is_global && regex.has_anchors);
+    (!goes_on_differently).or_local("the engines go on differently after such a match")?;
     let is_group = |after: &str| {
         let digits = after.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default();
         digits.len() == 1 && digits.parse().is_ok_and(|group: usize| group <= regex.groups)

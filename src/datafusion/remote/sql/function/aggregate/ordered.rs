@@ -60,25 +60,41 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
 }
 
 pub(super) fn median(call: &Aggregation) -> Rendered<Value> {
-    let is_wide = matches!(call.argument()?.data_type, DataType::Decimal128(19.., _) | DataType::Decimal256(..));
-    (!is_wide).or_local("the server has no exact quantile of decimals past 18 digits")?;
     let value = Some(call.argument()?).filter(|value| value.data_type == call.to && !call.distinct).or_types()?;
-    let key = if call.to.is_floating() { sort_key(&value) } else { ticks::count(&value) };
-    let key = value.with_sql(key);
-    let [low, high] =
-        ["medianExactLow", "medianExactHigh"].map(|function| call.apply(function, &key, value.ty.clone()));
     match &value.ty {
         Type::Float32 | Type::Float64 => {
-            let (nullable, [low, high]) = (low.nullable, [low, high].map(|key| from_sort_key(&key.sql, &call.to)));
+            let keys = middle_two(call, &value.with_sql(sort_key(&value)))?;
+            let (nullable, [low, high]) = (keys[0].nullable, keys.map(|key| from_sort_key(&key.sql, &call.to)));
             let middle = to(&call.to, to(&call.to, low + &high) / 2);
             computed(choose((call.count()? % 2).is(Comparison::Eq, 1), high, middle), &call.to, nullable).or_types()
         }
-        Type::Decimal { precision: ..=37, .. } => {
-            let middle = call!("intDiv", to("Int128", &low) + to("Int128", &high), 2);
+        Type::Decimal { precision, .. } => {
+            let [low, high] = middle_two(call, &value.with_sql(ticks::count(&value)))?;
+            let wide = if *precision < 38 { "Int128" } else { "Int256" };
+            let middle = call!("intDiv", to(wide, &low) + to(wide, &high), 2);
             Ok(low.with_sql(reinterpret(to(ticks::integer_of(&value.ty), middle), &value.ty)))
         }
         _ => None.or_types(),
     }
+}
+
+/// The two integers in the middle, which are one if their number is odd.
+fn middle_two(call: &Aggregation, key: &Value) -> Rendered<[Value; 2]> {
+    // The server's exact quantiles take at most 64 bits.
+    if key.ty.width() <= Some(8) {
+        return Ok(["medianExactLow", "medianExactHigh"].map(|function| call.apply(function, key, key.ty.clone())));
+    }
+    let sorted = sorted(call, key.sql.clone())?;
+    Ok([1, 2].map(|past| {
+        let found = call!("arrayElement", &sorted, call!("intDiv", call!("length", &sorted) + past, 2));
+        Value { sql: choose(call!("empty", &sorted), Sql::null(), found), nullable: true, ..key.clone() }
+    }))
+}
+
+/// An array of the keys that are not NULL.
+fn sorted(call: &Aggregation, key: Sql) -> Rendered<Sql> {
+    call.server.collects_arrays.or_local("a setting makes the server refuse an array here")?;
+    Ok(call!("arraySort", call.over_rows(call!("groupArray", key))))
 }
 
 pub(super) fn percentile(call: &Aggregation) -> Rendered<Value> {
@@ -87,9 +103,8 @@ pub(super) fn percentile(call: &Aggregation) -> Rendered<Value> {
     let Some(Operand::Literal(ScalarValue::Float64(Some(share @ 0.0..=1.0)))) = call.arguments.get(1) else {
         return None.or_types();
     };
-    call.server.collects_arrays.or_local("a setting makes the server refuse an array here")?;
     let share = if call.order.first().is_some_and(|key| key.options.descending) { 1.0 - *share } else { *share };
-    let sorted = call!("arraySort", call.over_rows(call!("groupArray", sort_key(&value))));
+    let sorted = sorted(call, sort_key(&value))?;
     let index = float64(share) * to("Float64", call!("greatest", call!("length", &sorted), 1) - 1);
     let [below, above] = ["floor", "ceil"].map(|round| call!(round, &index));
     let [low, high] =

@@ -8,7 +8,6 @@ use super::super::super::value::Value;
 use super::{Aggregation, Rows};
 use crate::types::Type;
 
-#[allow(clippy::eq_op, reason = "it builds SQL, where x - x is not 0 for NaN")]
 pub(super) fn variance(call: &Aggregation, of_sample: bool) -> Rendered<Value> {
     let (value, count) = (call.argument()?, call.count()?);
     (value.data_type == DataType::Float64 && !call.distinct).or_types()?;
@@ -18,7 +17,7 @@ pub(super) fn variance(call: &Aggregation, of_sample: bool) -> Rendered<Value> {
         // In a group, the variance of one NaN or infinity is NaN. The server's is 0.
         (false, Rows::Group | Rows::GroupOfSet) => {
             let only = call.apply("any", &value, Type::Float64).sql;
-            choose(count.is(Comparison::Eq, 1), &only - &only, &variance)
+            choose(count.is(Comparison::Eq, 1), call!("minus", &only, &only), &variance)
         }
         (false, _) => choose(count.is(Comparison::Eq, 1), to("Float64", 0), &variance),
     };
