@@ -25,6 +25,8 @@ mod convert;
 #[cfg(feature = "datafusion")]
 pub mod datafusion;
 mod error;
+#[cfg(feature = "store")]
+pub mod frames;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;

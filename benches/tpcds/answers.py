@@ -19,7 +19,7 @@ class Answer:
 
 
 def difference(sql: str, actual: Answer, expected: Answer, ask_datafusion: Callable[[str], Answer]) -> str | None:
-    """Says how the answers to `sql` differ, other than in the order of rows that tie or in which of them LIMIT keeps."""
+    """How the answers to `sql` differ, other than in the order of rows that tie or in which of them LIMIT keeps."""
     if actual.columns != expected.columns:
         return f"the columns are {actual.columns}, not {expected.columns}"
     if len(actual.rows) != len(expected.rows):

@@ -19,9 +19,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-import duckdb
-
 import data
+import duckdb
 from answers import Answer, difference
 from server import local_server
 
@@ -60,7 +59,9 @@ class Command:
         path = str(self.folder / "answer.parquet")
         self.run("sql", f"--output={path}", sql)
         table = duckdb.read_parquet(path)
-        return Answer([f"{name} {kind}" for name, kind in zip(table.columns, table.types)], table.fetchall())
+        return Answer(
+            [f"{name} {kind}" for name, kind in zip(table.columns, table.types, strict=True)], table.fetchall()
+        )
 
     def plan(self, sql: str) -> str:
         physical = self.run("sql", "--format=jsonl", f"EXPLAIN {sql}").splitlines()[-1]

@@ -112,7 +112,7 @@ impl Exchange {
             quota_key: request.quota_key.as_deref().unwrap_or(&config.quota_key),
             trace: request.trace.as_ref(),
             settings: &sent_settings,
-            parameters: &parameters(request, statement)?,
+            parameters: &parameters(request, statement, &exchange.encoder())?,
             stage: request.stage,
             secondary: request.secondary || avoids_cache,
             compressed,
@@ -235,10 +235,11 @@ impl Exchange {
     }
 }
 
-fn parameters(request: &Request, statement: &Statement) -> Result<Vec<(String, String)>> {
+fn parameters(request: &Request, statement: &Statement, server: &Encoder) -> Result<Vec<(String, String)>> {
     let encode = |(name, value): &(String, super::Parameter)| {
         let declared = statement.placeholders.iter().find(|(placeholder, _)| placeholder == name);
-        let literal = value.encode(declared.map(|(_, ty)| ty.as_str()));
+        let declared = declared.map(|(_, ty)| ty.as_str());
+        let literal = declared.map_or(Ok(()), |ty| value.check_range(ty, server)).and_then(|()| value.encode(declared));
         Ok((name.clone(), literal.map_err(|error| error.context(format_args!("parameter `{name}`")))?))
     };
     request.parameters.iter().map(encode).collect()

@@ -99,10 +99,26 @@ impl Config {
         }
         message
     }
+
+    /// Masks the URLs' secrets and the passwords that `sql` has in quotes, wherever `message` repeats them.
+    ///
+    /// ```
+    /// let sql = "OPTIONS (password 'hunter2')";
+    /// assert_eq!(arrowhouse::Config::hide_secrets_of_sql("found 'hunter2'", sql), "found '***'");
+    /// ```
+    pub fn hide_secrets_of_sql(message: &str, sql: &str) -> String {
+        let pieces: Vec<_> = sql.split('\'').collect();
+        let mut message = pieces.iter().fold(message.to_owned(), |message, url| Self::hide_secrets(&message, url));
+        let words: Vec<_> = pieces.iter().filter(|piece| !piece.trim().is_empty()).collect();
+        for pair in words.windows(2).filter(|pair| pair[0].split_whitespace().last().is_some_and(names_secret)) {
+            message = message.replace(&format!("'{}'", pair[1]), "'***'");
+        }
+        message
+    }
 }
 
 fn names_secret(name: &str) -> bool {
-    let name = decode(name).unwrap_or_default().to_lowercase();
+    let name = percent_decode_str(name).decode_utf8_lossy().to_lowercase();
     ["password", "passphrase", "secret"].iter().any(|word| name.contains(word))
 }
 

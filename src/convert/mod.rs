@@ -18,7 +18,7 @@ pub(crate) use encode::Encoder;
 pub(crate) use infer::headers_of;
 pub(crate) use infer::headers_on;
 #[cfg(feature = "store")]
-pub(crate) use infer::{column_type, is_json};
+pub(crate) use infer::{column_type, is_json, is_other_child};
 pub(crate) use infer::{declared_type, list_element};
 pub use options::{ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;

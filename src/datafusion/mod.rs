@@ -21,6 +21,7 @@
 
 #[cfg(feature = "ballista")]
 pub mod ballista;
+mod bare_names;
 mod databases;
 mod dialect;
 mod explain;
@@ -35,6 +36,7 @@ mod scan;
 mod schema;
 mod session;
 mod sink;
+mod sql_session;
 mod table;
 
 use std::sync::Arc;
@@ -50,6 +52,7 @@ pub use options::TableOptions;
 pub use scan::ScanProgress;
 pub use schema::ClickHouseSchema;
 pub use session::set_up;
+pub use sql_session::SqlSession;
 pub use table::ClickHouseTable;
 
 use crate::{Client, Error, Result, TableName};

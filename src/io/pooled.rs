@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use arrow::buffer::{Buffer, ScalarBuffer};
 use arrow::datatypes::ArrowNativeType;
@@ -27,14 +27,15 @@ struct Pool {
     bytes: usize,
 }
 
-fn pool() -> MutexGuard<'static, Pool> {
+/// Nobody waits for the pool: after a `fork`, the thread that holds it may be gone.
+fn pool() -> Option<MutexGuard<'static, Pool>> {
     static POOL: Mutex<Pool> = Mutex::new(Pool { idle: VecDeque::new(), bytes: 0 });
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+    POOL.try_lock().ok()
 }
 
 /// An idle buffer of at least `bytes`, and not so large that it would pin much else.
 fn reuse(bytes: usize) -> Option<Vec<Word>> {
-    let mut pool = pool();
+    let mut pool = pool()?;
     let found = pool
         .idle
         .iter()
@@ -158,7 +159,7 @@ impl Drop for Pooled {
         if !(SMALLEST_POOLED..=POOL_BYTES / 2).contains(&bytes) {
             return;
         }
-        let mut pool = pool();
+        let Some(mut pool) = pool() else { return };
         pool.idle.push_back(std::mem::take(&mut self.words));
         pool.bytes += bytes;
         while pool.bytes > POOL_BYTES

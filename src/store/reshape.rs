@@ -4,17 +4,19 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, RecordBatch, RecordBatchOptions, StructArray, make_array,
-    new_null_array,
+    Array, ArrayRef, AsArray, Int64Array, IntervalMonthDayNanoArray, RecordBatch, RecordBatchOptions, StructArray,
+    make_array, new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options, take};
-use arrow::datatypes::{DataType, Field, FieldRef, IntervalMonthDayNano, Schema, SchemaRef};
+use arrow::datatypes::{
+    DataType, Field, FieldRef, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit, Schema, SchemaRef,
+};
 
 use crate::Result;
 use crate::convert::print::{Style, text_array};
 use crate::convert::{UUID_EXTENSION, declared_type, is_json, with_extension};
 use crate::error::bail;
-use crate::types::{Type, Zone};
+use crate::types::{Span, Type, Zone};
 
 pub(super) const PARQUET_INTERVAL_BYTES: i32 = 12;
 
@@ -61,7 +63,7 @@ pub(super) fn children(data_type: &DataType) -> Vec<&FieldRef> {
 }
 
 /// The rule that replaces dictionaries and runs by their values.
-pub(super) fn unpacked(field: Field) -> Field {
+pub(crate) fn unpacked(field: Field) -> Field {
     let values = match field.data_type() {
         DataType::Dictionary(_, values) => (**values).clone(),
         DataType::RunEndEncoded(_, values) => values.data_type().clone(),
@@ -90,7 +92,7 @@ pub(crate) fn standard_zone(field: Field) -> Field {
 }
 
 /// Converts a batch of the schema `from` to `to`, which a rule made of it.
-pub(super) fn batch(batch: &RecordBatch, from: &Schema, to: &SchemaRef) -> Result<RecordBatch> {
+pub(crate) fn batch(batch: &RecordBatch, from: &Schema, to: &SchemaRef) -> Result<RecordBatch> {
     let columns = from.fields().iter().zip(to.fields()).zip(batch.columns());
     let columns = columns.map(|((from, to), column)| array(column, from, to).map_err(|e| e.in_column(to.name())));
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
@@ -108,6 +110,22 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         }
         DataType::RunEndEncoded(_, runs) => array(&cast(values, runs.data_type())?, from, to),
         other if is_json(to) && !other.is_string() => text_array(from, values, Style::JSON, to.is_nullable()),
+        _ if *target == DataType::Utf8 && has_own_spelling(from, values.data_type()) => {
+            text_array(from, values, Style::PORTABLE_CELL, true)
+        }
+        DataType::Interval(IntervalUnit::MonthDayNano)
+            if *target == DataType::Int64
+                && let Some(Type::Interval(unit)) = declared_type(from).as_ref().map(Type::base) =>
+        {
+            Ok(Arc::new(Int64Array::from_unary(
+                values.as_primitive::<IntervalMonthDayNanoType>(),
+                |interval| match unit.span() {
+                    Span::Months(months) => i64::from(interval.months) / months,
+                    Span::Days(days) => i64::from(interval.days) / days,
+                    Span::Nanoseconds(nanoseconds) => interval.nanoseconds / nanoseconds,
+                },
+            )))
+        }
         DataType::FixedSizeBinary(PARQUET_INTERVAL_BYTES) if matches!(target, DataType::Interval(_)) => {
             Ok(Arc::new(IntervalMonthDayNanoArray::from_unary(values.as_fixed_size_binary(), parquet_interval)))
         }
@@ -134,6 +152,12 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         }
         _ => cast(values, target),
     }
+}
+
+/// Whether a cast to text would give the bytes or the number that store a value.
+fn has_own_spelling(field: &Field, stored: &DataType) -> bool {
+    let is_packed = |ty: Type| matches!(ty.base(), Type::Uuid | Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 32, .. });
+    matches!(stored, DataType::Interval(_)) || declared_type(field).is_some_and(is_packed)
 }
 
 fn name(field: &FieldRef) -> &String {

@@ -68,6 +68,22 @@ async fn a_profile_that_fixes_the_codec_still_gets_its_rows() {
 }
 
 #[tokio::test]
+async fn a_parameter_that_the_server_would_change_is_refused() {
+    let client = scratch().await.client;
+    for (ty, value) in [
+        ("UInt8", Parameter::from(256)),
+        ("Int32", Parameter::typed("4294967297")),
+        ("Array(Tuple(Int8))", [(-129,)].into()),
+        ("Decimal(9, 2)", "0.125".into()),
+        ("Date", Parameter::date(-1)),
+        ("DateTime64(3)", Parameter::instant(1)),
+    ] {
+        let error = client.query(format!("SELECT {{v:{ty}}}")).param("v", value).execute().await.unwrap_err();
+        assert_eq!(error.kind(), arrowhouse::ErrorKind::Value, "{ty}: {error}");
+    }
+}
+
+#[tokio::test]
 async fn parameters_of_every_shape_arrive_unchanged() {
     let client = scratch().await.client;
     let bytes: Vec<u8> = (0..=255).chain(*br"\N\\x41\'").collect();
@@ -87,6 +103,14 @@ async fn parameters_of_every_shape_arrive_unchanged() {
         ("Decimal(9, 2)", "1.25".into(), "'1.25'"),
         ("Array(Decimal(9, 2))", ["1.25"].into(), "['1.25']"),
         ("Map(UInt8, Nullable(Decimal(9, 2)))", BTreeMap::from([("1", "-0.5")]).into(), "map(1, '-0.5')"),
+        ("Array(UInt8)", (1, 2).into(), "[1, 2]"),
+        ("DateTime('Asia/Tokyo')", Parameter::instant(5_000_000_000), "5"),
+        ("DateTime('Asia/Tokyo')", Parameter::wall_clock(86_400_000_000_000), "'1970-01-02 00:00:00'"),
+        (
+            "Map(Date, Tuple(Int8))",
+            Parameter::map([(Parameter::date(1), Parameter::tuple([2.into()]))]),
+            "map(1, tuple(2))",
+        ),
         ("Tuple(String, Bool)", (5, "true").into(), "('5', true)"),
         ("Array(Date)", ["2026-01-02"].into(), "['2026-01-02']"),
         ("DateTime64(3, 'Asia/Tokyo')", "2026-01-02 03:04:05.678".into(), "'2026-01-02 03:04:05.678'"),

@@ -13,8 +13,6 @@ use crate::meter::{Meter, Verbosity, counted};
 use crate::reading::Reading;
 use crate::{Result, interrupt};
 
-const UNKNOWN_TABLE: i32 = 60;
-
 #[derive(Args)]
 #[command(after_help = "Examples:
   arrowhouse insert events 's3://lake/events/*.parquet' --create --order-by 'site, time'
@@ -95,9 +93,9 @@ impl Insert {
         let insert = insert.skip_unknown_columns(self.skip_unknown_columns).cast(self.cast);
         let insert = self.deduplication_token.iter().fold(insert, |insert, token| insert.deduplication_token(token));
         let options = self.reading.options().limits(*client.config().limits());
-        let options = match options.clone().for_insert(&insert).await {
-            Err(missing) if self.create && missing.code() == Some(UNKNOWN_TABLE) => options,
-            outcome => outcome?,
+        let options = match self.create {
+            true => options.for_insert_if_exists(&insert).await?,
+            false => options.for_insert(&insert).await?,
         };
         let opened = Input::open(&self.inputs, options).await;
         let input = opened.map_err(|error| format!("{error}\nNo rows were loaded."))?;

@@ -1,8 +1,6 @@
 //! The `arrowhouse` command.
 
 mod args;
-#[cfg(feature = "datafusion")]
-mod bare_names;
 #[cfg(feature = "ballista")]
 mod cluster;
 mod convert;

@@ -15,19 +15,7 @@ pub fn also_in(sql: &str) {
 pub fn hide(mut message: String) -> String {
     for argument in std::env::args_os().chain(SQL.get().map(Into::into)) {
         let argument = argument.to_string_lossy();
-        // In SQL, a URL or a password is a quoted piece of the argument.
-        let pieces: Vec<_> = argument.split('\'').collect();
-        for url in [&*argument].iter().chain(&pieces) {
-            message = Config::hide_secrets(&message, url);
-        }
-        let words: Vec<_> = pieces.iter().filter(|piece| !piece.trim().is_empty()).collect();
-        for pair in words.windows(2).filter(|pair| pair[0].split_whitespace().last().is_some_and(names_secret)) {
-            message = message.replace(&format!("'{}'", pair[1]), "'***'");
-        }
+        message = Config::hide_secrets_of_sql(&Config::hide_secrets(&message, &argument), &argument);
     }
     message
-}
-
-fn names_secret(name: &str) -> bool {
-    ["password", "passphrase", "secret"].iter().any(|word| name.to_lowercase().contains(word))
 }

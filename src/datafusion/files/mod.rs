@@ -8,8 +8,9 @@ mod table;
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema};
-use datafusion::catalog::{Session, TableProvider};
+use datafusion::catalog::{MemTable, Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
@@ -67,6 +68,13 @@ pub async fn file_table_with(
             Err(plain) => plain,
         },
     })
+}
+
+/// Batches in memory as a table, with the types that [`file_table`] gives.
+pub(super) fn memory_table(schema: &Schema, batches: &[RecordBatch]) -> Result<Arc<dyn TableProvider>> {
+    let types = sql_types::SqlTypes::new(schema)?;
+    let batches = batches.iter().map(|batch| types.convert(batch)).collect::<crate::Result<_>>()?;
+    Ok(Arc::new(MemTable::try_new(types.schema().clone(), vec![batches])?))
 }
 
 fn is_plain_parquet(file: &File) -> bool {

@@ -10,7 +10,8 @@ use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 
 use super::drafts::{Drafts, Series, remove_stale};
-use super::sorter::Sorter;
+use super::sorter::{Run, Sorter, Spill};
+use super::worker::Worker;
 use crate::error::bail;
 use crate::store::Location;
 use crate::store::folders::{self, Keys, Value};
@@ -57,13 +58,10 @@ impl Partitions<'_> {
         let stale: Vec<_> = earlier.into_iter().filter(|(values, _)| partitions.contains_key(values)).collect();
         let (spill, worker) = (Arc::new(Mutex::new(spill)), drafts.worker.clone());
         for (folder, runs) in folders.iter().zip(partitions.into_values()) {
-            let read = |run| {
-                let spill = spill.clone();
-                worker.run(move || spill.lock().unwrap_or_else(PoisonError::into_inner).read(run))
-            };
             drafts.new_folders.expect(&self.root.join(folder));
             let base = self.root.join(&format!("{folder}/part{}", self.extension));
-            drafts.fill(&Series { base, is_numbered: true }, schema.clone(), stream::iter(runs).then(read)).await?;
+            let rows = read_back(runs, spill.clone(), worker.clone());
+            drafts.fill(&Series { base, is_numbered: true }, schema.clone(), rows).await?;
             self.check_case(folder)?;
         }
         drafts.publish().await?;
@@ -137,4 +135,16 @@ impl Partitions<'_> {
         }
         Ok(files)
     }
+}
+
+/// Inside a method with a lifetime, these closures would keep the compiler from seeing that an export is `Send`.
+fn read_back(
+    runs: Vec<Run>,
+    spill: Arc<Mutex<Spill>>,
+    worker: Worker,
+) -> impl Stream<Item = Result<RecordBatch>> + Send {
+    stream::iter(runs).then(move |run| {
+        let (spill, worker) = (spill.clone(), worker.clone());
+        async move { worker.run(move || spill.lock().unwrap_or_else(PoisonError::into_inner).read(run)).await }
+    })
 }

@@ -114,6 +114,15 @@ impl FileOptions {
         Ok(self)
     }
 
+    /// Like [`for_insert`](Self::for_insert), but types are inferred if the table has yet to be created.
+    pub async fn for_insert_if_exists(self, insert: &Insert) -> Result<Self> {
+        const UNKNOWN_TABLE: i32 = 60;
+        match self.clone().for_insert(insert).await {
+            Err(missing) if missing.code() == Some(UNKNOWN_TABLE) => Ok(self),
+            outcome => outcome,
+        }
+    }
+
     #[cfg(feature = "datafusion")]
     pub(crate) fn in_sql(self) -> Self {
         Self { read: ReadOptions::default().for_sql(), target: None, for_sql: true, ..self }

@@ -12,6 +12,15 @@ use crate::support::{numbers, scratch, show};
 const FAILING: &str = "SELECT number, throwIf(number = 250000) FROM numbers(300000)";
 
 #[tokio::test]
+async fn an_export_and_an_import_can_be_tasks_of_their_own() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let (path, query) = (folder.path().join("a.parquet"), db.client.query("SELECT 1 AS n"));
+    assert_eq!(tokio::spawn(query.export(path.clone())).await.unwrap().unwrap().rows, 1);
+    db.client.query("CREATE TABLE t (n UInt8) ENGINE = Memory").execute().await.unwrap();
+    assert_eq!(tokio::spawn(db.client.insert("t").import(path)).await.unwrap().unwrap().rows, 1);
+}
+
+#[tokio::test]
 async fn a_failed_export_leaves_everything_as_it_was() {
     let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
     for name in ["a.native", "a-00001.native"] {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::timezone::Tz;
 use chrono::{DateTime, Offset, TimeZone};
@@ -132,8 +132,12 @@ fn changes(zone: &str, rules: Tz) -> Arc<[Change]> {
         }
         (before != after).then_some(Change { at: high, before, after })
     };
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    known.entry(zone.to_owned()).or_insert_with(|| LISTED_DAYS.filter_map(change_on).collect()).clone()
+    // Nobody waits for the lock: after a `fork`, the thread that holds it may be gone.
+    KNOWN.try_lock().ok().and_then(|known| known.get(zone).cloned()).unwrap_or_else(|| {
+        let found: Arc<[Change]> = LISTED_DAYS.filter_map(change_on).collect();
+        KNOWN.try_lock().iter_mut().for_each(|known| drop(known.insert(zone.to_owned(), found.clone())));
+        found
+    })
 }
 
 fn offset_at(rules: Tz, instant: i64) -> i64 {

@@ -1,7 +1,11 @@
 //! The values of `{name:Type}` placeholders.
 
+mod moment;
+mod range;
+
 use std::collections::{BTreeMap, HashMap};
 
+use self::moment::{Clock, Moment};
 use crate::error::bail;
 use crate::limits::Depth;
 use crate::types::Type;
@@ -27,6 +31,7 @@ enum Value {
     Number(String),
     Text(Vec<u8>),
     Typed(String),
+    Moment(Moment),
     Array(Vec<Parameter>),
     Tuple(Vec<Parameter>),
     Map(Vec<(Parameter, Parameter)>),
@@ -47,6 +52,31 @@ impl Parameter {
         Self(Value::Typed(text.into()))
     }
 
+    /// A point in time, as nanoseconds since 1970 in UTC. Digits that the placeholder's type lacks are an error.
+    pub fn instant(nanoseconds: i128) -> Self {
+        Self(Value::Moment(Moment { nanoseconds, clock: Clock::Utc }))
+    }
+
+    /// Like [`instant`](Self::instant), for a time on the clocks of the placeholder's zone.
+    pub fn wall_clock(nanoseconds: i128) -> Self {
+        Self(Value::Moment(Moment { nanoseconds, clock: Clock::Wall }))
+    }
+
+    /// A date, as days since 1970. Unlike a date's text, it is an error outside the range of the placeholder's type.
+    pub fn date(days: i32) -> Self {
+        Self(Value::Moment(Moment::of_day(days)))
+    }
+
+    /// A Tuple of any length.
+    pub fn tuple(elements: impl IntoIterator<Item = Self>) -> Self {
+        Self(Value::Tuple(elements.into_iter().collect()))
+    }
+
+    /// A Map with its entries in this order.
+    pub fn map(entries: impl IntoIterator<Item = (Self, Self)>) -> Self {
+        Self(Value::Map(entries.into_iter().collect()))
+    }
+
     /// The string literal for the Query packet. `declared` is the placeholder's type.
     pub(super) fn encode(&self, declared: Option<&str>) -> Result<String> {
         let ty = declared.and_then(|name| Type::parse(name, Depth::default()).ok());
@@ -61,8 +91,9 @@ impl Parameter {
             Value::Typed(text) => text.as_bytes(),
             Value::Text(bytes) => bytes,
             Value::Number(digits) => digits.as_bytes(),
-            _ if is_verbatim || ty.is_none() => return Ok(quote::string(&self.literal(ty.as_ref()))),
-            _ => &self.literal(ty.as_ref()).into_bytes(),
+            Value::Moment(moment) => &moment.text(ty.as_ref().map(Type::base))?.into_bytes(),
+            _ if is_verbatim || ty.is_none() => return Ok(quote::string(&self.literal(ty.as_ref())?)),
+            _ => &self.literal(ty.as_ref())?.into_bytes(),
         };
         if is_verbatim {
             return Ok(quote::bytes(text));
@@ -72,7 +103,7 @@ impl Parameter {
     }
 
     /// Inside a composite value the server wants quotes by the type, whichever way the value was given.
-    fn literal(&self, ty: Option<&Type>) -> String {
+    fn literal(&self, ty: Option<&Type>) -> Result<String> {
         let ty = ty.map(Type::base);
         let is_number = matches!(
             ty,
@@ -83,24 +114,32 @@ impl Parameter {
             _ => quote::bytes(bytes),
         };
         let item_type = if let Some(Type::Array(item) | Type::Map(item)) = ty { Some(&**item) } else { None };
-        let parts: Vec<_> = match &self.0 {
-            Value::Null => return "NULL".into(),
-            Value::Number(digits) if matches!(ty, Some(Type::String)) => return quote::string(digits),
-            Value::Number(digits) => return digits.clone(),
-            Value::Text(bytes) => return text(bytes),
-            Value::Typed(typed) => return text(typed.as_bytes()),
-            Value::Array(items) => items.iter().map(|item| item.literal(item_type)).collect(),
-            Value::Tuple(items) => items.iter().enumerate().map(|(at, item)| item.literal(element(ty, at))).collect(),
+        let joined = |parts: Result<Vec<String>>| parts.map(|parts| parts.join(","));
+        let is_tuple = match ty {
+            Some(Type::Array(_) | Type::Tuple(_)) => item_type.is_none(),
+            _ => matches!(self.0, Value::Tuple(_)),
+        };
+        Ok(match &self.0 {
+            Value::Null => "NULL".into(),
+            Value::Number(digits) if matches!(ty, Some(Type::String)) => quote::string(digits),
+            Value::Number(digits) => digits.clone(),
+            Value::Text(bytes) => text(bytes),
+            Value::Typed(typed) => text(typed.as_bytes()),
+            Value::Moment(moment) => quote::string(&moment.text(ty)?),
+            Value::Array(items) | Value::Tuple(items) if is_tuple => {
+                let parts = items.iter().enumerate().map(|(at, item)| item.literal(element(ty, at)));
+                format!("({})", joined(parts.collect())?)
+            }
+            Value::Array(items) | Value::Tuple(items) => {
+                format!("[{}]", joined(items.iter().map(|item| item.literal(item_type)).collect())?)
+            }
             Value::Map(entries) => {
                 let (keys, values) = (element(item_type, 0), element(item_type, 1));
-                entries.iter().map(|(key, value)| format!("{}:{}", key.literal(keys), value.literal(values))).collect()
+                let entry =
+                    |(key, value): &(Self, Self)| Ok(format!("{}:{}", key.literal(keys)?, value.literal(values)?));
+                format!("{{{}}}", joined(entries.iter().map(entry).collect())?)
             }
-        };
-        match self.0 {
-            Value::Array(_) => format!("[{}]", parts.join(",")),
-            Value::Tuple(_) => format!("({})", parts.join(",")),
-            _ => format!("{{{}}}", parts.join(",")),
-        }
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a table's name means in `arrowhouse sql` when it has no database.
+//! What a table's name means in a [`SqlSession`](super::SqlSession) when it has no database.
 
 use std::sync::Arc;
 
@@ -6,17 +6,17 @@ use async_trait::async_trait;
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider, TableProvider};
 use datafusion::common::Result;
 
-/// The command's own tables, in front of those of the URL's database.
+/// The session's own tables, in front of those of the URL's database.
 ///
 /// It lists only the former, since the database is a schema too, in which nothing is hidden.
 #[derive(Debug)]
-pub struct BareNames {
+pub(super) struct BareNames {
     local: MemorySchemaProvider,
     database: Arc<dyn SchemaProvider>,
 }
 
 impl BareNames {
-    pub fn new(database: Arc<dyn SchemaProvider>) -> Self {
+    pub(super) fn new(database: Arc<dyn SchemaProvider>) -> Self {
         Self { local: MemorySchemaProvider::new(), database }
     }
 }

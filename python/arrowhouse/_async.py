@@ -1,0 +1,192 @@
+"""The client for asyncio. Cancelling a task stops its work on the server too."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _calls, _native, _shapes
+from ._calls import Call
+from ._client import ClientBase
+from ._progress import Reporter
+from ._result import ResultBase
+from ._shapes import DtypeBackend, Shape
+from ._summaries import CopySummary, ExportSummary, InsertSummary, Summary, summary_of
+from ._table import TableBase
+from ._waiting import wait_async
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+    from typing_extensions import Self, Unpack
+
+    from ._options import CopyOptions, ExportOptions, Frame, InsertOptions, Path, QueryOptions, SqlOptions
+
+T = TypeVar("T")
+
+
+async def connect_async(url: str | None = None, **options: object) -> AsyncClient:
+    """As `connect`, for asyncio."""
+    return AsyncClient(await wait_async(_calls.connect(url, options)))
+
+
+async def _off_loop(work: Callable[[], T]) -> T:
+    """For conversions that can take long. A task that they start after a cancel is dropped, and so stopped."""
+    import asyncio
+
+    return await asyncio.to_thread(work)
+
+
+class AsyncReadable(abc.ABC):
+    """The ways to read a result or a table. Each is as the method of that name on `Result`."""
+
+    @abc.abstractmethod
+    async def _start_async(self) -> ResultBase: ...
+
+    async def to_arrow(self) -> pa.Table:
+        """All rows as a pyarrow Table."""
+        return await self._whole(_shapes.TABLE)
+
+    async def to_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> pd.DataFrame:
+        """All rows as a pandas DataFrame."""
+        return await self._whole(_shapes.pandas(dtype_backend))
+
+    async def to_polars(self) -> pl.DataFrame:
+        """All rows as a Polars DataFrame."""
+        return await self._whole(_shapes.POLARS)
+
+    async def rows(self) -> list[tuple[Any, ...]]:
+        """All rows as tuples of Python's own values."""
+        return await self._whole(_shapes.ROWS)
+
+    def __aiter__(self) -> AsyncIterator[pa.RecordBatch]:
+        """The rows a block at a time."""
+        return self._parts(_shapes.BATCH)
+
+    def iter_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> AsyncIterator[pd.DataFrame]:
+        """As `to_pandas`, a block at a time."""
+        return self._parts(_shapes.pandas(dtype_backend))
+
+    def iter_polars(self) -> AsyncIterator[pl.DataFrame]:
+        """As `to_polars`, a block at a time."""
+        return self._parts(_shapes.POLARS)
+
+    async def iter_rows(self) -> AsyncIterator[tuple[Any, ...]]:
+        """As `rows`, one at a time."""
+        async with contextlib.aclosing(self._parts(_shapes.ROWS)) as parts:
+            async for rows in parts:
+                for row in rows:
+                    yield row
+
+    async def export(self, path: Path, **options: Unpack[ExportOptions]) -> ExportSummary:
+        """Streams the rows into a file."""
+        result = await self._start_async()
+        with result._reporter as reporter:
+            return ExportSummary(**await wait_async(result._export(path, options), reporter))
+
+    async def _whole(self, shape: Shape[T]) -> T:
+        reader, result = shape.prepare(), await self._start_async()
+        with result._reporter as reporter:
+            batches = await wait_async(result._stream.collect(reader), reporter)
+        return await _off_loop(lambda: shape.convert(batches))
+
+    async def _parts(self, shape: Shape[T]) -> AsyncGenerator[T]:
+        reader, result = shape.prepare(), await self._start_async()
+        cursor = result._stream.cursor(reader)
+        try:
+            while (batches := await wait_async(cursor.next(), result._reporter)) is not None:
+                yield shape.convert(batches)
+        finally:
+            result.close()
+            result._reporter.finish()
+
+
+class AsyncResult(ResultBase, AsyncReadable):
+    """As `Result`, with methods to await."""
+
+    async def _start_async(self) -> ResultBase:
+        return self
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncTable(TableBase, AsyncReadable):
+    """As `Table`, with methods to await. `to_polars_lazy` blocks while it asks for the columns."""
+
+    async def _start_async(self) -> ResultBase:
+        return AsyncResult(await wait_async(self._scan()), Reporter())
+
+
+class AsyncClient(ClientBase):
+    """As `Client`, with methods to await. It belongs to no event loop, so several can share it."""
+
+    async def query(
+        self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[QueryOptions]
+    ) -> AsyncResult:
+        """Runs a query in ClickHouse's SQL, and returns once its first rows are there."""
+        call = Call(self._native, options)
+        return await self._result(call, lambda: call.query(sql, params), "tables" in options)
+
+    async def execute(
+        self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[QueryOptions]
+    ) -> Summary:
+        """As `query`, but runs the statement to its end and discards its rows."""
+        result = await self.query(sql, params, **options)
+        with result._reporter as reporter:
+            await wait_async(result._stream.drain(), reporter)
+        return summary_of(result._stream)
+
+    async def sql(
+        self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[SqlOptions]
+    ) -> AsyncResult:
+        """Runs DataFusion's SQL over the server's tables, frames and files."""
+        call = Call(self._native, options)
+        return await self._result(call, lambda: call.sql(sql, params), "tables" in options)
+
+    async def insert(
+        self, table: str, data: Frame | Path | Sequence[Path], **options: Unpack[InsertOptions]
+    ) -> InsertSummary:
+        """Inserts a frame or loads files."""
+        call = Call(self._native, options)
+        with call.reporter as reporter:
+            return InsertSummary(**await wait_async(await _off_loop(lambda: call.insert(table, data)), reporter))
+
+    def table(self, name: str, *, final: bool = False, settings: Mapping[str, object] | None = None) -> AsyncTable:
+        """A table or view. Nothing is read yet."""
+        return AsyncTable(self._native, name, final, settings)
+
+    async def copy(self, table: str, to: ClientBase, **options: Unpack[CopyOptions]) -> CopySummary:
+        """Copies a table to another client's server or database."""
+        call = Call(self._native, options)
+        with call.reporter as reporter:
+            return CopySummary(**await wait_async(call.copy(table, to._native), reporter))
+
+    async def session(self) -> AsyncClient:
+        """A client on one connection of its own."""
+        return AsyncClient(await wait_async(self._native.session()))
+
+    async def ping(self) -> None:
+        """Raises unless a server answers."""
+        await wait_async(self._native.ping())
+
+    async def close(self) -> None:
+        """Refuses further calls."""
+        self._native.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @staticmethod
+    async def _result(call: Call, start: Callable[[], _native.Task[_native.Stream]], has_frames: bool) -> AsyncResult:
+        task = await _off_loop(start) if has_frames else start()
+        return AsyncResult(await wait_async(task, call.reporter), call.reporter)

@@ -1,0 +1,136 @@
+"""The blocking client."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from . import _calls, _native
+from ._calls import Call
+from ._result import Result
+from ._summaries import CopySummary, InsertSummary, Summary, summary_of
+from ._table import Table
+from ._waiting import wait
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+    from ._options import CopyOptions, Frame, InsertOptions, Path, QueryOptions, SqlOptions
+
+
+def connect(url: str | None = None, **options: object) -> Client:
+    """Connects, so that a wrong host or password shows at once.
+
+    Args:
+        url: As `clickhouse://user:password@host:9000/database?option=value`. The default is `CLICKHOUSE_URL`.
+            `CLICKHOUSE_USER` and `CLICKHOUSE_PASSWORD` fill in what it leaves out.
+        **options: The URL's options, such as `password`, `database`, `secure`, `compression` or `pool_size`, and
+            `settings`, a mapping of ClickHouse's settings for every statement. They outrank the URL.
+    """
+    return Client(wait(_calls.connect(url, options)))
+
+
+class ClientBase:
+    """What a client can do without waiting."""
+
+    def __init__(self, native: _native.Client) -> None:
+        self._native = native
+
+    @property
+    def server_version(self) -> tuple[int, int, int]:
+        """As `(25, 8, 2)`."""
+        return self._native.server_version
+
+    def __repr__(self) -> str:
+        return f"<arrowhouse.{type(self).__name__} {self._native.address}{' (session)' * self._native.is_session}>"
+
+
+class Client(ClientBase):
+    """A pool of connections, from `connect`. Many threads can share it, and after a fork it connects anew.
+
+    No `SET`, `USE` or temporary table lasts from one statement to the next. A `session` keeps them. Every call
+    releases the GIL while it waits, stops at Ctrl-C, and takes `progress=True` for a progress bar.
+    """
+
+    def query(self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[QueryOptions]) -> Result:
+        """Runs a query in ClickHouse's SQL, and returns once its first rows are there.
+
+        Args:
+            sql: One statement, with placeholders such as `{day:Date}`.
+            params: The placeholders' values, which travel apart from the SQL.
+            **options: `settings`, `tables`, `query_id`, `quota_key`, `profile_events`, `progress`, and for the types
+                `strings`, `plain_dictionaries`, `widen_decimals` and `portable`.
+        """
+        call = Call(self._native, options)
+        return Result(wait(call.query(sql, params), call.reporter), call.reporter)
+
+    def execute(self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[QueryOptions]) -> Summary:
+        """As `query`, but runs the statement to its end and discards its rows."""
+        call = Call(self._native, options)
+        with call.reporter as reporter:
+            stream = wait(call.query(sql, params), reporter)
+            wait(stream.drain(), reporter)
+        return summary_of(stream)
+
+    def sql(self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[SqlOptions]) -> Result:
+        """Runs DataFusion's SQL over the server's tables, frames and files. What can run on the server does.
+
+        Args:
+            sql: Statements, of which the last gives the result. Its placeholders are written `$name`.
+            params: The placeholders' values.
+            **options: `tables` names further tables. A frame is held in memory, and a small one may be sent to the
+                server for a join unless `send_local_rows=False`. Also `settings`, `pushdown`, `progress`, and the
+                options of `insert` for text files.
+        """
+        call = Call(self._native, options)
+        return Result(wait(call.sql(sql, params), call.reporter), call.reporter)
+
+    def insert(
+        self, table: str, data: Frame | Path | Sequence[Path], **options: Unpack[InsertOptions]
+    ) -> InsertSummary:
+        """Inserts a frame or loads files. Columns match by name, and a value that does not fit is an error.
+
+        Args:
+            table: As `table` or `database.table`.
+            data: Anything with `__arrow_c_stream__`, which is read on another thread. Or files, folders and patterns,
+                local or in S3.
+            **options: `create`, with `engine`, `order_by` and `partition_by`. For safe repeats, `atomic`, `replace`
+                and `deduplication_token`. For values that do not fit, `truncate_time`, `null_as_default`,
+                `skip_unknown_columns` and `cast`. For files, `jobs`, `input_format`, `delimiter`, `header`,
+                `skip_rows`, `encoding`, `date_format`, `decimal_comma` and `column_types`. Also `settings`,
+                `query_id` and `progress`.
+        """
+        call = Call(self._native, options)
+        with call.reporter as reporter:
+            return InsertSummary(**wait(call.insert(table, data), reporter))
+
+    def table(self, name: str, *, final: bool = False, settings: Mapping[str, object] | None = None) -> Table:
+        """A table or view, as `table` or `database.table`. Nothing is read yet. `final` reads it as if merged."""
+        return Table(self._native, name, final, settings)
+
+    def copy(self, table: str, to: ClientBase, **options: Unpack[CopyOptions]) -> CopySummary:
+        """Copies a table to another client's server or database, a partition at a time. It is safe to repeat.
+
+        The options are `to_table`, `create`, `where`, `replace`, `skip_existing`, `append`, `jobs` and `progress`.
+        """
+        call = Call(self._native, options)
+        with call.reporter as reporter:
+            return CopySummary(**wait(call.copy(table, to._native), reporter))
+
+    def session(self) -> Client:
+        """A client on one connection of its own, on which settings, `USE` and temporary tables last."""
+        return Client(wait(self._native.session()))
+
+    def ping(self) -> None:
+        """Raises unless a server answers."""
+        wait(self._native.ping())
+
+    def close(self) -> None:
+        """Refuses further calls. The connections close once the results that are open have ended."""
+        self._native.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

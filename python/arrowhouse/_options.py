@@ -1,0 +1,115 @@
+"""The keyword arguments that the blocking and the asyncio client share. Only type checkers import this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+
+from ._progress import Progress
+
+
+class Frame(Protocol):
+    """A DataFrame of pandas or Polars, a pyarrow Table or reader, a DuckDB relation, a result, or the like."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None, /) -> object: ...
+
+
+Path: TypeAlias = str | PathLike[str]
+Replace: TypeAlias = Literal["partitions", "table"]
+
+
+class Watched(TypedDict, total=False):
+    progress: bool | Callable[[Progress], object]
+    """True draws a bar on stderr. A function is called about ten times a second, and at the end."""
+
+
+class StatementOptions(Watched, total=False):
+    settings: Mapping[str, object]
+    """ClickHouse's settings for this call."""
+
+
+class QueryOptions(StatementOptions, total=False):
+    tables: Mapping[str, Frame]
+    """Frames that travel along, as temporary tables that only this query sees."""
+    query_id: str
+    quota_key: str
+    profile_events: bool
+    """Collect the server's counters in the summary."""
+    strings: Literal["utf8", "view", "large", "binary"]
+    """The Arrow type of String. Only `binary` holds bytes that are not UTF-8."""
+    plain_dictionaries: bool
+    """Give LowCardinality and Enum as plain values instead of categories."""
+    widen_decimals: bool
+    portable: bool
+
+
+class TextOptions(TypedDict, total=False):
+    input_format: str
+    """For files whose names do not give it: csv, tsv, jsonl, native or arrow."""
+    delimiter: str
+    header: bool
+    skip_rows: int
+    encoding: str
+    date_format: str
+    """As `%d/%m/%Y` or `DD/MM/YYYY`."""
+    decimal_comma: bool
+    column_types: Mapping[str, str]
+    """ClickHouse's types, instead of inferred ones."""
+
+
+class SqlOptions(StatementOptions, TextOptions, total=False):
+    tables: Mapping[str, Frame | Path]
+    """Frames, tables from `table`, files, folders, patterns, or URLs such as `clickhouse://host/database/table`."""
+    pushdown: bool
+    """False fetches whole columns, and leaves all the work to DataFusion."""
+    send_local_rows: bool
+    """False keeps the rows and keys of local tables from travelling to a server for a join."""
+
+
+class InsertOptions(StatementOptions, TextOptions, total=False):
+    create: bool
+    """Create the table from the data's columns, unless it exists."""
+    engine: str
+    order_by: str
+    """The new table's sorting key, in ClickHouse's SQL."""
+    partition_by: str
+    atomic: bool
+    """Show no row until all have arrived."""
+    replace: Replace
+    """As `atomic`, and replace the partitions that the data has rows for, or the whole table."""
+    deduplication_token: str
+    truncate_time: bool
+    """Drop the fractions of a second that a column cannot hold."""
+    null_as_default: bool
+    """Store a column's default for a NULL that it cannot hold."""
+    skip_unknown_columns: bool
+    cast: bool
+    """Allow conversions that can lose something, such as Float64 to Float32 or text to a date."""
+    query_id: str
+    jobs: int
+    """How many files are loaded at once."""
+
+
+class ExportOptions(TypedDict, total=False):
+    format: str
+    """Instead of the extension's: parquet, arrow, feather, native, csv, tsv or jsonl."""
+    file_size: int
+    """Split into numbered files of about this many bytes."""
+    partition_by: Sequence[str]
+    """Write a Hive-style folder by these columns, and replace the partitions that have rows."""
+    header: bool
+    spreadsheet_safe: bool
+    """Put an apostrophe before text in a CSV that a spreadsheet would run as a formula."""
+
+
+class CopyOptions(Watched, total=False):
+    to_table: str
+    create: bool
+    """Create the target with the source's definition, unless it exists."""
+    where: str
+    """Copy only the rows that meet this condition, in ClickHouse's SQL."""
+    replace: Replace
+    skip_existing: bool
+    """Skip the partitions that have as many rows in the target, without comparing them."""
+    append: bool
+    """Add the rows whatever the target has."""
+    jobs: int

@@ -1,0 +1,149 @@
+"""A result that is read by blocking calls."""
+
+from __future__ import annotations
+
+import abc
+import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _native, _shapes
+from ._progress import Reporter
+from ._shapes import DtypeBackend, Shape
+from ._summaries import ExportSummary, Summary, summary_of
+from ._waiting import wait
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+    from typing_extensions import Self, Unpack
+
+    from ._options import ExportOptions, Path
+
+T = TypeVar("T")
+
+
+class ResultBase:
+    """What a result can do without waiting."""
+
+    def __init__(self, stream: _native.Stream, reporter: Reporter) -> None:
+        self._stream = stream
+        self._reporter = reporter
+
+    @property
+    def column_names(self) -> list[str]:
+        """Empty for a statement without a result."""
+        return self._stream.empty("arrow").names
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The schema of `to_arrow`. In a result of `query`, each field has its ClickHouse type as metadata."""
+        return _shapes.TABLE.convert(self._stream.empty(_shapes.TABLE.prepare())).schema
+
+    @property
+    def summary(self) -> Summary:
+        """What the server has reported so far. It is complete once the last row has been read."""
+        return summary_of(self._stream)
+
+    def close(self) -> None:
+        """Stops the query, as dropping the result does. A reader in another thread gets `CancelledError`."""
+        self._stream.close()
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        """The rows as a stream for any Arrow library, in types that pandas, Polars and DuckDB all read."""
+        return self._stream.capsule()
+
+    def __arrow_c_schema__(self) -> object:
+        return self._stream.empty("any").__arrow_c_schema__()
+
+    def __repr__(self) -> str:
+        return f"<arrowhouse.{type(self).__name__} ({', '.join(self.column_names)})>"
+
+    def _export(self, path: Path, options: Mapping[str, Any]) -> _native.Task[dict[str, Any]]:
+        if isinstance(column := options.get("partition_by"), str):
+            options = {**options, "partition_by": [column]}
+        return _native.export(self._stream, os.fspath(path), options)
+
+
+class Readable(abc.ABC):
+    """The ways to read a result or a table."""
+
+    @abc.abstractmethod
+    def _start(self) -> ResultBase: ...
+
+    def to_arrow(self) -> pa.Table:
+        """All rows as a pyarrow Table, without a copy."""
+        return self._whole(_shapes.TABLE)
+
+    def to_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> pd.DataFrame:
+        """All rows as a pandas DataFrame.
+
+        Columns stay in Arrow's memory, and LowCardinality and Enum are categories. `numpy_nullable` copies numbers
+        and times into NumPy's memory. Either way, an integer column with NULLs stays one of integers.
+        """
+        return self._whole(_shapes.pandas(dtype_backend))
+
+    def to_polars(self) -> pl.DataFrame:
+        """All rows as a Polars DataFrame. It does not need pyarrow."""
+        return self._whole(_shapes.POLARS)
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        """All rows as tuples of Python's own values. It needs no other library."""
+        return list(self.iter_rows())
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        """The rows a block at a time, in constant memory. Leaving the loop stops the query."""
+        return self._parts(_shapes.BATCH)
+
+    def iter_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> Iterator[pd.DataFrame]:
+        """As `to_pandas`, a block at a time."""
+        return self._parts(_shapes.pandas(dtype_backend))
+
+    def iter_polars(self) -> Iterator[pl.DataFrame]:
+        """As `to_polars`, a block at a time."""
+        return self._parts(_shapes.POLARS)
+
+    def iter_rows(self) -> Iterator[tuple[Any, ...]]:
+        """As `rows`, one at a time."""
+        for rows in self._parts(_shapes.ROWS):
+            yield from rows
+
+    def export(self, path: Path, **options: Unpack[ExportOptions]) -> ExportSummary:
+        """Streams the rows into a file, local or in S3, which appears whole or not at all.
+
+        The extension gives the format: `.parquet`, `.arrow`, `.native`, `.csv`, `.tsv` or `.jsonl`, the last four
+        also with a codec's such as `.gz`. The options are `format`, `file_size`, `partition_by`, `header` and
+        `spreadsheet_safe`.
+        """
+        result = self._start()
+        with result._reporter as reporter:
+            return ExportSummary(**wait(result._export(path, options), reporter))
+
+    def _whole(self, shape: Shape[T]) -> T:
+        reader, result = shape.prepare(), self._start()
+        with result._reporter as reporter:
+            return shape.convert(wait(result._stream.collect(reader), reporter))
+
+    def _parts(self, shape: Shape[T]) -> Iterator[T]:
+        reader, result = shape.prepare(), self._start()
+        cursor = result._stream.cursor(reader)
+        try:
+            while (batches := wait(cursor.next(), result._reporter)) is not None:
+                yield shape.convert(batches)
+        finally:
+            result.close()
+            result._reporter.finish()
+
+
+class Result(ResultBase, Readable):
+    """The rows of a running query. They can be read once, and end without an error only if they are whole."""
+
+    def _start(self) -> ResultBase:
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

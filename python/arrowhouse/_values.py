@@ -1,0 +1,174 @@
+"""The standard library's values, to and from the plain forms that the native module handles."""
+
+from __future__ import annotations
+
+import datetime as dt
+import enum
+import ipaddress
+import json as _json
+import os
+import sys
+import zoneinfo
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=dt.timezone.utc)
+_MICROSECOND = dt.timedelta(microseconds=1)
+_MONTHS_IN = {"IntervalMonth": 1, "IntervalQuarter": 3, "IntervalYear": 12}
+
+
+class NanoDatetime(dt.datetime):
+    """A datetime with three more digits in `nanosecond`. Comparisons and arithmetic ignore them."""
+
+    nanosecond = 0
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, nanosecond={self.nanosecond})"
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return (*super().__reduce_ex__(protocol), self.__dict__)
+
+
+class NanoTimedelta(dt.timedelta):
+    """A timedelta with three more digits in `nanoseconds`. Comparisons and arithmetic ignore them."""
+
+    nanoseconds = 0
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, nanoseconds={self.nanoseconds})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (*super().__reduce__(), self.__dict__)
+
+
+decimal = Decimal
+integer = int
+ipv4 = ipaddress.IPv4Address
+ipv6 = ipaddress.IPv6Address
+json = _json.loads
+
+
+def uuid(value: bytes) -> UUID:
+    return UUID(bytes=value)
+
+
+def int256(value: bytes) -> int:
+    return int.from_bytes(value, "little", signed=True)
+
+
+def uint256(value: bytes) -> int:
+    return int.from_bytes(value, "little")
+
+
+def date(days: int) -> dt.date:
+    return dt.date.fromordinal(_EPOCH.toordinal() + days)
+
+
+def datetimes(tick: int, zone_name: str | None = None) -> Callable[[int], dt.datetime]:
+    """The function from a count of ticks since 1970, each of `tick` nanoseconds, to a datetime."""
+    zone = _zone(zone_name) if zone_name else None
+
+    def make(ticks: int) -> dt.datetime:
+        microseconds, rest = divmod(ticks * tick, 1000)
+        span = dt.timedelta(0, 0, microseconds)
+        value = (_UTC_EPOCH + span).astimezone(zone) if zone else _EPOCH + span
+        if not rest:
+            return value
+        finer = NanoDatetime.combine(value.date(), value.timetz())
+        finer.nanosecond = rest
+        return finer
+
+    return make
+
+
+def _zone(name: str) -> dt.tzinfo | None:
+    if name == "UTC":
+        return dt.timezone.utc
+    return dt.datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else zoneinfo.ZoneInfo(name)
+
+
+def timedeltas(tick: int) -> Callable[[int], dt.timedelta]:
+    def make(ticks: int) -> dt.timedelta:
+        microseconds, rest = divmod(ticks * tick, 1000)
+        if not rest:
+            return dt.timedelta(0, 0, microseconds)
+        finer = NanoTimedelta(0, 0, microseconds)
+        finer.nanoseconds = rest
+        return finer
+
+    return make
+
+
+def times(tick: int) -> Callable[[int], dt.time]:
+    def make(ticks: int) -> dt.time:
+        if ticks * tick % 1000:
+            raise ValueError("a time of day has no nanoseconds; cast it to text")
+        return datetimes(tick)(ticks).time()
+
+    return make
+
+
+def interval(type_name: str, months: int, days: int, nanoseconds: int) -> object:
+    """A timedelta. Months have no fixed length, so they are a count of their unit, or stand beside the rest."""
+    if type_name in _MONTHS_IN:
+        return months // _MONTHS_IN[type_name]
+    rest = timedeltas(1)(days * 86_400 * 10**9 + nanoseconds)
+    return (months, rest) if months else rest
+
+
+def describe(value: Any) -> tuple[str, object]:
+    """A parameter's kind and its plain form. The kind is empty if it cannot be a parameter."""
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return "plain", None
+    match value:
+        case enum.Enum():
+            return "plain", value.value
+        case int():
+            return "plain", int(value)
+        case Decimal():
+            return "digits", format(value, "f")
+        case dt.datetime():
+            is_instant = value.utcoffset() is not None
+            span = dt.datetime.__sub__(value, _UTC_EPOCH if is_instant else _EPOCH)
+            nanoseconds = span // _MICROSECOND * 1000 + getattr(value, "nanosecond", 0)
+            return "instant" if is_instant else "wall clock", nanoseconds
+        case dt.date():
+            return "date", value.toordinal() - _EPOCH.toordinal()
+        case dt.timedelta():
+            return "plain", _clock_text(value)
+        case dt.time() | UUID() | ipaddress.IPv4Address() | ipaddress.IPv6Address() | os.PathLike():
+            return "plain", str(value)
+        case bytearray() | memoryview():
+            return "plain", bytes(value)
+        case Mapping():
+            return "plain", dict(value)
+        case Sequence() | Set() | Iterator():
+            return "plain", list(value)
+    return _describe_foreign(value)
+
+
+def _describe_foreign(value: Any) -> tuple[str, object]:
+    """The scalars, arrays and series of NumPy, pandas, Polars and pyarrow."""
+    if hasattr(value, "as_py"):
+        return "plain", value.as_py()
+    if getattr(value, "ndim", None) == 0:
+        # NumPy would give nanoseconds as a bare number.
+        if value.dtype.kind in "Mm" and isinstance(value.item(), int):
+            ticks = int(value.astype(f"{value.dtype.kind}8[ns]").item())
+            return ("wall clock", ticks) if value.dtype.kind == "M" else ("plain", timedeltas(1)(ticks))
+        return "plain", value.item()
+    is_column = hasattr(value, "dtype") or hasattr(value, "null_count") and not hasattr(value, "columns")
+    return ("plain", list(value)) if is_column else ("", None)
+
+
+def _clock_text(span: dt.timedelta) -> str:
+    """`-25:00:01.5`, as Time and Time64 are written."""
+    microseconds = (span.days * 86_400 + span.seconds) * 10**6 + span.microseconds
+    nanoseconds = microseconds * 1000 + getattr(span, "nanoseconds", 0)
+    seconds, fraction = divmod(abs(nanoseconds), 10**9)
+    text = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{fraction:09}"
+    return "-" * (nanoseconds < 0) + text.rstrip("0").rstrip(".")

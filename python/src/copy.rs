@@ -1,0 +1,43 @@
+//! Copies between servers.
+
+use arrowhouse::{CancelHandle, CopyTable};
+use pyo3::prelude::*;
+
+use crate::client::Client;
+use crate::error::Result;
+use crate::keywords::Keywords;
+use crate::meter::{Meter, Reading};
+use crate::summary::CopySummary;
+use crate::task::Task;
+
+#[pyfunction]
+pub fn copy(
+    py: Python<'_>,
+    source: &Client,
+    table: String,
+    to: &Client,
+    meter: Meter,
+    keywords: Keywords<'_>,
+) -> Result<Task> {
+    let (to_table, filter) = (keywords.take::<String>("to_table")?, keywords.take::<String>("where")?);
+    let (replace, jobs) = (keywords.parse("replace")?, keywords.take("jobs")?);
+    let switch = |name| Ok::<_, PyErr>(keywords.take(name)? == Some(true));
+    let (creates, skips, appends) = (switch("create")?, switch("skip_existing")?, switch("append")?);
+    keywords.refuse_rest("a copy")?;
+    let (from, to, cancel) = (source.get()?, to.get()?, CancelHandle::default());
+    Task::spawn_tidy(py, Some(cancel.clone()), async move {
+        let copy = from.await?.copy_table(table, &to.await?).create(creates).skip_existing(skips).append(appends);
+        let copy = filter.into_iter().fold(to_table.into_iter().fold(copy, CopyTable::target_table), CopyTable::filter);
+        let copy = jobs.into_iter().fold(replace.into_iter().fold(copy, CopyTable::replace), CopyTable::concurrency);
+        let copy = copy.cancel_with(&cancel).on_progress(move |now| {
+            meter.set(Reading { rows: now.rows, total_rows: now.total_rows, ..Reading::default() });
+        });
+        let summary = copy.execute().await?;
+        Ok(CopySummary {
+            rows: summary.rows,
+            partitions: summary.partitions,
+            skipped_partitions: summary.skipped_partitions,
+            omitted_settings: summary.omitted_settings,
+        })
+    })
+}

@@ -1,0 +1,194 @@
+//! A result on its way to Python.
+//!
+//! A task on the runtime owns the query and stays a batch ahead of the reader. It ends when the reader is gone.
+
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+
+use arrowhouse::ErrorKind;
+use arrowhouse::arrow::array::RecordBatch;
+use arrowhouse::arrow::datatypes::SchemaRef;
+use arrowhouse::frames::{Adapter, Audience};
+use futures::stream::{self, BoxStream, Fuse};
+use futures::{StreamExt, TryStreamExt};
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+use crate::capsule::{self, Batches};
+use crate::error::{Failure, Result, failure, usage};
+use crate::process::Owned;
+use crate::summary::Summary;
+use crate::task::{Task, lock};
+
+/// The end is a message too, so that a reader can tell it from a task that was stopped.
+type Item = Result<Option<RecordBatch>>;
+
+/// Stops the query when it is dropped.
+struct Pump(AbortHandle);
+
+impl Drop for Pump {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// The batches of a result, which end without an error only if it is whole.
+pub struct Source {
+    pub schema: SchemaRef,
+    pub batches: BoxStream<'static, Result<RecordBatch>>,
+}
+
+/// The compiler cannot show that a future is `Send` if it is generic over a `BoxStream` itself.
+impl futures::Stream for Source {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.batches.poll_next_unpin(cx)
+    }
+}
+
+impl Source {
+    pub async fn collect(self) -> Result<Batches> {
+        Ok(Batches::new(self.schema, self.batches.try_collect().await?))
+    }
+
+    /// The batches and then one without rows, which names the columns even if there is no other.
+    pub fn never_empty(self) -> BoxStream<'static, Result<RecordBatch>> {
+        self.batches.chain(stream::iter([Ok(RecordBatch::new_empty(self.schema))])).boxed()
+    }
+}
+
+struct Inner {
+    unread: Mutex<Option<(mpsc::Receiver<Item>, Pump)>>,
+    pump: AbortHandle,
+    summary: Arc<Mutex<arrowhouse::Summary>>,
+}
+
+#[pyclass(frozen, module = "arrowhouse._native")]
+pub struct Stream {
+    schema: SchemaRef,
+    inner: Owned<Inner>,
+}
+
+impl Stream {
+    /// Call it on the runtime.
+    pub fn start<S, E>(
+        schema: SchemaRef,
+        mut batches: S,
+        summary_of: impl Fn(&S) -> arrowhouse::Summary + Send + 'static,
+    ) -> Self
+    where
+        S: futures::Stream<Item = Result<RecordBatch, E>> + Unpin + Send + 'static,
+        E: Into<Failure>,
+    {
+        let ((sender, receiver), summary) = (mpsc::channel(1), Arc::new(Mutex::new(summary_of(&batches))));
+        let latest = summary.clone();
+        let pumping = async move {
+            loop {
+                let item: Item = batches.try_next().await.map_err(Into::into);
+                *lock(&latest) = summary_of(&batches);
+                if !matches!(item, Ok(Some(_))) {
+                    drop(batches);
+                    return drop(sender.send(item).await);
+                }
+                drop(sender.send(item).await);
+            }
+        };
+        let pump = tokio::spawn(pumping).abort_handle();
+        let unread = Mutex::new(Some((receiver, Pump(pump.clone()))));
+        Self { schema, inner: Owned::new(Inner { unread, pump, summary }) }
+    }
+
+    /// The batches, for the one reader that a result has.
+    pub fn take(&self, audience: Audience) -> Result<Source> {
+        let unread = lock(&self.inner.get()?.unread).take();
+        let unread = unread.ok_or_else(|| usage("this result has been read or closed; run its query again"))?;
+        let batches = stream::try_unfold(unread, async |(mut receiver, pump)| {
+            let stopped = || failure(ErrorKind::Cancelled, "the result was closed before its end");
+            Ok::<_, Failure>(receiver.recv().await.ok_or_else(stopped)??.map(|batch| (batch, (receiver, pump))))
+        });
+        let adapter = Adapter::new(self.schema.clone(), audience);
+        Ok(Source { schema: adapter.schema(), batches: batches.map(move |batch| Ok(adapter.adapt(&batch?)?)).boxed() })
+    }
+}
+
+fn audience(name: &str) -> Audience {
+    match name {
+        "any" => Audience::Any,
+        "pandas" => Audience::Pandas,
+        "polars" => Audience::Polars,
+        _ => Audience::Arrow,
+    }
+}
+
+#[pymethods]
+impl Stream {
+    /// No rows, in the types of an audience.
+    fn empty(&self, reader: &str) -> Batches {
+        Batches::new(Adapter::new(self.schema.clone(), audience(reader)).schema(), Vec::new())
+    }
+
+    /// The columns whose type an audience gets changed.
+    fn adapted_columns(&self, reader: &str) -> Vec<String> {
+        let adapted = Adapter::new(self.schema.clone(), audience(reader)).schema();
+        let pairs = self.schema.fields().iter().zip(adapted.fields());
+        pairs.filter(|(from, to)| from != to).map(|(from, _)| from.name().clone()).collect()
+    }
+
+    fn collect(&self, py: Python<'_>, reader: &str) -> Result<Task> {
+        Task::spawn(py, self.take(audience(reader))?.collect())
+    }
+
+    /// Reads to the end, and keeps nothing.
+    fn drain(&self, py: Python<'_>) -> Result<Task> {
+        Task::spawn(py, self.take(Audience::Arrow)?.batches.try_for_each(async |_| Ok(())))
+    }
+
+    fn cursor(&self, reader: &str) -> Result<Cursor> {
+        Ok(Cursor::new(self.take(audience(reader))?))
+    }
+
+    fn capsule<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyCapsule>> {
+        let source = self.take(Audience::Any)?;
+        capsule::of_cursor(py, source.schema.clone(), Cursor::new(source))
+    }
+
+    fn summary(&self) -> Result<Summary> {
+        Ok(lock(&self.inner.get()?.summary).clone().into())
+    }
+
+    fn close(&self) {
+        if let Ok(inner) = self.inner.get() {
+            inner.pump.abort();
+            lock(&inner.unread).take();
+        }
+    }
+}
+
+/// Reads a result a batch at a time.
+#[pyclass(frozen, module = "arrowhouse._native")]
+pub struct Cursor(Owned<Arc<tokio::sync::Mutex<Option<Fuse<Source>>>>>);
+
+impl Cursor {
+    fn new(source: Source) -> Self {
+        Self(Owned::new(Arc::new(Some(source.fuse()).into())))
+    }
+}
+
+#[pymethods]
+impl Cursor {
+    /// A task that fails or is stopped takes the batches with it, so that no later one sees a false end.
+    pub fn next(&self, py: Python<'_>) -> Result<Task> {
+        let slot = self.0.get()?.clone();
+        Task::spawn(py, async move {
+            let mut slot = slot.lock().await;
+            let mut batches = slot.take().ok_or_else(|| usage("this result has broken off"))?;
+            let batch = batches.try_next().await?;
+            *slot = Some(batches);
+            Ok(batch.map(|batch| Batches::new(batch.schema(), vec![batch])))
+        })
+    }
+}

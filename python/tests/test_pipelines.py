@@ -1,0 +1,106 @@
+import datetime as dt
+
+import arrowhouse
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+COLUMNS = {"n": [1, 2, 3], "s": ["a", None, "c"]}
+ROWS = [(1, "a"), (2, None), (3, "c")]
+
+
+def stored(db, table="t"):
+    return db.query(f"SELECT * FROM {table} ORDER BY n").rows()
+
+
+def failing_reader():
+    def batches():
+        yield pa.record_batch(COLUMNS)
+        raise RuntimeError("the source broke")
+
+    return pa.RecordBatchReader.from_batches(pa.table(COLUMNS).schema, batches())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pa.table,
+        pa.record_batch,
+        pl.DataFrame,
+        pl.LazyFrame,
+        lambda columns: pl.DataFrame(columns, {"n": pl.Int128, "s": pl.Categorical}),
+        lambda columns: pd.DataFrame(columns).iloc[[2, 0, 1]],
+        lambda columns: pd.DataFrame(columns).set_index("n"),
+        lambda columns: pd.DataFrame(columns).set_index("n", drop=False),
+        lambda columns: duckdb.from_arrow(pa.table(columns)),
+    ],
+)
+def test_any_frame_makes_a_table(each_db, make):
+    assert each_db.insert("t", make(COLUMNS), create=True, order_by="n").rows == 3
+    assert stored(each_db) == ROWS
+
+
+def test_large_and_empty_frames(db):
+    db.insert("t", pa.table(COLUMNS).slice(0, 0), create=True)
+    assert stored(db) == []
+    seen = []
+    db.insert("t", pl.select(n=pl.int_range(300_000), s=pl.int_range(300_000).cast(str)), progress=seen.append)
+    assert db.query("SELECT uniqExact(n), countIf(s = toString(n)) FROM t").rows() == [(300_000, 300_000)]
+    assert seen[-1].fraction == 1
+
+
+def test_slices_and_columns_of_nulls(db):
+    frame = pl.DataFrame({"n": [0, 1, 2], "none": None, "pair": [{"a": n, "b": [n]} for n in range(3)]})
+    for part in (frame[1:2], frame.to_arrow()[2:]):
+        db.insert("t", part, create=True)
+    assert stored(db) == frame[1:].rows()
+
+
+def test_a_refusal_names_the_row_and_what_may_be_stored(db):
+    db.execute("CREATE TABLE t (n UInt16) ENGINE = MergeTree ORDER BY n")
+    with pytest.raises(arrowhouse.DataError, match="column `n`, row 199999") as refused:
+        db.insert("t", pa.table({"n": [0] * 199_999 + [-1]}))
+    assert (refused.value.row, refused.value.may_have_taken_effect) == (199_999, True)
+    with pytest.raises(TypeError, match="no frame"):
+        db.insert("t", [(1,)])
+    with pytest.raises(arrowhouse.UsageError, match="create=True"):
+        db.insert("t", pa.table({"n": [1]}), order_by="n")
+
+
+def test_a_replace_keeps_the_rows_if_its_source_fails(db):
+    db.insert("t", pa.table(COLUMNS), create=True)
+    with pytest.raises(arrowhouse.DataError, match="the source broke"):
+        db.insert("t", failing_reader(), replace="table")
+    with pytest.raises(arrowhouse.ServerError) as failed:
+        db.insert("t", db.query("SELECT throwIf(number = 200000) AS n FROM numbers(300000)"), replace="table")
+    assert (failed.value.code, failed.value.may_have_taken_effect, stored(db)) == (395, False, ROWS)
+    db.insert("t", pa.table({"n": [9]}), replace="table")
+    assert stored(db) == [(9, None)]
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv.gz", "a.jsonl", "a.native"])
+def test_an_export_loads_back(db, tmp_path, name):
+    db.insert("t", pa.table(COLUMNS), create=True)
+    assert db.query("SELECT * FROM t").export(tmp_path / name).rows == 3
+    assert len(db.insert("back", tmp_path / name, create=True).files) == 1
+    assert stored(db, "back") == ROWS
+
+
+def test_options_for_files(db, tmp_path):
+    (tmp_path / "a.txt").write_text("1,5;01/07/2026\n")
+    text = {"input_format": "csv", "header": False, "delimiter": ";", "decimal_comma": True, "date_format": "%d/%m/%Y"}
+    db.insert("t", [tmp_path / "a.txt"], create=True, column_types={"c1": "Float32"}, **text)
+    assert db.query("SELECT * FROM t").rows() == [(1.5, dt.date(2026, 7, 1))]
+    db.table("t").export(tmp_path / "lake", partition_by="c2")
+    assert [path.name for path in (tmp_path / "lake").iterdir()] == ["c2=2026-07-01"]
+    with pytest.raises(arrowhouse.Error, match="missing.csv"):
+        db.insert("t", tmp_path / "missing.csv")
+
+
+def test_a_copy_can_be_repeated(db):
+    db.insert("t", pa.table(COLUMNS), create=True, partition_by="n")
+    assert db.copy("t", db, to_table="u", create=True, where="n > 1").rows == 2
+    again = db.copy("t", db, to_table="u")
+    assert (again.rows, again.skipped_partitions, stored(db, "u")) == (1, 2, ROWS)

@@ -1,0 +1,173 @@
+//! SQL over one server and some further tables.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use datafusion::catalog::CatalogProvider;
+use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err};
+use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
+
+use super::bare_names::BareNames;
+use super::files::memory_table;
+use super::{TableOptions, file_table_with, register_store, set_up};
+use crate::Client;
+use crate::error::error;
+use crate::store::FileOptions;
+
+const CATALOG: &str = "datafusion";
+const SCHEMA: &str = "public";
+
+/// A DataFusion session as the command's `sql` verb has it, for a few statements.
+///
+/// A bare name is a table that was added, or else one of the client's database. The server's other databases, its
+/// functions and the table function `clickhouse` are there too.
+///
+/// ```no_run
+/// use arrowhouse::datafusion::{SqlSession, TableOptions, parse_sql};
+///
+/// # async fn example(client: arrowhouse::Client) -> Result<(), arrowhouse::BoxError> {
+/// let session = SqlSession::open(Default::default(), Some(&client), TableOptions::default()).await?;
+/// session.add_location("users", "users.parquet", Default::default()).await?;
+/// let statements = parse_sql("SELECT count(*) FROM events JOIN users USING (id)")?;
+/// session.run(statements, Default::default()).await?.show().await?;
+/// # Ok(())
+/// # }
+/// ```
+pub struct SqlSession {
+    context: SessionContext,
+    client: Option<Client>,
+    options: TableOptions,
+}
+
+impl SqlSession {
+    /// Without a client there are only the tables that are added.
+    pub async fn open(config: SessionConfig, client: Option<&Client>, options: TableOptions) -> Result<Self> {
+        let config = config.with_default_catalog_and_schema(CATALOG, SCHEMA).with_information_schema(true);
+        let context = SessionContext::new_with_config(config);
+        set_up(&context);
+        if let Some(client) = client {
+            let catalog = client.catalog_with(options.clone()).await?;
+            // The schema of bare names must not hide a database.
+            let mut schema = SCHEMA.to_owned();
+            while catalog.schema_names().contains(&schema) {
+                schema.push('_');
+            }
+            let database = catalog.schema(catalog.database());
+            let database = database.ok_or_else(|| plan_datafusion_err!("the URL's database is missing"))?;
+            catalog.register_schema(&schema, Arc::new(BareNames::new(database)))?;
+            context.state_ref().write().config_mut().options_mut().catalog.default_schema = schema;
+            context.register_catalog(CATALOG, catalog);
+            context.register_udtf("clickhouse", client.table_function_with(options.clone()));
+        }
+        Ok(Self { context, client: client.cloned(), options })
+    }
+
+    /// DataFusion's own session.
+    pub fn context(&self) -> &SessionContext {
+        &self.context
+    }
+
+    /// Adds a file, a folder, a pattern, or a table such as `clickhouse://host/database/table`.
+    pub async fn add_location(&self, name: &str, location: &str, options: FileOptions) -> Result<()> {
+        let scheme = location.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).unwrap_or_default();
+        if !matches!(&*scheme, "tcp" | "arrowhouse") && !scheme.starts_with("clickhouse") {
+            let table = file_table_with(&self.context.state(), location, options).await?;
+            return self.context.register_table(name, table).map(drop);
+        }
+        let mut table = CreateExternalTable::builder(name, location, "CLICKHOUSE", DFSchema::empty().into()).build();
+        self.pass_options(&mut table);
+        let plan = LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table.into()));
+        self.context.execute_logical_plan(plan).await.map(drop)
+    }
+
+    /// Adds batches. Columns get the types that a ClickHouse table's would, so a UUID is text.
+    pub fn add_batches(&self, name: &str, schema: &Schema, batches: &[RecordBatch]) -> Result<()> {
+        self.context.register_table(name, memory_table(schema, batches)?).map(drop)
+    }
+
+    /// Runs all statements but the last, and plans that one. Only the last can be a query.
+    ///
+    /// `parameters` are the values of its `$name` placeholders.
+    pub async fn run(
+        &self,
+        statements: impl IntoIterator<Item = Statement>,
+        parameters: HashMap<String, ScalarValue>,
+    ) -> Result<DataFrame> {
+        let mut statements: Vec<_> = statements.into_iter().collect();
+        let last = statements.pop().ok_or_else(|| error!(Usage, "there is no statement"))?;
+        for statement in statements {
+            self.prepare(statement, false).await?.collect().await?;
+        }
+        let frame = self.prepare(last, true).await?;
+        if parameters.is_empty() { Ok(frame) } else { frame.with_param_values(parameters) }
+    }
+
+    /// Refuses a statement whose effect or result would be lost without a word.
+    async fn prepare(&self, statement: Statement, is_last: bool) -> Result<DataFrame> {
+        let refuse = |cause: &str| Err(error!(Usage, "{cause}").into());
+        let mut plan = self.plan(statement).await?;
+        match &mut plan {
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_) | DdlStatement::CreateView(_)) if is_last => {
+                return refuse(
+                    "such a table or view lasts only for these statements: follow it with `;` and one that uses it, \
+                     or create it on the server with `arrowhouse query` or a client's `query`",
+                );
+            }
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) if is_on_server(table) => {
+                self.pass_options(table)
+            }
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => {
+                table.locations.iter().try_for_each(|place| register_store(&self.context.state(), place))?;
+            }
+            LogicalPlan::Copy(copy) => register_store(&self.context.state(), &copy.output_url)?,
+            LogicalPlan::Ddl(DdlStatement::CreateView(_)) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => {}
+            LogicalPlan::Ddl(_) => {
+                return refuse(
+                    "`sql` cannot create or drop anything on the server: use `arrowhouse query` or a client's `query`",
+                );
+            }
+            _ if !is_last => return refuse("only the last statement can be a query, since there is one result"),
+            _ => {}
+        }
+        self.context.execute_logical_plan(plan).await
+    }
+
+    /// Listing the server's functions costs a round trip, which most statements can do without. DataFusion has no
+    /// kind of error for an unknown function, so any failure is a reason to try.
+    async fn plan(&self, statement: Statement) -> Result<LogicalPlan> {
+        let plan = self.context.state().statement_to_plan(statement.clone()).await;
+        if let (Err(_), Some(client)) = (&plan, &self.client)
+            && client.add_functions(&self.context).await.is_ok()
+        {
+            return self.context.state().statement_to_plan(statement).await;
+        }
+        plan
+    }
+
+    fn pass_options(&self, table: &mut CreateExternalTable) {
+        let TableOptions { pushdown, sends_local_rows, insert_connections, .. } = self.options;
+        if !pushdown {
+            table.options.insert("format.pushdown".into(), "false".into());
+        }
+        if !sends_local_rows {
+            table.options.insert("format.send_local_rows".into(), "false".into());
+        }
+        if insert_connections.get() > 1 {
+            table.options.insert("format.insert_connections".into(), insert_connections.to_string());
+        }
+    }
+}
+
+impl std::fmt::Debug for SqlSession {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SqlSession").field("client", &self.client).finish_non_exhaustive()
+    }
+}
+
+fn is_on_server(table: &CreateExternalTable) -> bool {
+    table.file_type.eq_ignore_ascii_case("CLICKHOUSE")
+}
