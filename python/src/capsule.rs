@@ -4,11 +4,11 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use arrowhouse::ErrorKind;
-use arrowhouse::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrowhouse::arrow::array::{RecordBatch, RecordBatchIterator};
 use arrowhouse::arrow::datatypes::SchemaRef;
 use arrowhouse::arrow::error::ArrowError;
 use arrowhouse::arrow::ffi::FFI_ArrowSchema;
-use arrowhouse::arrow::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrowhouse::arrow::ffi_stream::FFI_ArrowArrayStream;
 use arrowhouse::frames::Audience;
 use futures::{StreamExt, stream};
 use pyo3::prelude::*;
@@ -16,6 +16,7 @@ use pyo3::types::{PyCapsule, PyList};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Failure, Result, failure};
+use crate::foreign::ForeignStream;
 use crate::rows;
 use crate::stream::{Cursor, Source, Stream};
 
@@ -109,12 +110,12 @@ pub fn import(data: &Bound<'_, PyAny>) -> Result<Source> {
     let pointer = data.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(STREAM))?;
     // SAFETY: a capsule of this name holds a stream. Moving it out leaves a released one behind.
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
-    let reader = data.py().detach(|| ArrowArrayStreamReader::try_new(stream))?;
-    let schema = reader.schema();
+    // SAFETY: its producer keeps the interface's rules.
+    let reader = data.py().detach(|| unsafe { ForeignStream::new(stream) })?;
+    let schema = reader.schema.clone();
     // The producer may block, or wait for the GIL.
     let batches = stream::try_unfold(reader, async |mut reader| {
-        let read = spawn_blocking(move || Ok::<_, ArrowError>(reader.next().transpose()?.map(|batch| (batch, reader))));
-        Ok::<_, Failure>(read.await??)
+        spawn_blocking(move || Ok::<_, Failure>(reader.read()?.map(|batch| (batch, reader)))).await?
     });
     Ok(Source { schema, batches: batches.boxed() })
 }

@@ -109,7 +109,8 @@ impl<'py> Maker<'py> {
                 plain(D::List(item.clone()))
             }
             (D::Map(..), _) => self.maps(array),
-            (D::Struct(_), _) => self.structs(array, declared.starts_with("Point")),
+            // A Point is that tuple, though its fields are called `x` and `y`.
+            (D::Struct(_), _) => self.structs(array, declared == "Tuple(Float64, Float64)"),
             (D::Union(fields, _), _) => self.union(fields, array),
             (other, _) => Err(failure(ErrorKind::Unsupported, other)),
         }
@@ -158,9 +159,9 @@ impl<'py> Maker<'py> {
     }
 
     /// A dict if the elements have names, and else a tuple.
-    fn structs(&self, array: &ArrayRef, is_point: bool) -> Result<Values<'py>> {
+    fn structs(&self, array: &ArrayRef, is_unnamed: bool) -> Result<Values<'py>> {
         let (structs, names) = (array.as_struct(), array.as_struct().column_names());
-        let is_tuple = is_point || names.iter().zip(1..).all(|(name, number): (_, u32)| *name == number.to_string());
+        let is_tuple = is_unnamed || names.iter().zip(1..).all(|(name, number): (_, u32)| *name == number.to_string());
         let children = self.children(structs)?;
         self.each(array, |row| match is_tuple {
             true => Ok(PyTuple::new(self.py, children.iter().map(|child| &child[row]))?.into_any()),

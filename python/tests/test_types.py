@@ -111,7 +111,9 @@ def test_a_frame_that_was_read_inserts_back_equal(each_db, read):
 @pytest.mark.parametrize("read", [arrowhouse.Result.to_pandas, arrowhouse.Result.to_polars])
 def test_a_table_made_from_a_frame_reads_as_that_frame(db, read):
     fill(db)
-    frame = read(db.query("SELECT * FROM t ORDER BY id"))
+    # Polars has no bytes of a fixed length, so those would come back as text.
+    fixed = [case[0] for case in CASES].index("FixedString(2)")
+    frame = read(db.query(f"SELECT * EXCEPT c{fixed} FROM t ORDER BY id"))
     db.insert("made", frame, create=True, order_by="id")
     again = read(db.query("SELECT * FROM made ORDER BY id"))
     assert pa.table(again).to_pylist() == pa.table(frame).to_pylist()
@@ -161,9 +163,9 @@ def test_rows_lose_nothing(db, sql, value):
 
 
 def test_times_that_a_datetime_cannot_hold(db):
-    [(fine,)] = pickle.loads(pickle.dumps(db.query("SELECT fromUnixTimestamp64Nano(-1, 'UTC')").rows()))
+    [(fine,)] = pickle.loads(pickle.dumps(db.query("SELECT fromUnixTimestamp64Nano(-1000000001, 'UTC')").rows()))
     assert (fine.year, fine.microsecond, fine.nanosecond) == (1969, 999_999, 999)
-    assert db.query("SELECT toUnixTimestamp64Nano({t:DateTime64(9)})", {"t": fine}).rows() == [(-1,)]
+    assert db.query("SELECT toUnixTimestamp64Nano({t:DateTime64(9)})", {"t": fine}).rows() == [(-1_000_000_001,)]
     with pytest.raises(arrowhouse.DataError, match="column `far`"):
         db.query("SELECT toDateTime64('0000-06-01', 0, 'UTC') AS far").rows()
 
@@ -194,7 +196,7 @@ def test_the_values_of_rows_are_parameters(each_db):
         ("Decimal(9, 8)", Decimal("1E-8"), "0.00000001"),
         ("DateTime('Asia/Tokyo')", dt.datetime(2026, 1, 1), "2026-01-01 00:00:00"),
         ("DateTime('Asia/Tokyo')", dt.datetime(1970, 1, 1, 0, 0, 5, tzinfo=UTC), "1970-01-01 09:00:05"),
-        ("DateTime64(3, 'UTC')", dt.datetime(1969, 12, 31, 23, 59, 59, 5000, UTC), "1969-12-31 23:59:59.005"),
+        ("DateTime64(3, 'UTC')", dt.datetime(1969, 12, 31, 23, 59, 58, 5000, UTC), "1969-12-31 23:59:58.005"),
         ("DateTime64(3, 'UTC')", dt.datetime(1900, 1, 1, 0, 0, 1, 5000, UTC), "1900-01-01 00:00:01.005"),
         ("DateTime64(3, 'UTC')", dt.datetime(1970, 1, 1, 0, 0, 1, 5000, UTC), "1970-01-01 00:00:01.005"),
         ("DateTime64(3, 'UTC')", dt.datetime(2299, 1, 1, tzinfo=UTC), "2299-01-01 00:00:00.000"),
@@ -219,6 +221,8 @@ def test_parameters_as_people_pass_them(each_db, name, value, text):
         ("Array(DateTime64(3))", [dt.datetime(2026, 1, 1, microsecond=1)], "lose digits"),
         ("Date", dt.datetime(2026, 1, 1, 1), "time of day"),
         ("DateTime", dt.datetime(1969, 1, 1, tzinfo=UTC), "range"),
+        ("DateTime64(3)", dt.datetime(1969, 12, 31, 23, 59, 59, 5000, UTC), "last second"),
+        ("Tuple(a Int8)", {"a": 1, "b": 2}, "names"),
         ("DateTime", dt.datetime(1960, 1, 1), "range"),
         ("Date", dt.date(2200, 1, 1), "range"),
         ("Array(Date)", [dt.date(1969, 1, 1)], "range"),

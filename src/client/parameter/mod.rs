@@ -72,7 +72,7 @@ impl Parameter {
         Self(Value::Tuple(elements.into_iter().collect()))
     }
 
-    /// A Map with its entries in this order.
+    /// A Map with its entries in this order, or a Tuple by the names of its elements.
     pub fn map(entries: impl IntoIterator<Item = (Self, Self)>) -> Self {
         Self(Value::Map(entries.into_iter().collect()))
     }
@@ -100,6 +100,16 @@ impl Parameter {
         }
         let escaped = quote::bytes(text);
         Ok(quote::string(&escaped[1..escaped.len() - 1]))
+    }
+
+    /// A map from the names of a Tuple's elements, as that tuple.
+    fn by_position(&self, tuple: &Type) -> Result<Self> {
+        let entries = if let Value::Map(entries) = &self.0 { &entries[..] } else { &[] };
+        let named = |at| entries.iter().find(|(key, _)| *key == Self::bytes(&*tuple.element_name(at)));
+        match (0..tuple.elements().len()).map(named).collect::<Option<Vec<_>>>() {
+            Some(found) if found.len() == entries.len() => Ok(Self::tuple(found.into_iter().map(|(_, it)| it.clone()))),
+            _ => bail!(Value, "the keys are not the names of {tuple}"),
+        }
     }
 
     /// Inside a composite value the server wants quotes by the type, whichever way the value was given.
@@ -133,6 +143,7 @@ impl Parameter {
             Value::Array(items) | Value::Tuple(items) => {
                 format!("[{}]", joined(items.iter().map(|item| item.literal(item_type)).collect())?)
             }
+            Value::Map(_) if let Some(tuple @ Type::Tuple(_)) = ty => self.by_position(tuple)?.literal(ty)?,
             Value::Map(entries) => {
                 let (keys, values) = (element(item_type, 0), element(item_type, 1));
                 let entry =

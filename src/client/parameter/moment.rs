@@ -47,6 +47,9 @@ impl Moment {
             }
             // The server takes a shorter number for a year.
             (Some(Type::DateTime(_)), Clock::Utc) => format!("{:010}", self.nanoseconds / SECOND),
+            (Some(Type::DateTime64(..)), Clock::Utc) if (1 - SECOND..0).contains(&self.nanoseconds) => {
+                bail!(Value, "the server misreads an instant in the last second of 1969; give it without a zone")
+            }
             (Some(Type::DateTime64(..)), Clock::Utc) => {
                 let (sign, size) = (if self.nanoseconds < 0 { "-" } else { "" }, self.nanoseconds.abs());
                 format!("{sign}{:010}.{:09}", size / SECOND, size % SECOND)

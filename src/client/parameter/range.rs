@@ -34,6 +34,7 @@ impl Parameter {
                 key.check(element(Some(entry), 0), server)?;
                 value.check(element(Some(entry), 1), server)
             }),
+            (Value::Map(_), Type::Tuple(_)) => self.by_position(ty)?.check(Some(ty), server),
             _ => Ok(()),
         }
     }
@@ -45,8 +46,11 @@ fn check_number(text: &str, ty: &Type, server: &Encoder) -> Result<()> {
         return Ok(());
     }
     let plain = Spelling { decimal_comma: Some(false), ..Spelling::default() };
+    let is_whole = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     match plain.parse(ty, text, &server.session, &mut Vec::new()) {
-        Err(Misfit::OutOfRange) => bail!(Value, "the number lies outside the range of {ty}"),
+        Err(misfit) if misfit == Misfit::OutOfRange || is_whole => {
+            bail!(Value, "the number lies outside the range of {ty}")
+        }
         Err(Misfit::LosesDigits) if matches!(ty, Type::Decimal { .. }) => bail!(Value, "{ty} would lose digits"),
         _ => Ok(()),
     }
