@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import io
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import polars as pl
 
@@ -79,8 +80,9 @@ class Filter:
             case {"Boolean": {"IsIn": {"nulls_equal": False}}}, [inner, items]:
                 operand, dtype = self._operand(inner)
                 listed = _literal(items)
-                if isinstance(listed.dtype, pl.List) and not dtype.is_float() and 0 < len(listed[0]) <= _MOST_LISTED:
-                    return f"({operand} IN ({', '.join(map(self._param, _values(listed[0], dtype)))}))"
+                values = _values(listed[0], dtype) if isinstance(listed.dtype, pl.List) and listed.count() == 1 else []
+                if 0 < len(values) <= _MOST_LISTED and not dtype.is_float() and not any(map(_has_fraction, values)):
+                    return f"({operand} IN ({', '.join(map(self._param, values))}))"
             case {"StringExpr": str(test)}, [inner, part] if test in _TEXT_TESTS:
                 return self._text_test(_TEXT_TESTS[test], inner, part)
             case {"StringExpr": {"Contains": {"literal": True}}}, [inner, part]:
@@ -100,8 +102,23 @@ class Filter:
     def _comparison(self, left: Node, operator: str, right: Node) -> str:
         operand, dtype = self._operand(left)
         value = _only(_values(_literal(right), dtype))
-        if not isinstance(value, float):
-            return f"({operand} {operator} {self._param(value)})"
+        if isinstance(value, float):
+            return self._float_comparison(operand, operator, value)
+        if _has_fraction(value) and not (isinstance(dtype, pl.Datetime) and dtype.time_unit == "ns"):
+            return self._time_comparison(operand, operator, value)
+        return f"({operand} {operator} {self._param(value)})"
+
+    def _time_comparison(self, operand: str, operator: str, value: dt.datetime) -> str:
+        """DataFusion cuts a time down to the unit of the column, which only `>` and `<=` survive."""
+        value = value.astimezone(dt.timezone.utc)
+        if value.year < 1970:
+            raise _StaysLocal
+        before, at = self._param(value - dt.timedelta(microseconds=1)), self._param(value)
+        if operator in ("=", "<>"):
+            return f"({'NOT ' * (operator == '<>')}({operand} > {before} AND {operand} <= {at}))"
+        return f"({operand} {'>' if '>' in operator else '<='} {before if operator in ('<', '>=') else at})"
+
+    def _float_comparison(self, operand: str, operator: str, value: float) -> str:
         if math.isnan(value):
             raise _StaysLocal
         # In Polars the two zeros are equal, and a NaN of either sign is greater than any number.
@@ -139,7 +156,7 @@ def _values(literals: pl.Series, dtype: pl.DataType) -> list[object]:
     """Python's values, if both engines compare them with a column of `dtype` as they are."""
     own = literals.dtype
     if isinstance(own, pl.Datetime):
-        is_alike = own == dtype and not (literals.dt.nanosecond() % 1000).any()
+        is_alike = own == dtype and bool((literals.dt.nanosecond() % 1000 == 0).all())
         is_alike = is_alike and bool(literals.dt.year().is_between(2, 9998).all())
     elif own == pl.Date:
         is_alike = own == dtype and bool(literals.dt.year().is_between(1, 9999).all())
@@ -152,6 +169,10 @@ def _values(literals: pl.Series, dtype: pl.DataType) -> list[object]:
     if not is_alike or literals.has_nulls():
         raise _StaysLocal
     return literals.to_list()
+
+
+def _has_fraction(value: object) -> TypeGuard[dt.datetime]:
+    return isinstance(value, dt.datetime) and value.microsecond > 0
 
 
 def _only(values: list[object]) -> object:

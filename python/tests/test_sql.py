@@ -1,4 +1,5 @@
 import datetime as dt
+import operator
 import uuid
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -77,6 +78,8 @@ def test_errors_of_sql(db):
     assert "ann:***@" in str(wrong.value)
 
 
+START = dt.datetime(2026, 1, 1, 9, tzinfo=TOKYO)
+COMPARISONS = [operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt]
 PUSHED = [
     col("id") == 7,
     (col("id") > 990) | (col("id") <= 3),
@@ -89,13 +92,12 @@ PUSHED = [
     col("e") < "m",
     col("m") >= Decimal("10.125"),
     col("m") < 3,
-    col("t") < dt.datetime(2026, 1, 1, 9, 0, 0, 500_000, TOKYO),
+    *[test(col("t"), at) for test in COMPARISONS for at in (START, START.replace(microsecond=500_000))],
     col("t").dt.year() == 2027,
     col("t").dt.date() == dt.date(2026, 1, 2),
     col("d") > dt.date(2026, 6, 1),
     col("b"),
-    *[test for n in (0.0, 1.5) for test in (col("f") > n, col("f") >= n, col("f") < n, col("f") <= n, col("f") == n)],
-    col("f") != 0,
+    *[test(col("f"), n) for test in COMPARISONS for n in (0.0, 1.5)],
 ]
 LOCAL = [
     col("wide") < "2",

@@ -167,7 +167,7 @@ def test_times_that_a_datetime_cannot_hold(db):
     assert (fine.year, fine.microsecond, fine.nanosecond) == (1969, 999_999, 999)
     assert db.query("SELECT toUnixTimestamp64Nano({t:DateTime64(9)})", {"t": fine}).rows() == [(-1_000_000_001,)]
     with pytest.raises(arrowhouse.DataError, match="column `far`"):
-        db.query("SELECT toDateTime64('0000-06-01', 0, 'UTC') AS far").rows()
+        db.query("SELECT reinterpret(toInt64(-62160000000), 'DateTime64(0)') AS far").rows()
 
 
 def test_the_values_of_rows_are_parameters(each_db):

@@ -132,6 +132,10 @@ impl Parameter {
         Ok(match &self.0 {
             Value::Null => "NULL".into(),
             Value::Number(digits) if matches!(ty, Some(Type::String)) => quote::string(digits),
+            // Older releases take no digit for a Bool here.
+            Value::Number(digit) if ty == Some(&Type::Bool) && matches!(&**digit, "0" | "1") => {
+                (digit == "1").to_string()
+            }
             Value::Number(digits) => digits.clone(),
             Value::Text(bytes) => text(bytes),
             Value::Typed(typed) => text(typed.as_bytes()),
