@@ -19,8 +19,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-import data
 import duckdb
+
+import data
 from answers import Answer, difference
 from server import local_server
 

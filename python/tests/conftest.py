@@ -2,8 +2,9 @@ import contextlib
 import time
 import uuid
 
-import arrowhouse
 import pytest
+
+import arrowhouse
 
 RELEASES = {"newest": None, "25.8": "25.8", "24.8": "24.8"}
 

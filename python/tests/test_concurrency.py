@@ -5,9 +5,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import arrowhouse
 import polars as pl
 import pytest
+
+import arrowhouse
 
 NO_ROWS_YET = "SELECT sum(number) FROM system.numbers"
 STALLS = "SELECT number FROM system.numbers WHERE sleep(0.01) OR number < 2 SETTINGS max_block_size = 1"

@@ -1,11 +1,12 @@
 import datetime as dt
 
-import arrowhouse
 import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+
+import arrowhouse
 
 COLUMNS = {"n": [1, 2, 3], "s": ["a", None, "c"]}
 ROWS = [(1, "a"), (2, None), (3, "c")]

@@ -3,11 +3,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import arrowhouse
 import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
+
+import arrowhouse
 
 ENDLESS = "SELECT number FROM system.numbers"
 BREAKS = "SELECT throwIf(number = 500000, 'broke') AS n FROM numbers(1000000)"

@@ -4,12 +4,13 @@ import uuid
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-import arrowhouse
 import pandas as pd
 import polars as pl
 import pytest
 from polars import col
 from polars.testing import assert_frame_equal
+
+import arrowhouse
 
 TOKYO = ZoneInfo("Asia/Tokyo")
 EVENTS = """

@@ -6,13 +6,14 @@ from ipaddress import IPv4Address, IPv6Address
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-import arrowhouse
 import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+
+import arrowhouse
 
 UTC = dt.timezone.utc
 ID = UUID("00112233-4455-6677-8899-aabbccddeeff")
