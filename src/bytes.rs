@@ -142,6 +142,22 @@ impl Put for Vec<u8> {
     }
 }
 
+/// Short pieces are copied as this many bytes, which takes no call and no branch on their length.
+pub(crate) const STRIDE: usize = 16;
+
+/// Appends the first `len` of `bytes`.
+#[inline(always)]
+pub(crate) fn put_first(bytes: &[u8], len: usize, out: &mut Vec<u8>) {
+    match bytes.first_chunk::<STRIDE>() {
+        Some(stride) if len <= STRIDE => {
+            let end = out.len() + len;
+            out.extend_from_slice(stride);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&bytes[..len]),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -65,27 +65,42 @@ pub(crate) fn pack_bits(bytes: &[u8], set_if_nonzero: bool) -> BooleanBuffer {
     let mut bits = Pooled::of::<u32>(groups.len() + 1);
     let words = bits.values_mut::<u32>();
     for (word, group) in words.iter_mut().zip(groups) {
-        *word = zero_bytes(group) ^ flip;
+        *word = equal_bytes(group, 0) ^ flip;
     }
-    words[groups.len()] = zero_bytes(&last) ^ flip;
+    words[groups.len()] = equal_bytes(&last, 0) ^ flip;
     BooleanBuffer::new(bits.freeze(), 0, bytes.len())
+}
+
+/// A bit for each byte that is one of `wanted`.
+#[inline(always)]
+pub(crate) fn bits_of<const N: usize>(group: &[u8; 32], wanted: [u8; N]) -> u32 {
+    wanted.into_iter().fold(0, |bits, byte| bits | equal_bytes(group, byte))
+}
+
+/// The first byte that is one of two. It is mostly near, where a call to `memchr` would cost more than the search.
+#[inline(always)]
+pub(crate) fn find(bytes: &[u8], [one, other]: [u8; 2]) -> Option<usize> {
+    match bytes.first_chunk().map(|group| bits_of(group, [one, other])) {
+        Some(bits @ 1..) => Some(bits.trailing_zeros() as usize),
+        _ => memchr::memchr2(one, other, bytes),
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn zero_bytes(group: &[u8; 32]) -> u32 {
-    use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_setzero_si128};
+fn equal_bytes(group: &[u8; 32], wanted: u8) -> u32 {
+    use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_set1_epi8};
     // SAFETY: every x86-64 has SSE2, and each unaligned load reads 16 bytes of `group`.
     let half = |half: &[u8]| unsafe {
-        _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(half.as_ptr().cast()), _mm_setzero_si128())) as u32
+        _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(half.as_ptr().cast()), _mm_set1_epi8(wanted as i8))) as u32
     };
     half(&group[..16]) | half(&group[16..]) << 16
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
-fn zero_bytes(group: &[u8; 32]) -> u32 {
-    group.iter().enumerate().fold(0, |bits, (i, byte)| bits | u32::from(*byte == 0) << i)
+fn equal_bytes(group: &[u8; 32], wanted: u8) -> u32 {
+    group.iter().enumerate().fold(0, |bits, (i, byte)| bits | u32::from(*byte == wanted) << i)
 }
 
 /// The inverse of [`pack_bits`]: a byte per row, which is 1 where `bit == one_if_set`.

@@ -1,18 +1,41 @@
 //! Any value as JSON text, with the content that the server would print.
 
-use arrow::buffer::NullBuffer;
-
 use super::{binary, scalar};
 use crate::Result;
-use crate::bytes::{Cursor, Put};
-use crate::limits::{Budget, Depth};
-use crate::native::column::{Column, Dynamic, Json, Strings, StringsBuilder};
-use crate::types::{JsonType, Type, Zone};
+use crate::bytes::{Cursor, Put, STRIDE, put_first};
+use crate::limits::Depth;
+use crate::types::{Type, Zone};
+
+#[inline(always)]
+fn needs_escape(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+}
+
+/// Without an early exit the compiler vectorises the search.
+#[inline(always)]
+fn is_plain(text: &[u8; STRIDE]) -> bool {
+    text.iter().fold(0, |found, byte| found | u8::from(needs_escape(*byte))) == 0
+}
+
+/// Like [`write_string`], for the first `len` of `bytes`. Those after them let a short string be taken in one step.
+#[inline(always)]
+pub(crate) fn write_first(bytes: &[u8], len: usize, out: &mut Vec<u8>) {
+    let is_plain = match bytes.first_chunk() {
+        Some(stride) if len <= STRIDE => is_plain(stride),
+        _ => bytes.get(..len.next_multiple_of(STRIDE)).is_some_and(|all| all.as_chunks().0.iter().all(is_plain)),
+    };
+    if !is_plain {
+        return write_string(&bytes[..len], out);
+    }
+    out.push(b'"');
+    put_first(bytes, len, out);
+    out.push(b'"');
+}
 
 /// Appends a JSON string. Bytes that are not UTF-8 pass through, for the caller to judge.
 pub(crate) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    while let Some(at) = text.iter().position(|byte| matches!(byte, ..0x20 | b'"' | b'\\')) {
+    while let Some(at) = text.iter().position(|byte| needs_escape(*byte)) {
         out.put(&text[..at]);
         match text[at] {
             b'\n' => out.put(b"\\n"),
@@ -37,112 +60,7 @@ pub(crate) struct JsonText<'a> {
     pub escaped_dots: bool,
 }
 
-/// Where a path of a JSON column has its values.
-enum Source<'a> {
-    Typed(&'a Type, &'a Column),
-    Dynamic(&'a Dynamic),
-}
-
-struct Path<'a> {
-    name: &'a [u8],
-    source: Source<'a>,
-    /// The text of its key as last written, which most rows repeat.
-    key: Vec<u8>,
-    /// The open objects before and after that text.
-    parents: [Option<&'a [u8]>; 2],
-}
-
 impl JsonText<'_> {
-    /// The text of every row. What `mask` hides is arbitrary, so it is not looked at.
-    pub(crate) fn column(
-        self,
-        ty: &Type,
-        column: &Column,
-        mask: Option<&NullBuffer>,
-        budget: &mut Budget,
-    ) -> Result<Strings> {
-        let mut paths = match (ty.storage(), column) {
-            (Type::Json(_), Column::Strings(texts)) => return Ok(texts.clone()),
-            (Type::Json(ty), Column::Json(json)) => Some((sorted_paths(ty, json), json)),
-            _ => None,
-        };
-        let (mut texts, mut scratch) = (StringsBuilder::new(column.len()), Vec::new());
-        for row in 0..column.len() {
-            let start = texts.bytes.len();
-            match &mut paths {
-                _ if mask.is_some_and(|mask| mask.is_null(row)) => texts.bytes.put(b"{}"),
-                Some((paths, json)) => self.object(paths, json, row, &mut scratch, &mut texts.bytes)?,
-                None => self.row(ty, column, row, &mut scratch, &mut texts.bytes)?,
-            }
-            budget.charge(texts.bytes.len() - start + 8, 1)?;
-            texts.end_value();
-        }
-        Ok(texts.finish())
-    }
-
-    fn row(self, ty: &Type, column: &Column, row: usize, scratch: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
-        match (ty.storage(), column) {
-            (scalar, Column::Fixed(fixed)) if scalar.width().is_some() => self.scalar(scalar, fixed.value(row), out)?,
-            (Type::String, Column::Strings(strings)) => write_string(strings.value(row), out),
-            (Type::Json(_), Column::Strings(texts)) => out.put(texts.value(row)),
-            (Type::Array(inner), Column::Array(offsets, values)) => {
-                joined(*b"[]", offsets.range(row), out, |value, out| self.row(inner, values, value, scratch, out))?;
-            }
-            (Type::Nullable(_), Column::Nullable(nulls, _)) if nulls.is_null(row) => out.put(b"null"),
-            (Type::Nullable(inner), Column::Nullable(_, values)) => self.row(inner, values, row, scratch, out)?,
-            (_, Column::Dynamic(dynamic)) => self.dynamic(dynamic, row, scratch, out)?,
-            _ => {
-                scratch.clear();
-                binary::write(ty, column, row, self.session, scratch)?;
-                self.value(ty, &mut Cursor::new(scratch), out)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn dynamic(self, dynamic: &Dynamic, row: usize, scratch: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
-        if let Some((member, position)) = dynamic.variant.locate(row)
-            && let Some(ty) = &dynamic.types[member]
-        {
-            return self.row(ty, &dynamic.variant.members[member], position, scratch, out);
-        }
-        scratch.clear();
-        binary::write_dynamic(dynamic, row, self.session, scratch)?;
-        self.value(&Type::DYNAMIC, &mut Cursor::new(scratch), out)
-    }
-
-    /// Merges the row's shared paths into the column's own, which are sorted once per block.
-    fn object<'a>(
-        self,
-        paths: &mut [Path<'a>],
-        json: &'a Json,
-        row: usize,
-        scratch: &mut Vec<u8>,
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
-        let mut object = Object::open(self.escaped_dots, out);
-        let mut shared = json.shared_ends.range(row).map(|i| (json.shared_paths.value(i), i)).peekable();
-        let mut own = paths.iter_mut().filter(|path| match path.source {
-            Source::Typed(..) => true,
-            Source::Dynamic(dynamic) => dynamic.variant.locate(row).is_some(),
-        });
-        loop {
-            let next = own.next();
-            while let Some((path, i)) = shared.next_if(|(path, _)| next.as_ref().is_none_or(|own| *path < own.name)) {
-                object.key(path, out);
-                self.value(&Type::DYNAMIC, &mut Cursor::new(json.shared_values.value(i)), out)?;
-            }
-            let Some(path) = next else { break };
-            object.remembered_key(path, out);
-            match path.source {
-                Source::Typed(ty, column) => self.row(ty, column, row, scratch, out)?,
-                Source::Dynamic(dynamic) => self.dynamic(dynamic, row, scratch, out)?,
-            }
-        }
-        object.close(out);
-        Ok(())
-    }
-
     /// Appends the text of the binary value that `bytes` starts with.
     pub(crate) fn value(self, ty: &Type, bytes: &mut Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
         let ty = ty.storage();
@@ -183,7 +101,7 @@ impl JsonText<'_> {
             }
             Type::Dynamic { .. } => inside.value(&Type::read_binary(bytes, self.depth)?, bytes, out)?,
             Type::Json(json) => {
-                let mut object = Object::open(self.escaped_dots, out);
+                let mut object = Object::after(None, self.escaped_dots, out);
                 for path in binary::read_paths(json, bytes, self.depth)? {
                     object.key(path.name, out);
                     let ty = path.typed.map_or(&Type::DYNAMIC, |typed| &json.typed_paths[typed].1);
@@ -196,7 +114,7 @@ impl JsonText<'_> {
         Ok(())
     }
 
-    fn scalar(self, ty: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    pub(super) fn scalar(self, ty: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         match ty {
             Type::Nothing => out.put(b"null"),
@@ -223,18 +141,8 @@ impl JsonText<'_> {
     }
 }
 
-fn sorted_paths<'a>(ty: &'a JsonType, json: &'a Json) -> Vec<Path<'a>> {
-    let typed =
-        ty.typed_paths.iter().zip(&json.typed).map(|((path, ty), column)| (path.as_bytes(), Source::Typed(ty, column)));
-    let dynamic =
-        json.dynamic_paths.iter().zip(&json.dynamic).map(|(path, column)| (&path[..], Source::Dynamic(column)));
-    let path = |(name, source)| Path { name, source, key: Vec::new(), parents: [None; 2] };
-    let mut paths: Vec<_> = typed.chain(dynamic).map(path).collect();
-    paths.sort_by_key(|path| path.name);
-    paths
-}
-
-fn joined<T>(
+#[inline(always)]
+pub(super) fn joined<T>(
     [open, close]: [u8; 2],
     items: impl IntoIterator<Item = T>,
     out: &mut Vec<u8>,
@@ -242,7 +150,9 @@ fn joined<T>(
 ) -> Result<()> {
     out.push(open);
     for (i, item) in items.into_iter().enumerate() {
-        out.extend((i > 0).then_some(b','));
+        if i > 0 {
+            out.push(b',');
+        }
         write(item, out)?;
     }
     out.push(close);
@@ -250,20 +160,20 @@ fn joined<T>(
 }
 
 /// Turns sorted, dotted paths into nested objects.
-struct Object<'a> {
+pub(super) struct Object<'a> {
     /// The last path up to its last dot: each dot is an object that is still open.
     parents: Option<&'a [u8]>,
     escaped_dots: bool,
 }
 
 impl<'a> Object<'a> {
-    fn open(escaped_dots: bool, out: &mut Vec<u8>) -> Self {
-        out.push(b'{');
-        Self { parents: None, escaped_dots }
+    /// Goes on after the value of `path`, or else opens the object.
+    pub(super) fn after(path: Option<&'a [u8]>, escaped_dots: bool, out: &mut Vec<u8>) -> Self {
+        out.extend(path.is_none().then_some(b'{'));
+        Self { parents: path.map(|path| &path[..up_to_last_dot(path)]), escaped_dots }
     }
 
-    fn key(&mut self, path: &'a [u8], out: &mut Vec<u8>) {
-        let up_to_last_dot = |path: &[u8]| path.iter().rposition(|byte| *byte == b'.').map_or(0, |dot| dot + 1);
+    pub(super) fn key(&mut self, path: &'a [u8], out: &mut Vec<u8>) {
         let mut kept = 0;
         if let Some(parents) = self.parents {
             kept = up_to_last_dot(&path[..parents.iter().zip(path).take_while(|(a, b)| a == b).count()]);
@@ -281,22 +191,14 @@ impl<'a> Object<'a> {
         self.parents = Some(&path[..up_to_last_dot(path)]);
     }
 
-    #[inline]
-    fn remembered_key(&mut self, path: &mut Path<'a>, out: &mut Vec<u8>) {
-        if path.key.is_empty() || path.parents[0] != self.parents {
-            path.key.clear();
-            path.parents[0] = self.parents;
-            self.key(path.name, &mut path.key);
-            path.parents[1] = self.parents;
-        }
-        self.parents = path.parents[1];
-        out.put(&path.key);
-    }
-
-    fn close(self, out: &mut Vec<u8>) {
+    pub(super) fn close(self, out: &mut Vec<u8>) {
         close_each(self.parents.unwrap_or_default(), out);
         out.push(b'}');
     }
+}
+
+fn up_to_last_dot(path: &[u8]) -> usize {
+    path.iter().rposition(|byte| *byte == b'.').map_or(0, |dot| dot + 1)
 }
 
 fn close_each(parents: &[u8], out: &mut Vec<u8>) {

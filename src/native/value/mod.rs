@@ -3,8 +3,10 @@
 //! Dynamic and JSON columns keep their rarer types in the binary form, and reach Arrow as JSON text.
 
 pub(crate) mod binary;
+pub(crate) mod digits;
 pub(crate) mod gather;
 pub(crate) mod json_parse;
+mod json_rows;
 pub(crate) mod json_text;
 pub(crate) mod scalar;
 #[cfg_attr(not(feature = "store"), allow(dead_code, unused_imports, reason = "files use the rest"))]

@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use arrow::datatypes::i256;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Timelike};
 
+use super::digits::{write_float, write_signed, write_unsigned};
 use crate::Result;
 use crate::bytes::{Put, array};
 use crate::error::error;
@@ -70,10 +71,8 @@ pub(crate) fn write_text(ty: &Type, bytes: &[u8], session: &Zone, out: &mut Vec<
     let number = |signed| i64::from_le_bytes(extend(bytes, signed));
     match ty {
         Type::Bool => out.put(if bytes[0] == 0 { b"false" } else { b"true" }),
-        Type::Int { bytes: ..=8, signed: true } | Type::Interval(_) => {
-            out.put(itoa::Buffer::new().format(number(true)).as_bytes())
-        }
-        Type::Int { bytes: ..=8, .. } => out.put(itoa::Buffer::new().format(number(false) as u64).as_bytes()),
+        Type::Int { bytes: ..=8, signed: true } | Type::Interval(_) => write_signed(number(true), out),
+        Type::Int { bytes: ..=8, .. } => write_unsigned(number(false) as u64, out),
         Type::Int { signed, .. } => write_wide(extend(bytes, *signed), *signed, 0, out),
         Type::Decimal { scale, .. } => write_wide(extend(bytes, true), true, usize::from(*scale), out),
         Type::BFloat16 => write_float(f32::from_le_bytes([0, 0, bytes[0], bytes[1]]), out),
@@ -117,12 +116,6 @@ pub(crate) fn write_text(ty: &Type, bytes: &[u8], session: &Zone, out: &mut Vec<
         _ => return Err(mismatch(ty)),
     }
     Ok(())
-}
-
-/// Whole floats keep their `.0`, so that they are floats again when parsed.
-fn write_float<F: ryu::Float + Into<f64> + Copy>(value: F, out: &mut Vec<u8>) {
-    let mut buffer = ryu::Buffer::new();
-    out.put(if value.into().is_nan() { "nan" } else { buffer.format(value) }.as_bytes());
 }
 
 fn write_wide(bytes: [u8; 32], signed: bool, scale: usize, out: &mut Vec<u8>) {
