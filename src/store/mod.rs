@@ -19,6 +19,7 @@
 //! ```
 
 pub(crate) mod codec;
+mod crew;
 mod export;
 pub(crate) mod folders;
 mod format;

@@ -66,6 +66,12 @@ impl Zone {
         utc.checked_add_offset(offset).ok_or_else(out_of_range)
     }
 
+    /// The seconds that the wall clock is ahead of UTC.
+    #[inline]
+    pub(crate) fn offset(&self, seconds: i64) -> Result<i64> {
+        if self.is_utc { Ok(0) } else { Ok(self.wall_clock(seconds)?.and_utc().timestamp() - seconds) }
+    }
+
     /// The seconds since 1970 UTC at which the wall clock shows `local`.
     pub(crate) fn instant(&self, local: NaiveDateTime) -> Result<i64> {
         if self.is_utc {

@@ -38,7 +38,7 @@ async fn at_each_step(victim: Victim, steps: usize, job: impl Fn(&str) -> Comman
     let mut server = LocalServer::builder().version(LONG_TERM[0]).start().unwrap();
     for step in 0..steps {
         let database = format!("step_{step}");
-        http(&server, "default", &format!("CREATE DATABASE {database}")).unwrap();
+        http(&server, "default", format!("CREATE DATABASE {database}")).unwrap();
         let run = |server: &LocalServer, sql: &str| String::from_utf8(http(server, &database, sql).unwrap()).unwrap();
         run(&server, &format!("CREATE TABLE {TABLE}"));
         run(&server, OLD_ROWS);

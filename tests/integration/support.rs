@@ -94,12 +94,12 @@ macro_rules! on_each_release {
 pub(crate) use on_each_release;
 
 /// Runs a statement over HTTP, so that the code under test plays no part in it.
-pub fn http(server: &LocalServer, database: &str, sql: &str) -> Result<Vec<u8>, String> {
+pub fn http(server: &LocalServer, database: &str, sql: impl AsRef<[u8]>) -> Result<Vec<u8>, String> {
     let mut socket = TcpStream::connect(("127.0.0.1", server.http_port())).unwrap();
     // HTTP 1.0 has no chunks, and waiting for the query's end puts any failure in the status line.
     let target = format!("/?database={database}&wait_end_of_query=1&async_insert=0&log_queries=0");
-    let request = format!("POST {target} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{sql}", sql.len());
-    socket.write_all(request.as_bytes()).unwrap();
+    let request = format!("POST {target} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", sql.as_ref().len());
+    socket.write_all(&[request.as_bytes(), sql.as_ref()].concat()).unwrap();
     let mut reply = Vec::new();
     socket.read_to_end(&mut reply).unwrap();
     let body = reply.split_off(reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);

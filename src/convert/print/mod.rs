@@ -5,13 +5,16 @@
 mod nested;
 mod number;
 mod string;
+mod texts;
 mod time;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringBuilder};
 use arrow::datatypes::{DataType, Field, Schema};
 
+pub(crate) use self::texts::Texts;
 use crate::Result;
 use crate::convert::{JSON_EXTENSION, UUID_EXTENSION, declared_type};
 use crate::error::bail;
@@ -50,12 +53,8 @@ impl Style {
     }
 
     /// What goes around text that needs no escapes.
-    fn quote(self) -> &'static [u8] {
-        match self.dialect {
-            _ if !self.quoted => b"",
-            Dialect::Portable => b"\"",
-            Dialect::ClickHouse => b"'",
-        }
+    fn quote(self) -> Option<u8> {
+        self.quoted.then_some(if self.dialect == Dialect::Portable { b'"' } else { b'\'' })
     }
 
     fn null(self) -> &'static [u8] {
@@ -73,8 +72,32 @@ pub(crate) enum Wrote {
     Null,
 }
 
-/// Appends the text of one row, which is UTF-8 unless the style has raw bytes.
-type Encoder<'a> = Box<dyn FnMut(usize, &mut Vec<u8>) -> Result<Wrote> + 'a>;
+type Encoder<'a> = Box<dyn Encode + 'a>;
+
+trait Encode {
+    /// Appends the text of one row, which is UTF-8 unless the style has raw bytes.
+    fn write(&mut self, row: usize, out: &mut Vec<u8>) -> Result<Wrote>;
+
+    /// The loop is compiled for each kind of encoder, so that a value takes no call.
+    fn write_all(&mut self, rows: Range<usize>, texts: &mut Texts) -> Result<()> {
+        texts.fill(
+            rows,
+            #[inline(always)]
+            |row, out| self.write(row, out),
+        )
+    }
+}
+
+impl<F: FnMut(usize, &mut Vec<u8>) -> Result<Wrote>> Encode for F {
+    #[inline(always)]
+    fn write(&mut self, row: usize, out: &mut Vec<u8>) -> Result<Wrote> {
+        self(row, out)
+    }
+}
+
+fn boxed<'a>(write: impl FnMut(usize, &mut Vec<u8>) -> Result<Wrote> + 'a) -> Encoder<'a> {
+    Box::new(write)
+}
 
 /// The encoder of a top-level column, whose errors name it.
 pub(crate) struct Column<'a> {
@@ -92,7 +115,12 @@ impl<'a> Column<'a> {
     }
 
     pub(crate) fn write(&mut self, row: usize, out: &mut Vec<u8>) -> Result<Wrote> {
-        (self.encoder)(row, out).map_err(|error| error.in_column(self.name))
+        self.encoder.write(row, out).map_err(|error| error.in_column(self.name))
+    }
+
+    /// Replaces `texts` by those of these rows.
+    pub(crate) fn write_all(&mut self, rows: Range<usize>, texts: &mut Texts) -> Result<()> {
+        self.encoder.write_all(rows, texts).map_err(|error| error.in_column(self.name))
     }
 }
 
@@ -102,7 +130,7 @@ pub(crate) fn text_array(field: &Field, array: &dyn Array, style: Style, nullabl
     let (mut texts, mut text) = (StringBuilder::new(), Vec::new());
     for row in 0..array.len() {
         text.clear();
-        match encoder(row, &mut text)? {
+        match encoder.write(row, &mut text)? {
             Wrote::Null => texts.append_option((!nullable).then_some("null")),
             Wrote::Value if texts.values_slice().len() + text.len() > i32::MAX as usize => {
                 bail!(Limit, "one batch holds more than 2 GiB of JSON text; lower max_block_size")
@@ -134,7 +162,7 @@ pub(crate) fn is_number(field: &Field) -> bool {
 fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
     use DataType as D;
     Ok(match (array.data_type(), declared(field)) {
-        (D::Null, _) => Box::new(|_, _| Ok(Wrote::Null)),
+        (D::Null, _) => boxed(|_, _| Ok(Wrote::Null)),
         (D::Boolean, _) => {
             let values = array.as_boolean();
             values_of(array, move |row, out| {
@@ -167,10 +195,13 @@ fn declared(field: &Field) -> Option<Type> {
 /// An encoder that calls `write` for the rows that are not NULL.
 fn values_of<'a>(array: &'a dyn Array, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a) -> Encoder<'a> {
     let nulls = array.nulls();
-    Box::new(move |row, out| match nulls {
-        Some(nulls) if nulls.is_null(row) => Ok(Wrote::Null),
-        _ => write(row, out).map(|()| Wrote::Value),
-    })
+    boxed(
+        #[inline(always)]
+        move |row, out| match nulls {
+            Some(nulls) if nulls.is_null(row) => Ok(Wrote::Null),
+            _ => write(row, out).map(|()| Wrote::Value),
+        },
+    )
 }
 
 /// Like [`values_of`], for text that needs quotes but no escapes.
@@ -180,9 +211,9 @@ fn words_of<'a>(
     mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()> + 'a,
 ) -> Encoder<'a> {
     values_of(array, move |row, out| {
-        out.extend_from_slice(style.quote());
+        style.quote().into_iter().for_each(|quote| out.push(quote));
         write(row, out)?;
-        out.extend_from_slice(style.quote());
+        style.quote().into_iter().for_each(|quote| out.push(quote));
         Ok(())
     })
 }

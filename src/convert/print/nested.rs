@@ -7,7 +7,7 @@ use arrow::array::{
 };
 use arrow::datatypes::{ArrowNativeType, DataType, Field, UnionFields};
 
-use super::{Dialect, Encoder, Style, Wrote, json_key, string, unsupported, values_of};
+use super::{Dialect, Encoder, Style, Wrote, boxed, json_key, string, unsupported, values_of};
 use crate::Result;
 use crate::convert::infer::is_other_child;
 
@@ -27,14 +27,14 @@ pub(super) fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> 
         DataType::Dictionary(..) => downcast_dictionary_array!(
             array => {
                 let mut values = super::encoder(field, array.values(), style)?;
-                Ok(Box::new(move |row, out| array.key(row).map_or(Ok(Wrote::Null), |key| values(key, out))))
+                Ok(boxed(move |row, out| array.key(row).map_or(Ok(Wrote::Null), |key| values.write(key, out))))
             }
             _ => Err(unsupported(array)),
         ),
         DataType::RunEndEncoded(..) => downcast_run_array!(
             array => {
                 let mut values = super::encoder(field, array.values(), style)?;
-                Ok(Box::new(move |row, out| values(array.get_physical_index(row), out)))
+                Ok(boxed(move |row, out| values.write(array.get_physical_index(row), out)))
             }
             _ => Err(unsupported(array)),
         ),
@@ -54,7 +54,7 @@ impl<'a> Member<'a> {
     }
 
     fn write(&mut self, row: usize, out: &mut Vec<u8>) -> Result<()> {
-        if (self.encoder)(row, out)? == Wrote::Null {
+        if self.encoder.write(row, out)? == Wrote::Null {
             out.extend_from_slice(self.null);
         }
         Ok(())
@@ -62,6 +62,7 @@ impl<'a> Member<'a> {
 }
 
 /// Writes each of `indices`, between brackets and with commas.
+#[inline(always)]
 fn write_sequence(
     [open, close]: [u8; 2],
     indices: Range<usize>,
@@ -148,10 +149,10 @@ fn unions<'a>(fields: &UnionFields, array: &'a UnionArray, style: Style) -> Resu
             Some(json) => string::json(json, style)?,
             None => super::encoder(field, child, style)?,
         };
-        members.resize_with(members.len().max(id.as_usize() + 1), || Box::new(|_, _| Ok(Wrote::Null)));
+        members.resize_with(members.len().max(id.as_usize() + 1), || boxed(|_, _| Ok(Wrote::Null)));
         members[id.as_usize()] = member;
     }
-    Ok(Box::new(move |row, out| members[array.type_id(row).as_usize()](array.value_offset(row), out)))
+    Ok(boxed(move |row, out| members[array.type_id(row).as_usize()].write(array.value_offset(row), out)))
 }
 
 /// The JSON text of the values that a Dynamic column has no child of their own for.

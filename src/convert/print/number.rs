@@ -7,22 +7,25 @@ use arrow::datatypes::*;
 
 use super::{Dialect, Encoder, Style, unsupported, values_of};
 use crate::Result;
+use crate::native::value::digits::{self, Float, write_signed, write_unsigned};
 
 pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     Ok(match *array.data_type() {
-        DataType::Int8 => each::<Int8Type>(array, write_integer),
-        DataType::Int16 => each::<Int16Type>(array, write_integer),
-        DataType::Int32 => each::<Int32Type>(array, write_integer),
-        DataType::Int64 => each::<Int64Type>(array, write_integer),
-        DataType::UInt8 => each::<UInt8Type>(array, write_integer),
-        DataType::UInt16 => each::<UInt16Type>(array, write_integer),
-        DataType::UInt32 => each::<UInt32Type>(array, write_integer),
-        DataType::UInt64 => each::<UInt64Type>(array, write_integer),
+        DataType::Int8 => signed::<Int8Type>(array),
+        DataType::Int16 => signed::<Int16Type>(array),
+        DataType::Int32 => signed::<Int32Type>(array),
+        DataType::Int64 => signed::<Int64Type>(array),
+        DataType::UInt8 => unsigned::<UInt8Type>(array),
+        DataType::UInt16 => unsigned::<UInt16Type>(array),
+        DataType::UInt32 => unsigned::<UInt32Type>(array),
+        DataType::UInt64 => unsigned::<UInt64Type>(array),
         DataType::Float16 => each::<Float16Type>(array, move |value, out| write_float(value.to_f32(), style, out)),
-        DataType::Float32 => each::<Float32Type>(array, move |value, out| write_float(value, style, out)),
-        DataType::Float64 => each::<Float64Type>(array, move |value, out| write_float(value, style, out)),
-        DataType::Decimal32(_, scale) => decimals::<Decimal32Type>(array, scale, write_integer),
-        DataType::Decimal64(_, scale) => decimals::<Decimal64Type>(array, scale, write_integer),
+        DataType::Float32 => floats::<Float32Type>(array, style),
+        DataType::Float64 => floats::<Float64Type>(array, style),
+        DataType::Decimal32(_, scale) => {
+            decimals::<Decimal32Type>(array, scale, |value, out| write_signed(value.into(), out))
+        }
+        DataType::Decimal64(_, scale) => decimals::<Decimal64Type>(array, scale, write_signed),
         DataType::Decimal128(_, scale) => decimals::<Decimal128Type>(array, scale, write_integer),
         DataType::Decimal256(_, scale) => decimals::<Decimal256Type>(array, scale, write_i256),
         _ => return Err(unsupported(array)),
@@ -30,11 +33,39 @@ pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
 }
 
 fn each<'a, T: ArrowPrimitiveType>(array: &'a dyn Array, write: impl Fn(T::Native, &mut Vec<u8>) + 'a) -> Encoder<'a> {
-    let values = array.as_primitive::<T>().values();
-    values_of(array, move |row, out| {
-        write(values[row], out);
-        Ok(())
-    })
+    let values: &[T::Native] = array.as_primitive::<T>().values();
+    values_of(
+        array,
+        #[inline(always)]
+        move |row, out| {
+            write(values[row], out);
+            Ok(())
+        },
+    )
+}
+
+fn signed<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &dyn Array) -> Encoder<'_> {
+    each::<T>(
+        array,
+        #[inline(always)]
+        |value, out| write_signed(value.into(), out),
+    )
+}
+
+fn unsigned<T: ArrowPrimitiveType<Native: Into<u64>>>(array: &dyn Array) -> Encoder<'_> {
+    each::<T>(
+        array,
+        #[inline(always)]
+        |value, out| write_unsigned(value.into(), out),
+    )
+}
+
+fn floats<T: ArrowPrimitiveType<Native: Float>>(array: &dyn Array, style: Style) -> Encoder<'_> {
+    each::<T>(
+        array,
+        #[inline(always)]
+        move |value, out| write_float(value, style, out),
+    )
 }
 
 fn decimals<T: DecimalType>(array: &dyn Array, scale: i8, write: fn(T::Native, &mut Vec<u8>)) -> Encoder<'_> {
@@ -64,15 +95,13 @@ fn write_i256(value: i256, out: &mut Vec<u8>) {
     }
 }
 
-fn write_float(value: impl ryu::Float, style: Style, out: &mut Vec<u8>) {
-    let mut buffer = ryu::Buffer::new();
-    let (text, finite) = match buffer.format(value) {
-        "NaN" => ("nan", false),
-        text => (text, !text.ends_with("inf")),
-    };
-    match style.dialect {
-        Dialect::ClickHouse => out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes()),
-        Dialect::Portable if finite => out.extend_from_slice(text.as_bytes()),
-        Dialect::Portable => out.extend([style.quote(), text.as_bytes(), style.quote()].into_iter().flatten()),
+#[inline(always)]
+fn write_float(value: impl Float, style: Style, out: &mut Vec<u8>) {
+    let quote = style.quote().filter(|_| style.dialect == Dialect::Portable && !value.into().is_finite());
+    quote.into_iter().for_each(|quote| out.push(quote));
+    digits::write_float(value, out);
+    quote.into_iter().for_each(|quote| out.push(quote));
+    if style.dialect == Dialect::ClickHouse && out.ends_with(b".0") {
+        out.truncate(out.len() - 2);
     }
 }

@@ -2,17 +2,40 @@
 
 use std::net::Ipv4Addr;
 
-use arrow::array::{Array, ArrayAccessor, AsArray};
+use arrow::array::{Array, ArrayAccessor, AsArray, GenericStringArray, OffsetSizeTrait};
 use arrow::datatypes::{DataType, UInt32Type};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::{Dialect, Encoder, Style, display, unsupported, values_of, words_of};
+use crate::bytes::put_first;
 use crate::native::value::json_text;
 use crate::{Result, quote};
 
 pub(super) fn text(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
-    each(array, move |text, out| write_text(text, style, out))
+    Ok(match array.data_type() {
+        DataType::Utf8 => adjoining(array.as_string::<i32>(), style),
+        DataType::LargeUtf8 => adjoining(array.as_string::<i64>(), style),
+        _ => each(array, move |text, out| write_text(text, style, out))?,
+    })
+}
+
+/// Where more bytes follow a string, it can be copied and searched in whole strides.
+fn adjoining<O: OffsetSizeTrait>(array: &GenericStringArray<O>, style: Style) -> Encoder<'_> {
+    let (bytes, offsets) = (array.value_data(), array.value_offsets());
+    values_of(
+        array,
+        #[inline(always)]
+        move |row, out| {
+            let (rest, len) = (&bytes[offsets[row].as_usize()..], (offsets[row + 1] - offsets[row]).as_usize());
+            match style.dialect {
+                _ if !style.quoted => put_first(rest, len, out),
+                Dialect::Portable => json_text::write_first(rest, len, out),
+                Dialect::ClickHouse => write_text(&rest[..len], style, out),
+            }
+            Ok(())
+        },
+    )
 }
 
 pub(super) fn binary(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {

@@ -1,13 +1,14 @@
 //! Dates, timestamps, times, durations and intervals.
 
-use arrow::array::{Array, AsArray, Int64Array, IntervalMonthDayNanoArray};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, TimeUnit};
+use arrow::array::{Array, AsArray, IntervalMonthDayNanoArray};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::{DataType, IntervalMonthDayNano, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use chrono::{DateTime, Datelike, NaiveDateTime, Timelike};
+use chrono::{DateTime, Datelike, NaiveDateTime};
 
 use super::{Dialect, Encoder, Style, display, values_of, words_of};
 use crate::Result;
+use crate::bytes::{STRIDE, put_first};
 use crate::convert::schema::scale_of;
 use crate::error::error;
 use crate::native::value::scalar::SECONDS_PER_DAY;
@@ -16,22 +17,22 @@ use crate::types::{Span, Type, Zone};
 pub(super) fn encoder(array: &dyn Array, declared: Option<Type>, style: Style) -> Result<Encoder<'_>> {
     Ok(match array.data_type() {
         DataType::Date32 => {
-            let days = ticks(array)?;
-            words_of(array, style, move |row, out| write_date(utc(days.value(row) * SECONDS_PER_DAY)?, out))
+            let (days, mut date) = (Ticks::of(array), LastDate::default());
+            words_of(array, style, move |row, out| date.write(days.value(row) * SECONDS_PER_DAY, out))
         }
         DataType::Date64 => {
-            let milliseconds = ticks(array)?;
-            words_of(array, style, move |row, out| write_date(utc(milliseconds.value(row).div_euclid(1000))?, out))
+            let (milliseconds, mut date) = (Ticks::of(array), LastDate::default());
+            words_of(array, style, move |row, out| date.write(milliseconds.value(row).div_euclid(1000), out))
         }
         DataType::Timestamp(unit, zone) => {
-            let (ticks, fraction) = (ticks(array)?, Fraction::new(*unit, declared));
-            let zone = zone.as_deref().map(Zone::from_arrow);
+            let (ticks, fraction) = (Ticks::of(array), Fraction::new(*unit, declared));
+            let (zone, mut date) = (zone.as_deref().map(Zone::from_arrow), LastDate::default());
             words_of(array, style, move |row, out| {
-                write_timestamp(ticks.value(row), fraction, zone.as_ref(), style.dialect, out)
+                write_timestamp(ticks.value(row), fraction, zone.as_ref(), style.dialect, &mut date, out)
             })
         }
         DataType::Time32(unit) | DataType::Time64(unit) | DataType::Duration(unit) => {
-            let (ticks, fraction) = (ticks(array)?, Fraction::new(*unit, declared));
+            let (ticks, fraction) = (Ticks::of(array), Fraction::new(*unit, declared));
             words_of(array, style, move |row, out| {
                 write_duration(ticks.value(row), fraction, out);
                 Ok(())
@@ -65,8 +66,52 @@ fn counts(intervals: &IntervalMonthDayNanoArray, span: Span) -> Option<Vec<i64>>
     intervals.iter().map(|interval| count(interval.unwrap_or_default())).collect()
 }
 
-fn ticks(array: &dyn Array) -> Result<Int64Array> {
-    Ok(cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+enum Ticks {
+    Narrow(ScalarBuffer<i32>),
+    Wide(ScalarBuffer<i64>),
+}
+
+impl Ticks {
+    fn of(array: &dyn Array) -> Self {
+        let data = array.to_data();
+        let (buffer, offset, len) = (data.buffers()[0].clone(), data.offset(), data.len());
+        match array.data_type().primitive_width() {
+            Some(4) => Self::Narrow(ScalarBuffer::new(buffer, offset, len)),
+            _ => Self::Wide(ScalarBuffer::new(buffer, offset, len)),
+        }
+    }
+
+    #[inline]
+    fn value(&self, row: usize) -> i64 {
+        match self {
+            Self::Narrow(values) => values[row].into(),
+            Self::Wide(values) => values[row],
+        }
+    }
+}
+
+/// The text of the last date, which the next row often has too.
+#[derive(Default)]
+struct LastDate {
+    day: Option<i64>,
+    /// With room behind it for a stride.
+    text: Vec<u8>,
+}
+
+impl LastDate {
+    #[inline]
+    fn write(&mut self, seconds: i64, out: &mut Vec<u8>) -> Result<()> {
+        let day = Some(seconds.div_euclid(SECONDS_PER_DAY));
+        if self.day != day {
+            let time = utc(seconds)?;
+            self.text.clear();
+            write_date(time, &mut self.text)?;
+            self.text.extend([0; STRIDE]);
+            self.day = day;
+        }
+        put_first(&self.text, self.text.len() - STRIDE, out);
+        Ok(())
+    }
 }
 
 /// The digits after a second's point.
@@ -87,7 +132,11 @@ impl Fraction {
         10u32.pow(self.stored)
     }
 
+    #[inline]
     fn write(self, ticks: u64, out: &mut Vec<u8>) {
+        if self.stored == 0 {
+            return;
+        }
         let hidden = 10u64.pow(self.stored - self.shown);
         let (value, digits) =
             if ticks.is_multiple_of(hidden) { (ticks / hidden, self.shown) } else { (ticks, self.stored) };
@@ -103,19 +152,19 @@ fn write_timestamp(
     fraction: Fraction,
     zone: Option<&Zone>,
     dialect: Dialect,
+    date: &mut LastDate,
     out: &mut Vec<u8>,
 ) -> Result<()> {
     let per_second = i64::from(fraction.per_second());
     let seconds = ticks.div_euclid(per_second);
-    let mut clock = zone.map_or_else(|| utc(seconds), |zone| zone.wall_clock(seconds))?;
-    let mut offset = clock.and_utc().timestamp() - seconds;
-    if dialect == Dialect::Portable && offset % 60 != 0 {
+    let offset = match zone.map_or(Ok(0), |zone| zone.offset(seconds))? {
         // RFC 3339 cannot say the offsets of local mean time.
-        (clock, offset) = (utc(seconds)?, 0);
-    }
-    write_date(clock, out)?;
+        offset if dialect == Dialect::Portable && offset % 60 != 0 => 0,
+        offset => offset,
+    };
+    date.write(seconds + offset, out)?;
     out.push(if dialect == Dialect::Portable { b'T' } else { b' ' });
-    write_clock(clock.num_seconds_from_midnight().into(), out);
+    write_clock((seconds + offset).rem_euclid(SECONDS_PER_DAY).unsigned_abs(), out);
     fraction.write(ticks.rem_euclid(per_second).unsigned_abs(), out);
     if dialect == Dialect::Portable && zone.is_some() {
         write_offset(offset, out);
@@ -156,14 +205,23 @@ fn write_date(time: NaiveDateTime, out: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
+#[inline]
 fn write_clock(seconds: u64, out: &mut Vec<u8>) {
-    write_padded(seconds / 3600, 2, out);
-    write_pair(b':', seconds / 60 % 60, out);
-    write_pair(b':', seconds % 60, out);
+    let hours = seconds / 3600;
+    if hours >= 100 {
+        write_padded(hours / 100, 1, out);
+    }
+    let ([h1, h2], [m1, m2], [s1, s2]) = (pair(hours % 100), pair(seconds / 60 % 60), pair(seconds % 60));
+    out.extend([h1, h2, b':', m1, m2, b':', s1, s2]);
 }
 
 fn write_pair(separator: u8, below_100: u64, out: &mut Vec<u8>) {
-    out.extend([separator, b'0' + (below_100 / 10) as u8, b'0' + (below_100 % 10) as u8]);
+    let [tens, ones] = pair(below_100);
+    out.extend([separator, tens, ones]);
+}
+
+fn pair(below_100: u64) -> [u8; 2] {
+    [b'0' + below_100 as u8 / 10, b'0' + below_100 as u8 % 10]
 }
 
 fn write_padded(value: u64, width: usize, out: &mut Vec<u8>) {

@@ -1,13 +1,13 @@
 //! Turns batches into the bytes of one file, or of several of about one size.
 
-use std::io::{self, Write};
-use std::mem;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{RecordBatch, UInt64Array};
 use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, Field, SchemaRef};
 
+use super::spool::{Piece, Pieces, Spool};
 use crate::Result;
 use crate::store::codec::Codec;
 use crate::store::{Format, WriteOptions, Writer, reshape, size};
@@ -17,14 +17,6 @@ const SAMPLE_ROWS: usize = 16;
 /// How many bytes of a file one byte in Arrow can become. In JSON a control character takes six.
 const TEXT_GROWTH: u64 = 6;
 const BINARY_GROWTH: u64 = 2;
-
-/// The next bytes of the current file.
-pub(super) struct Piece {
-    pub bytes: Vec<u8>,
-    pub ends_file: bool,
-    /// The rows that are still to be written.
-    pub rest: Option<RecordBatch>,
-}
 
 #[derive(Clone)]
 pub(super) struct Encoding {
@@ -38,52 +30,45 @@ pub(super) struct Cutter {
     schema: SchemaRef,
     file: Option<File>,
     has_begun: bool,
+    pieces: Pieces,
 }
 
 struct File {
     writer: Writer<'static>,
-    spool: Spool,
+    written: Arc<AtomicU64>,
     rows: usize,
     /// What those rows took in Arrow.
     arrow_bytes: u64,
-    taken_bytes: u64,
 }
 
 impl Cutter {
-    pub(super) fn new(encoding: Encoding, schema: SchemaRef) -> Self {
-        Self { encoding, schema, file: None, has_begun: false }
+    pub(super) fn new(encoding: Encoding, schema: SchemaRef, pieces: Pieces) -> Self {
+        Self { encoding, schema, file: None, has_begun: false, pieces }
     }
 
-    /// Writes a batch, or the start of it.
-    pub(super) fn write(&mut self, batch: RecordBatch) -> Result<Piece> {
-        let mut file = self.current()?;
-        let Some(limit) = self.encoding.file_bytes else {
-            file.writer.write(&batch)?;
-            return Ok(self.keep(file, None));
-        };
-        let growth = if self.encoding.format.0.is_text() { TEXT_GROWTH } else { BINARY_GROWTH };
-        let rows = file.next_rows(&batch, limit, growth);
-        let head = head(&batch, rows, self.encoding.format.0)?;
-        let arrow_bytes = size::of_batch(&head) as u64;
-        if rows == 1 && file.would_burst(arrow_bytes, limit)? {
-            return Ok(Piece { rest: Some(batch), ..file.finish()? });
+    pub(super) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let mut start = 0;
+        while start < batch.num_rows() {
+            let (mut file, rest) = (self.current()?, batch.slice(start, batch.num_rows() - start));
+            let (rows, is_full) = match self.encoding.file_bytes {
+                Some(limit) => file.write_within(&rest, limit, self.encoding.format.0)?,
+                None => file.writer.begin(&rest).map(|()| (rest.num_rows(), false))?,
+            };
+            start += rows;
+            match is_full {
+                true => self.close(file)?,
+                false => self.file = Some(file),
+            }
         }
-        file.writer.write(&head)?;
-        (file.rows, file.arrow_bytes) = (file.rows + rows, file.arrow_bytes + arrow_bytes);
-        let rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
-        Ok(if file.is_full(limit)? { Piece { rest, ..file.finish()? } } else { self.keep(file, rest) })
-    }
-
-    fn keep(&mut self, mut file: File, rest: Option<RecordBatch>) -> Piece {
-        let bytes = file.spool.take();
-        file.taken_bytes += bytes.len() as u64;
-        self.file = Some(file);
-        Piece { bytes, ends_file: false, rest }
+        Ok(())
     }
 
     /// Ends the last file. Even an empty result has one.
-    pub(super) fn finish(mut self) -> Result<Option<Piece>> {
-        (self.file.is_some() || !self.has_begun).then(|| self.current()?.finish()).transpose()
+    pub(super) fn finish(mut self) -> Result<()> {
+        if self.file.is_none() && self.has_begun {
+            return Ok(());
+        }
+        self.current().and_then(|file| self.close(file))
     }
 
     fn current(&mut self) -> Result<File> {
@@ -91,20 +76,36 @@ impl Cutter {
             return Ok(file);
         }
         self.has_begun = true;
-        let spool = Spool::default();
-        Ok(File {
-            writer: Writer::packed(self.encoding.format, &self.encoding.options, self.schema.clone(), spool.clone())?,
-            spool,
-            rows: 0,
-            arrow_bytes: 0,
-            taken_bytes: 0,
-        })
+        self.pieces.send(Piece::Start)?;
+        let spool = Spool::new(self.pieces.clone());
+        let written = spool.written();
+        let writer = Writer::packed(self.encoding.format, &self.encoding.options, self.schema.clone(), spool)?;
+        Ok(File { writer, written, rows: 0, arrow_bytes: 0 })
+    }
+
+    fn close(&self, file: File) -> Result<()> {
+        file.writer.finish()?;
+        self.pieces.send(Piece::End)
     }
 }
 
 impl File {
+    /// Writes the start of a batch. Returns its rows, and whether the file ends there.
+    fn write_within(&mut self, batch: &RecordBatch, limit: u64, format: Format) -> Result<(usize, bool)> {
+        let rows = self.next_rows(batch, limit, if format.is_text() { TEXT_GROWTH } else { BINARY_GROWTH });
+        let head = head(batch, rows, format)?;
+        let arrow_bytes = size::of_batch(&head) as u64;
+        if rows == 1 && self.would_burst(arrow_bytes, limit)? {
+            return Ok((0, true));
+        }
+        self.writer.begin(&head)?;
+        self.writer.settle()?;
+        (self.rows, self.arrow_bytes) = (self.rows + rows, self.arrow_bytes + arrow_bytes);
+        Ok((rows, self.is_full(limit)?))
+    }
+
     fn bytes(&self) -> u64 {
-        self.taken_bytes + (self.spool.len() + self.writer.held_bytes()) as u64
+        self.written.load(Ordering::Relaxed) + self.writer.held_bytes() as u64
     }
 
     /// The rows that fill about half of the room that is left, so that the size closes in on the limit. They must also
@@ -137,11 +138,6 @@ impl File {
         self.writer.release()?;
         Ok(self.bytes() >= limit - limit / 5)
     }
-
-    fn finish(self) -> Result<Piece> {
-        self.writer.finish()?;
-        Ok(Piece { bytes: self.spool.take(), ends_file: true, rest: None })
-    }
 }
 
 /// The first rows of a batch. Views and dictionaries are built anew, or Arrow and Native would write all of their text.
@@ -161,32 +157,4 @@ fn head(batch: &RecordBatch, rows: usize, format: Format) -> Result<RecordBatch>
     // The batch may be a slice itself, which keeps all elements of its lists.
     let head = take_record_batch(batch, &UInt64Array::from_iter_values(0..rows as u64))?;
     reshape::batch(&reshape::batch(&head, &given, &plain)?, &plain, &given)
-}
-
-/// Collects what a writer writes, for its clone to take.
-#[derive(Clone, Default)]
-struct Spool(Arc<Mutex<Vec<u8>>>);
-
-impl Spool {
-    fn with<T>(&self, work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    fn len(&self) -> usize {
-        self.with(|bytes| bytes.len())
-    }
-
-    fn take(&self) -> Vec<u8> {
-        self.with(mem::take)
-    }
-}
-
-impl Write for Spool {
-    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        self.with(|bytes| bytes.write(more))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -5,12 +5,15 @@ use std::pin::pin;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{Stream, TryStreamExt, future};
+use tokio::sync::mpsc;
 
 use super::ExportSummary;
-use super::cutter::{Cutter, Encoding, Piece};
+use super::cutter::{Cutter, Encoding};
+use super::spool::{Piece, Pieces};
 use super::staged::{self, NewFolders, Staged};
 use super::worker::Worker;
 use crate::Result;
+use crate::error::error;
 use crate::store::format::split_extension;
 use crate::store::location::Place;
 
@@ -50,30 +53,18 @@ pub(super) async fn remove_stale(place: &Place) -> Result<bool> {
 }
 
 pub(super) struct Drafts {
-    pub worker: Worker,
+    worker: Worker,
     encoding: Encoding,
     files: Vec<Staged>,
     /// Comes after `files`, so that it is dropped after them.
     pub new_folders: NewFolders,
-    /// How many files the current series has.
-    in_series: usize,
-    /// Whether the last file takes more bytes.
-    is_open: bool,
     pub summary: ExportSummary,
 }
 
 impl Drafts {
     pub(super) fn new(encoding: Encoding) -> Result<Self> {
         let (worker, summary) = (Worker::start()?, ExportSummary::default());
-        Ok(Self {
-            worker,
-            encoding,
-            files: Vec::new(),
-            new_folders: NewFolders::default(),
-            in_series: 0,
-            is_open: false,
-            summary,
-        })
+        Ok(Self { worker, encoding, files: Vec::new(), new_folders: NewFolders::default(), summary })
     }
 
     /// Writes all files of a series, and closes them.
@@ -83,45 +74,57 @@ impl Drafts {
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch>>,
     ) -> Result<()> {
-        self.in_series = 0;
-        let mut cutter = Cutter::new(self.encoding.clone(), schema);
-        let mut batches = pin!(batches.try_filter(|batch| future::ready(batch.num_rows() > 0)));
-        let mut next = batches.try_next().await?;
-        while let Some(batch) = next {
-            self.summary.rows += batch.num_rows() as u64;
-            (cutter, next) = future::try_join(self.add_batch(series, cutter, batch), batches.try_next()).await?;
-        }
-        match self.worker.run(move || cutter.finish()).await? {
-            Some(piece) => self.add(series, piece).await.map(drop),
-            None => Ok(()),
-        }
+        let (encoding, worker, (pieces, mut encoded)) = (self.encoding.clone(), self.worker.clone(), Pieces::new());
+        // The end is a message, which a failure does not send.
+        let (feed, mut fed) = mpsc::channel::<Option<RecordBatch>>(1);
+        let feeding = async move {
+            let (mut batches, mut rows) = (pin!(batches), 0);
+            while let Ok(room) = feed.reserve().await {
+                let Some(batch) = batches.try_next().await? else {
+                    room.send(None);
+                    break;
+                };
+                rows += batch.num_rows() as u64;
+                room.send(Some(batch));
+            }
+            Ok(rows)
+        };
+        let encoding = worker.run(move || {
+            let mut cutter = Cutter::new(encoding, schema, pieces);
+            while let Some(batch) = fed.blocking_recv().ok_or_else(|| error!(Cancelled, "the export was stopped"))? {
+                cutter.write(&batch)?;
+            }
+            cutter.finish()
+        });
+        let storing = async {
+            let earlier = self.files.len();
+            while let Some(piece) = encoded.recv().await {
+                self.add(series, earlier, piece).await?;
+            }
+            Ok(())
+        };
+        let (rows, (), ()) = future::try_join3(feeding, encoding, storing).await?;
+        self.summary.rows += rows;
+        Ok(())
     }
 
-    async fn add_batch(&mut self, series: &Series, mut cutter: Cutter, batch: RecordBatch) -> Result<Cutter> {
-        let mut rest = Some(batch);
-        while let Some(batch) = rest {
-            let piece;
-            (piece, cutter) = self.worker.run(move || Ok((cutter.write(batch)?, cutter))).await?;
-            rest = self.add(series, piece).await?;
-        }
-        Ok(cutter)
-    }
-
-    async fn add(&mut self, series: &Series, piece: Piece) -> Result<Option<RecordBatch>> {
-        if !self.is_open {
-            self.in_series += 1;
-            let place = series.file(self.in_series);
+    /// The `earlier` files belong to other series.
+    async fn add(&mut self, series: &Series, earlier: usize, piece: Piece) -> Result<()> {
+        if let Piece::Start = piece {
+            let place = series.file(self.files.len() - earlier + 1);
             self.files.push(Staged::create(&place).await.map_err(|error| error.context(&place))?);
             self.summary.files.push(place.to_string());
         }
         let last = self.files.len() - 1;
-        let (file, name) = (&mut self.files[last], &self.summary.files[last]);
-        (self.is_open, self.summary.bytes) = (!piece.ends_file, self.summary.bytes + piece.bytes.len() as u64);
-        file.write(piece.bytes).await.map_err(|error| error.context(name))?;
-        if piece.ends_file {
-            file.close().await.map_err(|error| error.context(name))?;
-        }
-        Ok(piece.rest)
+        let outcome = match piece {
+            Piece::Start => Ok(()),
+            Piece::Bytes(bytes) => {
+                self.summary.bytes += bytes.len() as u64;
+                self.files[last].write(bytes).await
+            }
+            Piece::End => self.files[last].close().await,
+        };
+        outcome.map_err(|error| error.context(&self.summary.files[last]))
     }
 
     pub(super) async fn publish(&mut self) -> Result<()> {

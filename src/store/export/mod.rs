@@ -2,8 +2,10 @@
 
 mod cutter;
 mod drafts;
+mod local;
 mod partitions;
 mod sorter;
+mod spool;
 mod staged;
 mod upload;
 mod worker;

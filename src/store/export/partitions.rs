@@ -46,17 +46,17 @@ impl Partitions<'_> {
         drafts.new_folders.expect(&self.root);
         let spill_folder = if let Place::Local(root) = &self.root { root.clone() } else { std::env::temp_dir() };
         let mut sorter = Sorter::new(keys, schema, spill_folder);
-        let mut batches = pin!(batches);
+        let (worker, mut batches) = (Worker::start()?, pin!(batches));
         let mut next = batches.try_next().await?;
         while let Some(batch) = next {
-            let sorting = drafts.worker.run(move || sorter.add(&batch).map(|()| sorter));
+            let sorting = worker.run(move || sorter.add(&batch).map(|()| sorter));
             (sorter, next) = future::try_join(sorting, batches.try_next()).await?;
         }
         let schema = sorter.schema()?;
-        let (partitions, spill) = drafts.worker.run(move || sorter.finish()).await?;
+        let (partitions, spill) = worker.run(move || sorter.finish()).await?;
         let folders = partitions.keys().map(|values| self.folder(values)).collect::<Result<Vec<_>>>()?;
         let stale: Vec<_> = earlier.into_iter().filter(|(values, _)| partitions.contains_key(values)).collect();
-        let (spill, worker) = (Arc::new(Mutex::new(spill)), drafts.worker.clone());
+        let spill = Arc::new(Mutex::new(spill));
         for (folder, runs) in folders.iter().zip(partitions.into_values()) {
             drafts.new_folders.expect(&self.root.join(folder));
             let base = self.root.join(&format!("{folder}/part{}", self.extension));

@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 
 use object_store::ObjectStoreExt;
 use tempfile::TempPath;
-use tokio::io::AsyncWriteExt;
 
+use super::local::LocalFile;
 use super::upload::Upload;
 use crate::Result;
 use crate::error::bail;
+use crate::io::Pooled;
 use crate::store::location::{Place, key};
 use crate::store::storage;
 
 /// Dropping it leaves no trace.
 pub(super) enum Staged {
-    Local { file: Option<tokio::fs::File>, draft: TempPath, target: PathBuf },
+    Local { file: Option<LocalFile>, draft: TempPath, target: PathBuf },
     Remote(Upload),
 }
 
@@ -50,15 +51,15 @@ impl Staged {
             draft.as_file().set_permissions(earlier.permissions())?;
         }
         let (file, draft) = draft.into_parts();
-        Ok(Self::Local { file: Some(file.into()), draft, target })
+        Ok(Self::Local { file: Some(LocalFile::new(file)), draft, target })
     }
 
-    pub(super) async fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+    pub(super) async fn write(&mut self, bytes: Pooled) -> Result<()> {
         match self {
             Self::Local { file, .. } => {
-                file.as_mut().expect("a file is written before it is closed").write_all(&bytes).await.map_err(storage)
+                file.as_mut().expect("a file is written before it is closed").write(bytes).await.map_err(storage)
             }
-            Self::Remote(upload) => upload.write(&bytes).await,
+            Self::Remote(upload) => upload.write(bytes.bytes()).await,
         }
     }
 
@@ -66,8 +67,8 @@ impl Staged {
     pub(super) async fn close(&mut self) -> Result<()> {
         match self {
             Self::Local { file, .. } => {
-                let Some(mut file) = file.take() else { return Ok(()) };
-                file.flush().await.and(file.sync_all().await).map_err(storage)
+                let Some(file) = file.take() else { return Ok(()) };
+                file.close().await.map_err(storage)
             }
             Self::Remote(upload) => upload.close().await,
         }

@@ -1,14 +1,14 @@
-//! One thread for all of an export's encoding.
+//! One thread for a stage of an export.
 //!
-//! On the runtime's blocking pool the work would move between threads, and the allocator would keep a row group's worth
-//! of freed memory for each.
+//! On the runtime's blocking pool the work would move between threads, and the allocator would keep that stage's freed
+//! memory for each.
 
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
 use tokio::sync::oneshot;
 
-use crate::error::error;
+use crate::store::crew::panicked;
 use crate::{Error, ErrorKind, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -31,6 +31,6 @@ impl Worker {
         let (done, outcome) = oneshot::channel();
         // A job that cannot be sent is dropped, which ends the wait as a panic does.
         let _ = self.0.send(Box::new(|| drop(done.send(work()))));
-        outcome.await.map_err(|_| error!(Unsupported, "the format's encoder panicked on this result"))?
+        outcome.await.map_err(|_| panicked())?
     }
 }

@@ -31,10 +31,14 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 /// What a format does with batches. Each writes to a destination that it owns.
 pub(super) trait Sink: Send {
-    /// Writes the batch and flushes, so that a slow source's rows show as they come.
+    /// Writes the batch and flushes, or leaves that to other threads until [`settle`](Self::settle).
     fn write(&mut self, batch: &RecordBatch) -> Result<()>;
 
-    /// An upper estimate of the bytes that wait to be written.
+    fn settle(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// An upper estimate of the bytes that wait to be written, once settled.
     fn held_bytes(&self) -> usize {
         0
     }
@@ -49,7 +53,7 @@ pub(super) trait Sink: Send {
     }
 }
 
-/// Writes batches of one schema in a [`Format`], in bounded memory.
+/// Writes batches of one schema in a [`Format`], in bounded memory. Text and Parquet are encoded on several cores.
 ///
 /// Only [`finish`](Self::finish) marks the output as complete. A writer that is dropped leaves an Arrow stream
 /// without its end-of-stream marker, so that a reader can tell.
@@ -98,15 +102,22 @@ impl<'a> Writer<'a> {
             Format::Raw => Box::new(Raw::new(schema.clone(), out)),
             Format::Table if options.text_as_lines && is_all_text => Box::new(Lines::new(schema.clone(), out)),
             Format::Table => Box::new(Table::new(schema.clone(), out)),
-            Format::Csv => Box::new(Csv::new(schema.clone(), options, out)?),
-            Format::Tsv => Box::new(Tsv::new(schema.clone(), options, out)?),
-            Format::JsonLines => Box::new(JsonLines::new(schema.clone(), out)),
+            Format::Csv => Box::new(Csv::writer(schema.clone(), options, out)?),
+            Format::Tsv => Box::new(Tsv::writer(schema.clone(), options, out)?),
+            Format::JsonLines => Box::new(JsonLines::writer(schema.clone(), out)),
         };
         Ok(Self { format, schema, sink, packer })
     }
 
     /// Writes the rows of a batch, whose columns must have the schema's types.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.begin(batch)?;
+        // A slow source's rows show as they come. Those of Parquet wait for their row group in any case.
+        if self.format == Format::Parquet { Ok(()) } else { self.settle() }
+    }
+
+    /// Like [`write`](Self::write), but the work and its failure may come after the return.
+    pub(super) fn begin(&mut self, batch: &RecordBatch) -> Result<()> {
         let fields = self.schema.fields();
         if batch.num_columns() != fields.len() {
             bail!(Usage, "a batch has {} columns, and the schema has {}", batch.num_columns(), fields.len());
@@ -117,6 +128,10 @@ impl<'a> Writer<'a> {
             }
         }
         self.sink.write(batch)
+    }
+
+    pub(super) fn settle(&mut self) -> Result<()> {
+        self.sink.settle()
     }
 
     pub(super) fn held_bytes(&self) -> usize {

@@ -116,3 +116,33 @@ fn a_batch_of_other_types_is_refused() {
     let error = writer.write(&batch(Int8Array::from(vec![1]))).unwrap_err();
     assert_eq!(error.to_string(), "column `v` changes from Null to Int8");
 }
+
+#[test]
+fn a_large_batch_gives_the_text_of_its_rows_one_by_one() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let pieces = ["a", "é", ",", "\"", "\\", "\\N", "\t", "\n", " ", "0123456789"];
+    let mut text = |row: usize| {
+        // Long runs without anything to quote, and others with much.
+        let kinds = if row % 5000 < 2500 { 1 } else { pieces.len() };
+        let len = random.usize(usize::from(kinds == 1)..12);
+        (kinds == 1 || random.u8(..5) > 0).then(|| (0..len).map(|_| pieces[random.usize(..kinds)]).collect::<String>())
+    };
+    let texts = StringArray::from_iter((0..6000).map(&mut text));
+    let times = TimestampSecondArray::from_iter_values((0..6000).map(|row| (row - 3000) * 9999));
+    let wide = StringArray::from_iter_values((0..6000).map(|row| "x".repeat(row % 800)));
+    let columns: [(_, ArrayRef); 3] =
+        [("text", Arc::new(texts)), ("time", Arc::new(times.with_timezone("Europe/Berlin"))), ("wide", Arc::new(wide))];
+    let all = RecordBatch::try_from_iter(columns).unwrap();
+    for format in [Format::Csv, Format::Tsv, Format::JsonLines] {
+        for all in [all.clone(), all.project(&[0]).unwrap()] {
+            let mut expected = Vec::new();
+            let mut writer = Writer::new(format, all.schema(), &mut expected).unwrap();
+            for row in 0..all.num_rows() {
+                let alone = arrow::compute::take_record_batch(&all, &UInt32Array::from(vec![row as u32])).unwrap();
+                writer.write(&alone).unwrap();
+            }
+            writer.finish().unwrap();
+            assert!(render(format, &all).unwrap().as_bytes() == expected, "{format}");
+        }
+    }
+}

@@ -5,9 +5,11 @@ use std::fs;
 use arrowhouse::ErrorKind;
 use arrowhouse::store::{Export, Format};
 use futures::{StreamExt, stream};
+use parquet::basic::Encoding;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 
-use super::{names_in, read};
-use crate::support::{numbers, scratch, show};
+use super::{fingerprint, names_in, read};
+use crate::support::{LONG_TERM, NEWEST, http, numbers, scratch, scratch_on, server_of, show};
 
 const FAILING: &str = "SELECT number, throwIf(number = 250000) FROM numbers(300000)";
 
@@ -131,4 +133,37 @@ async fn a_large_row_begins_the_next_file() {
     let summary = Export::to(folder.path().join("a.csv")).file_bytes(1000).query(query).await.unwrap();
     let sizes: Vec<_> = summary.files.iter().map(|file| fs::metadata(file).unwrap().len()).collect();
     assert_eq!(sizes, [703, 703, 3003, 13]);
+}
+
+#[tokio::test]
+async fn parquet_of_several_row_groups_is_repeatable_and_the_servers_read_it() {
+    const ROWS: &str = "SELECT number AS id, (intHash32(number) % 100000 + 2147450000)::UInt32 AS near, \
+        intHash32(number)::Int16 AS small, number % 7 ? toDateTime(number, 'UTC') : NULL AS time, [number % 3] AS list \
+        FROM numbers(1100000) SETTINGS max_threads = 1";
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let [one, other] = ["one.parquet", "other.parquet"].map(|name| folder.path().join(name));
+    db.client.query(ROWS).export(&one).await.unwrap();
+    tokio::spawn(db.client.query(ROWS).export(other.clone())).await.unwrap().unwrap();
+    assert!(fs::read(&one).unwrap() == fs::read(&other).unwrap());
+
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&fs::File::open(&one).unwrap()).unwrap();
+    assert_eq!(footer.row_groups().iter().map(|group| group.num_rows()).collect::<Vec<_>>(), [1 << 20, 51_424]);
+    let has_deltas = |column: &ColumnChunkMetaData| column.encodings().any(|it| it == Encoding::DELTA_BINARY_PACKED);
+    assert_eq!(
+        footer.row_group(1).columns().iter().map(has_deltas).collect::<Vec<_>>(),
+        [true, true, true, true, false]
+    );
+
+    db.run(&format!("CREATE TABLE expected ENGINE = Memory AS {ROWS}")).await;
+    db.run("CREATE TABLE t AS expected").await;
+    db.client.insert("t").import(&one).await.unwrap();
+    assert_eq!(fingerprint(&db, "t").await, fingerprint(&db, "expected").await);
+    for release in LONG_TERM.into_iter().chain([NEWEST]) {
+        let db = scratch_on(server_of(release)).await;
+        db.run(&format!("CREATE TABLE expected ENGINE = Memory AS {ROWS}")).await;
+        db.run("CREATE TABLE t AS expected").await;
+        http(db.server, &db.database, [&b"INSERT INTO t FORMAT Parquet\n"[..], &fs::read(&one).unwrap()].concat())
+            .unwrap();
+        assert_eq!(fingerprint(&db, "t").await, fingerprint(&db, "expected").await, "{release}");
+    }
 }

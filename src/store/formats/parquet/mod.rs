@@ -1,6 +1,7 @@
 //! Parquet.
 
 mod batch_size;
+mod deltas;
 mod depth;
 pub(crate) mod footer;
 pub(crate) mod int96;

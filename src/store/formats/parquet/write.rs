@@ -1,62 +1,211 @@
 //! Writes Parquet, in the types that other readers understand too.
+//!
+//! Each column of each row group is encoded in a lane of its own, so that wide and narrow tables both use all cores.
+//! What is cut where depends only on the rows, and never on which thread is faster.
 
-use std::collections::HashMap;
-use std::io::Write;
+use std::collections::{HashMap, VecDeque};
+use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, SchemaRef, TimeUnit};
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::SerializedFileWriter;
 
+use super::deltas;
 use crate::convert::{JSON_EXTENSION, declared_type, is_json, with_extension};
-use crate::store::reshape;
+use crate::store::crew::{Crew, Lane, Receipt, cores};
 use crate::store::write::{Sink, write_failed};
+use crate::store::{reshape, size};
 use crate::types::Type;
 use crate::{Error, ErrorKind, Result};
 
-/// A row group waits in memory until it is full.
-const ROW_GROUP_BYTES: usize = 64 << 20;
+const ROW_GROUP_ROWS: usize = 1 << 20;
+/// The most that waits in memory, encoded or not. A row group waits until it is full.
+const HELD_BYTES: usize = 64 << 20;
+const SLICE_BYTES: usize = 8 << 20;
+const AHEAD_BYTES_PER_CORE: usize = 12 << 20;
+const MOST_STEPS: usize = 128;
 
 pub(crate) struct Parquet<W: Write> {
     given: SchemaRef,
     stored: SchemaRef,
-    writer: ArrowWriter<W>,
+    file: SerializedFileWriter<W>,
+    factory: ArrowRowGroupWriterFactory,
+    /// For each column, whether it was last written as differences.
+    as_deltas: Vec<bool>,
+    crew: Crew,
+    /// The columns of the open row group.
+    lanes: Vec<Lane<Vec<ArrowColumnWriter>>>,
+    rows: usize,
+    steps: VecDeque<Step>,
+    /// What the rows in `steps` take in Arrow.
+    ahead_bytes: usize,
+    /// What the first unwritten row group takes without them.
+    encoded_bytes: usize,
+}
+
+/// Work that the lanes have been given.
+enum Step {
+    /// Each column gives its size so far.
+    Rows {
+        arrow_bytes: usize,
+        sizes: Vec<Receipt<usize>>,
+    },
+    EndOfGroup(Vec<Receipt<Vec<ArrowColumnChunk>>>),
+}
+
+fn open<W: Write + Send>(
+    schema: &Schema,
+    properties: WriterPropertiesBuilder,
+    out: W,
+) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory), ParquetError> {
+    let properties = properties.set_compression(Compression::ZSTD(ZstdLevel::default())).build();
+    let columns = ArrowSchemaConverter::new().convert(&reshape::schema(schema, as_marked))?;
+    let options = ArrowWriterOptions::new().with_properties(properties).with_parquet_schema(columns);
+    ArrowWriter::try_new_with_options(out, reshape::schema(schema, storable), options)?.into_serialized_writer()
+}
+
+/// A file's properties cannot change between its row groups, so this writer comes from a file of one column.
+fn delta_writers(field: &Field) -> Result<Vec<ArrowColumnWriter>, ParquetError> {
+    let properties = WriterProperties::builder().set_dictionary_enabled(false);
+    let properties = properties.set_encoding(Encoding::DELTA_BINARY_PACKED);
+    open(&Schema::new(vec![field.clone()]), properties, io::sink())?.1.create_column_writers(0)
 }
 
 impl<W: Write + Send> Parquet<W> {
     pub(crate) fn new(schema: &SchemaRef, out: W) -> Result<Self> {
-        let stored = reshape::schema(schema, storable);
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
-        let columns = ArrowSchemaConverter::new().convert(&reshape::schema(schema, as_marked)).map_err(failed)?;
-        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_parquet_schema(columns);
-        let writer = ArrowWriter::try_new_with_options(out, stored.clone(), options).map_err(failed)?;
-        Ok(Self { given: schema.clone(), stored, writer })
+        let (file, factory) = open(schema, WriterProperties::builder(), out).map_err(failed)?;
+        Ok(Self {
+            given: schema.clone(),
+            stored: reshape::schema(schema, storable),
+            file,
+            factory,
+            as_deltas: vec![false; schema.fields().len()],
+            crew: Crew::default(),
+            lanes: Vec::new(),
+            rows: 0,
+            steps: VecDeque::new(),
+            ahead_bytes: 0,
+            encoded_bytes: 0,
+        })
+    }
+
+    fn begin_group(&mut self, first: &RecordBatch) -> Result<(), ParquetError> {
+        let mut columns: Vec<_> = first.columns().iter().map(|_| Vec::new()).collect();
+        for (leaf, writer) in self.factory.create_column_writers(0)?.into_iter().enumerate() {
+            columns[self.file.schema_descr().get_column_root_idx(leaf)].push(writer);
+        }
+        for (at, (field, array)) in self.stored.fields().iter().zip(first.columns()).enumerate() {
+            self.as_deltas[at] =
+                deltas::may_suit(field.data_type()) && deltas::suit(array).unwrap_or(self.as_deltas[at]);
+            if self.as_deltas[at] {
+                columns[at] = delta_writers(field)?;
+            }
+        }
+        self.lanes = columns.into_iter().map(Lane::new).collect();
+        Ok(())
+    }
+
+    fn add(&mut self, slice: &RecordBatch) -> Result<()> {
+        let arrow_bytes = size::of_batch(slice);
+        while self.steps.len() >= MOST_STEPS
+            || self.ahead_bytes + arrow_bytes > AHEAD_BYTES_PER_CORE * cores()
+            || self.held_bytes() + arrow_bytes > HELD_BYTES
+        {
+            if !self.finish_step()? {
+                break;
+            }
+        }
+        if self.held_bytes() + arrow_bytes > HELD_BYTES {
+            self.release()?;
+        }
+        if self.rows == 0 {
+            self.begin_group(slice).map_err(failed)?;
+        }
+        self.crew.expect(arrow_bytes);
+        let columns = self.lanes.iter().zip(self.stored.fields().iter().cloned().zip(slice.columns().iter().cloned()));
+        let sizes = columns.map(|(lane, (field, array))| {
+            self.crew.run_in(lane, move |writers| {
+                let leaves = compute_leaves(&field, &array).map_err(failed)?;
+                writers.iter_mut().zip(leaves).try_for_each(|(writer, leaf)| writer.write(&leaf)).map_err(failed)?;
+                Ok(writers.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum())
+            })
+        });
+        self.steps.push_back(Step::Rows { arrow_bytes, sizes: sizes.collect() });
+        (self.rows, self.ahead_bytes) = (self.rows + slice.num_rows(), self.ahead_bytes + arrow_bytes);
+        if self.rows == ROW_GROUP_ROWS {
+            self.end_group();
+        }
+        Ok(())
+    }
+
+    fn end_group(&mut self) {
+        let close =
+            |writers: &mut Vec<ArrowColumnWriter>| writers.drain(..).map(|it| it.close().map_err(failed)).collect();
+        if std::mem::take(&mut self.rows) > 0 {
+            let chunks = self.lanes.drain(..).map(|lane| self.crew.run_in(&lane, close));
+            self.steps.push_back(Step::EndOfGroup(chunks.collect()));
+        }
+    }
+
+    /// Waits for the oldest step, and returns whether there was one.
+    fn finish_step(&mut self) -> Result<bool> {
+        match self.steps.pop_front() {
+            None => return Ok(false),
+            Some(Step::Rows { arrow_bytes, sizes }) => {
+                self.ahead_bytes -= arrow_bytes;
+                self.encoded_bytes = sizes.into_iter().map(Receipt::wait).sum::<Result<_>>()?;
+            }
+            Some(Step::EndOfGroup(columns)) => {
+                self.encoded_bytes = 0;
+                let mut group = self.file.next_row_group().map_err(failed)?;
+                for chunks in columns {
+                    chunks.wait()?.into_iter().try_for_each(|it| it.append_to_row_group(&mut group)).map_err(failed)?;
+                }
+                group.close().map_err(failed)?;
+                self.file.flush().map_err(write_failed)?;
+            }
+        }
+        Ok(true)
     }
 }
 
 impl<W: Write + Send> Sink for Parquet<W> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.writer.write(&reshape::batch(batch, &self.given, &self.stored)?).map_err(failed)?;
-        self.writer.sync().map_err(write_failed)
+        let (batch, mut start) = (reshape::batch(batch, &self.given, &self.stored)?, 0);
+        while start < batch.num_rows() {
+            let most = batch.slice(start, (ROW_GROUP_ROWS - self.rows).min(batch.num_rows() - start));
+            let end = start + size::rows_within(&most, SLICE_BYTES);
+            self.add(&size::part(&batch, start..end)?)?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        while self.finish_step()? {}
+        self.file.flush().map_err(write_failed)
     }
 
     fn held_bytes(&self) -> usize {
-        self.writer.in_progress_size()
+        self.encoded_bytes + self.ahead_bytes
     }
 
     fn release(&mut self) -> Result<()> {
-        self.writer.flush().map_err(failed)?;
-        self.writer.sync().map_err(write_failed)
+        self.end_group();
+        self.settle()
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.writer.finish().map_err(failed)?;
-        self.writer.sync().map_err(write_failed)
+        self.release()?;
+        self.file.finish().map_err(failed)?;
+        self.file.flush().map_err(write_failed)
     }
 }
 

@@ -2,21 +2,23 @@
 
 use std::io::Write;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
+use super::write::{Notation, Text};
 use crate::Result;
-use crate::convert::print::{Column, Style, Wrote, is_number};
-use crate::store::write::{Sink, WriteOptions, write_failed};
+use crate::bytes::put_first;
+use crate::convert::print::{Style, Texts, is_number};
+use crate::io::vector;
+use crate::store::write::{WriteOptions, write_failed};
 
-pub(crate) struct Csv<W> {
-    schema: SchemaRef,
+pub(crate) struct Csv {
+    /// Whether each column holds numbers.
+    numbers: Vec<bool>,
     spreadsheet_safe: bool,
-    out: W,
 }
 
-impl<W: Write> Csv<W> {
-    pub(crate) fn new(schema: SchemaRef, options: &WriteOptions, mut out: W) -> Result<Self> {
+impl Csv {
+    pub(crate) fn writer<W: Write>(schema: SchemaRef, options: &WriteOptions, mut out: W) -> Result<Text<Self, W>> {
         let mut line = Vec::new();
         for field in schema.fields() {
             // A name with another delimiter in it would make the file's own ambiguous.
@@ -28,48 +30,66 @@ impl<W: Write> Csv<W> {
             line.push(b',');
         }
         if !options.omits_header {
-            end_line(&mut line, &mut out)?;
+            line.last_mut().into_iter().for_each(|last| *last = b'\n');
+            out.write_all(&line).map_err(write_failed)?;
         }
-        Ok(Self { schema, spreadsheet_safe: options.spreadsheet_safe, out })
+        let numbers = schema.fields().iter().map(|field| is_number(field)).collect();
+        Ok(Text::new(schema, Self { numbers, spreadsheet_safe: options.spreadsheet_safe }, out))
     }
 }
 
-impl<W: Write + Send> Sink for Csv<W> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut columns = Column::all(&self.schema, batch, Style::PORTABLE_CELL)?;
-        let (mut line, mut cell) = (Vec::new(), Vec::new());
-        let numbers: Vec<_> = self.schema.fields().iter().map(|field| is_number(field)).collect();
-        for row in 0..batch.num_rows() {
-            for (column, is_number) in columns.iter_mut().zip(&numbers) {
-                cell.clear();
-                match column.write(row, &mut cell)? {
-                    // Most readers skip a blank line, which would lose the row.
-                    Wrote::Null if numbers.len() == 1 => line.extend_from_slice(b"\\N"),
-                    Wrote::Null => {}
-                    // To a spreadsheet `-inf` is a formula too.
-                    Wrote::Value if self.spreadsheet_safe => {
-                        push_inert(&cell, !is_number || cell == b"-inf", &mut line)
-                    }
-                    Wrote::Value => push_cell(&cell, &mut line),
-                }
-                line.push(b',');
-            }
-            end_line(&mut line, &mut self.out)?;
-        }
-        self.out.flush().map_err(write_failed)
+impl Notation for Csv {
+    const STYLE: Style = Style::PORTABLE_CELL;
+
+    fn before(&self, column: usize) -> &[u8] {
+        if column == 0 { b"" } else { b"," }
     }
 
-    fn finish(&mut self) -> Result<()> {
-        self.out.flush().map_err(write_failed)
+    fn spell(&self, column: usize, texts: &Texts, cells: &mut Texts) -> Result<bool> {
+        // Most readers skip a blank line, which would lose the row.
+        let null: &[u8] = if self.numbers.len() == 1 { b"\\N" } else { b"" };
+        let is_plain = || {
+            (null.is_empty() || !texts.has_null())
+                && vector::all(texts.bytes(), |byte| !needs_quotes(byte) & (byte != b'\\'))
+                && !texts.has_empty()
+        };
+        match self.spreadsheet_safe {
+            // To a spreadsheet `-inf` is a formula too.
+            true => cells.respell(texts, null, |bytes, len, out| {
+                push_inert(&bytes[..len], !self.numbers[column] || bytes[..len] == *b"-inf", out);
+            })?,
+            false if is_plain() => return Ok(false),
+            false => cells.respell(texts, null, push_first)?,
+        }
+        Ok(true)
     }
+}
+
+#[inline(always)]
+fn needs_quotes(byte: u8) -> bool {
+    (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r')
+}
+
+/// Like [`push_cell`], for the first `len` of `bytes`. Those after them let a short cell be taken in one step.
+#[inline(always)]
+fn push_first(bytes: &[u8], len: usize, line: &mut Vec<u8>) {
+    let Some(group) = bytes.first_chunk().filter(|_| (1..32).contains(&len)) else {
+        return push_cell(&bytes[..len], line);
+    };
+    let own = (1 << len) - 1;
+    if vector::bits_of(group, *b"\"\\\n\r") & own != 0 {
+        return push_cell(&bytes[..len], line);
+    }
+    let has_comma = vector::bits_of(group, *b",") & own != 0;
+    line.extend(has_comma.then_some(b'"'));
+    put_first(bytes, len, line);
+    line.extend(has_comma.then_some(b'"'));
 }
 
 fn push_cell(text: &[u8], line: &mut Vec<u8>) {
     // Without an early exit the compiler vectorises the search.
-    let needs_quotes = text
-        .iter()
-        .fold(text.is_empty() || text == b"\\N", |found, b| found | matches!(b, b',' | b'"' | b'\n' | b'\r'));
-    if needs_quotes { push_quoted(text, line) } else { line.extend_from_slice(text) }
+    let is_quoted = text.iter().fold(text.is_empty() || text == b"\\N", |found, byte| found | needs_quotes(*byte));
+    if is_quoted { push_quoted(text, line) } else { line.extend_from_slice(text) }
 }
 
 /// `=1+1` → `"'=1+1"`. Text with another delimiter is quoted, since some spreadsheets split a line there too.
@@ -96,17 +116,4 @@ fn push_quoted(text: &[u8], line: &mut Vec<u8>) {
         }
     }
     line.push(b'"');
-}
-
-/// Writes and empties `line`, whose last cell is followed by a comma.
-fn end_line(line: &mut Vec<u8>, out: &mut impl Write) -> Result<()> {
-    line.pop();
-    if line.is_empty() {
-        // A row of no columns is still a row.
-        line.extend_from_slice(b"\"\"");
-    }
-    line.push(b'\n');
-    out.write_all(line).map_err(write_failed)?;
-    line.clear();
-    Ok(())
 }

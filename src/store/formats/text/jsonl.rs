@@ -2,42 +2,35 @@
 
 use std::io::Write;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
+use super::write::{Notation, Text};
 use crate::Result;
-use crate::convert::print::{Column, Style, Wrote, json_key};
-use crate::store::write::{Sink, write_failed};
+use crate::bytes::put_first;
+use crate::convert::print::{Style, Texts, json_key};
 
-pub(crate) struct JsonLines<W> {
-    schema: SchemaRef,
+pub(crate) struct JsonLines {
+    /// `{"a":`, `,"b":` and so on.
     keys: Vec<Vec<u8>>,
-    out: W,
 }
 
-impl<W> JsonLines<W> {
-    pub(crate) fn new(schema: SchemaRef, out: W) -> Self {
-        let keys = schema.fields().iter().map(|field| json_key(field.name())).collect();
-        Self { schema, keys, out }
+impl JsonLines {
+    pub(crate) fn writer<W: Write>(schema: SchemaRef, out: W) -> Text<Self, W> {
+        let key = |at, name| [if at == 0 { b"{" } else { b"," }, &json_key(name)[..]].concat();
+        let keys = schema.fields().iter().enumerate().map(|(at, field)| key(at, field.name())).collect();
+        Text::new(schema, Self { keys }, out)
     }
 }
 
-impl<W: Write + Send> Sink for JsonLines<W> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut columns = Column::all(&self.schema, batch, Style::JSON)?;
-        let mut line = Vec::new();
-        for row in 0..batch.num_rows() {
-            line.clear();
-            for (key, column) in self.keys.iter().zip(&mut columns) {
-                line.push(if line.is_empty() { b'{' } else { b',' });
-                line.extend_from_slice(key);
-                if column.write(row, &mut line)? == Wrote::Null {
-                    line.extend_from_slice(b"null");
-                }
-            }
-            line.extend_from_slice(b"}\n");
-            self.out.write_all(&line).map_err(write_failed)?;
-        }
-        self.out.flush().map_err(write_failed)
+impl Notation for JsonLines {
+    const STYLE: Style = Style::JSON;
+    const ROW_END: &[u8] = b"}\n";
+
+    fn before(&self, column: usize) -> &[u8] {
+        &self.keys[column]
+    }
+
+    fn spell(&self, _: usize, texts: &Texts, cells: &mut Texts) -> Result<bool> {
+        if texts.has_null() { cells.respell(texts, b"null", put_first).map(|()| true) } else { Ok(false) }
     }
 }

@@ -21,6 +21,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tsv;
+pub(crate) mod write;
 
 pub(crate) use guess::Object as Guesses;
 pub(crate) use names::leaves;

@@ -2,58 +2,55 @@
 
 use std::io::Write;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
 
+use super::write::{Notation, Text};
 use crate::Result;
-use crate::convert::print::{Column, Style, Wrote};
-use crate::store::write::{Sink, WriteOptions, write_failed};
+use crate::bytes::put_first;
+use crate::convert::print::{Style, Texts};
+use crate::io::vector;
+use crate::store::write::{WriteOptions, write_failed};
 
-pub(crate) struct Tsv<W> {
-    schema: SchemaRef,
-    out: W,
+pub(crate) struct Tsv {
+    /// Whether each column is JSON text, which has no tab or line break, and its own escapes.
+    nested: Vec<bool>,
 }
 
-impl<W: Write> Tsv<W> {
-    pub(crate) fn new(schema: SchemaRef, options: &WriteOptions, mut out: W) -> Result<Self> {
+impl Tsv {
+    pub(crate) fn writer<W: Write>(schema: SchemaRef, options: &WriteOptions, mut out: W) -> Result<Text<Self, W>> {
         let mut line = Vec::new();
         for field in schema.fields().iter().filter(|_| !options.omits_header) {
             push_escaped(field.name().as_bytes(), &mut line);
             line.push(b'\t');
         }
-        end_line(&mut line);
+        line.last_mut().into_iter().for_each(|last| *last = b'\n');
         out.write_all(&line).map_err(write_failed)?;
-        Ok(Self { schema, out })
+        let is_json = |ty: &DataType| ty.is_nested() && !matches!(ty, DataType::Union(..));
+        let nested = schema.fields().iter().map(|field| is_json(field.data_type())).collect();
+        Ok(Text::new(schema, Self { nested }, out))
     }
 }
 
-impl<W: Write + Send> Sink for Tsv<W> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut columns = Column::all(&self.schema, batch, Style::PORTABLE_CELL)?;
-        // JSON text has no tab or line break, and its own escapes.
-        let is_json = |ty: &DataType| ty.is_nested() && !matches!(ty, DataType::Union(..));
-        let nested: Vec<_> = self.schema.fields().iter().map(|field| is_json(field.data_type())).collect();
-        let (mut line, mut cell) = (Vec::new(), Vec::new());
-        for row in 0..batch.num_rows() {
-            for (column, is_nested) in columns.iter_mut().zip(&nested) {
-                cell.clear();
-                match column.write(row, &mut cell)? {
-                    Wrote::Null => line.extend_from_slice(b"\\N"),
-                    Wrote::Value if *is_nested => line.extend_from_slice(&cell),
-                    Wrote::Value => push_escaped(&cell, &mut line),
-                }
-                line.push(b'\t');
-            }
-            end_line(&mut line);
-            self.out.write_all(&line).map_err(write_failed)?;
-            line.clear();
-        }
-        self.out.flush().map_err(write_failed)
+impl Notation for Tsv {
+    const STYLE: Style = Style::PORTABLE_CELL;
+
+    fn before(&self, column: usize) -> &[u8] {
+        if column == 0 { b"" } else { b"\t" }
     }
 
-    fn finish(&mut self) -> Result<()> {
-        self.out.flush().map_err(write_failed)
+    fn spell(&self, column: usize, texts: &Texts, cells: &mut Texts) -> Result<bool> {
+        match self.nested[column] || vector::all(texts.bytes(), |byte| !is_special(byte) & (byte != b'"')) {
+            true if !texts.has_null() => return Ok(false),
+            true => cells.respell(texts, b"\\N", put_first)?,
+            false => cells.respell(texts, b"\\N", |bytes, len, out| push_escaped(&bytes[..len], out))?,
+        }
+        Ok(true)
     }
+}
+
+#[inline(always)]
+fn is_special(byte: u8) -> bool {
+    (byte == b'\\') | (byte == b'\t') | (byte == b'\n') | (byte == b'\r') | (byte == 0)
 }
 
 fn push_escaped(text: &[u8], line: &mut Vec<u8>) {
@@ -68,9 +65,8 @@ fn push_escaped(text: &[u8], line: &mut Vec<u8>) {
 }
 
 fn push_plain(text: &[u8], line: &mut Vec<u8>) {
-    let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r' | 0);
-    for piece in text.split_inclusive(is_special) {
-        match piece.split_last().filter(|(last, _)| is_special(last)) {
+    for piece in text.split_inclusive(|byte| is_special(*byte)) {
+        match piece.split_last().filter(|(last, _)| is_special(**last)) {
             Some((last, plain)) => {
                 line.extend_from_slice(plain);
                 line.extend([b'\\', crate::quote::escape_letter(char::from(*last)).unwrap_or('\\') as u8]);
@@ -78,8 +74,4 @@ fn push_plain(text: &[u8], line: &mut Vec<u8>) {
             None => line.extend_from_slice(piece),
         }
     }
-}
-
-fn end_line(line: &mut [u8]) {
-    line.last_mut().into_iter().for_each(|last| *last = b'\n');
 }
