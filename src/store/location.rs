@@ -64,6 +64,14 @@ pub(crate) struct Bucket {
     pub url: String,
 }
 
+impl Bucket {
+    pub(crate) const LOCAL_URL: &str = "file://";
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.url == Self::LOCAL_URL
+    }
+}
+
 impl Location {
     /// Reaches the URL's bucket through a store of your own.
     pub fn with_store(mut self, store: Arc<dyn ObjectStore>) -> Self {

@@ -19,22 +19,38 @@ pub(super) fn encode(encoder: &Encoder, inner: &Type, source: Source<'_>) -> Res
         Column::Nullable(nulls, values) => (Some(nulls), *values),
         values => (None, values),
     };
-    let mut slots: HashMap<&[u8], i32, ahash::RandomState> = HashMap::default();
+    let mut short: HashMap<u128, i32, ahash::RandomState> = HashMap::default();
+    let mut long: HashMap<&[u8], i32, ahash::RandomState> = HashMap::default();
     let mut picks = vec![DEFAULT_ROW];
     let key = |row: usize| {
-        let value = match &values {
+        let (bytes, range) = match &values {
             _ if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => return Ok(0),
-            Column::Strings(strings) => strings.value(row),
-            Column::Fixed(fixed) => fixed.value(row),
+            Column::Strings(strings) => (&strings.bytes, strings.offsets.range(row)),
+            Column::Fixed(fixed) => (&fixed.bytes, row * fixed.width..(row + 1) * fixed.width),
             _ => return Err(mismatch(inner)),
         };
-        Ok(*slots.entry(value).or_insert_with(|| {
+        let new_slot = || {
             picks.push(row as i32);
             picks.len() as i32 - 1
-        }))
+        };
+        Ok(match packed(&bytes[range.start..], range.len()) {
+            Some(value) => short.get(&value).copied().unwrap_or_else(|| *short.entry(value).or_insert_with(new_slot)),
+            None => *long.entry(&bytes[range]).or_insert_with(new_slot),
+        })
     };
     let keys = (0..values.len()).map(key).collect::<Result<Vec<i32>>>()?;
     Ok(Column::Dictionary(keys.into(), Box::new(values.take(&picks, &mut Budget::unlimited())?)))
+}
+
+/// The first `len` of `bytes` with that length as one number, which is quicker to hash and compare.
+#[inline(always)]
+fn packed(bytes: &[u8], len: usize) -> Option<u128> {
+    let word = match bytes.first_chunk() {
+        _ if len >= size_of::<u128>() => return None,
+        Some(word) => u128::from_le_bytes(*word),
+        None => bytes.iter().rev().fold(0, |word, byte| word << 8 | u128::from(*byte)),
+    };
+    Some((word & ((1 << (8 * len)) - 1)) << 8 | len as u128)
 }
 
 /// Uses the array's own dictionary. `None` leaves it to the general path, which also finds the row of an error.

@@ -95,6 +95,8 @@ impl Target<'_> {
         let shift = i32::from(self.ty.scale()) - i32::from(scale);
         match shift {
             0 => self.store(values),
+            // A quotient fits where its dividend does, and 128 bits are slow to divide.
+            -18..0 if size_of::<T>() == 8 => self.store(self.rescale::<T, T>(&values, shift)?.into()),
             -18..=18 if size_of::<T>() <= 8 => self.store(self.rescale::<T, i128>(&values, shift)?.into()),
             _ => self.store(self.rescale::<T, i256>(&values, shift)?.into()),
         }

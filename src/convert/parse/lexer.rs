@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2};
+use memchr::memchr;
 
 use crate::Result;
+use crate::bytes::{STRIDE, put_first};
 use crate::error::{bail, error};
+use crate::io::vector;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Token<'a> {
@@ -35,13 +37,28 @@ impl<'a> Token<'a> {
         let inner = &raw[1..raw.len() - 1];
         match raw[0] {
             _ if memchr(b'\\', inner).is_none() => Ok(inner.into()),
-            b'"' => match serde_json::from_slice::<String>(raw) {
-                Ok(text) => Ok(text.into_bytes().into()),
-                Err(cause) => bail!(Value, "a JSON string is not valid: {cause}"),
-            },
+            b'"' => {
+                match without_slashes(inner).map_or_else(|| serde_json::from_slice(raw).map(String::into_bytes), Ok) {
+                    Ok(text) => Ok(text.into()),
+                    Err(cause) => bail!(Value, "a JSON string is not valid: {cause}"),
+                }
+            }
             _ => unescape(inner).map(Cow::Owned).ok_or_else(|| error!(Value, "a string has an unknown escape")),
         }
     }
+}
+
+/// The text of a JSON string whose only escapes are `\/`, `\"` and `\\`, as in URLs from ClickHouse or PHP.
+fn without_slashes(mut text: &[u8]) -> Option<Vec<u8>> {
+    let is_valid = vector::all(text, |byte| byte >= b' ') && simdutf8::basic::from_utf8(text).is_ok();
+    let mut out = is_valid.then(|| Vec::with_capacity(text.len() + STRIDE))?;
+    while let Some(at) = vector::find(text, [b'\\'; 2]) {
+        put_first(text, at, &mut out);
+        out.push(*text.get(at + 1).filter(|escaped| matches!(escaped, b'/' | b'"' | b'\\'))?);
+        text = &text[at + 2..];
+    }
+    out.extend_from_slice(text);
+    Some(out)
 }
 
 /// Undoes ClickHouse's backslash escapes. `None` if there is one that it never writes.
@@ -73,12 +90,14 @@ impl<'a> Lexer<'a> {
     }
 
     /// The next byte that is no space.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<u8> {
-        while self.bytes.get(self.at)?.is_ascii_whitespace() {
-            self.at += 1;
+        loop {
+            match *self.bytes.get(self.at)? {
+                byte if byte > b' ' || !byte.is_ascii_whitespace() => return Some(byte),
+                _ => self.at += 1,
+            }
         }
-        Some(self.bytes[self.at])
     }
 
     #[inline]
@@ -86,6 +105,34 @@ impl<'a> Lexer<'a> {
         let is_next = self.peek() == Some(wanted);
         self.at += usize::from(is_next);
         is_next
+    }
+
+    /// Passes these bytes, if they come next without a space before them.
+    #[inline(always)]
+    pub(crate) fn eat_all(&mut self, wanted: &[u8]) -> bool {
+        // They are too few for a call to `memcmp`.
+        let next = self.bytes.get(self.at..self.at + wanted.len());
+        let is_next = next.is_some_and(|next| next.iter().zip(wanted).all(|(byte, wanted)| byte == wanted));
+        self.at += if is_next { wanted.len() } else { 0 };
+        is_next
+    }
+
+    /// Offers `take` the next value, if it is a string without escapes or may be a short number. It gets the bytes from
+    /// the start of the text, its length and whether it has quotes. Returns whether it took the value.
+    #[inline(always)]
+    pub(crate) fn offer_plain(&mut self, take: impl FnOnce(&[u8], usize, bool) -> bool) -> bool {
+        let rest = &self.bytes[self.at..];
+        let (rest, len, quotes) = match (rest, rest.first_chunk()) {
+            ([b'"', rest @ ..], _) => match vector::find(rest, *b"\"\\") {
+                Some(len) if rest[len] == b'"' => (rest, len, 2),
+                _ => return false,
+            },
+            (_, Some(group)) => (rest, vector::bits_of(group, *b",]}").trailing_zeros() as usize, 0),
+            _ => return false,
+        };
+        let is_taken = take(rest, len, quotes > 0);
+        self.at += if is_taken { len + quotes } else { 0 };
+        is_taken
     }
 
     #[inline]
@@ -102,7 +149,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Calls `item` for each part of what the next bracket opens. A comma may follow the last.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn each(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         let close = match self.peek() {
             Some(b'[') => b']',
@@ -151,7 +198,7 @@ impl<'a> Lexer<'a> {
         let quote = self.bytes[self.at];
         self.at += 1;
         loop {
-            self.at += memchr2(quote, b'\\', self.bytes.get(self.at..)?)? + 1;
+            self.at += vector::find(self.bytes.get(self.at..)?, [quote, b'\\'])? + 1;
             if self.bytes[self.at - 1] == quote {
                 return Some(());
             }

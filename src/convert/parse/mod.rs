@@ -13,7 +13,7 @@ use arrow::buffer::NullBuffer;
 pub(crate) use self::lexer::{Lexer, Token, unescape};
 use self::scalar::Scalars;
 use super::{BatchDecoder, Mapping};
-use crate::bytes::Put;
+use crate::bytes::{Put, put_first};
 use crate::error::{bail, error};
 use crate::limits::Budget;
 use crate::native::column::{Column, Offsets, StringsBuilder};
@@ -175,6 +175,28 @@ impl Builder {
         Ok(())
     }
 
+    /// Like [`push_text`](Self::push_text), up to the first value that needs more than a short way. Each is the bytes
+    /// from its start and its length. Returns how many it took.
+    #[inline(always)]
+    pub(crate) fn push_plain<'a>(&mut self, texts: impl Iterator<Item = (&'a [u8], usize)>, rules: &Rules) -> usize {
+        let count = match &mut self.values {
+            Values::Scalars(scalars) => texts
+                .map_while(
+                    #[inline(always)]
+                    |(bytes, len)| scalars.push_short(&bytes[..len], rules),
+                )
+                .count(),
+            Values::Strings(strings) => texts.fold(0, |count, (bytes, len)| {
+                put_first(bytes, len, &mut strings.bytes);
+                strings.end_value();
+                count + 1
+            }),
+            _ => 0,
+        };
+        self.nulls.iter_mut().for_each(|nulls| nulls.append_n_non_nulls(count));
+        count
+    }
+
     /// Appends a value from text that has no quotes or escapes left.
     #[inline]
     pub(crate) fn push_text(&mut self, text: &[u8], rules: &Rules) -> Result<()> {
@@ -224,9 +246,7 @@ impl Builder {
         .map_err(quoting)
     }
 
-    /// Appends a value in JSON or in ClickHouse's notation.
-    #[inline]
-    pub(crate) fn push_token(&mut self, token: Token<'_>, rules: &Rules) -> Result<()> {
+    fn push_token(&mut self, token: Token<'_>, rules: &Rules) -> Result<()> {
         match (&mut self.values, token) {
             _ if token.is_null() => return self.push_null(rules),
             (Values::Binary(ty, values), _) => {
@@ -238,8 +258,8 @@ impl Builder {
                 objects.end_value();
             }
             (Values::Objects(_), Token::Nested(_)) => bail!(Value, "the text for a JSON column is not an object"),
-            (Values::List { .. } | Values::Tuple { .. }, Token::Nested(text)) => {
-                return self.push_next(&mut Lexer::new(text), rules);
+            (Values::List { .. } | Values::Tuple { .. }, Token::Nested(_)) => {
+                unreachable!("`push_any` takes every bracket")
             }
             // Python writes these without quotes, so they are numbers also where types are inferred.
             (Values::Scalars(_), Token::Bare(text @ (b"Infinity" | b"-Infinity"))) if rules.spelling.lossless => {
@@ -256,7 +276,31 @@ impl Builder {
         Ok(())
     }
 
-    fn push_next(&mut self, lexer: &mut Lexer<'_>, rules: &Rules) -> Result<()> {
+    /// Appends a value in JSON or in ClickHouse's notation.
+    #[inline(always)]
+    pub(crate) fn push_next(&mut self, lexer: &mut Lexer<'_>, rules: &Rules) -> Result<()> {
+        let is_pushed = match &mut self.values {
+            Values::Scalars(scalars) => lexer.offer_plain(|bytes, len, is_quoted| match is_quoted {
+                true => scalars.push_short(&bytes[..len], rules).is_some(),
+                false => scalars.push_plain_number(&bytes[..len], rules).is_some(),
+            }),
+            Values::Strings(strings) => lexer.offer_plain(|bytes, len, is_quoted| {
+                if is_quoted {
+                    put_first(bytes, len, &mut strings.bytes);
+                    strings.end_value();
+                }
+                is_quoted
+            }),
+            _ => false,
+        };
+        if !is_pushed {
+            return self.push_any(lexer, rules);
+        }
+        self.nulls.iter_mut().for_each(NullBufferBuilder::append_non_null);
+        Ok(())
+    }
+
+    fn push_any(&mut self, lexer: &mut Lexer<'_>, rules: &Rules) -> Result<()> {
         match (&mut self.values, lexer.peek()) {
             (Values::List { lengths, items, is_map }, Some(open @ (b'[' | b'{'))) if *is_map || open == b'[' => {
                 let mut len = 0;

@@ -1,5 +1,7 @@
 //! A column of fixed-width values from text. The commonest spellings take a short way.
 
+use chrono::NaiveDate;
+
 use super::Rules;
 use super::lexer::unescape;
 use crate::Result;
@@ -7,28 +9,66 @@ use crate::bytes::Put;
 use crate::error::{bail, error};
 use crate::io::Pooled;
 use crate::native::column::{Column, Fixed};
+use crate::native::value::digits::read_short;
 use crate::native::value::scalar::{WIDE_DATES, bounds};
 use crate::types::Type;
 
 /// Up to this many digits fit an i64, and up to three fewer a Float64.
 const SHORT_DIGITS: usize = 18;
+/// Less than the lexer looks ahead, so that no number is cut off.
+const LONG_DIGITS: usize = 31;
 const EXACT_POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
 pub(super) struct Scalars {
     ty: Type,
     width: usize,
-    /// For integers and decimals, as far as an i64 reaches.
-    range: Option<(i64, i64)>,
+    short_way: ShortWay,
     bytes: Pooled,
+}
+
+#[derive(Clone, Copy)]
+enum ShortWay {
+    /// Integers and decimals.
+    Scaled(Ticks),
+    Float32,
+    Float64,
+    Instant(Ticks),
+    Day(Ticks),
+    None,
+}
+
+/// The stored numbers of a type, as far as an i64 reaches.
+#[derive(Clone, Copy)]
+struct Ticks {
+    least: i64,
+    greatest: i64,
+    per_unit: i64,
+}
+
+impl ShortWay {
+    fn of(ty: &Type, width: usize) -> Self {
+        let narrow = |bound: arrow::datatypes::i256| bound.clamp(i64::MIN.into(), i64::MAX.into()).as_i128() as i64;
+        let ticks = bounds(ty, WIDE_DATES).zip(10_i64.checked_pow(ty.scale().into())).filter(|_| width <= 16);
+        let ticks = ticks.map(|((least, greatest), per_unit)| Ticks {
+            least: narrow(least),
+            greatest: narrow(greatest),
+            per_unit,
+        });
+        match (ty, ticks) {
+            (Type::Int { .. } | Type::Decimal { .. }, Some(ticks)) => Self::Scaled(ticks),
+            (Type::DateTime(_) | Type::DateTime64(..), Some(ticks)) => Self::Instant(ticks),
+            (Type::Date | Type::Date32, Some(ticks)) => Self::Day(ticks),
+            (Type::Float32, _) => Self::Float32,
+            (Type::Float64, _) => Self::Float64,
+            _ => Self::None,
+        }
+    }
 }
 
 impl Scalars {
     pub(super) fn new(ty: &Type, width: usize, rows: usize) -> Self {
-        let narrow = |bound: arrow::datatypes::i256| bound.clamp(i64::MIN.into(), i64::MAX.into()).as_i128() as i64;
-        let range =
-            bounds(ty, WIDE_DATES).filter(|_| matches!(ty, Type::Int { .. } | Type::Decimal { .. }) && width <= 16);
-        let range = range.map(|(least, greatest)| (narrow(least), narrow(greatest)));
-        Self { ty: ty.clone(), width, range, bytes: Pooled::expecting(rows.saturating_mul(width)) }
+        let bytes = Pooled::expecting(rows.saturating_mul(width));
+        Self { ty: ty.clone(), width, short_way: ShortWay::of(ty, width), bytes }
     }
 
     pub(super) fn ty(&self) -> &Type {
@@ -50,38 +90,100 @@ impl Scalars {
 
     #[inline]
     pub(super) fn push(&mut self, text: &[u8], rules: &Rules) -> Result<()> {
-        if self.push_short_number(text, rules).is_some() { Ok(()) } else { self.push_any(text, rules) }
+        if self.push_short(text, rules).is_some() { Ok(()) } else { self.push_any(text, rules) }
     }
 
-    #[inline]
-    fn push_short_number(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
-        if self.range.is_none() && !matches!(self.ty, Type::Float32 | Type::Float64) {
-            return None;
+    /// `None` leaves the text to the long way, which also explains what is wrong with it.
+    #[inline(always)]
+    pub(super) fn push_short(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
+        match self.short_way {
+            ShortWay::Instant(_) | ShortWay::Day(_) => self.push_standard_time(text, rules),
+            ShortWay::None => None,
+            _ => self.push_plain_number(text, rules),
         }
-        let (is_negative, digits, places) =
+    }
+
+    #[inline(always)]
+    pub(super) fn push_plain_number(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
+        self.push_short_number(text, rules).or_else(|| self.push_long_number(text, rules))
+    }
+
+    /// Hashes, and floats with all of their digits or an exponent.
+    fn push_long_number(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
+        let ([b'1'..=b'9', ..] | [b'0', b'.', ..]) = text.strip_prefix(b"-").unwrap_or(text) else { return None };
+        let text = str::from_utf8(text).ok().filter(|text| text.len() <= LONG_DIGITS)?;
+        let may_round = !rules.spelling.lossless && rules.spelling.decimal_comma != Some(true);
+        match self.ty {
+            Type::Int { bytes: 8, signed: true } => self.bytes.put(&text.parse::<i64>().ok()?.to_le_bytes()),
+            Type::Int { bytes: 8, signed: false } => self.bytes.put(&text.parse::<u64>().ok()?.to_le_bytes()),
+            Type::Float32 if may_round => {
+                self.bytes.put(&text.parse().ok().filter(|value: &f32| value.is_normal())?.to_le_bytes());
+            }
+            Type::Float64 if may_round => {
+                self.bytes.put(&text.parse().ok().filter(|value: &f64| value.is_normal())?.to_le_bytes());
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn push_short_number(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
+        let (sign, digits, places) =
             short_number(text).filter(|(.., places)| *places == 0 || rules.spelling.decimal_comma != Some(true))?;
-        match (&self.ty, self.range) {
-            (_, Some((least, greatest))) => {
-                let factor = 10_i64.checked_pow(u32::from(self.ty.scale()).checked_sub(places as u32)?)?;
-                let value = digits.checked_mul(if is_negative { -factor } else { factor })?;
-                (least..=greatest).contains(&value).then(|| self.put_integer(value))
+        // The quotient of two floats that are exact is rounded correctly.
+        match self.short_way {
+            ShortWay::Scaled(ticks) if places == 0 => {
+                return self.put_within(ticks, digits.checked_mul(sign * ticks.per_unit)?);
             }
-            // The quotient of two floats that are exact is rounded correctly.
-            (Type::Float64, _) if digits < 1_000_000_000_000_000 => {
-                let value = digits as f64 / EXACT_POWERS.get(places)?;
-                self.bytes.put(&(if is_negative { -value } else { value }).to_le_bytes());
-                Some(())
+            ShortWay::Scaled(ticks) => {
+                let factor = 10_i64.pow(u32::from(self.ty.scale()).checked_sub(places as u32)?);
+                return self.put_within(ticks, digits.checked_mul(sign * factor)?);
             }
-            (Type::Float32, _) if digits < 1 << 24 && places <= 10 => {
-                let value = digits as f32 / EXACT_POWERS[places] as f32;
-                self.bytes.put(&(if is_negative { -value } else { value }).to_le_bytes());
-                Some(())
+            ShortWay::Float64 if digits < 1_000_000_000_000_000 => {
+                self.bytes.put(&(digits as f64 / EXACT_POWERS.get(places)?).copysign(sign as f64).to_le_bytes());
+            }
+            ShortWay::Float32 if digits < 1 << 24 && places <= 10 => {
+                self.bytes.put(&(digits as f32 / EXACT_POWERS[places] as f32).copysign(sign as f32).to_le_bytes());
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// `2026-07-01` as a day, and `2026-07-01 12:00:00` or `2026-07-01T12:00:00Z` as an instant.
+    fn push_standard_time(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
+        let pair = |tens: u8, ones: u8| {
+            let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
+            (tens < 10 && ones < 10).then(|| u32::from(tens * 10 + ones))
+        };
+        let (&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2], time) = text.split_first_chunk()? else { return None };
+        let year = (pair(y1, y2)? * 100 + pair(y3, y4)?) as i32;
+        let date = NaiveDate::from_ymd_opt(year, pair(m1, m2)?, pair(d1, d2)?)?;
+        match (self.short_way, time) {
+            _ if rules.spelling.date_format.is_some() => None,
+            (ShortWay::Day(ticks), []) => self.put_within(ticks, date.to_epoch_days().into()),
+            (ShortWay::Instant(ticks), &[b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2, ref zone @ ..]) => {
+                let time = date.and_hms_opt(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?)?;
+                let seconds = match zone {
+                    [] => self.ty.zone_or(&rules.zone).instant(time).ok()?,
+                    b"Z" => time.and_utc().timestamp(),
+                    _ => return None,
+                };
+                self.put_within(ticks, seconds.checked_mul(ticks.per_unit)?)
             }
             _ => None,
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn put_within(&mut self, ticks: Ticks, value: i64) -> Option<()> {
+        (ticks.least..=ticks.greatest).contains(&value).then_some(())?;
+        self.put_integer(value);
+        Some(())
+    }
+
+    #[inline(always)]
     fn put_integer(&mut self, value: i64) {
         match self.width {
             1 => self.bytes.put(&(value as u8).to_le_bytes()),
@@ -123,10 +225,19 @@ impl Scalars {
     }
 }
 
-/// `-12.50` as its sign, 1250 and 2. Leading zeros take the long way.
-#[inline]
-fn short_number(text: &[u8]) -> Option<(bool, i64, usize)> {
-    let (is_negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
+/// `-12.50` as -1, 1250 and 2. Leading zeros take the long way.
+#[inline(always)]
+fn short_number(text: &[u8]) -> Option<(i64, i64, usize)> {
+    // Signs are too hard to predict for a branch.
+    let minus = usize::from(*text.first()? == b'-');
+    let (sign, text) = (1 - 2 * minus as i64, &text[minus..]);
+    match read_short(text) {
+        Some(whole) if (text[0] != b'0') | (text.len() == 1) => Some((sign, whole as i64, 0)),
+        _ => digits_and_places(text).map(|(digits, places)| (sign, digits, places)),
+    }
+}
+
+fn digits_and_places(text: &[u8]) -> Option<(i64, usize)> {
     if text.len() > SHORT_DIGITS || matches!(text, [] | [b'.', ..] | [b'0', b'0'..=b'9', ..]) {
         return None;
     }
@@ -138,5 +249,64 @@ fn short_number(text: &[u8]) -> Option<(bool, i64, usize)> {
             _ => return None,
         }
     }
-    Some((is_negative, digits, places.unwrap_or(0)))
+    Some((digits, places.unwrap_or(0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::limits::Depth;
+    use crate::types::Zone;
+
+    #[test]
+    fn the_short_way_gives_what_the_long_way_does() {
+        let types = [
+            "UInt8",
+            "Int16",
+            "Int64",
+            "UInt64",
+            "UInt128",
+            "Decimal(9, 2)",
+            "Decimal(38, 20)",
+            "Float32",
+            "Float64",
+            "Date",
+            "Date32",
+            "DateTime",
+            "DateTime('UTC')",
+            "DateTime64(3)",
+            "DateTime64(9)",
+        ];
+        let texts = [
+            "0",
+            "-0",
+            "255",
+            "-32768",
+            "12.50",
+            "99999999",
+            "123456789012",
+            "18446744073709551615",
+            "-1.2345678901234567e-30",
+            "2026-03-29",
+            "1969-12-31T23:59:59Z",
+            "2026-03-29 02:30:00",
+        ];
+        let (mut random, rules, mut taken) = (fastrand::Rng::with_seed(1), Rules::new(Zone::new("Europe/Berlin")), 0);
+        for ty in types.map(|name| Type::parse(name, Depth::default()).unwrap()) {
+            for round in 0..5000 {
+                let mut text = texts[round % texts.len()].as_bytes().to_vec();
+                for _ in 0..random.usize(..3) {
+                    let at = random.usize(..text.len());
+                    text[at] = random.choice(*b"01234567896-.: ").unwrap();
+                }
+                let [mut short, mut long] = [(); 2].map(|()| Scalars::new(&ty, ty.width().unwrap(), 1));
+                if short.push_short(&text, &rules).is_some() {
+                    long.push_any(&text, &rules).unwrap();
+                    taken += 1;
+                }
+                assert_eq!(short.bytes.bytes(), long.bytes.bytes(), "{} as {ty}", text.escape_ascii());
+            }
+        }
+        assert!(taken > 10_000);
+    }
 }

@@ -185,7 +185,7 @@ async fn is_marker(bucket: &Bucket, key: &Key) -> bool {
 }
 
 async fn on_this_machine(path: PathBuf) -> Result<(Vec<Object>, Option<Key>)> {
-    let bucket = Bucket { store: Arc::new(LocalFileSystem::new()), url: "file://".into() };
+    let bucket = Bucket { store: Arc::new(LocalFileSystem::new()), url: Bucket::LOCAL_URL.into() };
     let folder = path.is_dir().then(|| Key::from_filesystem_path(&path)).transpose().map_err(storage)?;
     let (root, paths) = tokio::task::spawn_blocking(move || local::paths(path)).await.map_err(storage)??;
     let mut objects = Vec::new();

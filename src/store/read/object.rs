@@ -17,6 +17,8 @@ use crate::store::location::Bucket;
 
 /// A store's timeout covers a whole request, so no request asks for more than this.
 const RANGE_BYTES: u64 = 4 << 20;
+/// Larger pieces of a local file would leave the cache before they are used.
+const LOCAL_PIECE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Object {
@@ -41,6 +43,9 @@ impl Object {
         if range.start > range.end || range.end > self.size() {
             bail!(Malformed, "the file is damaged: it points past its own end");
         }
+        if self.bucket.is_local() && !range.is_empty() {
+            return self.fetch(range).await;
+        }
         let mut pieces = Vec::new();
         let mut fetching = self.pieces(range, 4);
         while let Some(piece) = fetching.next().await {
@@ -56,11 +61,12 @@ impl Object {
 
     fn pieces(&self, range: Range<u64>, at_once: usize) -> stream::BoxStream<'static, Result<Bytes>> {
         let (object, end) = (Arc::new(self.clone()), range.end);
+        let step = if self.bucket.is_local() { LOCAL_PIECE_BYTES } else { RANGE_BYTES };
         let fetch = move |start: u64| {
             let object = object.clone();
-            async move { object.fetch(start..end.min(start + RANGE_BYTES)).await }
+            async move { object.fetch(start..end.min(start + step)).await }
         };
-        stream::iter(range.step_by(RANGE_BYTES as usize)).map(fetch).buffered(at_once).boxed()
+        stream::iter(range.step_by(step as usize)).map(fetch).buffered(at_once).boxed()
     }
 
     async fn fetch(&self, range: Range<u64>) -> Result<Bytes> {

@@ -11,6 +11,9 @@ use crate::store::size::BATCH_BYTES;
 use crate::{Limits, Result};
 
 const BATCH_ROWS: u64 = 65_536;
+/// Wide rows come in fewer, down to this many, so that a batch stays in the cache and its memory is used again.
+const FEW_ROWS: u64 = 8192;
+const CACHED_BYTES: u64 = 2 << 20;
 /// A view of a string, and no number is wider.
 const VALUE_BYTES: u64 = 16;
 /// Lists are read with two levels for each value.
@@ -41,7 +44,7 @@ pub(super) async fn batch_rows(object: &Object, footer: &ParquetMetaData, limits
         }
         let row_bytes = bytes / group.num_rows().unsigned_abs().max(1);
         within(row_bytes, limits.max_block_bytes, "max_block_bytes")?;
-        rows = rows.min(BATCH_BYTES as u64 / row_bytes.max(1));
+        rows = rows.min(FEW_ROWS.max(CACHED_BYTES / row_bytes.max(1))).min(BATCH_BYTES as u64 / row_bytes.max(1));
     }
     Ok(rows.max(1) as usize)
 }

@@ -7,10 +7,8 @@ use memchr::{memchr, memchr3};
 
 use crate::convert::parse::unescape;
 use crate::error::error;
+use crate::io::vector;
 use crate::{Error, Result};
-
-/// Up to this length, a plain loop finds the end of a cell sooner than a vectorised search.
-const SHORT_CELL: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Dialect {
@@ -45,6 +43,14 @@ impl Cell {
 
     pub(super) fn is_blank(self, bytes: &[u8]) -> bool {
         self.quoting == Quoting::Bare && self.raw(bytes).trim_ascii().is_empty()
+    }
+
+    /// The bytes from its start and its length, if it is neither empty nor NULL and has nothing to undo.
+    #[inline(always)]
+    pub(super) fn plain(self, bytes: &[u8], dialect: Dialect) -> Option<(&[u8], usize)> {
+        let (rest, len) = (&bytes[self.start as usize..], (self.end - self.start) as usize);
+        let is_plain = len > 0 && self.quoting != Quoting::Doubled && rest[0] != b'\\';
+        (is_plain && !(dialect.escapes && rest[..len].contains(&b'\\'))).then_some((rest, len))
     }
 
     /// Its text, or `None` for `\N`.
@@ -96,12 +102,44 @@ pub(super) struct Split {
     pub failure: Option<(usize, Error)>,
 }
 
+/// Finds the delimiters and line breaks, 64 bytes at a time.
+struct Stops<'a> {
+    bytes: &'a [u8],
+    wanted: [u8; 3],
+    /// A bit for each of the 64 bytes before `end`.
+    bits: u64,
+    end: usize,
+}
+
+impl Stops<'_> {
+    /// The first from `at` on, or the end of the bytes. `at` never decreases.
+    #[inline(always)]
+    fn next(&mut self, mut at: usize) -> usize {
+        loop {
+            if at < self.end {
+                match self.bits >> (at + 64 - self.end) {
+                    0 => at = self.end,
+                    bits => return at + bits.trailing_zeros() as usize,
+                }
+            }
+            let ([low, high, ..], _) = self.bytes[at..].as_chunks() else {
+                let [delimiter, line_feed, carriage_return] = self.wanted;
+                return memchr3(delimiter, line_feed, carriage_return, &self.bytes[at..])
+                    .map_or(self.bytes.len(), |len| at + len);
+            };
+            let [low, high] = [vector::bits_of(low, self.wanted), vector::bits_of(high, self.wanted)];
+            (self.bits, self.end) = (u64::from(low) | u64::from(high) << 32, at + 64);
+        }
+    }
+}
+
 impl Dialect {
     /// With `is_last`, the bytes end the file.
     pub(super) fn split(self, bytes: &[u8], is_last: bool) -> Split {
-        let (mut split, mut at) = (Split { cells: Vec::with_capacity(bytes.len() / 8), ..Split::default() }, 0);
+        let (mut split, mut at) = (Split { cells: Vec::with_capacity(bytes.len() / 4), ..Split::default() }, 0);
+        let mut stops = Stops { bytes, wanted: [self.delimiter, b'\n', b'\r'], bits: 0, end: 0 };
         while at < bytes.len() || split.cells.len() > split.ends.last().map_or(0, |end| *end as usize) {
-            let (cell, end) = match self.cell(bytes, at) {
+            let (cell, end) = match self.cell(bytes, at, &mut stops) {
                 Ok((cell, end)) if end < bytes.len() || is_last => (cell, end),
                 Err(error) if is_last || error.kind() == crate::ErrorKind::Value => {
                     split.failure = Some((at, error));
@@ -126,8 +164,8 @@ impl Dialect {
     }
 
     /// The cell that begins at `start`, and the position of what ends it.
-    #[inline]
-    fn cell(self, bytes: &[u8], mut start: usize) -> Result<(Cell, usize)> {
+    #[inline(always)]
+    fn cell(self, bytes: &[u8], mut start: usize, stops: &mut Stops<'_>) -> Result<(Cell, usize)> {
         match bytes.get(start) {
             Some(b'"') if !self.escapes => return self.quoted(bytes, start),
             Some(b' ') if !self.escapes && self.delimiter != b' ' => {
@@ -139,11 +177,7 @@ impl Dialect {
             }
             _ => {}
         }
-        let rest = &bytes[start..];
-        let (head, tail) = rest.split_at(rest.len().min(SHORT_CELL));
-        let len = head.iter().position(|byte| self.ends_cell(*byte));
-        let end = start
-            + len.unwrap_or_else(|| head.len() + memchr3(self.delimiter, b'\n', b'\r', tail).unwrap_or(tail.len()));
+        let end = stops.next(start);
         Ok((Cell { start: start as u32, end: end as u32, quoting: Quoting::Bare }, end))
     }
 
@@ -152,11 +186,11 @@ impl Dialect {
         (byte == self.delimiter) | (byte == b'\n') | (byte == b'\r')
     }
 
-    #[inline]
+    #[inline(always)]
     fn quoted(self, bytes: &[u8], open: usize) -> Result<(Cell, usize)> {
         let (mut after, mut quoting) = (open + 1, Quoting::Quoted);
         loop {
-            after += memchr(b'"', &bytes[after..]).ok_or_else(never_closed)? + 1;
+            after += vector::find(&bytes[after..], [b'"'; 2]).ok_or_else(never_closed)? + 1;
             if bytes.get(after) != Some(&b'"') {
                 break;
             }

@@ -10,7 +10,8 @@ use super::plan::{Output, Place, TextFile};
 use super::records;
 use super::source::{Chunk, ENCODING_ADVICE};
 use super::survey::{CHUNK_BYTES, Syntax, at_cell, in_parallel};
-use crate::convert::parse::{Builder, Finisher, Rules, SKIP_ADVICE, Token};
+use crate::convert::parse::{Builder, Finisher, Rules, SKIP_ADVICE};
+use crate::convert::print::json_key;
 use crate::error::{bail, error};
 use crate::store::codec::Bytes;
 use crate::store::read::Reader;
@@ -20,6 +21,8 @@ use crate::{Error, Result};
 
 /// A row takes this much at least, so a chunk of rows with few keys has to be smaller where there are many columns.
 const ROW_BYTES_PER_CHUNK_BYTE: usize = 64;
+/// The cells of this many rows stay in the cache while one column after another is parsed.
+const ROWS_AT_ONCE: usize = 256;
 const TYPE_ADVICE: &str = "its type was inferred from the first rows, so name one with the option column_type";
 
 struct Parser {
@@ -48,8 +51,9 @@ impl Parser {
     fn batch(&self, chunk: &Chunk) -> Result<RecordBatch> {
         let (survey, outputs) = (&self.file.survey, &self.file.outputs);
         let not_utf8 = simdutf8::compat::from_utf8(&chunk.bytes).err().filter(|_| !survey.options.is_binary());
-        let builder =
-            |output: &Output| Builder::new(&output.ty, chunk.ends.len()).map_err(|error| error.in_column(&output.name));
+        // Lines of JSON are only a hint, since an object may take many.
+        let hint = chunk.ends.len().max(chunk.line_ends.min(chunk.bytes.len() / outputs.len().max(1) / 4));
+        let builder = |output: &Output| Builder::new(&output.ty, hint).map_err(|error| error.in_column(&output.name));
         let (mut builders, mut flags) = (outputs.iter().map(builder).collect::<Result<Vec<_>>>()?, Vec::new());
         let rows = match (&survey.syntax, not_utf8) {
             (Syntax::Delimited(layout), _) => {
@@ -60,13 +64,13 @@ impl Parser {
                 {
                     rows.retain(|row| !row[0].is_blank(&chunk.bytes));
                 }
-                for (output, builder) in outputs.iter().zip(&mut builders) {
-                    let checks_text =
-                        not_utf8.is_some() && !output.ty.contains(&|ty| matches!(ty, Type::FixedString(_)));
-                    let cells = Cells { chunk, dialect: layout.dialect, rules: &output.rules, checks_text };
-                    for row in &rows {
+                for rows in rows.chunks(ROWS_AT_ONCE) {
+                    for (output, builder) in outputs.iter().zip(&mut builders) {
+                        let checks_text =
+                            not_utf8.is_some() && !output.ty.contains(&|ty| matches!(ty, Type::FixedString(_)));
+                        let cells = Cells { chunk, dialect: layout.dialect, rules: &output.rules, checks_text };
                         cells
-                            .push(builder, &output.place, row)
+                            .push_all(builder, &output.place, rows)
                             .map_err(|(cell, error)| at_cell(explain(error, output), chunk, cell))?;
                     }
                 }
@@ -94,22 +98,30 @@ impl Parser {
         let outputs = &self.file.outputs;
         let mut omitted: Vec<_> = outputs.iter().map(|output| output.has_default.then(BooleanBuilder::new)).collect();
         let with_point: Vec<_> = outputs.iter().map(|output| output.rules.with_point()).collect();
+        let spelt: Vec<_> = outputs.iter().map(|output| json_key(&output.name)).collect();
         let mut seen = vec![false; outputs.len()];
         let rows = records::each(chunk, |lexer| {
             let mut next = 0;
             lexer.each(|lexer| {
-                let key = lexer.token()?.text()?;
-                let value = lexer.expect(b':').and_then(|()| lexer.token())?;
                 // Most objects have their keys in one order.
-                let expected = outputs.get(next).filter(|output| output.name.as_bytes() == &*key).map(|_| next);
-                let Some(at) = expected.or_else(|| self.keys.find(&key)) else { return self.unknown(&key) };
-                let Some(output) = outputs.get(at) else { return Ok(()) };
+                let at = match spelt.get(next) {
+                    Some(key) if lexer.eat_all(key) => next,
+                    _ => {
+                        let key = lexer.token()?.text()?;
+                        lexer.expect(b':')?;
+                        match self.keys.find(&key) {
+                            Some(at) => at,
+                            None => return lexer.token().and_then(|_| self.unknown(&key)),
+                        }
+                    }
+                };
+                let Some(output) = outputs.get(at) else { return lexer.token().map(drop) };
                 if std::mem::replace(&mut seen[at], true) {
                     bail!(Malformed, "an object has the key `{}` twice", output.name);
                 }
                 next = at + 1;
-                let rules = if matches!(value, Token::Quoted(_)) { &output.rules } else { &with_point[at] };
-                builders[at].push_token(value, rules).map_err(|error| explain(error, output))
+                let rules = if matches!(lexer.peek(), Some(b'"' | b'\'')) { &output.rules } else { &with_point[at] };
+                builders[at].push_next(lexer, rules).map_err(|error| explain(error, output))
             })?;
             for ((builder, seen), omitted) in builders.iter_mut().zip(&mut seen).zip(&mut omitted) {
                 omitted.iter_mut().for_each(|omitted| omitted.append_value(!*seen));
@@ -154,7 +166,18 @@ struct Cells<'a> {
 }
 
 impl Cells<'_> {
-    #[inline]
+    fn push_all(&self, builder: &mut Builder, place: &Place, mut rows: &[&[Cell]]) -> Result<(), (Cell, Error)> {
+        let bytes = &self.chunk.bytes[..];
+        loop {
+            if let (&Place::Cell(at), false) = (place, self.checks_text) {
+                let plain = rows.iter().map_while(|row| row[at].plain(bytes, self.dialect));
+                rows = &rows[builder.push_plain(plain, self.rules)..];
+            }
+            let Some(row) = rows.split_off_first() else { return Ok(()) };
+            self.push(builder, place, row)?;
+        }
+    }
+
     fn push(&self, builder: &mut Builder, place: &Place, row: &[Cell]) -> Result<(), (Cell, Error)> {
         match place {
             Place::Cell(at) => self.push_cell(builder, row[*at]).map_err(|error| (row[*at], error)),

@@ -18,6 +18,7 @@ pub(super) const ENCODING_ADVICE: &str =
 pub(super) struct Chunk {
     pub bytes: Vec<u8>,
     pub first_line: u64,
+    pub line_ends: usize,
     pub cells: Vec<Cell>,
     /// For each row, the number of cells up to its end.
     pub ends: Vec<u32>,
@@ -120,10 +121,10 @@ impl Source {
     /// Takes the first `len` bytes off the buffer.
     pub(super) fn take(&mut self, len: usize) -> Chunk {
         let rest = self.buffer.split_off(len);
-        let chunk =
-            Chunk { bytes: std::mem::replace(&mut self.buffer, rest), first_line: self.line, ..Chunk::default() };
-        self.line += line_ends(&chunk.bytes);
-        chunk
+        let bytes = std::mem::replace(&mut self.buffer, rest);
+        let (first_line, line_ends) = (self.line, line_ends(&bytes));
+        self.line += line_ends;
+        Chunk { bytes, first_line, line_ends: line_ends as usize, ..Chunk::default() }
     }
 
     /// Reads about `len` bytes, or more until `split` finds a whole row in them. It says how many bytes its rows take.

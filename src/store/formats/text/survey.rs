@@ -14,6 +14,7 @@ use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::native::value::spelling::Spelling;
 use crate::store::codec::Bytes;
+use crate::store::crew::cores;
 use crate::store::{FileOptions, Format};
 use crate::types::Type;
 use crate::{Error, Result};
@@ -21,7 +22,6 @@ use crate::{Error, Result};
 const SAMPLE_BYTES: usize = 128 << 10;
 pub(super) const CHUNK_BYTES: usize = 1 << 20;
 const MAX_COLUMNS: usize = 10_000;
-const MAX_WORKERS: usize = 8;
 
 /// Opens the text from its start, and says how many of its bytes may be read.
 pub(crate) type Opener<'a> = &'a (dyn Fn() -> (Bytes, u64) + Sync);
@@ -209,6 +209,12 @@ impl Survey {
         let needed = layout.names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let mut rows = Vec::with_capacity(chunk.ends.len());
         for row in chunk.rows() {
+            // Most rows show at their first byte that they are not blank.
+            let starts_with_value = row[0].raw(bytes).first().is_some_and(|first| !first.is_ascii_whitespace());
+            if starts_with_value && row.len() == width && unnamed.is_empty() {
+                rows.push(row);
+                continue;
+            }
             let is_empty = |cell: &Cell| cell.quoting == Quoting::Bare && cell.start == cell.end;
             let is_blank = match row {
                 // In a file of one column, a space is a value. So is an empty line where `\N` is NULL.
@@ -325,7 +331,6 @@ pub(super) fn in_parallel<T: Send + 'static>(
     chunks: impl Stream<Item = Result<Chunk>>,
     work: impl Fn(Chunk) -> Result<T> + Clone + Send + 'static,
 ) -> impl Stream<Item = Result<T>> {
-    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
     let start = move |chunk: Result<Chunk>| {
         let work = work.clone();
         let task = tokio::task::spawn_blocking(move || work(chunk?));
@@ -336,5 +341,5 @@ pub(super) fn in_parallel<T: Send + 'static>(
             })
         }
     };
-    chunks.map(start).buffered(workers + 1)
+    chunks.map(start).buffered(cores() + 1)
 }
