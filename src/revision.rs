@@ -23,6 +23,8 @@ pub(crate) enum Gate {
     SerializationKinds = 54454,
     /// Not a change on the wire: servers have had `insert_deduplication_token` since then.
     DeduplicationToken = 54455,
+    /// Nor is this: by then, servers took frames of several methods in one insert.
+    MixedFrames = 54457,
     Addendum = 54458,
     Parameters = 54459,
     ElapsedInProgress = 54460,

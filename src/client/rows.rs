@@ -120,7 +120,10 @@ async fn run(
     (encoder.cast, encoder.null_as_default, encoder.session) = (conversions.cast, conversions.null_as_default, zone);
     let end = DataPacket::end(dialect)?;
     let hold = exchange.connection.hold().clone();
-    let Connection { sender, receiver, codec, phase, .. } = &mut *exchange.connection;
+    let Connection { sender, receiver, codec, phase, server, .. } = &mut *exchange.connection;
+    if server.revision.has(Gate::MixedFrames) {
+        sender.mix_methods();
+    }
     let writing = async {
         while let Some(batch) = hold.while_waiting(batches.next()).await {
             let (columns, rows) = batch?.encode(&headers, &encoder, sent.rows as usize)?;

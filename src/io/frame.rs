@@ -21,6 +21,8 @@ const STORED: u8 = 0x02;
 const LZ4: u8 = 0x82;
 const ZSTD: u8 = 0x90;
 const ZSTD_LEVEL: i32 = 1;
+/// As far as LZ4 looks back, so these first bytes show what it can do with the rest.
+const TRIAL_BYTES: usize = 64 << 10;
 
 /// How blocks are compressed on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,35 +108,59 @@ impl Unpacker {
 #[derive(Default)]
 pub(super) struct Packer {
     zstd: Option<zstd::bulk::Compressor<'static>>,
+    /// Whether the server takes frames of several methods in one insert.
+    pub mixes_methods: bool,
 }
 
 impl Packer {
-    /// Appends one frame to `out`.
+    /// Appends the frames of at most [`PLAIN_BYTES`] to `out`.
     pub(super) fn pack(&mut self, plain: &[u8], codec: Compression, out: &mut Pooled) -> Result<()> {
-        let failed = |cause: &dyn std::fmt::Display| error!(Value, "cannot compress a block: {cause}");
-        let start = out.len();
-        let bound =
-            lz4_flex::block::get_maximum_output_size(plain.len()).max(zstd::zstd_safe::compress_bound(plain.len()));
-        out.resize(start + HEADER_BYTES + bound);
-        let body = &mut out.bytes_mut()[start + HEADER_BYTES..];
-        let (method, size) = if codec == Compression::Zstd {
+        if codec == Compression::Zstd {
             let zstd = self.zstd.get_or_insert_default();
-            let size = zstd.set_compression_level(ZSTD_LEVEL).and_then(|()| zstd.compress_to_buffer(plain, body));
-            (ZSTD, size.map_err(|e| failed(&e))?)
-        } else if let Some(size) = ascending::compress(plain, body) {
-            (LZ4, size)
-        } else {
-            (LZ4, lz4_flex::block::compress_into(plain, body).map_err(|e| failed(&e))?)
-        };
-        out.resize(start + HEADER_BYTES + size);
-        let frame = &mut out.bytes_mut()[start..];
-        frame[CHECKSUM_BYTES] = method;
-        frame[CHECKSUM_BYTES + 1..][..4].copy_from_slice(&(size as u32 + 9).to_le_bytes());
-        frame[CHECKSUM_BYTES + 5..][..4].copy_from_slice(&(plain.len() as u32).to_le_bytes());
-        let checksum = checksum(frame);
-        frame[..CHECKSUM_BYTES].copy_from_slice(&checksum);
-        Ok(())
+            zstd.set_compression_level(ZSTD_LEVEL).map_err(failed)?;
+            return frame(ZSTD, plain, out, |body| zstd.compress_to_buffer(plain, body).map_err(failed)).map(drop);
+        }
+        let is_worth_a_trial = self.mixes_methods && plain.len() >= 2 * TRIAL_BYTES;
+        let (trial, rest) = plain.split_at(if is_worth_a_trial { TRIAL_BYTES } else { plain.len() });
+        let size = lz4_frame(trial, out)?;
+        match rest {
+            [] => Ok(()),
+            // On digits and hashes the search is at its slowest, and saves next to nothing.
+            _ if size > trial.len() / 8 * 7 => frame(STORED, rest, out, |body| {
+                body[..rest.len()].copy_from_slice(rest);
+                Ok(rest.len())
+            })
+            .map(drop),
+            _ => lz4_frame(rest, out).map(drop),
+        }
     }
+}
+
+fn failed(cause: impl std::fmt::Display) -> Error {
+    error!(Value, "cannot compress a block: {cause}")
+}
+
+fn lz4_frame(plain: &[u8], out: &mut Pooled) -> Result<usize> {
+    frame(LZ4, plain, out, |body| match ascending::compress(plain, body) {
+        Some(size) => Ok(size),
+        None => lz4_flex::block::compress_into(plain, body).map_err(failed),
+    })
+}
+
+/// Appends one frame, and returns the size of the body that `fill` wrote.
+fn frame(method: u8, plain: &[u8], out: &mut Pooled, fill: impl FnOnce(&mut [u8]) -> Result<usize>) -> Result<usize> {
+    let start = out.len();
+    let bound = lz4_flex::block::get_maximum_output_size(plain.len()).max(zstd::zstd_safe::compress_bound(plain.len()));
+    out.resize(start + HEADER_BYTES + bound);
+    let size = fill(&mut out.bytes_mut()[start + HEADER_BYTES..])?;
+    out.resize(start + HEADER_BYTES + size);
+    let frame = &mut out.bytes_mut()[start..];
+    frame[CHECKSUM_BYTES] = method;
+    frame[CHECKSUM_BYTES + 1..][..4].copy_from_slice(&(size as u32 + 9).to_le_bytes());
+    frame[CHECKSUM_BYTES + 5..][..4].copy_from_slice(&(plain.len() as u32).to_le_bytes());
+    let checksum = checksum(frame);
+    frame[..CHECKSUM_BYTES].copy_from_slice(&checksum);
+    Ok(size)
 }
 
 #[cfg(test)]
@@ -151,6 +177,26 @@ mod tests {
         let frame = b"\xbb\x94\x89\xa1\xc1\x69\xe9\x00\xec\xaf\xf1\x68\x95\x6a\x64\x74\
                       \x02\x13\0\0\0\x0a\0\0\0\x01\x00\x02\xff\xff\xff\xff\0\0\0";
         assert_eq!(unpack(frame).unwrap(), frame[HEADER_BYTES..]);
+    }
+
+    #[test]
+    fn only_what_hardly_shrinks_is_stored() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let noise: Vec<u8> = (0..PLAIN_BYTES / 2).map(|_| random.u8(..)).collect();
+        let words = b"one, two, three".repeat(20_000);
+        for (plain, mixes_methods, methods) in
+            [(&noise, true, &[LZ4, STORED][..]), (&noise, false, &[LZ4]), (&words, true, &[LZ4, LZ4])]
+        {
+            let (mut packed, mut unpacked) = (Pooled::default(), Vec::new());
+            Packer { mixes_methods, ..Packer::default() }.pack(plain, Compression::Lz4, &mut packed).unwrap();
+            let mut rest = packed.bytes();
+            for method in methods {
+                let frame = rest.split_off(..Sizes::read(rest, &Limits::default()).unwrap().whole).unwrap();
+                assert_eq!(frame[CHECKSUM_BYTES], *method);
+                unpacked.extend(unpack(frame).unwrap());
+            }
+            assert!(rest.is_empty() && unpacked == *plain);
+        }
     }
 
     #[test]

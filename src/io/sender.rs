@@ -37,6 +37,11 @@ impl Sender {
         self.chunked = true;
     }
 
+    /// Lets bytes that hardly shrink go uncompressed.
+    pub(crate) fn mix_methods(&mut self) {
+        self.packer.mixes_methods = true;
+    }
+
     /// Whether a write failed or was dropped, so that no other packet can follow.
     pub(crate) fn is_mid_packet(&self) -> bool {
         self.mid_packet

@@ -6,7 +6,7 @@ use arrowhouse::arrow::array::{ArrayRef, RecordBatch, StringViewArray, UInt64Arr
 use arrowhouse::{Client, ErrorKind};
 use futures::{StreamExt, stream};
 
-use crate::support::{numbers, scratch};
+use crate::support::{LONG_TERM, NEWEST, numbers, scratch, scratch_on, server_of};
 
 #[tokio::test]
 async fn a_result_streams_into_a_table_under_every_codec() {
@@ -73,4 +73,17 @@ async fn the_servers_refusal_arrives_while_rows_are_still_being_sent() {
     db.run("CREATE TABLE t (n UInt64, CONSTRAINT tiny CHECK n < 5) ENGINE = Memory").await;
     let error = db.client.insert("t").batches(std::iter::repeat(numbers(0..100_000))).await.unwrap_err();
     assert!(error.code() == Some(469) && error.to_string().contains("tiny"), "{error}");
+}
+
+#[tokio::test]
+async fn bytes_that_hardly_shrink_arrive_whole_under_lz4() {
+    const ROWS: &str = "SELECT intHash64(number) AS hash, toString(hash) AS digits, number FROM numbers(100000)";
+    for release in LONG_TERM.into_iter().chain([NEWEST]) {
+        let db = scratch_on(server_of(release)).await;
+        db.run(&format!("CREATE TABLE t ENGINE = Memory AS {ROWS} LIMIT 0")).await;
+        let client = Client::connect(db.url("default", "compression=lz4")).await.unwrap();
+        client.insert("t").batches(client.query(ROWS).collect().await.unwrap()).await.unwrap();
+        let right = "SELECT uniqExactIf(number, hash = intHash64(number) AND digits = toString(hash)) FROM t";
+        assert_eq!(db.text(right).await, "100000", "{release}");
+    }
 }
