@@ -1,99 +1,71 @@
-//! The stream of a result.
+//! The stream of a result, which reads ahead of a reader that takes its time.
 
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use futures::Stream;
 use futures::stream::FusedStream;
+use futures::{Stream, StreamExt};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::mpsc::{self, Receiver};
+use tokio::task::AbortHandle;
 
-use super::cancel::{Running, cancelled, lock};
-use super::exchange::Exchange;
+use super::cancel::{Running, cancelled};
+use super::reply::Reply;
 use super::retry::with_outcome;
 use super::statement::Kind;
 use super::{CancelHandle, Summary};
 use crate::Result;
-use crate::convert::BatchDecoder;
-use crate::native::Block;
-use crate::protocol::Packet;
+use crate::error::error;
+
+const BATCHES_AHEAD: usize = 2;
+/// A reader that comes back sooner would gain less than passing batches between threads costs.
+const WORTH_A_TASK: Duration = Duration::from_micros(100);
 
 /// A result as a [`Stream`] of [`RecordBatch`], one for each of the server's blocks.
 ///
-/// Nothing is read ahead, so a slow reader slows the server down. Dropping the stream stops the query. The stream
-/// ends without an error only if the result is whole.
+/// On a multi-thread runtime, up to two more batches are received while the reader works on one. Beyond that, a slow
+/// reader slows the server down. Dropping the stream stops the query. The stream ends without an error only if the
+/// result is whole.
 #[must_use = "dropping the stream stops the query"]
 pub struct Batches {
-    running: Arc<Mutex<Running>>,
-    decoder: BatchDecoder,
-    summary: Summary,
-    first: Option<RecordBatch>,
-    kind: Kind,
-    cancel: Option<CancelHandle>,
-    ended: bool,
+    schema: SchemaRef,
+    /// Gone only while it changes.
+    source: Option<Source>,
+    /// The runtime that could read ahead.
+    runtime: Option<Handle>,
+    /// When the reader got its last batch, until it asks again.
+    away_since: Option<Instant>,
+}
+
+enum Source {
+    Direct(Box<Reply>),
+    Ahead(Box<Ahead>),
 }
 
 impl Batches {
-    /// Reads up to the first rows, so that a failure before them can still be retried.
-    pub(super) async fn open(
-        mut exchange: Exchange,
-        decoder: BatchDecoder,
-        header: Option<Block>,
-        mut summary: Summary,
-        kind: Kind,
-        cancel: Option<CancelHandle>,
-    ) -> Result<Self> {
-        let first = match header {
-            Some(block) if block.rows > 0 => Some(decoder.decode(block)?),
-            Some(_) => poll_fn(|cx| poll_batch(&mut exchange, &decoder, &mut summary, cx)).await?,
-            None => None,
-        };
-        let ended = first.is_none();
-        exchange.connection.hold().set_stalled(true);
-        let running = Arc::new(Mutex::new(Running { exchange: (!ended).then_some(exchange), waker: None }));
-        cancel.as_ref().inspect(|handle| handle.watch_over(&running));
-        Ok(Self { running, decoder, summary, first, kind, cancel, ended })
+    pub(super) fn new(reply: Reply) -> Self {
+        Self {
+            schema: reply.decoder.schema().clone(),
+            source: Some(Source::Direct(Box::new(reply))),
+            runtime: Handle::try_current().ok().filter(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread),
+            away_since: None,
+        }
     }
 
     /// The schema of every batch. It has no fields if the statement has no result.
     pub fn schema(&self) -> SchemaRef {
-        self.decoder.schema().clone()
+        self.schema.clone()
     }
 
     /// What the server has reported so far. It is complete once the stream has ended.
     pub fn summary(&self) -> &Summary {
-        &self.summary
-    }
-
-    fn poll_running(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<RecordBatch>>> {
-        if let Some(first) = self.first.take() {
-            return Poll::Ready(Ok(Some(first)));
-        }
-        let running = &mut *lock(&self.running);
-        running.waker = self.cancel.is_some().then(|| cx.waker().clone());
-        let exchange = running.exchange.as_mut().ok_or_else(cancelled)?;
-        let polled = poll_batch(exchange, &self.decoder, &mut self.summary, cx);
-        exchange.connection.hold().set_stalled(polled.is_ready());
-        polled
-    }
-}
-
-fn poll_batch(
-    exchange: &mut Exchange,
-    decoder: &BatchDecoder,
-    summary: &mut Summary,
-    cx: &mut Context<'_>,
-) -> Poll<Result<Option<RecordBatch>>> {
-    loop {
-        match ready!(exchange.poll_packet(cx, summary))? {
-            Packet::Data(block) | Packet::Totals(block) | Packet::Extremes(block) if block.rows == 0 => {}
-            Packet::Data(block) => return Poll::Ready(decoder.decode(block).map(Some)),
-            Packet::Totals(block) => summary.totals = Some(decoder.decode(block)?),
-            Packet::Extremes(block) => summary.extremes = Some(decoder.decode(block)?),
-            Packet::EndOfStream => return Poll::Ready(Ok(None)),
-            other => return Poll::Ready(Err(other.unexpected())),
+        match self.source.as_ref().expect("a stream has a source") {
+            Source::Direct(reply) => &reply.summary,
+            Source::Ahead(ahead) => &ahead.summary,
         }
     }
 }
@@ -103,30 +75,108 @@ impl Stream for Batches {
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
-        if this.ended {
-            return Poll::Ready(None);
+        if this.away_since.take().is_some_and(|then| then.elapsed() >= WORTH_A_TASK)
+            && let Some(runtime) = this.runtime.take()
+        {
+            this.source = match this.source.take() {
+                Some(Source::Direct(reply)) if !reply.ended => {
+                    Some(Source::Ahead(Ahead::start(reply, &runtime).into()))
+                }
+                other => other,
+            };
         }
-        let polled = this.poll_running(cx);
-        let outcome = match this.cancel.as_ref().is_some_and(CancelHandle::is_cancelled) {
-            true => Err(cancelled()),
-            false => ready!(polled),
-        };
-        if !matches!(outcome, Ok(Some(_))) {
-            this.ended = true;
-            lock(&this.running).exchange = None;
-        }
-        Poll::Ready(outcome.map_err(|error| with_outcome(error, this.kind)).transpose())
+        let next = ready!(match this.source.as_mut().expect("a stream has a source") {
+            Source::Direct(reply) => reply.poll_next_unpin(cx),
+            Source::Ahead(ahead) => ahead.poll_next(cx),
+        });
+        this.away_since = this.runtime.is_some().then(Instant::now);
+        Poll::Ready(next)
     }
 }
 
 impl FusedStream for Batches {
     fn is_terminated(&self) -> bool {
-        self.ended
+        self.source.as_ref().is_none_or(|source| match source {
+            Source::Direct(reply) => reply.ended,
+            Source::Ahead(ahead) => ahead.ended,
+        })
     }
 }
 
 impl std::fmt::Debug for Batches {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Batches").field("schema", self.decoder.schema()).finish_non_exhaustive()
+        f.debug_struct("Batches").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
+/// A reply that a task reads. Each of its items comes with the summary up to there.
+struct Ahead {
+    items: Receiver<(Option<Result<RecordBatch>>, Summary)>,
+    summary: Summary,
+    ended: bool,
+    task: AbortHandle,
+    runtime: Handle,
+    running: Arc<Mutex<Running>>,
+    kind: Kind,
+    cancel: Option<CancelHandle>,
+}
+
+impl Ahead {
+    fn start(mut reply: Box<Reply>, runtime: &Handle) -> Self {
+        let (sender, items) = mpsc::channel(BATCHES_AHEAD);
+        let (summary, running, kind, cancel) =
+            (reply.summary.clone(), reply.running.clone(), reply.kind, reply.cancel.clone());
+        let task = runtime.spawn(async move {
+            while !reply.ended
+                && let Ok(room) = sender.reserve().await
+            {
+                room.send((reply.next().await, reply.summary.clone()));
+            }
+        });
+        Self {
+            items,
+            summary,
+            ended: false,
+            task: task.abort_handle(),
+            runtime: runtime.clone(),
+            running,
+            kind,
+            cancel,
+        }
+    }
+
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<RecordBatch>>> {
+        if self.ended {
+            return Poll::Ready(None);
+        }
+        let failure = |error| Some(Err(with_outcome(error, self.kind)));
+        let next = match self.cancel.as_ref().is_some_and(CancelHandle::is_cancelled) {
+            true => failure(cancelled()),
+            false => match ready!(self.items.poll_recv(cx)) {
+                Some((next, summary)) => {
+                    self.summary = summary;
+                    next
+                }
+                None => {
+                    failure(error!(Cancelled, "reading was stopped: its runtime shut down, or a callback panicked"))
+                }
+            },
+        };
+        self.ended = !matches!(next, Some(Ok(_)));
+        // A task that another one wakes waits for that one's thread, unless a later task takes its place there.
+        if !self.ended && tokio::task::try_id().is_some() {
+            self.runtime.spawn(async {});
+        }
+        Poll::Ready(next)
+    }
+}
+
+impl Drop for Ahead {
+    fn drop(&mut self) {
+        // A task that is reading just now drops the connection itself, and its callback may be waiting for the caller.
+        if let Ok(mut running) = self.running.try_lock() {
+            running.exchange = None;
+        }
+        self.task.abort();
     }
 }

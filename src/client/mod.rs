@@ -24,6 +24,7 @@ mod pool;
 mod profile;
 mod query;
 mod records;
+mod reply;
 mod request;
 mod retry;
 mod rows;

@@ -7,6 +7,7 @@ use super::cancel::unless_cancelled;
 use super::connection::Phase;
 use super::exchange::Exchange;
 use super::overrides::is_refusal;
+use super::reply::Reply;
 use super::request::{Request, request_options};
 use super::retry::{Retries, can_run_again, with_outcome};
 use super::rows::{self, Conversions, Rows};
@@ -121,7 +122,8 @@ impl Query {
         let mut decoder =
             BatchDecoder::new(mapping, first.as_ref().map_or(&[], |block| &block.headers), config.limits())?;
         decoder.escaped_dots = exchange.settings.flag("json_type_escape_dots_in_keys") == Some(true);
-        Batches::open(exchange, decoder, first, summary, statement.kind, self.request.cancel.clone()).await
+        let reply = Reply::open(exchange, decoder, first, summary, statement.kind, self.request.cancel.clone());
+        reply.await.map(Batches::new)
     }
 
     /// Runs the statement and returns all of its rows.

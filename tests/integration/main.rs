@@ -38,6 +38,7 @@ mod profiles;
 mod protocol;
 mod query;
 mod random_tables;
+mod read_ahead;
 mod relay;
 #[cfg(target_os = "linux")]
 mod replicas;

@@ -86,6 +86,7 @@ fn may_have_taken_effect(error: &BoxError) -> bool {
 
 fn run(verb: Verb) -> Result {
     match verb {
+        Verb::Query(query) if query.prints() => run_to_end(Builder::new_multi_thread(), query.run()),
         Verb::Query(query) => run_to_end(Builder::new_current_thread(), query.run()),
         #[cfg(feature = "datafusion")]
         Verb::Sql(sql) => run_to_end(Builder::new_multi_thread(), sql.run()),

@@ -91,6 +91,10 @@ impl Output {
         Ok(Destination::Stream(format, options, out))
     }
 
+    pub fn prints(&self) -> bool {
+        self.file().is_none() && self.format != Some(Format::Null)
+    }
+
     /// Whether several results can follow this one, as text does on stdout.
     pub fn takes_more(&self, wish: &Wish) -> bool {
         self.path().is_none() && self.choose(wish).0.is_none_or(Format::is_text)

@@ -36,6 +36,11 @@ pub struct Query {
 }
 
 impl Query {
+    /// Printing blocks its thread, so another has to receive meanwhile. An export has threads of its own.
+    pub fn prints(&self) -> bool {
+        self.output.prints()
+    }
+
     pub async fn run(self) -> Result {
         let script = self.sql.read()?;
         let statements = ScriptStatement::split(&script)?;
