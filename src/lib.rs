@@ -46,9 +46,9 @@ mod types;
 pub use arrow;
 
 pub use client::{
-    Batches, CancelHandle, Client, Config, CopyProgress, CopySummary, CopyTable, CreateTable, Insert, InsertSummary,
-    Inserter, InserterOptions, Parameter, Query, Replace, ScriptStatement, Session, Summary, TableName,
-    wait_for_clean_up,
+    Batches, CancelHandle, Client, ColumnInfo, Config, CopyProgress, CopySummary, CopyTable, CreateTable, IngestMode,
+    Insert, InsertSummary, Inserter, InserterOptions, Listing, Parameter, Partition, Prepared, Query, Replace,
+    ScriptStatement, Session, Sizes, Summary, TableInfo, TableKind, TableName, wait_for_clean_up,
 };
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};

@@ -19,12 +19,13 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
-use futures::{StreamExt, stream};
+use futures::stream::{self, BoxStream, StreamExt};
 use tokio::sync::mpsc;
 
 use self::driver::Driver;
+use crate::client::unless_cancelled;
 use crate::error::{bail, error};
-use crate::{Batches, Config, Insert, InsertSummary, Query, Result, Summary, TableName};
+use crate::{Batches, CancelHandle, Config, Insert, InsertSummary, Query, Result, Summary, TableName};
 
 /// A pool of connections with a thread of its own. Clones are cheap and share both.
 #[derive(Clone, Debug)]
@@ -58,8 +59,7 @@ impl Client {
 
     /// Like [`query`](Self::query), after `prepare` has added parameters, settings or other options.
     pub fn query_with(&self, sql: impl Into<String>, prepare: impl FnOnce(Query) -> Query) -> Result<Reader> {
-        let batches = self.driver.wait(prepare(self.client.query(sql)).stream())?;
-        Ok(Reader { batches: Some(batches), driver: self.driver.clone() })
+        self.read(prepare(self.client.query(sql)))
     }
 
     /// Runs a statement to its end and discards its rows.
@@ -83,19 +83,30 @@ impl Client {
         batches: impl IntoIterator<Item = Result<RecordBatch, ArrowError>>,
         prepare: impl FnOnce(Insert) -> Insert,
     ) -> Result<InsertSummary> {
+        let insert = prepare(self.client.insert(table));
+        self.feed(batches, |batches| insert.stream(batches))
+    }
+
+    /// Waits for async work that takes `batches` as a stream, such as [`CreateTable::ingest`](crate::CreateTable::ingest).
+    pub fn feed<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        batches: impl IntoIterator<Item = Result<RecordBatch, ArrowError>>,
+        work: impl FnOnce(BoxStream<'static, Result<RecordBatch>>) -> F,
+    ) -> Result<T> {
         // The iterator may block, so it stays on this thread. Its end is a message, which a panic would not send.
         let (sender, receiver) = mpsc::channel::<Option<Result<RecordBatch, ArrowError>>>(1);
         let received = stream::try_unfold(receiver, |mut receiver| async move {
             let Some(item) = receiver.recv().await else { bail!(Source, "the batches broke off") };
             Ok(item.transpose()?.map(|batch| (batch, receiver)))
         });
-        let insert = self.driver.runtime().spawn(prepare(self.client.insert(table)).stream(received));
+        let work = self.driver.runtime().spawn(work(received.boxed()));
         for item in batches.into_iter().map(Some).chain([None]) {
-            if self.driver.wait(sender.send(item)).is_err() {
+            let has_failed = matches!(item, Some(Err(_)));
+            if self.driver.wait(sender.send(item)).is_err() || has_failed {
                 break;
             }
         }
-        self.driver.wait(insert).map_err(|cause| error!(Cancelled, "the insert was stopped: {cause}"))?
+        self.driver.wait(work).map_err(|cause| error!(Cancelled, "the insert was stopped: {cause}"))?
     }
 
     /// Waits for any work of the async client, such as creating a table or an export.
@@ -108,6 +119,20 @@ impl Client {
     /// ```
     pub fn run<T>(&self, work: impl AsyncFnOnce(&crate::Client) -> T) -> T {
         self.driver.wait(work(&self.client))
+    }
+
+    /// Like [`run`](Self::run), but `handle` can stop the work.
+    pub fn run_until<T>(
+        &self,
+        handle: &CancelHandle,
+        work: impl AsyncFnOnce(&crate::Client) -> Result<T>,
+    ) -> Result<T> {
+        self.driver.wait(unless_cancelled(Some(handle), work(&self.client)))
+    }
+
+    /// Runs a query that was made with the async client inside [`run`](Self::run).
+    pub fn read(&self, query: Query) -> Result<Reader> {
+        Ok(Reader { batches: Some(self.driver.wait(query.stream())?), driver: self.driver.clone() })
     }
 }
 

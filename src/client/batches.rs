@@ -14,6 +14,7 @@ use tokio::sync::mpsc::{self, Receiver};
 use tokio::task::AbortHandle;
 
 use super::cancel::{Running, cancelled};
+use super::parts::Parts;
 use super::reply::Reply;
 use super::retry::with_outcome;
 use super::statement::Kind;
@@ -44,6 +45,7 @@ pub struct Batches {
 enum Source {
     Direct(Box<Reply>),
     Ahead(Box<Ahead>),
+    Parts(Box<Parts>),
 }
 
 impl Batches {
@@ -52,6 +54,15 @@ impl Batches {
             schema: reply.decoder.schema().clone(),
             source: Some(Source::Direct(Box::new(reply))),
             runtime: Handle::try_current().ok().filter(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread),
+            away_since: None,
+        }
+    }
+
+    pub(super) fn of_parts(parts: Parts) -> Self {
+        Self {
+            schema: parts.schema.clone(),
+            source: Some(Source::Parts(parts.into())),
+            runtime: None,
             away_since: None,
         }
     }
@@ -66,6 +77,7 @@ impl Batches {
         match self.source.as_ref().expect("a stream has a source") {
             Source::Direct(reply) => &reply.summary,
             Source::Ahead(ahead) => &ahead.summary,
+            Source::Parts(parts) => &parts.summary,
         }
     }
 }
@@ -88,6 +100,7 @@ impl Stream for Batches {
         let next = ready!(match this.source.as_mut().expect("a stream has a source") {
             Source::Direct(reply) => reply.poll_next_unpin(cx),
             Source::Ahead(ahead) => ahead.poll_next(cx),
+            Source::Parts(parts) => parts.poll_next(cx),
         });
         this.away_since = this.runtime.is_some().then(Instant::now);
         Poll::Ready(next)
@@ -99,6 +112,7 @@ impl FusedStream for Batches {
         self.source.as_ref().is_none_or(|source| match source {
             Source::Direct(reply) => reply.ended,
             Source::Ahead(ahead) => ahead.ended,
+            Source::Parts(parts) => parts.left == 0,
         })
     }
 }

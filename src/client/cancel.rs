@@ -62,7 +62,7 @@ impl CancelHandle {
 }
 
 /// Runs `work` until the handle, if there is one, is cancelled.
-pub(super) async fn unless_cancelled<T>(
+pub(crate) async fn unless_cancelled<T>(
     handle: Option<&CancelHandle>,
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {

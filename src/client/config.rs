@@ -47,6 +47,7 @@ pub struct Config {
     pub(super) receive_timeout: Duration,
     pub(super) pool_timeout: Duration,
     pub(super) pool_size: usize,
+    pub(super) connections: usize,
     pub(super) keepalive: Option<Duration>,
     pub(super) retries: usize,
     pub(super) in_order: bool,
@@ -106,6 +107,7 @@ impl Config {
             receive_timeout: Duration::from_secs(300),
             pool_timeout: Duration::from_secs(300),
             pool_size: 16,
+            connections: 1,
             keepalive: Some(Duration::from_secs(60)),
             retries: 2,
             in_order: false,
@@ -136,6 +138,11 @@ impl Config {
     /// The most connections that the pool holds.
     pub fn pool_size(&self) -> usize {
         self.pool_size
+    }
+
+    /// The most connections that [one query reads over](crate::Query::connections).
+    pub fn connections(&self) -> usize {
+        self.connections
     }
 
     /// The value of a setting that goes with every query.
@@ -264,6 +271,7 @@ impl Config {
             "receive_timeout" => self.receive_timeout = seconds(value)?.unwrap_or(NEVER),
             "pool_timeout" => self.pool_timeout = seconds(value)?.unwrap_or(NEVER),
             "pool_size" => self.pool_size = number(value, 1, 65_535)?,
+            "connections" => self.connections = number(value, 1, 65_535)?,
             "keepalive" => {
                 self.keepalive = Some(Duration::from_secs(number(value, 0, 32_767)?)).filter(|d| !d.is_zero())
             }

@@ -95,6 +95,8 @@ impl Phase {
 pub(super) struct Connection {
     pub sender: Sender,
     pub receiver: Receiver,
+    /// With its port.
+    pub host: String,
     pub server: Arc<ServerInfo>,
     pub codec: Compression,
     pub signer: Option<Signer>,

@@ -23,13 +23,14 @@ use crate::{Result, quote};
 #[derive(Clone, Debug)]
 #[must_use = "the table is created only by execute"]
 pub struct CreateTable {
-    client: Client,
-    table: TableName,
-    schema: SchemaRef,
+    pub(super) client: Client,
+    pub(super) table: TableName,
+    pub(super) schema: SchemaRef,
     engine: Option<String>,
     order_by: Option<String>,
     partition_by: Option<String>,
-    if_not_exists: bool,
+    pub(super) if_not_exists: bool,
+    pub(super) is_temporary: bool,
 }
 
 impl CreateTable {
@@ -42,6 +43,7 @@ impl CreateTable {
             order_by: None,
             partition_by: None,
             if_not_exists: false,
+            is_temporary: false,
         }
     }
 
@@ -69,12 +71,22 @@ impl CreateTable {
         self
     }
 
+    /// Makes it a table that only this [`Session`](crate::Session) has. Its default engine is `Memory`.
+    pub fn temporary(mut self) -> Self {
+        self.is_temporary = true;
+        self
+    }
+
     /// The statement.
     pub fn sql(&self) -> Result<String> {
         let guard = if self.if_not_exists { "IF NOT EXISTS " } else { "" };
-        let engine = self.engine.as_deref().unwrap_or("MergeTree");
+        if self.is_temporary && (!self.client.is_session() || self.table.database().is_some()) {
+            bail!(Usage, "a temporary table needs a session, and has no database");
+        }
+        let (kind, engine) = if self.is_temporary { ("TEMPORARY TABLE", "Memory") } else { ("TABLE", "MergeTree") };
+        let engine = self.engine.as_deref().unwrap_or(engine);
         let columns = columns(&self.schema, self.client.server().release())?;
-        let mut sql = format!("CREATE TABLE {guard}{} ({columns}) ENGINE = {engine}", self.table);
+        let mut sql = format!("CREATE {kind} {guard}{} ({columns}) ENGINE = {engine}", self.table);
         let is_merge_tree = engine.split('(').next().is_some_and(|name| name.trim().ends_with("MergeTree"));
         if let Some(key) = &self.partition_by {
             sql += &format!(" PARTITION BY ({key})");

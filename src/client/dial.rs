@@ -93,8 +93,13 @@ impl Dialer {
     }
 
     pub(super) async fn connect(&self) -> Result<Connection> {
+        self.connect_among(None).await
+    }
+
+    pub(super) async fn connect_among(&self, only: Option<&str>) -> Result<Connection> {
+        let hosts = self.hosts.iter().filter(|host| only.is_none_or(|only| only == host.to_string()));
         let (mut order, shunned): (Vec<_>, Vec<_>) =
-            self.hosts.iter().partition(|host| lock(&host.failed_at).is_none_or(|then| then.elapsed() > SHUNNED_FOR));
+            hosts.partition(|host| lock(&host.failed_at).is_none_or(|then| then.elapsed() > SHUNNED_FOR));
         if !self.config.in_order && !order.is_empty() {
             let first = self.turn.fetch_add(1, Ordering::Relaxed) % order.len();
             order.rotate_left(first);
@@ -203,6 +208,7 @@ impl Dialer {
         Ok(Connection {
             sender,
             receiver,
+            host: host.to_string(),
             server: Arc::new(server),
             codec: config.compression.unwrap_or(if is_local { Compression::None } else { Compression::Lz4 }),
             signer,

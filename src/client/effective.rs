@@ -5,9 +5,13 @@ use std::sync::{Arc, Mutex};
 use super::Config;
 use super::cancel::lock;
 use crate::ServerInfo;
+use crate::convert::Encoder;
 use crate::protocol::settings::{self, Setting, is_on};
-use crate::release::Release;
+use crate::release::{Feature, Release};
 use crate::types::Zone;
+
+/// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
+const NARROW_DATES: (i32, i32) = (-25_567, 120_529);
 
 /// What the `SET` statements of one connection have changed.
 #[derive(Clone, Debug, Default)]
@@ -90,6 +94,18 @@ impl Settings {
     /// The zone of DateTime columns that name none.
     pub(crate) fn zone(&self) -> Zone {
         Zone::new(self.own_zone().unwrap_or(self.server.timezone()))
+    }
+
+    /// For the zone and the range of dates that the server has.
+    pub(super) fn encoder(&self) -> Encoder {
+        let (mut encoder, release) = (Encoder::new(self.zone()), self.release());
+        if !release.has(Feature::WideDateTime64) {
+            encoder.datetime64_days = NARROW_DATES;
+        }
+        if !release.has(Feature::WideDate32) {
+            encoder.date32_days = NARROW_DATES;
+        }
+        encoder
     }
 
     pub(crate) fn release(&self) -> Release {

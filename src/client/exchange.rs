@@ -21,13 +21,10 @@ use crate::native::{Block, Dialect};
 use crate::protocol::Packet;
 use crate::protocol::data::DataPacket;
 use crate::protocol::query::QueryPacket;
-use crate::release::Feature;
 use crate::{Compression, Limits, Result};
 
 const BINARY_TYPES_IN: &str = "input_format_native_decode_types_in_binary_format";
 const BINARY_TYPES_OUT: &str = "output_format_native_encode_types_in_binary_format";
-/// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
-const NARROW_DATES: (i32, i32) = (-25_567, 120_529);
 
 /// Takes the packets that only report on the statement.
 pub(super) struct Observer {
@@ -112,7 +109,7 @@ impl Exchange {
             quota_key: request.quota_key.as_deref().unwrap_or(&config.quota_key),
             trace: request.trace.as_ref(),
             settings: &sent_settings,
-            parameters: &parameters(request, statement, &exchange.encoder())?,
+            parameters: &parameters(request, statement, &exchange.settings.encoder())?,
             stage: request.stage,
             secondary: request.secondary || avoids_cache,
             compressed,
@@ -152,7 +149,7 @@ impl Exchange {
             bail!(Usage, "it needs a name and a batch with columns, which may have no rows");
         };
         let headers = headers_on(first.schema_ref(), self.settings.release())?;
-        let (encoder, mut rows) = (self.encoder(), 0);
+        let (encoder, mut rows) = (self.settings.encoder(), 0);
         let packet = |batch| {
             let batch = super::rows::in_order_of(&headers, batch)?;
             let columns = encoder.batch(&headers, &batch, rows)?;
@@ -160,17 +157,6 @@ impl Exchange {
             DataPacket::new(name, self.sending_dialect(), &headers, &columns, batch.num_rows())
         };
         batches.iter().map(packet).collect()
-    }
-
-    pub(super) fn encoder(&self) -> Encoder {
-        let (mut encoder, release) = (Encoder::new(self.settings.zone()), self.settings.release());
-        if !release.has(Feature::WideDateTime64) {
-            encoder.datetime64_days = NARROW_DATES;
-        }
-        if !release.has(Feature::WideDate32) {
-            encoder.date32_days = NARROW_DATES;
-        }
-        encoder
     }
 
     pub(super) fn sending_dialect(&self) -> Dialect {
@@ -235,7 +221,7 @@ impl Exchange {
     }
 }
 
-fn parameters(request: &Request, statement: &Statement, server: &Encoder) -> Result<Vec<(String, String)>> {
+pub(super) fn parameters(request: &Request, statement: &Statement, server: &Encoder) -> Result<Vec<(String, String)>> {
     let encode = |(name, value): &(String, super::Parameter)| {
         let declared = statement.placeholders.iter().find(|(placeholder, _)| placeholder == name);
         let declared = declared.map(|(_, ty)| ty.as_str());

@@ -2,6 +2,7 @@
 
 mod batches;
 mod cancel;
+mod carrier;
 pub(crate) mod clauses;
 mod columns;
 mod config;
@@ -12,28 +13,37 @@ mod defaults;
 mod dial;
 mod effective;
 mod exchange;
+mod ingest;
 mod insert;
 mod inserter;
+pub(crate) mod listing;
 mod load;
 mod login;
 mod lookup;
 mod overflow;
 mod overrides;
 mod parameter;
+mod partition;
+mod parts;
 mod pool;
+mod prepared;
 mod profile;
 mod query;
+pub(crate) mod ranges;
 mod records;
 mod reply;
 mod request;
 mod retry;
 mod rows;
+mod schema;
 mod script;
+mod set_up;
 pub(crate) mod staging;
 mod statement;
 mod summary;
 mod table_name;
 mod tls;
+mod tokens;
 mod trust;
 mod url;
 
@@ -47,9 +57,13 @@ pub use cancel::CancelHandle;
 pub use config::Config;
 pub use copy::{CopyProgress, CopySummary, CopyTable};
 pub use create::CreateTable;
+pub use ingest::IngestMode;
 pub use insert::{Insert, InsertSummary};
 pub use inserter::{Inserter, InserterOptions};
+pub use listing::{ColumnInfo, Listing, Sizes, TableInfo, TableKind};
 pub use parameter::Parameter;
+pub use partition::Partition;
+pub use prepared::Prepared;
 pub use query::Query;
 pub use script::ScriptStatement;
 pub use staging::{Replace, wait_for_clean_up};
@@ -63,6 +77,7 @@ use crate::{Result, ServerInfo, TableStatus};
 #[cfg(feature = "datafusion")]
 pub(crate) use {config::flag, lookup::Described, lookup::columns_of, url::Url, url::decode};
 
+pub(crate) use cancel::unless_cancelled;
 pub(crate) use effective::Settings;
 use load::Role;
 use overrides::Refusals;
@@ -133,7 +148,7 @@ impl Client {
 
     /// Opens a connection outside the pool, on which settings, `USE` and temporary tables last.
     pub async fn session(&self) -> Result<Session> {
-        Ok(Session(Self { pinned: Some(self.shared.pool.pin().await?), ..self.clone() }))
+        Ok(Session(Self { pinned: Some(self.shared.pool.pin(None).await?), ..self.clone() }))
     }
 
     /// Checks that a server answers.
@@ -165,7 +180,6 @@ impl Client {
     }
 
     /// For the statements of a plan, which may need all of them at once.
-    #[cfg(feature = "datafusion")]
     pub(crate) fn for_scans(&self) -> Self {
         Self { role: Some(Role::Scan), ..self.queueing() }
     }

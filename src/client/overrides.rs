@@ -20,7 +20,7 @@ const READONLY: i32 = 164;
 const CONSTRAINT_VIOLATION: i32 = 452;
 
 /// Settings that add, drop or reshape the rows of a result, each with the value under which it does nothing.
-const RESHAPING: [(&str, &str); 12] = [
+pub(super) const RESHAPING: [(&str, &str); 12] = [
     ("limit", "0"),
     ("offset", "0"),
     ("page", "0"),

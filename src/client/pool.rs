@@ -13,6 +13,7 @@ use super::connection::{Connection, Phase};
 use super::dial::Dialer;
 use super::effective::Assigned;
 use super::load::{Hold, Load, PATIENCE, Role};
+use super::set_up::SetUp;
 use crate::error::{bail, error};
 use crate::{Error, ErrorKind, Result};
 
@@ -80,10 +81,11 @@ impl Pool {
         Ok(Lease { loan: Some(Loan::Extra(self.dial().await?)), hold })
     }
 
-    /// A connection of its own, which takes no place in the pool.
-    pub(super) async fn pin(&self) -> Result<Pinned> {
-        let connection = self.dial().await?;
-        Ok(Pinned { assigned: connection.assigned.clone(), connection: Arc::new(Mutex::new(Ok(connection))) })
+    /// A connection of its own, which takes no place in the pool. It goes to `host`, or else to any.
+    pub(super) async fn pin(&self, host: Option<&str>) -> Result<Pinned> {
+        let connection = Box::pin(self.connections.manager().connect_among(host)).await?;
+        let (assigned, host) = (connection.assigned.clone(), connection.host.clone());
+        Ok(Pinned { assigned, host, set_up: SetUp::default(), connection: Arc::new(Mutex::new(Ok(connection))) })
     }
 
     async fn dial(&self) -> Result<Connection> {
@@ -96,6 +98,8 @@ pub(super) struct Pinned {
     /// A session's connection, or why it was lost.
     pub connection: Arc<Mutex<Result<Connection>>>,
     pub assigned: Assigned,
+    pub host: String,
+    pub set_up: SetUp,
 }
 
 impl Pinned {

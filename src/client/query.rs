@@ -12,7 +12,7 @@ use super::request::{Request, request_options};
 use super::retry::{Retries, can_run_again, with_outcome};
 use super::rows::{self, Conversions, Rows};
 use super::statement::{Kind, Statement};
-use super::{Batches, Client, InsertSummary, Parameter, Summary};
+use super::{Batches, Client, InsertSummary, Parameter, Settings, Summary};
 use crate::convert::{BatchDecoder, Mapping};
 use crate::error::bail;
 use crate::{BoxError, ReadOptions, Result, Stage};
@@ -35,9 +35,9 @@ use crate::{BoxError, ReadOptions, Result, Stage};
 #[derive(Clone)]
 #[must_use = "a query runs only through stream, collect, execute or input"]
 pub struct Query {
-    client: Client,
+    pub(super) client: Client,
     pub(super) request: Request,
-    read_options: Option<ReadOptions>,
+    pub(super) read_options: Option<ReadOptions>,
 }
 
 impl Query {
@@ -83,8 +83,26 @@ impl Query {
         self
     }
 
+    /// The settings that it runs under.
+    pub(super) fn settings(&self) -> Settings {
+        let mut settings = self.client.settings();
+        settings.extend(self.request.settings.iter().cloned().chain(Statement::new(&self.request.sql).settings));
+        settings
+    }
+
+    /// A look-up for this statement, with its settings, parameters and external tables.
+    pub(super) fn beside(&self, sql: String) -> Self {
+        let request = Request { sql, query_id: None, on_progress: None, ..self.request.clone() };
+        Self { client: self.client.queueing(), request, read_options: None }.exact()
+    }
+
     /// Runs the statement, and returns once its first rows are there or it has ended.
     pub async fn stream(self) -> Result<Batches> {
+        if let Some(parts) = self.stream_in_parts()
+            && let Some(batches) = parts.await?
+        {
+            return Ok(batches);
+        }
         let statement = Statement::new(&self.request.sql);
         let (mut retries, mut sent) = (Retries::new(&self.client), false);
         let attempts = async {
@@ -97,7 +115,7 @@ impl Query {
             }
         };
         let outcome = unless_cancelled(self.request.cancel.as_ref(), attempts).await;
-        outcome.map_err(|error| match sent {
+        outcome.inspect(|_| self.client.remember(&self.request)).map_err(|error| match sent {
             true if self.request.exact && statement.kind == Kind::Read && is_refusal(&error) => {
                 error.note("if the profile has that setting, it would change the answer, and this user cannot reset it")
             }

@@ -19,6 +19,8 @@ pub(super) struct Request {
     pub query_id: Option<String>,
     pub quota_key: Option<String>,
     pub trace: Option<TraceContext>,
+    /// `None` for as many as the URL says.
+    pub connections: Option<usize>,
     pub stage: Stage,
     pub secondary: bool,
     /// Whether the client wrote the SQL and needs just the rows that it says, whatever the settings are.
@@ -27,6 +29,8 @@ pub(super) struct Request {
     pub is_lookup: bool,
     /// Whether it declares columns, which may have any type that the server has.
     pub allows_any_type: bool,
+    /// Whether an insert that breaks off keeps the rows sent so far, and in return its connection.
+    pub commits_on_failure: bool,
     pub profile_events: bool,
     pub on_progress: Option<ProgressCallback>,
     pub cancel: Option<CancelHandle>,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use futures::{Stream, StreamExt};
 
 use super::cancel::unless_cancelled;
@@ -36,6 +37,8 @@ pub(crate) struct Conversions {
 pub(super) enum Rows {
     /// Its columns match by name.
     Arrow(RecordBatch),
+    /// Its columns match by position.
+    Positional(RecordBatch),
     /// Its columns match by position. They pass through Arrow only if their types are not the target's.
     Native(Block),
 }
@@ -45,6 +48,9 @@ impl Rows {
     fn encode(self, headers: &[Arc<Header>], encoder: &Encoder, first_row: usize) -> Result<(Vec<Column>, usize)> {
         let mut block = match self {
             Self::Native(block) => block,
+            Self::Positional(batch) => {
+                return Self::Arrow(named_after(headers, batch)?).encode(headers, encoder, first_row);
+            }
             Self::Arrow(batch) => {
                 let (batch, rows) = (in_order_of(headers, &batch)?, batch.num_rows());
                 return Ok((if rows == 0 { Vec::new() } else { encoder.batch(headers, &batch, first_row)? }, rows));
@@ -115,7 +121,7 @@ async fn run(
             outcome => break outcome?,
         }
     };
-    let (mut encoder, dialect) = (exchange.encoder(), exchange.sending_dialect());
+    let (mut encoder, dialect) = (exchange.settings.encoder(), exchange.sending_dialect());
     (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
     (encoder.cast, encoder.null_as_default, encoder.session) = (conversions.cast, conversions.null_as_default, zone);
     let end = DataPacket::end(dialect)?;
@@ -124,6 +130,10 @@ async fn run(
     if server.revision.has(Gate::MixedFrames) {
         sender.mix_methods();
     }
+    let holding = if request.commits_on_failure { Phase::AwaitingRows } else { Phase::HoldingRows };
+    if request.commits_on_failure {
+        *phase = holding;
+    }
     let writing = async {
         while let Some(batch) = hold.while_waiting(batches.next()).await {
             let (columns, rows) = batch?.encode(&headers, &encoder, sent.rows as usize)?;
@@ -131,7 +141,7 @@ async fn run(
                 continue;
             }
             let packet = DataPacket::new("", dialect, &headers, &columns, rows)?;
-            (*phase, sent.rows) = (Phase::HoldingRows, sent.rows + rows as u64);
+            (*phase, sent.rows) = (holding, sent.rows + rows as u64);
             write(sender, &packet, *codec).await?;
         }
         // This too can meet a full socket, which drains only while the replies are read.
@@ -223,4 +233,13 @@ pub(super) fn in_order_of<'a>(headers: &[Arc<Header>], batch: &'a RecordBatch) -
         bail!(Usage, "a batch repeats the name of a column");
     }
     Ok(Cow::Owned(batch.project(&positions)?))
+}
+
+fn named_after(headers: &[Arc<Header>], batch: RecordBatch) -> Result<RecordBatch> {
+    if batch.num_columns() != headers.len() {
+        bail!(Usage, "the insert takes {} columns, but a row has {} values", headers.len(), batch.num_columns());
+    }
+    let fields = batch.schema_ref().fields().iter().zip(headers);
+    let fields: Vec<_> = fields.map(|(field, header)| field.as_ref().clone().with_name(&header.name)).collect();
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), batch.columns().to_vec())?)
 }

@@ -97,12 +97,16 @@ impl<'a> ScriptStatement<'a> {
 
     /// The same without a trailing `FORMAT Null`, under which the server sends no rows. It ignores any other format.
     pub fn sql_for_rows(&self) -> String {
-        match &self.format {
-            Some((name, at)) if name.eq_ignore_ascii_case("Null") => {
-                [&self.sql[..at.start], &self.sql[at.end..]].concat()
-            }
+        match self.format() {
+            Some(name) if name.eq_ignore_ascii_case("Null") => self.sql_without_format(),
             _ => self.sql.to_owned(),
         }
+    }
+
+    pub(super) fn sql_without_format(&self) -> String {
+        self.format
+            .as_ref()
+            .map_or(self.sql.to_owned(), |(_, at)| [&self.sql[..at.start], &self.sql[at.end..]].concat())
     }
 
     /// The line of the script on which it begins, counted from 1.

@@ -117,7 +117,7 @@ impl Config {
     }
 }
 
-fn names_secret(name: &str) -> bool {
+pub(super) fn names_secret(name: &str) -> bool {
     let name = percent_decode_str(name).decode_utf8_lossy().to_lowercase();
     ["password", "passphrase", "secret"].iter().any(|word| name.contains(word))
 }

@@ -252,3 +252,16 @@ async fn ctrl_c_stops_a_query_whose_output_is_not_read() {
     }
     panic!("the query still runs");
 }
+
+#[tokio::test]
+async fn a_table_is_read_over_several_connections() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(100000)").await;
+    let relay = crate::relay::Relay::start(db.server.port()).await;
+    let mut command = offline(&["query", "SELECT n FROM t", "--connections", "4", "--format", "csv", "--url"]);
+    command.arg(relay.url(&db.database, ""));
+    let text = tokio::task::spawn_blocking(move || command.text()).await.unwrap();
+    let mut rows: Vec<u64> = text.lines().skip(1).map(|line| line.parse().unwrap()).collect();
+    rows.sort();
+    assert!(rows.into_iter().eq(0..100_000) && relay.connections() >= 4);
+}

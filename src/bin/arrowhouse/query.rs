@@ -28,6 +28,10 @@ pub struct Query {
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     params: Vec<(String, String)>,
 
+    /// Read a plain scan of one large table over this many connections, by ranges of its key
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    connections: Option<u16>,
+
     #[command(flatten)]
     server: Server,
 
@@ -104,6 +108,9 @@ impl Query {
         let mut query = client.query(sql).read_options(options).on_progress(move |now| _ = report.send(*now));
         for (name, value) in &self.params {
             query = query.param(name, Parameter::typed(value));
+        }
+        if let Some(count) = self.connections {
+            query = query.connections(count.into());
         }
         let mut batches = query.stream().await?;
         destination.write(batches.schema(), &mut batches, meter).await?;

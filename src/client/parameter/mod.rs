@@ -32,6 +32,7 @@ enum Value {
     Text(Vec<u8>),
     Typed(String),
     Moment(Moment),
+    Encoded(String),
     Array(Vec<Parameter>),
     Tuple(Vec<Parameter>),
     Map(Vec<(Parameter, Parameter)>),
@@ -77,6 +78,11 @@ impl Parameter {
         Self(Value::Map(entries.into_iter().collect()))
     }
 
+    /// What [`encode`](Self::encode) has made.
+    pub(super) fn encoded(literal: &str) -> Self {
+        Self(Value::Encoded(literal.to_owned()))
+    }
+
     /// The string literal for the Query packet. `declared` is the placeholder's type.
     pub(super) fn encode(&self, declared: Option<&str>) -> Result<String> {
         let ty = declared.and_then(|name| Type::parse(name, Depth::default()).ok());
@@ -85,6 +91,7 @@ impl Parameter {
         let is_verbatim = declared == Some("Identifier")
             || matches!(ty.as_ref().map(Type::base), Some(Type::Array(_) | Type::Map(_) | Type::Tuple(_)));
         let text = match &self.0 {
+            Value::Encoded(literal) => return Ok(literal.clone()),
             Value::Null if !holds_null => bail!(Value, "NULL does not fit {}", declared.unwrap_or_default()),
             Value::Null => return Ok(quote::string(r"\N")),
             Value::Typed(text) if text == r"\N" && holds_null => return Ok(quote::string(text)),
@@ -138,7 +145,7 @@ impl Parameter {
             }
             Value::Number(digits) => digits.clone(),
             Value::Text(bytes) => text(bytes),
-            Value::Typed(typed) => text(typed.as_bytes()),
+            Value::Typed(typed) | Value::Encoded(typed) => text(typed.as_bytes()),
             Value::Moment(moment) => quote::string(&moment.text(ty)?),
             Value::Array(items) | Value::Tuple(items) if is_tuple => {
                 let parts = items.iter().enumerate().map(|(at, item)| item.literal(element(ty, at)));

@@ -30,7 +30,7 @@ use crate::Result;
 use crate::error::bail;
 use crate::protocol::settings::Setting;
 
-const PREFIX: &str = "_arrowhouse_staging_";
+pub(super) const PREFIX: &str = "_arrowhouse_staging_";
 /// The names of the staging tables whose load holds a lock, and so is known to be dead once it is free.
 const LOCKED_PREFIX: &str = "_arrowhouse_staging_run_";
 

@@ -10,11 +10,15 @@ use crate::types::Type;
 use crate::{Result, StringLayout};
 
 pub(crate) async fn describe(profile: &Profile, relation: &Relation) -> Result<Vec<Column>> {
-    let client = profile.client();
-    let mut rows = match relation {
+    let rows = match relation {
         Relation::Table(name) => columns_of(name, |sql| profile.query(sql)).await?,
         Relation::Query(_) => profile.query(format!("DESCRIBE TABLE {relation}")).described().await?,
     };
+    readable(profile, rows)
+}
+
+pub(super) fn readable(profile: &Profile, mut rows: Vec<Described>) -> Result<Vec<Column>> {
+    let client = profile.client();
     rows.retain(|row| row.kind != "EPHEMERAL");
     let names = unique_names(&rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>());
     let column = |(row, name): (Described, String)| {

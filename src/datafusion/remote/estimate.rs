@@ -2,15 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use arrow::array::AsArray;
-use arrow::datatypes::UInt64Type;
-
 use super::sql::statement::Facts;
 use super::{Profile, RemoteQuery};
+use crate::client::ranges::{Index, SMALL_TABLE_ROWS, estimate};
 use crate::{Result, TableName, quote};
 
-/// Below this, the index has too few granules to be worth another round trip.
-const SMALL_TABLE_ROWS: u64 = 16_384;
 /// A table's size guides the plans of this long before it is asked for again.
 const FRESH: Duration = Duration::from_secs(60);
 /// Counting the rows of a Distributed table is given up if its shards have to read more than this.
@@ -20,16 +16,6 @@ const COUNTED_ROWS: u64 = 10_000;
 pub(crate) struct Estimate {
     pub rows: Option<u64>,
     pub(super) index: Option<Index>,
-}
-
-/// The primary index of a MergeTree table.
-#[derive(Debug)]
-pub(super) struct Index {
-    pub table: TableName,
-    /// The key's expressions, with commas between them.
-    pub key: String,
-    /// The granules that the query reads.
-    pub granules: u64,
 }
 
 /// Asks about the tables that nothing recent is known of, in one round trip for each server.
@@ -105,12 +91,6 @@ impl RemoteQuery {
 
     /// The rows and the granules that it reads from MergeTree tables, if it reads any.
     async fn explain_estimate(&self) -> Result<Option<(u64, u64)>> {
-        let selected = self.task().request(format!("EXPLAIN ESTIMATE {}", self.sql())).collect().await?;
-        let total = |name| {
-            let columns =
-                selected.iter().filter_map(|batch| batch.column_by_name(name)?.as_primitive_opt::<UInt64Type>());
-            columns.flat_map(|column| column.values()).sum()
-        };
-        Ok((!selected.is_empty()).then(|| (total("rows"), total("marks"))))
+        estimate(&self.sql(), |sql| self.task().request(sql)).await
     }
 }

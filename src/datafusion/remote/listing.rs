@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use datafusion::logical_expr::TableType;
 
 use super::Profile;
+use crate::client::listing::BUILT_IN;
 use crate::{Error, Result, TableName, quote};
 
 const UNKNOWN_TABLE: i32 = 60;
 const UNKNOWN_DATABASE: i32 = 81;
-
-/// Their hundreds of tables would bury the user's.
-const BUILT_IN: &str = "('system', 'information_schema', 'INFORMATION_SCHEMA')";
 
 pub(crate) type Tables = BTreeMap<String, TableType>;
 

@@ -9,6 +9,7 @@ use arrow::datatypes::FieldRef;
 use super::super::tree::{Comparison, Node, Relation, Source, Sql, call, cast, choose};
 use super::super::value::{Condition, Value, without_dictionary};
 use crate::StringLayout;
+use crate::client::ranges::CHANGED_TYPE;
 use crate::types::{Element, Type};
 
 /// A column that can be read.
@@ -118,11 +119,11 @@ impl BaseTable {
 /// A condition that is true while the expressions keep their types, and an error once one has changed.
 ///
 /// The server evaluates it while it analyses the query. `throwIf` would stay silent when no row is read.
-pub(super) fn type_guard<'a>(types: impl Iterator<Item = (Sql, &'a str)>) -> Condition {
+fn type_guard<'a>(types: impl Iterator<Item = (Sql, &'a str)>) -> Condition {
     match Condition::all(types.map(|(sql, ty)| call!("toTypeName", sql).is(Comparison::Eq, ty))) {
         none @ Condition::Constant(_) => none,
         unchanged => {
-            let ty = choose(unchanged, "UInt8", "a_column_changed_its_type");
+            let ty = choose(unchanged, "UInt8", CHANGED_TYPE);
             call!("defaultValueOfTypeName", ty).is(Comparison::Eq, 0).into()
         }
     }

@@ -5,7 +5,6 @@ mod cardinality;
 mod grouping;
 mod join;
 mod join_order;
-pub(crate) mod key_range;
 mod operands;
 mod select;
 mod sent;

@@ -33,7 +33,7 @@ pub(crate) enum Node {
     Column(String, String),
     /// A name that we gave.
     Name(String),
-    /// An expression as the server itself printed it.
+    /// A condition that is text already, as the client's key ranges are.
     Printed(String),
     Null,
     Bool(bool),

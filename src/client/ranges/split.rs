@@ -1,0 +1,82 @@
+//! Cutting a caller's own statement into key ranges.
+
+use futures::future::{BoxFuture, join3};
+
+use super::plain_scan::PlainScan;
+use super::{Index, SMALL_TABLE_ROWS, estimate};
+use crate::client::lookup::columns_of;
+use crate::client::overrides::RESHAPING;
+use crate::client::{Query, Settings, overflow};
+use crate::{Result, Stage, quote};
+
+/// Where the caller sets one of these, each part would apply it by itself.
+const FOR_THE_WHOLE: [&str; 5] =
+    ["extremes", "max_result_rows", "max_result_bytes", "max_rows_to_read", "max_bytes_to_read"];
+/// The steps of a plan that combine rows without a clause that says so.
+const COMBINING_STEPS: [&str; 3] = ["Aggregating", "MergingAggregated", "Window"];
+
+impl Query {
+    /// The SQL of at most `most` statements that together give this one's rows.
+    ///
+    /// The look-ups only make a read faster, and a user may lack the right to them. So none of them fails it.
+    pub(in crate::client) fn key_ranges(&self, most: usize) -> BoxFuture<'_, Vec<String>> {
+        Box::pin(async move {
+            let parts = self.try_key_ranges(most).await.inspect_err(|error| tracing::debug!(%error, "not split"));
+            parts.ok().flatten().filter(|parts| parts.len() > 1).unwrap_or_else(|| vec![self.request.sql.clone()])
+        })
+    }
+
+    async fn try_key_ranges(&self, most: usize) -> Result<Option<Vec<String>>> {
+        let (sql, settings) = (&self.request.sql, self.settings());
+        let may_split = most > 1 && self.request.stage == Stage::default() && !applies_to_the_whole(&settings);
+        let Some(scan) = may_split.then(|| PlainScan::new(sql)).flatten() else { return Ok(None) };
+        let is_external = |name: &str| self.request.external_tables.iter().any(|(external, _)| external == name);
+        if is_external(scan.table.table()) || !self.temporary_tables().await?.is_empty() {
+            return Ok(None);
+        }
+        let ask = |sql: String| self.beside(sql);
+        // A user's own function can hide anything.
+        let functions: Vec<_> = scan.functions().chain([""]).map(quote::string).collect();
+        let key = format!(
+            "SELECT primary_key FROM system.tables WHERE {} AND endsWith(engine, 'MergeTree') AND primary_key != '' \
+             AND (SELECT count() FROM system.functions WHERE origin != 'System' AND name IN ({})) = 0",
+            scan.table.is_in("name"),
+            functions.join(", ")
+        );
+        let plan = ask(format!("EXPLAIN PLAN optimize = 0 {sql}")).text_rows::<1>();
+        let (key, plan, estimate) = join3(ask(key).text_rows::<1>(), plan, estimate(sql, ask)).await;
+        let (Some([key]), plan, Some((rows, granules))) = (key?.pop(), plan?, estimate?) else { return Ok(None) };
+        let has_step = |step| plan.iter().any(|[line]| line.split(|c: char| !c.is_alphabetic()).any(|it| it == step));
+        let count = most.min((rows / SMALL_TABLE_ROWS) as usize);
+        if count < 2 || COMBINING_STEPS.into_iter().any(has_step) || !has_step("ReadFromMergeTree") || scan.hides(&key)
+        {
+            return Ok(None);
+        }
+        let index = Index { table: scan.table.clone(), key, granules };
+        let Some(sample) = index.sample(&settings, ask).await? else { return Ok(None) };
+
+        let names = || sample.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
+        let (stored, columns) = (names(), columns_of(&scan.table, ask).await?);
+        let terms = scan.terms(|name| stored.iter().any(|it| it == name) || columns.iter().all(|it| it.name != name));
+        let wanted = format!("SELECT * FROM ({}) WHERE ({})", sample.sql, terms.join(") AND ("));
+        // A term can still name what the index lacks, such as an alias.
+        let guided = if terms.is_empty() { None } else { sample.ranges(&wanted, names(), count, ask).await.ok() };
+        let ranges = match guided.filter(|ranges| ranges.len() > 1) {
+            Some(ranges) => ranges,
+            None => sample.ranges(&sample.sql, names(), count, ask).await?,
+        };
+        let parts: Vec<_> = ranges.iter().map(|range| scan.narrowed(range)).collect();
+        // The longer statement may pass a limit on its size, or a column may be named like a clause.
+        if let Some(longest) = parts.iter().max_by_key(|part| part.len()) {
+            ask(format!("EXPLAIN PLAN optimize = 0 {longest}")).execute().await?;
+        }
+        Ok(Some(parts))
+    }
+}
+
+fn applies_to_the_whole(settings: &Settings) -> bool {
+    RESHAPING.iter().any(|(name, neutral)| settings.differs_from(name, neutral))
+        || FOR_THE_WHOLE.iter().any(|name| settings.is_chosen(name) && settings.differs_from(name, "0"))
+        || settings.flag("extremes") == Some(true)
+        || overflow::modes().any(|mode| settings.is_chosen(mode) && settings.differs_from(mode, "throw"))
+}
