@@ -1,0 +1,113 @@
+//! A result as an `ArrowArrayStream` whose errors keep their status and their code.
+
+use std::ffi::{CString, c_char, c_int};
+use std::ptr;
+use std::sync::Arc;
+
+use adbc_core::constants::ADBC_STATUS_OK;
+use adbc_core::error::{AdbcStatusCode, Status};
+use adbc_ffi::FFI_AdbcError;
+use arrowhouse::arrow::array::{Array, StructArray};
+use arrowhouse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrowhouse::arrow::ffi_stream::FFI_ArrowArrayStream;
+
+use super::boundary::{Owned, c_string, caught, required, write_error, write_schema};
+use crate::error::{Error, Result};
+use crate::output::Output;
+
+struct Stream {
+    output: Owned<Output>,
+    failure: Option<(Error, CString)>,
+    /// The failure as `AdbcErrorFromArrayStream` lends it out.
+    lent: FFI_AdbcError,
+}
+
+/// Checks `out` before it runs `work`, which may have effects.
+pub(super) unsafe fn write_stream(
+    out: *mut FFI_ArrowArrayStream,
+    work: impl FnOnce() -> Result<Arc<Output>>,
+) -> Result<()> {
+    let out = required(out)?;
+    let stream = Stream { output: Owned::new(work()?), failure: None, lent: FFI_AdbcError::default() };
+    unsafe {
+        out.write(FFI_ArrowArrayStream {
+            get_schema: Some(get_schema),
+            get_next: Some(get_next),
+            get_last_error: Some(get_last_error),
+            release: Some(release),
+            private_data: Box::into_raw(Box::new(stream)).cast(),
+        });
+    }
+    Ok(())
+}
+
+unsafe fn own<'a>(stream: *mut FFI_ArrowArrayStream) -> Option<&'a mut Stream> {
+    unsafe { stream.as_ref()?.private_data.cast::<Stream>().as_mut() }
+}
+
+/// Returns an `errno`. A stream that has failed stays so.
+unsafe fn step(stream: *mut FFI_ArrowArrayStream, work: impl FnOnce(&Output) -> Result<()>) -> c_int {
+    let Some(stream) = (unsafe { own(stream) }) else { return libc::EINVAL };
+    let Err(error) = caught(|| work(&*stream.output.get()?)) else { return 0 };
+    let _ = caught(|| stream.output.get().map(|output| output.fail(error.clone())));
+    let (status, message) = (error.0.status, c_string(&error.0.message));
+    stream.failure = Some((error, message));
+    match status {
+        Status::Cancelled => libc::ECANCELED,
+        Status::Timeout => libc::ETIMEDOUT,
+        Status::NotImplemented => libc::ENOSYS,
+        Status::InvalidArguments | Status::InvalidState | Status::InvalidData => libc::EINVAL,
+        _ => libc::EIO,
+    }
+}
+
+unsafe extern "C" fn get_schema(stream: *mut FFI_ArrowArrayStream, out: *mut FFI_ArrowSchema) -> c_int {
+    unsafe { step(stream, |output| write_schema(out, &output.schema)) }
+}
+
+unsafe extern "C" fn get_next(stream: *mut FFI_ArrowArrayStream, out: *mut FFI_ArrowArray) -> c_int {
+    unsafe {
+        step(stream, |output| {
+            let (out, batch) = (required(out)?, output.next()?);
+            out.write(
+                batch.map_or_else(FFI_ArrowArray::empty, |it| FFI_ArrowArray::new(&StructArray::from(it).into_data())),
+            );
+            Ok(())
+        })
+    }
+}
+
+unsafe extern "C" fn get_last_error(stream: *mut FFI_ArrowArrayStream) -> *const c_char {
+    unsafe { own(stream) }.and_then(|stream| stream.failure.as_ref()).map_or(ptr::null(), |(_, text)| text.as_ptr())
+}
+
+unsafe extern "C" fn release(stream: *mut FFI_ArrowArrayStream) {
+    if let Some(stream) = unsafe { stream.as_mut() }
+        && stream.release.take().is_some()
+    {
+        let own = std::mem::replace(&mut stream.private_data, ptr::null_mut());
+        let _ = caught(|| {
+            drop(unsafe { Box::from_raw(own.cast::<Stream>()) });
+            Ok(())
+        });
+    }
+}
+
+pub(super) unsafe extern "C" fn error(
+    stream: *mut FFI_ArrowArrayStream,
+    status: *mut AdbcStatusCode,
+) -> *const FFI_AdbcError {
+    unsafe {
+        let is_ours = stream
+            .as_ref()
+            .and_then(|stream| stream.release)
+            .is_some_and(|theirs| ptr::fn_addr_eq(theirs, release as unsafe extern "C" fn(*mut FFI_ArrowArrayStream)));
+        let Some(Stream { failure, lent, .. }) = is_ours.then(|| own(stream)).flatten() else { return ptr::null() };
+        if let Some(status) = status.as_mut() {
+            *status = failure.as_ref().map_or(ADBC_STATUS_OK, |(error, _)| error.0.status.into());
+        }
+        // It is written each time, since some callers release it.
+        failure.iter().for_each(|(error, _)| write_error(lent, error));
+        lent
+    }
+}

@@ -1,0 +1,119 @@
+//! A statement's options.
+
+use std::collections::BTreeMap;
+
+use adbc_core::constants::{
+    ADBC_INGEST_OPTION_MODE as MODE, ADBC_INGEST_OPTION_MODE_CREATE as CREATE, ADBC_INGEST_OPTION_TARGET_CATALOG,
+    ADBC_INGEST_OPTION_TARGET_DB_SCHEMA, ADBC_INGEST_OPTION_TARGET_TABLE, ADBC_INGEST_OPTION_TEMPORARY,
+    ADBC_STATEMENT_OPTION_INCREMENTAL as INCREMENTAL,
+};
+use adbc_core::options::IngestMode as Mode;
+use arrowhouse::{Config, IngestMode, Insert, Query};
+
+use crate::error::{Result, bail, error};
+use crate::options::{PREFIX, flag, unknown};
+
+pub(super) const TABLE: &str = ADBC_INGEST_OPTION_TARGET_TABLE;
+pub(super) const SCHEMA: &str = ADBC_INGEST_OPTION_TARGET_DB_SCHEMA;
+pub(super) const CATALOG: &str = ADBC_INGEST_OPTION_TARGET_CATALOG;
+pub(super) const TEMPORARY: &str = ADBC_INGEST_OPTION_TEMPORARY;
+pub(super) const BY_NAME: &str = "adbc.statement.bind_by_name";
+pub(super) const ENGINE: &str = "arrowhouse.engine";
+pub(super) const ORDER_BY: &str = "arrowhouse.order_by";
+pub(super) const PARTITION_BY: &str = "arrowhouse.partition_by";
+pub(super) const CAST: &str = "arrowhouse.cast";
+const TRUNCATE_TIME: &str = "arrowhouse.truncate_time";
+const NULL_AS_DEFAULT: &str = "arrowhouse.null_as_default";
+const SKIP_UNKNOWN: &str = "arrowhouse.skip_unknown_columns";
+const QUERY_ID: &str = "arrowhouse.query_id";
+const PARTITIONS: &str = "arrowhouse.partitions";
+const SETTING: &str = "arrowhouse.setting.";
+
+const FLAGS: [&str; 7] = [TEMPORARY, BY_NAME, INCREMENTAL, CAST, TRUNCATE_TIME, NULL_AS_DEFAULT, SKIP_UNKNOWN];
+const TEXTS: [&str; 7] = [TABLE, SCHEMA, CATALOG, ENGINE, ORDER_BY, PARTITION_BY, QUERY_ID];
+/// The options of the URL that one statement can change.
+const OF_URL: [&str; 5] = ["strings", "plain_dictionaries", "widen_decimals", "portable", "connections"];
+
+#[derive(Clone, Default)]
+pub(super) struct Choices(BTreeMap<String, String>);
+
+impl Choices {
+    pub(super) fn set(&mut self, key: &str, value: Option<&str>, config: &Config) -> Result<()> {
+        let is_known = FLAGS.contains(&key) || TEXTS.contains(&key) || [MODE, PARTITIONS].contains(&key);
+        if !is_known && !key.starts_with(SETTING) && of_url(key).is_none() {
+            return Err(unknown(key));
+        }
+        let mut changed = self.clone();
+        match value {
+            Some(value) if FLAGS.contains(&key) && flag(key, value)? && key == INCREMENTAL => {
+                bail!(NotImplemented, "all partitions are known at once, so `{key}` stays off")
+            }
+            Some(value) => changed.0.insert(key.into(), value.into()),
+            None => changed.0.remove(key),
+        };
+        changed.mode().and(changed.partitions()).and(changed.config(config))?;
+        *self = changed;
+        Ok(())
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&str> {
+        let default = match key {
+            MODE => Some(CREATE),
+            PARTITIONS => Some("8"),
+            _ => FLAGS.contains(&key).then_some("false"),
+        };
+        self.0.get(key).map(String::as_str).or(default)
+    }
+
+    pub(super) fn is_on(&self, key: &str) -> bool {
+        self.get(key) == Some("true")
+    }
+
+    pub(super) fn forget_table(&mut self) {
+        self.0.remove(TABLE);
+    }
+
+    pub(super) fn mode(&self) -> Result<IngestMode> {
+        Ok(match self.get(MODE).unwrap_or_default().parse()? {
+            Mode::Create => IngestMode::Create,
+            Mode::Append => IngestMode::Append,
+            Mode::CreateAppend => IngestMode::CreateAppend,
+            Mode::Replace => IngestMode::Replace,
+        })
+    }
+
+    pub(super) fn partitions(&self) -> Result<usize> {
+        let count = self.get(PARTITIONS).and_then(|count| count.parse().ok()).filter(|count| *count > 0);
+        count.ok_or_else(|| error!(InvalidArguments, "the option `{PARTITIONS}` is a whole number from 1"))
+    }
+
+    fn config(&self, config: &Config) -> Result<Config> {
+        let mut options = self.0.iter().filter_map(|(key, value)| Some((of_url(key)?, value)));
+        Ok(options.try_fold(config.clone(), |config, (name, value)| config.with_option(name, value))?)
+    }
+
+    fn settings(&self) -> impl Iterator<Item = (&str, &String)> {
+        self.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(SETTING)?, value)))
+    }
+
+    pub(super) fn query(&self, query: Query, config: &Config) -> Result<Query> {
+        let config = self.config(config)?;
+        let query = query.read_options(config.read_options().clone()).connections(config.connections());
+        let query = self.settings().fold(query, |query, (name, value)| query.setting(name, value));
+        Ok(self.get(QUERY_ID).into_iter().fold(query, Query::query_id))
+    }
+
+    pub(super) fn insert(&self, insert: Insert) -> Insert {
+        let insert = insert
+            .cast(self.is_on(CAST))
+            .truncate_time(self.is_on(TRUNCATE_TIME))
+            .null_as_default(self.is_on(NULL_AS_DEFAULT))
+            .skip_unknown_columns(self.is_on(SKIP_UNKNOWN));
+        let insert = self.settings().fold(insert, |insert, (name, value)| insert.setting(name, value));
+        self.get(QUERY_ID).into_iter().fold(insert, Insert::query_id)
+    }
+}
+
+fn of_url(key: &str) -> Option<&str> {
+    key.strip_prefix(PREFIX).filter(|name| OF_URL.contains(name))
+}
