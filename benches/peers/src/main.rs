@@ -10,6 +10,8 @@ mod frames;
 mod inserts;
 mod latency;
 mod reads;
+#[path = "../../connections/relay.rs"]
+mod relay;
 mod run;
 mod scaling;
 mod slow_link;
