@@ -48,7 +48,8 @@ async fn plain_scans_give_each_row_once(db: Scratch) {
     fill(&db).await;
     let (reader, session) = (db.client_of("odd").await, db.client.session().await.unwrap());
     for sql in [
-        "SELECT * FROM t".to_owned(),
+        "SELECT * EXCEPT k FROM t".to_owned(),
+        "SELECT t.id AS id, 2 * k FROM t".into(),
         format!("select x.id, twice, _part from {}.`t` x final -- all", db.database),
         "SELECT id FROM t PREWHERE s != '7' WHERE id % 2 = 0 OR id > {least:UInt64} SETTINGS max_threads = 1;".into(),
         "SELECT arrayJoin([id, id]) AS n FROM t WHERE n != 5 FORMAT CSV".into(),

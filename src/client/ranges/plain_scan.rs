@@ -113,17 +113,30 @@ impl<'a> PlainScan<'a> {
     /// Whether an alias may hide a column of `key`, as in `SELECT rand() AS id`. A condition would see the alias.
     pub(super) fn hides(&self, key: &str) -> bool {
         let key = tokens(key);
-        (1..self.tokens.len()).any(|at| {
-            let (before, name) = (&self.tokens[at - 1], self.tokens[at].token.text());
-            let follows_value = before.is_symbol(")]}*.") || !matches!(before.token, Token::Symbol(_));
-            let is_bare_alias = at > 1 && at < self.clauses && self.tokens[at].depth == 0 && follows_value;
-            // `t.id` is a column, and `1. id` an alias.
-            let is_qualified = before.is_symbol(".")
-                && self.tokens[at - 2].name().is_some_and(|name| !name.starts_with(|c: char| c.is_ascii_digit()));
-            (before.is("AS") || (is_bare_alias && !is_qualified && !before.is("FROM")))
-                && name.is_some()
-                && key.iter().any(|part| part.name() == name)
-        })
+        let is_in_key =
+            |it: &Placed<'_>| key.iter().any(|part| part.name().is_some() && part.name() == it.token.text());
+        (0..self.tokens.len()).any(|at| is_in_key(&self.tokens[at]) && self.may_be_alias(at))
+    }
+
+    fn may_be_alias(&self, at: usize) -> bool {
+        let (it, starts_item) = (&self.tokens[at], |it: &Placed<'_>| it.is("SELECT") || it.is_symbol(","));
+        let is_table = |it: &Placed<'_>| it.name().is_some_and(|name| !name.starts_with(|c: char| c.is_ascii_digit()));
+        match &self.tokens[..at] {
+            // `id AS id` and `t.id AS id` change nothing.
+            [.., start, own, keyword] if keyword.is("AS") && starts_item(start) => own.name() != it.token.text(),
+            [.., start, _, dot, own, keyword] if keyword.is("AS") && starts_item(start) && dot.is_symbol(".") => {
+                own.name() != it.token.text()
+            }
+            [.., keyword] if keyword.is("AS") => true,
+            // Without `AS`, an alias follows a value in the list or the table.
+            _ if at >= self.clauses || it.depth > 0 => false,
+            [.., star, keyword] if star.is_symbol("*") && keyword.is("EXCEPT") => false,
+            [.., table, dot] if dot.is_symbol(".") => !is_table(table),
+            [_, .., before] => {
+                !before.is("FROM") && (before.is_symbol(")]}") || !matches!(before.token, Token::Symbol(_)))
+            }
+            _ => false,
+        }
     }
 
     /// The positions of the tokens of a clause, without its keyword. If it is missing, the place for it.
@@ -183,8 +196,16 @@ mod tests {
     #[test]
     fn aliases_and_terms_are_found() {
         let hides = |items| PlainScan::new(&format!("SELECT {items} FROM t WHERE id")).unwrap().hides("f(id)");
-        assert!(["rand() AS id", "rand() id", "1. `id`", "* REPLACE (1 AS id)"].into_iter().all(hides));
-        assert!(!["id", "a, t.id", "1 + id AS b", "f(id)"].into_iter().any(hides));
+        assert!(
+            ["rand() AS id", "rand() id", "1. `id`", "a AS id", "rand() + t.id AS id", "* REPLACE (1 AS id)"]
+                .into_iter()
+                .all(hides)
+        );
+        assert!(
+            !["id", "a, t.id", "1 + id AS b", "f(id)", "2 * id", "* EXCEPT id", "id AS id", "t.id AS id"]
+                .into_iter()
+                .any(hides)
+        );
         let scan =
             PlainScan::new("SELECT * FROM t PREWHERE a OR a AND b WHERE a BETWEEN 1 AND 2 AND b AND (a)").unwrap();
         assert_eq!(scan.terms(|name| name != "b"), ["a BETWEEN 1 AND 2", "(a)"]);
