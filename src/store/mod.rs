@@ -18,6 +18,7 @@
 //! # Ok::<(), arrowhouse::Error>(())
 //! ```
 
+mod ahead;
 pub(crate) mod codec;
 mod crew;
 mod export;

@@ -92,7 +92,7 @@ fn run(verb: Verb) -> Result {
         Verb::Sql(sql) => run_to_end(Builder::new_multi_thread(), sql.run()),
         Verb::Insert(insert) => run_to_end(Builder::new_multi_thread(), insert.run()),
         Verb::Copy(copy) => run_to_end(Builder::new_current_thread(), copy.run()),
-        Verb::Convert(convert) => run_to_end(Builder::new_current_thread(), convert.run()),
+        Verb::Convert(convert) => run_to_end(Builder::new_multi_thread(), convert.run()),
         #[cfg(feature = "ballista")]
         Verb::Scheduler(scheduler) => block_on(Builder::new_multi_thread(), scheduler.run()),
         #[cfg(feature = "ballista")]

@@ -16,7 +16,6 @@ mod target;
 use std::fmt::{self, Display};
 use std::panic::AssertUnwindSafe;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
@@ -24,8 +23,6 @@ use arrow::datatypes::SchemaRef;
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, future, stream};
 use tokio::io::AsyncRead;
-use tokio::sync::{Semaphore, mpsc};
-use tokio::task::JoinSet;
 
 #[cfg(feature = "datafusion")]
 pub(crate) use self::file::Content;
@@ -35,13 +32,11 @@ pub(crate) use self::files::Shape;
 pub(crate) use self::object::Object;
 pub use self::options::FileOptions;
 pub(crate) use self::target::{Target, TargetColumn};
+use super::ahead::ahead;
 use super::formats::ipc;
 use super::{reshape, size};
-use crate::error::{bail, error};
+use crate::error::error;
 use crate::{Error, Limits, Result};
-
-const BATCHES_AHEAD: usize = 16;
-const BYTES_AHEAD: usize = 8 << 20;
 
 /// The batches of files or of a pipe. The stream ends without an error only if they are whole.
 #[must_use = "nothing is read until the stream is polled"]
@@ -77,26 +72,8 @@ impl Reader {
 
     /// Decodes on a task of its own, a batch or a few megabytes ahead of the caller, as suits an insert. An empty batch
     /// comes first, so that the columns are known even without rows.
-    pub fn ahead(mut self) -> impl Stream<Item = Result<RecordBatch>> + Send + 'static {
-        let (empty, mut task) = (RecordBatch::new_empty(self.schema()), JoinSet::new());
-        let ((sender, receiver), room) = (mpsc::channel(BATCHES_AHEAD), Arc::new(Semaphore::new(BYTES_AHEAD)));
-        task.spawn(async move {
-            // A batch is taken to be as large as the one before.
-            let mut bytes = Some(BYTES_AHEAD);
-            while let Some(expected) = bytes {
-                let room = room.clone().acquire_many_owned(expected.min(BYTES_AHEAD) as u32).await;
-                let next = self.try_next().await;
-                bytes = next.as_ref().ok().and_then(Option::as_ref).map(size::of_batch);
-                if sender.send((next, room)).await.is_err() {
-                    break;
-                }
-            }
-        });
-        let rest = stream::try_unfold((receiver, task), |(mut receiver, task)| async move {
-            let Some((next, _room)) = receiver.recv().await else { bail!(Cancelled, "reading was stopped") };
-            Ok(next?.map(|batch| (batch, (receiver, task))))
-        });
-        stream::once(future::ok(empty)).chain(rest)
+    pub fn ahead(self) -> impl Stream<Item = Result<RecordBatch>> + Send + 'static {
+        stream::once(future::ok(RecordBatch::new_empty(self.schema()))).chain(ahead(self, size::of_batch))
     }
 }
 

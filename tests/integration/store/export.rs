@@ -135,7 +135,7 @@ async fn a_large_row_begins_the_next_file() {
     assert_eq!(sizes, [703, 703, 3003, 13]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn parquet_of_several_row_groups_is_repeatable_and_the_servers_read_it() {
     const ROWS: &str = "SELECT number AS id, (intHash32(number) % 100000 + 2147450000)::UInt32 AS near, \
         intHash32(number)::Int16 AS small, number % 7 ? toDateTime(number, 'UTC') : NULL AS time, [number % 3] AS list \

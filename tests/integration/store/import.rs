@@ -129,3 +129,21 @@ async fn a_cut_file_is_an_error_and_a_changed_byte_never_a_crash() {
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_large_parquet_file_keeps_its_order_on_several_cores_and_damage_is_noticed() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    let sql = "SELECT number AS n, hex(MD5(toString(n))) AS s, (n, [n % 3]) AS t, toLowCardinality(toString(n % 9)) AS l \
+        FROM numbers(200000) SETTINGS max_threads = 1, output_format_parquet_row_group_size = 70000";
+    let mut bytes = db.bytes(&format!("{sql} FORMAT Parquet")).await;
+    db.run(&format!("CREATE TABLE t ENGINE = Log EMPTY AS {sql}")).await;
+    db.client.insert("t").import(super::put(folder.path().join("a.parquet"), &bytes)).await.unwrap();
+    assert!(db.text("SELECT * FROM t SETTINGS max_threads = 1").await == db.text(sql).await);
+
+    let middle = bytes.len() / 2;
+    bytes[middle..middle + 1000].fill(0);
+    super::assert_says(
+        super::read(super::put(folder.path().join("b.parquet"), &bytes)).await,
+        &["b.parquet", "damaged"],
+    );
+}

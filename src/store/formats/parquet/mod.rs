@@ -7,4 +7,5 @@ pub(crate) mod footer;
 pub(crate) mod int96;
 mod marks;
 pub(crate) mod read;
+mod shares;
 pub(crate) mod write;

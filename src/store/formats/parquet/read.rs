@@ -17,6 +17,7 @@ use parquet::file::metadata::ParquetMetaData;
 use super::batch_size::{batch_rows, repeats_values};
 use super::footer::{self, failed};
 use super::marks::{intervals_as_bytes, intervals_with_months, strings_as_bytes, unmarked_footer};
+use super::shares;
 use crate::store::read::{Object, Reader, damaged};
 use crate::store::{reshape, size};
 use crate::{Limits, Result};
@@ -53,12 +54,13 @@ pub(crate) async fn open(
     let metadata =
         ArrowReaderMetadata::try_new(footer, ArrowReaderOptions::new().with_schema(read.clone())).map_err(failed)?;
     let (batch_rows, promised) = (batch_rows(object, found, &limits).await?, found.file_metadata().num_rows());
-    let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(object.clone(), metadata);
     let columns: Vec<_> = (0..schema.fields().len()).filter(|at| wanted(schema.field(*at).name())).collect();
     let (read, schema) = (read.project(&columns)?, Arc::new(schema.project(&columns)?));
-    let mask = ProjectionMask::roots(builder.parquet_schema(), columns);
-    let batches =
-        builder.with_projection(mask).with_batch_size(batch_rows).build().map_err(failed)?.map_err(failed).boxed();
+    let batches = shares::read(found, &columns, Arc::new(read.clone()), |share| {
+        let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(object.clone(), metadata.clone());
+        let mask = ProjectionMask::roots(builder.parquet_schema(), share.iter().copied());
+        builder.with_projection(mask).with_batch_size(batch_rows).build().map_err(failed)
+    })?;
     // A damaged page can end its column early without an error.
     let counted = stream::try_unfold((batches, 0), move |(mut batches, rows)| async move {
         match batches.try_next().await? {
