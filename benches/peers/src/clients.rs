@@ -25,7 +25,8 @@ pub async fn run(job: &Job) -> Outcome {
 }
 
 async fn ours(job: &Job) -> Outcome {
-    let client = arrowhouse::Client::connect(format!("127.0.0.1:{}?compression={}", job.port, job.codec)).await?;
+    let tls = if job.ca_file.is_empty() { String::new() } else { format!("&ca_file={}", job.ca_file) };
+    let client = arrowhouse::Client::connect(format!("127.0.0.1:{}?compression={}{tls}", job.port, job.codec)).await?;
     if job.work == "insert" {
         let batches = client.query(&job.sql).collect().await?;
         let stopwatch = Stopwatch::start();
@@ -44,14 +45,15 @@ async fn ours(job: &Job) -> Outcome {
 }
 
 async fn official(job: &Job) -> Outcome {
+    let scheme = if job.ca_file.is_empty() { "http" } else { "https" };
     let client = clickhouse::Client::default()
-        .with_url(format!("http://127.0.0.1:{}", job.http_port))
-        .with_compression(clickhouse::Compression::None)
+        .with_url(format!("{scheme}://127.0.0.1:{}", job.http_port))
+        .with_compression(if job.codec == "lz4" { clickhouse::Compression::Lz4 } else { clickhouse::Compression::None })
         .with_setting("output_format_arrow_compression_method", "none")
         .with_setting("async_insert", "0");
     if job.work == "insert" {
-        let batches = client.query(&job.sql).fetch_arrow()?.collect().await?;
-        let client = if job.codec == "lz4" { client.with_compression(clickhouse::Compression::Lz4) } else { client };
+        let plain = client.clone().with_compression(clickhouse::Compression::None);
+        let batches = plain.query(&job.sql).fetch_arrow()?.collect().await?;
         let stopwatch = Stopwatch::start();
         let mut insert = client.insert_arrow("sink")?;
         for batch in &batches {
@@ -60,6 +62,8 @@ async fn official(job: &Job) -> Outcome {
         insert.end().await?;
         return Ok((stopwatch.read(), batches.iter().map(|batch| batch.num_rows()).sum(), 0));
     }
+    // The other clients have connected before their clocks start, too.
+    client.query("SELECT 1").execute().await?;
     let stopwatch = Stopwatch::start();
     let (mut cursor, mut rows) = (client.query(&job.sql).fetch_arrow()?, 0);
     while let Some(batch) = cursor.next().await? {
@@ -78,10 +82,10 @@ async fn clickhouse_arrow(job: &Job) -> Outcome {
             .with_setting("async_insert", "0")
             .build_arrow()
     };
-    let client = connect(CompressionMethod::None).await?;
+    let client = connect(if job.codec == "lz4" { CompressionMethod::LZ4 } else { CompressionMethod::None }).await?;
     if job.work == "insert" {
-        let batches: Vec<_> = client.query(job.sql.as_str(), None).await?.try_collect().await?;
-        let client = if job.codec == "lz4" { connect(CompressionMethod::LZ4).await? } else { client };
+        let plain = connect(CompressionMethod::None).await?;
+        let batches: Vec<_> = plain.query(job.sql.as_str(), None).await?.try_collect().await?;
         let stopwatch = Stopwatch::start();
         let replies = client.insert_many("INSERT INTO sink FORMAT Native", batches.clone(), None).await?;
         replies.try_collect::<()>().await?;

@@ -4,8 +4,7 @@ use arrowhouse::arrow::array::AsArray;
 use arrowhouse::arrow::datatypes::UInt64Type;
 
 use crate::reads::{CLIENTS, smaller};
-use crate::run::{Job, Sample, against_best, cpu, interleaved, wall};
-use crate::timing::median;
+use crate::run::{Job, against_best, interleaved, seconds};
 use crate::{Result, Stage};
 
 pub async fn measure(stage: &Stage) -> Result<()> {
@@ -23,11 +22,7 @@ pub async fn measure(stage: &Stage) -> Result<()> {
             if stored(stage).await? - before < (all.iter().flatten().flatten().count() * workload.rows) as u64 {
                 return Err(format!("rows of {} were lost on their way in", workload.name).into());
             }
-            let cell = |outcome: &Result<Vec<Sample>>| match outcome {
-                Ok(samples) => format!("{:.2} s / {:.2} s", median(samples, wall), median(samples, cpu)),
-                Err(cause) => cause.to_string(),
-            };
-            let cells: Vec<_> = all.iter().map(cell).collect();
+            let cells: Vec<_> = all.iter().map(seconds).collect();
             println!(
                 "| `{}` | {codec} | {} | {} |",
                 workload.name,

@@ -17,6 +17,7 @@ mod scaling;
 mod slow_link;
 #[path = "../../speed/timing.rs"]
 mod timing;
+mod usual;
 #[path = "../../speed/workloads.rs"]
 mod workloads;
 
@@ -25,8 +26,8 @@ use arrowhouse::{BoxError, Client};
 
 type Result<T> = std::result::Result<T, BoxError>;
 
-const SECTIONS: [&str; 9] =
-    ["reads", "shapes", "compressed", "inserts", "old-strings", "latency", "memory", "growth", "slow-link"];
+const SECTIONS: [&str; 10] =
+    ["reads", "shapes", "compressed", "usual", "inserts", "old-strings", "latency", "memory", "growth", "slow-link"];
 /// The last release that sends a length before each string.
 const OLD_SERVER: &str = "26.7.3";
 
@@ -60,6 +61,7 @@ async fn main() -> Result<()> {
             "reads" => reads::standard(&stage).await?,
             "shapes" => reads::shapes(&stage).await?,
             "compressed" => reads::compressed(&stage).await?,
+            "usual" => usual::measure().await?,
             "inserts" => inserts::measure(&stage).await?,
             "old-strings" => {
                 reads::strings(&Stage::new(LocalServer::builder().version(OLD_SERVER).start()?).await?).await?

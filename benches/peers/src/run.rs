@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use crate::timing::Cost;
+use crate::timing::{Cost, median};
 use crate::{Result, Stage, clients};
 
 /// A client that takes longer is taken to hang.
@@ -25,6 +25,8 @@ pub struct Job {
     pub sql: String,
     pub port: u16,
     pub http_port: u16,
+    /// The certificate to trust if the ports speak TLS, and else empty.
+    pub ca_file: String,
     /// The size of the reply, which only the floor needs.
     pub bytes: u64,
 }
@@ -40,13 +42,15 @@ pub struct Sample {
 impl Job {
     pub fn new(stage: &Stage, client: &str, work: &str, codec: &str, sql: &str) -> Self {
         let [client, work, codec, sql] = [client, work, codec, sql].map(str::to_owned);
-        Self { client, work, codec, sql, port: stage.server.port(), http_port: stage.server.http_port(), bytes: 0 }
+        let (port, http_port) = (stage.server.port(), stage.server.http_port());
+        Self { client, work, codec, sql, port, http_port, ca_file: String::new(), bytes: 0 }
     }
 
     pub fn from_arguments(arguments: &[String]) -> Option<Self> {
-        let [client, work, codec, sql, port, http_port, bytes] = <[String; 7]>::try_from(arguments.to_vec()).ok()?;
+        let [client, work, codec, sql, ca_file, port, http_port, bytes] =
+            <[String; 8]>::try_from(arguments.to_vec()).ok()?;
         let (port, http_port, bytes) = (port.parse().ok()?, http_port.parse().ok()?, bytes.parse().ok()?);
-        Some(Self { client, work, codec, sql, port, http_port, bytes })
+        Some(Self { client, work, codec, sql, port, http_port, ca_file, bytes })
     }
 
     pub async fn run_here(&self) -> Result<()> {
@@ -61,7 +65,9 @@ impl Job {
     /// Fails unless the client got or sent `rows` rows. The floor counts bytes instead.
     pub fn run(&self, rows: usize) -> Result<Sample> {
         let mut command = Command::new(env::current_exe()?);
-        command.args([&self.client, &self.work, &self.codec, &self.sql]);
+        command.args([&self.client, &self.work, &self.codec, &self.sql, &self.ca_file]);
+        // The official client takes its roots from there.
+        command.envs((!self.ca_file.is_empty()).then_some(("SSL_CERT_FILE", &self.ca_file)));
         command.args([self.port.into(), self.http_port.into(), self.bytes].map(|number: u64| number.to_string()));
         let (mut child, started) = (command.stdout(Stdio::piped()).spawn()?, Instant::now());
         while child.try_wait()?.is_none() {
@@ -101,7 +107,7 @@ pub fn interleaved(jobs: &[Job], rows: usize) -> Vec<Result<Vec<Sample>>> {
 
 /// The median over the rounds of one job's figure divided by another's.
 pub fn ratio(ours: &[Sample], theirs: &[Sample], figure: fn(&Sample) -> f64) -> f64 {
-    crate::timing::median(&ours.iter().zip(theirs).collect::<Vec<_>>(), |(ours, theirs)| figure(ours) / figure(theirs))
+    median(&ours.iter().zip(theirs).collect::<Vec<_>>(), |(ours, theirs)| figure(ours) / figure(theirs))
 }
 
 pub fn wall(sample: &Sample) -> f64 {
@@ -116,4 +122,12 @@ pub fn cpu(sample: &Sample) -> f64 {
 pub fn against_best(ours: &[Sample], peers: &[Result<Vec<Sample>>]) -> String {
     let worst = |figure| peers.iter().flatten().map(|peer| ratio(ours, peer, figure)).reduce(f64::max);
     worst(wall).zip(worst(cpu)).map_or("–".into(), |(wall, cpu)| format!("{wall:.2} / {cpu:.2}"))
+}
+
+/// The median wall time and CPU, or why there are none.
+pub fn seconds(outcome: &Result<Vec<Sample>>) -> String {
+    match outcome {
+        Ok(samples) => format!("{:.2} s / {:.2} s", median(samples, wall), median(samples, cpu)),
+        Err(cause) => cause.to_string(),
+    }
 }
