@@ -24,7 +24,8 @@ pub async fn measure() -> Result<()> {
          </server></openSSL>"
     );
     let stage = Stage::new(LocalServer::builder().version(RELEASE).config(config).start()?).await?;
-    println!("| Workload | arrowhouse | Official | `clickhouse-arrow`, without TLS | arrowhouse ÷ best peer |");
+    // The official client asks for LZ4, which this release grants over HTTP only under `enable_http_compression`.
+    println!("| Workload | arrowhouse | Official, no LZ4 | `clickhouse-arrow`, no TLS | arrowhouse ÷ best peer |");
     println!("| --- | ---: | ---: | ---: | ---: |");
     for workload in smaller() {
         let sql = workload.prepare(&stage.client).await?;
