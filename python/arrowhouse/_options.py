@@ -32,6 +32,8 @@ class QueryOptions(StatementOptions, total=False):
     """Frames that travel along, as temporary tables that only this query sees."""
     query_id: str
     quota_key: str
+    connections: int
+    """Read a plain scan of one large table over up to this many connections, in no fixed order."""
     profile_events: bool
     """Collect the server's counters in the summary."""
     strings: Literal["utf8", "view", "large", "binary"]

@@ -20,7 +20,7 @@ pub fn query(py: Python<'_>, client: &Client, sql: String, meter: Meter, keyword
     let tables = keywords.entries("tables")?.into_iter().map(|(name, data)| Ok((name, capsule::import(&data)?)));
     let tables = tables.collect::<Result<Vec<_>>>()?;
     let (id, quota_key) = (keywords.take::<String>("query_id")?, keywords.take::<String>("quota_key")?);
-    let wants_events = keywords.take("profile_events")? == Some(true);
+    let (wants_events, connections) = (keywords.take("profile_events")? == Some(true), keywords.take("connections")?);
     keywords.refuse_rest("a query")?;
     let client = client.get()?;
     Task::spawn(py, async move {
@@ -28,6 +28,7 @@ pub fn query(py: Python<'_>, client: &Client, sql: String, meter: Meter, keyword
         let query = settings.into_iter().fold(query, |query, (name, value)| query.setting(name, value));
         let query = parameters.into_iter().fold(query, |query, (name, value)| query.param(name, value));
         let query = quota_key.into_iter().fold(id.into_iter().fold(query, Query::query_id), Query::quota_key);
+        let query = connections.into_iter().fold(query, Query::connections);
         let mut query = if wants_events { query.profile_events() } else { query };
         for (name, source) in tables {
             query = query.external_table(name, source.never_empty().try_collect::<Vec<_>>().await?);

@@ -132,6 +132,15 @@ def test_summaries(db):
     assert db.execute("INSERT INTO t SELECT * FROM numbers(3)").written_rows == 3
 
 
+def test_a_table_is_read_over_several_connections(db):
+    db.execute("CREATE TABLE t ENGINE = MergeTree ORDER BY n AS SELECT number AS n FROM numbers(8000000)")
+    column = db.query("SELECT n FROM t", connections=4, settings={"log_comment": "ranges"}).to_polars()["n"]
+    assert (len(column), column.sum()) == (8_000_000, sum(range(8_000_000)))
+    db.execute("SYSTEM FLUSH LOGS")
+    sql = "SELECT count() FROM system.query_log WHERE log_comment = 'ranges' AND result_rows > 100000"
+    assert db.query(sql).rows()[0][0] > 1
+
+
 def test_a_session_keeps_its_state(db):
     with db.session() as session:
         session.execute("CREATE TEMPORARY TABLE seen (n UInt8)")
