@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import arrowhouse.dbapi
 import clickhouse_connect
 import pyarrow as pa
 from drain import drain
 
 import arrowhouse
+import arrowhouse.dbapi
 
 Job = Callable[[], object]
 WORKLOADS = Path(__file__).parents[2] / "benches" / "speed" / "workloads.rs"

@@ -240,6 +240,15 @@ def test_a_parameter_that_would_change_is_refused(db, name, value, cause):
         db.query(f"SELECT {{v:{name}}}", {"v": value})
 
 
+def test_float_parameters_arrive_exactly(each_db):
+    random = np.random.default_rng(1)
+    doubles = random.uniform(-1, 1, 1000) * 10.0 ** random.integers(-14, 30, 1000)
+    for name, values in [("Float64", doubles), ("Float32", doubles.astype("float32"))]:
+        assert each_db.query(f"SELECT {{v:Array({name})}} AS v", {"v": values}).rows() == [(values.tolist(),)]
+        for value in values[:40]:
+            assert each_db.query(f"SELECT {{v:{name}}}", {"v": value}).rows() == [(value,)]
+
+
 def test_an_object_is_no_parameter(db):
     with pytest.raises(TypeError, match="parameter `v`"):
         db.query("SELECT {v:String}", {"v": object()})

@@ -1,5 +1,6 @@
 //! The values of `{name:Type}` placeholders.
 
+mod float;
 mod moment;
 mod range;
 
@@ -90,6 +91,9 @@ impl Parameter {
         // The server reads a TSV field, in which a composite value is not escaped again.
         let is_verbatim = declared == Some("Identifier")
             || matches!(ty.as_ref().map(Type::base), Some(Type::Array(_) | Type::Map(_) | Type::Tuple(_)));
+        if let Some(digits) = self.float_in_full(ty.as_ref()) {
+            return Ok(quote::string(&digits));
+        }
         let text = match &self.0 {
             Value::Encoded(literal) => return Ok(literal.clone()),
             Value::Null if !holds_null => bail!(Value, "NULL does not fit {}", declared.unwrap_or_default()),
@@ -107,6 +111,14 @@ impl Parameter {
         }
         let escaped = quote::bytes(text);
         Ok(quote::string(&escaped[1..escaped.len() - 1]))
+    }
+
+    fn float_in_full(&self, ty: Option<&Type>) -> Option<String> {
+        match &self.0 {
+            Value::Number(text) | Value::Typed(text) => float::in_full(text.as_bytes(), ty),
+            Value::Text(bytes) => float::in_full(bytes, ty),
+            _ => None,
+        }
     }
 
     /// A map from the names of a Tuple's elements, as that tuple.
@@ -137,6 +149,7 @@ impl Parameter {
             _ => matches!(self.0, Value::Tuple(_)),
         };
         Ok(match &self.0 {
+            _ if let Some(digits) = self.float_in_full(ty) => digits,
             Value::Null => "NULL".into(),
             Value::Number(digits) if matches!(ty, Some(Type::String)) => quote::string(digits),
             // Older releases take no digit for a Bool here.
