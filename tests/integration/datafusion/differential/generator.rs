@@ -2,29 +2,47 @@
 
 use fastrand::Rng;
 
-use super::grammar::{BOOLEAN, CHOICES, COMPARISONS, INTEGER, KINDS, Kind, WINDOWS};
+use super::grammar::{
+    ARRAYS, BOOLEAN, CHOICES, COMPARISONS, DIRECTIONS, EXTREMES, INTEGER, KINDS, Kind, PICKS, RANKS, WINDOWS,
+};
 
 const TABLES: &str = "big | big | small | small | small | small | coded | by_nan | by_month | indexed | indexed | projected \
-    | in_memory | no_rows";
+    | no_rows";
 const JOINS: &str = "INNER | INNER | LEFT | RIGHT | FULL | CROSS | LEFT SEMI | LEFT ANTI | RIGHT SEMI | RIGHT ANTI";
 
 /// The expressions that a clause can name, each with the letter of its kind.
 type Scope = Vec<(char, String)>;
+
+/// In a scope, the letter of a table's unique column. A subquery has none, and an empty entry says so.
+const ROW_KEY: char = 'r';
+
+/// Sort keys in which no two rows tie.
+fn row_keys(scope: &Scope) -> Option<String> {
+    let keys: Vec<_> = scope.iter().filter(|(letter, _)| *letter == ROW_KEY).map(|(_, sql)| sql.as_str()).collect();
+    (!keys.contains(&"")).then(|| keys.join(", "))
+}
 
 pub struct Query {
     pub sql: String,
     pub is_ordered: bool,
 }
 
+/// It reads at least one ClickHouse table.
 pub fn query(seed: u64) -> Query {
-    let mut generator = Generator { rng: Rng::with_seed(seed), aliases: 0 };
-    let kinds = generator.kinds();
-    generator.query(&kinds, 2)
+    let mut generator = Generator { rng: Rng::with_seed(seed), aliases: 0, reads_server: false };
+    loop {
+        let kinds = generator.kinds();
+        let query = generator.query(&kinds, 2);
+        if generator.reads_server {
+            return query;
+        }
+    }
 }
 
 struct Generator {
     rng: Rng,
     aliases: usize,
+    reads_server: bool,
 }
 
 impl Generator {
@@ -63,14 +81,23 @@ impl Generator {
 
     /// One of `forms`, with `any` as the kind of `$x`.
     fn fill(&mut self, forms: &'static str, any: Kind, scope: &Scope, depth: u8) -> String {
-        let mut pieces = self.pick(forms).split('$');
+        let keys = row_keys(scope);
+        let forms = forms.split(" | ").filter(|form| keys.is_some() || !form.contains("$r"));
+        let mut pieces = self.rng.choice(forms.collect::<Vec<_>>()).unwrap().trim().split('$');
         let mut sql = pieces.next().unwrap().to_owned();
         for (at, piece) in pieces.enumerate() {
-            let kind = KINDS.into_iter().find(|kind| piece.starts_with(kind.letter)).unwrap_or(any);
-            match at > 0 && self.chance(40) {
-                true => sql += self.pick(kind.literals),
-                false => sql += &self.expression(kind, scope, depth),
-            }
+            let is_named = |kind: &Kind| piece.starts_with(kind.letter);
+            let (array, kind) = (ARRAYS.into_iter().find(is_named), KINDS.into_iter().find(is_named).unwrap_or(any));
+            sql += &match (&piece[..1], array) {
+                ("r", _) => keys.clone().unwrap(),
+                ("o", _) => self.pick(DIRECTIONS).into(),
+                _ if at > 0 && self.chance(if sql.contains(" BY ") { 5 } else { 40 }) => {
+                    self.pick(array.unwrap_or(kind).literals).into()
+                }
+                (_, Some(array)) if self.chance(15) => self.fill(array.forms, any, scope, 0),
+                (_, Some(array)) => self.column(array, scope),
+                _ => self.expression(kind, scope, depth),
+            };
             sql += &piece[1..];
         }
         sql
@@ -82,8 +109,21 @@ impl Generator {
     }
 
     fn aggregate(&mut self, kind: Kind, scope: &Scope) -> String {
-        let call = self.fill(kind.aggregates, kind, scope, 1);
-        if self.chance(15) { format!("{call} FILTER (WHERE {})", self.condition(scope)) } else { call }
+        let forms = if row_keys(scope).is_some() && self.chance(15) { PICKS } else { kind.aggregates };
+        let call = self.fill(forms, kind, scope, 1);
+        let filter = if self.chance(15) { format!(" FILTER (WHERE {})", self.condition(scope)) } else { String::new() };
+        if call.contains('#') { call.replace('#', &filter) } else { call + &filter }
+    }
+
+    /// A value for each row, outside any aggregate.
+    fn item(&mut self, kind: Kind, scope: &Scope) -> String {
+        match (self.rng.u8(..100), kind.letter) {
+            (0..7, _) => self.fill(WINDOWS, kind, scope, 0),
+            (7..10, letter) if letter != 'f' => self.fill(EXTREMES, kind, scope, 0),
+            (10..14, 'i') => self.fill("unnest($l)", kind, scope, 0),
+            (10..14, 's') => self.fill("unnest($w)", kind, scope, 0),
+            _ => self.expression(kind, scope, 2),
+        }
     }
 
     fn link(&mut self, left: &Scope, right: &Scope) -> String {
@@ -100,10 +140,13 @@ impl Generator {
     fn table(&mut self, depth: u8) -> (String, Scope) {
         self.aliases += 1;
         let alias = format!("r{}", self.aliases);
-        if depth > 0 && self.chance(25) {
+        let is_subquery = depth > 0 && self.chance(25);
+        if is_subquery || self.chance(3) {
             let kinds = [vec![INTEGER], self.kinds()].concat();
-            let scope = kinds.iter().enumerate().map(|(at, kind)| (kind.letter, format!("{alias}.c{at}"))).collect();
-            return (format!("({}) AS {alias}", self.query(&kinds, depth - 1).sql), scope);
+            let columns = kinds.iter().enumerate().map(|(at, kind)| (kind.letter, format!("{alias}.c{at}")));
+            let scope = columns.chain([(ROW_KEY, String::new())]).collect();
+            let sql = if is_subquery { self.query(&kinds, depth - 1).sql } else { self.values(&kinds) };
+            return (format!("({sql}) AS {alias}"), scope);
         }
         let qualify = |column: &str| match column.split_once('(') {
             Some((function, arguments)) => format!("{function}({alias}.{arguments}"),
@@ -111,7 +154,17 @@ impl Generator {
             None => format!("{alias}.{column}"),
         };
         let columns = |kind: Kind| kind.columns.split(" | ").map(move |column| (kind.letter, qualify(column.trim())));
-        (format!("{} AS {alias}", self.pick(TABLES)), KINDS.into_iter().flat_map(columns).collect())
+        let scope = KINDS.into_iter().chain(ARRAYS).flat_map(columns).chain([(ROW_KEY, qualify("id"))]).collect();
+        let is_local = self.chance(7);
+        self.reads_server |= !is_local;
+        (format!("{} AS {alias}", if is_local { "in_memory" } else { self.pick(TABLES) }), scope)
+    }
+
+    fn values(&mut self, kinds: &[Kind]) -> String {
+        let mut row = |_| format!("({})", Vec::from_iter(kinds.iter().map(|kind| self.pick(kind.literals))).join(", "));
+        let rows = [0, 1, 2].map(&mut row).join(", ");
+        let names = Vec::from_iter((0..kinds.len()).map(|at| format!("column{} AS c{at}", at + 1))).join(", ");
+        format!("SELECT {names} FROM (VALUES {rows})")
     }
 
     fn source(&mut self, depth: u8) -> (String, Scope) {
@@ -159,21 +212,34 @@ impl Generator {
             let is_key = aggregates && self.chance(40);
             let item = match aggregates && !is_key {
                 true => self.aggregate(*kind, &scope),
-                false if !aggregates && kind.letter != 'f' && self.chance(8) => self.fill(WINDOWS, *kind, &scope, 0),
-                false => self.expression(*kind, &scope, if is_key { 1 } else { 2 }),
+                false if is_key => self.expression(*kind, &scope, 1),
+                false => self.item(*kind, &scope),
             };
             items.push(format!("{item} AS c{at}"));
             // A bare number would be read as a position.
             keys.extend(is_key.then_some(item).filter(|key| key.parse::<f64>().is_err()));
         }
         if !keys.is_empty() {
-            let grouping = if self.chance(10) { self.pick("ROLLUP ($) | CUBE ($)") } else { "$" };
+            let grouping =
+                if self.chance(15) { self.pick("ROLLUP ($) | CUBE ($) | GROUPING SETS (($), ())") } else { "$" };
             rest += &format!(" GROUP BY {}", grouping.replace('$', &keys.join(", ")));
             if self.chance(25) {
                 rest += &format!(" HAVING {} > 1", self.aggregate(INTEGER, &scope));
             }
         }
-        format!("SELECT {}{} FROM {rest}", if self.chance(10) { "DISTINCT " } else { "" }, items.join(", "))
+        let items = items.join(", ");
+        match self.rng.u8(..100) {
+            0..10 => format!("SELECT DISTINCT {items} FROM {rest}"),
+            10..16 if !aggregates => {
+                format!("SELECT {items} FROM {rest} QUALIFY {}", self.fill(RANKS, INTEGER, &scope, 0))
+            }
+            16..22 if !aggregates && row_keys(&scope).is_some() && !items.contains("unnest") => {
+                let kind = self.kind();
+                let (key, order) = (self.column(kind, &scope), self.fill("$x $o, $r", INTEGER, &scope, 0));
+                format!("SELECT * FROM (SELECT DISTINCT ON ({key}) {items} FROM {rest} ORDER BY {key}, {order})")
+            }
+            _ => format!("SELECT {items} FROM {rest}"),
+        }
     }
 
     fn query(&mut self, kinds: &[Kind], depth: u8) -> Query {
@@ -185,8 +251,7 @@ impl Generator {
         let is_ordered = self.chance(35);
         if is_ordered {
             // Sorted by every column, rows that tie are the same.
-            let order = "ASC | DESC | ASC NULLS FIRST | DESC NULLS LAST";
-            let mut keys: Vec<_> = (0..kinds.len()).map(|at| format!("c{at} {}", self.pick(order))).collect();
+            let mut keys: Vec<_> = (0..kinds.len()).map(|at| format!("c{at} {}", self.pick(DIRECTIONS))).collect();
             self.rng.shuffle(&mut keys);
             // DataFusion 55 can drop a subquery's sort from under an OFFSET that has no LIMIT.
             let limit = self.pick("LIMIT 1 | LIMIT 5 | LIMIT 4 OFFSET 3 | LIMIT 1000 OFFSET 2 | LIMIT 1000 | OFFSET 0");

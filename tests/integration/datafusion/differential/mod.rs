@@ -16,7 +16,7 @@ use arrowhouse::datafusion::datasource::MemTable;
 use arrowhouse::datafusion::error::Result;
 use arrowhouse::datafusion::physical_plan::{collect, displayable};
 use arrowhouse::datafusion::prelude::{SessionConfig, SessionContext};
-use arrowhouse::datafusion::{TableOptions, set_up};
+use arrowhouse::datafusion::{LocalStep, Pushdown, TableOptions, set_up};
 use futures::{StreamExt, stream};
 
 use crate::support::{Scratch, on_each_release, show};
@@ -58,6 +58,7 @@ struct Answer {
     types: Vec<DataType>,
     rows: Vec<String>,
     plan: String,
+    local_steps: Vec<LocalStep>,
 }
 
 /// On a task of its own, since DataFusion panics at some overflows.
@@ -67,6 +68,7 @@ async fn answer(ctx: &SessionContext, query: &Query) -> Result<Answer, String> {
         let physical = ctx.sql(&sql).await.map_err(|e| e.to_string())?.create_physical_plan().await;
         let physical = physical.map_err(|error| error.to_string())?;
         let plan = displayable(physical.as_ref()).indent(false).to_string();
+        let local_steps = Pushdown::of(physical.as_ref()).local_steps;
         let types = physical.schema().fields().iter().map(|field| field.data_type().clone()).collect();
         let batches = collect(physical, ctx.task_ctx()).await.map_err(|error| format!("{error}\n{plan}"))?;
         // DataFusion misses an overflow into the 39th digit, and returns an array that is not valid.
@@ -80,7 +82,7 @@ async fn answer(ctx: &SessionContext, query: &Query) -> Result<Answer, String> {
         if !is_ordered {
             rows.sort();
         }
-        Ok(Answer { types, rows, plan })
+        Ok(Answer { types, rows, plan, local_steps })
     });
     task.await.map_err(|panic| panic.to_string())?
 }
@@ -104,7 +106,13 @@ enum Outcome {
 
 async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -> Outcome {
     let query = generator::query(seed);
-    let Ok(want) = answer(oracle, &query).await else { return Outcome::Unanswered };
+    let want = match answer(oracle, &query).await {
+        Ok(want) => want,
+        Err(error) => {
+            println!("seed {seed} has no answer: {:.200}", error.lines().next().unwrap_or_default());
+            return Outcome::Unanswered;
+        }
+    };
     // DataFusion drops a sort by a constant, although CUBE has made that NULL in some rows.
     if query.is_ordered && query.sql.contains("CUBE") && !want.plan.contains("SortExec") {
         return Outcome::Unanswered;
@@ -118,7 +126,13 @@ async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -
             let rest = |rows: &[String]| format!("{} rows: {:?}", rows.len(), &rows[same..rows.len().min(same + 5)]);
             format!("from row {same}\nwant {}\ngot  {}\n{}", rest(&want.rows), rest(&got.rows), got.plan)
         }
-        Ok(got) => return Outcome::Same { wholly_pushed: runs_wholly_on_the_server(&got.plan) },
+        Ok(got) if runs_wholly_on_the_server(&got.plan) => return Outcome::Same { wholly_pushed: true },
+        Ok(got) => {
+            let cause = got.local_steps.iter().find(|step| step.reason != "its input is local");
+            let cause = cause.map_or_else(|| format!("no reason, in {}", query.sql), LocalStep::to_string);
+            println!("seed {seed} stays local: {cause}");
+            return Outcome::Same { wholly_pushed: false };
+        }
     };
     Outcome::Different(format!("ARROWHOUSE_SEED={seed} {}\n{difference}", query.sql))
 }
@@ -186,9 +200,8 @@ async fn pushdown_keeps_the_answer(db: Scratch) {
         compared += 1;
         if compared == count || compared % 500 == 0 {
             println!(
-                "compared {compared} queries: {differences} differ, and {}% ran wholly on the server; \
-                 skipped {unanswered} that DataFusion cannot answer and {failures} that fail in only one plan",
-                pushed * 100 / compared
+                "compared {compared} queries: {differences} differ, and {pushed} ran wholly on the server; \
+                 skipped {unanswered} that DataFusion cannot answer and {failures} that fail in only one plan"
             );
         }
     }
