@@ -7,15 +7,16 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::{Field, Schema};
 use datafusion::catalog::{MemTable, Session};
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::datasource::listing::ListingTable;
 use datafusion::datasource::source_as_provider;
 use datafusion::functions_table::generate_series::GenerateSeriesTable;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, Subquery};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Subquery};
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use futures::TryStreamExt;
 
+use super::plans::{all_columns, has_step, with_names};
 use super::{pushable, remote};
 use crate::datafusion::files::FileTable;
 use crate::datafusion::remote::{External, SentRows};
@@ -27,6 +28,9 @@ const MAX_BYTES: usize = 8 << 20;
 ///
 /// An input is first tried without rows. It runs only if that shows that the server could take the step.
 pub(super) async fn sent(plan: &LogicalPlan, session: &dyn Session) -> Result<LogicalPlan> {
+    if !has_step(plan, is_local_source)? {
+        return Ok(plan.clone());
+    }
     let mut inputs = Inputs::default();
     loop {
         let rewritten = plan.clone().transform_up_with_subqueries(|step| inputs.send_for(step))?.data;
@@ -51,7 +55,7 @@ impl Inputs {
     fn send_for(&mut self, step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         let (mut unknown, is_join) = (Vec::new(), matches!(step, LogicalPlan::Join(_)));
         let mut replace = |input: LogicalPlan| {
-            if !is_local(&input)? {
+            if has_step(&input, is_not_local)? {
                 return Ok(Transformed::no(input));
             }
             let rows = match self.known.iter().find(|(known, _)| *known == input) {
@@ -74,7 +78,7 @@ impl Inputs {
             other => Ok(Transformed::no(other)),
         })?;
         let changed = if is_join { changed.transform_data(|join| join.map_children(&mut replace))? } else { changed };
-        if !changed.transformed || !may_receive(&changed.data)? || remote(&changed.data).is_err() {
+        if !changed.transformed || has_step(&changed.data, forbids_sending)? || remote(&changed.data).is_err() {
             return Ok(Transformed::no(step));
         }
         self.wanted.extend(unknown);
@@ -82,31 +86,26 @@ impl Inputs {
     }
 }
 
-/// Whether it reads only files and memory, which can be read again.
-fn is_local(plan: &LogicalPlan) -> Result<bool> {
-    let end = plan.apply_with_subqueries(|step| {
-        let is_local = match step {
-            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).is_ok_and(|table| {
-                table.is::<MemTable>()
-                    || table.is::<ListingTable>()
-                    || table.is::<FileTable>()
-                    || table.is::<GenerateSeriesTable>()
-            }),
-            LogicalPlan::Extension(_) => false,
-            other => !other.contains_outer_reference(),
-        };
-        Ok(if is_local { TreeNodeRecursion::Continue } else { TreeNodeRecursion::Stop })
-    });
-    Ok(end? != TreeNodeRecursion::Stop)
+/// Whether the step reads anything but files and memory, which can be read again.
+fn is_not_local(step: &LogicalPlan) -> bool {
+    match step {
+        LogicalPlan::TableScan(scan) => !source_as_provider(&scan.source).is_ok_and(|table| {
+            table.is::<MemTable>()
+                || table.is::<ListingTable>()
+                || table.is::<FileTable>()
+                || table.is::<GenerateSeriesTable>()
+        }),
+        LogicalPlan::Extension(_) => true,
+        other => other.contains_outer_reference(),
+    }
 }
 
-/// Whether no table in it forbids that.
-fn may_receive(plan: &LogicalPlan) -> Result<bool> {
-    let end = plan.apply_with_subqueries(|step| {
-        let forbids = matches!(step, LogicalPlan::TableScan(scan) if pushable(scan).is_ok_and(|(_, options)| !options.sends_local_rows));
-        Ok(if forbids { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    });
-    Ok(end? != TreeNodeRecursion::Stop)
+fn is_local_source(step: &LogicalPlan) -> bool {
+    step.inputs().is_empty() && !is_not_local(step)
+}
+
+fn forbids_sending(step: &LogicalPlan) -> bool {
+    matches!(step, LogicalPlan::TableScan(scan) if pushable(scan).is_ok_and(|(_, options)| !options.sends_local_rows))
 }
 
 /// Nothing if there are too many rows.
@@ -136,7 +135,5 @@ fn named(input: &LogicalPlan, batches: &[RecordBatch]) -> Result<External> {
 
 fn in_place_of(input: &LogicalPlan, rows: External) -> Result<LogicalPlan> {
     let scan = LogicalPlanBuilder::scan(rows.name.clone(), Arc::new(SentRows(rows)), None)?.build()?;
-    let columns = scan.schema().columns().into_iter().map(Expr::Column).zip(input.schema().iter());
-    let expr = columns.map(|(column, (table, field))| column.alias_qualified(table.cloned(), field.name())).collect();
-    Projection::try_new_with_schema(expr, Arc::new(scan), input.schema().clone()).map(LogicalPlan::Projection)
+    with_names(input.schema(), all_columns(&scan), scan)
 }

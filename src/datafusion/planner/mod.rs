@@ -2,6 +2,7 @@
 
 mod local_rows;
 mod partial;
+mod plans;
 mod split;
 
 use std::cell::OnceCell;
@@ -11,12 +12,13 @@ use arrow::compute::SortOptions;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, Result, TableReference, plan_err};
+use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, Sort, TableScan};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
 
+use self::plans::{all_columns, has_step, with_names};
 use super::files::plan_keeping_null_keys;
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
 use super::{ClickHouseTable, LocalStep, TableOptions, dialect};
@@ -30,7 +32,7 @@ pub(super) struct PushdownPlanner {
 #[async_trait]
 impl QueryPlanner for PushdownPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        if depends_on_facts(plan)? {
+        if has_step(plan, depends_on_facts)? {
             learn_facts(tables_of(plan)?).await;
         }
         let mut rewriter = Rewriter::default();
@@ -40,16 +42,15 @@ impl QueryPlanner for PushdownPlanner {
     }
 }
 
-/// Joins are ordered by the tables' sizes, and a computed key takes the form that a MergeTree's projection would have.
-fn depends_on_facts(plan: &LogicalPlan) -> Result<bool> {
-    let end = plan.apply_with_subqueries(|step| {
-        let depends = match step {
-            LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.iter().any(|key| key.try_as_col().is_none()),
-            _ => matches!(step, LogicalPlan::Join(_)),
-        };
-        Ok(if depends { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    });
-    Ok(end? == TreeNodeRecursion::Stop)
+/// Joins are ordered by the tables' sizes, and a MergeTree's projections may serve a computed key or a bound on a float.
+fn depends_on_facts(step: &LogicalPlan) -> bool {
+    match step {
+        LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.iter().any(|key| key.try_as_col().is_none()),
+        LogicalPlan::TableScan(scan) => scan.filters.iter().flat_map(Expr::column_refs).any(|column| {
+            scan.source.schema().field_with_name(column.name()).is_ok_and(|field| field.data_type().is_floating())
+        }),
+        _ => matches!(step, LogicalPlan::Join(_)),
+    }
 }
 
 /// The ClickHouse tables in a plan that work may be pushed to.
@@ -164,15 +165,12 @@ pub(super) fn scan_in_place_of(
     table: Arc<dyn TableProvider>,
     ordering: &[(usize, SortOptions)],
 ) -> Result<LogicalPlan> {
-    let schema = table.schema();
-    let column = |at: usize| Expr::Column(Column::new(Some(name.clone()), schema.field(at).name()));
-    let mut plan = LogicalPlanBuilder::scan(name.clone(), provider_as_source(table), None)?.build()?;
+    let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(table), None)?.build()?;
+    let columns = all_columns(&plan);
     // This sort never runs, as the scan declares its order. It keeps DataFusion from repartitioning that away.
     if !ordering.is_empty() {
-        let expr = ordering.iter().map(|(at, order)| column(*at).sort(!order.descending, order.nulls_first)).collect();
-        plan = LogicalPlan::Sort(Sort { expr, input: Arc::new(plan), fetch: None });
+        let key = |(at, order): &(usize, SortOptions)| columns[*at].clone().sort(!order.descending, order.nulls_first);
+        plan = LogicalPlan::Sort(Sort { expr: ordering.iter().map(key).collect(), input: Arc::new(plan), fetch: None });
     }
-    let fields = replaced.schema().iter().enumerate();
-    let expr = fields.map(|(at, (table, field))| column(at).alias_qualified(table.cloned(), field.name())).collect();
-    Projection::try_new_with_schema(expr, Arc::new(plan), replaced.schema().clone()).map(LogicalPlan::Projection)
+    with_names(replaced.schema(), columns, plan)
 }

@@ -20,6 +20,7 @@ use datafusion::logical_expr::{
     lit, when,
 };
 
+use super::plans::{all_columns, with_names};
 use super::remote;
 
 const PARTIAL: &str = "__arrowhouse_partial_";
@@ -44,12 +45,8 @@ pub(super) fn beneath(Aggregate { input, group_expr, aggr_expr, schema, .. }: &A
     let results = results.collect::<Option<Vec<_>>>()?;
     let input = grouped(input, Needs { keys: columns_of(group_expr)?, partials: halves.first })?;
     let merged = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group_expr.clone(), halves.second).ok()?);
-    let values = merged.schema().columns().into_iter().take(group_expr.len()).map(Expr::Column).chain(results);
-    let expr = values
-        .zip(schema.iter())
-        .map(|(value, (table, field))| value.alias_qualified(table.cloned(), field.name()))
-        .collect();
-    Projection::try_new_with_schema(expr, Arc::new(merged), schema.clone()).ok().map(LogicalPlan::Projection)
+    let values = all_columns(&merged).into_iter().take(group_expr.len()).chain(results).collect();
+    with_names(schema, values, merged).ok()
 }
 
 #[derive(Default)]
@@ -138,7 +135,6 @@ fn grouped(plan: &Arc<LogicalPlan>, needs: Needs) -> Option<LogicalPlan> {
         let (inner, keys) = needs.beneath(plan.schema(), sources)?;
         needs.renamed(keys, grouped(input, inner)?)
     };
-    let all_columns = |plan: &LogicalPlan| Vec::from_iter(plan.schema().columns().into_iter().map(Expr::Column));
     match &**plan {
         LogicalPlan::Projection(Projection { expr, input, .. }) => through(input, expr),
         LogicalPlan::SubqueryAlias(SubqueryAlias { input, .. }) => through(input, &all_columns(input)),

@@ -9,6 +9,7 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection, Sort, SortExpr, Union};
 
+use super::plans::all_columns;
 use super::{partial, remote};
 use crate::datafusion::dialect::server_function;
 
@@ -42,12 +43,12 @@ fn top_rows(sort: &Sort, input: &Arc<LogicalPlan>) -> Option<LogicalPlan> {
             top_rows(&Sort { expr, ..sort.clone() }, &projection.input)?
         }
         LogicalPlan::SubqueryAlias(alias) => {
-            let columns: Vec<_> = alias.input.schema().columns().into_iter().map(Expr::Column).collect();
+            let columns = all_columns(&alias.input);
             top_rows(&Sort { expr: over_input(&sort.expr, input, &columns)?, ..sort.clone() }, &alias.input)?
         }
         LogicalPlan::Union(union) => {
             let branch = |branch: &Arc<LogicalPlan>| {
-                let columns: Vec<_> = branch.schema().columns().into_iter().map(Expr::Column).collect();
+                let columns = all_columns(branch);
                 top_rows(&Sort { expr: over_input(&sort.expr, input, &columns)?, ..sort.clone() }, branch).map(Arc::new)
             };
             let inputs: Vec<_> = union.inputs.iter().map(|own| branch(own).unwrap_or_else(|| own.clone())).collect();

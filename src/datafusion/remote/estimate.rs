@@ -34,17 +34,18 @@ async fn ask(profile: &Profile, queries: &[RemoteQuery]) -> Result<()> {
     let list =
         |item: fn(&TableName) -> String| tables().map(|(_, (name, _))| item(name)).collect::<Vec<_>>().join(", ");
     let sql = format!(
-        "SELECT currentDatabase(), database, name, ifNull(toString(total_rows), ''), engine, primary_key \
+        "SELECT currentDatabase(), database, name, ifNull(toString(total_rows), ''), engine, primary_key, \
+         if(create_table_query LIKE '% TYPE minmax% PROJECTION %', create_table_query, '') \
          FROM system.tables WHERE database IN ({}) AND name IN ({})",
         list(TableName::database_sql),
         list(|name| quote::string(name.table()))
     );
-    let found = profile.query(sql).text_rows::<6>().await?;
+    let found = profile.query(sql).text_rows::<7>().await?;
     for (query, (name, table)) in tables() {
-        let is_own = |[current, database, table, ..]: &&[String; 6]| {
+        let is_own = |[current, database, table, ..]: &&[String; 7]| {
             table == name.table() && database == name.database().unwrap_or(current)
         };
-        let [.., rows, engine, key] = found.iter().find(is_own).cloned().unwrap_or_default();
+        let [.., rows, engine, key, definition] = found.iter().find(is_own).cloned().unwrap_or_default();
         let rows = match (rows.parse().ok(), engine.as_str()) {
             (None, "Distributed" | "Proxy") if !profile.settings().are_fixed() => count_on_shards(profile, name).await,
             (None, "Distributed" | "View" | "MaterializedView" | "Merge") => {
@@ -52,7 +53,7 @@ async fn ask(profile: &Profile, queries: &[RemoteQuery]) -> Result<()> {
             }
             (rows, _) => rows,
         };
-        table.learn(Facts { rows, engine, key, asked_at: Instant::now() });
+        table.learn(Facts { rows, engine, key, totals: table.totals_in(&definition), asked_at: Instant::now() });
     }
     Ok(())
 }

@@ -29,7 +29,7 @@ pub const INTEGERS: Cases = Cases {
         CASE WHEN b THEN i8 WHEN NOT b THEN i64 END; CASE WHEN i8 > 0 THEN b ELSE i32 > 0 END; coalesce(u8, i32, -1);
         greatest(i32, u8); least(i32, i8, 3); greatest(u64, i64); i8 > 0; i32 > u8; i32 IN (0, 7, 8, 9, NULL);
         u8 NOT IN (1, 7, 8, 9); b IS NOT TRUE; b AND i8 > 0; (i32 > 0) = b; i32 IS DISTINCT FROM u8; i8 + i8 IN (0, 2, 14, -2);
-        42; true; CAST(NULL AS INT)",
+        greatest(b, i8 > 0); least(b, true); 7 IN (i8, i32, 1, 2); 42; true; CAST(NULL AS INT)",
     local: "i64 << i8; i32 / -1",
     failing: "i64 / i8; i32 % u8; abs(i64); CAST(i64 AS INT); CAST(i32 AS TINYINT); CAST(i8 AS INT UNSIGNED)",
 };
@@ -50,9 +50,9 @@ pub const FLOATS: Cases = Cases {
         sqrt(abs(g)); isnan(f); iszero(f); CAST(f AS FLOAT); CAST(g AS DOUBLE); TRY_CAST(f AS BIGINT); TRY_CAST(g AS INT);
         TRY_CAST(f AS BIGINT UNSIGNED); TRY_CAST(f AS DECIMAL(9, 2)); TRY_CAST(f AS DECIMAL(38, 15));
         TRY_CAST(g AS DECIMAL(18, 0)); f > g; f * 2.0 = f; coalesce(g, f); CASE WHEN n = 0 THEN -0.0 ELSE 0.0 END;
-        trunc(g); nullif(f, 0.0); 0.1; CAST(0.1 AS FLOAT)",
-    local: "g % 0.7; ln(abs(g) + 1); CAST(f AS VARCHAR); greatest(f, 1.0);
-        CASE WHEN n = 0 THEN CAST('NaN' AS DOUBLE) ELSE -CAST('NaN' AS DOUBLE) END",
+        trunc(g); nullif(f, 0.0); 0.1; CAST(0.1 AS FLOAT); greatest(f, 1.0); least(f, -f, g); greatest(g, -g); nullif(f, -f);
+        nullif(g, f); CASE WHEN n = 0 THEN CAST('NaN' AS DOUBLE) ELSE -CAST('NaN' AS DOUBLE) END > f",
+    local: "g % 0.7; ln(abs(g) + 1); CAST(f AS VARCHAR); CASE f WHEN g THEN 1 END",
     failing: "CAST(f AS INT); CAST(g AS DECIMAL(9, 2)); sqrt(g)",
 };
 
@@ -94,7 +94,7 @@ pub const TEXTS: Cases = Cases {
         ("u", "UUID", "['00000000-0000-0000-ffff-ffffffffffff', 'aaaaaaaa-0000-0000-8000-000000000000']"),
     ],
     pushed: r"length(s); length(lc); length(CAST(fs AS VARCHAR)); octet_length(s); bit_length(s); upper(s); lower(s); upper(e);
-        reverse(s); md5(s); substr(s, 2); substr(s, -3); substr(s, 2, 2); substr(s, 0, 2); substr(s, -5, 2); substr(s, 9, 3);
+        ascii(s); ascii(lc); reverse(s); md5(s); substr(s, 2); substr(s, -3); substr(s, 2, 2); substr(s, 0, 2); substr(s, -5, 2); substr(s, 9, 3);
         substr(u, 1, 8); left(s, 2); left(s, -1); left(s, 0); right(s, 2); right(s, -2); right(s, 0); right(s, 9); trim(s);
         ltrim(s); rtrim(s); btrim(s, 'ac '); rtrim(s, '\'); lpad(s, 6, '*é'); rpad(s, 4); lpad(s, 0); repeat(s, 2);
         replace(s, 'a', 'é'); replace(s, lc, '-'); strpos(s, 'l'); strpos(s, lc); starts_with(s, lc); ends_with(s, 'c');
@@ -134,9 +134,10 @@ pub const TIMES: Cases = Cases {
         coalesce(d32, d); greatest(dt, t1); CASE WHEN id > 80 THEN d ELSE DATE '9999-12-31' END; DATE '0001-01-01';
         TIMESTAMP '1800-01-01 00:00:00.5'; to_char(d, '%Y'); to_char(t1, '%Y-%m-%d %H:%M:%S'); to_char(d32, '%d/%m/%y %j %a %b');
         CAST(dt AS VARCHAR); CAST(t9 AS VARCHAR); CAST(t1 AS VARCHAR); dt - dt; date_bin(INTERVAL '2 months', dt);
-        make_date(2000 + id, id % 12 + 1, id % 28 + 1)",
-    local: "d32 + INTERVAL '1 month'",
-    failing: "CAST(d32 AS TIMESTAMP); t9 + INTERVAL '365 days'",
+        make_date(2000 + id, id % 12 + 1, id % 28 + 1); d32 + INTERVAL '1 month'; d32 - INTERVAL '1 year 1 day';
+        d + INTERVAL '500 years 1 month'; t1 - INTERVAL '13 months'; t9 - INTERVAL '11 months 1 hour'",
+    local: "dt + INTERVAL '4000 years'",
+    failing: "CAST(d32 AS TIMESTAMP); t9 + INTERVAL '365 days'; t9 + INTERVAL '1 year'",
 };
 
 pub const ZONES: Cases = Cases {

@@ -5,10 +5,14 @@ use arrowhouse::datafusion::physical_plan::{ExecutionPlan, collect};
 use arrowhouse::datafusion::prelude::{DataFrame, SessionContext, col, lit};
 use arrowhouse::datafusion::{TableOptions, set_up};
 
-use super::{rows, session_at};
+use super::{explain, rows, session_at};
 use crate::support::{Scratch, on_each_release, show};
 
-on_each_release!(ordinary_questions_read_few_rows, ranges_keep_the_rows_around_a_change_of_clocks);
+on_each_release!(
+    ordinary_questions_read_few_rows,
+    a_bound_on_a_float_keeps_nan,
+    ranges_keep_the_rows_around_a_change_of_clocks
+);
 
 async fn session(db: &Scratch, user: &str, pushdown: bool) -> SessionContext {
     let ctx = session_at(&db.url(user, ""), TableOptions::default().pushdown(pushdown)).await;
@@ -49,6 +53,8 @@ async fn ordinary_questions_read_few_rows(db: Scratch) {
         "ts + INTERVAL '1 hour' < '2025-06-02'",
         "ts >= (SELECT max(ts) - INTERVAL '1 day' FROM t)",
         "lat BETWEEN 5000 AND 10000",
+        "lat > 5000",
+        "lat <= 0.5",
         "contains(msg, 'timeout')",
         "array_has(tags, 'rare')",
         "attrs['pod'] = 'z'",
@@ -76,6 +82,21 @@ async fn ordinary_questions_read_few_rows(db: Scratch) {
         );
     }
     assert_eq!(failures, [""; 0]);
+}
+
+async fn a_bound_on_a_float_keeps_nan(db: Scratch) {
+    db.run(
+        "CREATE TABLE t (id UInt32, x Nullable(Float64), INDEX i x TYPE minmax GRANULARITY 1, \
+         PROJECTION p (SELECT id % 2, sum(x) GROUP BY id % 2)) ENGINE = MergeTree ORDER BY id \
+         SETTINGS index_granularity = 4 AS SELECT number, if(number = 9, 9999, 1) FROM numbers(20)",
+    )
+    .await;
+    let ctx = session(&db, "odd", true).await;
+    let [above, below] = ["x > 5000", "x < 0"].map(|bound| format!("SELECT id FROM t WHERE {bound} ORDER BY id"));
+    assert!(explain(&ctx, &above).await.contains("isNaN(sum("));
+    assert_eq!([rows(&ctx, &above).await, rows(&ctx, &below).await], ["9", ""]);
+    db.run("INSERT INTO t VALUES (20, 1), (21, nan), (22, -nan), (23, NULL)").await;
+    assert_eq!([rows(&ctx, &above).await, rows(&ctx, &below).await], ["9;21", "22"]);
 }
 
 async fn ids(frame: DataFrame) -> String {

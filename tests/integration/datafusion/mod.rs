@@ -16,6 +16,7 @@ mod plans;
 mod production;
 mod pushdown;
 mod scans;
+mod shrunk_inputs;
 mod tables;
 mod whole_questions;
 

@@ -43,9 +43,19 @@ async fn ordered_aggregates_and_spreads() {
         "SELECT median(d), median(d) FILTER (WHERE id > 10), median(CAST(k AS DECIMAL(50, 3))) FROM r",
         "SELECT median(k), median(d), var_samp(k), stddev_pop(k), first_value(s ORDER BY id) FROM nothing",
         "SELECT k, round(var_samp(id), 9), round(stddev_pop(n), 9) FROM l GROUP BY k ORDER BY k",
-        "SELECT count(DISTINCT (k, s)) FROM l",
+        "SELECT count(DISTINCT (k, s)), count(DISTINCT f), bit_and(n), bit_or(-k), bit_xor(id) FROM l",
+        "SELECT k, first_value(n ORDER BY id) FILTER (WHERE id > 1), last_value(s ORDER BY id) FILTER (WHERE n > 0) \
+         FROM l GROUP BY k ORDER BY k",
     ];
     check("DataSource", &queries).await;
+}
+
+#[tokio::test]
+async fn functions_of_arrays_that_an_outer_join_leaves_null() {
+    let join = "FROM r LEFT JOIN l ON r.k = l.k";
+    let whole = format!("SELECT r.id, l.id, a[1], cardinality(a), array_has(a, 1), empty(a) {join} ORDER BY 1, 2");
+    check("DataSource", &[&whole]).await;
+    check("Sort HashJoin DataSource DataSource", &[&format!("SELECT r.id, l.id, a {join} ORDER BY 1, 2")]).await;
 }
 
 const LOCAL: &str = "(VALUES (1, 'it''s'), (1, NULL), (NULL, 'none'), (9, '')) AS v(key, name)";

@@ -27,7 +27,7 @@ const TABLES: [(&str, &str, u64); 3] = [
         "logs",
         "id UInt64; ts DateTime; ny DateTime('America/New_York'); t3 DateTime64(3); day Date; user UInt32; \
          bytes UInt32; lat Float64; price Decimal(9, 2); n Nullable(Int32); msg String; tags Array(String); \
-         attrs Map(String, String)",
+         attrs Map(String, String); speed Float32",
         100_000_000,
     ),
     ("users", "user UInt32; country UInt8; name String", 1_000_000),
@@ -58,6 +58,7 @@ impl Tables for Fixed {
             rows: Some(rows),
             engine: "MergeTree".into(),
             key: String::new(),
+            totals: table.totals_in("INDEX i speed TYPE minmax GRANULARITY 1, PROJECTION p (SELECT avg(speed))"),
             asked_at: Instant::now(),
         });
         let abilities = Abilities {
@@ -154,6 +155,7 @@ async fn forms_that_skip_indexes_know() {
         "attrs['pod'] IS NOT NULL",
         "lat BETWEEN 5000 AND 10000",
         "lat > 5000",
+        "speed > 5000",
         "lat = 0.1",
         "lat <> 1",
     ];

@@ -86,11 +86,12 @@ impl Generator {
         let mut pieces = self.rng.choice(forms.collect::<Vec<_>>()).unwrap().trim().split('$');
         let mut sql = pieces.next().unwrap().to_owned();
         for (at, piece) in pieces.enumerate() {
-            let is_named = |kind: &Kind| piece.starts_with(kind.letter);
+            let is_named = |kind: &Kind| piece[..1].to_lowercase().starts_with(kind.letter);
             let (array, kind) = (ARRAYS.into_iter().find(is_named), KINDS.into_iter().find(is_named).unwrap_or(any));
             sql += &match (&piece[..1], array) {
                 ("r", _) => keys.clone().unwrap(),
                 ("o", _) => self.pick(DIRECTIONS).into(),
+                _ if piece.starts_with(char::is_uppercase) => self.column(kind, scope),
                 _ if at > 0 && self.chance(if sql.contains(" BY ") { 5 } else { 40 }) => {
                     self.pick(array.unwrap_or(kind).literals).into()
                 }

@@ -1,7 +1,8 @@
 //! The kinds of value, with the columns, literals and expressions that give each.
 //!
-//! Choices are separated by ` | `. In a form, `$` and a kind's letter stand for an expression of that kind, `$o` for
-//! the direction of a sort key, and `$r` for keys in which no two rows tie. In an aggregate, `#` is where FILTER goes.
+//! Choices are separated by ` | `. In a form, `$` and a kind's letter stand for an expression of that kind, and with
+//! the capital for a column. `$o` is the direction of a sort key, and `$r` keys in which no two rows tie. In an
+//! aggregate, `#` is where FILTER goes.
 
 /// A family of types whose members DataFusion can compare.
 #[derive(Clone, Copy)]
@@ -39,8 +40,8 @@ pub const INTEGER: Kind = Kind {
         | $d - $d | to_unixtime($t) | array_max($l) | array_min($l) | $l[$i % 4] | array_length($w) \
         | TRY_CAST(concat('-', $i % 200) AS TINYINT)",
     aggregates: "count(*) | count($i) | count($s) | count(DISTINCT $i) | count(DISTINCT $s) | count(DISTINCT $f) \
-        | sum($i) | sum(DISTINCT $i) | min($i) | max($i) | bit_or($i) | bit_and($i) | count(DISTINCT ($i, $s)) \
-        | count(DISTINCT ($d, $n))",
+        | sum($i) | sum(DISTINCT $i) | min($i) | max($i) | bit_or($i) | bit_and($i) | count(DISTINCT ($I, $S)) \
+        | count(DISTINCT ($D, $N))",
 };
 
 pub const FLOAT: Kind = Kind {

@@ -128,8 +128,9 @@ async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -
         }
         Ok(got) if runs_wholly_on_the_server(&got.plan) => return Outcome::Same { wholly_pushed: true },
         Ok(got) => {
+            let otherwise = if got.plan.contains("ClickHouse") { "it needs local rows" } else { "it needs no table" };
             let cause = got.local_steps.iter().find(|step| step.reason != "its input is local");
-            let cause = cause.map_or_else(|| format!("no reason, in {}", query.sql), LocalStep::to_string);
+            let cause = cause.map_or_else(|| format!("{otherwise}, in {}", query.sql), LocalStep::to_string);
             println!("seed {seed} stays local: {cause}");
             return Outcome::Same { wholly_pushed: false };
         }

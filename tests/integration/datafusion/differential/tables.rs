@@ -10,7 +10,9 @@ const SKIP_INDEXES: &str = ", INDEX a f64 TYPE minmax GRANULARITY 1, INDEX b f32
     INDEX i s TYPE ngrambf_v1(2, 256, 2, 0) GRANULARITY 1, INDEX j words TYPE bloom_filter GRANULARITY 1, \
     INDEX k mapKeys(dict) TYPE bloom_filter GRANULARITY 1, INDEX l mapValues(dict) TYPE bloom_filter GRANULARITY 1, \
     INDEX m u TYPE bloom_filter GRANULARITY 1, INDEX n lc TYPE bloom_filter GRANULARITY 1";
-const PROJECTIONS: &str = ", PROJECTION a (SELECT j, day, count(), sum(i64), min(dt), max(s), sum(price) GROUP BY j, day), \
+const PROJECTIONS: &str = ", INDEX a f64 TYPE minmax GRANULARITY 1, INDEX b f32 TYPE minmax GRANULARITY 1, \
+    PROJECTION a (SELECT j, day, count(), sum(i64), min(dt), max(s), sum(price) GROUP BY j, day), \
+    PROJECTION c (SELECT j, sum(f64), avg(f32) GROUP BY j), \
     PROJECTION b (SELECT * ORDER BY dt)";
 
 /// Names, what follows the columns, keys and numbers of rows. In `coded`, columns are LowCardinality where they can be.

@@ -6,6 +6,8 @@ mod monotonic;
 mod operand;
 mod scope;
 
+use datafusion::common::Column;
+
 pub(crate) use self::monotonic::turn_of;
 pub(crate) use self::scope::Scope;
 use super::reason::{OrLocal, Rendered};
@@ -17,6 +19,8 @@ const MAX_DEPTH: usize = 32;
 struct Renderer<'a> {
     scope: &'a Scope,
     depth: usize,
+    /// A column in a box that counts as empty where it is NULL, because the expression around it is then NULL anyway.
+    unboxes: Option<&'a Column>,
 }
 
 impl Renderer<'_> {

@@ -1,7 +1,7 @@
 //! Expressions as values.
 
 use arrow::datatypes::DataType;
-use datafusion::common::ScalarValue;
+use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable};
 
 use super::super::compute::arithmetic;
@@ -10,7 +10,7 @@ use super::super::function::json::JsonPath;
 use super::super::function::server::ServerFunction;
 use super::super::function::{self, conditional};
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{SizeLimit, Sql, call, to};
+use super::super::tree::{SizeLimit, Sql, call, choose, to};
 use super::super::value::literal::literal;
 use super::super::value::{OnOverflow, Operand, Value, without_dictionary};
 use super::Renderer;
@@ -49,6 +49,7 @@ impl Renderer<'_> {
     fn computed(self, expr: &Expr) -> Rendered<Value> {
         let server = self.scope.server;
         match expr {
+            Expr::Column(column) if self.unboxes == Some(column) => self.scope.stored(column)?.unboxed().or_types(),
             Expr::Column(column) => self.scope.value(column),
             Expr::Negative(operand) => arithmetic::negate(&self.value(operand)?).or_types(),
             Expr::Case(case) => self.case(case, &self.type_of(expr)?),
@@ -68,13 +69,23 @@ impl Renderer<'_> {
         if let (Some(path), [document, keys @ ..]) = (function.downcast_ref::<JsonPath>(), &call.args[..]) {
             return path.render(&self.stored_operands(std::slice::from_ref(document))?.remove(0).value()?, keys);
         }
-        function::render(call, |arguments| self.operands(arguments), to, self.scope.server)
+        let is_boxed = |column: &&Column| self.scope.stored(column).is_ok_and(Value::is_boxed);
+        let Some(column) = function::null_with(call).filter(|_| !to.is_nested()).filter(is_boxed) else {
+            return function::render(call, |arguments| self.operands(arguments), to, self.scope.server);
+        };
+        let inner = Renderer { unboxes: Some(column), ..self };
+        let value = function::render(call, |arguments| inner.operands(arguments), to, self.scope.server)?;
+        let sql = choose(call!("empty", self.scope.stored(column)?), Sql::null(), &value);
+        Ok(Value { sql, nullable: true, ..value })
     }
 
     /// With each column as the server holds it, of any type.
     pub(super) fn stored_operands(self, exprs: &[Expr]) -> Rendered<Vec<Operand>> {
         let operand = |expr: &Expr| match expr {
-            Expr::Column(column) => Ok(Operand::Value(self.scope.stored(column)?.clone())),
+            Expr::Column(column) => {
+                let value = self.scope.stored(column)?;
+                value.check_unboxed().map(|()| Operand::Value(value.clone()))
+            }
             other => self.operand(other),
         };
         exprs.iter().map(operand).collect()

@@ -32,7 +32,7 @@ impl Scope {
     }
 
     pub(super) fn renderer(&self) -> Renderer<'_> {
-        Renderer { scope: self, depth: 0 }
+        Renderer { scope: self, depth: 0, unboxes: None }
     }
 
     /// What DataFusion computes for `expr`, with no casts pending.
@@ -58,6 +58,7 @@ impl Scope {
     /// A column as an operand.
     pub(super) fn value(&self, column: &Column) -> Rendered<Value> {
         let value = self.stored(column)?.clone();
+        value.check_unboxed()?;
         let loses_nan = !self.server.release.has(Feature::NanInIndexes);
         Ok(match value.ty {
             Type::BFloat16 if loses_nan => float::computed(value.sql, &DataType::Float32, value.nullable).or_types()?,

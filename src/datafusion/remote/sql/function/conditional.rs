@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 
 use super::super::predicate::compare::compare;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Comparison, Sql, choose};
+use super::super::tree::{Comparison, Sql, choose, to};
 use super::super::value::{Condition, Operand, Value, decimal, float};
 use super::Call;
 use crate::types::Type;
@@ -25,28 +25,34 @@ pub(crate) fn case(tests: Vec<Condition>, branches: Vec<Value>, to: &DataType) -
 
 pub(super) fn null_if(call: &Call) -> Rendered<Value> {
     let value = call.value(0)?.plain()?;
-    let equal = match &call.args[1] {
+    let equal = match call.to.is_floating() {
         // It goes by the bits.
-        Operand::Literal(_) if call.to.is_floating() => {
-            float::bits(&value.sql, call.to).is(Comparison::Eq, float::bits(&call.value(1)?.sql, call.to)).into()
-        }
-        other => matches(&call.args[0], other)?,
+        true => float::bits(&value.sql, call.to).is(Comparison::Eq, float::bits(&call.value(1)?.sql, call.to)).into(),
+        false => matches(&call.args[0], &call.args[1])?,
     };
     Ok(Value { sql: choose(equal, Sql::null(), &value), nullable: true, ..value })
 }
 
 /// GREATEST or LEAST. Whether the server's skip NULL depends on a setting.
 pub(super) fn extreme(call: &Call) -> Rendered<Value> {
-    (!call.to.is_floating() && *call.to != DataType::Boolean)
-        .or_local("the engines order floats and booleans differently here")?;
     let values = alike(call.values()?, call.to)?;
+    let key = |value: &Value| match value.ty {
+        Type::Float32 | Type::Float64 => float::sort_key(value),
+        Type::Bool => to("UInt8", value),
+        _ => value.sql.clone(),
+    };
     // A NULL is replaced by any argument that is not.
     let filled = |value: &Value| match value.nullable {
-        true => Sql::call("coalesce", [value].into_iter().chain(&values).map(Sql::from)),
-        false => value.sql.clone(),
+        true => Sql::call("coalesce", [value].into_iter().chain(&values).map(key)),
+        false => key(value),
     };
-    let nullable = values.iter().all(|value| value.nullable);
-    Ok(Value { sql: Sql::call(call.name, values.iter().map(filled)), nullable, ..values[0].clone() })
+    let found = Sql::call(call.name, values.iter().map(filled));
+    let sql = match values[0].ty {
+        Type::Float32 | Type::Float64 => float::from_sort_key(&found, call.to),
+        Type::Bool => to("Bool", found),
+        _ => found,
+    };
+    Ok(Value { sql, nullable: values.iter().all(|value| value.nullable), ..values[0].clone() })
 }
 
 /// In one server type. For several the server would pick a wider one, or a Variant.

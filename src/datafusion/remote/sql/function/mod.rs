@@ -16,6 +16,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::DataType;
+use datafusion::common::Column;
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{Expr, ScalarUDF};
@@ -140,6 +141,23 @@ pub(super) fn render(
     let row = rows.find(|row| row.accepts(&args)).or_types()?;
     row.needs.map_or(Ok(()), |feature| Reason::unless(server.release, feature))?;
     (row.render)(&Call { name: row.name, args, to, server })
+}
+
+/// The column of arrays or maps whose NULL makes the call NULL.
+pub(super) fn null_with(function: &ScalarFunction) -> Option<&Column> {
+    let takes_container = |row: &Function| matches!(row.arguments.first(), Some(Kind::List | Kind::Map));
+    let mut container = rows(function).ok()?.any(takes_container).then(|| function.args.first())??;
+    while let Expr::Cast(cast) = container {
+        container = &cast.expr;
+    }
+    match container {
+        Expr::Column(column) => Some(column),
+        // `map_extract` gives a list even for NULL, but no element of it.
+        Expr::ScalarFunction(inner) if inner.name() != "map_extract" || function.name() == "array_element" => {
+            null_with(inner)
+        }
+        _ => None,
+    }
 }
 
 pub(super) fn rise(function: &ScalarFunction) -> Option<Rise> {

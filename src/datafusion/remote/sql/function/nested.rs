@@ -158,11 +158,11 @@ fn part(sql: Sql, ty: &Type, data_type: &DataType) -> Rendered<Value> {
 fn key(stored: &Type, wanted: &Operand) -> Rendered<Sql> {
     let value = wanted.clone().value()?;
     let is_alike = match (stored.base(), value.family()) {
-        (Type::String, Some(Family::Text)) => value.ty == Type::String,
+        (Type::String, Some(Family::Text)) => true,
         (Type::Int { bytes: ..=8, .. }, Some(Family::Discrete)) => value.ty == *stored.base(),
         _ => false,
     };
     is_alike.or_local("the engines search among values of this type differently")?;
     let bare = if let Operand::Literal(literal) = wanted { text::bytes(literal).map(Sql::from) } else { None };
-    Ok(bare.unwrap_or(value.sql))
+    Ok(bare.unwrap_or_else(|| if value.family() == Some(Family::Text) { text::as_string(&value) } else { value.sql }))
 }

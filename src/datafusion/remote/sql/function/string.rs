@@ -2,7 +2,7 @@
 
 use super::super::predicate::like::containing;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Comparison, Sql, call, choose, to};
+use super::super::tree::{Comparison, Sql, call, choose, reinterpret_as, to};
 use super::super::value::{Condition, Value};
 use super::Call;
 use crate::release::Feature;
@@ -14,6 +14,14 @@ pub(super) fn contains(call: &Call) -> Rendered<Value> {
     let (text, part) = (call.text(0)?, call.text(1)?);
     let pattern = call.literal_text(1).ok().and_then(|part| containing(&text, part));
     call.returns(pattern.unwrap_or_else(|| call!("position", text, part).is(Comparison::Gt, 0)))
+}
+
+/// That of the first character, from the bits that each of its bytes holds. The server's `ascii` gives the first byte.
+pub(super) fn code_point(call: &Call) -> Rendered<Value> {
+    let bytes = reinterpret_as("UInt32", call!("reverse", call!("substringUTF8", call.text(0)?, 1, 1)));
+    let bits = |shift: u8, mask: Sql| call!("bitAnd", call!("bitShiftRight", &bytes, shift), mask);
+    let third = choose(bytes.is(Comparison::Lt, 1 << 24), 0xF000, 0x3_F000);
+    call.returns(bits(0, 0x7F.into()) + bits(2, 0xFC0.into()) + bits(4, third) + bits(6, 0x1C_0000.into()))
 }
 
 pub(super) fn replace(call: &Call) -> Rendered<Value> {

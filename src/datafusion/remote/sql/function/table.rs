@@ -38,6 +38,7 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     row("character_length", &[Text], |c| c.on_text("lengthUTF8")),
     row("octet_length", &[Text], |c| c.on_text("length")),
     row("bit_length", &[Text], |c| c.returns(call!("length", c.text(0)?) * 8)),
+    row("ascii", &[Text], string::code_point),
     row("upper", &[Text], |c| c.on_text("upperUTF8")).needs(UnicodeCase),
     row("lower", &[Text], |c| c.on_text("lowerUTF8")).needs(UnicodeCase),
     row("reverse", &[Text], |c| c.on_text("reverseUTF8")).needs(ReverseOfAnyText),

@@ -33,7 +33,9 @@ pub(crate) fn compare(left: &Operand, comparison: Comparison, right: &Operand) -
             compare_with_literal(value, comparison, literal).or_types()
         }
         (Operand::Literal(_), Operand::Value(_)) => compare(right, comparison.swapped(), left),
-        (Operand::Literal(_), Operand::Literal(_)) => None.or_local("DataFusion has not folded these constants"),
+        (Operand::Literal(_), Operand::Literal(_)) => {
+            compare(&Operand::Value(left.clone().value()?), comparison, right)
+        }
     }
 }
 
@@ -74,7 +76,9 @@ pub(crate) fn is_distinct(left: &Operand, right: &Operand, wanted: bool) -> Rend
 
 /// IN if `wanted`, or else NOT IN.
 pub(crate) fn is_member(operand: &Operand, members: &[Operand], wanted: bool) -> Rendered<Condition> {
-    let Operand::Value(value) = operand else { return None.or_local("a constant is looked up in a list of columns") };
+    let Operand::Value(value) = operand else {
+        return is_member(&Operand::Value(operand.clone().value()?), members, wanted);
+    };
     (!value.result_type().is_floating() || members.iter().all(float::is_plain_member)).or_local(ZERO_IN_LIST)?;
     let (mut literals, mut terms) = (Vec::new(), Vec::new());
     for member in members {

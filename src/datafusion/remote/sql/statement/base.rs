@@ -6,11 +6,11 @@ use std::time::Instant;
 
 use arrow::datatypes::FieldRef;
 
-use super::super::tree::{Comparison, Node, Relation, Source, Sql, call, cast, choose};
-use super::super::value::{Condition, Value, without_dictionary};
-use crate::StringLayout;
+use super::super::tree::{Comparison, Node, Query, Relation, Source, Sql, call, cast, choose};
+use super::super::value::{Condition, Value, float, without_dictionary};
 use crate::client::ranges::CHANGED_TYPE;
 use crate::types::{Element, Type};
+use crate::{StringLayout, quote};
 
 /// A column that can be read.
 #[derive(Clone, Debug)]
@@ -40,6 +40,8 @@ pub(crate) struct Facts {
     pub engine: String,
     /// The expressions of the primary key, with commas between them.
     pub key: String,
+    /// Columns of floats that have a minmax index, each with `sum` or `avg`, which a projection holds of it.
+    pub totals: Vec<(String, &'static str)>,
     pub asked_at: Instant,
 }
 
@@ -108,6 +110,39 @@ impl BaseTable {
             Value::new(sql, ty.base().clone(), without_dictionary(column.field.data_type()).clone(), ty.holds_null())
         };
         self.columns.iter().map(value).collect()
+    }
+
+    /// The [`Facts::totals`] that a `CREATE TABLE` seems to give. A mistake only costs time.
+    pub(crate) fn totals_in(&self, definition: &str) -> Vec<(String, &'static str)> {
+        let total = |column: &Column| {
+            let names = [column.name().to_owned(), quote::identifier(column.name())];
+            let has = |before: &str, after: &str| {
+                names.iter().any(|name| definition.contains(&format!("{before}{name}{after}")))
+            };
+            let function = ["sum", "avg"].into_iter().find(|function| has(&format!(" {function}("), ")"))?;
+            (has(" ", " TYPE minmax") || has(" (", ") TYPE minmax")).then(|| (column.name().to_owned(), function))
+        };
+        self.columns.iter().filter(|column| column.field.data_type().is_floating()).filter_map(total).collect()
+    }
+
+    /// `x > 5` → `x > 5 OR (SELECT isNaN(sum(x)) FROM t)`, which the index can use if the column has no NaN.
+    ///
+    /// A minmax index does not record NaN, but a projection's total does, and is cheap to read.
+    pub(super) fn pruning_terms(&self, terms: &[Condition]) -> Vec<Condition> {
+        let pruning = |term: &Condition| {
+            let Condition::FloatBound(value, comparison, limit) = term else { return None };
+            let column = float::unhidden(&value.sql);
+            let (_, function) = self.facts()?.totals.into_iter().find(|(name, _)| self.column(name) == *column)?;
+            let probe = Query {
+                items: vec![(call!("isNaN", call!(function, column)), format!("{}nan", self.prefix))],
+                from: self.source(),
+                prefix: self.prefix.clone(),
+                ..Query::default()
+            };
+            let is_open = !self.is_final && !float::has_other_end(value, *comparison, terms);
+            is_open.then(|| Condition::any([column.is(*comparison, limit), call!("ifNull", probe, 0)]))
+        };
+        terms.iter().filter_map(pruning).collect()
     }
 
     pub(super) fn type_guard(&self, positions: &BTreeSet<usize>) -> Condition {

@@ -279,9 +279,11 @@ fn mark(matched: Sql) -> Value {
 }
 
 fn make_nullable(select: &mut Select) -> Rendered<()> {
-    for value in select.values.iter_mut().filter(|value| !value.ty.holds_null()) {
-        value.is_scalar().or_local("the server would fill in an empty array, map or tuple, and not NULL")?;
-        (value.sql, value.nullable) = (to("Nullable", &value.sql), true);
+    for value in select.values.iter_mut().filter(|value| !value.ty.holds_null() && !value.is_boxed()) {
+        match value.is_scalar() {
+            true => (value.sql, value.nullable) = (to("Nullable", &value.sql), true),
+            false => *value = value.boxed()?,
+        }
     }
     Ok(())
 }

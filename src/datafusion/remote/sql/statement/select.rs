@@ -315,6 +315,8 @@ impl Select {
     fn query(&self, names: &[String]) -> Query {
         let guard = self.base.as_ref().map(|table| table.type_guard(&self.guarded));
         let filter = Condition::all(self.filters.iter().cloned());
+        let pruning = self.base.as_ref().map(|table| table.pruning_terms(filter.terms())).unwrap_or_default();
+        let filter = filter.and(Condition::all(pruning));
         // A guard outlives a filter that is never true.
         let terms =
             [Some(filter), guard].into_iter().flatten().filter(|term| !matches!(term, Condition::Constant(true)));

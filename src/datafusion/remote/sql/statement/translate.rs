@@ -64,6 +64,7 @@ impl<'a> Translator<'a> {
     /// The statement, and the fields of its result. Sort keys that are not among the plan's columns follow them.
     pub(crate) fn statement(&mut self, plan: &LogicalPlan) -> Rendered<(Select, Vec<Field>)> {
         let mut select = self.select(plan)?;
+        select.values.iter().try_for_each(Value::check_unboxed).map_err(|reason| reason.in_step(plan.display()))?;
         select.expose_order();
         let mut fields: Vec<Field> = plan.schema().fields().iter().map(|field| (**field).clone()).collect();
         let sort_keys = &select.values[fields.len()..];
@@ -171,6 +172,7 @@ impl<'a> Translator<'a> {
         (list.depth == 1 && unnest.options.null_handling != NullHandling::PreserveAndExpandEmpty).or_types()?;
         let mut select = self.select(&unnest.input)?.at(Stage::Rows);
         let list = &select.values[*at];
+        list.check_unboxed()?;
         let Type::Array(element) = &list.ty else { return None.or_types() };
         let data_type = without_dictionary(unnest.schema.field(*at).data_type()).clone();
         select.values[*at] =

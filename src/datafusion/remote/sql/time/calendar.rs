@@ -17,8 +17,10 @@ use crate::types::Type;
 pub(crate) const NANOS: i64 = 1_000_000_000;
 /// The calendar repeats after 400 years.
 pub(crate) const ERA_DAYS: i64 = 146_097;
+const ERA_MONTHS: i64 = 400 * 12;
 /// So many months from a Date or a DateTime are still within the calendar of every server.
-const MAX_MONTHS: i32 = 69 * 12;
+const SAFE_MONTHS: i32 = 69 * 12;
+const MAX_MONTHS: i32 = 3000 * 12;
 /// Truncating to a year goes back less than this.
 const YEAR: i64 = 370 * DAY;
 
@@ -138,6 +140,17 @@ impl Moment {
         modulo(self.days() + 3, 7)
     }
 
+    /// The days to the same day of another month, or to its last if it is shorter.
+    fn days_to_month(&self, months: i32) -> Sql {
+        let day = self.calendar_day32();
+        if self.is_narrow && months.abs() <= SAFE_MONTHS {
+            return to("Int64", call!("addMonths", &day, months)) - to("Int64", day);
+        }
+        let month = to("Int64", call!("toYear", &day)) * 12 + call!("toMonth", &day) + (months - 1 - 1900 * 12);
+        let same_day = first_of_month(&month) + call!("toDayOfMonth", &day);
+        call!("least", same_day, first_of_month(&(month + 1))) - 1 - to("Int64", day)
+    }
+
     /// The year that `function` gives for the calendar day, moved back to this era.
     pub(crate) fn year(&self, function: &'static str) -> Sql {
         let year = call!(function, self.calendar_day());
@@ -148,6 +161,13 @@ impl Moment {
 /// The days since `month` began in the year of `date`. The server's `toDayOfYear` is one short on 2299-12-31.
 pub(crate) fn days_since(date: &Sql, month: impl Into<Sql>) -> Sql {
     to("Int64", date) - to("Int64", call!("makeDate32", call!("toYear", date), month, 1))
+}
+
+/// In days since 1970, for a month that is counted from January 1900 and may lie outside the server's calendar.
+fn first_of_month(month: &Sql) -> Sql {
+    let in_era = modulo(month, ERA_MONTHS);
+    let date = call!("makeDate32", call!("intDiv", &in_era, 12) + 1900, &in_era % 12 + 1, 1);
+    to("Int64", date) + floor_div(month.clone(), ERA_MONTHS) * ERA_DAYS
 }
 
 /// Never negative.
@@ -207,11 +227,16 @@ pub(crate) fn shift(value: &Value, operator: Operator, interval: &ScalarValue, r
     let step = step.filter(|_| nanoseconds % tick_nanos == 0 && days.unsigned_abs() <= 1 << 20);
     let step = step.or_local("the interval is finer than the value, or too long")?;
     if months != 0 {
-        (moment.is_narrow && months.abs() <= MAX_MONTHS)
-            .or_local("the server may clamp a date that months are added to")?;
-        let day = moment.calendar_day32();
-        let moved = to("Int64", call!("addMonths", &day, months)) - to("Int64", day);
-        return temporal(&moment.ticks + moved * per_day + step, result, value.nullable).or_types();
+        (months.abs() <= MAX_MONTHS).or_local("the interval is finer than the value, or too long")?;
+        let days = moment.days_to_month(months);
+        if tick_nanos > 1 {
+            return temporal(&moment.ticks + days * per_day + step, result, value.nullable).or_types();
+        }
+        let ticks = to("Int128", &moment.ticks) + to("Int128", days) * per_day + step;
+        let ticks = Value::new(ticks, Type::int(16), DataType::Decimal256(39, 0), value.nullable);
+        let fits = Condition::within(&ticks, ticks::storage_range(&Type::int(8)));
+        return checked(&ticks, fits, OnOverflow::Error, result, |ticks| temporal(ticks, result, ticks.nullable))
+            .or_types();
     }
     // Only nanoseconds end anywhere near the dates in use.
     let fits = match (tick_nanos, step < 0) {

@@ -51,6 +51,14 @@ pub(crate) fn order(value: &Value, comparison: Comparison, literal: &ScalarValue
     }
 }
 
+/// Whether one of `terms` bounds the value on the other side.
+pub(crate) fn has_other_end(value: &Value, comparison: Comparison, terms: &[Condition]) -> bool {
+    terms.iter().any(|term| {
+        matches!(term, Condition::FloatBound(other, side, _)
+            if other.sql == value.sql && side.is_upper_bound() != comparison.is_upper_bound())
+    })
+}
+
 /// `x > 5` → `NOT (x <= 5)`, which lets every NaN in, and then not those that lie on the far side.
 pub(super) fn bound_with_nan(value: &Value, comparison: Comparison, limit: &Sql) -> [Sql; 2] {
     let far_side = bits(&value.sql, &value.data_type).is(if comparison.is_upper_bound() { GtEq } else { Lt }, 0);

@@ -5,7 +5,7 @@ use arrow::datatypes::{DataType, i256};
 use datafusion::common::ScalarValue;
 
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Sql, cast, to};
+use super::super::tree::{Sql, call, cast, reinterpret_as, to};
 use super::float::{float32, float64};
 use super::{Value, server_type, text, ticks};
 use crate::types::Type;
@@ -16,10 +16,6 @@ pub(crate) fn literal(scalar: &ScalarValue) -> Rendered<Value> {
     {
         return array(&list.value(0), scalar.data_type());
     }
-    let is_nan = matches!(*scalar, ScalarValue::Float32(Some(number)) if number.is_nan())
-        || matches!(*scalar, ScalarValue::Float64(Some(number)) if number.is_nan());
-    // It takes two constants that print alike for one.
-    (!is_nan).or_local("the server loses the sign of a constant NaN")?;
     typed(scalar).or_local("the server has no literal of this type")
 }
 
@@ -41,6 +37,8 @@ fn typed(scalar: &ScalarValue) -> Option<Value> {
     let ty = server_type(&data_type)?;
     let sql = match (scalar, &ty) {
         _ if scalar.is_null() => cast(Sql::null(), &ty.clone().nullable()),
+        (ScalarValue::Float32(Some(number)), _) if number.is_nan() => nan(&ty, to("UInt32", number.to_bits())),
+        (ScalarValue::Float64(Some(number)), _) if number.is_nan() => nan(&ty, to("UInt64", number.to_bits())),
         (ScalarValue::Float32(Some(number)), _) => float32(*number),
         (ScalarValue::Float64(Some(number)), _) => float64(*number),
         (ScalarValue::Boolean(Some(truth)), _) => to(&ty, u8::from(*truth)),
@@ -52,6 +50,11 @@ fn typed(scalar: &ScalarValue) -> Option<Value> {
         _ => to(&ty, ticks::of(scalar)?.to_i128()?),
     };
     Some(Value::new(sql, ty, data_type, scalar.is_null()))
+}
+
+/// As a column. The server takes two constants that print alike for one, and so would lose the sign.
+fn nan(ty: &Type, bits: Sql) -> Sql {
+    reinterpret_as(ty, call!("materialize", bits))
 }
 
 /// Typed by the digits that it has, which keeps arithmetic on it narrow.

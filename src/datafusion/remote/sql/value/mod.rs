@@ -1,5 +1,6 @@
 //! Operands with their types in both engines, and the families of types.
 
+mod boxed;
 mod checked;
 mod condition;
 pub(super) mod decimal;

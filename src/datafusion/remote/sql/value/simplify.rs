@@ -47,16 +47,10 @@ fn beside(condition: &Condition, all: &[Condition]) -> Vec<Sql> {
             range(value, all.iter().fold(own.clone(), narrowed))
         }
         // No NaN lies between two numbers, so `x > 1 AND x < 5` needs no word about it, and an index can be used.
-        Condition::FloatBound(value, comparison, limit) => {
-            let is_other_end = |other: &Condition| {
-                matches!(other, Condition::FloatBound(other, side, _)
-                    if other.sql == value.sql && side.is_upper_bound() != comparison.is_upper_bound())
-            };
-            match all.iter().any(is_other_end) {
-                true => vec![float::unhidden(&value.sql).is(*comparison, limit)],
-                false => float::bound_with_nan(value, *comparison, limit).into(),
-            }
-        }
+        Condition::FloatBound(value, comparison, limit) => match float::has_other_end(value, *comparison, all) {
+            true => vec![float::unhidden(&value.sql).is(*comparison, limit)],
+            false => float::bound_with_nan(value, *comparison, limit).into(),
+        },
         Condition::All(_) | Condition::Any(_) => vec![condition.into()],
     }
 }

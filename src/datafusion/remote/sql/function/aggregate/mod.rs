@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::functions_aggregate::{
-    average, bool_and_or, count, first_last, median, min_max, percentile_cont, stddev, sum, variance,
+    average, bit_and_or_xor, bool_and_or, count, first_last, median, min_max, percentile_cont, stddev, sum, variance,
 };
 use datafusion::logical_expr::AggregateUDF;
 
@@ -33,6 +33,9 @@ pub(crate) const AGGREGATES: &[(Known, Render)] = &[
     (min_max::max_udaf, |call| call.extreme("max", "argMaxOrNull")),
     (bool_and_or::bool_and_udaf, |call| call.extreme("min", "argMinOrNull")),
     (bool_and_or::bool_or_udaf, |call| call.extreme("max", "argMaxOrNull")),
+    (bit_and_or_xor::bit_and_udaf, |call| call.bits("groupBitAnd")),
+    (bit_and_or_xor::bit_or_udaf, |call| call.bits("groupBitOr")),
+    (bit_and_or_xor::bit_xor_udaf, |call| call.bits("groupBitXor")),
     (first_last::first_value_udaf, |call| ordered::first(call, false)),
     (first_last::last_value_udaf, |call| ordered::first(call, true)),
     (median::median_udaf, ordered::median),
@@ -112,6 +115,9 @@ impl Aggregation {
             _ => return None.or_local("a count of several arguments has no translation"),
         };
         let count = match value {
+            _ if self.distinct && value.family() == Some(Family::Float) => {
+                call!("uniqExact", float::bits(&value.sql, &value.data_type))
+            }
             _ if self.distinct => keys::equals_by_bits(&value).map(|()| call!("uniqExact", &value))?,
             Value { nullable: true, .. } => call!("count", &value),
             _ => call!("count"),
@@ -162,6 +168,12 @@ impl Aggregation {
         let quotient = decimal::in_width(&total.ty, &total, scale).or_types()? / count;
         let ty = wide_decimal(matches!(self.to, DataType::Decimal256(..)), scale);
         Ok(Value { sql: decimal::in_width(&ty, quotient, scale).or_types()?, ty, ..total })
+    }
+
+    fn bits(&self, function: &'static str) -> Rendered<Value> {
+        let value = self.argument()?;
+        (value.data_type.is_integer() && value.data_type == self.to && !self.distinct).or_types()?;
+        Ok(self.apply(function, &value, value.ty.clone()))
     }
 
     fn extreme(&self, function: &'static str, by_key: &'static str) -> Rendered<Value> {

@@ -16,7 +16,7 @@ const WEIGHT_STEPS: i32 = 1_000_000;
 
 /// The first value, or else the last. In a tuple, a NULL is a value like any other.
 pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
-    (call.filter.is_none() && !call.distinct).or_local("the first value with FILTER or DISTINCT has no translation")?;
+    (!call.distinct).or_local("the first value with DISTINCT has no translation")?;
     let value = call.argument()?;
     let picked = if call.ignores_nulls { value.sql.clone() } else { call!("tuple", &value) };
     // Numbers can be turned around and text cannot, so text decides between the least key and the greatest.
@@ -40,14 +40,16 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
             false => vec![rank],
         }
     };
-    let found = match call.order.is_empty() {
-        true => call!("any", picked),
-        false => call!(
+    let (function, key) = match call.order.is_empty() {
+        true => ("any", None),
+        false => (
             if descends == is_last { "argMin" } else { "argMax" },
-            picked,
-            Sql::call("tuple", call.order.iter().flat_map(parts))
+            Some(Sql::call("tuple", call.order.iter().flat_map(parts))),
         ),
     };
+    let filter = call.filter.as_ref().map(|filter| call!("ifNull", filter, 0));
+    let function = format!("{function}{}", if filter.is_some() { "If" } else { "" });
+    let found = Sql::call(function, [picked].into_iter().chain(key).chain(filter));
     (!matches!(call.rows, Rows::Window(_)) && call.server.collects_arrays)
         .or_local("a setting makes the server refuse a tuple here")?;
     let found = if call.ignores_nulls { found } else { call!("tupleElement", found, 1) };
