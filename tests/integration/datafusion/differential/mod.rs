@@ -199,7 +199,7 @@ async fn pushdown_keeps_the_answer(db: Scratch) {
             }
         }
         compared += 1;
-        if compared == count || compared % 500 == 0 {
+        if compared == count || compared % 50 == 0 {
             println!(
                 "compared {compared} queries: {differences} differ, and {pushed} ran wholly on the server; \
                  skipped {unanswered} that DataFusion cannot answer and {failures} that fail in only one plan"
