@@ -38,6 +38,7 @@ struct Side<'a> {
     keys: Vec<&'a Expr>,
     rows: Option<f64>,
     cost: Option<f64>,
+    is_grouped: bool,
 }
 
 impl Side<'_> {
@@ -95,6 +96,7 @@ impl Translator<'_> {
             keys,
             rows: self.rows(plan),
             cost: self.cost(plan),
+            is_grouped: is_grouped(plan),
         })
     }
 
@@ -194,9 +196,9 @@ impl Translator<'_> {
         let swaps =
             matches!(kind, Kind::Left | Kind::Semi | Kind::Anti) && !join.on.is_empty() && left.is_smaller_than(&right);
         if join.null_equality == NullEquality::NullEqualsNothing {
-            if kind != Kind::Full && (right.select.group_by.is_some() || left.select.is_sent()) {
+            if kind != Kind::Full && (right.is_grouped || left.select.is_sent()) {
                 self.reduce(&mut left, &mut right)?;
-            } else if kind == Kind::Inner && (left.select.group_by.is_some() || right.select.is_sent()) {
+            } else if kind == Kind::Inner && (left.is_grouped || right.select.is_sent()) {
                 self.reduce(&mut right, &mut left)?;
             }
         }
@@ -253,6 +255,15 @@ impl Translator<'_> {
         }
         let sides = if swaps { [right_from, left_from] } else { [left_from, right_from] };
         Ok(select.reading(Source::Join { sides: sides.into(), kind: name, on }, values))
+    }
+}
+
+/// Whether its rows are groups. The server moves a filter on their keys beneath the grouping.
+fn is_grouped(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(projection) => is_grouped(&projection.input),
+        LogicalPlan::SubqueryAlias(alias) => is_grouped(&alias.input),
+        other => matches!(other, LogicalPlan::Aggregate(_)),
     }
 }
 

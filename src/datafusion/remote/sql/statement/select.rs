@@ -20,7 +20,7 @@ use crate::types::Type;
 /// Well within the server's `max_subquery_depth` and `max_parser_depth`.
 const MAX_DEPTH: usize = 40;
 /// A heavier expression gets a name before another is built on it, since the server expands each use.
-const MAX_REPEATED_WEIGHT: usize = 400;
+pub(super) const MAX_REPEATED_WEIGHT: usize = 400;
 
 /// The clauses of a statement, in the order in which they take effect.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

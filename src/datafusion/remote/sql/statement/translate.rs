@@ -9,14 +9,15 @@ use datafusion::logical_expr::{
     Expr, FetchType, Filter, JoinType, Limit, LogicalPlan, Projection, SkipType, Sort, TableScan, Union, Unnest, Window,
 };
 
+use super::super::compute::cast::cast;
 use super::super::compute::keys;
 use super::super::expression::turn_of;
 use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{SizeLimit, call};
-use super::super::value::{Value, without_dictionary};
+use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
 use super::operands::unaliased;
-use super::select::{Select, Stage};
+use super::select::{MAX_REPEATED_WEIGHT, Select, Stage};
 use crate::release::Release;
 use crate::types::Type;
 
@@ -136,10 +137,32 @@ impl<'a> Translator<'a> {
             return Ok(select.pick(&positions));
         }
         let mut select = select.at(Stage::Rows);
-        select.values = self.over(&mut select, input.schema(), expr, |scope, expr| match expr {
-            Expr::Column(column) => scope.stored(column).cloned(),
-            computed => scope.expression(computed),
-        })?;
+        let mut render = |select: &mut Select, exprs: Vec<&Expr>| {
+            self.over(select, input.schema(), exprs, |scope, expr| match expr {
+                Expr::Column(column) => scope.stored(column).cloned(),
+                computed => scope.expression(computed),
+            })
+        };
+        let values = render(&mut select, expr.iter().collect())?;
+        // A cast checks its operand several times over, so a heavy one gets the operand from a subquery.
+        let casts = expr.iter().zip(&values).map(|(expr, value)| match unaliased(expr) {
+            Expr::Cast(cast) if value.sql.weight() > MAX_REPEATED_WEIGHT => Some(cast),
+            _ => None,
+        });
+        let casts: Vec<_> = casts.collect();
+        if casts.iter().all(Option::is_none) {
+            select.values = values;
+            return Ok(select);
+        }
+        let operands = expr.iter().zip(&casts).map(|(expr, cast)| cast.map_or(expr, |cast| &cast.expr)).collect();
+        (select.values, select.names) = (render(&mut select, operands)?, Vec::new());
+        let mut select = select.wrap();
+        for (value, to) in select.values.iter_mut().zip(casts) {
+            if let Some(to) = to {
+                let result = cast(Operand::Value(value.clone()), to.field.data_type(), OnOverflow::Error)?;
+                *value = decimal::in_arrow_width(result.value()?);
+            }
+        }
         Ok(select)
     }
 

@@ -58,7 +58,8 @@ pub(crate) fn to_float64(value: &Value) -> Option<Sql> {
     // The server rounds an Int128 twice. Two halves that floats hold exactly are rounded once, by their sum.
     let sum = |shift: u8, low: Sql| {
         let high = float(int(call!("bitShiftRight", &count, shift + 53)));
-        (high * float64(2_f64.powi(53)) + float(low)) * float64(2_f64.powi(shift.into()))
+        let sum = high * float64(2_f64.powi(53)) + float(low);
+        if shift == 0 { sum } else { sum * float64(2_f64.powi(shift.into())) }
     };
     let rounded = match whole_digits(value)? + scale {
         ..=18 => float(count),
