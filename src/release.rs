@@ -40,6 +40,8 @@ pub(crate) enum Feature {
     GeneralJoins,
     /// Aggregates that give an array or a tuple, under `aggregate_functions_null_for_empty`.
     ArraysForEmptyGroups,
+    /// The row of an empty grouping set, in a query that uses no aggregate.
+    BareGrandTotals,
     /// `AS alias (column, …)`.
     ColumnAliases,
     /// `arrayElementOrNull`.
@@ -76,7 +78,7 @@ impl Feature {
             Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
             Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),
             Self::WideDate32 | Self::MultiPointType => Release(26, 9),
-            Self::GeneralJoins | Self::ArraysForEmptyGroups => Release(26, 11),
+            Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals => Release(26, 11),
         }
     }
 }

@@ -135,7 +135,8 @@ pub const TIMES: Cases = Cases {
         TIMESTAMP '1800-01-01 00:00:00.5'; to_char(d, '%Y'); to_char(t1, '%Y-%m-%d %H:%M:%S'); to_char(d32, '%d/%m/%y %j %a %b');
         CAST(dt AS VARCHAR); CAST(t9 AS VARCHAR); CAST(t1 AS VARCHAR); dt - dt; date_bin(INTERVAL '2 months', dt);
         make_date(2000 + id, id % 12 + 1, id % 28 + 1); d32 + INTERVAL '1 month'; d32 - INTERVAL '1 year 1 day';
-        d + INTERVAL '500 years 1 month'; t1 - INTERVAL '13 months'; t9 - INTERVAL '11 months 1 hour'",
+        d + INTERVAL '500 years 1 month'; t1 - INTERVAL '13 months'; t9 - INTERVAL '11 months 1 hour';
+        date_part('epoch', t9 - CAST(dt AS TIMESTAMP)); date_part('epoch', CASE WHEN id > 3 THEN t1 - dt END)",
     local: "dt + INTERVAL '4000 years'",
     failing: "CAST(d32 AS TIMESTAMP); t9 + INTERVAL '365 days'; t9 + INTERVAL '1 year'",
 };
@@ -171,7 +172,9 @@ pub const NESTED: Cases = Cases {
     ],
     pushed: "a[1]; a[0]; a[-1]; a[4]; a[n]; s[2]; upper(s[1]); array_length(a); array_length(aa); cardinality(s); cardinality(m); empty(a);
         array_has(a, 7); array_has(a, n); array_has(s, 'é'); m['k']; m['none']; lm['k']; map_keys(m); map_values(m); map_keys(lm);
-        p['x']; p['y z']; p['q']; p['q']['d']; p['q']['l'][1]; p['x'] + m['k']; m['k'] IS NULL",
+        p['x']; p['y z']; p['q']; p['q']['d']; p['q']['l'][1]; p['x'] + m['k']; m['k'] IS NULL;
+        array_has_any(a, [0, 5]); array_has_all(a, [0]); array_has_any(map_values(m), [1, NULL]); array_has(map_values(m), 0);
+        array_has(map_values(m), 4294967296); array_has_all(map_values(m), a); array_has_any(s, ['', NULL])",
     local: "aa[1]; cardinality(aa); array_sort(a)",
     failing: "",
 };

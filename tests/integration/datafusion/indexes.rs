@@ -28,17 +28,17 @@ fn rows_read(plan: &dyn ExecutionPlan) -> usize {
 
 async fn ordinary_questions_read_few_rows(db: Scratch) {
     let indexes = "ny TYPE minmax; t3 TYPE minmax; lat TYPE minmax; msg TYPE ngrambf_v1(4, 1024, 2, 0); \
-        tags TYPE bloom_filter; mapValues(attrs) TYPE bloom_filter";
+        tags TYPE bloom_filter; codes TYPE bloom_filter; mapValues(attrs) TYPE bloom_filter";
     let indexes = indexes.split("; ").enumerate().map(|(at, index)| format!("INDEX i{at} {index} GRANULARITY 1, "));
     db.run(&format!(
         "CREATE TABLE t (id UInt32, ts DateTime, ny DateTime('America/New_York'), t3 DateTime64(3), svc String, \
-         lat Float64, msg String, tags Array(String), attrs Map(String, String), {} \
+         lat Float64, msg String, tags Array(String), attrs Map(String, String), codes Array(UInt16), {} \
          PROJECTION a (SELECT svc, count(), sum(id), avg(lat) GROUP BY svc), \
          PROJECTION b (SELECT toStartOfDay(ts), count() GROUP BY toStartOfDay(ts))) \
          ENGINE = MergeTree PARTITION BY toYear(ts) ORDER BY ts SETTINGS index_granularity = 256 \
          AS WITH toDateTime('2025-06-01') + number * 900 AS t, number = 25000 AS rare \
          SELECT number, t, t, t, toString(number % 3), if(rare, 9999, 1), if(rare, 'disk timeout', 'fine'), \
-         [if(rare, 'rare', 'a')], map('pod', if(rare, 'z', 'p')) FROM numbers(50000)",
+         [if(rare, 'rare', 'a')], map('pod', if(rare, 'z', 'p')), [if(rare, 404, 200)] FROM numbers(50000)",
         indexes.collect::<String>()
     ))
     .await;
@@ -57,6 +57,8 @@ async fn ordinary_questions_read_few_rows(db: Scratch) {
         "lat <= 0.5",
         "contains(msg, 'timeout')",
         "array_has(tags, 'rare')",
+        "array_has(codes, 404)",
+        "array_has_any(codes, [404, 500])",
         "attrs['pod'] = 'z'",
     ];
     let others = [

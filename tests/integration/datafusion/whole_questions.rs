@@ -17,6 +17,7 @@ async fn windows() {
         "SELECT id, sum(d) OVER (PARTITION BY n), count(*) OVER (ORDER BY k), percent_rank() OVER (PARTITION BY b ORDER BY k) \
          FROM l ORDER BY id",
         "SELECT id FROM l QUALIFY row_number() OVER (PARTITION BY k ORDER BY id DESC) = 1 ORDER BY id",
+        "SELECT id FROM l QUALIFY count(n) OVER (PARTITION BY s) > 1 ORDER BY id",
         "SELECT k, sum(sum(id)) OVER (ORDER BY k) FROM l GROUP BY k ORDER BY k",
     ];
     check("DataSource", &queries).await;
@@ -29,6 +30,8 @@ async fn grouping_sets_and_unnest() {
         "SELECT s, b, sum(d), min(id) FROM l GROUP BY CUBE (s, b) ORDER BY 1, 2",
         "SELECT k, s, count(*) FROM l GROUP BY GROUPING SETS ((k), (s)) ORDER BY 1, 2",
         "SELECT k, count(*), sum(id), min(s) FROM nothing GROUP BY ROLLUP (k)",
+        "SELECT k FROM l GROUP BY ROLLUP (k) ORDER BY k",
+        "SELECT count(*) FROM (SELECT k, sum(id) FROM nothing GROUP BY CUBE (k))",
         "SELECT id, unnest(a) AS x FROM l ORDER BY id, x",
     ];
     check("DataSource", &queries).await;

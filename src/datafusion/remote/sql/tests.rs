@@ -27,7 +27,7 @@ const TABLES: [(&str, &str, u64); 3] = [
         "logs",
         "id UInt64; ts DateTime; ny DateTime('America/New_York'); t3 DateTime64(3); day Date; user UInt32; \
          bytes UInt32; lat Float64; price Decimal(9, 2); n Nullable(Int32); msg String; tags Array(String); \
-         attrs Map(String, String); speed Float32",
+         attrs Map(String, String); speed Float32; codes Array(UInt16)",
         100_000_000,
     ),
     ("users", "user UInt32; country UInt8; name String", 1_000_000),
@@ -150,6 +150,9 @@ async fn forms_that_skip_indexes_know() {
         "contains(msg, '100%')",
         "left(msg, 4) = 'disk'",
         "array_has(tags, 'rare')",
+        "array_has(codes, 404)",
+        "array_has_any(codes, [404, 500])",
+        "array_has(codes, -1)",
         "attrs['pod'] = 'a'",
         "attrs['pod'] = ''",
         "attrs['pod'] IS NOT NULL",
@@ -162,7 +165,7 @@ async fn forms_that_skip_indexes_know() {
     insta::assert_snapshot!(format!(
         "{}\nOn 24.8:\n{}",
         filters(NEWEST, &list).await,
-        filters(Release(24, 8), &list[6..]).await
+        filters(Release(24, 8), &list[9..]).await
     ));
 }
 

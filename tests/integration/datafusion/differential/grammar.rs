@@ -21,6 +21,7 @@ pub const MORE_COLUMNS: &[(&str, &str, &str)] = &[
     ("price", "Nullable(Decimal(15, 2))", "['0', '0.05', '1.10', '-2.55', '3', '999.99', NULL]"),
     ("day", "Date", "['2024-02-29', '2024-03-10', '2023-12-31', '2021-01-03', '1970-01-01']"),
     ("list", "Array(Nullable(Int32))", "[[], [1], [7, NULL, 2], [NULL], [0, 0]]"),
+    ("nums", "Array(UInt8)", "[[], [0], [7, 1], [255, 2, 2]]"),
     ("words", "Array(String)", "[[], [''], ['abc', 'é'], ['apple']]"),
     ("dict", "Map(String, Int32)", "[map(), map('abc', 1), map('', 0, 'apple', 7)]"),
     ("pair", "Tuple(x Nullable(Int32), y String)", "[(1, 'abc'), (NULL, ''), (7, 'é')]"),
@@ -51,7 +52,7 @@ pub const FLOAT: Kind = Kind {
         | CAST(NULL AS DOUBLE)",
     forms: "$f + $f | $f - $f | $f * $f | $f / $f | $f * $i | - $f | abs($f) | floor($f) | ceil($f) | round($f) \
         | sqrt(abs($f)) | CAST($i AS DOUBLE) | CAST($n AS DOUBLE) | CAST($f AS FLOAT) \
-        | date_part('epoch', $t - $t)",
+        | date_part('epoch', CASE WHEN $B THEN $t - $t END)",
     // A sum of arbitrary floats depends on the order of the rows, and so does a grouped minimum with NaN.
     // A variance is rounded, away from the fractions that small integers give.
     aggregates: "avg($i % 1000) | sum(CAST($i % 1000 AS DOUBLE) / 4) | max(CAST($i AS DOUBLE)) \
@@ -128,7 +129,7 @@ pub const KINDS: [Kind; 10] = [INTEGER, INTEGER, INTEGER, FLOAT, DECIMAL, TEXT, 
 pub const ARRAYS: [Kind; 2] = [
     Kind {
         letter: 'l',
-        columns: "list | list | list | map_values(dict)",
+        columns: "list | list | nums | map_values(dict)",
         literals: "[1, 7] | [0] | [2, NULL]",
         forms: "make_array($i, $i)",
         aggregates: "",

@@ -9,6 +9,7 @@ const SKIP_INDEXES: &str = ", INDEX a f64 TYPE minmax GRANULARITY 1, INDEX b f32
     INDEX f i64 TYPE minmax GRANULARITY 1, INDEX g price TYPE minmax GRANULARITY 1, INDEX h e TYPE set(3) GRANULARITY 1, \
     INDEX i s TYPE ngrambf_v1(2, 256, 2, 0) GRANULARITY 1, INDEX j words TYPE bloom_filter GRANULARITY 1, \
     INDEX k mapKeys(dict) TYPE bloom_filter GRANULARITY 1, INDEX l mapValues(dict) TYPE bloom_filter GRANULARITY 1, \
+    INDEX o nums TYPE bloom_filter GRANULARITY 1, \
     INDEX m u TYPE bloom_filter GRANULARITY 1, INDEX n lc TYPE bloom_filter GRANULARITY 1";
 const PROJECTIONS: &str = ", INDEX a f64 TYPE minmax GRANULARITY 1, INDEX b f32 TYPE minmax GRANULARITY 1, \
     PROJECTION a (SELECT j, day, count(), sum(i64), min(dt), max(s), sum(price) GROUP BY j, day), \

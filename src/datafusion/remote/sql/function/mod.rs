@@ -137,7 +137,13 @@ pub(super) fn render(
         let args = arguments(&[std::slice::from_ref(position), &inner.args].concat())?;
         return pattern::group(&Call { name: "regexp_match", args, to, server });
     }
-    let (mut rows, args) = (rows(function)?, arguments(&function.args)?);
+    let uncast = || {
+        let [Expr::Cast(cast), Expr::Literal(wanted, _)] = &function.args[..] else { return None };
+        let list = function.name().starts_with("array_has").then(|| arguments(&[(*cast.expr).clone()]))?.ok()?.pop()?;
+        let wanted = nested::in_type_of(&list, wanted, cast.field.data_type())?;
+        Some(vec![list, wanted])
+    };
+    let (mut rows, args) = (rows(function)?, uncast().map_or_else(|| arguments(&function.args), Ok)?);
     let row = rows.find(|row| row.accepts(&args)).or_types()?;
     row.needs.map_or(Ok(()), |feature| Reason::unless(server.release, feature))?;
     (row.render)(&Call { name: row.name, args, to, server })
@@ -145,7 +151,10 @@ pub(super) fn render(
 
 /// The column of arrays or maps whose NULL makes the call NULL.
 pub(super) fn null_with(function: &ScalarFunction) -> Option<&Column> {
-    let takes_container = |row: &Function| matches!(row.arguments.first(), Some(Kind::List | Kind::Map));
+    // A search for no values at all has an answer even then.
+    let takes_container = |row: &Function| {
+        matches!(row.arguments, [Kind::List | Kind::Map, ..]) && !matches!(row.arguments, [_, Kind::List])
+    };
     let mut container = rows(function).ok()?.any(takes_container).then(|| function.args.first())??;
     while let Expr::Cast(cast) = container {
         container = &cast.expr;

@@ -1,6 +1,7 @@
 //! Functions on arrays, maps and tuples. What is missing is NULL in DataFusion, and a default on the server.
 
 use arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::ScalarValue;
 
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Sql, call, cast, choose};
@@ -62,9 +63,27 @@ pub(super) fn has(call: &Call) -> Rendered<Value> {
 /// `hasAny` or `hasAll`.
 pub(super) fn has_some(call: &Call, function: &'static str) -> Rendered<Value> {
     let ((list, element), wanted) = (list(call)?, call.value(1)?);
-    let is_alike = matches!(&wanted.ty, Type::Array(other) if other.base() == element.base() && !wanted.nullable);
-    (is_alike && matches!(element.base(), Type::String | Type::Int { bytes: ..=8, .. })).or_types()?;
-    call.returns(call!(function, &list, &wanted))
+    let Type::Array(other) = &wanted.ty else { return None.or_types() };
+    (other.base() == element.base() && matches!(element.base(), Type::String | Type::Int { bytes: ..=8, .. }))
+        .or_types()?;
+    // Older releases take a NULL for a default value, unless both arrays can hold one.
+    let alike = |array: &Value, own: &Type| match !own.holds_null() && (element.holds_null() || other.holds_null()) {
+        true => cast(array, &Type::array(own.base().clone().nullable())),
+        false => array.sql.clone(),
+    };
+    call.returns(call!(function, alike(&list, &element), alike(&wanted, other)))
+}
+
+/// `array_has(CAST(a AS BIGINT[]), 7)` → `has(a, toUInt32(7))`, which an index on the array knows.
+///
+/// Gives the constant in the array's own type, if both are of integers and it has one there.
+pub(super) fn in_type_of(list: &Operand, wanted: &ScalarValue, cast_to: &DataType) -> Option<Operand> {
+    let (own @ DataType::List(element), DataType::List(wide)) = (&list.data_type(), cast_to) else { return None };
+    let is_exact = wide.data_type().is_decimal() || wide.data_type().is_integer();
+    let narrow = wanted.cast_to(if wanted.data_type().is_nested() { own } else { element.data_type() }).ok()?;
+    let widens = wide.data_type().primitive_width() > element.data_type().primitive_width();
+    (element.data_type().is_integer() && is_exact && widens && narrow.cast_to(&wanted.data_type()).ok()? == *wanted)
+        .then_some(Operand::Literal(narrow))
 }
 
 /// Both engines skip NULL.

@@ -7,11 +7,12 @@ use datafusion::logical_expr::{Aggregate, Expr, GroupingSet};
 use super::super::compute::keys;
 use super::super::function::aggregate::Rows;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Sql, call, cast, to};
+use super::super::tree::{Comparison, Sql, call, cast, to};
 use super::super::value::Value;
 use super::Translator;
 use super::operands::unaliased;
 use super::select::{Select, Stage};
+use crate::release::Feature;
 use crate::types::Type;
 
 /// The server groups once for each set.
@@ -44,8 +45,19 @@ impl Translator<'_> {
         })?);
         (!values.is_empty()).or_local("it has neither keys nor aggregates")?;
         (select.values, select.group_by) = (values, Some(group_by));
-        Ok(select)
+        let loses_total = !self.abilities()?.release.has(Feature::BareGrandTotals);
+        Ok(if loses_total && select.grouping_sets.iter().any(Vec::is_empty) { counted(select) } else { select })
     }
+}
+
+/// The same groups, under a filter on their count that always holds. So the server cannot drop every aggregate.
+fn counted(mut select: Select) -> Select {
+    select.values.push(Value::new(call!("ifNull", call!("count"), 0), Type::uint(8), DataType::UInt64, false));
+    let mut select = select.wrap();
+    if let Some(count) = select.values.pop() {
+        select.filter(count.sql.is(Comparison::GtEq, 0).into());
+    }
+    select
 }
 
 /// Each set as the positions of its keys.

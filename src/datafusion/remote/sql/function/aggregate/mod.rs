@@ -119,6 +119,10 @@ impl Aggregation {
                 call!("uniqExact", float::bits(&value.sql, &value.data_type))
             }
             _ if self.distinct => keys::equals_by_bits(&value).map(|()| call!("uniqExact", &value))?,
+            // 25.8 would count the column's null flags, and then not find them beneath the window.
+            Value { nullable: true, .. } if matches!(self.rows, Rows::Window(_)) => {
+                call!("count", call!("identity", &value))
+            }
             Value { nullable: true, .. } => call!("count", &value),
             _ => call!("count"),
         };
