@@ -97,7 +97,10 @@ fn from_float(value: &Value, to: &DataType, on_overflow: OnOverflow) -> Option<V
     };
     let (low, high) = (float_within(range.start)?, float_within(range.end - i256::ONE)?);
     let whole = float::computed(whole, &DataType::Float64, value.nullable)?;
-    let fits = Condition::all([whole.sql.is(Comparison::GtEq, low), whole.sql.is(Comparison::LtEq, high)]);
+    let fits = match to.is_decimal() {
+        true => call!("abs", &whole).is(Comparison::LtEq, high).into(),
+        false => Condition::all([whole.sql.is(Comparison::GtEq, low), whole.sql.is(Comparison::LtEq, high)]),
+    };
     checked(&whole, fits, on_overflow, to, |whole| {
         let sql = match ty {
             Type::Decimal { .. } => {

@@ -23,16 +23,20 @@ pub(crate) fn checked(
     if matches!(fits, Condition::Constant(true)) {
         return function(value);
     }
-    let nullable = value.nullable || on_overflow == OnOverflow::Null;
-    let test = match on_overflow {
-        OnOverflow::Null => Sql::from(fits),
-        // Beside AND, the server would skip the check for the very rows that fail it.
+    let zero = call!("defaultValueOfTypeName", &value.ty);
+    let (passes, operand, has_result) = match on_overflow {
+        OnOverflow::Null => (Sql::from(&fits), value.sql.clone(), Some(fits)),
+        // Each use of the value costs the server time to analyse, so the check stands only once.
         OnOverflow::Error => {
-            let (misses, message) =
-                (value.is_null(false).and(fits.complement()), format!("a value is out of range for {to}"));
-            (call!("throwIf", misses, message) + value.is_null(true)).is(Comparison::Eq, 0)
+            let misses = value.is_null(false).and(fits.complement());
+            let passes = call!("throwIf", misses, format!("a value is out of range for {to}")).is(Comparison::Eq, 0);
+            let operand = if value.nullable { call!("ifNull", value, &zero) } else { value.sql.clone() };
+            (passes, operand, value.nullable.then(|| value.is_null(false)))
         }
     };
-    let result = function(&value.with_sql(choose(&test, value, call!("defaultValueOfTypeName", &value.ty))))?;
-    Some(if nullable { Value { sql: choose(test, &result, Sql::null()), nullable, ..result } } else { result })
+    let result = function(&value.with_sql(choose(passes, operand, zero)))?;
+    Some(match has_result {
+        Some(test) => Value { sql: choose(test, &result, Sql::null()), nullable: true, ..result },
+        None => result,
+    })
 }

@@ -7,7 +7,7 @@ use datafusion::common::ScalarValue;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Sql, call, cast, reinterpret_as, to};
 use super::float::{float32, float64};
-use super::{Value, server_type, text, ticks};
+use super::{Value, server_type, text, ticks, without_dictionary};
 use crate::types::Type;
 
 pub(crate) fn literal(scalar: &ScalarValue) -> Rendered<Value> {
@@ -20,6 +20,7 @@ pub(crate) fn literal(scalar: &ScalarValue) -> Rendered<Value> {
 }
 
 fn array(elements: &ArrayRef, data_type: DataType) -> Rendered<Value> {
+    let elements = &arrow::compute::cast(elements, without_dictionary(elements.data_type())).ok().or_types()?;
     let is_plain = elements.data_type().is_integer() || elements.data_type().is_string();
     let element =
         server_type(elements.data_type()).filter(|_| is_plain).or_local("the server has no literal of this type")?;
