@@ -42,6 +42,7 @@ async fn ordered_aggregates_and_spreads() {
     let queries = [
         "SELECT k, first_value(n ORDER BY id DESC), last_value(s ORDER BY n, id) FROM l GROUP BY k ORDER BY k",
         "SELECT DISTINCT ON (k) k, id FROM l ORDER BY k, id DESC",
+        "SELECT DISTINCT ON (f) id FROM l ORDER BY f, id",
         "SELECT median(id), median(n), median(d), percentile_cont(0.25) WITHIN GROUP (ORDER BY id) FROM l",
         "SELECT median(d), median(d) FILTER (WHERE id > 10), median(CAST(k AS DECIMAL(50, 3))) FROM r",
         "SELECT median(k), median(d), var_samp(k), stddev_pop(k), first_value(s ORDER BY id) FROM nothing",

@@ -34,11 +34,15 @@ impl Translator<'_> {
                 (select, values) = with_sets(select, values, &sets(group_expr, &exprs)?, types.next().or_types()?)?;
                 (Rows::GroupOfSet, Vec::new(), Vec::new())
             }
-            _ => (
-                Rows::Group,
-                values.iter().map(Sql::from).collect(),
-                exprs.iter().map(|key| unaliased(key).clone()).collect(),
-            ),
+            _ => {
+                // A group can hold both -0 and 0, which sort apart.
+                let same = exprs.iter().zip(&values).filter(|(_, value)| !value.data_type.is_floating());
+                (
+                    Rows::Group,
+                    values.iter().map(Sql::from).collect(),
+                    same.map(|(key, _)| unaliased(key).clone()).collect(),
+                )
+            }
         };
         values.extend(self.over(&mut select, input.schema(), aggr_expr, |scope, expr| {
             scope.aggregate(expr, types.next().or_types()?, rows.clone(), &same_in_group)
