@@ -43,6 +43,12 @@ pub(crate) fn compare_values(left: &Value, comparison: Comparison, right: &Value
     let (left_factor, right_factor) = (exact_factor(left)?, exact_factor(right)?);
     let both = |test: fn(&Value) -> bool| test(left) && test(right);
     let like_decimals = both(|value| matches!(value.ty, Type::Decimal { .. })) && left.ty.scale() == right.ty.scale();
+    // A join takes an equality for a pair of keys, and finds no common type for UInt64 and a signed integer.
+    let is_mixed = |one: &Value, other: &Value| one.ty == Type::uint(8) && other.data_type.is_signed_integer();
+    let may_be_keys = comparison == Comparison::Eq && both(|value| !value.sql.is_constant());
+    if may_be_keys && (is_mixed(left, right) || is_mixed(right, left)) {
+        return Some(to("Int128", left).is(comparison, to("Int128", right)).into());
+    }
     if left.ty == right.ty || like_decimals || both(|value| value.data_type.is_integer()) {
         return Some(left.sql.is(comparison, right).into());
     }
