@@ -50,6 +50,8 @@ pub(crate) enum Feature {
     NanInIndexes,
     /// `IN` with a NULL on its left and a subquery on its right, under `transform_null_in`.
     NullInSets,
+    /// `hasAny` and `hasAll` that tell NULL from a default value.
+    NullInSubsets,
     /// The sign of a remainder by a constant power of two.
     SignedRemainders,
     /// `replaceAll` with an empty pattern.
@@ -78,7 +80,9 @@ impl Feature {
             Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
             Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),
             Self::WideDate32 | Self::MultiPointType => Release(26, 9),
-            Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals => Release(26, 11),
+            Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals | Self::NullInSubsets => {
+                Release(26, 11)
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::ScalarValue;
 
-use super::super::reason::{OrLocal, Rendered};
+use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{Comparison, Sql, call, cast, choose};
 use super::super::value::{Family, Operand, Value, text, without_dictionary};
 use super::Call;
@@ -66,12 +66,10 @@ pub(super) fn has_some(call: &Call, function: &'static str) -> Rendered<Value> {
     let Type::Array(other) = &wanted.ty else { return None.or_types() };
     (other.base() == element.base() && matches!(element.base(), Type::String | Type::Int { bytes: ..=8, .. }))
         .or_types()?;
-    // Older releases take a NULL for a default value, unless both arrays can hold one.
-    let alike = |array: &Value, own: &Type| match !own.holds_null() && (element.holds_null() || other.holds_null()) {
-        true => cast(array, &Type::array(own.base().clone().nullable())),
-        false => array.sql.clone(),
-    };
-    call.returns(call!(function, alike(&list, &element), alike(&wanted, other)))
+    if element.holds_null() || other.holds_null() {
+        Reason::unless(call.server.release, Feature::NullInSubsets)?;
+    }
+    call.returns(call!(function, &list, &wanted))
 }
 
 /// `array_has(CAST(a AS BIGINT[]), 7)` → `has(a, toUInt32(7))`, which an index on the array knows.

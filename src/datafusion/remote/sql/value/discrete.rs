@@ -43,11 +43,17 @@ pub(crate) fn compare_values(left: &Value, comparison: Comparison, right: &Value
     let (left_factor, right_factor) = (exact_factor(left)?, exact_factor(right)?);
     let both = |test: fn(&Value) -> bool| test(left) && test(right);
     let like_decimals = both(|value| matches!(value.ty, Type::Decimal { .. })) && left.ty.scale() == right.ty.scale();
-    // A join takes an equality for a pair of keys, and finds no common type for UInt64 and a signed integer.
-    let is_mixed = |one: &Value, other: &Value| one.ty == Type::uint(8) && other.data_type.is_signed_integer();
-    let may_be_keys = comparison == Comparison::Eq && both(|value| !value.sql.is_constant());
-    if may_be_keys && (is_mixed(left, right) || is_mixed(right, left)) {
-        return Some(to("Int128", left).is(comparison, to("Int128", right)).into());
+    // A join looks for a common type of two sides that it compares, and finds none for UInt64 and a signed integer.
+    let is_mixed = left.ty == Type::uint(8) && !right.data_type.is_unsigned_integer();
+    if is_mixed && both(|value| !value.sql.is_constant()) {
+        return compare_values(
+            &Value { sql: to("Int128", left), ty: Type::int(16), ..left.clone() },
+            comparison,
+            right,
+        );
+    }
+    if right.ty == Type::uint(8) && !left.data_type.is_unsigned_integer() && both(|value| !value.sql.is_constant()) {
+        return compare_values(right, comparison.swapped(), left);
     }
     if left.ty == right.ty || like_decimals || both(|value| value.data_type.is_integer()) {
         return Some(left.sql.is(comparison, right).into());
