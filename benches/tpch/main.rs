@@ -16,7 +16,7 @@ use arrowhouse::arrow::util::display::array_value_to_string;
 use arrowhouse::datafusion::datasource::source::DataSourceExec;
 use arrowhouse::datafusion::physical_plan::ExecutionPlan;
 use arrowhouse::datafusion::prelude::SessionContext;
-use arrowhouse::datafusion::{TableOptions, set_up};
+use arrowhouse::datafusion::{Pushdown, TableOptions, set_up};
 use arrowhouse::local_server::LocalServer;
 use arrowhouse::{BoxError, Client};
 
@@ -41,18 +41,26 @@ async fn main() -> Result<()> {
     }
     let (pushed, fetched) = (session(&client, &tables, true).await?, session(&client, &tables, false).await?);
 
-    println!("| Query | Server, ms | Pushdown | No pushdown | Wholly on the server |\n| --- | --- | --- | --- | --- |");
-    let (mut log_sums, mut whole) = ([0.0; 2], 0);
+    println!("| Query | Server, ms | Our SQL | Pushdown | No pushdown | Wholly on the server |");
+    println!("{}|", "| --- ".repeat(6));
+    let (mut log_sums, mut whole, mut sql_logs) = ([0.0; 2], 0, 0.0);
     for number in 1..=22 {
         let sql = queries::sql(number);
         let expected = sorted_rows(&in_memory.sql(&sql).await?.collect().await?)?;
-        let (mut own, mut ratios) = (Vec::new(), [Vec::new(), Vec::new()]);
+        let plan = pushed.sql(&sql).await?.create_physical_plan().await?;
+        let (is_whole, our_sql) = (is_one_scan(&plan), Pushdown::of(plan.as_ref()).queries.remove(0));
+        let (mut own, mut ratios, mut sql_ratios) = (Vec::new(), [Vec::new(), Vec::new()], Vec::new());
         for _ in 0..rounds {
             let start = Instant::now();
             // Without it, an outer join's missing side would count as rows.
             client.query(&sql).setting("join_use_nulls", 1).collect().await?;
             let seconds = start.elapsed().as_secs_f64();
             own.push(seconds);
+            if is_whole {
+                let start = Instant::now();
+                client.query(&our_sql).collect().await?;
+                sql_ratios.push(start.elapsed().as_secs_f64() / seconds);
+            }
             for (ratios, session) in ratios.iter_mut().zip([&pushed, &fetched]) {
                 let start = Instant::now();
                 let answer = session.sql(&sql).await?.collect().await?;
@@ -62,14 +70,17 @@ async fn main() -> Result<()> {
                 }
             }
         }
-        let is_whole = is_one_scan(&pushed.sql(&sql).await?.create_physical_plan().await?);
+        let ours = is_whole.then(|| median(sql_ratios));
+        sql_logs += ours.map_or(0.0, f64::ln);
+        let ours = ours.map(|ratio| format!("{ratio:.2}×")).unwrap_or_default();
         let [with, without] = ratios.map(median);
         (log_sums, whole) = ([log_sums[0] + with.ln(), log_sums[1] + without.ln()], whole + usize::from(is_whole));
         let answer = if is_whole { "yes" } else { "no" };
-        println!("| {number} | {:.0} | {with:.2}× | {without:.2}× | {answer} |", median(own) * 1e3);
+        println!("| {number} | {:.0} | {ours} | {with:.2}× | {without:.2}× | {answer} |", median(own) * 1e3);
     }
     let [with, without] = log_sums.map(|sum| (sum / 22.0).exp());
-    println!("| Geometric mean | | {with:.2}× | {without:.2}× | {whole} of 22 |");
+    let ours = (sql_logs / whole as f64).exp();
+    println!("| Geometric mean | | {ours:.2}× | {with:.2}× | {without:.2}× | {whole} of 22 |");
     Ok(())
 }
 
