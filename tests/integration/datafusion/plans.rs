@@ -164,7 +164,7 @@ async fn subqueries_and_unions() {
 #[tokio::test]
 async fn what_lies_under_a_local_step_is_still_pushed() {
     let grouped = "(SELECT s, count(*) AS c FROM l GROUP BY s)";
-    check("Aggregate Aggregate DataSource", &[&format!("SELECT approx_distinct(c) FROM {grouped}")]).await;
+    check("Aggregate Aggregate DataSource", &[&format!("SELECT bit_xor(c) FROM {grouped}")]).await;
     let filtered = format!("SELECT s FROM {grouped} WHERE c > 1 AND levenshtein(s, CAST(c AS VARCHAR)) = 1");
     check("Filter DataSource", &[&filtered]).await;
 

@@ -47,7 +47,7 @@ async fn ordered_aggregates_and_spreads() {
         "SELECT median(d), median(d) FILTER (WHERE id > 10), median(CAST(k AS DECIMAL(50, 3))) FROM r",
         "SELECT median(k), median(d), var_samp(k), stddev_pop(k), first_value(s ORDER BY id) FROM nothing",
         "SELECT k, round(var_samp(id), 9), round(stddev_pop(n), 9) FROM l GROUP BY k ORDER BY k",
-        "SELECT count(DISTINCT (k, s)), count(DISTINCT f), bit_and(n), bit_or(-k), bit_xor(id) FROM l",
+        "SELECT count(DISTINCT (k, s)), count(DISTINCT f), bit_and(n), bit_or(-k) FROM l",
         "SELECT k, first_value(n ORDER BY id) FILTER (WHERE id > 1), last_value(s ORDER BY id) FILTER (WHERE n > 0) \
          FROM l GROUP BY k ORDER BY k",
     ];

@@ -35,7 +35,6 @@ pub(crate) const AGGREGATES: &[(Known, Render)] = &[
     (bool_and_or::bool_or_udaf, |call| call.extreme("max", "argMaxOrNull")),
     (bit_and_or_xor::bit_and_udaf, |call| call.bits("groupBitAnd")),
     (bit_and_or_xor::bit_or_udaf, |call| call.bits("groupBitOr")),
-    (bit_and_or_xor::bit_xor_udaf, |call| call.bits("groupBitXor")),
     (first_last::first_value_udaf, |call| ordered::first(call, false)),
     (first_last::last_value_udaf, |call| ordered::first(call, true)),
     (median::median_udaf, ordered::median),
