@@ -54,7 +54,8 @@ impl Value {
             _ if value.is_instance_of::<PyBytes>() => Self::Bytes(value.extract()?),
             _ if value.is_instance_of::<PyList>() => Self::List(items()?),
             _ if value.is_instance_of::<PyTuple>() => Self::Tuple(items()?),
-            _ if let Ok(map) = value.cast::<PyDict>() => {
+            _ if value.is_instance_of::<PyDict>() => {
+                let map = value.cast::<PyDict>().map_err(PyErr::from)?;
                 Self::Map(map.iter().map(|(key, value)| Ok((inner(&key)?, inner(&value)?))).collect::<Result<_>>()?)
             }
             _ => {

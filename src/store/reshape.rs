@@ -8,9 +8,7 @@ use arrow::array::{
     make_array, new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options, take};
-use arrow::datatypes::{
-    DataType, Field, FieldRef, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit, Schema, SchemaRef,
-};
+use arrow::datatypes::{DataType, Field, FieldRef, IntervalMonthDayNano, IntervalUnit, Schema, SchemaRef};
 
 use crate::Result;
 use crate::convert::print::{Style, text_array};
@@ -113,18 +111,11 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         _ if *target == DataType::Utf8 && has_own_spelling(from, values.data_type()) => {
             text_array(from, values, Style::PORTABLE_CELL, true)
         }
-        DataType::Interval(IntervalUnit::MonthDayNano)
-            if *target == DataType::Int64
-                && let Some(Type::Interval(unit)) = declared_type(from).as_ref().map(Type::base) =>
-        {
-            Ok(Arc::new(Int64Array::from_unary(
-                values.as_primitive::<IntervalMonthDayNanoType>(),
-                |interval| match unit.span() {
-                    Span::Months(months) => i64::from(interval.months) / months,
-                    Span::Days(days) => i64::from(interval.days) / days,
-                    Span::Nanoseconds(nanoseconds) => interval.nanoseconds / nanoseconds,
-                },
-            )))
+        DataType::Interval(IntervalUnit::MonthDayNano) if *target == DataType::Int64 => {
+            match declared_type(from).as_ref().map(Type::base) {
+                Some(Type::Interval(unit)) => Ok(counts(values.as_primitive(), unit.span())),
+                _ => cast(values, target),
+            }
         }
         DataType::FixedSizeBinary(PARQUET_INTERVAL_BYTES) if matches!(target, DataType::Interval(_)) => {
             Ok(Arc::new(IntervalMonthDayNanoArray::from_unary(values.as_fixed_size_binary(), parquet_interval)))
@@ -152,6 +143,15 @@ pub(super) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         }
         _ => cast(values, target),
     }
+}
+
+/// Intervals as the number of their `unit`.
+fn counts(intervals: &IntervalMonthDayNanoArray, unit: Span) -> ArrayRef {
+    Arc::new(Int64Array::from_unary(intervals, |interval| match unit {
+        Span::Months(months) => i64::from(interval.months) / months,
+        Span::Days(days) => i64::from(interval.days) / days,
+        Span::Nanoseconds(nanoseconds) => interval.nanoseconds / nanoseconds,
+    }))
 }
 
 /// Whether a cast to text would give the bytes or the number that store a value.

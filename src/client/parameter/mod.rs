@@ -133,7 +133,13 @@ impl Parameter {
 
     /// Inside a composite value the server wants quotes by the type, whichever way the value was given.
     fn literal(&self, ty: Option<&Type>) -> Result<String> {
+        if let Some(digits) = self.float_in_full(ty) {
+            return Ok(digits);
+        }
         let ty = ty.map(Type::base);
+        if let (Value::Map(_), Some(tuple @ Type::Tuple(_))) = (&self.0, ty) {
+            return self.by_position(tuple)?.literal(ty);
+        }
         let is_number = matches!(
             ty,
             Some(Type::Bool | Type::Int { .. } | Type::Decimal { .. } | Type::BFloat16 | Type::Float32 | Type::Float64)
@@ -149,7 +155,6 @@ impl Parameter {
             _ => matches!(self.0, Value::Tuple(_)),
         };
         Ok(match &self.0 {
-            _ if let Some(digits) = self.float_in_full(ty) => digits,
             Value::Null => "NULL".into(),
             Value::Number(digits) if matches!(ty, Some(Type::String)) => quote::string(digits),
             // Older releases take no digit for a Bool here.
@@ -167,7 +172,6 @@ impl Parameter {
             Value::Array(items) | Value::Tuple(items) => {
                 format!("[{}]", joined(items.iter().map(|item| item.literal(item_type)).collect())?)
             }
-            Value::Map(_) if let Some(tuple @ Type::Tuple(_)) = ty => self.by_position(tuple)?.literal(ty)?,
             Value::Map(entries) => {
                 let (keys, values) = (element(item_type, 0), element(item_type, 1));
                 let entry =

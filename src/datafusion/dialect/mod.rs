@@ -22,7 +22,10 @@ pub(super) fn server_function(expr: &Expr) -> Option<&str> {
             return (function.is::<ServerFunction>() || function.is::<JsonPath>()).then(|| call.name());
         }
         Expr::AggregateFunction(call) => &call.func,
-        Expr::WindowFunction(call) if let WindowFunctionDefinition::AggregateUDF(function) = &call.fun => function,
+        Expr::WindowFunction(call) => match &call.fun {
+            WindowFunctionDefinition::AggregateUDF(function) => function,
+            WindowFunctionDefinition::WindowUDF(_) => return None,
+        },
         _ => return None,
     };
     aggregate.inner().is::<ServerFunction>().then(|| aggregate.name())

@@ -6,6 +6,7 @@ use super::super::reason::{OrLocal, Rendered};
 use super::super::tree;
 use super::super::value::{Family, OnOverflow, Operand, Value, discrete, server_type, ticks, without_dictionary};
 use super::convert::convert;
+use crate::convert::list_element;
 use crate::types::Type;
 
 pub(crate) fn cast(operand: Operand, to: &DataType, on_overflow: OnOverflow) -> Rendered<Operand> {
@@ -13,8 +14,8 @@ pub(crate) fn cast(operand: Operand, to: &DataType, on_overflow: OnOverflow) -> 
     let value = match operand {
         Operand::Literal(literal) => return literal.cast_to(to).ok().map(Operand::Literal).or_local("the cast fails"),
         Operand::Value(value) if value.result_type() == to => value,
-        Operand::Value(value) if let DataType::List(element) = to => {
-            cast_list(value, element.data_type(), to).or_types()?
+        Operand::Value(value) if matches!(to, DataType::List(_)) => {
+            list_element(to).and_then(|element| cast_list(value, element.data_type(), to)).or_types()?
         }
         Operand::Value(value) => match value.family().or_types()? {
             Family::Discrete => match cast_discrete(value.clone(), to, on_overflow) {
