@@ -12,10 +12,10 @@ use super::cutter::{Cutter, Encoding};
 use super::spool::{Piece, Pieces};
 use super::staged::{self, NewFolders, Staged};
 use super::worker::Worker;
-use crate::Result;
 use crate::error::error;
 use crate::store::format::split_extension;
 use crate::store::location::Place;
+use crate::{Error, Result};
 
 /// One file, or files that are numbered from 1.
 pub(super) struct Series {
@@ -103,8 +103,10 @@ impl Drafts {
             }
             Ok(())
         };
-        let (rows, (), ()) = future::try_join3(feeding, encoding, storing).await?;
-        self.summary.rows += rows;
+        // Storing goes on after a failure of the others: an upload that is cut off as it begins cannot be aborted.
+        let producing = async { Ok::<_, Error>(future::try_join(feeding, encoding).await) };
+        let (produced, ()) = future::try_join(producing, storing).await?;
+        self.summary.rows += produced?.0;
         Ok(())
     }
 
