@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from types import SimpleNamespace
 
 from . import _native
 
@@ -11,8 +11,7 @@ _REDRAW_SECONDS = 0.1
 _BAR_CELLS = 24
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(SimpleNamespace):
     """What has been read or sent so far. A total is 0 while it is unknown."""
 
     rows: int

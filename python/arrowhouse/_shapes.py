@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from . import _native
@@ -19,12 +18,10 @@ T = TypeVar("T")
 DtypeBackend = Literal["pyarrow", "numpy_nullable"]
 
 
-@dataclass(frozen=True)
 class Shape(Generic[T]):
-    reader: str
-    """Whose types the native module adapts the batches to."""
-    libraries: tuple[str, ...]
-    convert: Callable[[_native.Batches], T]
+    def __init__(self, reader: str, libraries: tuple[str, ...], convert: Callable[[_native.Batches], T]) -> None:
+        """`reader` says whose types the native module adapts the batches to."""
+        self.reader, self.libraries, self.convert = reader, libraries, convert
 
     def prepare(self) -> str:
         """Imports the libraries before any row is used up, and returns `reader`."""

@@ -1,15 +1,14 @@
-"""What finished work reports."""
+"""What finished work reports. These are no dataclasses, whose module would double the time of the import."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from . import _native
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(SimpleNamespace):
     """What the server has said about a statement, apart from its rows."""
 
     query_id: str
@@ -38,8 +37,7 @@ def summary_of(stream: _native.Stream) -> Summary:
     return Summary(**facts)
 
 
-@dataclass(frozen=True)
-class InsertSummary:
+class InsertSummary(SimpleNamespace):
     """What an insert did."""
 
     rows: int
@@ -50,8 +48,7 @@ class InsertSummary:
     """The files that they came from."""
 
 
-@dataclass(frozen=True)
-class ExportSummary:
+class ExportSummary(SimpleNamespace):
     """What an export wrote."""
 
     rows: int
@@ -59,8 +56,7 @@ class ExportSummary:
     files: list[str]
 
 
-@dataclass(frozen=True)
-class CopySummary:
+class CopySummary(SimpleNamespace):
     """What a copy did."""
 
     rows: int
