@@ -99,6 +99,7 @@ impl Profile {
             },
             hashes_joins: self.settings.get("join_algorithm").is_none_or(hashes),
             joins_with_nulls: self.settings.flag("join_use_nulls") == Some(true),
+            mixes_signs_in_sets: self.settings.flag("transform_null_in") != Some(true) || self.has(Feature::NullInSets),
             collects_arrays: self.settings.flag("aggregate_functions_null_for_empty") != Some(true)
                 || self.has(Feature::ArraysForEmptyGroups),
             loops_joins: self.settings.flag("allow_block_nested_loop_join") != Some(false),

@@ -75,6 +75,17 @@ async fn small_local_tables_go_to_the_server() {
     check("DataSource", &queries.each_ref().map(String::as_str)).await;
 }
 
+crate::support::on_each_release!(signed_local_keys_meet_any_unsigned_key);
+
+async fn signed_local_keys_meet_any_unsigned_key(db: crate::support::Scratch) {
+    let keys = "SELECT number % 2 ? bitNot(number) : number AS id FROM numbers(1000)";
+    db.run(&format!("CREATE TABLE t ENGINE = MergeTree ORDER BY id AS {keys}")).await;
+    let ctx = session_at(&db.url("default", "setting.transform_null_in=1"), TableOptions::default()).await;
+    set_up(&ctx);
+    let sql = "SELECT n FROM (VALUES (2), (-2)) AS v(n) LEFT ANTI JOIN t ON n = id";
+    assert_eq!(rows(&ctx, sql).await, "-2");
+}
+
 #[tokio::test]
 async fn local_rows_can_be_kept_on_the_machine() {
     let db = with_tables().await;

@@ -68,6 +68,7 @@ impl Tables for Fixed {
             loops_joins: true,
             collects_arrays: true,
             joins_with_nulls: false,
+            mixes_signs_in_sets: true,
         };
         Ok((Select::of_table(table), abilities))
     }

@@ -150,8 +150,8 @@ impl Translator<'_> {
     fn reduce(&mut self, left: &mut Side, right: &mut Side) -> Rendered<()> {
         if left.can_reduce(right) {
             let (mut wanted, mut keys) = self.keys(left, right)?;
-            for (wanted, key) in wanted.iter_mut().zip(&mut keys) {
-                leave_bare(key, wanted);
+            if self.abilities()?.mixes_signs_in_sets {
+                keys.iter_mut().zip(&mut wanted).for_each(|(key, wanted)| leave_bare(key, wanted));
             }
             let mut set = left.select.clone();
             (set.values, set.names) = (wanted, Vec::new());

@@ -36,6 +36,8 @@ pub(crate) struct Abilities {
     pub collects_arrays: bool,
     /// The setting `join_use_nulls`.
     pub joins_with_nulls: bool,
+    /// Whether `IN` takes a value that the type of its set cannot hold.
+    pub mixes_signs_in_sets: bool,
 }
 
 /// The tables that a statement may be built on.
