@@ -88,12 +88,14 @@ fn next_batch(py: Python<'_>, cursor: &Cursor) -> Result<Option<RecordBatch>> {
     let task = cursor.next(py)?;
     loop {
         if let Err(interrupt) = py.check_signals() {
-            // The stream carries only a message, so Python gets its KeyboardInterrupt again afterwards.
-            if interrupt.is_instance_of::<pyo3::exceptions::PyKeyboardInterrupt>(py) {
-                // SAFETY: it has no preconditions.
-                unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+            if !interrupt.is_instance_of::<pyo3::exceptions::PyKeyboardInterrupt>(py) {
+                return Err(interrupt.into());
             }
-            return Err(interrupt.into());
+            // The stream carries only a message, so Python gets its KeyboardInterrupt again afterwards. Printing the
+            // exception as that message would use the signal up.
+            // SAFETY: it has no preconditions.
+            unsafe { pyo3::ffi::PyErr_SetInterrupt() };
+            return Err(failure(ErrorKind::Cancelled, "interrupted"));
         }
         if task.ends_within(py, SLICE)? {
             let held = task.result(py)?.into_bound(py);

@@ -15,7 +15,7 @@ STALLS = "SELECT number FROM system.numbers WHERE sleep(0.01) OR number < 2 SETT
 
 
 def start(url, code):
-    prelude = f"import arrowhouse, os, time, pyarrow as pa\ndb = arrowhouse.connect({url!r})\n"
+    prelude = f"import arrowhouse, contextlib, os, time, pyarrow as pa\ndb = arrowhouse.connect({url!r})\n"
     return subprocess.Popen([sys.executable, "-c", prelude + code], stdout=subprocess.PIPE, text=True)
 
 
@@ -25,7 +25,9 @@ def start(url, code):
         f"db.query({NO_ROWS_YET!r}, query_id='stopped')",
         f"db.query({STALLS!r}, query_id='stopped').to_arrow()",
         f"list(db.query({STALLS!r}, query_id='stopped'))",
-        f"pa.table(db.query({STALLS!r}, query_id='stopped'))",
+        # Another library raises its own error first.
+        f"with contextlib.suppress(pa.ArrowInvalid): pa.ipc.RecordBatchReader.from_stream("
+        f"db.query({STALLS!r}, query_id='stopped')).read_all()",
         f"db.insert('t', db.query({STALLS!r}), create=True, query_id='stopped')",
     ],
 )
