@@ -1,11 +1,8 @@
 import contextlib
 import os
-import uuid
 
 import pytest
 from adbc_driver_manager import dbapi
-
-import arrowhouse
 
 
 @pytest.fixture(scope="session")
@@ -13,28 +10,9 @@ def library():
     return os.environ["ARROWHOUSE_ADBC_LIBRARY"]
 
 
-@pytest.fixture(scope="session")
-def servers():
-    """The URL of a release's server, which starts when it is first asked for."""
-    urls = {}
-    with contextlib.ExitStack() as stack:
-
-        def url(release):
-            if release not in urls:
-                urls[release] = stack.enter_context(arrowhouse.local_server(release))
-            return urls[release]
-
-        yield url
-
-
-@pytest.fixture(params=[None, "25.8", "24.8"], ids=lambda release: release or "newest")
-def url(request, servers, library):
-    """A database of the test's own, on each release in turn."""
-    server, name = servers(request.param), f"test_{uuid.uuid4().hex}"
-    with dbapi.connect(library, server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}").close()
-        yield f"{server}/{name}"
-        admin.execute(f"DROP DATABASE {name}").close()
+@pytest.fixture
+def url(each_url):
+    return each_url
 
 
 @pytest.fixture

@@ -1,41 +1,13 @@
-import contextlib
 import time
-import uuid
 
 import pytest
 
 import arrowhouse
 
-RELEASES = {"newest": None, "25.8": "25.8", "24.8": "24.8"}
-
-
-@pytest.fixture(scope="session")
-def server_of():
-    """The URL of a release's server, which starts when it is first asked for."""
-    urls = {}
-    with contextlib.ExitStack() as servers:
-
-        def url(name):
-            if name not in urls:
-                urls[name] = servers.enter_context(arrowhouse.local_server(RELEASES[name]))
-            return urls[name]
-
-        yield url
-
-
-@contextlib.contextmanager
-def own_database(server):
-    name = f"test_{uuid.uuid4().hex}"
-    with arrowhouse.connect(server) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        yield f"{server}/{name}"
-        admin.execute(f"DROP DATABASE {name}")
-
 
 @pytest.fixture
-def url(server_of):
-    with own_database(server_of("newest")) as url:
-        yield url
+def url(database_on):
+    return database_on(None)
 
 
 @pytest.fixture
@@ -44,10 +16,10 @@ def db(url):
         yield db
 
 
-@pytest.fixture(params=RELEASES)
-def each_db(request, server_of):
+@pytest.fixture
+def each_db(each_url):
     """A client for each release in turn."""
-    with own_database(server_of(request.param)) as url, arrowhouse.connect(url) as db:
+    with arrowhouse.connect(each_url) as db:
         yield db
 
 
