@@ -115,31 +115,32 @@ impl Stream {
     }
 }
 
-fn audience(name: &str) -> Audience {
+fn audience(name: &str) -> Result<Audience> {
     match name {
-        "any" => Audience::Any,
-        "pandas" => Audience::Pandas,
-        "polars" => Audience::Polars,
-        _ => Audience::Arrow,
+        "any" => Ok(Audience::Any),
+        "arrow" => Ok(Audience::Arrow),
+        "pandas" => Ok(Audience::Pandas),
+        "polars" => Ok(Audience::Polars),
+        _ => Err(usage("no such reader")),
     }
 }
 
 #[pymethods]
 impl Stream {
     /// No rows, in the types of an audience.
-    fn empty(&self, reader: &str) -> Batches {
-        Batches::new(Adapter::new(self.schema.clone(), audience(reader)).schema(), Vec::new())
+    fn empty(&self, reader: &str) -> Result<Batches> {
+        Ok(Batches::new(Adapter::new(self.schema.clone(), audience(reader)?).schema(), Vec::new()))
     }
 
     /// The columns whose type an audience gets changed.
-    fn adapted_columns(&self, reader: &str) -> Vec<String> {
-        let adapted = Adapter::new(self.schema.clone(), audience(reader)).schema();
+    fn adapted_columns(&self, reader: &str) -> Result<Vec<String>> {
+        let adapted = Adapter::new(self.schema.clone(), audience(reader)?).schema();
         let pairs = self.schema.fields().iter().zip(adapted.fields());
-        pairs.filter(|(from, to)| from != to).map(|(from, _)| from.name().clone()).collect()
+        Ok(pairs.filter(|(from, to)| from != to).map(|(from, _)| from.name().clone()).collect())
     }
 
     fn collect(&self, py: Python<'_>, reader: &str) -> Result<Task> {
-        Task::spawn(py, self.take(audience(reader))?.collect())
+        Task::spawn(py, self.take(audience(reader)?)?.collect())
     }
 
     /// Reads to the end, and keeps nothing.
@@ -148,7 +149,7 @@ impl Stream {
     }
 
     fn cursor(&self, reader: &str) -> Result<Cursor> {
-        Ok(Cursor::new(self.take(audience(reader))?))
+        Ok(Cursor::new(self.take(audience(reader)?)?))
     }
 
     fn capsule<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyCapsule>> {

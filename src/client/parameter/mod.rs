@@ -14,8 +14,8 @@ use crate::{Result, quote};
 
 /// The value of a `{name:Type}` placeholder. It travels apart from the SQL, and the server reads it as that type.
 ///
-/// Numbers, `bool`, text, `Option`, vectors, arrays, maps and tuples convert into it, at any depth. Dates, decimals,
-/// UUIDs and addresses are given as text.
+/// Numbers, `bool`, text, `Option`, vectors, arrays, maps and tuples convert into it, at any depth. Decimals, UUIDs
+/// and addresses are given as text. So are dates and times, or else by [`date`](Self::date) and its neighbours.
 ///
 /// ```
 /// use arrowhouse::Parameter;
