@@ -19,23 +19,28 @@ use futures::TryStreamExt;
 use super::plans::{all_columns, has_step, with_names};
 use super::{pushable, remote};
 use crate::datafusion::files::FileTable;
-use crate::datafusion::remote::{External, SentRows};
+use crate::datafusion::remote::{External, Reason, SentRows};
 
 const MAX_ROWS: usize = 100_000;
 const MAX_BYTES: usize = 8 << 20;
+const NAME_START: &str = "_rows_";
+
+/// The steps that stay local although they have such an input, and why.
+pub(super) type Refusals = Vec<(LogicalPlan, Reason)>;
 
 /// The plan with each such input in the place where its rows are known.
 ///
 /// An input is first tried without rows. It runs only if that shows that the server could take the step.
-pub(super) async fn sent(plan: &LogicalPlan, session: &dyn Session) -> Result<LogicalPlan> {
+pub(super) async fn sent(plan: &LogicalPlan, session: &dyn Session) -> Result<(LogicalPlan, Refusals)> {
     if !has_step(plan, is_local_source)? {
-        return Ok(plan.clone());
+        return Ok((plan.clone(), Refusals::new()));
     }
     let mut inputs = Inputs::default();
     loop {
+        inputs.refusals.clear();
         let rewritten = plan.clone().transform_up_with_subqueries(|step| inputs.send_for(step))?.data;
         if inputs.wanted.is_empty() {
-            return Ok(rewritten);
+            return Ok((rewritten, inputs.refusals));
         }
         for input in std::mem::take(&mut inputs.wanted) {
             let rows = run(&input, session).await?;
@@ -49,17 +54,22 @@ struct Inputs {
     /// Each with its rows, unless they are too many.
     known: Vec<(LogicalPlan, Option<External>)>,
     wanted: Vec<LogicalPlan>,
+    refusals: Refusals,
 }
 
 impl Inputs {
     fn send_for(&mut self, step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         let (mut unknown, is_join) = (Vec::new(), matches!(step, LogicalPlan::Join(_)));
+        let mut is_too_large = false;
         let mut replace = |input: LogicalPlan| {
             if has_step(&input, is_not_local)? {
                 return Ok(Transformed::no(input));
             }
             let rows = match self.known.iter().find(|(known, _)| *known == input) {
-                Some((_, None)) => return Ok(Transformed::no(input)),
+                Some((_, None)) => {
+                    is_too_large = true;
+                    return Ok(Transformed::no(input));
+                }
                 Some((_, Some(rows))) => rows.clone(),
                 None => {
                     unknown.push(input.clone());
@@ -78,7 +88,16 @@ impl Inputs {
             other => Ok(Transformed::no(other)),
         })?;
         let changed = if is_join { changed.transform_data(|join| join.map_children(&mut replace))? } else { changed };
-        if !changed.transformed || has_step(&changed.data, forbids_sending)? || remote(&changed.data).is_err() {
+        let outcome = match () {
+            () if is_too_large => Err(Reason::new("its local input has too many rows or bytes to be sent")),
+            () if !changed.transformed => return Ok(Transformed::no(step)),
+            () if has_step(&changed.data, forbids_sending)? => Err(Reason::new("sending local rows is forbidden")),
+            () => remote(&changed.data),
+        };
+        if let Err(mut reason) = outcome {
+            // The scan that stands for the rows is in no plan that the user sees.
+            reason.step.take_if(|step| step.contains(NAME_START));
+            self.refusals.push((step.clone(), reason));
             return Ok(Transformed::no(step));
         }
         self.wanted.extend(unknown);
@@ -130,7 +149,7 @@ fn named(input: &LogicalPlan, batches: &[RecordBatch]) -> Result<External> {
     let fields: Vec<_> =
         fields.map(|(at, field)| Field::new(format!("c{at}"), field.data_type().clone(), true)).collect();
     let batch = concat_batches(&Arc::new(Schema::new(fields)), batches)?;
-    Ok(External { name: format!("_rows_{}", uuid::Uuid::new_v4().simple()), batch })
+    Ok(External { name: format!("{NAME_START}{}", uuid::Uuid::new_v4().simple()), batch })
 }
 
 fn in_place_of(input: &LogicalPlan, rows: External) -> Result<LogicalPlan> {

@@ -35,8 +35,8 @@ impl QueryPlanner for PushdownPlanner {
         if has_step(plan, depends_on_facts)? {
             learn_facts(tables_of(plan)?).await;
         }
-        let mut rewriter = Rewriter::default();
-        let plan = local_rows::sent(plan, session).await?;
+        let (plan, refusals) = local_rows::sent(plan, session).await?;
+        let mut rewriter = Rewriter { refusals, ..Rewriter::default() };
         let plan = plan.transform_down_with_subqueries(|plan| rewriter.push_down(plan))?.data;
         plan_keeping_null_keys(self.inner.as_ref(), plan, session).await
     }
@@ -70,6 +70,7 @@ struct Rewriter {
     scans: usize,
     /// The steps since the last scan that stayed local. The next scan shows them.
     local_steps: Vec<LocalStep>,
+    refusals: local_rows::Refusals,
 }
 
 impl Rewriter {
@@ -80,7 +81,7 @@ impl Rewriter {
             other => other,
         };
         let reason = match remote(&plan) {
-            Err(reason) => reason,
+            Err(reason) => self.refusals.iter().find(|(step, _)| *step == plan).map_or(reason, |(_, own)| own.clone()),
             Ok((query, options)) => {
                 // Scans compare by name and not by provider, so two look-alike subqueries would share one result.
                 self.scans += 1;

@@ -94,7 +94,24 @@ async fn local_rows_can_be_kept_on_the_machine() {
     let sql = format!("SELECT count(*) FROM l JOIN {LOCAL} ON n = key");
     let plan = explain(&ctx, &sql).await;
     assert!(plan.contains("HashJoinExec") && !plan.contains("dynamic_filters"), "{plan}");
+    assert!(plan.contains("Inner Join: sending local rows is forbidden"), "{plan}");
     assert_eq!(rows(&ctx, &sql).await, "2");
+}
+
+#[tokio::test]
+async fn local_rows_that_are_not_sent_say_why() {
+    let db = with_tables().await;
+    let ctx = session(&db.url("default", ""), true).await;
+    for (local, why) in [
+        ("SELECT value AS key, 1 AS x FROM range(200000)", "too many rows or bytes"),
+        (
+            "SELECT value AS key, make_time(1, 2, value) AS x FROM range(3)",
+            "a local column of this type cannot be sent",
+        ),
+    ] {
+        let plan = explain(&ctx, &format!("SELECT id, x FROM l JOIN ({local}) ON n = key")).await;
+        assert!(plan.contains(why) && !plan.contains("_rows_"), "{plan}");
+    }
 }
 
 #[tokio::test]
