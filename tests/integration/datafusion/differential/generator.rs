@@ -24,7 +24,8 @@ fn row_keys(scope: &Scope) -> Option<String> {
 
 pub struct Query {
     pub sql: String,
-    pub is_ordered: bool,
+    /// Where its final ORDER BY begins.
+    pub order_at: Option<usize>,
 }
 
 /// It reads at least one ClickHouse table.
@@ -249,8 +250,8 @@ impl Generator {
             let operator = self.pick("UNION ALL | UNION ALL | UNION ALL | UNION | INTERSECT | EXCEPT");
             sql += &format!(" {operator} {}", self.select(kinds, depth - 1));
         }
-        let is_ordered = self.chance(35);
-        if is_ordered {
+        let order_at = self.chance(35).then_some(sql.len());
+        if order_at.is_some() {
             // Sorted by every column, rows that tie are the same.
             let mut keys: Vec<_> = (0..kinds.len()).map(|at| format!("c{at} {}", self.pick(DIRECTIONS))).collect();
             self.rng.shuffle(&mut keys);
@@ -258,6 +259,6 @@ impl Generator {
             let limit = self.pick("LIMIT 1 | LIMIT 5 | LIMIT 4 OFFSET 3 | LIMIT 1000 OFFSET 2 | LIMIT 1000 | OFFSET 0");
             sql += &format!(" ORDER BY {} {limit}", keys.join(", "));
         }
-        Query { sql, is_ordered }
+        Query { sql, order_at }
     }
 }

@@ -63,7 +63,7 @@ struct Answer {
 
 /// On a task of its own, since DataFusion panics at some overflows.
 async fn answer(ctx: &SessionContext, query: &Query) -> Result<Answer, String> {
-    let (ctx, sql, is_ordered) = (ctx.clone(), query.sql.clone(), query.is_ordered);
+    let (ctx, sql, is_ordered) = (ctx.clone(), query.sql.clone(), query.order_at.is_some());
     let task = tokio::spawn(async move {
         let physical = ctx.sql(&sql).await.map_err(|e| e.to_string())?.create_physical_plan().await;
         let physical = physical.map_err(|error| error.to_string())?;
@@ -104,19 +104,30 @@ enum Outcome {
     Different(String),
 }
 
+/// DataFusion drops a sort by a constant, although a grouping set has made that NULL in some rows. So there the rows
+/// are sorted by a second query, which knows nothing of the first.
+async fn true_answer(oracle: &SessionContext, query: &Query, seed: u64) -> Result<Answer, String> {
+    let has_sets = ["CUBE", "ROLLUP", "GROUPING SETS"].iter().any(|word| query.sql.contains(word));
+    let Some((body, order)) = query.order_at.filter(|_| has_sets).map(|at| query.sql.split_at(at)) else {
+        return answer(oracle, query).await;
+    };
+    let (types, name) = (answer(oracle, query).await?.types, format!("unsorted_{seed}"));
+    let store = async { oracle.register_table(&name, oracle.sql(body).await?.cache().await?.into_view()) };
+    store.await.map_err(|error| error.to_string())?;
+    let sorted = answer(oracle, &Query { sql: format!("SELECT * FROM {name}{order}"), ..*query }).await;
+    oracle.deregister_table(name).unwrap();
+    Ok(Answer { types, ..sorted? })
+}
+
 async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -> Outcome {
     let query = generator::query(seed);
-    let want = match answer(oracle, &query).await {
+    let want = match true_answer(oracle, &query, seed).await {
         Ok(want) => want,
         Err(error) => {
             println!("seed {seed} has no answer: {:.200}", error.lines().next().unwrap_or_default());
             return Outcome::Unanswered;
         }
     };
-    // DataFusion drops a sort by a constant, although CUBE has made that NULL in some rows.
-    if query.is_ordered && query.sql.contains("CUBE") && !want.plan.contains("SortExec") {
-        return Outcome::Unanswered;
-    }
     let difference = match answer(pushing, &query).await {
         Err(error) if EITHER_WAY.iter().any(|cause| error.contains(cause)) => return Outcome::FailsInOnePlan,
         Err(error) => error,
