@@ -11,6 +11,8 @@ use crate::support::{Scratch, on_each_release, show};
 on_each_release!(
     ordinary_questions_read_few_rows,
     a_bound_on_a_float_keeps_nan,
+    a_filter_that_is_always_null_passes_a_set_index,
+    float_literals_keep_every_bit,
     ranges_keep_the_rows_around_a_change_of_clocks
 );
 
@@ -99,6 +101,35 @@ async fn a_bound_on_a_float_keeps_nan(db: Scratch) {
     assert_eq!([rows(&ctx, &above).await, rows(&ctx, &below).await], ["9", ""]);
     db.run("INSERT INTO t VALUES (20, 1), (21, nan), (22, -nan), (23, NULL)").await;
     assert_eq!([rows(&ctx, &above).await, rows(&ctx, &below).await], ["9;21", "22"]);
+}
+
+async fn a_filter_that_is_always_null_passes_a_set_index(db: Scratch) {
+    db.run(
+        "CREATE TABLE t (id UInt8, words Array(String), INDEX i id TYPE set(3)) ENGINE = MergeTree ORDER BY () \
+         AS SELECT 1, ['a']",
+    )
+    .await;
+    let ctx = session(&db, "default", true).await;
+    for filter in ["array_has(words, CAST(NULL AS VARCHAR))", "(SELECT max(id) FROM t WHERE id > 5) > 1"] {
+        assert_eq!(rows(&ctx, &format!("SELECT count(*) FROM t WHERE {filter}")).await, "0", "{filter}");
+    }
+}
+
+async fn float_literals_keep_every_bit(db: Scratch) {
+    db.run(
+        "CREATE TABLE t ENGINE = MergeTree ORDER BY x AS SELECT number AS id, \
+         if(id % 2, reinterpretAsFloat64(cityHash64(id)), cityHash64(id) / 1e17) AS x, toFloat32(1 / id) AS y FROM numbers(200)",
+    )
+    .await;
+    let table = session(&db, "odd", true).await.table("t").await.unwrap();
+    let batches = table.clone().collect().await.unwrap();
+    for (at, name) in [(1, "x"), (2, "y")] {
+        let values = batches.iter().flat_map(|batch| {
+            (0..batch.num_rows()).map(move |row| lit(ScalarValue::try_from_array(batch.column(at), row).unwrap()))
+        });
+        let found = table.clone().filter(col(name).in_list(values.collect(), false)).unwrap();
+        assert_eq!(found.count().await.unwrap(), 200, "{name}");
+    }
 }
 
 async fn ids(frame: DataFrame) -> String {

@@ -324,7 +324,7 @@ impl Select {
         Query {
             items: self.values.iter().map(Sql::from).zip(names.iter().cloned()).collect(),
             from: self.from.clone(),
-            filter: (!terms.is_empty()).then(|| Condition::All(terms).into()),
+            filter: (!terms.is_empty()).then(|| Condition::All(terms).into_filter()),
             group_by: self.group_by.clone().unwrap_or_default(),
             grouping_sets: self.grouping_sets.clone(),
             order_by: self.order.iter().map(SortKey::order).collect(),

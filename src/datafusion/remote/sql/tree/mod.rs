@@ -25,6 +25,7 @@ struct Measured {
     /// Its nodes, with a shared one counted each time that it is used, as the server expands it.
     weight: usize,
     is_constant: bool,
+    has_null: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -38,6 +39,8 @@ pub(crate) enum Node {
     Null,
     Bool(bool),
     Integer(i128),
+    /// The bits of a finite Float64.
+    Float(u64),
     Text(Vec<u8>),
     Call(Cow<'static, str>, Vec<Sql>),
     Binary(&'static str, [Sql; 2]),
@@ -77,7 +80,8 @@ impl From<Node> for Sql {
         let weight = node.children().iter().fold(own_weight, |sum, child| sum.saturating_add(child.weight()));
         let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_) | Node::Over(..));
         let is_constant = !is_name && node.children().iter().all(Self::is_constant);
-        Self(Arc::new(Measured { node, hash: hasher.finish(), weight, is_constant }))
+        let has_null = node == Node::Null || node.children().iter().any(|child| child.0.has_null);
+        Self(Arc::new(Measured { node, hash: hasher.finish(), weight, is_constant, has_null }))
     }
 }
 
@@ -93,6 +97,11 @@ impl Sql {
     /// Whether it names no column.
     pub(crate) fn is_constant(&self) -> bool {
         self.0.is_constant
+    }
+
+    /// Whether a NULL is written anywhere in it.
+    pub(crate) fn has_null(&self) -> bool {
+        self.0.has_null
     }
 
     /// Whether it is a table's own column, which indexes and projections know.

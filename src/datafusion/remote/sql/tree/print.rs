@@ -232,6 +232,7 @@ impl Printer {
             Node::Null => self.put("NULL"),
             Node::Bool(truth) => self.put(&truth.to_string()),
             Node::Integer(number) => self.put(&number.to_string()),
+            Node::Float(bits) => self.put(&format!("{:?}", f64::from_bits(*bits))),
             Node::Text(bytes) => self.put(&quote::bytes(bytes)),
             Node::Call(name, arguments) => {
                 self.put(name);

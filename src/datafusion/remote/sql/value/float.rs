@@ -7,23 +7,22 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::Expr;
 
 use super::super::tree::Comparison::{self, Eq, Gt, GtEq, Lt, LtEq, NotEq};
-use super::super::tree::{Sql, call, choose, reinterpret_as, to};
+use super::super::tree::{Node, Sql, call, choose, reinterpret_as, to};
 use super::{Condition, Match, Operand, Value};
 use crate::types::Type;
 
-/// Only whole numbers are trusted to the server's parser, which may miss a float by a bit.
+/// The server reads a literal to the nearest float, but it may refuse the smallest ones, and take -0 for 0.
+fn decimal_literal(number: f64) -> Option<Sql> {
+    (number.is_normal() || number.to_bits() == 0).then(|| Node::Float(number.to_bits()).into())
+}
+
 pub(crate) fn float64(number: f64) -> Sql {
-    whole(number)
-        .map_or_else(|| reinterpret_as("Float64", to("UInt64", number.to_bits())), |whole| to("Float64", whole))
+    decimal_literal(number).unwrap_or_else(|| reinterpret_as("Float64", to("UInt64", number.to_bits())))
 }
 
 pub(crate) fn float32(number: f32) -> Sql {
     let by_bits = || reinterpret_as("Float32", to("UInt32", number.to_bits()));
-    whole(number.into()).map_or_else(by_bits, |whole| to("Float32", whole))
-}
-
-fn whole(number: f64) -> Option<i64> {
-    (number.abs() < 1e15 && (number as i64 as f64).to_bits() == number.to_bits()).then_some(number as i64)
+    decimal_literal(number.into()).map_or_else(by_bits, |exact| to("Float32", exact))
 }
 
 /// A float result. Reinterpreting it hides the operation from indexes, whose ranges mislay NaN.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::datatypes::i256;
 
-use super::super::tree::{Comparison, Node, Sql, to};
+use super::super::tree::{Comparison, Node, Sql, call, to};
 use super::{Condition, Value, float, ticks};
 
 impl From<Condition> for Sql {
@@ -23,6 +23,20 @@ impl From<&Condition> for Sql {
                 chain("AND", terms.iter().flat_map(|term| beside(term, terms)).collect())
             }
         }
+    }
+}
+
+impl Condition {
+    /// For WHERE. A `set` index of a long-term release fails on a filter that the server folds to the constant NULL.
+    pub(crate) fn into_filter(self) -> Sql {
+        let never_null = |term: Sql| match term.node() {
+            Node::Bool(_) | Node::IsNull(..) => term,
+            Node::Chain(..) if !term.is_constant() => term,
+            _ if term.is_constant() || term.has_null() => call!("ifNull", term, 0),
+            _ => term,
+        };
+        let terms = self.terms();
+        chain("AND", terms.iter().flat_map(|term| beside(term, terms)).map(never_null).collect())
     }
 }
 
