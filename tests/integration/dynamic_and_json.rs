@@ -122,11 +122,23 @@ async fn json_text_has_the_servers_content() {
             parsed(&db.text(&format!("SELECT toJSONString({value}) FROM source ORDER BY id FORMAT TSVRaw")).await);
         assert_eq!(texts.len(), OBJECTS.len());
         for (layout, client) in &clients {
-            for block_rows in [2, 100] {
+            for block_rows in [1, 2, 100] {
                 let sql = format!("SELECT {value} FROM source ORDER BY id SETTINGS max_block_size = {block_rows}");
                 assert_eq!(parsed(&show(&read(client, &sql).await)), texts, "{layout}: {sql}");
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn json_text_is_the_same_whether_or_not_all_rows_have_the_same_paths() {
+    let object = r#"format('{{"id": {0}, "a": {{"list": {1}, "mixed": {2}}}, "text": "{3}"}}', number,
+        range(number % 4), number < 1500 OR number % 3 = 0 ? '1.5' : '"x"', repeat('\\n\\"é', number % 9))"#;
+    let sql = |rows| format!("SELECT (number < 3000 ? {object} : '{{\"other\": 1}}')::JSON FROM numbers({rows})");
+    for (layout, client) in clients(&scratch().await).await {
+        let (alike, unlike) = (show(&read(&client, &sql(3000)).await), show(&read(&client, &sql(3001)).await));
+        assert_eq!(alike.lines().count(), 3000);
+        assert_eq!(format!("{alike}\n{{\"other\":1}}"), unlike, "{layout}");
     }
 }
 

@@ -5,7 +5,6 @@
 mod nested;
 mod number;
 mod string;
-mod texts;
 mod time;
 
 use std::ops::Range;
@@ -14,11 +13,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringBuilder};
 use arrow::datatypes::{DataType, Field, Schema};
 
-pub(crate) use self::texts::Texts;
 use crate::Result;
 use crate::convert::{JSON_EXTENSION, UUID_EXTENSION, declared_type};
 use crate::error::bail;
 use crate::native::value::scalar::write_text;
+pub(crate) use crate::native::value::texts::{Texts, Wrote};
 use crate::types::{Type, Zone};
 
 /// Whose conventions the text follows.
@@ -63,13 +62,6 @@ impl Style {
             Dialect::ClickHouse => b"NULL",
         }
     }
-}
-
-/// An encoder writes nothing for NULL, whose spelling depends on where it stands.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Wrote {
-    Value,
-    Null,
 }
 
 type Encoder<'a> = Box<dyn Encode + 'a>;

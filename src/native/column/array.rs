@@ -43,7 +43,7 @@ impl Offsets {
     }
 
     /// For offsets that were made by adding up lengths, from 0.
-    pub(super) fn from_sums(offsets: Pooled) -> Self {
+    pub(crate) fn from_sums(offsets: Pooled) -> Self {
         let offsets = offsets.into_values::<i64>();
         debug_assert!(offsets[0] == 0 && offsets.is_sorted());
         Self(offsets)

@@ -16,6 +16,8 @@ use crate::types::Type;
 
 pub(crate) const NULL_MEMBER: u16 = u16::MAX;
 const NULL_DISCRIMINATOR: u8 = 0xff;
+/// So many rows mostly have one member, and are then numbered without a count in memory.
+const RUN_ROWS: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Variant {
@@ -33,10 +35,20 @@ impl Variant {
         }
         let mut sizes = vec![0; count + 1];
         let mut positions = Pooled::of::<i32>(members_of_rows.len());
-        for (position, member) in positions.values_mut::<i32>().iter_mut().zip(&members_of_rows) {
-            let size = &mut sizes[usize::from(*member).min(count)];
-            *position = *size as i32;
-            *size += 1;
+        for (positions, members) in
+            positions.values_mut::<i32>().chunks_mut(RUN_ROWS).zip(members_of_rows.chunks(RUN_ROWS))
+        {
+            if vector::all(members, |member| member == members[0]) {
+                let size = &mut sizes[usize::from(members[0]).min(count)];
+                positions.iter_mut().zip(*size..).for_each(|(position, next)| *position = next as i32);
+                *size += members.len();
+                continue;
+            }
+            for (position, member) in positions.iter_mut().zip(members) {
+                let size = &mut sizes[usize::from(*member).min(count)];
+                *position = *size as i32;
+                *size += 1;
+            }
         }
         sizes.pop();
         Ok((Self { members_of_rows, positions: positions.into_values(), members: Vec::new() }, sizes))

@@ -1,150 +1,21 @@
-//! The rows of a column as JSON text.
-//!
-//! A tree of printers is built once per block, so that a value costs no look at its type.
-
-use std::ops::Range;
+//! The rows of a column as JSON text, with the paths of a JSON column put together into objects.
 
 use arrow::buffer::NullBuffer;
 
-use super::binary;
-use super::digits::{write_float, write_signed, write_unsigned};
-use super::json_text::{JsonText, Object, joined, write_first};
+use super::json_printer::{Context, Printer};
+use super::json_text::{JsonText, Object};
+use super::row_pattern::RowPattern;
+use super::texts::Texts;
 use crate::Result;
 use crate::bytes::{Cursor, Put, STRIDE, put_first};
+use crate::io::Pooled;
 use crate::limits::Budget;
-use crate::native::column::{Column, Dynamic, Json, Offsets, Strings, StringsBuilder};
+use crate::native::column::{Column, Json, Offsets, Strings, StringsBuilder};
 use crate::types::{JsonType, Type};
 
 /// These show how much room the other rows need.
 const SAMPLE_ROWS: usize = 256;
 const MOST_RESERVED_BYTES: usize = 16 << 20;
-
-enum Printer<'a> {
-    Int64(&'a [[u8; 8]]),
-    UInt64(&'a [[u8; 8]]),
-    Float64(&'a [[u8; 8]]),
-    String(&'a Strings),
-    List(&'a Offsets, Box<Self>),
-    Nullable(&'a NullBuffer, Box<Self>),
-    Dynamic(Members<'a>),
-    Other(&'a Type, &'a Column),
-}
-
-/// The printers of a Dynamic column. The shared variant has none.
-struct Members<'a>(&'a Dynamic, Vec<Option<Printer<'a>>>);
-
-impl<'a> Printer<'a> {
-    fn new(ty: &'a Type, column: &'a Column) -> Self {
-        let boxed = |ty, column| Box::new(Self::new(ty, column));
-        match (ty.storage(), column) {
-            (Type::Int { bytes: 8, signed: true }, Column::Fixed(fixed)) => Self::Int64(fixed.bytes.as_chunks().0),
-            (Type::Int { bytes: 8, signed: false }, Column::Fixed(fixed)) => Self::UInt64(fixed.bytes.as_chunks().0),
-            (Type::Float64, Column::Fixed(fixed)) => Self::Float64(fixed.bytes.as_chunks().0),
-            (Type::String, Column::Strings(strings)) => Self::String(strings),
-            (Type::Array(inner), Column::Array(offsets, values)) => Self::List(offsets, boxed(inner, values)),
-            (Type::Nullable(inner), Column::Nullable(nulls, values)) if nulls.null_count() == 0 => {
-                Self::new(inner, values)
-            }
-            (Type::Nullable(inner), Column::Nullable(nulls, values)) => Self::Nullable(nulls, boxed(inner, values)),
-            (_, Column::Dynamic(dynamic)) => Self::dynamic(dynamic),
-            _ => Self::Other(ty, column),
-        }
-    }
-
-    fn dynamic(dynamic: &'a Dynamic) -> Self {
-        let members = || dynamic.types.iter().zip(&dynamic.variant.members);
-        // Most paths have one type in every row.
-        match members().find(|(_, column)| column.len() == dynamic.variant.positions.len()) {
-            Some((Some(ty), column)) => Self::new(ty, column),
-            _ => {
-                let printers = members().map(|(ty, column)| ty.as_ref().map(|ty| Self::new(ty, column)));
-                Self::Dynamic(Members(dynamic, printers.collect()))
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn write(&self, context: &mut Context<'_>, row: usize, out: &mut Vec<u8>) -> Result<()> {
-        match self {
-            Self::Int64(values) => write_signed(i64::from_le_bytes(values[row]), out),
-            Self::UInt64(values) => write_unsigned(u64::from_le_bytes(values[row]), out),
-            Self::String(strings) => {
-                let range = strings.offsets.range(row);
-                write_first(&strings.bytes[range.start..], range.len(), out);
-            }
-            _ => return self.write_rest(context, row, out),
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn write_list(&self, context: &mut Context<'_>, rows: Range<usize>, out: &mut Vec<u8>) -> Result<()> {
-        joined(
-            *b"[]",
-            rows,
-            out,
-            #[inline(always)]
-            |row, out| self.write(context, row, out),
-        )
-    }
-
-    fn write_rest(&self, context: &mut Context<'_>, row: usize, out: &mut Vec<u8>) -> Result<()> {
-        match self {
-            Self::Float64(values) => match f64::from_le_bytes(values[row]) {
-                finite if finite.is_finite() => write_float(finite, out),
-                _ => out.put(b"null"),
-            },
-            Self::List(offsets, items) => items.write_list(context, offsets.range(row), out)?,
-            Self::Nullable(nulls, _) if nulls.is_null(row) => out.put(b"null"),
-            Self::Nullable(_, values) => values.write(context, row, out)?,
-            Self::Dynamic(members) => members.write(context, row, out)?,
-            Self::Other(ty, column) => context.other(ty, column, row, out)?,
-            Self::Int64(_) | Self::UInt64(_) | Self::String(_) => unreachable!("`write` has these"),
-        }
-        Ok(())
-    }
-}
-
-impl Members<'_> {
-    #[inline(always)]
-    fn write(&self, context: &mut Context<'_>, row: usize, out: &mut Vec<u8>) -> Result<()> {
-        match self.0.variant.locate(row).map(|(member, position)| (&self.1[member], position)) {
-            Some((Some(member), position)) => member.write(context, position, out),
-            _ => context.shared(self.0, row, out),
-        }
-    }
-}
-
-/// What values without a printer of their own need. Most go by way of their binary form.
-struct Context<'a> {
-    text: JsonText<'a>,
-    scratch: Vec<u8>,
-}
-
-impl Context<'_> {
-    fn other(&mut self, ty: &Type, column: &Column, row: usize, out: &mut Vec<u8>) -> Result<()> {
-        match (ty.storage(), column) {
-            (scalar, Column::Fixed(fixed)) if scalar.width().is_some() => {
-                self.text.scalar(scalar, fixed.value(row), out)
-            }
-            (Type::Json(_), Column::Strings(texts)) => {
-                out.put(texts.value(row));
-                Ok(())
-            }
-            _ => {
-                self.scratch.clear();
-                binary::write(ty, column, row, self.text.session, &mut self.scratch)?;
-                self.text.value(ty, &mut Cursor::new(&self.scratch), out)
-            }
-        }
-    }
-
-    fn shared(&mut self, dynamic: &Dynamic, row: usize, out: &mut Vec<u8>) -> Result<()> {
-        self.scratch.clear();
-        binary::write_dynamic(dynamic, row, self.text.session, &mut self.scratch)?;
-        self.text.value(&Type::DYNAMIC, &mut Cursor::new(&self.scratch), out)
-    }
-}
 
 /// The text between two values of an object. It depends only on their paths, so most rows repeat it.
 #[derive(Default)]
@@ -168,11 +39,7 @@ impl Joint {
 
     fn renew(&mut self, after: Option<usize>, to: Option<usize>, keys: &Keys<'_>) {
         self.text.clear();
-        let mut object = Object::after(after.map(|at| keys.names[at]), keys.escaped_dots, &mut self.text);
-        match to {
-            Some(at) => object.key(keys.names[at], &mut self.text),
-            None => object.close(&mut self.text),
-        }
+        keys.write_between(after, to, &mut self.text);
         (self.after, self.len) = (after, self.text.len());
         self.text.put(&[0; STRIDE]);
     }
@@ -182,6 +49,16 @@ struct Keys<'a> {
     /// Sorted.
     names: Vec<&'a [u8]>,
     escaped_dots: bool,
+}
+
+impl Keys<'_> {
+    fn write_between(&self, after: Option<usize>, to: Option<usize>, out: &mut Vec<u8>) {
+        let mut object = Object::after(after.map(|at| self.names[at]), self.escaped_dots, out);
+        match to {
+            Some(at) => object.key(self.names[at], out),
+            None => object.close(out),
+        }
+    }
 }
 
 struct Path<'a> {
@@ -197,6 +74,13 @@ impl Path<'_> {
         match &self.printer {
             Printer::Dynamic(members) if !self.is_typed => members.0.variant.locate(row).is_some(),
             _ => true,
+        }
+    }
+
+    fn rows_present(&self, rows: usize) -> usize {
+        match &self.printer {
+            Printer::Dynamic(members) if !self.is_typed => members.0.variant.members.iter().map(Column::len).sum(),
+            _ => rows,
         }
     }
 }
@@ -217,6 +101,7 @@ impl<'a> Objects<'a> {
         let dynamic = json.dynamic_paths.iter().zip(&json.dynamic);
         let dynamic = dynamic.map(|(name, column)| (&name[..], path(Printer::dynamic(column), false)));
         let mut all: Vec<_> = typed.chain(dynamic).collect();
+        all.retain(|(_, path)| path.rows_present(json.shared_ends.len()) > 0);
         all.sort_by_key(|(name, _)| *name);
         let (names, paths) = all.into_iter().unzip();
         Self { json, keys: Keys { names, escaped_dots }, paths, end: Joint::default() }
@@ -238,6 +123,28 @@ impl<'a> Objects<'a> {
         }
         self.end.write(after, None, &self.keys, out);
         Ok(())
+    }
+
+    fn all_have_the_same_paths(&self) -> bool {
+        let rows = self.json.shared_ends.len();
+        self.json.shared_ends.total() == 0 && self.paths.iter().all(|path| path.rows_present(rows) == rows)
+    }
+
+    /// Every row, if they all have the same paths.
+    fn write_by_column(&self, context: &mut Context<'_>, budget: &mut Budget) -> Result<Strings> {
+        let (rows, count) = (self.json.shared_ends.len(), self.paths.len());
+        let before = |at: usize| {
+            let mut text = Vec::new();
+            self.keys.write_between(at.checked_sub(1), (at < count).then_some(at), &mut text);
+            text
+        };
+        let pattern = RowPattern::new((0..count).map(before), &before(count));
+        budget.charge(rows, pattern.constant_bytes() + 8)?;
+        let mut offsets = Pooled::zeroed(8 * (rows + 1));
+        let ends = &mut offsets.values_mut::<i64>()[1..];
+        let fill = |at: usize, rows, texts: &mut Texts| self.paths[at].printer.write_all(context, rows, texts, budget);
+        let bytes = pattern.write(rows, fill, |row, end| ends[row] = end as i64)?;
+        Ok(Strings::new(Offsets::from_sums(offsets), bytes.freeze()))
     }
 
     /// Merges the row's shared paths into the column's own.
@@ -269,11 +176,14 @@ impl JsonText<'_> {
         mask: Option<&NullBuffer>,
         budget: &mut Budget,
     ) -> Result<Strings> {
-        let (mut context, rows) = (Context { text: self, scratch: Vec::new() }, column.len());
+        let (mut context, rows) = (Context::new(self), column.len());
         match (ty.storage(), column) {
             (Type::Json(_), Column::Strings(texts)) => Ok(texts.clone()),
             (Type::Json(ty), Column::Json(json)) => {
                 let mut objects = Objects::new(ty, json, self.escaped_dots);
+                if mask.is_none_or(|mask| mask.null_count() == 0) && objects.all_have_the_same_paths() {
+                    return objects.write_by_column(&mut context, budget);
+                }
                 each_row(rows, mask, budget, |row, out| objects.write(&mut context, row, out))
             }
             _ => {

@@ -6,8 +6,12 @@ pub(crate) mod binary;
 pub(crate) mod digits;
 pub(crate) mod gather;
 pub(crate) mod json_parse;
+mod json_printer;
 mod json_rows;
 pub(crate) mod json_text;
+pub(crate) mod row_pattern;
 pub(crate) mod scalar;
 #[cfg_attr(not(feature = "store"), allow(dead_code, unused_imports, reason = "files use the rest"))]
 pub(crate) mod spelling;
+#[cfg_attr(not(feature = "store"), allow(dead_code, reason = "files use the rest"))]
+pub(crate) mod texts;

@@ -2,9 +2,15 @@
 
 use std::ops::Range;
 
-use super::Wrote;
 use crate::Result;
 use crate::bytes::{Put, STRIDE};
+
+/// An encoder writes nothing for NULL, whose spelling depends on where it stands.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wrote {
+    Value,
+    Null,
+}
 
 #[derive(Default)]
 pub(crate) struct Texts {
@@ -18,7 +24,7 @@ pub(crate) struct Texts {
 
 impl Texts {
     #[inline(always)]
-    pub(super) fn fill(
+    pub(crate) fn fill(
         &mut self,
         rows: Range<usize>,
         mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<Wrote>,
