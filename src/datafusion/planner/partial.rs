@@ -75,7 +75,8 @@ impl Halves {
             () if params.distinct => return None,
             () if *func == count_udaf() => {
                 let total = self.add(call.clone(), sum);
-                when(total.clone().is_null(), lit(0_i64)).otherwise(total).ok()?
+                // In this form DataFusion sees that the result is never NULL, as the steps above expect.
+                when(total.clone().is_not_null(), total).otherwise(lit(0_i64)).ok()?
             }
             () if *func == sum_udaf() => cast(self.add(call.clone(), sum), to.clone()),
             // Grouped and ungrouped, DataFusion's least and greatest floats differ.

@@ -60,6 +60,8 @@ async fn partial_aggregates(db: Scratch) {
         format!("SELECT initcap(s), {calls} FROM t GROUP BY 1 ORDER BY 1"),
         format!("SELECT {calls} FROM t WHERE initcap(s) = 'A B'"),
         format!("SELECT {calls} FROM t WHERE initcap(s) = 'none'"),
+        "SELECT n, max(n), count(*) FROM (SELECT initcap(s), count(*) AS n FROM t GROUP BY 1) GROUP BY 1 ORDER BY 1"
+            .to_owned(),
         format!("SELECT name, {calls} FROM t JOIN far.names ON k = key GROUP BY 1 ORDER BY 1"),
         format!("SELECT name, {calls} FROM t LEFT JOIN far.names ON n = key GROUP BY 1 ORDER BY 1"),
         format!("SELECT name, {calls} FROM far.names RIGHT JOIN t ON n = key AND k > key GROUP BY 1 ORDER BY 1"),
