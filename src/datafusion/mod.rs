@@ -24,6 +24,7 @@ pub mod ballista;
 mod bare_names;
 mod databases;
 mod dialect;
+mod dropped_casts;
 mod explain;
 mod factory;
 mod fan_out;

@@ -141,3 +141,29 @@ async fn final_follows_a_table() {
     assert_eq!(rows(&ctx, "SELECT n FROM latest").await, "2");
     assert_eq!(rows(&ctx, "SELECT count(*) FROM v").await, "2");
 }
+
+#[tokio::test]
+async fn pushdown_loses_no_cast_that_changes_the_answer() {
+    let db = with_tables().await;
+    db.run("CREATE TABLE times ENGINE = Memory AS SELECT toInt32(number) AS id, toDateTime(number, 'UTC') AS at FROM numbers(3)").await;
+    for (cast, table, bounds, expected) in [
+        ("CAST(d AS BIGINT)", "l", "id - id AND 1", "1;3"),
+        ("CAST(d AS DECIMAL(9, 0))", "l", "id - id AND 1", "1;3"),
+        ("TRY_CAST(id AS TINYINT)", "r", "11 AND 100 OR c > 50", "11;12"),
+        (
+            "CAST(at AS TIMESTAMP)",
+            "times",
+            "TIMESTAMP '1970-01-01 00:00:00.5' AND TIMESTAMP '1970-01-01 00:00:01.5'",
+            "1",
+        ),
+    ] {
+        let sql = format!("SELECT id FROM (SELECT id, {cast} AS c FROM {table}) WHERE c BETWEEN {bounds} ORDER BY id");
+        for pushdown in [false, true] {
+            assert_eq!(
+                rows(&session(&db.url("default", ""), pushdown).await, &sql).await,
+                expected,
+                "{pushdown}: {sql}"
+            );
+        }
+    }
+}

@@ -43,6 +43,8 @@ async fn session(db: &Scratch, user: &str, pushdown: bool) -> SessionContext {
     let client = Client::connect(db.url(user, "")).await.unwrap();
     // DataFusion 55's top-k aggregation repeats NaN in a DISTINCT, and can panic.
     let config = SessionConfig::new().set_bool("datafusion.optimizer.enable_topk_aggregation", false);
+    // The filter that a join makes of its keys tells -0 from 0, although the join does not.
+    let config = config.set_bool("datafusion.optimizer.enable_join_dynamic_filter_pushdown", pushdown);
     let ctx = SessionContext::new_with_config(config.with_target_partitions(2));
     set_up(&ctx);
     for (name, ..) in TABLES {
