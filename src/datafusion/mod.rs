@@ -30,6 +30,7 @@ mod factory;
 mod fan_out;
 mod files;
 mod function;
+mod optional_rule;
 mod options;
 mod planner;
 mod remote;

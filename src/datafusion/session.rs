@@ -9,6 +9,7 @@ use datafusion::prelude::SessionContext;
 use super::dialect::{FinalPlanner, FlagPlanner, JsonPlanner};
 use super::factory::TableFactory;
 use super::files::{NativeFactory, NoLakeTables};
+use super::optional_rule::with_optional_rule;
 use super::planner::PushdownPlanner;
 use datafusion::execution::FunctionRegistry;
 
@@ -41,8 +42,8 @@ pub(crate) fn configure(mut state: SessionState) -> SessionState {
             *parquet = Arc::new(NoLakeTables(parquet.clone()));
         }
     }
-    let session_id = state.session_id().to_owned();
-    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
+    let (session_id, rules) = (state.session_id().to_owned(), with_optional_rule(state.optimizers()));
+    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id).with_optimizer_rules(rules);
     let builder = builder.with_table_factory("CLICKHOUSE".into(), Arc::new(TableFactory));
     let builder = builder.with_table_factory("NATIVE".into(), Arc::new(NativeFactory));
     super::scan::configure(builder).with_query_planner(planner).build()

@@ -1,4 +1,4 @@
-//! Which dynamic filters have reached the right scan.
+//! Which dynamic filters have reached the right scan, or the right place beneath a sort.
 //!
 //! DataFusion passes a filter down a plan by the names of its columns. Where two columns share a name, as `a.id` and
 //! `b.id` do above a join, it takes the first. A scan that obeyed such a filter would lose rows.
@@ -6,14 +6,17 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::source::DataSourceExec;
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
 use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_expr::{PhysicalExpr, conjunction, split_conjunction};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 
@@ -50,14 +53,10 @@ fn check(plan: Arc<dyn ExecutionPlan>, mut doubts: Doubts) -> Result<Arc<dyn Exe
     if let Some(scan) = plan.downcast_ref::<DataSourceExec>()
         && let Some(source) = scan.data_source().downcast_ref::<ClickHouseSource>()
     {
-        let source = source.trusting(|filter| {
-            let doubted = filter.expression_id().and_then(|id| doubts.get(&id));
-            doubted.is_some_and(|doubted| {
-                filter.children().into_iter().flat_map(names).all(|name| !doubted.contains(&name))
-            })
-        });
+        let source = source.trusting(|filter| is_trusted(filter, &doubts));
         return Ok(Arc::new(scan.clone().with_data_source(Arc::new(source))));
     }
+    let plan = without_unsafe_terms(plan, &doubts)?;
     let ambiguous = ambiguous_inputs(&plan);
     for doubted in doubts.values_mut() {
         if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
@@ -73,6 +72,30 @@ fn check(plan: Arc<dyn ExecutionPlan>, mut doubts: Doubts) -> Result<Arc<dyn Exe
     let children =
         plan.children().into_iter().map(|child| check(child.clone(), doubts.clone())).collect::<Result<_>>()?;
     replace_children_if_necessary(plan, children)
+}
+
+fn is_trusted(filter: &Arc<dyn PhysicalExpr>, doubts: &Doubts) -> bool {
+    let doubted = filter.expression_id().and_then(|id| doubts.get(&id));
+    doubted.is_some_and(|doubted| filter.children().into_iter().flat_map(names).all(|name| !doubted.contains(&name)))
+}
+
+/// DataFusion obeys a dynamic filter itself beneath a sort. On floats that loses -0, and on a dictionary of integers it
+/// makes the join fail.
+fn without_unsafe_terms(plan: Arc<dyn ExecutionPlan>, doubts: &Doubts) -> Result<Arc<dyn ExecutionPlan>> {
+    let Some(filter) = plan.downcast_ref::<FilterExec>() else { return Ok(plan) };
+    let is_plain = |key: &Arc<dyn PhysicalExpr>| {
+        key.data_type(&filter.input().schema())
+            .is_ok_and(|ty| !ty.is_floating() && !matches!(ty, DataType::Dictionary(..)))
+    };
+    let (safe, dropped): (Vec<_>, Vec<_>) =
+        split_conjunction(filter.predicate()).into_iter().cloned().partition(|term| {
+            !term.is::<DynamicFilterPhysicalExpr>()
+                || (is_trusted(term, doubts) && term.children().into_iter().all(is_plain))
+        });
+    if dropped.is_empty() {
+        return Ok(plan);
+    }
+    Ok(Arc::new(FilterExecBuilder::from(filter).with_predicate(conjunction(safe)).build()?))
 }
 
 fn names(expr: &Arc<dyn PhysicalExpr>) -> Vec<String> {

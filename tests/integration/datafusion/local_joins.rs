@@ -199,6 +199,22 @@ async fn keys_and_long_lists_of_every_type_match_the_same_rows() {
 }
 
 #[tokio::test]
+async fn keys_that_reach_a_sort_lose_no_row() {
+    let db = scratch().await;
+    db.run(
+        "CREATE TABLE t ENGINE = Memory AS SELECT toInt32(number) AS id, [0., -0., 1.5, 7][number + 1] AS f, \
+         toLowCardinality(toUInt8(number)) AS coded FROM numbers(4) SETTINGS allow_suspicious_low_cardinality_types = 1",
+    )
+    .await;
+    let ctx = session_at(&db.url("default", ""), TableOptions::default().pushdown(false)).await;
+    set_up(&ctx);
+    for (key, expected) in [("f", "0;1"), ("coded", "0")] {
+        let sql = format!("SELECT id FROM t WHERE {key} IN (SELECT {key} FROM t WHERE id = 0 LIMIT 1) ORDER BY id");
+        assert_eq!(rows(&ctx, &sql).await, expected, "{sql}");
+    }
+}
+
+#[tokio::test]
 async fn a_list_of_any_length_reaches_the_index() {
     let db = with_events().await;
     db.run("CREATE TABLE spread AS t ENGINE = Merge(currentDatabase(), '^t$')").await;

@@ -167,3 +167,9 @@ async fn pushdown_loses_no_cast_that_changes_the_answer() {
         }
     }
 }
+
+#[tokio::test]
+async fn field_access_beneath_joins_is_planned() {
+    let sql = "SELECT count(a.t['x']) FROM l a FULL JOIN l b ON a.id = b.id WHERE b.t['y'] LIKE 'p' AND CAST(NULL AS BOOLEAN)";
+    assert_eq!(rows(&session(&with_tables().await.url("default", ""), true).await, sql).await, "0");
+}
