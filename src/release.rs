@@ -54,6 +54,8 @@ pub(crate) enum Feature {
     NullInSubsets,
     /// The sign of a remainder by a constant power of two.
     SignedRemainders,
+    /// Constants that keep their types on the left of an `IN` list, in a scalar subquery or on the way to a shard.
+    TypedConstantsBeforeIn,
     /// `replaceAll` with an empty pattern.
     EmptyPatterns,
     /// `reverseUTF8` for characters of four bytes.
@@ -69,7 +71,7 @@ impl Feature {
     pub(crate) fn since(self) -> Release {
         match self {
             Self::GroupConcat | Self::LineTypes | Self::Expressions | Self::Plans => Release(24, 8),
-            Self::MixedJoins => Release(25, 8),
+            Self::MixedJoins | Self::TypedConstantsBeforeIn => Release(25, 8),
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
             Self::TimeTypes => Release(25, 6),
             Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),

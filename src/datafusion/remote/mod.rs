@@ -66,12 +66,12 @@ impl RemoteQuery {
 
     /// The text that is sent.
     pub(super) fn sql(&self) -> String {
-        self.select.text()
+        self.select.text(self.profile.abilities().release)
     }
 
     /// The same, laid out for reading.
     pub(super) fn readable_sql(&self) -> String {
-        self.select.readable()
+        self.select.readable(self.profile.abilities().release)
     }
 
     /// Filters the result by each of `filters` that has a faithful form, and keeps the query within the server's limits.

@@ -26,7 +26,7 @@ impl RemoteQuery {
         let part = |range| {
             let mut part = self.clone();
             part.select.filter(Sql::from(Node::Printed(range)).into());
-            part.select.check_size(profile.abilities().size).ok().map(|()| part)
+            part.select.check_size(profile.abilities()).ok().map(|()| part)
         };
         let parts: Option<Vec<_>> = ranges.into_iter().map(part).collect();
         Ok(parts.filter(|parts| parts.len() > 1).unwrap_or_else(whole))

@@ -6,7 +6,7 @@ use arrowhouse::datafusion::prelude::{SessionContext, col};
 use arrowhouse::datafusion::{Pushdown, TableOptions, set_up};
 
 use super::{assert_fails, explain, rows, session_at, try_rows};
-use crate::support::{LONG_TERM, NEWEST, Scratch, scratch, scratch_on, server_of, show};
+use crate::support::{LONG_TERM, NEWEST, Scratch, on_each_release, scratch, scratch_on, server_of, show};
 
 const TABLES: [&str; 6] = [
     "CREATE TABLE l (id Int32, k Int32, n Nullable(Int32), s LowCardinality(String), f Float64, d Decimal(9, 2), \
@@ -268,5 +268,32 @@ async fn views_and_distributed_tables_have_estimates() {
         let plan = ctx.sql(&format!("SELECT id FROM {table}")).await.unwrap().create_physical_plan().await.unwrap();
         let shown = displayable(plan.as_ref()).set_show_statistics(true).indent(false).to_string();
         assert!(shown.contains("Rows=Inexact(4)"), "{shown}");
+    }
+}
+
+on_each_release!(lists_beside_computed_values_reach_shards_and_scalar_subqueries);
+
+async fn lists_beside_computed_values_reach_shards_and_scalar_subqueries(db: Scratch) {
+    let db = tables_in(db).await;
+    db.run(&format!("CREATE TABLE far AS remote('127.0.0.1:{}', {}.l)", db.server.port(), db.database)).await;
+    let ctx = session(&db.url("default", "setting.prefer_localhost_replica=0"), true).await;
+    let day = "date_part('day', to_timestamp_seconds(n * 86400))";
+    for (filter, sum) in [
+        (format!("{day} IN (1, 2, 7, 8)"), "4"),
+        (format!("{day} NOT IN (1, 2, 7, 8)"), "4"),
+        (format!("{day} IN (1, 2, 7)"), "4"),
+        (format!("{day} NOT IN (1, 7, 8)"), "5"),
+        ("CASE WHEN b THEN d ELSE CAST(7.5 AS DECIMAL(9, 2)) END IN (7.5, 0.01, 3, 4)".to_owned(), "5"),
+    ] {
+        for sql in [
+            format!("SELECT sum(id) FROM far WHERE {filter}"),
+            format!("SELECT (SELECT sum(id) FROM l WHERE {filter}) FROM l WHERE id = 1"),
+        ] {
+            assert_eq!(
+                (rows(&ctx, &sql).await.as_str(), operators(&ctx, &sql).await.as_str()),
+                (sum, "DataSource"),
+                "{sql}"
+            );
+        }
     }
 }

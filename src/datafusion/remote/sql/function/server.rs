@@ -17,6 +17,7 @@ use super::super::tree::{Layout, Node, Query, Source, Sql, call};
 use super::super::value::{Operand, Value, literal::literal, text, ticks, without_dictionary};
 use super::aggregate::Aggregation;
 use crate::convert::column_type;
+use crate::release::Feature;
 use crate::types::Type;
 
 /// What has to be asked of the server while DataFusion plans.
@@ -105,7 +106,7 @@ impl ServerFunction {
             prefix: "_".into(),
             ..Query::default()
         };
-        let (ty, data_type) = self.oracle.result_type(&query.text(Layout::OneLine))?;
+        let (ty, data_type) = self.oracle.result_type(&query.text(Layout::OneLine, Feature::Plans.since()))?;
         Ok((ty.base().clone(), without_dictionary(&data_type).clone()))
     }
 

@@ -12,9 +12,10 @@ use super::super::expression::{Scope, turn_of};
 use super::super::function::Server;
 use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Layout, Query, SizeLimit, Source, Sql, call, to};
+use super::super::tree::{Layout, Query, Source, Sql, call, to};
 use super::super::value::{Condition, Value};
 use super::{Abilities, BaseTable};
+use crate::release::Release;
 use crate::types::Type;
 
 /// Well within the server's `max_subquery_depth` and `max_parser_depth`.
@@ -160,8 +161,9 @@ impl Select {
         self.depth == 0 && self.stage() == Stage::Rows && self.order.is_empty()
     }
 
-    pub(crate) fn check_size(&self, limit: SizeLimit) -> Rendered<()> {
-        (self.depth <= MAX_DEPTH && limit.admits(&self.text())).or_local("the query would be too large for the server")
+    pub(crate) fn check_size(&self, Abilities { size, release, .. }: Abilities) -> Rendered<()> {
+        (self.depth <= MAX_DEPTH && size.admits(&self.text(release)))
+            .or_local("the query would be too large for the server")
     }
 
     /// Makes the statement fail once one of these columns of its table has another type.
@@ -215,7 +217,7 @@ impl Select {
                 select.filter(condition);
                 select.guard(used.into_iter().map(|at| schema.field(at).name()));
                 select.attach(externals);
-                select.check_size(abilities.size).map(|()| *self = select)
+                select.check_size(abilities).map(|()| *self = select)
             });
         }
         outcomes
@@ -339,18 +341,18 @@ impl Select {
         self.query(&Vec::from_iter((0..self.values.len()).map(|at| self.output_name(at))))
     }
 
-    pub(crate) fn text(&self) -> String {
-        self.to_query().text(Layout::OneLine)
+    pub(crate) fn text(&self, release: Release) -> String {
+        self.to_query().text(Layout::OneLine, release)
     }
 
     /// The same statement for a person. A column of the result has the user's name, unless that would hide another.
-    pub(crate) fn readable(&self) -> String {
+    pub(crate) fn readable(&self, release: Release) -> String {
         let name = |(at, value): (usize, &Value)| {
             let hides_none = |name: &&String| {
                 self.base.as_ref().is_none_or(|table| table.position(name).is_none() || table.column(name) == value.sql)
             };
             self.own_name(at).filter(hides_none).cloned().unwrap_or_else(|| self.output_name(at))
         };
-        self.query(&Vec::from_iter(self.values.iter().enumerate().map(name))).text(Layout::Indented)
+        self.query(&Vec::from_iter(self.values.iter().enumerate().map(name))).text(Layout::Indented, release)
     }
 }

@@ -72,7 +72,7 @@ impl<'a> Translator<'a> {
         let mut fields: Vec<Field> = plan.schema().fields().iter().map(|field| (**field).clone()).collect();
         let sort_keys = &select.values[fields.len()..];
         fields.extend(sort_keys.iter().map(|key| Field::new("sort_key", key.data_type.clone(), true)));
-        select.check_size(self.abilities()?.size).map_err(|reason| reason.in_step(plan.display()))?;
+        select.check_size(self.abilities()?).map_err(|reason| reason.in_step(plan.display()))?;
         Ok((select, fields))
     }
 

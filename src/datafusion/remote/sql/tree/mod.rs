@@ -26,6 +26,7 @@ struct Measured {
     weight: usize,
     is_constant: bool,
     has_null: bool,
+    has_typed_constant: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -81,7 +82,9 @@ impl From<Node> for Sql {
         let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_) | Node::Over(..));
         let is_constant = !is_name && node.children().iter().all(Self::is_constant);
         let has_null = node == Node::Null || node.children().iter().any(|child| child.0.has_null);
-        Self(Arc::new(Measured { node, hash: hasher.finish(), weight, is_constant, has_null }))
+        let has_typed_constant = (is_constant && matches!(node, Node::Call(..) | Node::Subquery(_)))
+            || node.children().iter().any(|child| child.0.has_typed_constant);
+        Self(Arc::new(Measured { node, hash: hasher.finish(), weight, is_constant, has_null, has_typed_constant }))
     }
 }
 
@@ -102,6 +105,11 @@ impl Sql {
     /// Whether a NULL is written anywhere in it.
     pub(crate) fn has_null(&self) -> bool {
         self.0.has_null
+    }
+
+    /// Whether it computes with a column and a constant such as `toDate32(0)`, whose bare literal has another type.
+    fn mixes_in_typed_constant(&self) -> bool {
+        self.0.has_typed_constant && !self.is_constant()
     }
 
     /// Whether it is a table's own column, which indexes and projections know.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{Node, Order, Query, Source, Sql};
 use crate::quote;
+use crate::release::{Feature, Release};
 
 /// An expression of this many nodes gets a name in `WITH` if it is used twice.
 pub(super) const LEAST_SHARED_WEIGHT: usize = 12;
@@ -16,8 +17,10 @@ pub(crate) enum Layout {
 }
 
 impl Query {
-    pub(crate) fn text(&self, layout: Layout) -> String {
-        let mut printer = Printer { out: String::new(), layout, indent: 0, names: HashMap::new(), named: 0 };
+    pub(crate) fn text(&self, layout: Layout, release: Release) -> String {
+        let guards_lists = !release.has(Feature::TypedConstantsBeforeIn);
+        let mut printer =
+            Printer { out: String::new(), layout, guards_lists, indent: 0, names: HashMap::new(), named: 0 };
         printer.query(self);
         printer.out
     }
@@ -26,6 +29,8 @@ impl Query {
 struct Printer {
     out: String,
     layout: Layout,
+    /// Whether typed constants must be kept from the left of an `IN` list.
+    guards_lists: bool,
     indent: usize,
     /// The shared expressions of the query that is being printed.
     names: HashMap<Sql, String>,
@@ -103,7 +108,7 @@ impl Printer {
     fn condition(&mut self, keyword: &str, condition: &Sql) {
         self.line(" ");
         match condition.node() {
-            Node::Chain("AND", terms) => self.clause(keyword, terms, ["", "AND "], |own, term| own.operand(term, 1)),
+            Node::Chain("AND", terms) => self.clause(keyword, terms, ["", "AND "], |own, term| own.term(term, terms)),
             _ => self.clause(keyword, &[condition], ["", ""], |own, term| own.expression(term)),
         }
     }
@@ -213,6 +218,19 @@ impl Printer {
         self.put(if is_loose { ")" } else { "" });
     }
 
+    /// One of the terms of AND or OR. The server would make an `IN` list of equalities with one left side.
+    fn term(&mut self, term: &Sql, all: &[Sql]) {
+        let tested = |term: &Sql| match term.node() {
+            Node::Binary("=" | "!=", [left, right]) if right.is_constant() => Some(left.clone()),
+            _ => None,
+        };
+        let left = tested(term).filter(|left| self.guards_lists && left.mixes_in_typed_constant());
+        match left.is_some() && all.iter().filter(|other| tested(other) == left).nth(1).is_some() {
+            true => self.enclosed(["identity(", ")"], std::slice::from_ref(term)),
+            false => self.operand(term, 1),
+        }
+    }
+
     fn enclosed(&mut self, [open, close]: [&str; 2], items: &[Sql]) {
         // Spaces count against the size of a long list.
         let separator = if items.len() > 16 { "," } else { ", " };
@@ -238,6 +256,13 @@ impl Printer {
                 self.put(name);
                 self.enclosed(["(", ")"], arguments);
             }
+            Node::Binary(operator @ ("IN" | "NOT IN"), [left, list])
+                if self.guards_lists && left.mixes_in_typed_constant() =>
+            {
+                self.put(&format!("arrayExists(_member -> _member {operator} "));
+                self.expression(list);
+                self.enclosed([", [", "])"], std::slice::from_ref(left));
+            }
             Node::Binary(operator, [left, right]) => {
                 let own = precedence(sql.node());
                 self.operand(left, own.max(3));
@@ -245,7 +270,7 @@ impl Printer {
                 self.operand(right, own + 1);
             }
             Node::Chain(operator, terms) => {
-                self.separated(terms, &format!(" {operator} "), |own, term| own.operand(term, 1))
+                self.separated(terms, &format!(" {operator} "), |own, term| own.term(term, terms))
             }
             Node::Not(term) => {
                 self.put("NOT ");
