@@ -49,18 +49,27 @@ fn utf8<O: OffsetSizeTrait>(strings: &Strings) -> Result<ArrayRef> {
     Ok(Arc::new(unsafe { GenericStringArray::new_unchecked(offsets, strings.bytes.clone(), None) }))
 }
 
+/// For each length, the bits of a view that hold so many of the value's bytes.
+const INLINE_MASKS: [u128; 13] = {
+    let (mut masks, mut len) = ([0; 13], 0);
+    while len < masks.len() {
+        masks[len] = ((1 << (8 * len)) - 1) << 32;
+        len += 1;
+    }
+    masks
+};
+
 fn views(strings: &Strings, budget: &mut Budget) -> Result<ArrayRef> {
     let bytes = strings.bytes.as_slice();
     i32::try_from(bytes.len()).map_err(|_| too_large())?;
     check_utf8(strings)?;
     let mut views = Pooled::new(budget.charge(strings.offsets.len(), 16)?);
     for (view, range) in views.values_mut::<u128>().iter_mut().zip(strings.offsets.ranges()) {
-        // Loading 16 bytes whatever the length spares a copy of varying size.
-        *view = match (bytes[range.start..].first_chunk::<16>(), range.len()) {
-            (Some(head), len @ ..=12) => (u128::from_le_bytes(*head) & ((1 << (8 * len)) - 1)) << 32 | len as u128,
-            (Some(head), len) => {
-                (range.start as u128) << 96 | (u128::from_le_bytes(*head) & 0xffff_ffff) << 32 | len as u128
-            }
+        // With the four bytes before it, a value lies where its view has it, and only the rest has to be masked.
+        let around = bytes.get(range.start.wrapping_sub(4)..).and_then(<[u8]>::first_chunk);
+        *view = match (around.copied().map(u128::from_le_bytes), range.len()) {
+            (Some(around), len @ ..=12) => around & INLINE_MASKS[len] | len as u128,
+            (Some(around), len) => (range.start as u128) << 96 | around & INLINE_MASKS[4] | len as u128,
             (None, _) => make_view(&bytes[range.clone()], 0, range.start as u32),
         };
     }
