@@ -1,7 +1,8 @@
 //! Runs the 22 TPC-H queries through DataFusion with all tables in ClickHouse, beside the server's own time for them.
 //!
 //! `cargo bench --features datafusion,local-server --bench tpch` runs it. `TPCH_SCALE` and `TPCH_ROUNDS` change the
-//! defaults of 1 and 3, and `ARROWHOUSE_RELEASE` the server. `docs/performance.md` has the method.
+//! defaults of 1 and 7, and `ARROWHOUSE_RELEASE` the server. With 0 rounds it only checks the answers, which suits 24.8:
+//! that cannot run all of the standard texts. `docs/performance.md` has the method.
 
 #[cfg(all(feature = "ballista", feature = "cli"))]
 mod cluster;
@@ -30,7 +31,7 @@ async fn main() -> Result<()> {
         return Ok(());
     }
     let scale = std::env::var("TPCH_SCALE").map_or(Ok(1.0), |scale| scale.parse())?;
-    let rounds = std::env::var("TPCH_ROUNDS").map_or(Ok(3), |rounds| rounds.parse())?;
+    let rounds = std::env::var("TPCH_ROUNDS").map_or(Ok(7), |rounds| rounds.parse())?;
     let release = std::env::var("ARROWHOUSE_RELEASE");
     let server = release.into_iter().fold(LocalServer::builder(), |server, release| server.version(release)).start()?;
     let client = Client::connect(server.url()).await?;
@@ -49,6 +50,17 @@ async fn main() -> Result<()> {
         let expected = sorted_rows(&in_memory.sql(&sql).await?.collect().await?)?;
         let plan = pushed.sql(&sql).await?.create_physical_plan().await?;
         let (is_whole, our_sql) = (is_one_scan(&plan), Pushdown::of(plan.as_ref()).queries.remove(0));
+        let check = |answer: &[RecordBatch]| match sorted_rows(answer)? == expected {
+            true => Result::Ok(()),
+            false => Err(format!("query {number} differs from DataFusion's own answer").into()),
+        };
+        let answer = if is_whole { "yes" } else { "no" };
+        whole += usize::from(is_whole);
+        if rounds == 0 {
+            check(&pushed.sql(&sql).await?.collect().await?)?;
+            println!("| {number} | | | | | {answer} |");
+            continue;
+        }
         let (mut own, mut ratios, mut sql_ratios) = (Vec::new(), [Vec::new(), Vec::new()], Vec::new());
         for _ in 0..rounds {
             let start = Instant::now();
@@ -65,18 +77,19 @@ async fn main() -> Result<()> {
                 let start = Instant::now();
                 let answer = session.sql(&sql).await?.collect().await?;
                 ratios.push(start.elapsed().as_secs_f64() / seconds);
-                if sorted_rows(&answer)? != expected {
-                    return Err(format!("query {number} differs from DataFusion's own answer").into());
-                }
+                check(&answer)?;
             }
         }
         let ours = is_whole.then(|| median(sql_ratios));
         sql_logs += ours.map_or(0.0, f64::ln);
         let ours = ours.map(|ratio| format!("{ratio:.2}×")).unwrap_or_default();
         let [with, without] = ratios.map(median);
-        (log_sums, whole) = ([log_sums[0] + with.ln(), log_sums[1] + without.ln()], whole + usize::from(is_whole));
-        let answer = if is_whole { "yes" } else { "no" };
+        log_sums = [log_sums[0] + with.ln(), log_sums[1] + without.ln()];
         println!("| {number} | {:.0} | {ours} | {with:.2}× | {without:.2}× | {answer} |", median(own) * 1e3);
+    }
+    if rounds == 0 {
+        println!("| All | | | | | {whole} of 22 |");
+        return Ok(());
     }
     let [with, without] = log_sums.map(|sum| (sum / 22.0).exp());
     let ours = (sql_logs / whole as f64).exp();
