@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -14,6 +15,9 @@ use super::config::TlsOptions;
 use super::trust::Verifier;
 use crate::error::{bail, error};
 use crate::{Error, ErrorKind, Result};
+
+/// On its own, rustls asks the socket for 4 KiB at a time.
+const READ_BYTES: usize = 128 << 10;
 
 pub(super) struct Tls {
     connector: TlsConnector,
@@ -54,10 +58,10 @@ impl Tls {
         Ok(Self { connector: Arc::new(config).into(), server_name: options.server_name.clone() })
     }
 
-    pub(super) async fn connect(&self, host: &str, socket: TcpStream) -> Result<TlsStream<TcpStream>> {
+    pub(super) async fn connect(&self, host: &str, socket: TcpStream) -> Result<TlsStream<BufReader<TcpStream>>> {
         let name = self.server_name.as_deref().unwrap_or(host);
         let name = ServerName::try_from(name.to_owned()).map_err(|_| error!(Usage, "`{name}` is no name for TLS"))?;
-        let stream = self.connector.connect(name, socket).await;
+        let stream = self.connector.connect(name, BufReader::with_capacity(READ_BYTES, socket)).await;
         stream.map_err(|error| explain(Error::wrap(ErrorKind::Connection, error).context("the TLS handshake failed")))
     }
 }

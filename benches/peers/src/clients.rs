@@ -11,13 +11,16 @@ use crate::run::Job;
 use crate::timing::{Cost, Stopwatch};
 use crate::{Result, drain, frames};
 
+/// Asking for LZ4 gets it from a long-term release only under `enable_http_compression`.
+pub const OFFICIAL_GRANTED_LZ4: &str = "official-granted-lz4";
+
 /// The cost, the rows, and the bytes of the reply where they are known.
 type Outcome = Result<(Cost, usize, u64)>;
 
 pub async fn run(job: &Job) -> Outcome {
     match (job.client.as_str(), job.codec.as_str()) {
         ("arrowhouse", _) => ours(job).await,
-        ("official", _) => official(job).await,
+        ("official" | OFFICIAL_GRANTED_LZ4, _) => official(job).await,
         ("clickhouse-arrow", _) => clickhouse_arrow(job).await,
         (_, "none") => Ok((drain::drain(job.port, &job.sql, job.bytes)?, 0, job.bytes)),
         (_, codec) => Ok((frames::unpack_reply(job.port, &job.sql, codec, job.bytes)?, 0, job.bytes)),
@@ -51,6 +54,8 @@ async fn official(job: &Job) -> Outcome {
         .with_compression(if job.codec == "lz4" { clickhouse::Compression::Lz4 } else { clickhouse::Compression::None })
         .with_setting("output_format_arrow_compression_method", "none")
         .with_setting("async_insert", "0");
+    let client =
+        if job.client == OFFICIAL_GRANTED_LZ4 { client.with_setting("enable_http_compression", "1") } else { client };
     if job.work == "insert" {
         let plain = client.clone().with_compression(clickhouse::Compression::None);
         let batches = plain.query(&job.sql).fetch_arrow()?.collect().await?;

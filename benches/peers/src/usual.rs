@@ -4,7 +4,8 @@ use std::net::TcpListener;
 
 use arrowhouse::local_server::LocalServer;
 
-use crate::reads::{CLIENTS, smaller};
+use crate::clients::OFFICIAL_GRANTED_LZ4;
+use crate::reads::smaller;
 use crate::run::{Job, against_best, interleaved, seconds};
 use crate::{Result, Stage};
 
@@ -24,19 +25,23 @@ pub async fn measure() -> Result<()> {
          </server></openSSL>"
     );
     let stage = Stage::new(LocalServer::builder().version(RELEASE).config(config).start()?).await?;
-    // The official client asks for LZ4, which this release grants over HTTP only under `enable_http_compression`.
-    println!("| Workload | arrowhouse | Official, no LZ4 | `clickhouse-arrow`, no TLS | arrowhouse ÷ best peer |");
-    println!("| --- | ---: | ---: | ---: | ---: |");
+    println!(
+        "| Workload | arrowhouse | Official | `clickhouse-arrow`, no TLS | ÷ best peer | Official, no LZ4 | ÷ that |"
+    );
+    println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: |");
     for workload in smaller() {
         let sql = workload.prepare(&stage.client).await?;
-        let jobs = CLIENTS.map(|client| match Job::new(&stage, client, "read", "lz4", &sql) {
-            // It trusts only public authorities.
-            plain if client == "clickhouse-arrow" => plain,
-            plain => Job { port, http_port, ca_file: ca_file.clone(), ..plain },
+        let jobs = ["arrowhouse", OFFICIAL_GRANTED_LZ4, "clickhouse-arrow", "official"].map(|client| {
+            match Job::new(&stage, client, "read", "lz4", &sql) {
+                // It trusts only public authorities.
+                plain if client == "clickhouse-arrow" => plain,
+                plain => Job { port, http_port, ca_file: ca_file.clone(), ..plain },
+            }
         });
         let mut all = interleaved(&jobs, workload.rows);
-        let cells: Vec<_> = all.iter().map(seconds).collect();
-        println!("| `{}` | {} | {} |", workload.name, cells.join(" | "), against_best(&all.remove(0)?, &all));
+        let (cells, ours): (Vec<_>, _) = (all.iter().map(seconds).collect(), all.remove(0)?);
+        let [alike, without_lz4] = [&all[..2], &all[2..]].map(|peers| against_best(&ours, peers));
+        println!("| `{}` | {} | {alike} | {} | {without_lz4} |", workload.name, cells[..3].join(" | "), cells[3]);
         workload.remove(&stage.client).await?;
     }
     Ok(())
