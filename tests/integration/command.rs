@@ -206,7 +206,8 @@ async fn a_stream_that_is_not_whole_stores_nothing() {
 #[tokio::test]
 async fn a_failed_query_leaves_its_stream_open_ended() {
     let db = scratch().await;
-    let sql = "SELECT throwIf(number = 3) FROM numbers(6) SETTINGS max_block_size = 1";
+    // The server drops the few blocks that wait to be sent when the query fails.
+    let sql = "SELECT throwIf(number = 300) FROM numbers(600) SETTINGS max_block_size = 1";
     let output = arrowhouse(&db, &["query", sql, "--format", "arrow"]).output().unwrap();
     let (status, message) = status_and_message(&output);
     assert!(status == Some(1) && message.contains("395"), "{message}");

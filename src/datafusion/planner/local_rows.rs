@@ -26,18 +26,31 @@ const MAX_BYTES: usize = 8 << 20;
 const NAME_START: &str = "_rows_";
 
 /// The steps that stay local although they have such an input, and why.
-pub(super) type Refusals = Vec<(LogicalPlan, Reason)>;
+#[derive(Default)]
+pub(super) struct Refusals(Vec<(LogicalPlan, Reason)>);
+
+impl Refusals {
+    /// A partial aggregate may have replaced the step's input from the server since.
+    pub(super) fn of(&self, step: &LogicalPlan) -> Option<Reason> {
+        let is_same = |refused: &LogicalPlan| match (refused, step) {
+            (LogicalPlan::Join(a), LogicalPlan::Join(b)) => a.on == b.on && (a.left == b.left || a.right == b.right),
+            (LogicalPlan::Filter(a), LogicalPlan::Filter(b)) => a.predicate == b.predicate,
+            _ => refused == step,
+        };
+        self.0.iter().find(|(refused, _)| is_same(refused)).map(|(_, reason)| reason.clone())
+    }
+}
 
 /// The plan with each such input in the place where its rows are known.
 ///
 /// An input is first tried without rows. It runs only if that shows that the server could take the step.
 pub(super) async fn sent(plan: &LogicalPlan, session: &dyn Session) -> Result<(LogicalPlan, Refusals)> {
     if !has_step(plan, is_local_source)? {
-        return Ok((plan.clone(), Refusals::new()));
+        return Ok((plan.clone(), Refusals::default()));
     }
     let mut inputs = Inputs::default();
     loop {
-        inputs.refusals.clear();
+        inputs.refusals.0.clear();
         let rewritten = plan.clone().transform_up_with_subqueries(|step| inputs.send_for(step))?.data;
         if inputs.wanted.is_empty() {
             return Ok((rewritten, inputs.refusals));
@@ -97,7 +110,7 @@ impl Inputs {
         if let Err(mut reason) = outcome {
             // The scan that stands for the rows is in no plan that the user sees.
             reason.step.take_if(|step| step.contains(NAME_START));
-            self.refusals.push((step.clone(), reason));
+            self.refusals.0.push((step.clone(), reason));
             return Ok(Transformed::no(step));
         }
         self.wanted.extend(unknown);

@@ -81,7 +81,7 @@ impl Rewriter {
             other => other,
         };
         let reason = match remote(&plan) {
-            Err(reason) => self.refusals.iter().find(|(step, _)| *step == plan).map_or(reason, |(_, own)| own.clone()),
+            Err(reason) => self.refusals.of(&plan).unwrap_or(reason),
             Ok((query, options)) => {
                 // Scans compare by name and not by provider, so two look-alike subqueries would share one result.
                 self.scans += 1;
