@@ -238,7 +238,9 @@ impl Generator {
             16..22 if !aggregates && row_keys(&scope).is_some() && !items.contains("unnest") => {
                 let kind = self.kind();
                 let (key, order) = (self.column(kind, &scope), self.fill("$x $o, $r", INTEGER, &scope, 0));
-                format!("SELECT * FROM (SELECT DISTINCT ON ({key}) {items} FROM {rest} ORDER BY {key}, {order})")
+                // Given a sort key twice, DataFusion 55 panics or picks the wrong row.
+                let order = if order.starts_with(&format!("{key} ")) { order } else { format!("{key}, {order}") };
+                format!("SELECT * FROM (SELECT DISTINCT ON ({key}) {items} FROM {rest} ORDER BY {order})")
             }
             _ => format!("SELECT {items} FROM {rest}"),
         }

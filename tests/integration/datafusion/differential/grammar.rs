@@ -111,6 +111,7 @@ pub const BOOLEAN: Kind = Kind {
     letter: 'b',
     columns: "b | nb | array_has(list, 7) | array_has(words, 'abc') | fs IS NULL",
     literals: "true | false | CAST(NULL AS BOOLEAN)",
+    // DataFusion's `array_has_any` and `array_has_all` lose a NULL in a batch whose second arrays are all empty.
     forms: "$b AND $b | $b OR $b | NOT $b | $b IS NOT TRUE | $i < $f | $n >= $i | $d <= $t | $i IN (1, 2, 7, 127) \
         | $i NOT IN (0, 1, 3, NULL) | $s IN ('abc', '', 'apple', 'k') | $s LIKE 'a%' | $s NOT LIKE '%_c' \
         | $s ILIKE '%K%' | starts_with($s, $s) | ends_with($s, 'c') | contains($s, $s) | $s ~ '^a.c' | isnan($f) \
@@ -119,7 +120,8 @@ pub const BOOLEAN: Kind = Kind {
         | date_part('year', $t) IN (1969, 1970, 2024, 2106) | date_part('year', $d) <= 1970 \
         | date_part('epoch', $t) < 5.5 | $t + INTERVAL '1' HOUR > TIMESTAMP '2024-11-03 06:30:00' \
         | $s ~* 'k|é+' | $s !~ '\\d|^.?b' | regexp_like($s, 'A.P', 'i') | $s SIMILAR TO 'a.*(c|e)' | $s LIKE $s \
-        | array_has($l, $i) | array_has($w, $s) | array_has_any($l, $l) | array_has_all($w, $w) | empty($l)",
+        | array_has($l, $i) | array_has($w, $s) | array_has_any($l, $l) IS TRUE \
+        | array_has_all($w, $w) IS NOT FALSE | empty($l)",
     aggregates: "bool_and($b) | bool_or($b)",
 };
 
