@@ -48,6 +48,8 @@ pub(crate) enum Feature {
     ElementOrNull,
     /// Indexes that keep the granules with a NaN which passes the filter.
     NanInIndexes,
+    /// `min` and `max` that skip the NULL of a sorting key when they are taken from its index.
+    NullInKeyBounds,
     /// `IN` with a NULL on its left and a subquery on its right, under `transform_null_in`.
     NullInSets,
     /// `hasAny` and `hasAll` that tell NULL from a default value.
@@ -82,6 +84,7 @@ impl Feature {
             Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
             Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),
             Self::WideDate32 | Self::MultiPointType => Release(26, 9),
+            Self::NullInKeyBounds => Release(26, 11),
             Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals | Self::NullInSubsets => {
                 Release(26, 11)
             }

@@ -297,3 +297,37 @@ async fn lists_beside_computed_values_reach_shards_and_scalar_subqueries(db: Scr
         }
     }
 }
+
+on_each_release!(aggregates_keep_the_rows_beside_a_null);
+
+async fn aggregates_keep_the_rows_beside_a_null(db: Scratch) {
+    db.run(
+        "CREATE TABLE t ENGINE = MergeTree ORDER BY k SETTINGS allow_nullable_key = 1, index_granularity = 2 \
+         AS SELECT nullIf(toInt32(number), 0) AS k, toInt32(number % 2) AS odd, 'x' AS s FROM numbers(6)",
+    )
+    .await;
+    let ctx = session(&db.url("default", ""), true).await;
+    Client::connect(db.url("default", "").as_str()).await.unwrap().add_functions(&ctx).await.unwrap();
+    for (sql, expected) in [
+        ("SELECT min(k), max(k) FROM t", "1,5"),
+        ("SELECT max(k) FROM t", "5"),
+        ("SELECT count(*) FROM t WHERE odd < (SELECT max(k) FROM t)", "6"),
+        ("SELECT count(nullif(odd, k)) FROM t", "5"),
+        ("SELECT count(DISTINCT nullif(odd, k)), count(*) FROM t WHERE k IS NULL", "1,1"),
+        ("SELECT count(CASE WHEN k > 0 THEN NULL ELSE s END) FROM t", "1"),
+        ("SELECT uniqExact(CASE WHEN k > 0 THEN NULL ELSE s END) FROM t", "1"),
+        ("SELECT first_value(CASE WHEN k > 0 THEN NULL ELSE s END) IGNORE NULLS FROM t", "x"),
+    ] {
+        assert_eq!(rows(&ctx, sql).await, expected, "{sql}");
+        assert_eq!(operators(&ctx, sql).await, "DataSource", "{sql}");
+    }
+}
+
+on_each_release!(a_join_key_may_turn_out_constant);
+
+async fn a_join_key_may_turn_out_constant(db: Scratch) {
+    let db = tables_in(db).await;
+    let ctx = session(&db.url("default", ""), true).await;
+    let sql = "SELECT count(*) FROM l JOIN r ON (cardinality(l.a) IS NOT NULL) = (r.n IS NULL)";
+    assert_eq!(rows(&ctx, sql).await, "4");
+}

@@ -223,6 +223,11 @@ impl Translator<'_> {
         };
         let left_keys = keys_of(&left_values, left.schema, left.keys)?;
         let right_keys = keys_of(&right_values, right.schema, right.keys)?;
+        // An equality with a constant is a filter to the server, which may leave it a join without keys.
+        let is_filter = |(left, right): (&Value, &Value)| left.sql.is_constant() || right.sql.is_constant();
+        if !left_keys.is_empty() && left_keys.iter().zip(&right_keys).all(is_filter) {
+            Reason::unless(self.abilities()?.release, Feature::GeneralJoins)?;
+        }
         let equality = |(left, right)| Ok(equality(keys::equatable(left, right)?, join.null_equality));
         let mut on = left_keys.into_iter().zip(right_keys).map(equality).collect::<Rendered<Vec<_>>>()?;
 

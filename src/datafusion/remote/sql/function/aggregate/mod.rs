@@ -16,6 +16,7 @@ use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Node, Sql, Window, call, choose, to};
 use super::super::value::{Condition, Family, Operand, Value, decimal, float, server_type};
 use super::Server;
+use crate::release::Feature;
 use crate::types::Type;
 
 /// The most digits with which DataFusion adds up the terms of an average in 128 bits.
@@ -75,7 +76,17 @@ pub(crate) fn renderer(function: &AggregateUDF) -> Rendered<Render> {
 
 impl Aggregation {
     /// A call of one of the server's aggregates.
+    ///
+    /// A computed argument is hidden from the server's rewrites. They move arithmetic out of the aggregate, which changes
+    /// how it wraps and rounds, and on older releases `count(if(c, NULL, x))` loses the rows where `c` is NULL.
     pub(super) fn over_rows(&self, call: Sql) -> Sql {
+        let is_exposed = |argument: &Sql| !argument.is_column() && argument.arguments_of("identity").is_none();
+        let call = match call.node() {
+            Node::Call(function, arguments) if matches!(&arguments[..], [only] if is_exposed(only)) => {
+                call!(function.clone(), call!("identity", &arguments[0]))
+            }
+            _ => call,
+        };
         match &self.rows {
             Rows::Window(window) => Node::Over(call, Box::new(window.clone())).into(),
             _ => call,
@@ -211,8 +222,9 @@ impl Aggregation {
     /// NULL for a group without values, for which the server would give a default.
     fn apply(&self, function: &'static str, value: &Value, ty: Type) -> Value {
         let may_be_empty = value.nullable || !matches!(self.rows, Rows::Group);
-        // The server moves arithmetic out of an aggregate, which changes how it wraps and rounds.
-        let argument = if value.sql.is_column() { value.sql.clone() } else { call!("identity", value) };
+        let hides_from_index =
+            matches!(function, "min" | "max") && value.nullable && !self.server.release.has(Feature::NullInKeyBounds);
+        let argument = if hides_from_index { call!("identity", value) } else { value.sql.clone() };
         let plain = self.over_rows(call!(function, &argument));
         let sql = match (may_be_empty, value.sql.is_stored(), value.nullable) {
             (false, ..) | (_, true, true) => plain,

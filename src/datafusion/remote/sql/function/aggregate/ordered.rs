@@ -49,7 +49,7 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
     };
     let filter = call.filter.as_ref().map(|filter| call!("ifNull", filter, 0));
     let function = format!("{function}{}", if filter.is_some() { "If" } else { "" });
-    let found = Sql::call(function, [picked].into_iter().chain(key).chain(filter));
+    let found = call.over_rows(Sql::call(function, [picked].into_iter().chain(key).chain(filter)));
     (!matches!(call.rows, Rows::Window(_)) && call.server.collects_arrays)
         .or_local("a setting makes the server refuse a tuple here")?;
     let found = if call.ignores_nulls { found } else { call!("tupleElement", found, 1) };
@@ -57,7 +57,7 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
         return Ok(value.with_sql(found));
     }
     value.is_scalar().or_local("the server has no NULL for an array or a map")?;
-    let count = if call.ignores_nulls { call!("count", &value) } else { call!("count") };
+    let count = call.over_rows(if call.ignores_nulls { call!("count", &value) } else { call!("count") });
     Ok(Value { sql: choose(count.is(Comparison::Eq, 0), Sql::null(), found), nullable: true, ..value })
 }
 
