@@ -9,7 +9,6 @@ use datafusion::prelude::SessionContext;
 use super::dialect::{FinalPlanner, FlagPlanner, JsonPlanner};
 use super::factory::TableFactory;
 use super::files::{NativeFactory, NoLakeTables};
-use super::optional_rule::with_optional_rule;
 use super::planner::PushdownPlanner;
 use datafusion::execution::FunctionRegistry;
 
@@ -31,10 +30,12 @@ pub fn set_up(ctx: &SessionContext) {
 }
 
 pub(crate) fn configure(mut state: SessionState) -> SessionState {
+    let session_id = state.session_id().to_owned();
     let mut planner = state.query_planner().clone();
     if !(planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
         planner = Arc::new(PushdownPlanner { inner: planner });
-        // Neither can fail.
+        state = super::repairs::install(state);
+        // None of these can fail.
         let _ = state.register_relation_planner(Arc::new(FinalPlanner));
         let _ = state.register_expr_planner(Arc::new(JsonPlanner));
         let _ = state.register_expr_planner(Arc::new(FlagPlanner));
@@ -42,8 +43,7 @@ pub(crate) fn configure(mut state: SessionState) -> SessionState {
             *parquet = Arc::new(NoLakeTables(parquet.clone()));
         }
     }
-    let (session_id, rules) = (state.session_id().to_owned(), with_optional_rule(state.optimizers()));
-    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id).with_optimizer_rules(rules);
+    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
     let builder = builder.with_table_factory("CLICKHOUSE".into(), Arc::new(TableFactory));
     let builder = builder.with_table_factory("NATIVE".into(), Arc::new(NativeFactory));
     super::scan::configure(builder).with_query_planner(planner).build()

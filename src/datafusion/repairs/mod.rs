@@ -1,0 +1,14 @@
+//! Repairs of DataFusion, where its answer is not SQL's.
+//!
+//! Each file repairs one fault. Its test shows that fault in a plain session, and so fails once DataFusion has fixed
+//! it: then delete the file.
+
+mod plans;
+mod values;
+
+use datafusion::execution::SessionState;
+
+/// Call it once for a session.
+pub(super) fn install(state: SessionState) -> SessionState {
+    plans::install(values::install(state))
+}
