@@ -8,6 +8,8 @@ pub(crate) struct Release(pub u64, pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "datafusion"), expect(dead_code, reason = "most gate pushdown"))]
 pub(crate) enum Feature {
+    /// Parameters that have the name of a setting.
+    AnyParameterName,
     AsyncInsertByDefault,
     GroupConcat,
     /// The setting `send_profile_events`.
@@ -75,6 +77,7 @@ impl Feature {
             Self::GroupConcat | Self::LineTypes | Self::Expressions | Self::Plans => Release(24, 8),
             Self::MixedJoins | Self::TypedConstantsBeforeIn => Release(25, 8),
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
+            Self::AnyParameterName => Release(26, 11),
             Self::TimeTypes => Release(25, 6),
             Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),
             Self::QBitType => Release(25, 10),

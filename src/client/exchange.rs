@@ -9,6 +9,7 @@ use arrow::array::RecordBatch;
 use super::connection::Phase;
 use super::effective::Settings;
 use super::overrides::{CACHE_SETTING, overrides};
+use super::parameter::unlike_settings;
 use super::pool::Lease;
 use super::profile::{self, PROFILE_SETTING};
 use super::request::{ProgressCallback, Request};
@@ -21,6 +22,7 @@ use crate::native::{Block, Dialect};
 use crate::protocol::Packet;
 use crate::protocol::data::DataPacket;
 use crate::protocol::query::QueryPacket;
+use crate::release::Feature;
 use crate::{Compression, Limits, Result};
 
 const BINARY_TYPES_IN: &str = "input_format_native_decode_types_in_binary_format";
@@ -73,6 +75,9 @@ impl Exchange {
         summary: &mut Summary,
         sent: &mut bool,
     ) -> Result<Self> {
+        if let Some(clause) = statement.file_clause {
+            return Err(clause.refusal());
+        }
         let config = client.config();
         let mut connection = client.lease(statement.takes_rows).await?;
         if std::mem::take(&mut connection.has_new_profile) {
@@ -101,15 +106,18 @@ impl Exchange {
         *summary = Summary::default();
         summary.query_id = request.query_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         let compressed = exchange.connection.codec != Compression::None;
+        let mut parameters = parameters(request, statement, &exchange.settings.encoder())?;
+        let takes_any_name = parameters.is_empty() || exchange.settings.release().has(Feature::AnyParameterName);
+        let renamed = (!takes_any_name).then(|| unlike_settings(&request.sql, &mut parameters));
         let query = QueryPacket {
             id: &summary.query_id,
-            sql: &request.sql,
+            sql: renamed.as_ref().unwrap_or(&request.sql),
             user: &config.user,
             client_name: &config.client_name,
             quota_key: request.quota_key.as_deref().unwrap_or(&config.quota_key),
             trace: request.trace.as_ref(),
             settings: &sent_settings,
-            parameters: &parameters(request, statement, &exchange.settings.encoder())?,
+            parameters: &parameters,
             stage: request.stage,
             secondary: request.secondary || avoids_cache,
             compressed,
@@ -223,9 +231,10 @@ impl Exchange {
 
 pub(super) fn parameters(request: &Request, statement: &Statement, server: &Encoder) -> Result<Vec<(String, String)>> {
     let encode = |(name, value): &(String, super::Parameter)| {
-        let declared = statement.placeholders.iter().find(|(placeholder, _)| placeholder == name);
-        let declared = declared.map(|(_, ty)| ty.as_str());
-        let literal = declared.map_or(Ok(()), |ty| value.check_range(ty, server)).and_then(|()| value.encode(declared));
+        let placeholders = statement.placeholders.iter().filter(|(placeholder, _)| placeholder == name);
+        let mut declared: Vec<_> = placeholders.map(|(_, ty)| ty.as_str()).collect();
+        declared.dedup();
+        let literal = value.encode(&declared, server);
         Ok((name.clone(), literal.map_err(|error| error.context(format_args!("parameter `{name}`")))?))
     };
     request.parameters.iter().map(encode).collect()

@@ -13,6 +13,7 @@ mod defaults;
 mod dial;
 mod effective;
 mod exchange;
+mod file_clause;
 mod ingest;
 mod insert;
 mod inserter;

@@ -15,6 +15,9 @@ const STATEMENT_STARTS: [&str; 14] = [
     "SELECT", "WITH", "INSERT", "CREATE", "ALTER", "DROP", "TRUNCATE", "OPTIMIZE", "DELETE", "RENAME", "EXCHANGE",
     "SET", "SHOW", "SYSTEM",
 ];
+/// How the names begin of the settings that shape a written result.
+const OUTPUT_SETTINGS: [&str; 6] =
+    ["output_format_", "format_csv_", "format_tsv_", "date_time_output_format", "bool_true_", "bool_false_"];
 
 /// One statement of a script in ClickHouse's SQL. A [`Session`](crate::Session) runs them with their state intact.
 ///
@@ -117,6 +120,15 @@ impl<'a> ScriptStatement<'a> {
     /// The name in a trailing `FORMAT`. That of an `INSERT` is about its data, and does not count.
     pub fn format(&self) -> Option<&str> {
         self.format.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    /// The names in its own `SETTINGS` that say how `clickhouse-client` would write the result, if it is a query.
+    pub fn output_settings(&self) -> Vec<String> {
+        let is_for_output = |name: &String| {
+            OUTPUT_SETTINGS.iter().any(|start| name.starts_with(start)) && !name.starts_with("output_format_native_")
+        };
+        let names = Statement::new(self.sql).settings.into_iter().map(|setting| setting.name);
+        names.filter(|name| self.is_query() && is_for_output(name)).collect()
     }
 
     /// Whether it only reads, as `SELECT`, `SHOW`, `DESCRIBE` and `EXPLAIN` do.

@@ -1,5 +1,6 @@
 //! What the client needs to know about a statement, found without parsing it.
 
+use super::file_clause::FileClause;
 use crate::protocol::settings::Setting;
 use crate::quote::unquote;
 
@@ -24,6 +25,7 @@ pub(super) struct Statement {
     pub settings: Vec<Setting>,
     /// The name and the type of each `{name:Type}`.
     pub placeholders: Vec<(String, String)>,
+    pub file_clause: Option<FileClause>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -80,7 +82,8 @@ impl Statement {
         for (at, _) in outer.iter().enumerate().filter(|(_, token)| token.is("SETTINGS")) {
             settings.extend(assignments(&outer[at + 1..]));
         }
-        Self { kind, takes_rows: kind == Kind::Insert && (is_open || reads_input), reads_input, settings, placeholders }
+        let takes_rows = kind == Kind::Insert && (is_open || reads_input);
+        Self { kind, takes_rows, reads_input, settings, placeholders, file_clause: FileClause::find(kind, &outer) }
     }
 }
 

@@ -35,6 +35,7 @@ mod listing;
 mod local_server;
 mod long_term;
 mod null_as_default;
+mod parameters;
 mod pool;
 mod portable;
 mod prepared;

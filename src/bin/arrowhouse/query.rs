@@ -1,5 +1,6 @@
 //! `arrowhouse query`
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use arrowhouse::store::{Format, WriteOptions};
@@ -71,8 +72,10 @@ impl Query {
         let name = statement.format().filter(|_| !self.output.names_format());
         let format = name.and_then(Format::of_clickhouse);
         if let (Some(name), None) = (name, &format) {
-            let _ =
-                writeln!(io::stderr(), "note: FORMAT {name} is ignored, as there is no such format here; see --format");
+            note(format_args!("FORMAT {name} is ignored, as there is no such format here; see --format"));
+        }
+        for name in statement.output_settings() {
+            note(format_args!("{name} reaches the server, but does not change how the result is written here"));
         }
         Wish { format, lines: statement.gives_lines() }
     }
@@ -114,9 +117,20 @@ impl Query {
         }
         let mut batches = query.stream().await?;
         destination.write(batches.schema(), &mut batches, meter).await?;
-        if let Some(limit) = batches.summary().cut_short_by {
-            let _ = writeln!(io::stderr(), "note: the query reached {limit}, so its result may be cut short");
+        let summary = batches.summary();
+        if let Some(limit) = summary.cut_short_by {
+            note(format_args!("the query reached {limit}, so its result may be cut short"));
+        }
+        if summary.totals.is_some() {
+            note("the totals are not written; GROUP BY ROLLUP or GROUPING SETS gives them as a row");
+        }
+        if summary.extremes.is_some() {
+            note("the extremes are not written; select min and max for them");
         }
         Ok(())
     }
+}
+
+fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "note: {text}");
 }

@@ -1,14 +1,20 @@
 //! The values of `{name:Type}` placeholders.
 
+mod declared;
 mod float;
 mod moment;
+mod names;
 mod range;
+mod spelt;
 
 use std::collections::{BTreeMap, HashMap};
 
 use self::moment::{Clock, Moment};
+pub(super) use self::names::unlike_settings;
+pub(super) use self::spelt::holds_time;
+use self::spelt::is_composite;
+use crate::convert::Encoder;
 use crate::error::bail;
-use crate::limits::Depth;
 use crate::types::Type;
 use crate::{Result, quote};
 
@@ -16,6 +22,7 @@ use crate::{Result, quote};
 ///
 /// Numbers, `bool`, text, `Option`, vectors, arrays, maps and tuples convert into it, at any depth. Decimals, UUIDs
 /// and addresses are given as text. So are dates and times, or else by [`date`](Self::date) and its neighbours.
+/// Text with an offset or `Z` is that instant. A value that the type would change is an error.
 ///
 /// ```
 /// use arrowhouse::Parameter;
@@ -64,7 +71,7 @@ impl Parameter {
         Self(Value::Moment(Moment { nanoseconds, clock: Clock::Wall }))
     }
 
-    /// A date, as days since 1970. Unlike a date's text, it is an error outside the range of the placeholder's type.
+    /// A date, as days since 1970.
     pub fn date(days: i32) -> Self {
         Self(Value::Moment(Moment::of_day(days)))
     }
@@ -84,19 +91,35 @@ impl Parameter {
         Self(Value::Encoded(literal.to_owned()))
     }
 
-    /// The string literal for the Query packet. `declared` is the placeholder's type.
-    pub(super) fn encode(&self, declared: Option<&str>) -> Result<String> {
-        let ty = declared.and_then(|name| Type::parse(name, Depth::default()).ok());
+    /// The string literal for the Query packet, checked against the types that its placeholders declare.
+    ///
+    /// `server` has the years and the zone of the server.
+    pub(super) fn encode(&self, declared: &[&str], server: &Encoder) -> Result<String> {
+        let mut literals = Vec::new();
+        let mut is_respelt = false;
+        for name in declared {
+            let ty = declared::parse(name);
+            let value = self.with_times_read(ty.as_ref())?;
+            value.check_range(ty.as_ref(), server)?;
+            is_respelt |= value != *self;
+            literals.push(value.encode_as(Some(name), ty)?);
+        }
+        literals.dedup();
+        if is_respelt && literals.len() > 1 {
+            bail!(Value, "its placeholders have types that need the time in different forms; give each its own name");
+        }
+        literals.into_iter().next().map_or_else(|| self.encode_as(None, None), Ok)
+    }
+
+    fn encode_as(&self, declared: Option<&str>, ty: Option<Type>) -> Result<String> {
         let holds_null = ty.as_ref().is_none_or(Type::holds_null);
         // The server reads a TSV field, in which a composite value is not escaped again.
-        let is_verbatim = declared == Some("Identifier")
-            || matches!(ty.as_ref().map(Type::base), Some(Type::Array(_) | Type::Map(_) | Type::Tuple(_)));
+        let is_verbatim = declared == Some("Identifier") || ty.as_ref().is_some_and(is_composite);
         if let Some(digits) = self.float_in_full(ty.as_ref()) {
             return Ok(quote::string(&digits));
         }
         let text = match &self.0 {
             Value::Encoded(literal) => return Ok(literal.clone()),
-            Value::Null if !holds_null => bail!(Value, "NULL does not fit {}", declared.unwrap_or_default()),
             Value::Null => return Ok(quote::string(r"\N")),
             Value::Typed(text) if text == r"\N" && holds_null => return Ok(quote::string(text)),
             Value::Typed(text) => text.as_bytes(),
@@ -113,12 +136,17 @@ impl Parameter {
         Ok(quote::string(&escaped[1..escaped.len() - 1]))
     }
 
-    fn float_in_full(&self, ty: Option<&Type>) -> Option<String> {
+    /// That of a number too.
+    fn text(&self) -> Option<&[u8]> {
         match &self.0 {
-            Value::Number(text) | Value::Typed(text) => float::in_full(text.as_bytes(), ty),
-            Value::Text(bytes) => float::in_full(bytes, ty),
+            Value::Number(text) | Value::Typed(text) => Some(text.as_bytes()),
+            Value::Text(bytes) => Some(bytes),
             _ => None,
         }
+    }
+
+    fn float_in_full(&self, ty: Option<&Type>) -> Option<String> {
+        float::in_full(self.text()?, ty)
     }
 
     /// A map from the names of a Tuple's elements, as that tuple.

@@ -7,7 +7,7 @@ use crate::error::{bail, error};
 use crate::native::value::scalar::SECONDS_PER_DAY;
 use crate::types::Type;
 
-const SECOND: i128 = 1_000_000_000;
+pub(super) const SECOND: i128 = 1_000_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Clock {
@@ -59,7 +59,6 @@ impl Moment {
             {
                 bail!(Value, "{ty} would lose the time of day or the zone of {time}")
             }
-            (Some(Type::DateTime(_) | Type::DateTime64(..)), _) => time.to_string(),
             (Some(Type::Date | Type::Date32), _) | (_, Clock::Calendar) => time.date().to_string(),
             (_, Clock::Wall) => time.to_string(),
             (_, Clock::Utc) => format!("{time}Z"),

@@ -2,39 +2,43 @@
 
 use arrow::datatypes::i256;
 
-use super::moment::{Clock, Moment};
+use super::moment::{Clock, Moment, SECOND};
+use super::spelt::is_composite;
 use super::{Parameter, Value, element};
 use crate::Result;
 use crate::convert::Encoder;
 use crate::error::bail;
-use crate::limits::Depth;
 use crate::native::value::scalar::bounds;
 use crate::native::value::spelling::{Misfit, Spelling};
 use crate::types::Type;
 
 impl Parameter {
-    /// `declared` is the placeholder's type, and `server` has the years and the zone of the server.
-    pub(in crate::client) fn check_range(&self, declared: &str, server: &Encoder) -> Result<()> {
-        self.check(Type::parse(declared, Depth::default()).ok().as_ref(), server)
-    }
-
-    fn check(&self, ty: Option<&Type>, server: &Encoder) -> Result<()> {
-        let Some(ty) = ty.map(Type::base) else { return Ok(()) };
+    pub(super) fn check_range(&self, ty: Option<&Type>, server: &Encoder) -> Result<()> {
+        let Some(declared) = ty else { return Ok(()) };
+        let ty = declared.base();
+        match self.text() {
+            Some(text) if is_composite(ty) => {
+                // Text that we cannot take apart is left to the server.
+                let parts = Self::of_literal(text).ok().filter(|parts| parts.text().is_none());
+                return parts.map_or(Ok(()), |parts| parts.check_range(Some(declared), server));
+            }
+            Some(text) => return check_number(str::from_utf8(text).unwrap_or_default(), ty, server),
+            None => {}
+        }
         match (&self.0, ty) {
-            (Value::Number(text) | Value::Typed(text), _) => check_number(text, ty, server),
-            (Value::Text(bytes), _) => check_number(str::from_utf8(bytes).unwrap_or_default(), ty, server),
+            (Value::Null, _) if !declared.holds_null() => bail!(Value, "NULL does not fit {declared}"),
             (Value::Moment(moment), _) => check_moment(*moment, ty, server),
-            (Value::Array(items) | Value::Tuple(items), Type::Array(item)) => {
-                items.iter().try_for_each(|each| each.check(Some(item), server))
+            (Value::Array(items) | Value::Tuple(items), Type::Array(item) | Type::Map(item)) => {
+                items.iter().try_for_each(|each| each.check_range(Some(item), server))
             }
             (Value::Array(items) | Value::Tuple(items), _) => {
-                items.iter().enumerate().try_for_each(|(at, item)| item.check(element(Some(ty), at), server))
+                items.iter().enumerate().try_for_each(|(at, item)| item.check_range(element(Some(ty), at), server))
             }
             (Value::Map(entries), Type::Map(entry)) => entries.iter().try_for_each(|(key, value)| {
-                key.check(element(Some(entry), 0), server)?;
-                value.check(element(Some(entry), 1), server)
+                key.check_range(element(Some(entry), 0), server)?;
+                value.check_range(element(Some(entry), 1), server)
             }),
-            (Value::Map(_), Type::Tuple(_)) => self.by_position(ty)?.check(Some(ty), server),
+            (Value::Map(_), Type::Tuple(_)) => self.by_position(ty)?.check_range(Some(ty), server),
             _ => Ok(()),
         }
     }
@@ -65,7 +69,8 @@ fn check_moment(moment: Moment, ty: &Type, server: &Encoder) -> Result<()> {
                 Clock::Utc => time.and_utc().timestamp(),
                 Clock::Wall | Clock::Calendar => ty.zone_or(&server.session).instant(time)?,
             };
-            (i128::from(seconds) * 10_i128.pow(ty.scale().into()), server.datetime64_days)
+            let nanoseconds = i128::from(seconds) * SECOND + moment.nanoseconds.rem_euclid(SECOND);
+            (nanoseconds.div_euclid(SECOND / 10_i128.pow(ty.scale().into())), server.datetime64_days)
         }
         _ => return Ok(()),
     };

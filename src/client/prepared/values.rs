@@ -12,6 +12,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 
+use crate::client::parameter::holds_time;
 use crate::client::{Parameter, Settings};
 use crate::convert::print::{self, Style, Wrote};
 use crate::convert::{BatchDecoder, Mapping, headers_on};
@@ -49,12 +50,16 @@ impl Values {
         let batch = RecordBatch::try_new(Schema::new(vec![field]).into(), vec![array.clone()])?;
         let parsed = declared.map(|ty| Type::parse(ty, Depth::default()).ok());
         // The server reads text as the declared type by itself. So it does an integer, for a type that we do not know.
-        let is_left_to_server = declared.is_some()
-            && (*own.base() == Type::String || (parsed == Some(None) && matches!(own.base(), Type::Int { .. })));
+        // A cast would cut the times in a list of texts, which a parameter checks.
+        let has_time = parsed.iter().flatten().any(holds_time);
+        let has_names = own.contains(&|ty| ty.elements().iter().any(|element| element.name.is_some()));
+        let is_text = *own.base() == Type::String || (has_time && !has_names && has_only(&own, &Type::String));
+        let is_left_to_server =
+            declared.is_some() && (is_text || (parsed == Some(None) && matches!(own.base(), Type::Int { .. })));
         let ty = match parsed {
             _ if is_left_to_server => own,
             Some(Some(ty)) => {
-                encoder.cast = has_only(&own, &Type::String) || has_only(&ty, &Type::Float32);
+                encoder.cast = (has_only(&own, &Type::String) && !has_time) || has_only(&ty, &Type::Float32);
                 mapped(&ty, &without_dictionary)
             }
             Some(None) => bail!(Usage, "parameter `{name}`: write its type as the server prints it, or give it text"),
