@@ -69,7 +69,7 @@ impl SchemaProvider for ClickHouseSchema {
         }
         match self.client.table_with(TableName::new(&self.database, name), self.options.clone()).await {
             Ok(table) => Ok(Some(table)),
-            Err(error) if is_unknown_table(&error) => Ok(None),
+            Err(error) if is_unknown_table(name, &error) => Ok(None),
             Err(error) => Err(error.into()),
         }
     }

@@ -8,7 +8,7 @@ use datafusion::prelude::SessionContext;
 
 use super::dialect::{FinalPlanner, FlagPlanner, JsonPlanner};
 use super::factory::TableFactory;
-use super::files::{NativeFactory, NoLakeTables};
+use super::files::{FileFactory, NoLakeTables};
 use super::planner::PushdownPlanner;
 use datafusion::execution::FunctionRegistry;
 
@@ -45,6 +45,6 @@ pub(crate) fn configure(mut state: SessionState) -> SessionState {
     }
     let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
     let builder = builder.with_table_factory("CLICKHOUSE".into(), Arc::new(TableFactory));
-    let builder = builder.with_table_factory("NATIVE".into(), Arc::new(NativeFactory));
+    let builder = builder.with_table_factory("NATIVE".into(), Arc::new(FileFactory(crate::store::Format::Native)));
     super::scan::configure(builder).with_query_planner(planner).build()
 }

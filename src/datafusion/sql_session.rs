@@ -12,7 +12,7 @@ use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 
 use super::bare_names::BareNames;
-use super::files::memory_table;
+use super::files::{is_read_only, memory_table, use_our_readers};
 use super::{TableOptions, file_table_with, register_store, set_up};
 use crate::Client;
 use crate::error::error;
@@ -49,6 +49,7 @@ impl SqlSession {
         let config = config.with_default_catalog_and_schema(CATALOG, SCHEMA).with_information_schema(true);
         let context = SessionContext::new_with_config(config);
         set_up(&context);
+        use_our_readers(&context);
         if let Some(client) = client {
             let catalog = client.catalog_with(options.clone()).await?;
             // The schema of bare names must not hide a database.
@@ -120,8 +121,9 @@ impl SqlSession {
             LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) if is_on_server(table) => {
                 self.pass_options(table)
             }
-            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => {
-                table.locations.iter().try_for_each(|place| register_store(&self.context.state(), place))?;
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_)) => {}
+            LogicalPlan::Dml(change) if is_read_only(&change.target) => {
+                return refuse("a view or a table of files is read-only: write files with COPY or an export");
             }
             LogicalPlan::Copy(copy) => register_store(&self.context.state(), &copy.output_url)?,
             LogicalPlan::Ddl(DdlStatement::CreateView(_)) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => {}
@@ -139,7 +141,12 @@ impl SqlSession {
     /// Listing the server's functions costs a round trip, which most statements can do without. DataFusion has no
     /// kind of error for an unknown function, so any failure is a reason to try.
     async fn plan(&self, statement: Statement) -> Result<LogicalPlan> {
-        let plan = self.context.state().statement_to_plan(statement.clone()).await;
+        let mut state = self.context.state();
+        if matches!(statement, Statement::CreateExternalTable(_)) {
+            // DataFusion would look the new name up for nothing, which needs a grant on the server.
+            state.config_mut().options_mut().catalog.default_catalog.clear();
+        }
+        let plan = state.statement_to_plan(statement.clone()).await;
         if let (Err(_), Some(client)) = (&plan, &self.client)
             && client.add_functions(&self.context).await.is_ok()
         {

@@ -48,7 +48,7 @@ fn escaped(text: &[u8], also_first: bool) -> String {
 }
 
 /// The column and the value of each such folder in the path of a file.
-pub(super) fn pairs(path: &str) -> Vec<(String, Value)> {
+pub(crate) fn pairs(path: &str) -> Vec<(String, Value)> {
     let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);
     let pairs = folders.split('/').filter_map(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty());
     let decode = |(name, value)| {

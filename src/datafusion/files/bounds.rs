@@ -6,14 +6,16 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use datafusion::catalog::TableProvider;
-use datafusion::common::{ColumnStatistics, Result, Statistics, internal_err};
+use datafusion::common::{ColumnStatistics, Result, Statistics};
 use datafusion::datasource::listing::{ListingTable, PartitionedFile};
 use datafusion::datasource::physical_plan::{
     FileGroup, FileScanConfig, FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource,
 };
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::FutureExt;
@@ -47,37 +49,58 @@ impl WithoutBounds {
     }
 
     /// `scan` is one of the listing.
-    pub(super) fn guard(&self, scan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-        let Some(source) = scan.downcast_ref::<DataSourceExec>() else { return Ok(scan) };
-        let config = source.data_source().downcast_ref::<FileScanConfig>();
-        let parquet = config.and_then(|config| config.file_source().downcast_ref::<ParquetSource>());
-        let readers = parquet.and_then(ParquetSource::parquet_file_reader_factory);
-        let (Some(config), Some(parquet), Some(readers)) = (config, parquet, readers) else {
-            return internal_err!("a scan of Parquet files has no Parquet reader");
-        };
+    pub(super) fn guard(&self, scan: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        ParquetScan::of(&scan).map(|it| it.without_bounds_of(&self.columns)).unwrap_or(scan)
+    }
+}
+
+/// The parts of a step that DataFusion's Parquet reader runs.
+pub(in crate::datafusion) struct ParquetScan<'a> {
+    config: &'a FileScanConfig,
+    source: &'a ParquetSource,
+    readers: &'a Arc<dyn ParquetFileReaderFactory>,
+}
+
+impl<'a> ParquetScan<'a> {
+    pub(in crate::datafusion) fn of(step: &'a Arc<dyn ExecutionPlan>) -> Option<Self> {
+        let config = step.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
+        let source = config.file_source().downcast_ref::<ParquetSource>()?;
+        Some(Self { config, source, readers: source.parquet_file_reader_factory()? })
+    }
+
+    pub(in crate::datafusion) fn file_schema(&self) -> &SchemaRef {
+        self.config.file_schema()
+    }
+
+    /// `columns` are positions in the [schema of the files](Self::file_schema).
+    pub(in crate::datafusion) fn without_bounds_of(&self, columns: &[usize]) -> Arc<dyn ExecutionPlan> {
         let file = |file: &PartitionedFile| {
             let mut file = file.clone();
-            file.statistics = file.statistics.map(|statistics| Arc::new(self.cleared(&statistics)));
+            file.statistics = file.statistics.map(|statistics| Arc::new(cleared(&statistics, columns)));
             file
         };
         let group = |group: &FileGroup| FileGroup::new(group.iter().map(file).collect());
-        let guarded = FileScanConfigBuilder::from(config.clone())
-            .with_source(Arc::new(parquet.clone().with_parquet_file_reader_factory(Arc::new(Readers(readers.clone())))))
-            .with_file_groups(config.file_groups.iter().map(group).collect())
-            .with_statistics(self.cleared(&config.statistics()))
-            // Other writers sort NaN to other places.
-            .with_output_ordering(Vec::new());
-        Ok(DataSourceExec::from_data_source(guarded.build()))
+        // Other writers sort NaN to other places.
+        let mut orders = self.config.output_ordering.clone();
+        orders.retain(|order| {
+            order.iter().flat_map(|key| collect_columns(&key.expr)).all(|column| !columns.contains(&column.index()))
+        });
+        let source = self.source.clone().with_parquet_file_reader_factory(Arc::new(Readers(self.readers.clone())));
+        let guarded = FileScanConfigBuilder::from(self.config.clone())
+            .with_source(Arc::new(source))
+            .with_file_groups(self.config.file_groups.iter().map(group).collect())
+            .with_statistics(cleared(&self.config.statistics(), columns))
+            .with_output_ordering(orders);
+        DataSourceExec::from_data_source(guarded.build())
     }
+}
 
-    fn cleared(&self, statistics: &Statistics) -> Statistics {
-        let mut statistics = statistics.clone();
-        for &at in &self.columns {
-            let column = &mut statistics.column_statistics[at];
-            *column = ColumnStatistics::new_unknown().with_null_count(column.null_count);
-        }
-        statistics
+fn cleared(statistics: &Statistics, columns: &[usize]) -> Statistics {
+    let mut statistics = statistics.clone();
+    for (_, column) in statistics.column_statistics.iter_mut().enumerate().filter(|(at, _)| columns.contains(at)) {
+        *column = ColumnStatistics::new_unknown().with_null_count(column.null_count);
     }
+    statistics
 }
 
 #[derive(Debug)]
@@ -128,5 +151,5 @@ fn without_bounds(footer: &ParquetMetaData) -> ParquetResult<ParquetMetaData> {
         group.clone().into_builder().set_column_metadata(chunks).build()
     };
     let groups = footer.row_groups().iter().map(group).collect::<ParquetResult<_>>()?;
-    Ok(ParquetMetaData::new(footer.file_metadata().clone(), groups))
+    Ok(footer.clone().into_builder().set_row_groups(groups).set_column_index(None).set_offset_index(None).build())
 }

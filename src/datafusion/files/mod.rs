@@ -2,7 +2,9 @@
 
 mod bounds;
 mod copy;
-mod factories;
+mod external;
+mod few_at_once;
+mod lake_tables;
 mod sql_types;
 mod table;
 
@@ -15,12 +17,19 @@ use datafusion::common::Result;
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
+use datafusion::datasource::{ViewTable, source_as_provider};
 use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::TableSource;
+use datafusion::prelude::SessionContext;
+use object_store::local::LocalFileSystem;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub(super) use self::bounds::ParquetScan;
 use self::bounds::WithoutBounds;
 pub(super) use self::copy::plan_keeping_null_keys;
-pub(super) use self::factories::{NativeFactory, NoLakeTables};
+pub(super) use self::external::FileFactory;
+pub(super) use self::few_at_once::FewAtOnce;
+pub(super) use self::lake_tables::NoLakeTables;
 pub(super) use self::table::{Dataset, FileTable};
 #[cfg(feature = "ballista")]
 pub(super) use self::{sql_types::SqlTypes, table::FileScan};
@@ -51,7 +60,25 @@ pub async fn file_table_with(
     location: impl Into<Location>,
     options: FileOptions,
 ) -> Result<Arc<dyn TableProvider>> {
-    let files = Files::open_as([location], options.in_sql()).await?;
+    table_of(session, Files::open_as([location], options.in_sql()).await?).await
+}
+
+/// Makes `CREATE EXTERNAL TABLE` give what [`file_table`] gives, and bounds the local files that are open at once.
+pub(super) fn use_our_readers(context: &SessionContext) {
+    external::install(&mut context.state_ref().write());
+    let local = FewAtOnce::new(Arc::new(LocalFileSystem::new()));
+    context.register_object_store(ObjectStoreUrl::local_filesystem().as_ref(), Arc::new(local));
+}
+
+/// Whether it is a view or one of our tables of files. DataFusion's own tables of a folder take rows.
+pub(super) fn is_read_only(source: &Arc<dyn TableSource>) -> bool {
+    let lists_files = |listing: &ListingTable| listing.table_paths().iter().all(|path| !path.is_collection());
+    source_as_provider(source).is_ok_and(|table| {
+        table.is::<FileTable>() || table.is::<ViewTable>() || table.downcast_ref().is_some_and(lists_files)
+    })
+}
+
+async fn table_of(session: &dyn Session, files: Files) -> Result<Arc<dyn TableProvider>> {
     files.check_types()?;
     let dataset = Dataset::of(&files)?;
     let is_interval = |field: &&Field| matches!(field.data_type(), DataType::Interval(_));
@@ -123,6 +150,7 @@ pub fn register_store(session: &dyn Session, location: impl Into<Location>) -> R
 }
 
 fn register(session: &dyn Session, bucket: &Bucket) -> Result<()> {
-    session.runtime_env().register_object_store(ObjectStoreUrl::parse(&bucket.url)?.as_ref(), bucket.store.clone());
+    let store = Arc::new(FewAtOnce::new(bucket.store.clone()));
+    session.runtime_env().register_object_store(ObjectStoreUrl::parse(&bucket.url)?.as_ref(), store);
     Ok(())
 }

@@ -99,7 +99,7 @@ impl TableProvider for FileTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         if let Some(parquet) = &self.parquet {
-            return parquet.guard(parquet.listing.scan(session, projection, &[], limit).await?);
+            return Ok(parquet.guard(parquet.listing.scan(session, projection, &[], limit).await?));
         }
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
         let positions: Vec<_> = (0..self.dataset.objects.len()).collect();

@@ -10,6 +10,9 @@ use crate::{Error, Result, TableName, quote};
 
 const UNKNOWN_TABLE: i32 = 60;
 const UNKNOWN_DATABASE: i32 = 81;
+const ACCESS_DENIED: i32 = 497;
+/// DataFusion looks a function's name up as a table too.
+const TABLE_FUNCTIONS: [&str; 3] = ["clickhouse", "generate_series", "range"];
 
 pub(crate) type Tables = BTreeMap<String, TableType>;
 
@@ -70,6 +73,10 @@ pub(crate) async fn is_view(profile: &Profile, name: &TableName) -> Result<bool>
     Ok(!profile.query(sql).text_rows::<1>().await?.is_empty())
 }
 
-pub(crate) fn is_unknown_table(error: &Error) -> bool {
-    matches!(error.code(), Some(UNKNOWN_TABLE | UNKNOWN_DATABASE))
+/// A user with grants on single tables is denied any other name, whether it is a table's or not.
+pub(crate) fn is_unknown_table(name: &str, error: &Error) -> bool {
+    match error.code() {
+        Some(ACCESS_DENIED) => TABLE_FUNCTIONS.contains(&name),
+        code => matches!(code, Some(UNKNOWN_TABLE | UNKNOWN_DATABASE)),
+    }
 }

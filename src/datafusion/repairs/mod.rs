@@ -3,6 +3,7 @@
 //! Each file repairs one fault. Its test shows that fault in a plain session, and so fails once DataFusion has fixed
 //! it: then delete the file.
 
+mod parquet_bounds;
 mod plans;
 mod values;
 
@@ -10,5 +11,6 @@ use datafusion::execution::SessionState;
 
 /// Call it once for a session.
 pub(super) fn install(state: SessionState) -> SessionState {
+    let state = parquet_bounds::install(state);
     plans::install(values::install(state))
 }

@@ -22,7 +22,7 @@ pub(crate) struct File {
     pub object: Object,
     pub content: Content,
     pub(super) folder_columns: FolderColumns,
-    codec: Codec,
+    pub codec: Codec,
 }
 
 #[derive(Clone, Debug)]

@@ -78,6 +78,10 @@ impl Files {
         for location in &locations {
             listings.push(list(location, options.format).await?);
         }
+        Self::of_listings(listings, options).await
+    }
+
+    pub(super) async fn of_listings(listings: Vec<Listing>, options: FileOptions) -> Result<Self> {
         let (mut objects, mut skipped) = (Vec::new(), Vec::new());
         for Listing { objects: found, skipped: others } in listings {
             let columns = FolderColumns::of_all(&found);

@@ -11,6 +11,8 @@ mod object;
 mod options;
 mod pipe;
 mod recognise;
+#[cfg(feature = "datafusion")]
+mod stored_as;
 mod target;
 
 use std::fmt::{self, Display};

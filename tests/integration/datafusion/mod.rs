@@ -6,6 +6,7 @@ mod differential;
 mod edge_values;
 mod expression_cases;
 mod expressions;
+mod external_files;
 mod files;
 mod filters;
 mod indexes;

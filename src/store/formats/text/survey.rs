@@ -95,6 +95,11 @@ impl Survey {
         Ok(survey)
     }
 
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn is_delimited(&self) -> bool {
+        matches!(self.syntax, Syntax::Delimited(_))
+    }
+
     async fn source(&self, (bytes, allowance): (Bytes, u64)) -> Result<Source> {
         Source::open(bytes, self.options.text_encoding()?, allowance).await
     }

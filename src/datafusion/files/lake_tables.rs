@@ -1,33 +1,16 @@
-//! `CREATE EXTERNAL TABLE` over files.
+//! Keeps DataFusion's own `CREATE EXTERNAL TABLE` from reading the deleted rows of a lake's table.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
-use datafusion::common::{Result, plan_err};
+use datafusion::common::Result;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::logical_expr::CreateExternalTable;
 
-use super::file_table;
 use crate::ErrorKind;
 use crate::store::Location;
 use crate::store::read::listing::find;
-
-/// `STORED AS NATIVE`.
-#[derive(Debug)]
-pub(in crate::datafusion) struct NativeFactory;
-
-#[async_trait]
-impl TableProviderFactory for NativeFactory {
-    async fn create(&self, session: &dyn Session, statement: &CreateExternalTable) -> Result<Arc<dyn TableProvider>> {
-        match &statement.locations[..] {
-            [location] if statement.schema.fields().is_empty() && statement.options.is_empty() => {
-                file_table(session, location).await
-            }
-            _ => plan_err!("Native files describe themselves, so give only one LOCATION"),
-        }
-    }
-}
 
 /// `STORED AS PARQUET` as another factory has it, except that a Delta, Iceberg or Hudi table is refused.
 #[derive(Debug)]

@@ -1,0 +1,48 @@
+//! DataFusion's Parquet reader skips rows by a float's least and greatest value, which leave NaN out.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{FieldRef, Schema};
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
+
+use crate::datafusion::files::ParquetScan;
+
+/// The rule comes first, since later ones answer `min` and `max` from the bounds.
+pub(super) fn install(state: SessionState) -> SessionState {
+    let mut rules = state.physical_optimizers().to_vec();
+    rules.insert(0, Arc::new(NoBoundsOfFloats));
+    SessionStateBuilder::new_from_existing(state).with_physical_optimizer_rules(rules).build()
+}
+
+#[derive(Debug)]
+struct NoBoundsOfFloats;
+
+impl PhysicalOptimizerRule for NoBoundsOfFloats {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        plan.transform_up(|step| Ok(guarded(&step).map_or(Transformed::no(step), Transformed::yes))).data()
+    }
+
+    fn name(&self) -> &str {
+        "no_bounds_of_floats"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn guarded(step: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
+    let scan = ParquetScan::of(step)?;
+    let fields = scan.file_schema().fields();
+    let floats: Vec<_> = (0..fields.len()).filter(|&at| holds_float(&fields[at])).collect();
+    (!floats.is_empty()).then(|| scan.without_bounds_of(&floats))
+}
+
+fn holds_float(field: &FieldRef) -> bool {
+    Schema::new([field.clone()]).flattened_fields().iter().any(|part| part.data_type().is_floating())
+}
