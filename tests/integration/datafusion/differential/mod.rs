@@ -1,174 +1,146 @@
-//! Generated queries over edge values give the same answer with pushdown as without.
+//! Generated queries have two witnesses: the same session without pushdown, and DuckDB.
 //!
 //! `ARROWHOUSE_QUERIES` sets their number, and `ARROWHOUSE_SEED` the seed of the first. Each later one has the next
-//! seed. Even seeds run as the user `default`, and odd ones as `odd`.
+//! seed. `ARROWHOUSE_SEEDS` lists seeds instead. Even seeds run as the user `default`, and odd ones as `odd`.
 
+mod answer;
+mod duckdb;
 mod generator;
-mod grammar;
+mod rows;
 mod tables;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use arrowhouse::Client;
-use arrowhouse::arrow::array::AsArray;
-use arrowhouse::arrow::datatypes::{DataType, Decimal128Type};
-use arrowhouse::datafusion::datasource::MemTable;
-use arrowhouse::datafusion::error::Result;
-use arrowhouse::datafusion::physical_plan::{collect, displayable};
-use arrowhouse::datafusion::prelude::{SessionConfig, SessionContext};
-use arrowhouse::datafusion::{LocalStep, Pushdown, TableOptions, set_up};
+use arrowhouse::datafusion::LocalStep;
+use arrowhouse::datafusion::prelude::SessionContext;
 use futures::{StreamExt, stream};
 
-use crate::support::{Scratch, on_each_release, show};
+use crate::support::{Scratch, on_each_release};
+use answer::{Answer, Parser, session};
+use duckdb::DuckDb;
 use generator::Query;
-use tables::{TABLES, create_tables};
+use rows::Rows;
+use tables::create_tables;
 
-on_each_release!(pushdown_keeps_the_answer);
+on_each_release!(both_witnesses_agree);
 
-const SAMPLE: u64 = 150;
-/// Errors that lie in the query itself or in DataFusion, and that a plan escapes only by luck.
-const EITHER_WAY: [&str; 7] = [
-    // DataFusion lets a decimal outgrow its precision, in an array that is not valid.
-    "a decimal has more than its",
-    // A cast overflows in rows that another order of the joins never reads.
-    "a value is out of range for",
-    "Can't cast value",
-    "is out of range Int",
-    // DataFusion gives two operands different types, and fails once rows reach them.
-    "Invalid comparison operation: Decimal",
-    "The data type inlist should be same",
-    // DataFusion cannot run some correlated subqueries, unless it happens to prove that no row needs them.
-    "does not support logical expression ScalarSubquery",
-];
-async fn session(db: &Scratch, user: &str, pushdown: bool) -> SessionContext {
-    let client = Client::connect(db.url(user, "")).await.unwrap();
-    // DataFusion 55's top-k aggregation repeats NaN in a DISTINCT, and can panic.
-    let config = SessionConfig::new().set_bool("datafusion.optimizer.enable_topk_aggregation", false);
-    let ctx = SessionContext::new_with_config(config.with_target_partitions(2));
-    set_up(&ctx);
-    for (name, ..) in TABLES {
-        let table = client.table_with(name, TableOptions::default().pushdown(pushdown)).await.unwrap();
-        ctx.register_table(name, table).unwrap();
+const SAMPLE: u64 = 200;
+/// Errors that lie in the query's values, and that a plan escapes only if it never computes the row.
+const OVERFLOWS: [&str; 4] =
+    ["a decimal has more than its", "a value is out of range for", "Can't cast value", "is out of range Int"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    BothAgree,
+    /// Both plans agree, and DuckDB lacks one of the query's types or fails in it.
+    OnlyPlansAgree,
+    /// We fail, and DuckDB answers.
+    Refused,
+    /// We fail, and DuckDB gives no answer either.
+    Unanswered,
+    Different,
+}
+
+struct Verdict {
+    outcome: Outcome,
+    is_wholly_pushed: bool,
+}
+
+struct Witnesses {
+    unpushed: SessionContext,
+    duckdb: DuckDb,
+}
+
+fn first_line(error: &str) -> String {
+    format!("{:.400}", error.split("\n  ").next().unwrap_or_default().replace('\n', " "))
+}
+
+fn difference(want: &[String], got: &[String]) -> Option<String> {
+    let same = want.iter().zip(got).take_while(|(want, got)| want == got).count();
+    let rest = |rows: &[String]| format!("{} rows: {:?}", rows.len(), &rows[same..rows.len().min(same + 5)]);
+    (want != got).then(|| format!("from row {same}\nwant {}\ngot  {}", rest(want), rest(got)))
+}
+
+impl Witnesses {
+    async fn of(db: &Scratch) -> Self {
+        Self { unpushed: session(db, "default", false).await, duckdb: DuckDb::with_tables_of(db).await }
     }
-    let copy = ctx.table("small").await.unwrap().collect().await.unwrap();
-    ctx.register_table("in_memory", Arc::new(MemTable::try_new(copy[0].schema(), vec![copy]).unwrap())).unwrap();
-    ctx
-}
 
-struct Answer {
-    types: Vec<DataType>,
-    rows: Vec<String>,
-    plan: String,
-    local_steps: Vec<LocalStep>,
-}
+    async fn judge(&self, tested: &SessionContext, seed: u64) -> Verdict {
+        let query = generator::query(seed);
+        let parser = if seed % 4 < 2 { Parser::Ours } else { Parser::DataFusions };
+        let report = |outcome, cause: &str| {
+            println!("seed {seed} {outcome:?}: {cause}\n    {}", query.sql);
+            Verdict { outcome, is_wholly_pushed: false }
+        };
+        let theirs = query.for_duckdb.as_ref().map(|query| self.duckdb.answer(query));
+        let theirs = theirs.and_then(|rows| {
+            rows.inspect_err(|error| println!("seed {seed} fails in DuckDB: {}", first_line(error))).ok()
+        });
+        let failure = if theirs.is_some() { Outcome::Refused } else { Outcome::Unanswered };
+        let (unpushed, got) =
+            tokio::join!(Answer::of(&self.unpushed, &query, parser), Answer::of(tested, &query, parser));
 
-/// On a task of its own, since DataFusion panics at some overflows.
-async fn answer(ctx: &SessionContext, query: &Query) -> Result<Answer, String> {
-    let (ctx, sql, is_ordered) = (ctx.clone(), query.sql.clone(), query.order_at.is_some());
-    let task = tokio::spawn(async move {
-        let physical = ctx.sql(&sql).await.map_err(|e| e.to_string())?.create_physical_plan().await;
-        let physical = physical.map_err(|error| error.to_string())?;
-        let plan = displayable(physical.as_ref()).indent(false).to_string();
-        let local_steps = Pushdown::of(physical.as_ref()).local_steps;
-        let types = physical.schema().fields().iter().map(|field| field.data_type().clone()).collect();
-        let batches = collect(physical, ctx.task_ctx()).await.map_err(|error| format!("{error}\n{plan}"))?;
-        // DataFusion misses an overflow into the 39th digit, and returns an array that is not valid.
-        for column in batches.iter().flat_map(|batch| batch.columns()) {
-            if let Some(decimals) = column.as_primitive_opt::<Decimal128Type>() {
-                decimals.validate_decimal_precision(38).map_err(|error| error.to_string())?;
+        for (plan, answer) in [("unpushed", &unpushed), ("pushed", &got)] {
+            if let (Ok(answer), Some(theirs)) = (answer, &theirs)
+                && let Some(difference) = self.difference_from_duckdb(&query, theirs, answer)
+            {
+                let their_sql = &query.for_duckdb.as_ref().unwrap().sql;
+                return report(Outcome::Different, &format!("{plan} from DuckDB, {difference}\n    {their_sql}"));
             }
         }
-        let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|row| show(&[batch.slice(row, 1)])));
-        let mut rows: Vec<_> = rows.collect();
-        if !is_ordered {
-            rows.sort();
+        let (unpushed, got) = match (unpushed, got) {
+            (Ok(unpushed), Ok(got)) => (unpushed, got),
+            (Err(error), _) => return report(failure, &first_line(&error)),
+            (_, Err(error)) if OVERFLOWS.iter().any(|cause| error.contains(cause)) => {
+                return report(failure, &first_line(&error));
+            }
+            (_, Err(error)) => return report(Outcome::Different, &format!("only pushdown fails, {error}")),
+        };
+        if got.types != unpushed.types {
+            return report(Outcome::Different, &format!("want {:?}, got {:?}", unpushed.types, got.types));
         }
-        Ok(Answer { types, rows, plan, local_steps })
-    });
-    task.await.map_err(|panic| panic.to_string())?
-}
-
-fn runs_wholly_on_the_server(plan: &str) -> bool {
-    let passes_rows_on = |name: &&str| ["Projection", "Cooperative"].contains(name);
-    let operators = plan.lines().filter_map(|line| Some(line.trim().split_once("Exec")?.0));
-    operators.filter(|name| !passes_rows_on(name)).eq(["DataSource"]) && plan.contains("ClickHouse")
-}
-
-enum Outcome {
-    /// DataFusion itself rejects the query or fails in it.
-    Unanswered,
-    /// It fails in one of the ways of [`EITHER_WAY`].
-    FailsInOnePlan,
-    Same {
-        wholly_pushed: bool,
-    },
-    Different(String),
-}
-
-/// DataFusion drops a sort by a constant, although a grouping set has made that NULL in some rows. So there the rows
-/// are sorted by a second query, which knows nothing of the first.
-async fn true_answer(oracle: &SessionContext, query: &Query, seed: u64) -> Result<Answer, String> {
-    let has_sets = ["CUBE", "ROLLUP", "GROUPING SETS"].iter().any(|word| query.sql.contains(word));
-    let Some((body, order)) = query.order_at.filter(|_| has_sets).map(|at| query.sql.split_at(at)) else {
-        return answer(oracle, query).await;
-    };
-    let (types, name) = (answer(oracle, query).await?.types, format!("unsorted_{seed}"));
-    let store = async { oracle.register_table(&name, oracle.sql(body).await?.cache().await?.into_view()) };
-    store.await.map_err(|error| error.to_string())?;
-    let sorted = answer(oracle, &Query { sql: format!("SELECT * FROM {name}{order}"), ..*query }).await;
-    oracle.deregister_table(name).unwrap();
-    Ok(Answer { types, ..sorted? })
-}
-
-/// Which sign the sum or product of two NaNs has differs between DataFusion's vectorised loops and their last rows.
-async fn is_answer_row_by_row(oracle: &SessionContext, query: &Query, seed: u64, got: &Answer) -> bool {
-    let mut state = oracle.state();
-    *state.config_mut() = state.config().clone().with_batch_size(1);
-    true_answer(&SessionContext::new_with_state(state), query, seed).await.is_ok_and(|other| other.rows == got.rows)
-}
-
-async fn compare(oracle: &SessionContext, pushing: &SessionContext, seed: u64) -> Outcome {
-    let query = generator::query(seed);
-    let want = match true_answer(oracle, &query, seed).await {
-        Ok(want) => want,
-        Err(error) => {
-            println!("seed {seed} has no answer: {:.200}", error.lines().next().unwrap_or_default());
-            return Outcome::Unanswered;
+        if let Some(difference) = difference(&unpushed.lines, &got.lines)
+            && !self.is_answer_row_by_row(&query, parser, &got).await
+        {
+            return report(Outcome::Different, &format!("pushed from unpushed, {difference}\n{}", got.plan));
         }
-    };
-    let mut got = answer(pushing, &query).await;
-    if let Ok(got) = &mut got
-        && got.plan.contains("__grouping_id")
-        && let Ok(sorted) = true_answer(pushing, &query, seed).await
-    {
-        got.rows = sorted.rows;
-    }
-    let difference = match got {
-        Err(error) if EITHER_WAY.iter().any(|cause| error.contains(cause)) => {
-            println!("seed {seed} fails in one plan: {:.200}", error.lines().next().unwrap_or_default());
-            return Outcome::FailsInOnePlan;
-        }
-        Err(error) => error,
-        Ok(got) if got.types != want.types => format!("want {:?}\ngot  {:?}\n{}", want.types, got.types, got.plan),
-        Ok(got) if got.rows != want.rows && !is_answer_row_by_row(oracle, &query, seed, &got).await => {
-            let same = want.rows.iter().zip(&got.rows).take_while(|(want, got)| want == got).count();
-            let rest = |rows: &[String]| format!("{} rows: {:?}", rows.len(), &rows[same..rows.len().min(same + 5)]);
-            format!("from row {same}\nwant {}\ngot  {}\n{}", rest(&want.rows), rest(&got.rows), got.plan)
-        }
-        Ok(got) if runs_wholly_on_the_server(&got.plan) => return Outcome::Same { wholly_pushed: true },
-        Ok(got) => {
-            let otherwise = if got.plan.contains("ClickHouse") { "it needs local rows" } else { "it needs no table" };
+        let is_wholly_pushed = got.ran_wholly_on_the_server();
+        if !is_wholly_pushed {
             let cause = got.local_steps.iter().find(|step| step.reason != "its input is local");
-            let cause = cause.map_or_else(|| format!("{otherwise}, in {}", query.sql), LocalStep::to_string);
-            println!("seed {seed} stays local: {cause}");
-            return Outcome::Same { wholly_pushed: false };
+            println!("seed {seed} stays local: {}", cause.map_or("it needs local rows".into(), LocalStep::to_string));
         }
-    };
-    Outcome::Different(format!("ARROWHOUSE_SEED={seed} {}\n{difference}", query.sql))
+        let outcome = if theirs.is_some() { Outcome::BothAgree } else { Outcome::OnlyPlansAgree };
+        Verdict { outcome, is_wholly_pushed }
+    }
+
+    fn difference_from_duckdb(&self, query: &Query, theirs: &Rows, answer: &Answer) -> Option<String> {
+        let ours = Rows::of(&answer.batches);
+        let compare = |theirs: &Rows| {
+            let [want, got] = theirs.lines(&ours, query.is_ordered);
+            difference(&want, &got)
+        };
+        let found = compare(theirs)?;
+        let unoptimized = self.duckdb.unoptimized_answer(query.for_duckdb.as_ref()?);
+        (!unoptimized.is_ok_and(|theirs| compare(&theirs).is_none())).then_some(found)
+    }
+
+    /// Which sign the sum or product of two NaNs has differs between DataFusion's vectorised loops and their last rows.
+    async fn is_answer_row_by_row(&self, query: &Query, parser: Parser, got: &Answer) -> bool {
+        let mut state = self.unpushed.state();
+        *state.config_mut() = state.config().clone().with_batch_size(1);
+        let answer = Answer::of(&SessionContext::new_with_state(state), query, parser).await;
+        answer.is_ok_and(|other| other.lines == got.lines)
+    }
 }
 
-fn number(variable: &str, default: u64) -> u64 {
-    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+fn seeds(default_count: u64) -> Vec<u64> {
+    let number = |variable, default| std::env::var(variable).map_or(default, |text| text.parse().unwrap());
+    let first = number("ARROWHOUSE_SEED", 0);
+    match std::env::var("ARROWHOUSE_SEEDS") {
+        Ok(list) => list.split_whitespace().map(|seed| seed.parse().unwrap()).collect(),
+        Err(_) => (first..first + number("ARROWHOUSE_QUERIES", default_count)).collect(),
+    }
 }
 
 #[cfg(all(feature = "ballista", feature = "cli"))]
@@ -177,64 +149,45 @@ async fn a_cluster_keeps_the_answer() {
     let db = crate::support::scratch().await;
     create_tables(&db).await;
     let cluster = crate::cluster::Cluster::start(&[&db.url("default", ""), &db.url("default", "")]);
-    let oracle = session(&db, "default", false).await;
+    let witnesses = Witnesses::of(&db).await;
     let sessions = [session(&db, "default", true).await, session(&db, "default", false).await];
     // As Ballista has it.
-    oracle.sql("SET datafusion.sql_parser.map_string_types_to_utf8view = false").await.unwrap();
+    witnesses.unpushed.sql("SET datafusion.sql_parser.map_string_types_to_utf8view = false").await.unwrap();
     sessions.iter().for_each(|ctx| arrowhouse::datafusion::ballista::run_on(ctx, &cluster.url).unwrap());
     // Tables this small would otherwise never be shuffled for a join.
     for option in ["hash_join_single_partition_threshold", "hash_join_single_partition_threshold_rows"] {
         sessions[1].sql(&format!("SET datafusion.optimizer.{option} = 0")).await.unwrap();
     }
-    let seeds = (number("ARROWHOUSE_SEED", 0)..).filter(|seed| !generator::query(*seed).sql.contains("in_memory"));
-    let (mut compared, mut differences) = (0, Vec::new());
-    for seed in seeds.take(number("ARROWHOUSE_QUERIES", 20) as usize) {
-        let outcome = compare(&oracle, &sessions[seed as usize % 2], seed);
-        let outcome = tokio::time::timeout(std::time::Duration::from_secs(30), outcome).await;
-        match outcome.unwrap_or_else(|_| Outcome::Different(format!("ARROWHOUSE_SEED={seed} never ends"))) {
-            Outcome::Same { .. } => compared += 1,
-            Outcome::Different(report) => differences.push(report),
-            Outcome::Unanswered | Outcome::FailsInOnePlan => {}
-        }
+    // Neither a table in memory nor a recursive query can travel.
+    let can_travel =
+        |seed: &u64| !["in_memory", "RECURSIVE"].iter().any(|word| generator::query(*seed).sql.contains(word));
+    let mut outcomes = Vec::new();
+    for seed in seeds(25).into_iter().filter(can_travel) {
+        let verdict = witnesses.judge(&sessions[seed as usize % 2], seed);
+        let verdict = tokio::time::timeout(std::time::Duration::from_secs(30), verdict).await;
+        outcomes.push(verdict.unwrap_or_else(|_| panic!("seed {seed} never ends")).outcome);
     }
-    assert!(compared > 0 && differences.is_empty(), "{compared} agree\n\n{}", differences.join("\n\n"));
+    assert!(outcomes.contains(&Outcome::BothAgree) && !outcomes.contains(&Outcome::Different), "{outcomes:?}");
 }
 
-async fn pushdown_keeps_the_answer(db: Scratch) {
-    let (first, count) = (number("ARROWHOUSE_SEED", 0), number("ARROWHOUSE_QUERIES", SAMPLE));
+async fn both_witnesses_agree(db: Scratch) {
     create_tables(&db).await;
-    let oracle = session(&db, "default", false).await;
-    let pushing = [session(&db, "default", true).await, session(&db, "odd", true).await];
+    let witnesses = Witnesses::of(&db).await;
+    let sessions = [session(&db, "default", true).await, session(&db, "odd", true).await];
 
-    let comparisons = (first..).map(|seed| compare(&oracle, &pushing[seed as usize % 2], seed));
-    let mut outcomes = stream::iter(comparisons).buffered(3);
-    let (mut compared, mut unanswered, mut failures, mut pushed, mut differences) = (0, 0, 0, 0, 0);
-    while compared < count {
-        match outcomes.next().await.unwrap() {
-            Outcome::Unanswered => {
-                unanswered += 1;
-                assert!(unanswered < 20 + compared, "DataFusion answers too few of the queries");
-                continue;
-            }
-            Outcome::FailsInOnePlan => {
-                failures += 1;
-                assert!(failures < 4 + compared / 1000, "too many queries fail with pushdown alone");
-                continue;
-            }
-            Outcome::Same { wholly_pushed } => pushed += u64::from(wholly_pushed),
-            Outcome::Different(report) => {
-                differences += 1;
-                println!("{report}\n");
-            }
-        }
-        compared += 1;
-        if compared == count || compared % 50 == 0 {
-            println!(
-                "compared {compared} queries: {differences} differ, and {pushed} ran wholly on the server; \
-                 skipped {unanswered} that DataFusion cannot answer and {failures} that fail in only one plan"
-            );
-        }
+    let seeds = seeds(SAMPLE);
+    let verdicts = seeds.iter().map(|seed| witnesses.judge(&sessions[*seed as usize % 2], *seed));
+    let verdicts: Vec<_> = stream::iter(verdicts).buffer_unordered(2).collect().await;
+    let mut outcomes = BTreeMap::new();
+    verdicts.iter().for_each(|verdict| *outcomes.entry(verdict.outcome).or_insert(0) += 1);
+    let count = |outcome| outcomes.get(&outcome).copied().unwrap_or(0);
+    let pushed = verdicts.iter().filter(|verdict| verdict.is_wholly_pushed).count();
+    println!("of {} queries: {outcomes:?}, and {pushed} ran wholly on the server", seeds.len());
+
+    assert_eq!(count(Outcome::Different), 0, "the differences are printed above");
+    if seeds.len() as u64 >= SAMPLE {
+        assert!(count(Outcome::Refused) * 50 <= seeds.len(), "more than 2% were refused");
+        assert!(count(Outcome::BothAgree) * 3 > seeds.len() * 2, "DuckDB judged too few of the queries");
+        assert!(pushed * 3 > seeds.len(), "too few of the queries were pushed to show anything");
     }
-    assert_eq!(differences, 0, "the differences are printed above");
-    assert!(count < SAMPLE || pushed * 3 > count, "too few of the queries were pushed to show anything");
 }

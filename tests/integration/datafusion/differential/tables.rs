@@ -1,53 +1,171 @@
-//! Tables with the same columns of edge values, each with other ways for the server to skip rows.
+//! Tables with the same columns, each with another history or other ways for the server to skip rows.
 
 use super::super::edge_values::{ADDRESSES, BOOLEANS, DECIMALS, FLOATS, INTEGERS, TEXTS, TIMES};
-use super::grammar::MORE_COLUMNS;
 use crate::support::Scratch;
+
+/// The name, the type, and an array of the values.
+type Column = (&'static str, &'static str, &'static str);
+
+/// Beside the edge values: columns as real schemas have them, and nested ones.
+const EVERYDAY: &[Column] = &[
+    ("k", "Nullable(Int32)", "[0, 1, 2, 3, 7, -7, NULL]"),
+    ("j", "UInt16", "[0, 1, 2, 7, 300]"),
+    ("wide", "Int64", "['-5000000000', '0', '7', '9007199254740993']"),
+    ("price", "Nullable(Decimal(15, 2))", "['0', '0.05', '1.10', '-2.55', '3', '8.21', '999.99', NULL]"),
+    ("rate", "Decimal(20, 10)", "['1.1', '0.29', '8.21', '0.0000000001', '-0.007']"),
+    ("ratio", "Nullable(Float64)", "[0.1, 1.5, -2.5, 7, 0.29, NULL]"),
+    ("score", "Float64", "[nan, inf, 0, 1.5, -2.5]"),
+    (
+        "name",
+        "String",
+        r"['', 'abc', 'ABC', 'héllo', 'a%c', 'a\\c', 'a\nc', 'it\'s', '😀', 'apple', ' 12', 'a.c', '7']",
+    ),
+    ("day", "Date", "['2024-02-29', '2024-03-10', '2023-12-31', '2021-01-03', '1970-01-01']"),
+    (
+        "ny3",
+        "DateTime64(3, 'America/New_York')",
+        "['1969-12-31 20:30:00.5', '2024-03-10 03:30:00.25', '2024-01-07 00:00:00', '2024-11-03 23:00:00']",
+    ),
+    ("list", "Array(Nullable(Int32))", "[[], [1], [7, NULL, 2], [NULL], [0, 0]]"),
+    ("nums", "Array(UInt8)", "[[], [0], [7, 1], [255, 2, 2]]"),
+    ("words", "Array(String)", "[[], [''], ['abc', 'é'], ['apple']]"),
+    ("dict", "Map(String, Int32)", "[map(), map('abc', 1), map('', 0, 'apple', 7)]"),
+    ("pair", "Tuple(x Nullable(Int32), y String)", "[(1, 'abc'), (NULL, ''), (7, 'é')]"),
+];
 
 const SKIP_INDEXES: &str = ", INDEX a f64 TYPE minmax GRANULARITY 1, INDEX b f32 TYPE minmax GRANULARITY 1, \
     INDEX c ny TYPE minmax GRANULARITY 1, INDEX d t1 TYPE minmax GRANULARITY 1, INDEX e d32 TYPE minmax GRANULARITY 1, \
     INDEX f i64 TYPE minmax GRANULARITY 1, INDEX g price TYPE minmax GRANULARITY 1, INDEX h e TYPE set(3) GRANULARITY 1, \
     INDEX i s TYPE ngrambf_v1(2, 256, 2, 0) GRANULARITY 1, INDEX j words TYPE bloom_filter GRANULARITY 1, \
     INDEX k mapKeys(dict) TYPE bloom_filter GRANULARITY 1, INDEX l mapValues(dict) TYPE bloom_filter GRANULARITY 1, \
-    INDEX o nums TYPE bloom_filter GRANULARITY 1, \
-    INDEX m u TYPE bloom_filter GRANULARITY 1, INDEX n lc TYPE bloom_filter GRANULARITY 1";
+    INDEX o nums TYPE bloom_filter GRANULARITY 1, INDEX p name TYPE ngrambf_v1(2, 256, 2, 0) GRANULARITY 1, \
+    INDEX m u TYPE bloom_filter GRANULARITY 1, INDEX n lc TYPE bloom_filter GRANULARITY 1, \
+    INDEX q score TYPE minmax GRANULARITY 1";
 const PROJECTIONS: &str = ", INDEX a f64 TYPE minmax GRANULARITY 1, INDEX b f32 TYPE minmax GRANULARITY 1, \
     PROJECTION a (SELECT j, day, count(), sum(i64), min(dt), max(s), sum(price) GROUP BY j, day), \
-    PROJECTION c (SELECT j, sum(f64), avg(f32) GROUP BY j), \
+    PROJECTION c (SELECT j, sum(f64), avg(f32), sum(score) GROUP BY j), PROJECTION d (SELECT e, count(k) GROUP BY e), \
     PROJECTION b (SELECT * ORDER BY dt)";
 
-/// Names, what follows the columns, keys and numbers of rows. In `coded`, columns are LowCardinality where they can be.
-pub const TABLES: [(&str, &str, &str, usize); 8] = [
-    ("big", "", "ORDER BY (k, s)", 30),
-    ("small", "", "ORDER BY id", 9),
-    ("no_rows", "", "ORDER BY id", 0),
-    ("coded", "", "ORDER BY (lc, j)", 14),
-    ("by_nan", "", "ORDER BY (f64, f32)", 22),
-    ("by_month", "", "PARTITION BY toYYYYMM(dt) ORDER BY (dt, day)", 20),
-    ("indexed", SKIP_INDEXES, "PARTITION BY day ORDER BY t9", 20),
-    ("projected", PROJECTIONS, "ORDER BY ny", 16),
+pub struct Table {
+    pub name: &'static str,
+    /// What follows the columns.
+    indexes: &'static str,
+    engine: &'static str,
+    rows: usize,
+}
+
+/// In `coded`, columns are LowCardinality where they can be. `replaced` is read with FINAL.
+pub const TABLES: [Table; 11] = [
+    Table { name: "big", indexes: "", engine: "MergeTree ORDER BY (k, name, s)", rows: 30 },
+    Table { name: "small", indexes: "", engine: "MergeTree ORDER BY id", rows: 9 },
+    Table { name: "no_rows", indexes: "", engine: "MergeTree ORDER BY id", rows: 0 },
+    Table { name: "coded", indexes: "", engine: "MergeTree ORDER BY (lc, j)", rows: 14 },
+    Table { name: "by_nan", indexes: "", engine: "MergeTree ORDER BY (score, f64, f32)", rows: 22 },
+    Table { name: "by_month", indexes: "", engine: "MergeTree PARTITION BY toYYYYMM(dt) ORDER BY (dt, day)", rows: 20 },
+    Table { name: "indexed", indexes: SKIP_INDEXES, engine: "MergeTree PARTITION BY day ORDER BY t9", rows: 20 },
+    Table { name: "projected", indexes: PROJECTIONS, engine: "MergeTree ORDER BY ny", rows: 16 },
+    Table { name: "aliased", indexes: "", engine: "MergeTree PARTITION BY toDate(ny3) ORDER BY id", rows: 10 },
+    Table {
+        name: "altered",
+        indexes: ", PROJECTION a (SELECT * ORDER BY i8)",
+        engine: "MergeTree ORDER BY id",
+        rows: 8,
+    },
+    Table {
+        name: "replaced",
+        indexes: SKIP_INDEXES,
+        engine: "ReplacingMergeTree PARTITION BY toYYYYMM(day) ORDER BY id",
+        rows: 12,
+    },
 ];
 
-pub async fn create_tables(db: &Scratch) {
+/// How `aliased` computes some of its columns.
+const COMPUTED: [(&str, &str); 7] = [
+    ("b", "ALIAS j > 1"),
+    ("d9", "ALIAS rate * i8"),
+    ("ny", "ALIAS dt"),
+    ("k", "ALIAS i32 % 8"),
+    ("name", "ALIAS concat('a', toString(e))"),
+    ("day", "MATERIALIZED toDate(dt)"),
+    ("ratio", "ALIAS j / 4"),
+];
+/// The columns that `altered` gains after its first rows, and those that become Nullable then.
+const ADDED: [(&str, &str); 3] = [("j", "DEFAULT 7"), ("name", "DEFAULT toString(e)"), ("price", "DEFAULT 8.21")];
+const MADE_NULLABLE: [Column; 2] = [("k", "Int32", "[0, 1, 7]"), ("ratio", "Float64", "[0.1, 1.5]")];
+
+fn columns() -> Vec<Column> {
     let groups = [INTEGERS, FLOATS, DECIMALS, TIMES, TEXTS, ADDRESSES, BOOLEANS];
-    let all = || groups.iter().flat_map(|group| group.columns).chain(MORE_COLUMNS).filter(|(name, ..)| *name != "n");
-    for (table, extras, keys, rows) in TABLES {
-        let column = |(name, ty, _): &(&str, &str, &str)| match db.nearest_type(ty) {
-            ty if table == "coded" && can_be_coded(ty) => format!(", {name} LowCardinality({ty})"),
-            ty => format!(", {name} {ty}"),
-        };
-        // Each column steps through all its values, in an order of its own.
-        let value = |(name, _, array): &(&str, &str, &str)| {
-            format!(
-                ", {array}[arrayShuffle(range({rows}), cityHash64('{name}', {rows}))[number + 1] % length({array}) + 1]"
-            )
+    groups.iter().flat_map(|group| group.columns).chain(EVERYDAY).filter(|(name, ..)| *name != "n").copied().collect()
+}
+
+fn lookup<'a>(pairs: &[(&str, &'a str)], name: &str) -> Option<&'a str> {
+    pairs.iter().find(|(known, _)| *known == name).map(|(_, value)| *value)
+}
+
+pub async fn create_tables(db: &Scratch) {
+    for table in &TABLES {
+        let mut first_columns = columns();
+        if table.name == "altered" {
+            first_columns.retain(|(name, ..)| lookup(&ADDED, name).is_none());
+            first_columns.retain(|(name, ..)| MADE_NULLABLE.iter().all(|(other, ..)| other != name));
+            first_columns.extend(MADE_NULLABLE);
+        }
+        table.create(db, &first_columns).await;
+        table.fill(db, &first_columns, 0).await;
+        match table.name {
+            "altered" => {
+                alter(db).await;
+                table.fill(db, &columns(), table.rows).await;
+            }
+            "replaced" => table.fill(db, &columns(), table.rows / 3).await,
+            _ => {}
+        }
+    }
+}
+
+async fn alter(db: &Scratch) {
+    for (name, ty, _) in columns() {
+        if let Some(default) = lookup(&ADDED, name) {
+            db.run(&format!("ALTER TABLE altered ADD COLUMN {name} {ty} {default}")).await;
+        }
+    }
+    for (name, ty, _) in MADE_NULLABLE {
+        db.run(&format!("ALTER TABLE altered MODIFY COLUMN {name} Nullable({ty}) DEFAULT NULL")).await;
+    }
+}
+
+impl Table {
+    fn computed(&self, column: &str) -> Option<&'static str> {
+        lookup(&COMPUTED, column).filter(|_| self.name == "aliased")
+    }
+
+    async fn create(&self, db: &Scratch, columns: &[Column]) {
+        let Self { name, indexes, engine, .. } = self;
+        let declared = |(column, ty, _): &Column| match db.nearest_type(ty) {
+            ty if *name == "coded" && can_be_coded(ty) => format!(", {column} LowCardinality({ty})"),
+            ty => format!(", {column} {ty} {}", self.computed(column).unwrap_or_default()),
         };
         db.run(&format!(
-            "CREATE TABLE {table} (id UInt8{}{extras}) ENGINE = MergeTree {keys} \
-             SETTINGS index_granularity = 4, allow_nullable_key = 1 AS SELECT number{} FROM numbers({rows}) \
-             SETTINGS allow_suspicious_low_cardinality_types = 1",
-            all().map(column).collect::<String>(),
-            all().map(value).collect::<String>()
+            "CREATE TABLE {name} (id UInt8{}{indexes}) ENGINE = {engine} SETTINGS index_granularity = 4, \
+             allow_nullable_key = 1, max_bytes_to_merge_at_max_space_in_pool = 0, \
+             allow_suspicious_low_cardinality_types = 1",
+            columns.iter().map(declared).collect::<String>(),
+        ))
+        .await;
+    }
+
+    async fn fill(&self, db: &Scratch, columns: &[Column], first_id: usize) {
+        let Self { name, rows, .. } = self;
+        let stored = || columns.iter().filter(|(column, ..)| self.computed(column).is_none());
+        // Each column steps through all its values, in an order of its own.
+        let value = |(column, _, array): &Column| {
+            let order = format!("arrayShuffle(range({rows}), cityHash64('{column}', {rows} + {first_id}))");
+            format!(", {array}[{order}[number + 1] % length({array}) + 1]")
+        };
+        db.run(&format!(
+            "INSERT INTO {name} (id{}) SELECT number + {first_id}{} FROM numbers({rows})",
+            stored().map(|(column, ..)| format!(", {column}")).collect::<String>(),
+            stored().map(value).collect::<String>()
         ))
         .await;
     }
