@@ -123,7 +123,7 @@ impl SqlSession {
             }
             LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_)) => {}
             LogicalPlan::Dml(change) if is_read_only(&change.target) => {
-                return refuse("a view or a table of files is read-only: write files with COPY or an export");
+                return refuse("a table of files is read-only: write files with COPY or an export");
             }
             LogicalPlan::Copy(copy) => register_store(&self.context.state(), &copy.output_url)?,
             LogicalPlan::Ddl(DdlStatement::CreateView(_)) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => {}

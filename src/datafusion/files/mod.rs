@@ -17,7 +17,7 @@ use datafusion::common::Result;
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
-use datafusion::datasource::{ViewTable, source_as_provider};
+use datafusion::datasource::source_as_provider;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::TableSource;
 use datafusion::prelude::SessionContext;
@@ -70,11 +70,11 @@ pub(super) fn use_our_readers(context: &SessionContext) {
     context.register_object_store(ObjectStoreUrl::local_filesystem().as_ref(), Arc::new(local));
 }
 
-/// Whether it is a view or one of our tables of files. DataFusion's own tables of a folder take rows.
+/// Whether it is one of our tables of files. DataFusion's own tables of a folder take rows.
 pub(super) fn is_read_only(source: &Arc<dyn TableSource>) -> bool {
     let lists_files = |listing: &ListingTable| listing.table_paths().iter().all(|path| !path.is_collection());
     source_as_provider(source).is_ok_and(|table| {
-        table.is::<FileTable>() || table.is::<ViewTable>() || table.downcast_ref().is_some_and(lists_files)
+        table.is::<FileTable>() || table.is::<external::Declared>() || table.downcast_ref().is_some_and(lists_files)
     })
 }
 

@@ -31,8 +31,13 @@ impl Files {
                 return Err(other_format(object, format));
             }
         }
-        // Parquet and Arrow show what they are.
-        let told = (format.is_untyped() || format == Format::Native).then_some(format);
+        // DataFusion has only CSV for TSV, whose escapes would then stay in the values.
+        let is_tsv = |object: &Object| matches!(split_extension(&object.name), Some((_, Format::Tsv, _)));
+        let told = match format {
+            Format::Csv if listings.iter().flat_map(|listing| &listing.objects).any(is_tsv) => None,
+            Format::Parquet | Format::ArrowFile => None,
+            unmarked => Some(unmarked),
+        };
         let files = Self::of_listings(listings, FileOptions { format: told, ..options }).await?;
         match files.files.iter().find(|file| !file.has_format(format)) {
             Some(file) => Err(other_format(&file.object, format)),

@@ -62,6 +62,18 @@ async fn files_are_found_and_read_by_our_rules() {
         "01067,false;10115,true"
     );
     assert_eq!(answer(&[("000000_0", b"{\"n\":7}\n")], "STORED AS JSON", "SELECT n FROM t").await, "7");
+    let escaped: [(_, &[u8]); 1] = [("a.tsv", b"n\ts\n1\ta\\\\b\n")];
+    assert_eq!(answer(&escaped, "STORED AS CSV", "SELECT s FROM t").await, r"a\b");
+    assert_eq!(answer(&[("a.csv", b"")], "(n INT) STORED AS CSV", "SELECT count(n) FROM t").await, "0");
+}
+
+#[tokio::test]
+async fn a_table_with_a_column_list_can_be_replaced() {
+    let folder = folder(&[("a.csv", b"n\n01\n")]);
+    let create = |ty| {
+        format!("CREATE OR REPLACE EXTERNAL TABLE t (n {ty}) STORED AS CSV LOCATION '{}'", folder.path().display())
+    };
+    assert_eq!(run(None, &format!("{}; {}; SELECT n FROM t", create("INT"), create("TEXT"))).await.unwrap(), "01");
 }
 
 #[tokio::test]

@@ -6,10 +6,11 @@ use arrow::compute::can_cast_types;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, exec_err, plan_datafusion_err, plan_err};
-use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{CreateExternalTable, LogicalPlan, LogicalPlanBuilder, cast, ident};
 use datafusion::physical_plan::collect;
 
+use super::Declared;
 use crate::convert::column_type;
 use crate::store::folders::pairs;
 use crate::store::read::Content;
@@ -80,7 +81,7 @@ impl Columns {
         for column in self.listed.iter().filter(|column| !column.declared.is_nullable()) {
             check_not_null(session, &plan, column.declared.name()).await?;
         }
-        Ok(Arc::new(ViewTable::new(plan, None)))
+        Ok(Arc::new(Declared::new(plan)))
     }
 }
 

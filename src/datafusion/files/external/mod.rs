@@ -1,6 +1,7 @@
 //! `CREATE EXTERNAL TABLE` over files, through our readers. Each clause is honoured or refused.
 
 mod columns;
+mod declared;
 mod options;
 
 use std::sync::Arc;
@@ -8,13 +9,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
 use datafusion::common::{Result, plan_err};
+use datafusion::datasource::empty::EmptyTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::CreateExternalTable;
 
 use self::columns::Columns;
+pub(super) use self::declared::Declared;
 use self::options::Options;
 use super::table_of;
 use crate::store::{Files, Format};
+use crate::{Error, ErrorKind};
 
 /// What may follow `STORED AS`.
 const FORMATS: [(&str, Format); 8] = [
@@ -38,13 +42,27 @@ pub(super) fn install(state: &mut SessionState) {
 #[derive(Debug)]
 pub(in crate::datafusion) struct FileFactory(pub Format);
 
+impl FileFactory {
+    /// The command words the readers' advice as its own flags, which only `--table` follows.
+    fn with_advice(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::Malformed && self.0.is_untyped() {
+            return error.note("an external table takes its options as in OPTIONS (has_header false, skip_rows 1)");
+        }
+        error
+    }
+}
+
 #[async_trait]
 impl TableProviderFactory for FileFactory {
     async fn create(&self, session: &dyn Session, statement: &CreateExternalTable) -> Result<Arc<dyn TableProvider>> {
         refuse_unchecked_clauses(statement)?;
         let options = Options::new(self.0, statement, session.config_options())?;
-        let files = Files::open_stored_as(&statement.locations, self.0, options.reading.clone()).await?;
+        let files = Files::open_stored_as(&statement.locations, self.0, options.reading.clone()).await;
+        let files = files.map_err(|error| self.with_advice(error))?;
         options.check_compression(&files)?;
+        if files.schema().fields().is_empty() && !statement.schema.fields().is_empty() {
+            return Ok(Arc::new(EmptyTable::new(statement.schema.inner().clone())));
+        }
         let Some(columns) = Columns::new(statement, &files)? else { return table_of(session, files).await };
         let files = match columns.reading(&files) {
             Some(typed) => Files::open_stored_as(&statement.locations, self.0, typed).await?,
