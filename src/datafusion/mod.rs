@@ -24,7 +24,6 @@ pub mod ballista;
 mod bare_names;
 mod databases;
 mod dialect;
-mod dropped_casts;
 mod explain;
 mod factory;
 mod fan_out;

@@ -13,6 +13,7 @@ use datafusion::sql::parser::Statement;
 
 use super::bare_names::BareNames;
 use super::files::{is_read_only, memory_table, use_our_readers};
+use super::repairs::values::statement_to_plan;
 use super::{TableOptions, file_table_with, register_store, set_up};
 use crate::Client;
 use crate::error::error;
@@ -146,11 +147,11 @@ impl SqlSession {
             // DataFusion would look the new name up for nothing, which needs a grant on the server.
             state.config_mut().options_mut().catalog.default_catalog.clear();
         }
-        let plan = state.statement_to_plan(statement.clone()).await;
+        let plan = statement_to_plan(&state, statement.clone()).await;
         if let (Err(_), Some(client)) = (&plan, &self.client)
             && client.add_functions(&self.context).await.is_ok()
         {
-            return self.context.state().statement_to_plan(statement).await;
+            return statement_to_plan(&self.context.state(), statement).await;
         }
         plan
     }

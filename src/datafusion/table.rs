@@ -10,7 +10,6 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::dropped_casts::would_lose_a_cast;
 use super::remote::{Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view};
 use super::scan::Scan;
 use super::sink::InsertTarget;
@@ -131,9 +130,8 @@ impl TableProvider for ClickHouseTable {
     }
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        let must_wait = |filter: &Expr| would_lose_a_cast(filter, self.schema());
-        let keep_in_plan = filters.iter().any(|filter| depends_on_neighbours(filter) || must_wait(filter));
-        let can_go = |filter: &Expr| !(keep_in_plan && must_wait(filter)) && self.query.check_filter(filter).is_ok();
+        let keep_in_plan = filters.iter().any(|filter| depends_on_neighbours(filter));
+        let can_go = |filter: &Expr| self.query.check_filter(filter).is_ok();
         let support = |filter: &&Expr| match self.options.pushdown && can_go(filter) {
             true if keep_in_plan => TableProviderFilterPushDown::Inexact,
             true => TableProviderFilterPushDown::Exact,

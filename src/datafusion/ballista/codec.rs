@@ -25,6 +25,7 @@ use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::Config;
 use crate::datafusion::files::FileTable;
+use crate::datafusion::repairs::values;
 
 macro_rules! pass_on {
     ($($method:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
@@ -36,8 +37,12 @@ macro_rules! pass_on {
 
 macro_rules! pass_on_functions {
     () => {
+        fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+            let ours = values::functions().find(|function| function.name() == name);
+            ours.map_or_else(|| self.other.try_decode_udf(name, bytes), Ok)
+        }
+
         pass_on! {
-            try_decode_udf(name: &str, bytes: &[u8]) -> Arc<ScalarUDF>;
             try_encode_udf(function: &ScalarUDF, out: &mut Vec<u8>) -> ();
             try_decode_udaf(name: &str, bytes: &[u8]) -> Arc<AggregateUDF>;
             try_encode_udaf(function: &AggregateUDF, out: &mut Vec<u8>) -> ();

@@ -5,7 +5,7 @@
 
 mod parquet_bounds;
 mod plans;
-mod values;
+pub(super) mod values;
 
 use datafusion::execution::SessionState;
 

@@ -51,8 +51,9 @@ pub const FLOATS: Cases = Cases {
         TRY_CAST(f AS BIGINT UNSIGNED); TRY_CAST(f AS DECIMAL(9, 2)); TRY_CAST(f AS DECIMAL(38, 15));
         TRY_CAST(g AS DECIMAL(18, 0)); f > g; f * 2.0 = f; coalesce(g, f); CASE WHEN n = 0 THEN -0.0 ELSE 0.0 END;
         trunc(g); nullif(f, 0.0); 0.1; CAST(0.1 AS FLOAT); greatest(f, 1.0); least(f, -f, g); greatest(g, -g); nullif(f, -f);
-        nullif(g, f); CASE WHEN n = 0 THEN CAST('NaN' AS DOUBLE) ELSE -CAST('NaN' AS DOUBLE) END > f",
-    local: "g % 0.7; ln(abs(g) + 1); CAST(f AS VARCHAR); CASE f WHEN g THEN 1 END",
+        nullif(g, f); CASE WHEN n = 0 THEN CAST('NaN' AS DOUBLE) ELSE -CAST('NaN' AS DOUBLE) END > f;
+        CASE f WHEN g THEN 1 END",
+    local: "g % 0.7; ln(abs(g) + 1); CAST(f AS VARCHAR)",
     failing: "CAST(f AS INT); CAST(g AS DECIMAL(9, 2)); sqrt(g)",
 };
 

@@ -18,6 +18,7 @@ mod production;
 mod pushdown;
 mod scans;
 mod shrunk_inputs;
+mod sql_values;
 mod tables;
 mod whole_questions;
 

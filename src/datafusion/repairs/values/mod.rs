@@ -1,7 +1,96 @@
 //! Faults in what an expression computes.
+//!
+//! [`analysis`] runs the repairs of types, before DataFusion's coercion. [`simplification`] runs those that keep its
+//! simplifier from a wrong rewrite. [`origin`], [`scope`] and [`wrapper`] are their tools. Each other file is one fault.
 
-use datafusion::execution::SessionState;
+mod analysis;
+mod origin;
+mod scope;
+mod simplification;
+mod wrapper;
 
-pub(super) fn install(state: SessionState) -> SessionState {
-    state
+mod date_plus_hours;
+mod decimal_literals;
+mod decimal_overflow;
+mod decimals_beside_floats;
+mod dictionary_times;
+mod durations;
+mod fine_times;
+mod float_zeros;
+mod guarded_branches;
+mod identities;
+mod in_lists;
+mod instants;
+mod literal_on_left;
+mod long_literals;
+mod lossy_casts;
+mod narrow_integers;
+mod null_arrays;
+mod pattern_shortcuts;
+mod prepared;
+mod quotients;
+mod similar_to;
+mod unsigned_counts;
+mod wall_times;
+mod year_ranges;
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, ScalarUDF};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::sql::parser::Statement;
+
+pub(crate) use self::decimal_overflow::CHECKED;
+pub(crate) use self::lossy_casts::KEPT;
+pub(crate) use self::narrow_integers::SIGNED;
+
+pub(super) fn install(mut state: SessionState) -> SessionState {
+    // Neither can fail.
+    let _ = state.register_expr_planner(Arc::new(analysis::EarlyTypes));
+    for function in functions() {
+        let _ = state.register_udf(function);
+    }
+    let rules = simplification::with_shields(state.optimizers());
+    let rules = rules.into_iter().map(prepared::only_on_execution).collect();
+    let mut analyzer = state.analyzer().clone();
+    analyzer.rules.insert(0, Arc::new(analysis::SqlTypes));
+    let mut builder = SessionStateBuilder::new_from_existing(state).with_optimizer_rules(rules);
+    *builder.analyzer() = Some(analyzer);
+    builder.build()
+}
+
+/// The functions that the repairs can leave in a plan.
+pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
+    let wrappers = [&CHECKED, &KEPT, &SIGNED, &decimal_literals::WRITTEN, &similar_to::AS_REGEX];
+    wrappers.into_iter().map(|wrapper| wrapper.function())
+}
+
+/// Plans a statement, with the repairs that no hook of a session reaches.
+pub(crate) async fn statement_to_plan(state: &SessionState, mut statement: Statement) -> Result<LogicalPlan> {
+    long_literals::mark(&mut statement);
+    match state.statement_to_plan(statement).await? {
+        // DataFusion coerces a view's types without the session's analyzer.
+        view @ LogicalPlan::Ddl(DdlStatement::CreateView(_)) => {
+            analysis::SqlTypes.analyze(view, state.config_options())
+        }
+        other => Ok(other),
+    }
+}
+
+/// The first cell of DataFusion's own answer, or its error.
+#[cfg(test)]
+async fn unrepaired(sql: &str) -> String {
+    use arrow::util::display::{ArrayFormatter, FormatOptions};
+
+    let context = datafusion::prelude::SessionContext::new();
+    match async { context.sql(sql).await?.collect().await }.await {
+        Ok(batches) => {
+            let batch = batches.iter().find(|batch| batch.num_rows() > 0).unwrap();
+            let options = FormatOptions::new().with_null("NULL");
+            ArrayFormatter::try_new(batch.column(0), &options).unwrap().value(0).to_string()
+        }
+        Err(error) => error.to_string(),
+    }
 }

@@ -1,4 +1,4 @@
-//! Operators that compute. DataFusion wraps integers in the operands' type, where the server widens them.
+//! Operators that compute. Integers wrap in the operands' type, which `set_up` widens as the server does.
 
 use arrow::datatypes::{DataType, i256};
 use datafusion::logical_expr::Operator;
@@ -83,6 +83,12 @@ pub(crate) fn negate(value: &Value) -> Option<Value> {
         to if to.is_decimal() => decimal::apply(value, negated, to),
         _ => None,
     }
+}
+
+/// A UInt64 as the Int64 of the same bits.
+pub(crate) fn signed(value: &Value) -> Option<Value> {
+    (value.data_type == DataType::UInt64).then_some(())?;
+    Value::typed(reinterpret_as("Int64", value), &DataType::Int64, value.nullable)
 }
 
 fn integers(left: &Value, operator: Operator, right: &Value, constant: Option<i256>) -> Rendered<Sql> {

@@ -34,9 +34,8 @@ fn from_discrete(value: &Value, to: &DataType, on_overflow: OnOverflow) -> Optio
         _ if to.is_floating() && from.is_integer() => typed(tree::to(to, value)),
         _ if to.is_floating() && from.is_decimal() => float::computed(decimal::to_float64(value)?, to, value.nullable),
         (DataType::Timestamp(..), DataType::Date32) => calendar::date(value),
-        (DataType::Date32 | DataType::Timestamp(..), DataType::Int64) | (DataType::Date32, DataType::Int32) => {
-            typed(tree::to(to, ticks::in_arrow_units(value)))
-        }
+        (DataType::Date32 | DataType::Timestamp(..) | DataType::Duration(_), DataType::Int64)
+        | (DataType::Date32, DataType::Int32) => typed(tree::to(to, ticks::in_arrow_units(value))),
         (DataType::Int64, DataType::Timestamp(..)) => ticks::temporal(value, to, value.nullable),
         _ => {
             let fits = discrete::fits(&Value { casts: vec![to.clone()], ..value.clone() })?;

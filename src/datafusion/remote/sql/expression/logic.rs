@@ -34,10 +34,6 @@ impl Renderer<'_> {
             Expr::Between(between) => self.between(between, truth),
             Expr::InList(list) => self.in_list(list, truth),
             Expr::Like(pattern) => self.like(pattern, truth),
-            // DataFusion takes its pattern for a regular expression as it is.
-            Expr::SimilarTo(Like { negated, expr, pattern, escape_char: None, case_insensitive }) => {
-                self.matches(expr, pattern, *case_insensitive, truth != *negated)
-            }
             Expr::IsNull(expr) | Expr::IsUnknown(expr) => Ok(is_null(&self.operand(expr)?, truth)),
             Expr::IsNotNull(expr) | Expr::IsNotUnknown(expr) => Ok(is_null(&self.operand(expr)?, !truth)),
             Expr::IsTrue(expr) => Ok(exactly(self.is(expr, true)?, truth)),

@@ -7,10 +7,12 @@ mod operand;
 mod scope;
 
 use datafusion::common::Column;
+use datafusion::logical_expr::Expr;
 
 pub(crate) use self::monotonic::turn_of;
 pub(crate) use self::scope::Scope;
 use super::reason::{OrLocal, Rendered};
+use crate::datafusion::repairs::values::{CHECKED, KEPT};
 
 /// Well within the server's `max_parser_depth`. A chain of one operator counts once.
 const MAX_DEPTH: usize = 32;
@@ -21,6 +23,11 @@ struct Renderer<'a> {
     depth: usize,
     /// A column in a box that counts as empty where it is NULL, because the expression around it is then NULL anyway.
     unboxes: Option<&'a Column>,
+}
+
+/// Without the functions that only make DataFusion do what the server does anyway.
+fn unwrapped(expr: &Expr) -> &Expr {
+    KEPT.argument(expr).or(CHECKED.argument(expr)).map_or(expr, unwrapped)
 }
 
 impl Renderer<'_> {

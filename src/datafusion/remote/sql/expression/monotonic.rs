@@ -24,7 +24,7 @@ use super::super::time::clock::{Clock, DAY};
 use super::super::tree::{Comparison, call};
 use super::super::value::discrete::{self, is_utc};
 use super::super::value::{Condition, Family, Operand, Value, text, ticks, without_dictionary};
-use super::Renderer;
+use super::{Renderer, unwrapped};
 use crate::types::Type;
 
 /// From 1750 to 2200. Further out DataFusion's functions overflow, so a range's end is not looked for there.
@@ -100,7 +100,7 @@ impl Renderer<'_> {
 
     fn rising(self, expr: &Expr) -> Option<Rising> {
         let (inner, type_of) = (self.deeper().ok()?, |expr| self.type_of(expr).ok());
-        let (argument, reads_wall, within) = match expr {
+        let (argument, reads_wall, within) = match unwrapped(expr) {
             Expr::Column(column) => {
                 let column = self.scope.value(column).ok().filter(|value| value.family() == Some(Family::Discrete))?;
                 return Some(Rising { column, zone: None, period: None, is_cast: true });

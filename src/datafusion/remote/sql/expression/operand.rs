@@ -13,7 +13,8 @@ use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{SizeLimit, Sql, call, choose, to};
 use super::super::value::literal::literal;
 use super::super::value::{OnOverflow, Operand, Value, without_dictionary};
-use super::Renderer;
+use super::{Renderer, unwrapped};
+use crate::datafusion::repairs::values::SIGNED;
 use datafusion::logical_expr::expr::ScalarFunction;
 
 impl Renderer<'_> {
@@ -28,7 +29,7 @@ impl Renderer<'_> {
     pub(super) fn operand(self, expr: &Expr) -> Rendered<Operand> {
         let render = || {
             let inner = self.deeper()?;
-            let operand = match expr {
+            let operand = match unwrapped(expr) {
                 Expr::Literal(scalar, _) => Operand::literal(scalar),
                 Expr::Alias(alias) => inner.operand(&alias.expr)?,
                 Expr::Cast(to) => cast(inner.operand(&to.expr)?, to.field.data_type(), OnOverflow::Error)?,
@@ -53,6 +54,9 @@ impl Renderer<'_> {
             Expr::Column(column) => self.scope.value(column),
             Expr::Negative(operand) => arithmetic::negate(&self.value(operand)?).or_types(),
             Expr::Case(case) => self.case(case, &self.type_of(expr)?),
+            Expr::ScalarFunction(call) if SIGNED.argument(expr).is_some() => {
+                arithmetic::signed(&self.value(&call.args[0])?).or_types()
+            }
             Expr::ScalarFunction(call) => self.call(call, &self.type_of(expr)?),
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if arithmetic::is_computation(*op) => {
                 arithmetic::binary(self.operand(left)?, *op, self.operand(right)?, &self.type_of(expr)?, server.release)

@@ -54,7 +54,6 @@ enum Kind {
     Decimal,
     /// A date or a timestamp.
     Time,
-    Duration,
     List,
     Map,
 }
@@ -85,7 +84,6 @@ impl Kind {
             Self::Float => data_type.is_floating(),
             Self::Decimal => data_type.is_decimal(),
             Self::Time => matches!(data_type, DataType::Date32 | DataType::Timestamp(..)),
-            Self::Duration => matches!(data_type, DataType::Duration(_)),
             Self::List => matches!(data_type, DataType::List(_)),
             Self::Map => matches!(data_type, DataType::Map(..)),
         }

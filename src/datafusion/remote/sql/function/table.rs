@@ -3,7 +3,7 @@
 use super::super::reason::Rendered;
 use super::super::tree::call;
 use super::super::value::Value;
-use super::Kind::{Any, Decimal, Duration, Float, Integer, List, Map, Text, Time};
+use super::Kind::{Any, Decimal, Float, Integer, List, Map, Text, Time};
 use super::{Call, Function, Kind, Rise, conditional, nested, number, pattern, string, time};
 use crate::release::Feature::{ReverseOfAnyText, TrimCharacters, UnicodeCase};
 
@@ -66,7 +66,6 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     row("regexp_like", &[Text, Text], pattern::like).more(Text),
     row("regexp_replace", &[Text, Text, Text], pattern::replace).more(Text),
 
-    row("date_part", &[Text, Duration], time::duration_in_seconds),
     row("date_part", &[Text, Time], time::part).rises(time::part_rises),
     row("date_trunc", &[Text, Time], time::truncate).rises(time::truncation_rises),
     row("date_bin", &[Any, Time], time::bin).more(Time).rises(time::bin_rises),

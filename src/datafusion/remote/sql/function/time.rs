@@ -8,8 +8,8 @@ use super::super::reason::{OrLocal, Rendered};
 use super::super::time::calendar::{ERA_DAYS, Moment, NANOS, days_since, floor_div, is_utc_datetime, modulo};
 use super::super::time::clock::{DAY, HOUR};
 use super::super::time::print::formatted;
-use super::super::tree::{Comparison, Sql, call, choose, to};
-use super::super::value::ticks::{digits, temporal};
+use super::super::tree::{Comparison, Sql, call, to};
+use super::super::value::ticks::temporal;
 use super::super::value::{Condition, OnOverflow, Operand, Value, checked, discrete, float};
 use super::{Call, Period, Rise};
 use crate::types::{Type, Zone};
@@ -61,23 +61,6 @@ pub(super) fn part(call: &Call) -> Rendered<Value> {
         }
         field => call.returns(moment.field(field).or_local(UNKNOWN_FIELD)?),
     }
-}
-
-/// DataFusion takes the seconds and the nanoseconds in 32 bits each. So the fraction is lost from 2.15 seconds on, and
-/// the result is NULL from 68 years on.
-pub(super) fn duration_in_seconds(call: &Call) -> Rendered<Value> {
-    let duration = call.value(1)?;
-    let DataType::Duration(unit) = duration.data_type else { return None.or_types() };
-    call.literal_text(0)?.eq_ignore_ascii_case("epoch").or_local(UNKNOWN_FIELD)?;
-    let per_second = 10_i64.pow(digits(unit).into());
-    let (seconds, fraction) = (call!("intDiv", &duration, per_second), &duration.sql % per_second);
-    let fits = |count: &Sql, factor: i64| {
-        let [least, most] = [i32::MIN, i32::MAX].map(|end| i64::from(end) / factor);
-        count.is(Comparison::GtEq, least).and(count.is(Comparison::LtEq, most))
-    };
-    let nanos = choose(fits(&duration.sql, NANOS / per_second), to("Int64", fraction) * (NANOS / per_second), 0);
-    let total = to("Float64", &seconds) + to("Float64", nanos) / NANOS;
-    float::computed(choose(fits(&seconds, 1), total, Sql::null()), call.to, true).or_types()
 }
 
 pub(super) fn to_char(call: &Call) -> Rendered<Value> {

@@ -1,0 +1,356 @@
+//! DataFusion reads `8.21` as a float, and so takes it for 8.210000000000001 beside a decimal.
+//!
+//! Here such a literal becomes the decimal that was written, wherever it meets one. Elsewhere it stays a float.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Field, i256};
+use datafusion::common::{DFSchema, Result, ScalarValue, plan_err};
+use datafusion::logical_expr::binary::{BinaryTypeCoercer, type_union_resolution};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{
+    BinaryExpr, Cast, Distinct, Expr, LogicalPlan, Operator, Projection, TryCast, Values, binary_expr, lit,
+};
+
+use super::scope::{Operand, Scope, branches_mut};
+use super::wrapper::Wrapper;
+
+/// A float gives back any number of so many digits.
+pub(super) const FLOAT_DIGITS: usize = f64::DIGITS as usize;
+
+/// A literal with a point or an exponent. Around its text it is a float, and around a decimal it is that decimal.
+pub(super) static WRITTEN: Wrapper =
+    Wrapper::new("arrowhouse_number").computing(written_type, parse).naming(float_name);
+
+fn written_type(argument: &DataType) -> DataType {
+    if argument.is_string() { DataType::Float64 } else { argument.clone() }
+}
+
+fn parse(argument: ArrayRef) -> Result<ArrayRef> {
+    Ok(arrow::compute::cast(&argument, &written_type(argument.data_type()))?)
+}
+
+fn float_name(argument: &Expr) -> String {
+    let text = argument.as_literal().and_then(|value| value.cast_to(&DataType::Utf8).ok());
+    let float = text.and_then(|text| text.cast_to(&DataType::Float64).ok());
+    float.map_or_else(|| argument.clone(), lit).schema_name().to_string()
+}
+
+/// The digits of a literal.
+pub(super) struct Digits {
+    unscaled: i256,
+    whole: usize,
+    scale: usize,
+    pub significant: usize,
+}
+
+impl Digits {
+    /// `None` if no decimal holds the number.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let (whole, fraction) = mantissa.trim_start_matches('-').split_once('.').unwrap_or((mantissa, ""));
+        let scale = isize::try_from(fraction.len()).ok()? - isize::from(exponent.parse::<i8>().ok()?);
+        let zeros = "0".repeat(usize::try_from(-scale).unwrap_or(0));
+        let digits = format!("{whole}{fraction}{zeros}");
+        let digits = digits.trim_start_matches(['-', '0']);
+        let scale = usize::try_from(scale).unwrap_or(0);
+        if digits.len().max(scale) > DECIMAL256_MAX_PRECISION.into() {
+            return None;
+        }
+        let magnitude = if digits.is_empty() { i256::ZERO } else { i256::from_string(digits)? };
+        Some(Self {
+            unscaled: if text.starts_with('-') { -magnitude } else { magnitude },
+            whole: digits.len().saturating_sub(scale),
+            scale,
+            significant: digits.trim_end_matches('0').len(),
+        })
+    }
+
+    /// The shortest that give this float. `2.0` keeps its point.
+    fn of(float: f64) -> Option<Self> {
+        Self::parse(&format!("{float:?}"))
+    }
+
+    pub(super) fn precision(&self) -> u8 {
+        (self.whole + self.scale).max(1) as u8
+    }
+
+    fn decimal(&self, is_wide: bool) -> ScalarValue {
+        let (precision, scale) = (self.precision(), self.scale as i8);
+        match self.unscaled.to_i128().filter(|_| !is_wide && precision <= DECIMAL128_MAX_PRECISION) {
+            Some(unscaled) => ScalarValue::Decimal128(Some(unscaled), precision, scale),
+            None => ScalarValue::Decimal256(Some(self.unscaled), precision, scale),
+        }
+    }
+}
+
+/// The digits before and after the point.
+fn shape(data_type: &DataType) -> Option<(usize, usize)> {
+    use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
+    let (Decimal32(precision, scale)
+    | Decimal64(precision, scale)
+    | Decimal128(precision, scale)
+    | Decimal256(precision, scale)) = *data_type
+    else {
+        return None;
+    };
+    let scale = usize::try_from(scale).ok()?;
+    Some((usize::from(precision).saturating_sub(scale), scale))
+}
+
+/// Rewrites an expression that is a float only because of its literals.
+struct Exact<'a> {
+    scope: &'a Scope<'a>,
+    /// Gives the decimal for a literal, and is told whether its digits are certain.
+    literal: &'a dyn Fn(&Digits, bool) -> Result<Option<Expr>>,
+}
+
+impl Exact<'_> {
+    fn of(&self, expr: &Expr) -> Result<Option<Expr>> {
+        Ok(match expr {
+            Expr::Literal(ScalarValue::Float64(Some(float)), _) => match Digits::of(*float) {
+                Some(digits) => (self.literal)(&digits, digits.significant <= FLOAT_DIGITS)?,
+                None => None,
+            },
+            _ if written_text(expr).is_some() => match written_text(expr).and_then(Digits::parse) {
+                Some(digits) => (self.literal)(&digits, true)?,
+                None => None,
+            },
+            Expr::Alias(alias) => self.of(&alias.expr)?,
+            Expr::Negative(inner) => self.of(inner)?.map(|inner| -inner),
+            Expr::BinaryExpr(BinaryExpr { left, op, right })
+                if op.is_numerical_operators() && *op != Operator::Divide =>
+            {
+                let both = self.of(left)?.zip(self.of(right)?);
+                both.map(|(left, right)| binary_expr(left, *op, right)).filter(|exact| self.is_exact(exact))
+            }
+            Expr::Case(case) => {
+                let mut case = case.clone();
+                self.all(branches_mut(&mut case))?.then_some(Expr::Case(case))
+            }
+            Expr::ScalarFunction(call)
+                if matches!(call.name(), "coalesce" | "nvl" | "nullif" | "greatest" | "least" | "abs" | "round") =>
+            {
+                let mut call = call.clone();
+                self.all(call.args.iter_mut())?.then_some(Expr::ScalarFunction(call))
+            }
+            other => self.is_exact(other).then(|| other.clone()),
+        })
+    }
+
+    fn all<'a>(&self, exprs: impl Iterator<Item = &'a mut Expr>) -> Result<bool> {
+        for expr in exprs {
+            match self.of(uncoerced(expr))? {
+                Some(exact) => *expr = exact,
+                None if matches!(expr, Expr::Literal(value, _) if value.is_null()) => *expr = lit(ScalarValue::Null),
+                None => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    fn is_exact(&self, expr: &Expr) -> bool {
+        let data_type = self.scope.type_of(expr);
+        data_type.is_integer() || data_type.is_decimal()
+    }
+}
+
+fn written_text(expr: &Expr) -> Option<&str> {
+    WRITTEN.argument(expr)?.as_literal()?.try_as_str()?
+}
+
+/// An integer literal without the cast that a float beside it gave it.
+fn uncoerced(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Cast(cast)
+            if cast.field.data_type().is_floating()
+                && matches!(*cast.expr, Expr::Literal(ScalarValue::Int64(_), _)) =>
+        {
+            &cast.expr
+        }
+        other => other,
+    }
+}
+
+/// A float of 16 digits or more may have lost some. That matters if a decimal of this scale would show them.
+fn check_certain(digits: &Digits, is_certain: bool, scale: usize) -> Result<()> {
+    if is_certain || digits.whole + scale <= FLOAT_DIGITS {
+        return Ok(());
+    }
+    plan_err!(
+        "a number of more than {FLOAT_DIGITS} digits was read as a float, and may have lost some that the decimal \
+         beside it holds: write it as CAST('…' AS DECIMAL(p, s)), or cast it to DOUBLE"
+    )
+}
+
+pub(super) fn meet(operands: &mut [Operand]) -> Result<()> {
+    let shapes = operands.iter().filter_map(|operand| shape(&operand.data_type));
+    let widest = shapes.reduce(|first, second| (first.0.max(second.0), first.1.max(second.1)));
+    let has_integer = operands.iter().any(|operand| operand.data_type.is_integer());
+    let is_float = |operand: &Operand| operand.data_type.is_floating();
+    let (whole, scale) = match widest {
+        Some(widest) => widest,
+        None if has_integer && operands.iter().any(|operand| is_float(operand) && is_too_long(operand.expr)) => (20, 0),
+        None => return Ok(()),
+    };
+    let literal = |digits: &Digits, is_certain| {
+        check_certain(digits, is_certain, scale)?;
+        let needed = whole.max(digits.whole) + scale.max(digits.scale);
+        let decimal = digits.decimal(needed > DECIMAL128_MAX_PRECISION.into());
+        Ok((needed <= DECIMAL256_MAX_PRECISION.into()).then(|| WRITTEN.around(lit(decimal))))
+    };
+    let floats = operands.iter().filter(|operand| is_float(operand));
+    let exact = floats.map(|operand| Exact { scope: operand.scope, literal: &literal }.of(operand.expr));
+    if let Some(exact) = exact.collect::<Result<Option<Vec<_>>>>()? {
+        for (operand, exact) in operands.iter_mut().filter(|operand| is_float(operand)).zip(exact) {
+            operand.set(exact);
+        }
+    }
+    Ok(())
+}
+
+/// Whether it is a literal that no float holds, and that reaches the digits where floats skip integers.
+fn is_too_long(expr: &Expr) -> bool {
+    if let Expr::Negative(inner) = expr {
+        return is_too_long(inner);
+    }
+    let Some(text) = written_text(expr) else { return false };
+    let (Some(digits), Ok(float)) = (Digits::parse(text), text.parse::<f64>()) else { return false };
+    let held = Digits::parse(&format!("{float:.*}", digits.scale));
+    digits.whole >= FLOAT_DIGITS && held.is_none_or(|held| held.unscaled != digits.unscaled)
+}
+
+/// A quotient stays a float, which has more digits than a decimal one.
+pub(super) fn in_arithmetic(operator: Operator, [left, right]: &mut [Operand; 2]) -> Result<()> {
+    let (float, decimal) = if left.data_type.is_floating() { (left, right) } else { (right, left) };
+    if operator == Operator::Divide || !float.data_type.is_floating() || !decimal.data_type.is_decimal() {
+        return Ok(());
+    }
+    let literal = |digits: &Digits, is_certain: bool| {
+        if digits.scale == 0 {
+            check_certain(digits, is_certain, 0)?;
+        }
+        // A product with 1e30 would overflow.
+        let is_modest = digits.whole <= digits.significant.max(FLOAT_DIGITS);
+        Ok((is_certain && is_modest).then(|| WRITTEN.around(lit(digits.decimal(false)))))
+    };
+    let Some(exact) = (Exact { scope: float.scope, literal: &literal }).of(float.expr)? else { return Ok(()) };
+    if BinaryTypeCoercer::new(&float.scope.type_of(&exact), &operator, &decimal.data_type).get_result_type().is_ok() {
+        float.set(exact);
+    }
+    Ok(())
+}
+
+pub(super) fn in_cast(expr: &mut Expr, scope: &Scope) -> Result<()> {
+    let (Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })) = expr else { return Ok(()) };
+    as_decimal(expr, field.data_type(), scope)
+}
+
+/// The default of `lag` and `lead`, and the member of an array of decimals.
+pub(super) fn in_call(expr: &mut Expr, scope: &Scope) -> Result<()> {
+    match expr {
+        Expr::WindowFunction(call) if matches!(call.fun.name(), "lag" | "lead") => {
+            let [value, _, default] = &mut call.params.args[..] else { return Ok(()) };
+            as_decimal(default, &scope.type_of(value), scope)
+        }
+        Expr::ScalarFunction(call) if call.name().starts_with("array_") => {
+            let [list, member, ..] = &mut call.args[..] else { return Ok(()) };
+            let DataType::List(element) = scope.type_of(list) else { return Ok(()) };
+            as_decimal(member, element.data_type(), scope)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Gives a float, or a list of them, its digits on the way to `target`.
+fn as_decimal(expr: &mut Expr, target: &DataType, scope: &Scope) -> Result<()> {
+    let target = if let DataType::List(element) = target { element.data_type() } else { target };
+    if let Expr::ScalarFunction(call) = expr
+        && call.name() == "make_array"
+    {
+        return call.args.iter_mut().try_for_each(|member| as_decimal(member, target, scope));
+    }
+    let Some((_, scale)) = shape(target).filter(|_| scope.type_of(expr).is_floating()) else { return Ok(()) };
+    let literal = |digits: &Digits, is_certain| {
+        check_certain(digits, is_certain, scale)?;
+        Ok(Some(lit(digits.decimal(false))))
+    };
+    if let Some(exact) = (Exact { scope, literal: &literal }).of(expr)? {
+        *expr = exact;
+    }
+    Ok(())
+}
+
+/// The input's columns that a projection only casts to decimals, as that of an `INSERT` does.
+pub(super) fn columns_cast_to_decimals(projection: &Projection) -> Vec<usize> {
+    let cast_column = |expr: &Expr| {
+        let expr = if let Expr::Alias(alias) = expr { &*alias.expr } else { expr };
+        let Expr::Cast(cast) = expr else { return None };
+        let column = cast.expr.try_as_col().filter(|_| cast.field.data_type().is_decimal())?;
+        let uses = projection.expr.iter().filter(|expr| expr.column_refs().contains(column)).count();
+        projection.input.schema().maybe_index_of_column(column).filter(|_| uses == 1)
+    };
+    projection.expr.iter().filter_map(cast_column).collect()
+}
+
+/// The plan with a column as a decimal, if it is a float only because of literals. Its schemas are left to be renewed.
+pub(super) fn exact_column(plan: &LogicalPlan, index: usize) -> Option<LogicalPlan> {
+    if !plan.schema().field(index).data_type().is_floating() {
+        return Some(plan.clone());
+    }
+    let literal = |digits: &Digits, is_certain: bool| {
+        check_certain(digits, is_certain, 0)?;
+        Ok(Some(WRITTEN.around(lit(digits.decimal(false)))))
+    };
+    let beneath = |input: &mut Arc<LogicalPlan>, index| exact_column(input, index).map(|exact| *input = exact.into());
+    let mut plan = plan.clone();
+    match &mut plan {
+        LogicalPlan::Projection(projection) => match projection.expr[index].clone().unalias() {
+            Expr::Column(column) => {
+                let is_shared = projection.expr.iter().filter(|expr| expr.column_refs().contains(&column)).count() > 1;
+                let index = projection.input.schema().maybe_index_of_column(&column).filter(|_| !is_shared)?;
+                beneath(&mut projection.input, index)?;
+            }
+            expr => {
+                let scope = Scope { schema: projection.input.schema(), inputs: &[] };
+                let exact = Exact { scope: &scope, literal: &literal }.of(&expr).ok()??;
+                let name = NamePreserver::new_for_projection().save(&projection.expr[index]);
+                projection.expr[index] = name.restore(exact);
+            }
+        },
+        LogicalPlan::Values(values) => exact_cells(values, index, &literal)?,
+        LogicalPlan::Union(union) => union.inputs.iter_mut().try_for_each(|input| beneath(input, index))?,
+        LogicalPlan::SubqueryAlias(alias) => beneath(&mut alias.input, index)?,
+        LogicalPlan::Filter(filter) => beneath(&mut filter.input, index)?,
+        LogicalPlan::Sort(sort) => beneath(&mut sort.input, index)?,
+        LogicalPlan::Limit(limit) => beneath(&mut limit.input, index)?,
+        LogicalPlan::Distinct(Distinct::All(input)) => beneath(input, index)?,
+        _ => return None,
+    }
+    Some(plan)
+}
+
+fn exact_cells(
+    values: &mut Values,
+    index: usize,
+    literal: &dyn Fn(&Digits, bool) -> Result<Option<Expr>>,
+) -> Option<()> {
+    let scope = Scope { schema: &DFSchema::empty(), inputs: &[] };
+    let cells = values.values.iter_mut().map(|row| &mut row[index]);
+    Exact { scope: &scope, literal }.all(cells).ok()?.then_some(())?;
+    let types: Vec<_> = values.values.iter().map(|row| scope.type_of(&row[index])).collect();
+    let mut fields: Vec<_> = values.schema.iter().map(|(table, field)| (table.cloned(), field.clone())).collect();
+    fields[index].1 = Arc::new(Field::clone(&fields[index].1).with_data_type(type_union_resolution(&types)?));
+    values.schema = Arc::new(DFSchema::new_with_metadata(fields, values.schema.metadata().clone()).ok()?);
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_misses_the_decimal_that_a_literal_spells() {
+        let sql = "SELECT CAST('8.21' AS DECIMAL(12, 2)) = 8.21";
+        assert_eq!(super::super::unrepaired(sql).await, "false");
+    }
+}

@@ -1,0 +1,80 @@
+//! DataFusion's `=` finds -0 equal to 0, but its `IN`, `CASE x WHEN` and `nullif` go by the bits. Here they use `=`.
+
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::expr::InList;
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, lit};
+
+use super::scope::{Scope, cast_in_place, is_comparison};
+
+pub(super) fn in_choice(expr: &mut Expr, scope: &Scope) {
+    let is_float = |expr: &Expr| scope.type_of(expr).is_floating();
+    match expr {
+        Expr::Case(case) => {
+            let has_float = case.when_then_expr.iter().any(|(when, _)| is_float(when));
+            if let Some(subject) =
+                case.expr.take_if(|subject| (has_float || is_float(subject)) && !subject.is_volatile())
+            {
+                for (when, _) in &mut case.when_then_expr {
+                    **when = Expr::eq((*subject).clone(), std::mem::take(&mut **when));
+                }
+            }
+        }
+        Expr::ScalarFunction(call) if call.name() == "nullif" => {
+            let [value, other] = &call.args[..] else { return };
+            let is_nonzero = other.as_literal().is_some() && zero(other).is_none();
+            if is_float(value) && !value.is_volatile() && !is_nonzero {
+                let mut value = value.clone();
+                let test = value.clone().eq(other.clone());
+                let data_type = scope.type_of(expr);
+                if scope.type_of(&value) != data_type {
+                    cast_in_place(&mut value, &data_type);
+                }
+                let null = lit(ScalarValue::try_from(data_type).unwrap_or(ScalarValue::Null));
+                *expr = Expr::Case(Case::new(None, vec![(test.into(), null.into())], Some(value.into())));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Runs after the simplifier, which makes lists of equalities.
+pub(super) fn in_comparison(expr: &mut Expr, scope: &Scope) {
+    match expr {
+        // The optimizer merges comparisons by the bits of their literals too.
+        Expr::BinaryExpr(BinaryExpr { op, right, .. }) if is_comparison(*op) => {
+            if let Some(zero) = zero(right).filter(|zero| zero.data_type().is_floating()) {
+                **right = lit(zero);
+            }
+        }
+        Expr::InList(InList { expr: value, list, negated }) if scope.type_of(value).is_floating() => {
+            let needs_equality = |member: &Expr| member.as_literal().is_none() || zero(member).is_some();
+            if value.is_volatile() || !list.iter().any(needs_equality) {
+                return;
+            }
+            let (singles, rest): (Vec<_>, Vec<_>) = std::mem::take(list).into_iter().partition(needs_equality);
+            let rest = (!rest.is_empty()).then(|| value.clone().in_list(rest, *negated));
+            let compare = if *negated { Expr::not_eq } else { Expr::eq };
+            let terms = singles.into_iter().map(|member| compare((**value).clone(), member)).chain(rest);
+            *expr = terms.reduce(if *negated { Expr::and } else { Expr::or }).unwrap_or_default();
+        }
+        _ => {}
+    }
+}
+
+/// The positive zero, if `expr` is a literal of either one.
+fn zero(expr: &Expr) -> Option<ScalarValue> {
+    match *expr.as_literal()? {
+        ScalarValue::Float64(Some(0.0)) => Some(0.0_f64.into()),
+        ScalarValue::Float32(Some(0.0)) => Some(0.0_f32.into()),
+        ref other => ScalarValue::new_zero(&other.data_type()).ok().filter(|zero| zero == other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_tells_the_zeros_apart() {
+        let sql = "SELECT f IN (0.0, 1.0, 2.0, 3.0) FROM (VALUES (-0.0)) AS v (f)";
+        assert_eq!(super::super::unrepaired(sql).await, "false");
+    }
+}

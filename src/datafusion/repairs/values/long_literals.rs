@@ -1,0 +1,93 @@
+//! DataFusion's planner rounds a literal to a float before any hook sees it, and refuses the negative of an unsigned
+//! value. Both are repaired in the syntax tree.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::parser::{CopyToSource, Statement};
+use datafusion::sql::sqlparser::ast::{
+    CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments, Ident,
+    UnaryOperator, Value, visit_expressions_mut,
+};
+
+use super::decimal_literals::{Digits, FLOAT_DIGITS, WRITTEN};
+use super::narrow_integers::SIGNED;
+use super::wrapper::Wrapper;
+
+pub(super) fn mark(statement: &mut Statement) {
+    let visit = |expr: &mut Expr| {
+        mark_node(expr);
+        ControlFlow::<()>::Continue(())
+    };
+    let _ = match statement {
+        Statement::Statement(statement) => visit_expressions_mut(statement, visit),
+        Statement::CopyTo(copy) => match &mut copy.source {
+            CopyToSource::Query(query) => visit_expressions_mut(query, visit),
+            CopyToSource::Relation(_) => return,
+        },
+        Statement::Explain(explain) => return mark(&mut explain.statement),
+        _ => return,
+    };
+}
+
+fn mark_node(expr: &mut Expr) {
+    match expr {
+        Expr::Value(literal) => {
+            if let Value::Number(text, _) = &literal.value
+                && let Some(long) = long_number(text.replace('_', ""))
+            {
+                *expr = long;
+            }
+        }
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } if !is_signed(operand) => {
+            **operand = call(&SIGNED, std::mem::replace(&mut **operand, Expr::value(Value::Null)));
+        }
+        _ => {}
+    }
+}
+
+fn is_signed(expr: &Expr) -> bool {
+    match expr {
+        Expr::Function(function) => function.name.to_string() == WRITTEN.name(),
+        other => matches!(other, Expr::Value(_) | Expr::Interval(_)),
+    }
+}
+
+fn long_number(text: String) -> Option<Expr> {
+    let digits = Digits::parse(&text)?;
+    let is_integer = text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_long = if is_integer { text.parse::<u64>().is_err() } else { digits.significant > FLOAT_DIGITS };
+    let text = is_long.then(|| Expr::value(Value::SingleQuotedString(text)))?;
+    Some(match is_integer {
+        true => Expr::Cast {
+            kind: CastKind::Cast,
+            expr: Box::new(text),
+            data_type: DataType::Decimal(ExactNumberInfo::PrecisionAndScale(digits.precision().into(), 0)),
+            array: false,
+            format: None,
+        },
+        false => call(&WRITTEN, text),
+    })
+}
+
+fn call(function: &Wrapper, argument: Expr) -> Expr {
+    let args = vec![FunctionArg::Unnamed(argument.into())];
+    Expr::Function(Function {
+        name: vec![Ident::new(function.name())].into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_rounds_a_long_integer() {
+        let sql = "SELECT CAST(18446744073709551617 AS DECIMAL(38, 0))";
+        assert_eq!(super::super::unrepaired(sql).await, "18446744073709551616");
+    }
+}

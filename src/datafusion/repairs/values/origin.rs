@@ -1,0 +1,109 @@
+//! Follows a value back through expressions and steps, to what its type does not tell.
+
+use std::collections::HashSet;
+
+use datafusion::common::Column;
+use datafusion::logical_expr::utils::grouping_set_to_exprlist;
+use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
+
+use super::scope::{Scope, branches, input_schema};
+
+/// Says whether an expression is what is looked for, or `None` to look at the values that it is made of.
+///
+/// A table's own column comes with a scope that has no inputs.
+pub(super) type Test = fn(&Expr, &Scope) -> Option<bool>;
+
+/// A column of a step's result.
+type Output<'a> = (&'a LogicalPlan, usize);
+
+/// Whether any value that `expr` is made of passes `test`.
+pub(super) fn stems_from(expr: &Expr, scope: &Scope, test: Test) -> bool {
+    let mut outputs = Vec::new();
+    if search(expr, scope.inputs, scope, test, &mut outputs) {
+        return true;
+    }
+    let mut seen = HashSet::new();
+    while let Some((plan, index)) = outputs.pop() {
+        if !seen.insert((std::ptr::from_ref(plan), index)) {
+            continue;
+        }
+        let Ok(schema) = input_schema(plan) else { continue };
+        let inputs = plan.inputs();
+        let scope = Scope { schema: &schema, inputs: &inputs };
+        let exprs = definitions(plan, index);
+        if exprs.iter().any(|expr| search(expr, &inputs, &scope, test, &mut outputs)) {
+            return true;
+        }
+        match plan {
+            _ if !exprs.is_empty() => {}
+            LogicalPlan::TableScan(_) => {
+                let stored = Expr::Column(plan.schema().qualified_field(index).into());
+                if test(&stored, &scope) == Some(true) {
+                    return true;
+                }
+            }
+            LogicalPlan::Union(_) | LogicalPlan::SubqueryAlias(_) => {
+                outputs.extend(inputs.iter().map(|input| (*input, index)));
+            }
+            _ if index < plan.schema().fields().len() => {
+                outputs.extend(find(&inputs, &plan.schema().qualified_field(index).into()));
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Searches one expression, and adds the columns that it leads to to `outputs`.
+fn search<'a>(
+    expr: &'a Expr,
+    inputs: &[&'a LogicalPlan],
+    scope: &Scope,
+    test: Test,
+    outputs: &mut Vec<Output<'a>>,
+) -> bool {
+    let mut pending = vec![expr];
+    while let Some(expr) = pending.pop() {
+        match (test(expr, scope), expr) {
+            (Some(true), _) => return true,
+            (Some(false), _) => {}
+            (_, Expr::Column(column)) => outputs.extend(find(inputs, column)),
+            (_, Expr::ScalarSubquery(subquery)) => outputs.push((&subquery.subquery, 0)),
+            (_, Expr::Alias(alias)) => pending.push(&alias.expr),
+            (_, Expr::Negative(inner)) => pending.push(inner),
+            (_, Expr::Cast(cast)) => pending.push(&cast.expr),
+            (_, Expr::BinaryExpr(binary)) => pending.extend([&*binary.left, &*binary.right]),
+            // The cast of a branch is coercion's.
+            (_, Expr::Case(case)) => {
+                pending.extend(branches(case).map(|then| if let Expr::Cast(cast) = then { &*cast.expr } else { then }));
+            }
+            (_, Expr::ScalarFunction(call)) => pending.extend(&call.args),
+            (_, Expr::AggregateFunction(call)) => pending.extend(&call.params.args),
+            (_, Expr::WindowFunction(call)) => pending.extend(&call.params.args),
+            _ => {}
+        }
+    }
+    false
+}
+
+fn find<'a>(inputs: &[&'a LogicalPlan], column: &Column) -> Option<Output<'a>> {
+    inputs.iter().find_map(|input| Some((*input, input.schema().maybe_index_of_column(column)?)))
+}
+
+/// The expressions that compute a column. There are none if the step only passes it on.
+fn definitions(plan: &LogicalPlan, index: usize) -> Vec<&Expr> {
+    // These steps put their own columns last.
+    let from_end = |count: usize| (index + count).checked_sub(plan.schema().fields().len());
+    let expr = match plan {
+        LogicalPlan::Values(values) => return values.values.iter().filter_map(|row| row.get(index)).collect(),
+        LogicalPlan::Projection(projection) => projection.expr.get(index),
+        LogicalPlan::Distinct(Distinct::On(distinct)) => distinct.select_expr.get(index),
+        LogicalPlan::Window(window) => from_end(window.window_expr.len()).and_then(|at| window.window_expr.get(at)),
+        LogicalPlan::Aggregate(aggregate) => match from_end(aggregate.aggr_expr.len()) {
+            Some(at) => aggregate.aggr_expr.get(at),
+            None => grouping_set_to_exprlist(&aggregate.group_expr).ok().and_then(|keys| keys.get(index).copied()),
+        },
+        _ => None,
+    };
+    expr.into_iter().collect()
+}
