@@ -63,7 +63,7 @@ class SqlOptions(StatementOptions, TextOptions, total=False):
     """Frames, tables from `table`, files, folders, patterns, or URLs such as `clickhouse://host/database/table`."""
     pushdown: bool
     """False fetches whole columns, and leaves all the work to DataFusion."""
-    send_local_rows: bool
+    send_local_rows: bool | None
     """False keeps the rows and keys of local tables from travelling to a server for a join."""
 
 

@@ -24,6 +24,8 @@ pub(super) enum Role {
     Insert,
     /// A statement of a plan.
     Scan,
+    /// A query of a split scan. It counts as a scan, but never waits, since the others hold their connections meanwhile.
+    Range,
 }
 
 /// One loan of a connection, for as long as a clone of it lives.
@@ -80,7 +82,7 @@ impl Load {
         let is_stalled =
             |holder: &Arc<Holder>| lock(&holder.stalled).is_some_and(|since| since.elapsed() >= PATIENCE / 2);
         let may = match role {
-            Role::Scan => extras < pool_size,
+            Role::Scan | Role::Range => extras < pool_size,
             Role::Query | Role::Insert => extras < partners().count() && partners().any(is_stalled),
         };
         may.then(|| Self::enter(&mut holders, role, true))

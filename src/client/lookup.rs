@@ -6,6 +6,8 @@ use super::{Query, TableName};
 use crate::error::error;
 use crate::{ReadOptions, Result, StringLayout, quote};
 
+pub(super) const ACCESS_DENIED: i32 = 497;
+
 /// A row of `DESCRIBE TABLE`.
 #[derive(Clone, Debug)]
 pub(crate) struct Described {
@@ -50,7 +52,6 @@ impl Query {
 
 /// A table's columns. A user with a grant on only some of them may not describe the table, and gets just those.
 pub(crate) async fn columns_of(table: &TableName, query: impl Fn(String) -> Query) -> Result<Vec<Described>> {
-    const ACCESS_DENIED: i32 = 497;
     match query(format!("DESCRIBE TABLE {table}")).described().await {
         Err(refusal) if refusal.code() == Some(ACCESS_DENIED) => {
             let columns = "name, type, default_kind, default_expression";

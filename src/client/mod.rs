@@ -185,6 +185,11 @@ impl Client {
         Self { role: Some(Role::Scan), ..self.queueing() }
     }
 
+    /// For the queries of a split scan, which give up where they would have to wait for a place.
+    fn for_ranges(&self) -> Self {
+        Self { role: Some(Role::Range), queues: false, ..self.clone() }
+    }
+
     /// For what an insert asks before it begins, when its source may hold a connection already.
     pub(crate) fn for_insert(&self) -> Self {
         Self { role: self.role.or(Some(Role::Insert)), ..self.clone() }

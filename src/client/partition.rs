@@ -62,7 +62,8 @@ impl Query {
         let (database, temporary_tables) = (self.client.current_database().await?, self.temporary_tables().await?);
         let whole = Partition { database, temporary_tables, set_up, settings, statement: encoded(self)? };
         let part = |sql| Partition { statement: (sql, whole.statement.1.clone()), ..whole.clone() };
-        Ok(self.key_ranges(most).await.into_iter().map(part).collect())
+        let Some((scan, ranges)) = self.key_ranges(most).await else { return Ok(vec![whole]) };
+        Ok(ranges.conditions.iter().map(|range| part(scan.narrowed(range))).collect())
     }
 
     /// The server knows which arguments of its table functions are secret, and masks them where it shows a query.

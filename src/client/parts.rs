@@ -5,19 +5,19 @@ use std::task::{Context, Poll, ready};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use futures::future::{BoxFuture, try_join_all};
+use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::JoinSet;
 
 use super::cancel::{cancelled, lock, unless_cancelled};
+use super::ranges::Ranges;
 use super::request::ProgressCallback;
 use super::{Batches, CancelHandle, Query, Summary};
 use crate::error::{bail, error};
 use crate::{Error, Progress, Result};
 
 enum Event {
-    Opened(SchemaRef),
     /// A part's next batch or its end, with its summary so far.
     Read(usize, Option<RecordBatch>, Box<Summary>),
     Failed(Error),
@@ -39,7 +39,7 @@ impl Query {
     /// Reads a large table over up to `count` connections at once, which helps where one connection is the limit.
     ///
     /// A plain scan of one MergeTree table is cut into ranges of its primary key, and the batches of these arrive mixed.
-    /// Any other statement runs on one connection. Each range sees the table as it is when that range starts.
+    /// Any other statement runs on one connection. So does a scan whose ranges cannot be tied to one state of the table.
     pub fn connections(mut self, count: usize) -> Self {
         self.request.connections = Some(count);
         self
@@ -52,54 +52,52 @@ impl Query {
         if wanted < 2 || self.request.exact {
             return None;
         }
-        let most = wanted.min(config.pool_size).min(self.settings().most_at_once());
+        let most = Ranges::most(wanted.min(config.pool_size), &self.settings());
         Some(unless_cancelled(self.request.cancel.as_ref(), self.open_parts(most)).boxed())
     }
 
     async fn open_parts(&self, most: usize) -> Result<Option<Batches>> {
-        let ranges = self.key_ranges(most).await;
-        if ranges.len() < 2 {
-            return Ok(None);
-        }
-        // A user may be allowed too few sessions.
-        let Ok(clients) = try_join_all(ranges.iter().map(|_| self.client.alongside())).await else { return Ok(None) };
+        let Some((scan, ranges)) = self.key_ranges(most).await else { return Ok(None) };
         let id = self.request.query_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let (count, mut tasks) = (ranges.len(), JoinSet::new());
-        let ((sender, mut events), progress) =
-            (mpsc::channel(count), Arc::new(Mutex::new(vec![Progress::default(); count])));
-        for (at, (sql, client)) in ranges.into_iter().zip(clients).enumerate() {
-            let mut part =
-                self.clone().connections(1).query_id(if at == 0 { id.clone() } else { format!("{id}:{at}") });
-            (part.client, part.request.sql) = (client.for_scans(), sql);
+        let progress = Arc::new(Mutex::new(vec![Progress::default(); ranges.most_queries()]));
+        let narrowed = |number: usize, condition: &str| {
+            let mut part = self.clone().query_id(if number == 0 { id.clone() } else { format!("{id}:{number}") });
+            let at = number % ranges.most_queries();
+            part.request.sql = scan.narrowed(condition);
             part.request.on_progress = part.request.on_progress.map(|callback| with_others(callback, at, &progress));
-            tasks.spawn(read(part, at, sender.clone()));
-        }
-        drop(sender);
-        // Any part will do. One may have to wait for its turn until another has been read.
-        let schema = match events.recv().await {
-            Some(Event::Opened(schema)) => schema,
-            Some(Event::Failed(error)) => return Err(error),
-            _ => return Err(stopped()),
+            part
         };
+        let Some(streams) = ranges.begin(self, narrowed).await? else {
+            // The ranges that have just been dropped may still hold their ids, and their places on the server.
+            let mut whole = self.clone().connections(1).query_id(format!("{id}:whole"));
+            whole.client = whole.client.for_scans();
+            return whole.stream().await.map(Some);
+        };
+        let (count, schema) = (streams.len(), streams[0].schema());
+        let (sender, events) = mpsc::channel(count);
+        let mut tasks = JoinSet::new();
+        for (at, batches) in streams.into_iter().enumerate() {
+            if batches.schema() != schema {
+                bail!(Value, "the table's columns changed while its key ranges were being opened");
+            }
+            tasks.spawn(read(batches, at, sender.clone()));
+        }
         let (summary, summaries) = (Summary { query_id: id, ..Summary::default() }, vec![Summary::default(); count]);
         let cancel = self.request.cancel.clone();
         Ok(Some(Batches::of_parts(Parts { schema, summary, summaries, left: count, events, tasks, cancel })))
     }
 }
 
-async fn read(part: Query, at: usize, events: Sender<Event>) {
-    let reading = async {
-        let mut batches = part.stream().await?;
-        let (mut event, mut has_ended) = (Event::Opened(batches.schema()), false);
-        while events.send(event).await.is_ok() && !has_ended {
-            let batch = batches.try_next().await?;
-            has_ended = batch.is_none();
-            event = Event::Read(at, batch, batches.summary().clone().into());
+async fn read(mut batches: Batches, at: usize, events: Sender<Event>) {
+    loop {
+        let event = match batches.try_next().await {
+            Ok(batch) => Event::Read(at, batch, batches.summary().clone().into()),
+            Err(error) => Event::Failed(error),
+        };
+        let is_last = !matches!(event, Event::Read(_, Some(_), _));
+        if events.send(event).await.is_err() || is_last {
+            return;
         }
-        Ok(())
-    };
-    if let Err(error) = reading.await {
-        let _ = events.send(Event::Failed(error)).await;
     }
 }
 
@@ -144,8 +142,6 @@ impl Parts {
 
     fn take(&mut self, event: Event) -> Result<Option<RecordBatch>> {
         match event {
-            Event::Opened(schema) if schema == self.schema => Ok(None),
-            Event::Opened(_) => bail!(Value, "the table's columns changed while its key ranges were being opened"),
             Event::Failed(error) => Err(error),
             Event::Read(at, batch, summary) => {
                 self.summaries[at] = *summary;

@@ -49,18 +49,21 @@ impl Pool {
     /// A pooled connection, or else one beyond the pool that is closed after its statement.
     pub(super) async fn lease(&self, role: Role) -> Result<Lease> {
         let Config { pool_size, pool_timeout, .. } = *self.config();
+        let is_range = role == Role::Range;
+        let (role, patience) = if is_range { (Role::Scan, PATIENCE / 20) } else { (role, PATIENCE) };
         // The plan's other scans make room in the end, however long they take.
         let wait = (role != Role::Scan).then_some(pool_timeout);
         let timeouts = Timeouts { wait, ..Timeouts::default() };
         let beyond = async {
             loop {
-                tokio::time::sleep(PATIENCE).await;
+                tokio::time::sleep(patience).await;
                 // A place that is being filled with a new connection is no reason to open another.
                 if self.load.pooled_count() < pool_size {
                     continue;
                 }
                 match self.load.extra(role, pool_size) {
-                    Some(hold) => return hold,
+                    Some(hold) => return Ok(hold),
+                    None if is_range => return Err(error!(Timeout, "no connection is free for a key range")),
                     None if role == Role::Scan => self.load.want_room(),
                     None => {}
                 }
@@ -76,7 +79,7 @@ impl Pool {
                     "timed out: all {pool_size} connections were busy for {pool_timeout:?} (pool_size, pool_timeout)"
                 ),
             },
-            hold = beyond => hold,
+            hold = beyond => hold?,
         };
         Ok(Lease { loan: Some(Loan::Extra(self.dial().await?)), hold })
     }

@@ -140,7 +140,7 @@ impl Query {
         let mut decoder =
             BatchDecoder::new(mapping, first.as_ref().map_or(&[], |block| &block.headers), config.limits())?;
         decoder.escaped_dots = exchange.settings.flag("json_type_escape_dots_in_keys") == Some(true);
-        let reply = Reply::open(exchange, decoder, first, summary, statement.kind, self.request.cancel.clone());
+        let reply = Reply::open(exchange, decoder, first, summary, statement.kind, &self.request);
         reply.await.map(Batches::new)
     }
 

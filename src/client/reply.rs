@@ -10,6 +10,7 @@ use futures::Stream;
 
 use super::cancel::{Running, cancelled, lock};
 use super::exchange::Exchange;
+use super::request::Request;
 use super::retry::with_outcome;
 use super::statement::Kind;
 use super::{CancelHandle, Summary};
@@ -36,14 +37,17 @@ impl Reply {
         header: Option<Block>,
         mut summary: Summary,
         kind: Kind,
-        cancel: Option<CancelHandle>,
+        request: &Request,
     ) -> Result<Self> {
+        let cancel = request.cancel.clone();
+        let is_left_open = header.is_some() && request.returns_at_header;
         let first = match header {
             Some(block) if block.rows > 0 => Some(decoder.decode(block)?),
+            Some(_) if is_left_open => None,
             Some(_) => poll_fn(|cx| poll_batch(&mut exchange, &decoder, &mut summary, cx)).await?,
             None => None,
         };
-        let ended = first.is_none();
+        let ended = first.is_none() && !is_left_open;
         exchange.connection.hold().set_stalled(true);
         let running = Arc::new(Mutex::new(Running { exchange: (!ended).then_some(exchange), waker: None }));
         cancel.as_ref().inspect(|handle| handle.watch_over(&running));

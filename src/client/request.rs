@@ -25,6 +25,8 @@ pub(super) struct Request {
     pub secondary: bool,
     /// Whether the client wrote the SQL and needs just the rows that it says, whatever the settings are.
     pub exact: bool,
+    /// Whether its stream is returned once the columns are known, and not only with the first rows.
+    pub returns_at_header: bool,
     /// Whether it reads system tables.
     pub is_lookup: bool,
     /// Whether it declares columns, which may have any type that the server has.

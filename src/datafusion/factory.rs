@@ -78,7 +78,7 @@ impl Location {
             "table" => self.table = Some(value.into()),
             "query" => self.query = Some(value.into()),
             "final" => self.options.use_final = flag()?,
-            "send_local_rows" => self.options.sends_local_rows = flag()?,
+            "send_local_rows" => self.options.sends_local_rows = Some(flag()?),
             "pushdown" => self.options.pushdown = flag()?,
             "insert_connections" => {
                 let wrong = |_| error!(Usage, "the option `{name}`: write a whole number from 1");

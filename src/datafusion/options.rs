@@ -12,7 +12,7 @@ use std::num::NonZeroUsize;
 #[derive(Clone, Debug)]
 pub struct TableOptions {
     pub(super) pushdown: bool,
-    pub(super) sends_local_rows: bool,
+    pub(super) sends_local_rows: Option<bool>,
     pub(super) use_final: bool,
     pub(super) settings: Vec<(String, String)>,
     pub(super) insert_connections: NonZeroUsize,
@@ -22,7 +22,7 @@ impl Default for TableOptions {
     fn default() -> Self {
         Self {
             pushdown: true,
-            sends_local_rows: true,
+            sends_local_rows: None,
             use_final: false,
             settings: Vec::new(),
             insert_connections: NonZeroUsize::MIN,
@@ -38,10 +38,12 @@ impl TableOptions {
         self
     }
 
-    /// Whether rows and keys of local tables may travel to this table's server for a join, which is the default.
+    /// What may travel from local tables to this table's server: whole rows with `true`, and nothing with `false`.
+    ///
+    /// By default only the values that a join or a filter compares do, and a number for any other.
     #[must_use]
     pub fn send_local_rows(mut self, send: bool) -> Self {
-        self.sends_local_rows = send;
+        self.sends_local_rows = Some(send);
         self
     }
 

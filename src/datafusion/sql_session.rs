@@ -161,8 +161,13 @@ impl SqlSession {
         if !pushdown {
             table.options.insert("format.pushdown".into(), "false".into());
         }
-        if !sends_local_rows {
-            table.options.insert("format.send_local_rows".into(), "false".into());
+        match sends_local_rows {
+            Some(false) => drop(table.options.insert("format.send_local_rows".into(), "false".into())),
+            // What the statement says about its own server outranks a general permission.
+            Some(true) if !table.locations.iter().any(|url| url.to_ascii_lowercase().contains("send_local_rows=")) => {
+                table.options.entry("format.send_local_rows".into()).or_insert_with(|| "true".into());
+            }
+            _ => {}
         }
         if insert_connections.get() > 1 {
             table.options.insert("format.insert_connections".into(), insert_connections.to_string());

@@ -58,7 +58,7 @@ impl ClickHouseTable {
                 state,
                 filters,
                 pushdown: self.options.pushdown,
-                sends_keys: self.options.sends_local_rows,
+                sends_keys: self.options.sends_local_rows != Some(false),
                 local_steps: self.local_steps.clone(),
             },
             self.query.clone(),

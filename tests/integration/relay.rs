@@ -1,6 +1,7 @@
 //! A relay in front of a real server, which records its replies or damages them.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use arrowhouse::Client;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,6 +11,7 @@ use tokio::task::JoinSet;
 use crate::support::server;
 
 const END_OF_STREAM: u8 = 5;
+const GATE_POLL: Duration = Duration::from_millis(10);
 
 /// What happens to the reply at a position, counted from the last call of [`Relay::arm`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,6 +36,15 @@ struct State {
     /// How many statements that change something may still get their reply.
     changes_left: Option<usize>,
     is_paused: bool,
+    requests: Vec<u8>,
+    gate: Option<Gate>,
+}
+
+/// Holds back the requests that have a text, once enough of them have passed.
+struct Gate {
+    text: &'static str,
+    passes_left: usize,
+    is_reached: bool,
 }
 
 pub struct Relay {
@@ -105,6 +116,28 @@ impl Relay {
         self.state.lock().unwrap().is_paused
     }
 
+    /// All that clients have sent.
+    pub fn requests(&self) -> Vec<u8> {
+        self.state.lock().unwrap().requests.clone()
+    }
+
+    pub fn close_gate(&self, text: &'static str, passes_left: usize) {
+        self.state.lock().unwrap().gate = Some(Gate { text, passes_left, is_reached: false });
+    }
+
+    pub async fn wait_at_gate(&self) {
+        let reached = async {
+            while !self.state.lock().unwrap().gate.as_ref().is_some_and(|gate| gate.is_reached) {
+                tokio::time::sleep(GATE_POLL).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), reached).await.expect("no request reached the gate");
+    }
+
+    pub fn open_gate(&self) {
+        self.state.lock().unwrap().gate = None;
+    }
+
     pub fn recording(&self) -> Vec<u8> {
         self.state.lock().unwrap().reply.clone()
     }
@@ -139,6 +172,9 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
             if state.lock().unwrap().holds_requests {
                 std::future::pending().await
             }
+            while state.lock().unwrap().is_held_at_gate(&buffer[..len]) {
+                tokio::time::sleep(GATE_POLL).await;
+            }
             if state.lock().unwrap().passes(&buffer[..len]) {
                 to_server.write_all(&buffer[..len]).await?;
             }
@@ -152,7 +188,17 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
 }
 
 impl State {
+    fn is_held_at_gate(&mut self, request: &[u8]) -> bool {
+        let Some(gate) = self.gate.as_mut().filter(|gate| String::from_utf8_lossy(request).contains(gate.text)) else {
+            return false;
+        };
+        gate.is_reached = gate.passes_left == 0;
+        gate.passes_left = gate.passes_left.saturating_sub(1);
+        gate.is_reached
+    }
+
     fn passes(&mut self, request: &[u8]) -> bool {
+        self.requests.extend(request);
         let (was_paused, text) = (self.is_paused, String::from_utf8_lossy(&request[..request.len().min(4096)]));
         if let Some(left) = &mut self.changes_left
             && ["CREATE TABLE", "ALTER TABLE", "INSERT INTO", "DROP TABLE"].iter().any(|verb| text.contains(verb))

@@ -41,6 +41,10 @@ pub struct Sql {
     #[arg(long)]
     no_pushdown: bool,
 
+    /// Send whole rows of local tables to a server, and not only what a join or filter compares
+    #[arg(long, conflicts_with = "no_send_local_rows")]
+    send_local_rows: bool,
+
     /// Never send rows or keys of local tables to a server
     #[arg(long)]
     no_send_local_rows: bool,
@@ -100,10 +104,11 @@ impl Sql {
             config = config.with_target_partitions(partitions.get());
         }
         let client = if self.server.url().is_some() { Some(self.server.connect().await?) } else { None };
-        let options = TableOptions::default()
-            .pushdown(!self.no_pushdown)
-            .send_local_rows(!self.no_send_local_rows)
-            .insert_connections(self.insert_connections);
+        let mut options =
+            TableOptions::default().pushdown(!self.no_pushdown).insert_connections(self.insert_connections);
+        if self.send_local_rows || self.no_send_local_rows {
+            options = options.send_local_rows(self.send_local_rows);
+        }
         let session = SqlSession::open(config, client.as_ref(), options).await.map_err(cause)?;
         #[cfg(feature = "ballista")]
         if let Some(scheduler) = &self.cluster {

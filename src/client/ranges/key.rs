@@ -95,7 +95,12 @@ pub(super) fn ranges(key: &[KeyPart], bounds: &[Bound]) -> Vec<String> {
 /// A key that has become Nullable since planning would have rows in no range.
 fn type_guard(key: &[KeyPart]) -> Condition {
     let unchanged = key.iter().map(|part| Some(format!("toTypeName{} = {}", part.sql, quote::string(&part.type_name))));
-    Some(format!("defaultValueOfTypeName(if({}, 'UInt8', '{CHANGED_TYPE}')) = 0", all(unchanged)?))
+    Some(required(&all(unchanged)?, CHANGED_TYPE))
+}
+
+/// A condition that is true if the constant `test` is. Otherwise the server fails on `complaint` before it reads a row.
+pub(super) fn required(test: &str, complaint: &str) -> String {
+    format!("defaultValueOfTypeName(if({test}, 'UInt8', '{complaint}')) = 0")
 }
 
 fn below(key: &[KeyPart], bound: &[Option<Vec<u8>>]) -> Condition {

@@ -2,8 +2,10 @@
 //!
 //! The ranges cover every key once, whatever the bounds are, so merges and inserts affect only their balance.
 
+mod begin;
 mod key;
 mod plain_scan;
+mod snapshot;
 mod split;
 
 use arrow::array::AsArray;
@@ -13,6 +15,7 @@ use futures::future::join;
 #[cfg(feature = "datafusion")]
 pub(crate) use self::key::CHANGED_TYPE;
 use self::key::{Bound, KeyPart};
+pub(crate) use self::snapshot::Ranges;
 use super::lookup::Described;
 use super::{Query, Settings, TableName, clauses};
 use crate::limits::Depth;

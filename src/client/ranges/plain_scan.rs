@@ -57,10 +57,11 @@ const NOT_BY_ROW: [&str; 22] = [
     "uptime",
 ];
 
-pub(super) struct PlainScan<'a> {
+pub(in crate::client) struct PlainScan<'a> {
     sql: &'a str,
     tokens: Vec<Placed<'a>>,
     pub table: TableName,
+    pub is_final: bool,
     /// The position of the first token after the table and its alias.
     clauses: usize,
 }
@@ -83,7 +84,8 @@ impl<'a> PlainScan<'a> {
             }
             _ => {}
         }
-        rest = &rest[usize::from(rest.first().is_some_and(|it| it.is("FINAL")))..];
+        let is_final = rest.first().is_some_and(|it| it.is("FINAL"));
+        rest = &rest[usize::from(is_final)..];
         // A subquery could give each part other rows.
         let has_subquery = tokens[1..].iter().any(|it| it.is("SELECT"))
             || tokens.windows(2).any(|pair| pair[0].is_symbol("(") && pair[1].is("FROM"));
@@ -91,7 +93,7 @@ impl<'a> PlainScan<'a> {
             && !after_table.iter().any(|it| it.depth == 0 && (it.is_any(&OTHER_CLAUSES) || it.is_symbol(";|")))
             && !has_subquery;
         let clauses = tokens.len() - rest.len();
-        let scan = Self { sql, tokens, table, clauses };
+        let scan = Self { sql, tokens, table, is_final, clauses };
         (is_plain && scan.is_row_by_row()).then_some(scan)
     }
 
@@ -153,7 +155,7 @@ impl<'a> PlainScan<'a> {
     }
 
     /// The statement for those of its rows that pass `condition`.
-    pub(super) fn narrowed(&self, condition: &str) -> String {
+    pub(in crate::client) fn narrowed(&self, condition: &str) -> String {
         let filter = self.clause("WHERE");
         let (head, tail) = self.sql.split_at(self.tokens[filter.end - 1].span.end);
         match span(&self.tokens[filter]) {

@@ -3,7 +3,8 @@
 use futures::future::{BoxFuture, join3};
 
 use super::plain_scan::PlainScan;
-use super::{Index, SMALL_TABLE_ROWS, estimate};
+use super::snapshot::PART;
+use super::{Index, Ranges, SMALL_TABLE_ROWS, estimate};
 use crate::client::lookup::columns_of;
 use crate::client::overrides::RESHAPING;
 use crate::client::{Query, Settings, overflow};
@@ -16,17 +17,17 @@ const FOR_THE_WHOLE: [&str; 5] =
 const COMBINING_STEPS: [&str; 3] = ["Aggregating", "MergingAggregated", "Window"];
 
 impl Query {
-    /// The SQL of at most `most` statements that together give this one's rows.
+    /// The statement as a plain scan, and from two to `most` ranges of it.
     ///
     /// The look-ups only make a read faster, and a user may lack the right to them. So none of them fails it.
-    pub(in crate::client) fn key_ranges(&self, most: usize) -> BoxFuture<'_, Vec<String>> {
+    pub(in crate::client) fn key_ranges(&self, most: usize) -> BoxFuture<'_, Option<(PlainScan<'_>, Ranges)>> {
         Box::pin(async move {
-            let parts = self.try_key_ranges(most).await.inspect_err(|error| tracing::debug!(%error, "not split"));
-            parts.ok().flatten().filter(|parts| parts.len() > 1).unwrap_or_else(|| vec![self.request.sql.clone()])
+            let split = self.try_key_ranges(most).await.inspect_err(|error| tracing::debug!(%error, "not split"));
+            split.ok().flatten().filter(|(_, ranges)| ranges.conditions.len() > 1)
         })
     }
 
-    async fn try_key_ranges(&self, most: usize) -> Result<Option<Vec<String>>> {
+    async fn try_key_ranges(&self, most: usize) -> Result<Option<(PlainScan<'_>, Ranges)>> {
         let (sql, settings) = (&self.request.sql, self.settings());
         let may_split = most > 1 && self.request.stage == Stage::default() && !applies_to_the_whole(&settings);
         let Some(scan) = may_split.then(|| PlainScan::new(sql)).flatten() else { return Ok(None) };
@@ -48,8 +49,8 @@ impl Query {
         let (Some([key]), plan, Some((rows, granules))) = (key?.pop(), plan?, estimate?) else { return Ok(None) };
         let has_step = |step| plan.iter().any(|[line]| line.split(|c: char| !c.is_alphabetic()).any(|it| it == step));
         let count = most.min((rows / SMALL_TABLE_ROWS) as usize);
-        if count < 2 || COMBINING_STEPS.into_iter().any(has_step) || !has_step("ReadFromMergeTree") || scan.hides(&key)
-        {
+        let is_hidden = scan.hides(&key) || scan.hides(PART);
+        if count < 2 || COMBINING_STEPS.into_iter().any(has_step) || !has_step("ReadFromMergeTree") || is_hidden {
             return Ok(None);
         }
         let index = Index { table: scan.table.clone(), key, granules };
@@ -61,16 +62,16 @@ impl Query {
         let wanted = format!("SELECT * FROM ({}) WHERE ({})", sample.sql, terms.join(") AND ("));
         // A term can still name what the index lacks, such as an alias.
         let guided = if terms.is_empty() { None } else { sample.ranges(&wanted, names(), count, ask).await.ok() };
-        let ranges = match guided.filter(|ranges| ranges.len() > 1) {
+        let conditions = match guided.filter(|ranges| ranges.len() > 1) {
             Some(ranges) => ranges,
             None => sample.ranges(&sample.sql, names(), count, ask).await?,
         };
-        let parts: Vec<_> = ranges.iter().map(|range| scan.narrowed(range)).collect();
         // The longer statement may pass a limit on its size, or a column may be named like a clause.
-        if let Some(longest) = parts.iter().max_by_key(|part| part.len()) {
+        if let Some(longest) = conditions.iter().max_by_key(|range| range.len()).map(|range| scan.narrowed(range)) {
             ask(format!("EXPLAIN PLAN optimize = 0 {longest}")).execute().await?;
         }
-        Ok(Some(parts))
+        let ranges = Ranges { table: scan.table.clone(), conditions, is_final: scan.is_final };
+        Ok(Some((scan, ranges)))
     }
 }
 

@@ -83,6 +83,18 @@ pub(super) struct Scan {
     /// For each range, where DataFusion has pushed one into the scan.
     #[prost(uint64, optional, tag = "11")]
     pub limit: Option<u64>,
+    #[prost(message, repeated, tag = "12")]
+    pub stand_ins: Vec<StandIn>,
+}
+
+/// A column that the server gives as numbers.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct StandIn {
+    #[prost(uint32, tag = "1")]
+    pub column: u32,
+    /// A batch of one column, with the value of each number.
+    #[prost(bytes, tag = "2")]
+    pub values: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -132,7 +132,11 @@ async fn final_scan(scan: &TableScan, number: usize, session: &dyn Session) -> R
     let projection = scan.projection.clone().unwrap_or_else(|| (0..provider.schema().fields().len()).collect());
     let (steps, query) = table(&provider).steps(session, &scan.filters);
     let narrowed = steps.narrow(query, projection, scan.fetch)?;
-    let (parts, rows) = steps.split(narrowed.query, usize::MAX).await;
+    let (ranges, rows) = steps.split(&narrowed.query, usize::MAX).await;
+    let parts = match ranges {
+        Some(ranges) => ranges.conditions.iter().map(|range| narrowed.query.within(range)).collect(),
+        None => vec![narrowed.query],
+    };
     let shape =
         LogicalPlanBuilder::scan(scan.table_name.clone(), scan.source.clone(), Some(narrowed.columns))?.build()?;
     // Scans compare by name, and the filters that told these apart are now inside them.

@@ -6,6 +6,7 @@
 use std::fmt::{self, Formatter};
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
@@ -28,8 +29,8 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 
 use super::credentials::Credentials;
-use super::messages::{self, Named, Range, Scan, Server, SortKey, pack, pack_schema, unpack};
-use crate::datafusion::remote::{External, Profile, RemoteQuery, Task};
+use super::messages::{self, Named, Range, Scan, Server, SortKey, StandIn, pack, pack_schema, unpack};
+use crate::datafusion::remote::{External, Profile, RemoteQuery, StandIns, Task};
 use crate::datafusion::scan::pump::{Batches, pumped};
 use crate::datafusion::scan::{pick_columns, statistics};
 use crate::error::error;
@@ -46,12 +47,15 @@ pub(super) struct RangeScan {
 impl RangeScan {
     /// `parts` differ only in their range of the sorting key.
     pub(super) fn of(parts: &[RemoteQuery], estimated_rows: Option<u64>) -> Result<Self> {
-        let Task { profile, externals, schema, outputs, is_verbatim, .. } = parts[0].task();
+        let Task { profile, externals, schema, outputs, stand_ins, is_verbatim, .. } = parts[0].task();
         let (plain_dictionaries, widen_decimals) = profile.client().config().read_options().type_choices();
         // Starting anywhere spreads the scans that have one range too.
         let turns = u32::from(uuid::Uuid::new_v4().as_bytes()[0])..;
         let external = |table: External| Ok(messages::External { batch: pack(&table.batch)?, name: table.name });
         let output = |(name, layout): (String, StringLayout)| Named { name, value: format!("{layout:?}") };
+        let stand_in = |(column, values): (usize, ArrayRef)| {
+            Ok(StandIn { column: column as u32, values: pack(&RecordBatch::try_from_iter([("values", values)])?)? })
+        };
         let key = |(column, SortOptions { descending, nulls_first })| SortKey {
             column: column as u32,
             descending,
@@ -69,6 +73,7 @@ impl RangeScan {
             widen_decimals,
             estimated_rows,
             limit: None,
+            stand_ins: stand_ins.0.into_iter().map(stand_in).collect::<Result<_>>()?,
         };
         Self::new(message, Arc::default())
     }
@@ -122,19 +127,25 @@ impl RangeScan {
         let external =
             |table: &messages::External| Ok(External { name: table.name.clone(), batch: unpack(&table.batch)? });
         let output = |output: &Named| Ok((output.name.clone(), output.value.parse()?));
+        let stand_in = |stand_in: &StandIn| {
+            let values = unpack(&stand_in.values)?.columns().first().cloned();
+            Ok((stand_in.column as usize, values.ok_or_else(|| internal_datafusion_err!("a stand-in has no values"))?))
+        };
         let task = Task {
             profile,
             sql: range.sql,
             externals: message.externals.iter().map(external).collect::<Result<_>>()?,
             schema: self.schema(),
             outputs: message.outputs.iter().map(output).collect::<Result<_>>()?,
+            stand_ins: StandIns(message.stand_ins.iter().map(stand_in).collect::<Result<_>>()?),
             read_options: ReadOptions::default()
                 .plain_dictionaries(message.plain_dictionaries)
                 .widen_decimals(message.widen_decimals),
             is_verbatim: message.is_verbatim,
         };
         let client = task.profile.client().clone();
-        Ok(pumped(task.run(|_| {}).await?.err_into().boxed(), self.schema(), client, Arc::default()))
+        let reply = task.begin(task.query()).await?;
+        Ok(pumped(task.rows(reply)?.err_into().boxed(), self.schema(), client, Arc::default()))
     }
 }
 

@@ -1,9 +1,12 @@
 //! Replaces the largest subplans that one server can compute by scans.
 
+mod disclosure;
 mod local_rows;
+mod operands;
 mod partial;
 mod plans;
 mod split;
+mod stand_in;
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -150,6 +153,13 @@ fn pushable(scan: &TableScan) -> Rendered<(RemoteQuery, TableOptions)> {
 
 /// The query that computes `plan`, and the options of one of its tables.
 fn remote(plan: &LogicalPlan) -> Rendered<(RemoteQuery, TableOptions)> {
+    let Some(sends_all) = local_rows::permission(plan)? else { return translated(plan) };
+    let (for_server, values) = disclosure::for_server(plan, sends_all)?;
+    let (query, options) = translated(&for_server)?;
+    Ok((query.restoring(plan.schema().fields(), values), options))
+}
+
+fn translated(plan: &LogicalPlan) -> Rendered<(RemoteQuery, TableOptions)> {
     let first = OnceCell::new();
     let query = RemoteQuery::of_plan(plan, &|scan| {
         let (query, options) = pushable(scan)?;

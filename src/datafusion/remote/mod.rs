@@ -8,13 +8,14 @@ mod plan;
 mod profile;
 mod split;
 mod sql;
+mod stand_ins;
 
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use arrow::error::ArrowError;
-use datafusion::common::DFSchema;
+use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
@@ -27,6 +28,7 @@ pub(super) use profile::Profile;
 pub(super) use sql::External;
 pub(super) use sql::statement::Column;
 pub(super) use sql::{JsonPath, OrLocal, Oracle, Reason, Relation, Rendered, ServerFunction, depends_on_neighbours};
+pub(super) use stand_ins::StandIns;
 
 use crate::{StringLayout, TableName};
 use sql::statement::{BaseTable, Select};
@@ -41,6 +43,7 @@ pub(super) struct RemoteQuery {
     layouts: Option<Vec<StringLayout>>,
     /// For the result of a plan.
     guessed_rows: Option<u64>,
+    stand_ins: StandIns,
 }
 
 impl RemoteQuery {
@@ -48,7 +51,7 @@ impl RemoteQuery {
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
         let layouts = Some(columns.iter().map(|column| column.strings).collect());
         let select = Select::of_table(BaseTable::new(relation, columns, is_final));
-        Self { profile, select, schema, layouts, guessed_rows: None }
+        Self { profile, select, schema, layouts, guessed_rows: None, stand_ins: StandIns::default() }
     }
 
     /// For a query that is a whole table.
@@ -77,10 +80,31 @@ impl RemoteQuery {
     /// Filters the result by each of `filters` that has a faithful form, and keeps the query within the server's limits.
     pub(super) fn filter_by(&mut self, filters: &[Expr]) -> Vec<Rendered<()>> {
         let abilities = self.profile.abilities();
-        match DFSchema::try_from(self.schema()).ok().or_types() {
-            Ok(schema) => self.select.filter_by(&unnormalize_cols(filters.to_vec()), &schema.into(), abilities),
+        match self.filtered_schema() {
+            Ok(schema) => self.select.filter_by(&unnormalize_cols(filters.to_vec()), &schema, abilities),
             Err(reason) => vec![Err(reason); filters.len()],
         }
+    }
+
+    /// The same for a filter whose constants are local values, which stay out of the query's text.
+    pub(super) fn filter_by_local_keys(&mut self, filter: &Expr) -> Rendered<()> {
+        self.select.filter_by_local_keys(filter, &self.filtered_schema()?, self.profile.abilities())
+    }
+
+    /// The columns as filters name them. A stand-in has a name that no filter has, since the server lacks its values.
+    fn filtered_schema(&self) -> Rendered<DFSchemaRef> {
+        let field = |(at, field): (usize, &FieldRef)| match self.stand_ins.0.contains_key(&at) {
+            true => Arc::new(field.as_ref().clone().with_name(format!("__arrowhouse_stand_in_{at}"))),
+            false => field.clone(),
+        };
+        let fields: Vec<_> = self.schema.fields().iter().enumerate().map(field).collect();
+        DFSchema::try_from(Schema::new(fields)).ok().map(Arc::new).or_types()
+    }
+
+    /// Whether its table is known to answer by itself, and not to pass a query on to other servers.
+    pub(super) fn answers_alone(&self) -> bool {
+        let facts = self.table().and_then(|(_, table)| table.facts());
+        facts.is_some_and(|facts| facts.is_merge_tree() || facts.engine == "Memory" || facts.engine.ends_with("Log"))
     }
 
     /// Whether this filter alone could be sent.
@@ -91,6 +115,7 @@ impl RemoteQuery {
     pub(super) fn project(mut self, indices: &[usize]) -> Result<Self, ArrowError> {
         self.schema = Arc::new(self.schema.project(indices)?);
         self.layouts = self.layouts.map(|layouts| indices.iter().map(|at| layouts[*at]).collect());
+        self.stand_ins = self.stand_ins.project(indices);
         self.select = self.select.pick(indices);
         Ok(self)
     }

@@ -9,9 +9,9 @@ use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use futures::{Stream, StreamExt};
 
 use super::sql::External;
-use super::{Profile, RemoteQuery};
+use super::{Profile, RemoteQuery, StandIns};
 use crate::error::bail;
-use crate::{Batches, Error, Progress, Query, ReadOptions, Result, StringLayout, Summary};
+use crate::{Batches, Error, Query, ReadOptions, Result, StringLayout, Summary};
 
 /// A query in its final form: plain data, apart from the client in its profile.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub(crate) struct Task {
     pub schema: SchemaRef,
     /// For each field, its name in `sql` and how its strings are read.
     pub outputs: Vec<(String, StringLayout)>,
+    pub stand_ins: StandIns,
     pub read_options: ReadOptions,
     /// Whether the columns must arrive just as `schema` has them. The SQL of a computed result guards their types itself.
     pub is_verbatim: bool,
@@ -39,6 +40,7 @@ impl RemoteQuery {
             externals: self.select.externals().to_vec(),
             schema: self.schema(),
             outputs: self.schema.fields().iter().enumerate().map(output).collect(),
+            stand_ins: self.stand_ins.clone(),
             read_options: self.profile.client().config().read_options().clone(),
             is_verbatim: self.layouts.is_some(),
         }
@@ -52,13 +54,21 @@ impl Task {
         self.externals.iter().fold(self.profile.query(sql), attach)
     }
 
-    pub(crate) async fn run(self, on_progress: impl Fn(&Progress) + Send + Sync + 'static) -> Result<Rows> {
+    pub(crate) fn query(&self) -> Query {
         let mut options = self.read_options.clone().for_sql();
         for (name, layout) in &self.outputs {
             options = options.column_strings(name, *layout);
         }
-        let request = self.request(self.sql.clone()).read_options(options).on_progress(on_progress);
-        let batches = request.stream().await.map_err(|error| self.unalias(error))?;
+        self.request(self.sql.clone()).read_options(options)
+    }
+
+    /// Sends its [`query`](Self::query).
+    pub(crate) async fn begin(&self, query: Query) -> Result<Batches> {
+        query.stream().await.map_err(|error| self.unalias(error))
+    }
+
+    /// The reply to its query, or to a narrower one.
+    pub(crate) fn rows(self, batches: Batches) -> Result<Rows> {
         if self.is_verbatim {
             self.check_unchanged(&batches.schema())?;
         }
@@ -81,7 +91,8 @@ impl Task {
 
     /// Gives the columns their names and layouts, and drops the one that stands in for an empty projection.
     fn under_schema(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let columns = self.schema.fields().iter().zip(batch.columns()).map(conform).collect::<Result<_>>()?;
+        let columns = self.stand_ins.restore(batch.columns())?;
+        let columns = self.schema.fields().iter().zip(&columns).map(conform).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
     }

@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::ArrayRef;
+use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
 use datafusion::logical_expr::{LogicalPlan, TableScan, TableSource};
 
 use super::sql::statement::{Abilities, Select, Tables, Translator};
-use super::{External, OrLocal, Profile, RemoteQuery, Rendered};
+use super::{External, OrLocal, Profile, RemoteQuery, Rendered, StandIns};
 use crate::convert::unique_names;
 
 /// The query behind a scan, if it is one that may be built on.
@@ -74,6 +75,16 @@ impl RemoteQuery {
             schema: Arc::new(Schema::new(fields)),
             layouts: None,
             guessed_rows,
+            stand_ins: StandIns::default(),
         })
+    }
+
+    /// The same query as that of a plan with these `fields`. For some it gives numbers, which stand for these `values`.
+    pub(crate) fn restoring(self, fields: &Fields, values: Vec<Option<ArrayRef>>) -> Self {
+        let field =
+            |(at, own): (usize, &FieldRef)| fields.get(at).unwrap_or(own).as_ref().clone().with_name(own.name());
+        let fields: Vec<_> = self.schema.fields().iter().enumerate().map(field).collect();
+        let stand_ins = values.into_iter().enumerate().filter_map(|(at, values)| Some((at, values?))).collect();
+        Self { schema: Arc::new(Schema::new(fields)), stand_ins: StandIns(stand_ins), ..self }
     }
 }

@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema};
-use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{Result, ScalarValue};
 use datafusion::functions::core::expr_fn::r#struct;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{self as logical, Expr, Operator, binary_expr, cast, ident, lit, try_cast};
@@ -14,6 +15,8 @@ use datafusion::physical_expr::expressions::{
     BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNullExpr, Literal, TryCastExpr,
 };
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+
+use crate::datafusion::remote::RemoteQuery;
 
 type Physical = Arc<dyn PhysicalExpr>;
 
@@ -24,8 +27,22 @@ pub(super) fn is_usable(filter: &Physical, schema: &Schema) -> bool {
     filter.is::<DynamicFilterPhysicalExpr>() && !matches!(filter.children()[..], [key] if breaks_join(key))
 }
 
+/// Adds what `filter` knows by now. Waiting for it to be complete could be waiting for this very scan.
+pub(super) fn narrow(query: &mut RemoteQuery, filter: &DynamicFilterPhysicalExpr) -> Result<()> {
+    let has_list = |term: &Expr| term.exists(|expr| Ok(matches!(expr, Expr::InList(_)))).unwrap_or(false);
+    let (lists, bounds): (Vec<_>, Vec<_>) =
+        implied(&filter.current()?, &query.schema()).into_iter().partition(has_list);
+    // The least and the greatest key add nothing to a list of all.
+    for terms in [lists, bounds] {
+        if terms.iter().filter(|term| query.filter_by_local_keys(term).is_ok()).count() > 0 {
+            break;
+        }
+    }
+    Ok(())
+}
+
 /// Filters that every row passes which passes `filter`.
-pub(super) fn implied(filter: &Physical, schema: &Schema) -> Vec<Expr> {
+fn implied(filter: &Physical, schema: &Schema) -> Vec<Expr> {
     if let Some(binary) = filter.downcast_ref::<BinaryExpr>() {
         let sides = || (implied(binary.left(), schema), implied(binary.right(), schema));
         match binary.op() {
@@ -82,7 +99,8 @@ fn is_float(expr: &Physical, schema: &Schema) -> bool {
 }
 
 fn bound(binary: &BinaryExpr, schema: &Schema) -> Option<Expr> {
-    let orders = matches!(binary.op(), Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq);
+    // A strict bound is from a sort or an aggregate. Its value may be a local one, and no join compares it.
+    let orders = matches!(binary.op(), Operator::LtEq | Operator::GtEq);
     let limit = literal(binary.right()).filter(|limit| orders && !limit.is_null())?;
     let key = key(binary.left(), schema).filter(|_| !is_float(binary.left(), schema))?;
     Some(binary_expr(key, *binary.op(), lit(limit.clone())))
@@ -131,7 +149,7 @@ fn widen(term: &mut Expr, other: &Expr) -> bool {
         {
             let limits = right.as_literal().zip(other.right.as_literal());
             let Some(order) = limits.and_then(|(own, other)| own.partial_cmp(other)) else { return false };
-            if order.is_lt() == matches!(op, Operator::Lt | Operator::LtEq) {
+            if order.is_lt() == (*op == Operator::LtEq) {
                 right.clone_from(&other.right);
             }
         }

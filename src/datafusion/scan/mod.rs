@@ -5,6 +5,7 @@ mod metrics;
 mod progress;
 pub(super) mod pump;
 mod routing;
+mod runs;
 mod source;
 mod stream;
 
@@ -27,6 +28,7 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 pub use self::progress::ScanProgress;
 use super::LocalStep;
 use super::remote::RemoteQuery;
+use crate::client::ranges::Ranges;
 pub(super) use source::ClickHouseSource;
 
 /// A join lists its keys for a scan up to these sizes. Past them, it gives only the least and the greatest.
@@ -72,10 +74,10 @@ impl Scan<'_> {
         let output = (0..projection.len()).collect();
         let Narrowed { query, left_over, .. } = self.narrow(query, projection, limit)?;
         let (schema, client) = (query.schema(), query.profile().client());
-        let connections = client.most_at_once().min(query.profile().settings().most_at_once());
-        let (parts, rows) = self.split(query, connections).await;
+        let (ranges, rows) = self.split(&query, client.most_at_once()).await;
         let source = DataSourceExec::from_data_source(ClickHouseSource::new(
-            parts,
+            query,
+            ranges,
             statistics(&schema, rows),
             self.pushdown && self.sends_keys,
             self.local_steps.clone(),
@@ -105,15 +107,15 @@ impl Scan<'_> {
         Ok(Narrowed { query, columns, left_over })
     }
 
-    /// Up to `most` key ranges, and an estimate of their rows.
+    /// Up to `most` key ranges, unless one query will do, and an estimate of the rows.
     ///
     /// The look-ups only make a scan faster, and a user may lack the right to them. So none of them fails it.
-    pub(super) async fn split(&self, query: RemoteQuery, most: usize) -> (Vec<RemoteQuery>, Option<u64>) {
+    pub(super) async fn split(&self, query: &RemoteQuery, most: usize) -> (Option<Ranges>, Option<u64>) {
         let estimate = query.estimate().await;
         let estimate = estimate.inspect_err(|error| tracing::debug!(%error, "no statistics")).unwrap_or_default();
         let count = self.worthwhile_ranges(&statistics(&query.schema(), estimate.rows)).min(most);
-        let parts = query.split(&estimate, self.filters, count).await;
-        (parts.inspect_err(|error| tracing::debug!(%error, "not split")).unwrap_or_else(|_| vec![query]), estimate.rows)
+        let ranges = query.split(&estimate, self.filters, Ranges::most(count, query.profile().settings())).await;
+        (ranges.inspect_err(|error| tracing::debug!(%error, "not split")).ok().flatten(), estimate.rows)
     }
 
     fn worthwhile_ranges(&self, statistics: &Statistics) -> usize {

@@ -1,5 +1,6 @@
-//! The physical data source: one remote query for each partition.
+//! The physical data source: a remote query, with a partition for each of its key ranges.
 
+use std::any::Any;
 use std::fmt::{self, Formatter};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
-use datafusion::common::{Result, Statistics, internal_datafusion_err};
+use datafusion::common::{Result, Statistics, internal_err};
 use datafusion::config::ConfigOptions;
-use datafusion::datasource::source::DataSource;
+use datafusion::datasource::source::{DataSource, OpenArgs};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::{Column, DynamicFilterPhysicalExpr};
 use datafusion::physical_expr::projection::ProjectionExprs;
@@ -20,31 +21,31 @@ use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, Push
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, RecordOutput};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, Partitioning};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use super::super::LocalStep;
 use super::super::remote::RemoteQuery;
-use super::metrics::Traffic;
-use super::{join_keys, routing, stream};
+use super::runs::Runs;
+use super::stream::Reading;
+use super::{join_keys, routing};
+use crate::client::ranges::Ranges;
 
 /// Sets the further lines of a scan off from the operators of the plan.
 const NEXT_LINE: &str = "\n        ";
 
 #[derive(Clone, Debug)]
 pub(in crate::datafusion) struct ClickHouseSource {
-    /// At least one. They differ only in their range of the sorting key.
-    partitions: Arc<[Partition]>,
+    query: RemoteQuery,
+    /// A partition for each, if it is split.
+    ranges: Option<Arc<Ranges>>,
+    /// For a caller that gives the partitions no state to share.
+    runs: Arc<Runs>,
+    has_run: Arc<AtomicBool>,
     statistics: Statistics,
     takes_keys: bool,
     filters: Vec<DynamicFilter>,
     metrics: ExecutionPlanMetricsSet,
     pub local_steps: Arc<[LocalStep]>,
-}
-
-#[derive(Debug)]
-struct Partition {
-    query: RemoteQuery,
-    has_run: AtomicBool,
 }
 
 #[derive(Clone, Debug)]
@@ -56,14 +57,17 @@ struct DynamicFilter {
 
 impl ClickHouseSource {
     pub(super) fn new(
-        queries: Vec<RemoteQuery>,
+        query: RemoteQuery,
+        ranges: Option<Ranges>,
         statistics: Statistics,
         takes_keys: bool,
         local_steps: Arc<[LocalStep]>,
     ) -> Self {
-        let partitions = queries.into_iter().map(|query| Partition { query, has_run: false.into() }).collect();
         Self {
-            partitions,
+            query,
+            ranges: ranges.map(Arc::new),
+            runs: Arc::default(),
+            has_run: Arc::default(),
             statistics,
             takes_keys,
             filters: Vec::new(),
@@ -86,44 +90,71 @@ impl ClickHouseSource {
         self.filters.iter().filter(|filter| filter.trusted).map(|filter| &filter.expr)
     }
 
-    fn first(&self) -> &RemoteQuery {
-        &self.partitions[0].query
+    /// The query of the first range.
+    fn first(&self) -> RemoteQuery {
+        self.ranges.as_ref().map_or_else(|| self.query.clone(), |ranges| self.query.within(&ranges.conditions[0]))
+    }
+
+    fn partitions(&self) -> usize {
+        self.ranges.as_ref().map_or(1, |ranges| ranges.conditions.len())
     }
 
     fn schema(&self) -> SchemaRef {
-        self.first().schema()
+        self.query.schema()
     }
-}
 
-/// Adds what the filters know by now. Waiting for one to be complete could be waiting for this very scan.
-fn narrowed(mut query: RemoteQuery, filters: &[Arc<dyn PhysicalExpr>]) -> Result<RemoteQuery> {
-    for filter in filters.iter().filter_map(|filter| filter.downcast_ref::<DynamicFilterPhysicalExpr>()) {
-        query.filter_by(&join_keys::implied(&filter.current()?, &query.schema()));
+    /// It is ready on the first poll. By then a join has its keys, and until then no connection is held.
+    fn reading(&self, context: Arc<TaskContext>) -> impl Future<Output = Result<Reading>> + use<> {
+        // In a plan that runs again, the filters keep the keys of the first run.
+        let is_first_run = !self.has_run.swap(true, Ordering::Relaxed);
+        let filters: Vec<_> = self.trusted_filters().filter(|_| is_first_run).cloned().collect();
+        let mut reading = Reading { query: self.query.clone(), metrics: self.metrics.clone(), context };
+        async move {
+            for filter in filters.iter().filter_map(|filter| filter.downcast_ref::<DynamicFilterPhysicalExpr>()) {
+                join_keys::narrow(&mut reading.query, filter)?;
+            }
+            Ok(reading)
+        }
     }
-    Ok(query)
+
+    fn open_in(&self, runs: &Runs, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        if partition >= self.partitions() {
+            return internal_err!("no partition {partition}");
+        }
+        let batches = match self.ranges.clone() {
+            None => self.reading(context).and_then(Reading::whole).try_flatten_stream().boxed(),
+            Some(ranges) => runs.open(partition, self.partitions(), &context, || {
+                let reading = self.reading(context.clone());
+                Box::pin(async move { reading.await?.in_ranges(&ranges).await })
+            })?,
+        };
+        let output = BaselineMetrics::new(&self.metrics, partition);
+        let batches = batches.map_ok(move |batch| batch.record_output(&output));
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+    }
 }
 
 impl DataSource for ClickHouseSource {
     fn open(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let Partition { query, has_run } =
-            self.partitions.get(partition).ok_or_else(|| internal_datafusion_err!("no partition {partition}"))?;
-        // In a plan that is reset and runs again, the filters keep the keys of the first run.
-        let is_first_run = !has_run.swap(true, Ordering::Relaxed);
-        let filters: Vec<_> = self.trusted_filters().filter(|_| is_first_run).cloned().collect();
-        let (query, traffic) = (query.clone(), Traffic::new(&self.metrics, partition));
-        let output = BaselineMetrics::new(&self.metrics, partition);
-        // The query starts on the first poll. By then a join has its keys, and until then no connection is held.
-        let start = async move { stream::run(narrowed(query, &filters)?.task(), traffic, context).await };
-        let batches = futures::stream::once(start).try_flatten().map_ok(move |batch| batch.record_output(&output));
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+        self.open_in(&self.runs, partition, context)
+    }
+
+    /// DataFusion makes it anew when a plan is reset.
+    fn create_sibling_state(&self, _: &ConfigOptions) -> Option<Arc<dyn Any + Send + Sync>> {
+        Some(Arc::new(Runs::default()))
+    }
+
+    fn open_with_args(&self, args: OpenArgs) -> Result<SendableRecordBatchStream> {
+        let shared = args.sibling_state.as_ref().and_then(|state| state.downcast_ref::<Runs>());
+        self.open_in(shared.unwrap_or(&self.runs), args.partition, args.context)
     }
 
     fn fmt_as(&self, format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
         let is_tree = matches!(format, DisplayFormatType::TreeRender);
         let (name, separator) = if is_tree { ("format=clickhouse\n", "\n") } else { ("ClickHouse ", " ") };
         f.write_str(name)?;
-        if self.partitions.len() > 1 {
-            write!(f, "key_ranges={}{separator}", self.partitions.len())?;
+        if self.partitions() > 1 {
+            write!(f, "key_ranges={}{separator}", self.partitions())?;
         }
         // Only their number, since a filter prints all of its keys.
         if let count @ 1.. = self.trusted_filters().count() {
@@ -139,7 +170,7 @@ impl DataSource for ClickHouseSource {
     }
 
     fn output_partitioning(&self) -> Partitioning {
-        Partitioning::UnknownPartitioning(self.partitions.len())
+        Partitioning::UnknownPartitioning(self.partitions())
     }
 
     fn eq_properties(&self) -> EquivalenceProperties {
@@ -147,7 +178,7 @@ impl DataSource for ClickHouseSource {
         let key = |(at, options): (usize, _)| {
             PhysicalSortExpr::new(Arc::new(Column::new(schema.field(at).name(), at)), options)
         };
-        let ordering: Vec<_> = self.first().ordering().into_iter().map(key).collect();
+        let ordering: Vec<_> = self.query.ordering().into_iter().map(key).collect();
         EquivalenceProperties::new_with_orderings(schema, [ordering])
     }
 
@@ -156,7 +187,7 @@ impl DataSource for ClickHouseSource {
     }
 
     fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
-        let shares = partition.map_or(1, |_| self.partitions.len());
+        let shares = partition.map_or(1, |_| self.partitions());
         let share = |total: &mut Precision<usize>| *total = total.map(|total| total.div_ceil(shares));
         let mut statistics = self.statistics.clone();
         share(&mut statistics.num_rows);

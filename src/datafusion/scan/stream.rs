@@ -1,4 +1,4 @@
-//! Running one partition of a scan.
+//! Running the queries of a scan.
 
 use std::sync::Arc;
 use std::task::ready;
@@ -6,28 +6,74 @@ use std::task::ready;
 use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::super::remote::Task;
+use super::super::remote::{RemoteQuery, Task};
 use super::ScanProgress;
 use super::metrics::Traffic;
 use super::pump::{Batches, pumped};
+use crate::Query;
+use crate::client::ranges::Ranges;
 
-pub(super) async fn run(task: Task, traffic: Traffic, context: Arc<TaskContext>) -> Result<Batches> {
-    let (client, schema) = (task.profile.client().clone(), task.schema.clone());
-    traffic.external_rows.add(task.externals.iter().map(|external| external.batch.num_rows()).sum());
-    let progress = context.session_config().get_extension::<ScanProgress>().map(ScanProgress::reporter);
-    let mut rows = task.run(move |so_far| progress.iter().for_each(|report| report(so_far))).await?;
-    let batches = stream::poll_fn(move |cx| {
-        let batch = ready!(rows.poll_next_unpin(cx));
-        traffic.record(rows.summary());
-        batch.into()
-    });
-    let batches = batches.err_into().boxed();
-    if client.is_session() {
-        buffered(batches, &context).await
-    } else {
-        Ok(pumped(batches, schema, client, context.runtime_env()))
+/// One execution of a scan.
+pub(super) struct Reading {
+    pub query: RemoteQuery,
+    pub metrics: ExecutionPlanMetricsSet,
+    pub context: Arc<TaskContext>,
+}
+
+impl Reading {
+    /// All rows, from one query.
+    pub(super) async fn whole(self) -> Result<Batches> {
+        let task = self.query.task();
+        let reply = task.begin(self.request(&task)).await?;
+        let batches = self.counted(&task, reply, 0)?;
+        if task.profile.client().is_session() {
+            buffered(batches, &self.context).await
+        } else {
+            Ok(self.pumped(&task, batches))
+        }
+    }
+
+    /// A stream for each range, or else one for all.
+    pub(super) async fn in_ranges(self, ranges: &Ranges) -> Result<Vec<Batches>> {
+        let task = self.query.task();
+        let narrowed = |_, condition: &str| self.request(&self.query.within(condition).task());
+        let Some(replies) = ranges.begin(&task.query(), narrowed).await? else { return Ok(vec![self.whole().await?]) };
+        let mut streams: Vec<Batches> = Vec::new();
+        for (at, reply) in replies.into_iter().enumerate() {
+            let partition = at % ranges.conditions.len();
+            let batches = self.pumped(&task, self.counted(&task, reply, partition)?);
+            match streams.get_mut(partition) {
+                Some(own) => *own = stream::select(std::mem::replace(own, stream::empty().boxed()), batches).boxed(),
+                None => streams.push(batches),
+            }
+        }
+        Ok(streams)
+    }
+
+    fn request(&self, task: &Task) -> Query {
+        match self.context.session_config().get_extension::<ScanProgress>() {
+            Some(progress) => task.query().on_progress(progress.reporter()),
+            None => task.query(),
+        }
+    }
+
+    fn counted(&self, task: &Task, reply: crate::Batches, partition: usize) -> Result<Batches> {
+        let traffic = Traffic::new(&self.metrics, partition);
+        traffic.external_rows.add(task.externals.iter().map(|external| external.batch.num_rows()).sum());
+        let mut rows = task.clone().rows(reply)?;
+        let batches = stream::poll_fn(move |cx| {
+            let batch = ready!(rows.poll_next_unpin(cx));
+            traffic.record(rows.summary());
+            batch.into()
+        });
+        Ok(batches.err_into().boxed())
+    }
+
+    fn pumped(&self, task: &Task, batches: Batches) -> Batches {
+        pumped(batches, task.schema.clone(), task.profile.client().clone(), self.context.runtime_env())
     }
 }
 

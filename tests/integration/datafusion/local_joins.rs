@@ -50,7 +50,7 @@ impl TableProvider for OwnTable {
     }
 }
 
-async fn keep_locally(ctx: &SessionContext, name: &str, sql: &str) {
+pub(super) async fn keep_locally(ctx: &SessionContext, name: &str, sql: &str) {
     let frame = ctx.sql(sql).await.unwrap();
     let table = MemTable::try_new(frame.schema().inner().clone(), vec![frame.collect().await.unwrap()]).unwrap();
     ctx.deregister_table(name).ok();
@@ -58,7 +58,7 @@ async fn keep_locally(ctx: &SessionContext, name: &str, sql: &str) {
 }
 
 /// The answer, and the rows that were received, read on the server and sent to it.
-async fn traffic(ctx: &SessionContext, sql: &str) -> (String, [usize; 3]) {
+pub(super) async fn traffic(ctx: &SessionContext, sql: &str) -> (String, [usize; 3]) {
     let plan = plan(ctx, sql).await;
     let answer =
         show(&collect(plan.clone(), ctx.task_ctx()).await.unwrap_or_else(|error| panic!("{sql:.300}\n{error}")));
@@ -77,8 +77,9 @@ async fn a_few_keys_prune_the_scan_without_the_set_up_call() {
     let ctx = splitting(&db.url("odd", "")).await;
     keep_locally(&ctx, "l", "SELECT CAST(column1 AS INT) AS id FROM (VALUES (5), (5), (NULL), (99001))").await;
     let (answer, [received, read, sent]) = traffic(&ctx, "SELECT count(s), max(s) FROM t JOIN l USING (id)").await;
-    assert_eq!((answer.as_str(), received, sent), ("3\t99001", 2, 0));
-    assert!(read <= 400, "{read}");
+    // Each of four ranges gets both keys.
+    assert_eq!((answer.as_str(), received, sent), ("3\t99001", 2, 8));
+    assert!(read <= 400 + sent, "{read}");
 }
 
 #[tokio::test]

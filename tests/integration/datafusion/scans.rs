@@ -12,7 +12,7 @@ use arrowhouse::datafusion::physical_plan::{ExecutionPlan, collect, collect_part
 use arrowhouse::datafusion::prelude::SessionContext;
 
 use super::{explain, rows, session_at};
-use crate::support::{Scratch, scratch};
+use crate::support::{Scratch, scratch, show};
 
 /// Splits any scan of a table with 16,384 rows into four.
 pub(super) async fn splitting(url: &str) -> SessionContext {
@@ -145,14 +145,16 @@ async fn final_and_merges_neither_lose_nor_double_a_row() {
 }
 
 #[tokio::test]
-async fn a_key_that_changes_its_type_after_planning_is_an_error() {
+async fn a_key_that_changes_its_type_after_planning_loses_no_row() {
     let db = with_table(20_000).await;
     let ctx = splitting(&db.url("default", "")).await;
     let scan = plan(&ctx, "SELECT s FROM t").await;
-    db.run("CREATE OR REPLACE TABLE t ENGINE = Memory AS SELECT CAST(NULL, 'Nullable(UInt64)') AS id, 'lost' AS s")
-        .await;
-    let error = collect(scan, ctx.task_ctx()).await.unwrap_err().to_string();
-    assert!(error.contains("changed_its_type"), "{error}");
+    db.run(
+        "CREATE OR REPLACE TABLE t ENGINE = MergeTree ORDER BY s AS \
+         SELECT CAST(NULL, 'Nullable(UInt64)') AS id, 'kept' AS s",
+    )
+    .await;
+    assert_eq!(show(&collect(scan, ctx.task_ctx()).await.unwrap()), "kept");
 }
 
 #[tokio::test]

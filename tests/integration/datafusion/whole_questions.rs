@@ -101,7 +101,8 @@ async fn local_rows_can_be_kept_on_the_machine() {
 #[tokio::test]
 async fn local_rows_that_are_not_sent_say_why() {
     let db = with_tables().await;
-    let ctx = session(&db.url("default", ""), true).await;
+    let ctx = session_at(&db.url("default", ""), TableOptions::default().send_local_rows(true)).await;
+    set_up(&ctx);
     for (local, why) in [
         ("SELECT value AS key, 1 AS x FROM range(200000)", "too many rows or bytes"),
         (

@@ -1,6 +1,7 @@
 //! Walks DataFusion's expressions. What it does not know stays local.
 
 mod aggregation;
+mod local_keys;
 mod logic;
 mod monotonic;
 mod operand;

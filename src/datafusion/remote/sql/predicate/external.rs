@@ -2,15 +2,16 @@
 //!
 //! Each member is sent as the bytes of the stored value that equals it. So a key stays bare, and the index applies.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, BinaryArray, RecordBatch};
 use arrow::datatypes::i256;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 use ring::digest;
+use uuid::Uuid;
 
-use super::super::tree::{Query, Source, Sql, call, cast, reinterpret, reinterpret_as, to};
+use super::super::tree::{Comparison, Query, Source, Sql, call, cast, reinterpret, reinterpret_as, to};
 use super::super::value::{Condition, Family, Match, Operand, Value, discrete, float, text, ticks};
 use crate::release::{Feature, Release};
 use crate::types::Type;
@@ -26,6 +27,9 @@ pub(crate) struct External {
 /// Up to these sizes, a list is written into the query.
 const INLINE_MEMBERS: usize = 1000;
 const INLINE_BYTES: usize = 32 * 1024;
+
+/// A table is named by a digest of its rows, and a plain digest in the server's log would confirm a guess at them.
+static SALT: LazyLock<Uuid> = LazyLock::new(Uuid::new_v4);
 
 pub(crate) fn is_long(members: &[Operand]) -> bool {
     let len =
@@ -105,6 +109,16 @@ pub(crate) fn is_tuple_member(
     Some((is_in_set(&values, set, release), table))
 }
 
+/// A comparison with a limit, for keys that both engines order alike.
+pub(crate) fn is_bounded(operand: &Operand, comparison: Comparison, limit: &Operand) -> Option<(Condition, External)> {
+    let (Operand::Value(value), Operand::Literal(limit)) = (operand, limit) else { return None };
+    if limit.is_null() || (value.family()? != Family::Discrete && value.ty != Type::String) {
+        return None;
+    }
+    let (limit, table) = table(&[value], &[vec![stored(value, limit)??]])?;
+    Some((value.sql.is(comparison, limit).into(), table))
+}
+
 /// The bytes of the one value that equals `literal`, or `Some(None)` if none does.
 fn stored(value: &Value, literal: &ScalarValue) -> Option<Option<Vec<u8>>> {
     let (found, bytes) = match (value.family()?, literal) {
@@ -142,6 +156,7 @@ fn restored(value: &Value, column: Sql) -> Sql {
 /// The subquery that reads the columns, and their table.
 fn table(values: &[&Value], columns: &[Vec<Vec<u8>>]) -> Option<(Sql, External)> {
     let mut content = digest::Context::new(&digest::SHA256);
+    content.update(SALT.as_bytes());
     let (mut items, mut arrays) = (Vec::new(), Vec::new());
     for (at, (value, column)) in values.iter().zip(columns).enumerate() {
         i32::try_from(column.iter().map(Vec::len).sum::<usize>()).ok()?;

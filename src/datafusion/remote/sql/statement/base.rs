@@ -54,7 +54,7 @@ impl Facts {
 #[derive(Debug)]
 pub(crate) struct BaseTable {
     pub relation: Relation,
-    is_final: bool,
+    pub is_final: bool,
     columns: Vec<Column>,
     positions: HashMap<String, usize>,
     /// Starts every generated name. No column's name starts with it, because WHERE sees aliases too.

@@ -210,17 +210,35 @@ impl Select {
         let (mut turns, mut outcomes) = (Vec::from_iter(0..filters.len()), vec![Ok(()); filters.len()]);
         turns.sort_by_cached_key(|at| turn_of(&filters[*at]));
         for at in turns {
-            let mut select = self.clone().at(Stage::Rows);
-            let scope = Scope::new(schema.clone(), select.values.clone(), select.server(abilities));
-            outcomes[at] = scope.condition(&filters[at]).and_then(|condition| {
-                let (used, externals) = scope.finish();
-                select.filter(condition);
-                select.guard(used.into_iter().map(|at| schema.field(at).name()));
-                select.attach(externals);
-                select.check_size(abilities).map(|()| *self = select)
-            });
+            outcomes[at] = self.try_filter(schema, abilities, |scope| scope.condition(&filters[at]));
         }
         outcomes
+    }
+
+    /// Adds a filter whose constants are local values, if those can travel as external tables.
+    pub(crate) fn filter_by_local_keys(
+        &mut self,
+        filter: &Expr,
+        schema: &DFSchemaRef,
+        abilities: Abilities,
+    ) -> Rendered<()> {
+        self.try_filter(schema, abilities, |scope| scope.condition_on_local_keys(filter))
+    }
+
+    fn try_filter(
+        &mut self,
+        schema: &DFSchemaRef,
+        abilities: Abilities,
+        render: impl FnOnce(&Scope) -> Rendered<Condition>,
+    ) -> Rendered<()> {
+        let mut select = self.clone().at(Stage::Rows);
+        let scope = Scope::new(schema.clone(), select.values.clone(), select.server(abilities));
+        let condition = render(&scope)?;
+        let (used, externals) = scope.finish();
+        select.filter(condition);
+        select.guard(used.into_iter().map(|at| schema.field(at).name()));
+        select.attach(externals);
+        select.check_size(abilities).map(|()| *self = select)
     }
 
     pub(crate) fn pick(mut self, indices: &[usize]) -> Self {
