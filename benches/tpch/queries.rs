@@ -39,7 +39,7 @@ pub fn sql(number: usize) -> String {
         1 => statements[0].replace("day (3)", "day"),
         2 | 18 | 21 => format!("{} limit 100", statements[0]),
         3 => format!("{} limit 10", statements[0]),
-        // In floats, 0.06 + 0.01 falls short of 0.07.
+        // The server computes in floats, where 0.06 + 0.01 falls short of 0.07.
         6 => statements[0].replace("0.06 - 0.01", "0.05").replace("0.06 + 0.01", "0.07"),
         10 => format!("{} limit 20", statements[0]),
         13 => statements[0]

@@ -93,6 +93,8 @@ async fn literals(db: Scratch) {
         ("WHERE price < f", "2"),
         ("coalesce(f, price)", "8.21;1e300"),
         ("WHERE u > n", "1"),
+        ("WHERE (price, id) IN ((8.21, 1), (8.21, 2))", "1"),
+        ("WHERE (id + 1) * 0.1 = 0.3", "2"),
     ];
     check(&db, &cases).await;
 }
@@ -141,6 +143,8 @@ async fn times(db: Scratch) {
             "2024-10-27T00:00:00+02:00;2024-10-27T00:00:00+02:00;2024-10-27T00:00:00+02:00",
         ),
         ("extract(epoch FROM ts - DATE '2024-10-27')", "0.0;9000.0;12600.0"),
+        ("WHERE ts - tokyo > INTERVAL '2 days'", "3"),
+        ("WHERE INTERVAL '1 day' = INTERVAL '24 hours'", "1;2;3"),
         ("extract(epoch FROM tokyo - ts)", "0.0;3.5;-1729992600.0"),
         ("extract(minute FROM ts - DATE '2024-10-27')", "0;30;30"),
         ("arrow_cast(day, 'Dictionary(Int32, Date32)') + INTERVAL '1 day'", "2024-10-28;2024-10-28;2024-10-29"),
@@ -201,7 +205,10 @@ async fn simplifications(db: Scratch) {
         ("WHERE f NOT IN (n, 5.0, 6.0, 7.0, 8.0)", "2"),
         ("CASE f WHEN 0 THEN 'zero' ELSE 'other' END", "zero;other"),
         ("nullif(f, 0)", "NULL;2.0"),
-        ("array_has([1, NULL], n)", "false;false"),
+        ("n = ANY([6, NULL])", "NULL;true"),
+        ("(x, n) = (x, n)", "NULL;true"),
+        ("(x, id) < (2, 3)", "NULL;true"),
+        ("(price, n) NOT IN ((1.25, NULL), (1.1, 6))", "NULL;true"),
         ("SELECT array_has_all(o.a, t.a) FROM t LEFT JOIN t o ON o.id = t.x ORDER BY t.id", "NULL;true"),
     ];
     check(&db, &cases).await;
@@ -256,6 +263,8 @@ async fn inserts_keep_digits_and_instants() {
     assert_eq!(kept("SELECT 1 FROM t WHERE wide = 18446744073709551617").await, 1);
     assert_eq!(kept("SELECT 1 FROM t WHERE wide = 18446744073709551616").await, 0);
     assert_eq!(kept("SELECT 1 FROM t WHERE x = -0.123456789012345678 AND -id = -2").await, 1);
+    assert_eq!(kept("SELECT 1 FROM t WHERE (id = ANY(array_append([1], nullif(id, id)))) IS NULL").await, 4);
+    assert_eq!(kept("SELECT 1 FROM t WHERE x = ANY([1.1, 2.2])").await, 2);
     assert_eq!(kept("CREATE VIEW v AS SELECT 1 FROM t WHERE x * 1.1 = 1.21; SELECT * FROM v").await, 1);
     // DataFusion's own `sql` has rounded such a literal before anything can see it.
     assert_fails(session.context(), "SELECT 1 FROM t WHERE wide = 18446744073709551617", "more than 15 digits").await;
@@ -324,6 +333,7 @@ async fn repaired_forms_run_on_the_server() {
         "ts >= DATE '2024-10-27'",
         "ts > now() - INTERVAL '1 hour'",
         "ts >= day",
+        "now() - ts < INTERVAL '2 days'",
         "f IN (0.0, 1.0, 2.0, 3.0, 4.0)",
         "extract(epoch FROM now() - ts) > 0.5",
         "s SIMILAR TO 'r%(a|b)_'",

@@ -22,8 +22,9 @@ use super::scope::{
 };
 use super::wrapper::PROVISIONAL;
 use super::{
-    date_plus_hours, decimal_literals, decimal_overflow, decimals_beside_floats, dictionary_times, durations,
-    float_zeros, instants, narrow_integers, null_arrays, quotients, similar_to, unsigned_counts, wall_times,
+    any_of_array, date_plus_hours, decimal_literals, decimal_overflow, decimals_beside_floats, dictionary_times,
+    durations, float_zeros, instants, intervals, narrow_integers, null_arrays, quotients, row_comparisons, similar_to,
+    unsigned_counts, wall_times,
 };
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
@@ -151,6 +152,11 @@ impl Analysis<'_> {
             }
             return Ok(());
         }
+        // Each term of the result is repaired like any other comparison.
+        if let Some(terms) = row_comparisons::term_by_term(expr, |term| self.node(term, scope))? {
+            *expr = terms;
+            return Ok(());
+        }
         let meet = |meeting, exprs: Vec<&mut Expr>| {
             self.meet(meeting, &mut exprs.into_iter().map(|expr| Operand::new(expr, scope)).collect::<Vec<_>>())
         };
@@ -165,6 +171,9 @@ impl Analysis<'_> {
             }
             Expr::Between(Between { expr, low, high, .. }) => meet(Meeting::Compared, vec![expr, low, high])?,
             Expr::InList(list) => {
+                for fields in row_comparisons::fields_of(list) {
+                    meet(Meeting::Compared, fields)?;
+                }
                 meet(Meeting::Compared, [&mut *list.expr].into_iter().chain(&mut list.list).collect())?
             }
             Expr::Case(case) => {
@@ -200,14 +209,16 @@ impl Analysis<'_> {
         quotients::in_call(expr, scope);
         durations::repair(expr, scope);
         float_zeros::in_choice(expr, scope);
+        any_of_array::repair(expr, scope);
         null_arrays::repair(expr, scope);
         decimal_overflow::repair(expr, scope);
         similar_to::repair(expr)
     }
 
     fn meet(&self, meeting: Meeting, operands: &mut [Operand]) -> Result<()> {
-        decimal_literals::meet(operands)?;
+        decimal_literals::meet(meeting, operands)?;
         decimals_beside_floats::meet(operands);
+        intervals::meet(meeting, operands);
         wall_times::meet(meeting, operands, self.session_zone);
         Ok(())
     }

@@ -13,7 +13,7 @@ use datafusion::logical_expr::{
     BinaryExpr, Cast, Distinct, Expr, LogicalPlan, Operator, Projection, TryCast, Values, binary_expr, lit,
 };
 
-use super::scope::{Operand, Scope, branches_mut};
+use super::scope::{Meeting, Operand, Scope, branches_mut};
 use super::wrapper::Wrapper;
 
 /// A float gives back any number of so many digits.
@@ -74,6 +74,11 @@ impl Digits {
 
     pub(super) fn precision(&self) -> u8 {
         (self.whole + self.scale).max(1) as u8
+    }
+
+    /// Whether it is mostly zeros, as 1e30 is, with which a decimal product would overflow.
+    fn is_extreme(&self) -> bool {
+        self.whole > self.significant.max(FLOAT_DIGITS) || self.scale > self.significant + FLOAT_DIGITS
     }
 
     fn decimal(&self, is_wide: bool) -> ScalarValue {
@@ -184,17 +189,23 @@ fn check_certain(digits: &Digits, is_certain: bool, scale: usize) -> Result<()> 
     )
 }
 
-pub(super) fn meet(operands: &mut [Operand]) -> Result<()> {
+pub(super) fn meet(meeting: Meeting, operands: &mut [Operand]) -> Result<()> {
     let shapes = operands.iter().filter_map(|operand| shape(&operand.data_type));
     let widest = shapes.reduce(|first, second| (first.0.max(second.0), first.1.max(second.1)));
     let has_integer = operands.iter().any(|operand| operand.data_type.is_integer());
     let is_float = |operand: &Operand| operand.data_type.is_floating();
+    let is_computed = |operand: &Operand| is_float(operand) && matches!(operand.expr, Expr::BinaryExpr(_));
     let (whole, scale) = match widest {
         Some(widest) => widest,
         None if has_integer && operands.iter().any(|operand| is_float(operand) && is_too_long(operand.expr)) => (20, 0),
+        // As in `quantity * 0.1 = 0.3`.
+        None if meeting == Meeting::Compared && operands.iter().any(is_computed) => (20, 0),
         None => return Ok(()),
     };
-    let literal = |digits: &Digits, is_certain| {
+    let literal = |digits: &Digits, is_certain: bool| {
+        if widest.is_none() && (!is_certain || digits.is_extreme()) {
+            return Ok(None);
+        }
         check_certain(digits, is_certain, scale)?;
         let needed = whole.max(digits.whole) + scale.max(digits.scale);
         let decimal = digits.decimal(needed > DECIMAL128_MAX_PRECISION.into());
@@ -231,9 +242,7 @@ pub(super) fn in_arithmetic(operator: Operator, [left, right]: &mut [Operand; 2]
         if digits.scale == 0 {
             check_certain(digits, is_certain, 0)?;
         }
-        // A product with 1e30 would overflow.
-        let is_modest = digits.whole <= digits.significant.max(FLOAT_DIGITS);
-        Ok((is_certain && is_modest).then(|| WRITTEN.around(lit(digits.decimal(false)))))
+        Ok((is_certain && !digits.is_extreme()).then(|| WRITTEN.around(lit(digits.decimal(false)))))
     };
     let Some(exact) = (Exact { scope: float.scope, literal: &literal }).of(float.expr)? else { return Ok(()) };
     if BinaryTypeCoercer::new(&float.scope.type_of(&exact), &operator, &decimal.data_type).get_result_type().is_ok() {
@@ -247,20 +256,11 @@ pub(super) fn in_cast(expr: &mut Expr, scope: &Scope) -> Result<()> {
     as_decimal(expr, field.data_type(), scope)
 }
 
-/// The default of `lag` and `lead`, and the member of an array of decimals.
+/// The default of `lag` and `lead`.
 pub(super) fn in_call(expr: &mut Expr, scope: &Scope) -> Result<()> {
-    match expr {
-        Expr::WindowFunction(call) if matches!(call.fun.name(), "lag" | "lead") => {
-            let [value, _, default] = &mut call.params.args[..] else { return Ok(()) };
-            as_decimal(default, &scope.type_of(value), scope)
-        }
-        Expr::ScalarFunction(call) if call.name().starts_with("array_") => {
-            let [list, member, ..] = &mut call.args[..] else { return Ok(()) };
-            let DataType::List(element) = scope.type_of(list) else { return Ok(()) };
-            as_decimal(member, element.data_type(), scope)
-        }
-        _ => Ok(()),
-    }
+    let Expr::WindowFunction(call) = expr else { return Ok(()) };
+    let ("lag" | "lead", [value, _, default]) = (call.fun.name(), &mut call.params.args[..]) else { return Ok(()) };
+    as_decimal(default, &scope.type_of(value), scope)
 }
 
 /// Gives a float, or a list of them, its digits on the way to `target`.

@@ -1,14 +1,15 @@
-//! DataFusion's planner rounds a literal to a float before any hook sees it, and refuses the negative of an unsigned
-//! value. Both are repaired in the syntax tree.
+//! DataFusion's planner rounds a literal to a float before any hook sees it, so its digits are kept in the syntax tree.
+//! Unary minus and `ANY` of an array are marked there too, which have no hook either.
 
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{
-    CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments, Ident,
-    UnaryOperator, Value, visit_expressions_mut,
+    BinaryOperator, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgumentList,
+    FunctionArguments, Ident, UnaryOperator, Value, visit_expressions_mut,
 };
 
+use super::any_of_array::QUANTIFIED;
 use super::decimal_literals::{Digits, FLOAT_DIGITS, WRITTEN};
 use super::narrow_integers::SIGNED;
 use super::wrapper::Wrapper;
@@ -39,8 +40,15 @@ fn mark_node(expr: &mut Expr) {
             }
         }
         Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } if !is_signed(operand) => {
-            **operand = call(&SIGNED, std::mem::replace(&mut **operand, Expr::value(Value::Null)));
+            wrap(&SIGNED, operand);
         }
+        Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => match &mut **right {
+            Expr::Subquery(_) => {}
+            Expr::Array(array) if !array.elem.is_empty() => {
+                *expr = Expr::InList { expr: left.clone(), list: std::mem::take(&mut array.elem), negated: false };
+            }
+            array => wrap(&QUANTIFIED, array),
+        },
         _ => {}
     }
 }
@@ -67,6 +75,10 @@ fn long_number(text: String) -> Option<Expr> {
         },
         false => call(&WRITTEN, text),
     })
+}
+
+fn wrap(function: &Wrapper, expr: &mut Expr) {
+    *expr = call(function, std::mem::replace(expr, Expr::value(Value::Null)));
 }
 
 fn call(function: &Wrapper, argument: Expr) -> Expr {

@@ -9,6 +9,7 @@ mod scope;
 mod simplification;
 mod wrapper;
 
+mod any_of_array;
 mod date_plus_hours;
 mod decimal_literals;
 mod decimal_overflow;
@@ -21,6 +22,7 @@ mod guarded_branches;
 mod identities;
 mod in_lists;
 mod instants;
+mod intervals;
 mod literal_on_left;
 mod long_literals;
 mod lossy_casts;
@@ -29,6 +31,7 @@ mod null_arrays;
 mod pattern_shortcuts;
 mod prepared;
 mod quotients;
+mod row_comparisons;
 mod similar_to;
 mod unsigned_counts;
 mod wall_times;
@@ -45,14 +48,19 @@ use datafusion::sql::parser::Statement;
 pub(crate) use self::decimal_overflow::CHECKED;
 pub(crate) use self::lossy_casts::KEPT;
 pub(crate) use self::narrow_integers::SIGNED;
+pub(crate) use self::simplification::with_shields;
 
 pub(super) fn install(mut state: SessionState) -> SessionState {
+    // A session that moves to a cluster is set up a second time.
+    if state.analyzer().rules.iter().any(|rule| rule.name() == analysis::SqlTypes.name()) {
+        return state;
+    }
     // Neither can fail.
     let _ = state.register_expr_planner(Arc::new(analysis::EarlyTypes));
     for function in functions() {
         let _ = state.register_udf(function);
     }
-    let rules = simplification::with_shields(state.optimizers());
+    let rules = with_shields(state.optimizers());
     let rules = rules.into_iter().map(prepared::only_on_execution).collect();
     let mut analyzer = state.analyzer().clone();
     analyzer.rules.insert(0, Arc::new(analysis::SqlTypes));
@@ -63,7 +71,15 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
 
 /// The functions that the repairs can leave in a plan.
 pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
-    let wrappers = [&CHECKED, &KEPT, &SIGNED, &decimal_literals::WRITTEN, &similar_to::AS_REGEX];
+    let wrappers = [
+        &CHECKED,
+        &KEPT,
+        &SIGNED,
+        &decimal_literals::WRITTEN,
+        &similar_to::AS_REGEX,
+        &intervals::LENGTH,
+        &any_of_array::QUANTIFIED,
+    ];
     wrappers.into_iter().map(|wrapper| wrapper.function())
 }
 

@@ -84,6 +84,12 @@ pub(super) fn in_arithmetic(operator: Operator, operands: &mut [Operand; 2]) {
     if matches!(operator, Operator::Divide | Operator::Modulo) {
         return;
     }
+    // A plan that is analyzed again may have its casts in the optimizer's shared columns.
+    let is_shared =
+        |operand: &Operand| operand.expr.try_as_col().is_some_and(|it| it.name.starts_with("__common_expr"));
+    if is_shared(left) || is_shared(right) {
+        return;
+    }
     let needed = result_type(operator, &own_type(left), &own_type(right));
     let holds = |have: &DataType| *have == needed || (have.is_signed_integer() && bytes(have) > bytes(&needed));
     if left.data_type == right.data_type && holds(&left.data_type) {

@@ -1,5 +1,5 @@
-//! DataFusion's short cuts for searches: `s ~ '.*'` is false for NULL, a backslash becomes the escape of a `LIKE`, and
-//! `array_has` of a constant array with a NULL becomes an `IN`, which is NULL where it should be false.
+//! DataFusion's short cuts for regular expressions: `s ~ '.*'` is false for NULL, and a backslash becomes the escape of
+//! a `LIKE`.
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
@@ -7,7 +7,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use super::scope::{Scope, is_constant, literal};
 use super::simplification::OPAQUE;
 
-pub(super) fn shield(expr: &mut Expr, scope: &Scope) {
+pub(super) fn shield(expr: &mut Expr, _: &Scope) {
     use Operator::{RegexIMatch, RegexMatch, RegexNotIMatch, RegexNotMatch};
     let (text, pattern) = match expr {
         Expr::BinaryExpr(BinaryExpr { left, op: RegexMatch | RegexIMatch | RegexNotMatch | RegexNotIMatch, right }) => {
@@ -15,9 +15,6 @@ pub(super) fn shield(expr: &mut Expr, scope: &Scope) {
         }
         Expr::ScalarFunction(call) => match (call.func.name(), &mut call.args[..]) {
             ("regexp_like", [text, pattern, ..]) => (&*text, pattern),
-            ("array_has", [list, member]) if !is_constant(member) && may_list_null(list, scope) => {
-                return OPAQUE.wrap(list);
-            }
             _ => return,
         },
         _ => return,
@@ -26,15 +23,6 @@ pub(super) fn shield(expr: &mut Expr, scope: &Scope) {
         |pattern: ScalarValue| pattern.try_as_str().flatten().is_some_and(|it| it != ".*" && !it.contains('\\'));
     if !is_constant(text) && is_constant(pattern) && !literal(pattern).is_some_and(is_plain) {
         OPAQUE.wrap(pattern);
-    }
-}
-
-fn may_list_null(list: &Expr, scope: &Scope) -> bool {
-    match list {
-        Expr::Literal(ScalarValue::List(list), _) => list.values().logical_null_count() > 0,
-        Expr::Cast(cast) => may_list_null(&cast.expr, scope),
-        Expr::ScalarFunction(call) if call.name() == "make_array" => call.args.iter().any(|it| scope.is_nullable(it)),
-        other => is_constant(other) && other.as_literal().is_none(),
     }
 }
 

@@ -35,7 +35,7 @@ const AFTER: &[fn(&mut Expr, &Scope)] = &[literal_on_left::swap, fine_times::bar
 
 pub(super) type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
-pub(super) fn with_shields(rules: &[Rule]) -> Vec<Rule> {
+pub(crate) fn with_shields(rules: &[Rule]) -> Vec<Rule> {
     let shielded: Rule = Arc::new(Shielded(SimplifyExpressions::new()));
     rules.iter().map(|rule| if rule.name() == shielded.name() { &shielded } else { rule }).cloned().collect()
 }
