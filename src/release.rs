@@ -46,8 +46,32 @@ pub(crate) enum Feature {
     BareGrandTotals,
     /// `AS alias (column, …)`.
     ColumnAliases,
+    /// A count under `LIKE` on the sorting key that applies more than the pattern's prefix.
+    CountsByPattern,
+    /// A count of rows that is not taken from a projection's count of a Nullable column.
+    CountsInProjections,
+    /// The primary index of a sorting key with `DESC`.
+    DescendingKeys,
     /// `arrayElementOrNull`.
     ElementOrNull,
+    /// A join's further condition under the merge algorithms.
+    FilteredMergeJoins,
+    /// Keys that are computed in the same zone under any `session_timezone`.
+    KeysInTheirOwnZone,
+    /// Bounds that are not applied to a key which converts an integer to a narrower one, or turns its order.
+    KeysThatWrap,
+    /// The null flags and sizes of a column, in the parts from before it was altered or added.
+    PartsOfAlteredColumns,
+    /// Patterns with a backslash, and negated ones, in indexes.
+    PatternsInIndexes,
+    /// The setting `defer_partition_pruning_after_final`.
+    PruningAfterFinal,
+    /// The setting `use_skip_indexes_if_final_exact_mode`.
+    SkippingUnderFinal,
+    /// Projections that follow added columns and lightweight deletes.
+    SoundProjections,
+    /// ALIAS columns that arrive in the type that they declare.
+    TypedAliases,
     /// Indexes that keep the granules with a NaN which passes the filter.
     NanInIndexes,
     /// `min` and `max` that skip the NULL of a sorting key when they are taken from its index.
@@ -87,7 +111,12 @@ impl Feature {
             Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
             Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),
             Self::WideDate32 | Self::MultiPointType => Release(26, 9),
-            Self::NullInKeyBounds => Release(26, 11),
+            Self::CountsByPattern | Self::CountsInProjections | Self::SkippingUnderFinal => Release(25, 8),
+            Self::NullInKeyBounds | Self::KeysThatWrap | Self::DescendingKeys | Self::FilteredMergeJoins => {
+                Release(26, 11)
+            }
+            Self::KeysInTheirOwnZone | Self::PartsOfAlteredColumns | Self::PatternsInIndexes => Release(26, 11),
+            Self::PruningAfterFinal | Self::SoundProjections | Self::TypedAliases => Release(26, 11),
             Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals | Self::NullInSubsets => {
                 Release(26, 11)
             }

@@ -41,6 +41,8 @@ mod script;
 mod set_up;
 pub(crate) mod staging;
 mod statement;
+#[cfg(feature = "datafusion")]
+pub(crate) mod structure;
 mod summary;
 mod table_name;
 mod tls;

@@ -51,7 +51,11 @@ impl InsertTarget {
             table: table.clone(),
             options: options.clone(),
             omitted_markers: columns.iter().map(marker).collect::<crate::Result<_>>()?,
-            computed: columns.iter().filter(|column| column.computed).map(|column| column.name().to_owned()).collect(),
+            computed: columns
+                .iter()
+                .filter(|column| column.is_computed())
+                .map(|column| column.name().to_owned())
+                .collect(),
         })
     }
 

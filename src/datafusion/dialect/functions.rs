@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::Result;
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, Volatility};
 use datafusion::prelude::SessionContext;
 
 use crate::datafusion::function::ask_blocking;
@@ -14,6 +14,53 @@ use crate::types::Type;
 use crate::{Client, quote};
 
 const COMBINATORS: [&str; 9] = ["", "If", "Merge", "MergeIf", "State", "Array", "Map", "OrNull", "OrDefault"];
+
+/// DataFusion would not expect that of a scalar.
+const MULTIPLIES_ROWS: &str = "arrayJoin";
+
+/// Each function, its first name, and whether it may vary. A user's own may, and one that the server says so of.
+const FUNCTIONS: &str = "SELECT name, toString(is_aggregate), if(alias_to = '', name, alias_to), \
+    toString(origin != 'System' OR arrayExists(is -> NOT ifNull(is, 0), array(1, COLUMNS('^deterministic$')))) \
+    FROM system.functions";
+
+/// Parts of the names of the functions that are volatile on the releases which do not say.
+const VOLATILE: [&str; 10] = [
+    "rand",
+    "generate",
+    "shuffle",
+    "fuzz",
+    "block",
+    "running",
+    "neighbor",
+    "sleep",
+    "lowcardinalityindices",
+    "lowcardinalitykeys",
+];
+
+/// Beginnings of the names of functions that are not deterministic, but keep their values throughout a query.
+const STABLE: [&str; 14] = [
+    "current",
+    "dict",
+    "getmacro",
+    "getsetting",
+    "hostname",
+    "joinget",
+    "now",
+    "region",
+    "servertimezone",
+    "timezone",
+    "today",
+    "utctimestamp",
+    "version",
+    "yesterday",
+];
+
+fn volatility(name: &str, may_vary: bool) -> Volatility {
+    let name = name.to_ascii_lowercase();
+    let is_known_stable = STABLE.iter().any(|start| name.starts_with(start));
+    let is_volatile = VOLATILE.iter().any(|part| name.contains(part)) || (may_vary && !is_known_stable);
+    if is_volatile { Volatility::Volatile } else { Volatility::Stable }
+}
 
 impl Client {
     /// Lets a session call this server's scalar and aggregate functions, such as `toStartOfMonth` and `uniqExact`.
@@ -32,23 +79,21 @@ impl Client {
     /// ```
     pub async fn add_functions(&self, ctx: &SessionContext) -> crate::Result<()> {
         let oracle: Arc<dyn Oracle> = Arc::new(Answers { client: self.clone(), known: Mutex::default() });
-        let (listed, state) =
-            (self.query("SELECT name, toString(is_aggregate) FROM system.functions").text_rows().await?, ctx.state());
+        let (listed, state) = (self.query(FUNCTIONS).text_rows().await?, ctx.state());
         let is_free = |name: &String| {
             let name = name.to_ascii_lowercase();
             name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
                 && !(state.scalar_functions().contains_key(&name) || state.aggregate_functions().contains_key(&name))
                 && !(state.window_functions().contains_key(&name) || state.higher_order_functions().contains_key(&name))
-                // It multiplies rows, which DataFusion would not expect of a scalar.
-                && name != "arrayjoin"
         };
-        for [name, is_aggregate] in listed {
+        for [name, is_aggregate, original, may_vary] in listed {
             if is_aggregate == "1" {
                 let names = COMBINATORS.iter().map(|suffix| format!("{name}{suffix}")).filter(is_free);
-                names
-                    .for_each(|name| ctx.register_udaf(AggregateUDF::from(ServerFunction::new(&name, oracle.clone()))));
-            } else if is_free(&name) {
-                ctx.register_udf(ScalarUDF::from(ServerFunction::new(&name, oracle.clone())));
+                let function = |name: String| ServerFunction::new(&name, Volatility::Stable, oracle.clone());
+                names.for_each(|name| ctx.register_udaf(AggregateUDF::from(function(name))));
+            } else if is_free(&name) && original != MULTIPLIES_ROWS {
+                let volatility = volatility(&original, may_vary == "1");
+                ctx.register_udf(ScalarUDF::from(ServerFunction::new(&name, volatility, oracle.clone())));
             }
         }
         Ok(())

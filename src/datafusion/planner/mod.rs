@@ -35,9 +35,8 @@ pub(super) struct PushdownPlanner {
 #[async_trait]
 impl QueryPlanner for PushdownPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        if has_step(plan, depends_on_facts)? {
-            learn_facts(tables_of(plan)?).await;
-        }
+        let needs_all = has_step(plan, depends_on_facts)?;
+        learn_facts(tables_of(plan)?.into_iter().filter(|table| needs_all || table.needs_facts()).collect()).await;
         let (plan, refusals) = local_rows::sent(plan, session).await?;
         let mut rewriter = Rewriter { refusals, ..Rewriter::default() };
         let plan = plan.transform_down_with_subqueries(|plan| rewriter.push_down(plan))?.data;

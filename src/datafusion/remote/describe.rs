@@ -2,7 +2,7 @@
 
 use super::Profile;
 use super::sql::Relation;
-use super::sql::statement::{Column, holds_states, states_as_strings};
+use super::sql::statement::{Column, ColumnKind, holds_states, states_as_strings};
 use crate::client::{Described, columns_of};
 use crate::convert::{Mapping, unique_names};
 use crate::limits::Depth;
@@ -22,14 +22,20 @@ pub(super) fn readable(profile: &Profile, mut rows: Vec<Described>) -> Result<Ve
     rows.retain(|row| row.kind != "EPHEMERAL");
     let names = unique_names(&rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>());
     let column = |(row, name): (Described, String)| {
-        let (computed, Described { name: original, type_name, .. }) = (row.is_computed(), row);
+        let Described { name: original, type_name, kind, .. } = row;
+        let kind = match kind.as_str() {
+            "DEFAULT" => ColumnKind::Default,
+            "MATERIALIZED" => ColumnKind::Materialized,
+            "ALIAS" => ColumnKind::Alias,
+            _ => ColumnKind::Plain,
+        };
         let ty =
             Type::parse(&type_name, Depth::new(client.config().limits())).map_err(|error| error.in_column(&name))?;
         let options = client.config().read_options().clone().for_sql();
         let strings = if holds_states(&ty) { StringLayout::Binary } else { options.strings_of(&name) };
         let mapping = Mapping::new(&options.column_strings(&name, strings), profile.settings().zone());
         let field = mapping.field(&name, &states_as_strings(&ty))?.into();
-        Ok(Column { field, ty, strings, type_name, computed, renamed: name != original })
+        Ok(Column { field, ty, strings, type_name, kind, renamed: name != original })
     };
     rows.into_iter().zip(names).map(column).collect()
 }

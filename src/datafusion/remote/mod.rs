@@ -2,6 +2,7 @@
 
 mod describe;
 mod estimate;
+mod facts;
 mod listing;
 mod output;
 mod plan;
@@ -20,7 +21,7 @@ use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
 pub(super) use describe::describe;
-pub(super) use estimate::learn_facts;
+pub(super) use facts::learn_facts;
 pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
 pub(super) use output::Task;
 pub(super) use plan::SentRows;
@@ -50,7 +51,7 @@ impl RemoteQuery {
     pub(super) fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
         let layouts = Some(columns.iter().map(|column| column.strings).collect());
-        let select = Select::of_table(BaseTable::new(relation, columns, is_final));
+        let select = Select::of_table(BaseTable::new(relation, columns, is_final, profile.circumstances()));
         Self { profile, select, schema, layouts, guessed_rows: None, stand_ins: StandIns::default() }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::sql::statement::Abilities;
+use super::sql::statement::{Abilities, Circumstances};
 use super::sql::{OrLocal, Reason, Rendered, SizeLimit};
 use crate::client::Settings;
 use crate::protocol::settings::Setting;
@@ -86,9 +86,35 @@ impl Profile {
         Reason::unless(self.settings.release(), Feature::Plans)
     }
 
+    pub(super) fn circumstances(&self) -> Circumstances {
+        let settings = &self.settings;
+        // A pinned `compatibility` turns a newer setting off, which the server does not always tell.
+        let is_pinned = settings.get("compatibility").is_some_and(|release| !release.is_empty());
+        let is_on = |name, feature| self.has(feature) && settings.flag(name).unwrap_or(!is_pinned);
+        let is_exact = is_on("use_skip_indexes_if_final_exact_mode", Feature::SkippingUnderFinal);
+        Circumstances {
+            release: settings.release(),
+            is_always_final: settings.flag("final") == Some(true),
+            prunes_before_final: !is_on("defer_partition_pruning_after_final", Feature::PruningAfterFinal),
+            skips_before_final: !is_exact
+                && settings.flag("use_skip_indexes_if_final").unwrap_or(self.has(Feature::SkippingUnderFinal)),
+            has_own_zone: settings.own_zone().is_some(),
+            has_own_overflow: settings.get("date_time_overflow_behavior").is_some_and(|behavior| behavior != "ignore")
+                || settings.flag("enable_extended_results_for_datetime_functions") == Some(true),
+        }
+    }
+
+    /// Whether the server joins as it is told. The hash join alone knows every kind of join.
+    fn joins_faithfully(&self) -> bool {
+        let mut algorithms = self.settings.get("join_algorithm").unwrap_or("default").split(',').map(str::trim);
+        let merges = algorithms.clone().any(|name| name == "auto" || name.ends_with("merge"));
+        let hashes = algorithms.any(|name| matches!(name, "hash" | "parallel_hash" | "default"));
+        // As an IN, a join gives one row where several match.
+        let becomes_in = self.settings.flag("query_plan_convert_join_to_in") == Some(true);
+        hashes && !becomes_in && (!merges || self.has(Feature::FilteredMergeJoins))
+    }
+
     pub(super) fn abilities(&self) -> Abilities {
-        let hashes =
-            |names: &str| names.split(',').any(|name| matches!(name.trim(), "hash" | "parallel_hash" | "default"));
         let lowered =
             |name, default: usize| self.settings.limit(name).map_or(default, |limit| default.min(limit as usize));
         Abilities {
@@ -97,7 +123,7 @@ impl Profile {
                 bytes: lowered("max_query_size", SizeLimit::DEFAULT.bytes),
                 nodes: lowered("max_ast_elements", SizeLimit::DEFAULT.nodes),
             },
-            hashes_joins: self.settings.get("join_algorithm").is_none_or(hashes),
+            hashes_joins: self.joins_faithfully(),
             joins_with_nulls: self.settings.flag("join_use_nulls") == Some(true),
             mixes_signs_in_sets: self.settings.flag("transform_null_in") != Some(true) || self.has(Feature::NullInSets),
             collects_arrays: self.settings.flag("aggregate_functions_null_for_empty") != Some(true)

@@ -18,6 +18,7 @@ mod plans;
 mod production;
 mod pushdown;
 mod scans;
+mod server_faults;
 mod shrunk_inputs;
 mod snapshots;
 mod sql_values;

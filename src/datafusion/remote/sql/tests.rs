@@ -11,7 +11,7 @@ use datafusion::prelude::SessionContext;
 
 use super::function::aggregate::AGGREGATES;
 use super::function::table::FUNCTIONS;
-use super::statement::{Abilities, BaseTable, Column, Facts, Select, Tables, Translator};
+use super::statement::{Abilities, BaseTable, Circumstances, Column, ColumnKind, Facts, Select, Tables, Translator};
 use super::{Relation, Rendered, SizeLimit};
 use crate::convert::Mapping;
 use crate::limits::Depth;
@@ -39,7 +39,14 @@ fn columns(list: &str) -> Vec<Column> {
         let (name, type_name) = text.split_once(' ').unwrap();
         let ty = Type::parse(type_name, Depth::default()).unwrap();
         let field = Mapping::new(&ReadOptions::default().for_sql(), Zone::utc()).field(name, &ty).unwrap().into();
-        Column { field, ty, strings: StringLayout::View, type_name: type_name.into(), computed: false, renamed: false }
+        Column {
+            field,
+            ty,
+            strings: StringLayout::View,
+            type_name: type_name.into(),
+            kind: ColumnKind::Plain,
+            renamed: false,
+        }
     };
     list.split("; ").map(column).collect()
 }
@@ -53,12 +60,22 @@ fn table_of(scan: &TableScan) -> (&'static str, &'static str, u64) {
 impl Tables for Fixed {
     fn open(&mut self, scan: &TableScan) -> Rendered<(Select, Abilities)> {
         let (name, list, rows) = table_of(scan);
-        let table = BaseTable::new(Relation::Table(TableName::bare(name)), columns(list), false);
+        let circumstances = Circumstances {
+            release: self.0,
+            is_always_final: false,
+            prunes_before_final: false,
+            skips_before_final: false,
+            has_own_zone: false,
+            has_own_overflow: false,
+        };
+        let table = BaseTable::new(Relation::Table(TableName::bare(name)), columns(list), false, circumstances);
         table.learn(Facts {
             rows: Some(rows),
             engine: "MergeTree".into(),
             key: String::new(),
             totals: table.totals_in("INDEX i speed TYPE minmax GRANULARITY 1, PROJECTION p (SELECT avg(speed))"),
+            structure: Arc::default(),
+            outline: Arc::default(),
             asked_at: Instant::now(),
         });
         let abilities = Abilities {

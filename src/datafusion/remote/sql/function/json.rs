@@ -48,11 +48,7 @@ impl JsonPath {
             .map(|step| self::step(step))
             .collect::<Option<Vec<_>>>()
             .or_local("a path has only keys and positions")?;
-        let json = if steps.is_empty() {
-            json
-        } else {
-            call!("nullIf", Sql::call("JSONExtractRaw", [json].into_iter().chain(steps)), "")
-        };
+        let json = if steps.is_empty() { json } else { call!("nullIf", extracted(&json, steps), "") };
         let sql = match self.as_text {
             true => choose(
                 call!("startsWith", &json, "\""),
@@ -63,6 +59,22 @@ impl JsonPath {
         };
         Value::typed(sql, &DataType::Utf8View, true).or_types()
     }
+}
+
+/// The JSON text at the end of `steps`.
+///
+/// The server's parser rounds or quotes a number that 64 bits do not hold, or finds the whole document invalid. So such
+/// a number passes it as a string with a mark.
+fn extracted(json: &Sql, steps: Vec<Sql>) -> Sql {
+    const LONG_NUMBER: &str = r"-?[0-9][0-9.]{18,}(?:[eE][+-]?[0-9]+)?|-?[0-9.]+[eE][+-]?[0-9]{3,}";
+    // Strings are matched to skip them. Each match is followed by two characters that JSON cannot hold, around its number.
+    let string_or_number = format!(r#"("(?:[^"\\]|\\.)*")|({LONG_NUMBER})"#);
+    let fenced = call!("replaceRegexpAll", json, string_or_number, "\\1\u{1}\\2\u{2}");
+    let numbers_fenced = call!("replaceAll", fenced, "\u{1}\u{2}", "");
+    let quoted = call!("replaceAll", call!("replaceAll", numbers_fenced, "\u{1}", r#""\u0001#"#), "\u{2}", "\"");
+    let raw = |json: Sql| Sql::call("JSONExtractRaw", [json].into_iter().chain(steps.clone()));
+    let unquoted = call!("replaceRegexpAll", raw(quoted), r#""\\u0001#([-+.0-9eE]+)""#, r"\1");
+    choose(call!("match", json, "[0-9.]{19}|[0-9][eE][+-]?[0-9]{3,}[],}[:space:]]"), unquoted, raw(json.clone()))
 }
 
 /// The JSON text of a value or of an object. By the name of a subcolumn, the server reads only that path.

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion::common::{Result, ScalarValue, internal_err, plan_err};
@@ -18,7 +19,7 @@ use super::super::value::{Operand, Value, literal::literal, text, ticks, without
 use super::aggregate::Aggregation;
 use crate::convert::column_type;
 use crate::release::Feature;
-use crate::types::Type;
+use crate::types::{Type, Zone};
 
 /// What has to be asked of the server while DataFusion plans.
 pub(crate) trait Oracle: Debug + Send + Sync {
@@ -37,6 +38,8 @@ pub(crate) struct ServerFunction {
     own_name: [String; 1],
     signature: Signature,
     oracle: Arc<dyn Oracle>,
+    /// Tells one call of a volatile function from all others.
+    call_number: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -48,6 +51,20 @@ enum Argument {
 
 pub(super) fn only_on_the_server<T>(name: &str) -> Result<T> {
     plan_err!("{name} is ClickHouse's function, and can only be used on ClickHouse's tables, with pushdown")
+}
+
+/// A computed time is in UTC on the server, and has its zone only in DataFusion's type.
+fn in_own_zone(value: Value) -> Value {
+    let DataType::Timestamp(_, label) = &value.data_type else { return value };
+    let zone = Zone::from_arrow(label.as_deref().unwrap_or("UTC"));
+    let ty = match &value.ty {
+        Type::DateTime(Some(own)) | Type::DateTime64(_, Some(own)) if own.name() == zone.name() => return value,
+        Type::DateTime(None) | Type::DateTime64(_, None) if value.sql.is_column() => return value,
+        Type::DateTime(_) => Type::DateTime(Some(zone.clone())),
+        Type::DateTime64(scale, _) => Type::DateTime64(*scale, Some(zone.clone())),
+        _ => return value,
+    };
+    Value::new(call!("toTimeZone", &value, zone.name()), ty, value.data_type, value.nullable)
 }
 
 /// A literal as a user of the server would write it.
@@ -64,15 +81,37 @@ fn constant(scalar: &ScalarValue) -> Option<Sql> {
         }
         _ => None,
     };
-    let other =
-        || if *scalar == ScalarValue::Null { Some(Sql::null()) } else { literal(scalar).ok().map(|value| value.sql) };
+    let other = || {
+        if *scalar == ScalarValue::Null {
+            Some(Sql::null())
+        } else {
+            literal(scalar).ok().map(|value| in_own_zone(value).sql)
+        }
+    };
     text::bytes(scalar).map(Sql::from).or_else(integer).or_else(interval).or_else(other)
 }
 
 impl ServerFunction {
-    pub(crate) fn new(name: &str, oracle: Arc<dyn Oracle>) -> Self {
-        let signature = Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], Volatility::Stable);
-        Self { name: name.to_ascii_lowercase(), own_name: [name.into()], signature, oracle }
+    pub(crate) fn new(name: &str, volatility: Volatility, oracle: Arc<dyn Oracle>) -> Self {
+        let signature = Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], volatility);
+        Self { name: name.to_ascii_lowercase(), own_name: [name.into()], signature, oracle, call_number: None }
+    }
+
+    fn is_volatile(&self) -> bool {
+        self.signature.volatility == Volatility::Volatile
+    }
+
+    /// The function for one place in a statement, if each place has to get values of its own.
+    pub(crate) fn for_one_call(&self) -> Option<Self> {
+        static CALLS: AtomicU64 = AtomicU64::new(0);
+        self.is_volatile().then(|| Self { call_number: Some(CALLS.fetch_add(1, Ordering::Relaxed)), ..self.clone() })
+    }
+
+    /// The server computes equal calls only once. Its random functions ignore a last argument, which tells them apart.
+    fn distinction(&self, arguments: &[Argument]) -> Option<Sql> {
+        let number = self.call_number.filter(|_| arguments.is_empty() || self.name.starts_with("rand"))?;
+        self.ask_as_given(&self.own_name[0], &[arguments, &[Argument::Constant(0.into())]].concat()).ok()?;
+        Some(number.into())
     }
 
     /// Arrow's types lose some of the server's, such as that of an aggregate state. A column's name finds it again.
@@ -117,9 +156,7 @@ impl ServerFunction {
             }
             let ty = match field.data_type() {
                 DataType::Date32 => Type::Date,
-                DataType::Timestamp(TimeUnit::Second, zone) => {
-                    Type::DateTime(zone.as_deref().map(crate::types::Zone::new))
-                }
+                DataType::Timestamp(TimeUnit::Second, zone) => Type::DateTime(zone.as_deref().map(Zone::from_arrow)),
                 _ => column_type(&Field::clone(field).with_nullable(false))?,
             };
             Ok(Argument::Typed(ty, Field::clone(field)))
@@ -137,7 +174,7 @@ impl ServerFunction {
                 arguments.extend(sql.last().cloned().map(Argument::Constant));
                 continue;
             }
-            let value = operand.clone().value()?;
+            let value = in_own_zone(operand.clone().value()?);
             let stored = match value.sql.arguments_of("CAST") {
                 Some([states, _]) if states.is_stored() && value.data_type.is_binary() => states,
                 _ => &value.sql,
@@ -148,7 +185,10 @@ impl ServerFunction {
         }
         let (ty, data_type) = self.ask(&name, &arguments).ok().or_local("the server refuses these arguments")?;
         data_type.equals_datatype(to).or_local("its type for the stored columns is not the one that was planned")?;
-        let value = Value::new(Sql::call(name, sql), ty, to.clone(), true);
+        sql.extend(self.distinction(&arguments));
+        let call = Sql::call(name, sql);
+        let call = if self.is_volatile() { Node::Volatile(call).into() } else { call };
+        let value = Value::new(call, ty, to.clone(), true);
         Ok(Value { nullable: value.is_scalar(), ..value })
     }
 
@@ -176,7 +216,8 @@ impl ServerFunction {
 
 impl PartialEq for ServerFunction {
     fn eq(&self, other: &Self) -> bool {
-        self.own_name == other.own_name && Arc::ptr_eq(&self.oracle, &other.oracle)
+        (&self.own_name, self.call_number) == (&other.own_name, other.call_number)
+            && Arc::ptr_eq(&self.oracle, &other.oracle)
     }
 }
 

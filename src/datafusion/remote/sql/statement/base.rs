@@ -1,16 +1,22 @@
 //! The table, view or query that a statement reads, and the names of its columns there.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use arrow::datatypes::FieldRef;
 
 use super::super::tree::{Comparison, Node, Query, Relation, Source, Sql, call, cast, choose};
 use super::super::value::{Condition, Value, float, without_dictionary};
+use super::Circumstances;
 use crate::client::ranges::CHANGED_TYPE;
+use crate::client::structure::{Outline, Structure};
+use crate::release::Feature;
 use crate::types::{Element, Type};
 use crate::{StringLayout, quote};
+
+/// The engines of the family for which `FINAL` changes nothing.
+const KEEP_ALL_ROWS: [&str; 3] = ["MergeTree", "ReplicatedMergeTree", "SharedMergeTree"];
 
 /// A column that can be read.
 #[derive(Clone, Debug)]
@@ -21,19 +27,31 @@ pub(crate) struct Column {
     pub strings: StringLayout,
     /// The type in the server's own words.
     pub type_name: String,
-    /// Whether it is MATERIALIZED or ALIAS.
-    pub computed: bool,
+    pub kind: ColumnKind,
     /// Whether its name was changed because an earlier column has it.
     pub renamed: bool,
 }
 
+/// Where a column's values come from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ColumnKind {
+    Plain,
+    Default,
+    Materialized,
+    Alias,
+}
+
 impl Column {
+    pub(crate) fn is_computed(&self) -> bool {
+        matches!(self.kind, ColumnKind::Materialized | ColumnKind::Alias)
+    }
+
     pub(crate) fn name(&self) -> &str {
         self.field.name()
     }
 }
 
-/// What the server has said about a table. It only ever makes a query faster.
+/// What the server has said about a table.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
     pub rows: Option<u64>,
@@ -42,6 +60,10 @@ pub(crate) struct Facts {
     pub key: String,
     /// Columns of floats that have a minmax index, each with `sum` or `avg`, which a projection holds of it.
     pub totals: Vec<(String, &'static str)>,
+    /// For a table that reads others, theirs, as far as `FINAL` needs it.
+    pub structure: Arc<Structure>,
+    /// For a table that reads others.
+    pub outline: Arc<Outline>,
     pub asked_at: Instant,
 }
 
@@ -49,12 +71,21 @@ impl Facts {
     pub(crate) fn is_merge_tree(&self) -> bool {
         self.engine.ends_with("MergeTree")
     }
+
+    /// A table that the server did not list has no engine, and may do so too.
+    pub(crate) fn reads_other_tables(&self) -> bool {
+        matches!(
+            &*self.engine,
+            "" | "Alias" | "Buffer" | "Distributed" | "MaterializedView" | "Merge" | "Proxy" | "View"
+        )
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct BaseTable {
     pub relation: Relation,
     pub is_final: bool,
+    pub(super) circumstances: Circumstances,
     columns: Vec<Column>,
     positions: HashMap<String, usize>,
     /// Starts every generated name. No column's name starts with it, because WHERE sees aliases too.
@@ -63,15 +94,55 @@ pub(crate) struct BaseTable {
 }
 
 impl BaseTable {
-    pub(crate) fn new(relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
+    pub(crate) fn new(relation: Relation, columns: Vec<Column>, is_final: bool, circumstances: Circumstances) -> Self {
         let underscores = |column: &Column| column.name().bytes().take_while(|byte| *byte == b'_').count();
         let prefix = "_".repeat(columns.iter().map(underscores).max().unwrap_or(0) + 1);
         let positions = columns.iter().enumerate().map(|(at, column)| (column.name().to_owned(), at)).collect();
-        Self { relation, is_final, columns, positions, prefix, facts: Mutex::default() }
+        Self { relation, is_final, circumstances, columns, positions, prefix, facts: Mutex::default() }
     }
 
     pub(crate) fn with_final(&self) -> Self {
-        Self::new(self.relation.clone(), self.columns.clone(), true)
+        Self::new(self.relation.clone(), self.columns.clone(), true, self.circumstances)
+    }
+
+    /// Whether the way around a fault of the server depends on its [`Facts`].
+    pub(crate) fn needs_facts(&self) -> bool {
+        self.circumstances.need_structure(&self.columns)
+    }
+
+    pub(super) fn is_merge_tree(&self) -> bool {
+        self.facts().is_some_and(|facts| facts.is_merge_tree())
+    }
+
+    /// Whether it, or a view that it is, is read with `FINAL`.
+    pub(super) fn merges_rows(&self) -> bool {
+        let facts = self.facts();
+        let keeps_all = facts.as_ref().is_some_and(|facts| KEEP_ALL_ROWS.contains(&facts.engine.as_str()));
+        !keeps_all && (self.asks_for_final() || facts.is_some_and(|facts| facts.outline.has_final))
+    }
+
+    fn asks_for_final(&self) -> bool {
+        self.is_final || self.circumstances.is_always_final
+    }
+
+    /// Whether the keys of the tables that it reads decide which filters are safe.
+    pub(crate) fn needs_sources(&self, outline: &Outline) -> bool {
+        let Circumstances { prunes_before_final, skips_before_final, .. } = self.circumstances;
+        (prunes_before_final || skips_before_final) && (self.asks_for_final() || outline.has_final)
+    }
+
+    pub(super) fn is_renamed_by_view(&self, column: &str) -> bool {
+        self.facts().is_some_and(|facts| facts.outline.aliases.contains(column))
+    }
+
+    pub(super) fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The column that `sql` is.
+    pub(super) fn stored(&self, sql: &Sql) -> Option<&Column> {
+        let Node::Column(_, name) = sql.node() else { return None };
+        Some(&self.columns[self.position(name)?])
     }
 
     pub(crate) fn facts(&self) -> Option<Facts> {
@@ -99,17 +170,43 @@ impl BaseTable {
     }
 
     pub(super) fn source(&self) -> Source {
-        let columns = if self.columns.iter().any(|column| column.renamed) { self.names() } else { Vec::new() };
-        Source::Table { relation: self.relation.clone(), alias: self.alias(), columns, is_final: self.is_final }
+        self.source_with(self.is_final)
     }
 
-    pub(super) fn values(&self) -> Vec<Value> {
+    /// With every version of each row.
+    pub(super) fn source_as_stored(&self) -> Source {
+        self.source_with(false)
+    }
+
+    fn source_with(&self, is_final: bool) -> Source {
+        let columns = if self.columns.iter().any(|column| column.renamed) { self.names() } else { Vec::new() };
+        Source::Table { relation: self.relation.clone(), alias: self.alias(), columns, is_final }
+    }
+
+    pub(super) fn values<'a>(&'a self) -> Vec<Value> {
+        // The server would take a column `x.null` or `x.size0` for that part of `x`.
+        let stems = |name: &'a str| name.match_indices('.').map(move |(at, _)| &name[..at]);
+        let shadowed: BTreeSet<_> = self.columns.iter().map(Column::name).flat_map(stems).collect();
         let value = |column: &Column| {
             let (sql, ty) = (self.column(column.name()), states_as_strings(&column.ty));
-            let sql = if holds_states(&column.ty) { cast(sql, &ty) } else { sql };
+            let sql = match sql {
+                _ if holds_states(&column.ty) => cast(sql, &ty),
+                _ if self.may_arrive_mistyped(column) => call!("CAST", sql, column.type_name.as_str()),
+                _ if shadowed.contains(column.name()) => call!("identity", sql),
+                _ => sql,
+            };
             Value::new(sql, ty.base().clone(), without_dictionary(column.field.data_type()).clone(), ty.holds_null())
         };
         self.columns.iter().map(value).collect()
+    }
+
+    /// Older releases leave an ALIAS in the type of its expression if the two are stored alike, as UInt8 and Bool are.
+    fn may_arrive_mistyped(&self, column: &Column) -> bool {
+        let has_no_twin = matches!(
+            column.ty.base(),
+            Type::String | Type::Date | Type::Date32 | Type::Float32 | Type::Float64 | Type::Int { bytes: 2.., .. }
+        );
+        column.kind == ColumnKind::Alias && !has_no_twin && !self.circumstances.release.has(Feature::TypedAliases)
     }
 
     /// The [`Facts::totals`] that a `CREATE TABLE` seems to give. A mistake only costs time.

@@ -102,7 +102,9 @@ impl Translator<'_> {
 
     fn check_runs(&self, join: &Join, on_equalities: bool) -> Rendered<()> {
         let abilities = self.abilities()?;
-        abilities.hashes_joins.or_local("the setting join_algorithm rules out the hash join")?;
+        abilities
+            .hashes_joins
+            .or_local("the setting join_algorithm or query_plan_convert_join_to_in rules out the hash join")?;
         match (on_equalities, join.on.is_empty()) {
             (true, _) => Ok(()),
             (_, false) if abilities.joins_with_nulls => Reason::unless(abilities.release, Feature::GeneralJoins),

@@ -2,6 +2,7 @@
 
 mod base;
 mod cardinality;
+mod faults;
 mod grouping;
 mod join;
 mod join_order;
@@ -10,6 +11,7 @@ mod select;
 mod sent;
 mod translate;
 
-pub(crate) use self::base::{BaseTable, Column, Facts, holds_states, states_as_strings};
+pub(crate) use self::base::{BaseTable, Column, ColumnKind, Facts, holds_states, states_as_strings};
+pub(crate) use self::faults::Circumstances;
 pub(crate) use self::select::Select;
 pub(crate) use self::translate::{Abilities, Tables, Translator};

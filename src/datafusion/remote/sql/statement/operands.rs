@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, DFSchemaRef, TableReference};
-use datafusion::logical_expr::{Expr, Subquery};
+use datafusion::logical_expr::{Expr, ScalarUDF, Subquery};
 
 use super::super::expression::Scope;
+use super::super::function::server::ServerFunction;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::cast;
 use super::super::value::Value;
@@ -74,7 +75,7 @@ pub(super) fn unaliased(mut expr: &Expr) -> &Expr {
     expr
 }
 
-/// Moves the scalar subqueries of `expr` to `subqueries`, and drops its aliases.
+/// Moves the scalar subqueries of `expr` to `subqueries`, drops its aliases, and tells its volatile calls apart.
 fn lift_subqueries(expr: &Expr, subqueries: &mut Vec<Subquery>) -> Option<Expr> {
     let lift = |expr| {
         Ok(match expr {
@@ -82,6 +83,12 @@ fn lift_subqueries(expr: &Expr, subqueries: &mut Vec<Subquery>) -> Option<Expr> 
             Expr::ScalarSubquery(subquery) => {
                 subqueries.push(subquery);
                 Transformed::yes(Expr::Column(Column::new(Some(SUBQUERIES), (subqueries.len() - 1).to_string())))
+            }
+            Expr::ScalarFunction(mut call) => {
+                let own = call.func.inner().downcast_ref().and_then(ServerFunction::for_one_call);
+                let is_volatile = own.is_some();
+                call.func = own.map_or(call.func, |function| Arc::new(ScalarUDF::from(function)));
+                Transformed::new_transformed(Expr::ScalarFunction(call), is_volatile)
             }
             other => Transformed::no(other),
         })

@@ -14,6 +14,7 @@ use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Layout, Query, Source, Sql, call, to};
 use super::super::value::{Condition, Value};
+use super::faults::{Faults, Reader};
 use super::{Abilities, BaseTable};
 use crate::release::Release;
 use crate::types::Type;
@@ -137,14 +138,21 @@ impl Select {
 
     /// The same result, in a statement that a step of this stage can be added to.
     pub(super) fn at(self, stage: Stage) -> Self {
-        let is_heavy = stage == Stage::Rows && self.values.iter().any(|value| value.sql.weight() > MAX_REPEATED_WEIGHT);
-        if is_heavy || self.stage() > stage { self.wrap() } else { self }
+        let needs_name = |value: &Value| value.sql.weight() > MAX_REPEATED_WEIGHT || value.sql.is_volatile();
+        if (stage == Stage::Rows && self.values.iter().any(needs_name)) || self.stage() > stage {
+            self.wrap()
+        } else {
+            self
+        }
     }
 
     /// Whether it gives the same rows if it stands twice in a statement.
     pub(super) fn is_repeatable(&self) -> bool {
         self.stage() != Stage::Slice
             && !self.may_vary
+            && !self.values.iter().any(|value| value.sql.is_volatile())
+            && !self.filters.iter().any(|filter| Sql::from(filter).is_volatile())
+            && !self.group_by.iter().flatten().any(Sql::is_volatile)
             && self.base.as_ref().is_none_or(|table| table.facts().is_some_and(|facts| facts.is_merge_tree()))
     }
 
@@ -302,7 +310,7 @@ impl Select {
         if inner.stage() != Stage::Slice {
             inner.order.clear();
         }
-        let query = inner.query(names);
+        let query = inner.query(names, Reader::OuterQuery);
         self.depth = self.depth.max(inner.depth + 1);
         self.may_vary |= !inner.is_repeatable();
         self.attach(inner.externals);
@@ -332,16 +340,18 @@ impl Select {
         self.base.as_ref().map_or("_", |table| &table.prefix)
     }
 
-    fn query(&self, names: &[String]) -> Query {
+    fn query(&self, names: &[String], reader: Reader) -> Query {
         let guard = self.base.as_ref().map(|table| table.type_guard(&self.guarded));
         let filter = Condition::all(self.filters.iter().cloned());
         let pruning = self.base.as_ref().map(|table| table.pruning_terms(filter.terms())).unwrap_or_default();
         let filter = filter.and(Condition::all(pruning));
         // A guard outlives a filter that is never true.
-        let terms =
-            [Some(filter), guard].into_iter().flatten().filter(|term| !matches!(term, Condition::Constant(true)));
+        let terms = [Some(filter.clone()), guard]
+            .into_iter()
+            .flatten()
+            .filter(|term| !matches!(term, Condition::Constant(true)));
         let terms = terms.flat_map(|term| term.terms().to_vec()).collect::<Vec<_>>();
-        Query {
+        let query = Query {
             items: self.values.iter().map(Sql::from).zip(names.iter().cloned()).collect(),
             from: self.from.clone(),
             filter: (!terms.is_empty()).then(|| Condition::All(terms).into_filter()),
@@ -351,12 +361,16 @@ impl Select {
             limit: self.limit,
             offset: self.offset,
             prefix: self.prefix().to_owned(),
+        };
+        match &self.base {
+            Some(table) => Faults::of(table).avoid(query, &filter, reader),
+            None => query,
         }
     }
 
     /// As it is sent.
     pub(crate) fn to_query(&self) -> Query {
-        self.query(&Vec::from_iter((0..self.values.len()).map(|at| self.output_name(at))))
+        self.query(&Vec::from_iter((0..self.values.len()).map(|at| self.output_name(at))), Reader::Client)
     }
 
     pub(crate) fn text(&self, release: Release) -> String {
@@ -371,6 +385,7 @@ impl Select {
             };
             self.own_name(at).filter(hides_none).cloned().unwrap_or_else(|| self.output_name(at))
         };
-        self.query(&Vec::from_iter(self.values.iter().enumerate().map(name))).text(Layout::Indented, release)
+        self.query(&Vec::from_iter(self.values.iter().enumerate().map(name)), Reader::Client)
+            .text(Layout::Indented, release)
     }
 }

@@ -3,6 +3,7 @@
 mod build;
 mod print;
 mod query;
+mod rewrite;
 mod size;
 
 use std::borrow::Cow;
@@ -27,6 +28,7 @@ struct Measured {
     is_constant: bool,
     has_null: bool,
     has_typed_constant: bool,
+    is_volatile: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -54,6 +56,8 @@ pub(crate) enum Node {
     /// In parentheses: a tuple, or the members of an `IN`.
     List(Vec<Sql>),
     Subquery(Box<Query>),
+    /// A call that can give another value each time.
+    Volatile(Sql),
     /// A call over a window.
     Over(Sql, Box<Window>),
 }
@@ -66,7 +70,7 @@ impl Node {
                 children
             }
             Self::Binary(_, children) => children,
-            Self::Not(child) | Self::IsNull(child, _) => std::slice::from_ref(child),
+            Self::Not(child) | Self::IsNull(child, _) | Self::Volatile(child) => std::slice::from_ref(child),
             _ => &[],
         }
     }
@@ -80,11 +84,13 @@ impl From<Node> for Sql {
             if matches!(node, Node::Subquery(_) | Node::Over(..)) { print::LEAST_SHARED_WEIGHT } else { 1 };
         let weight = node.children().iter().fold(own_weight, |sum, child| sum.saturating_add(child.weight()));
         let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_) | Node::Over(..));
-        let is_constant = !is_name && node.children().iter().all(Self::is_constant);
+        let is_volatile = matches!(node, Node::Volatile(_)) || node.children().iter().any(Self::is_volatile);
+        let is_constant = !is_name && !is_volatile && node.children().iter().all(Self::is_constant);
         let has_null = node == Node::Null || node.children().iter().any(|child| child.0.has_null);
         let has_typed_constant = (is_constant && matches!(node, Node::Call(..) | Node::Subquery(_)))
             || node.children().iter().any(|child| child.0.has_typed_constant);
-        Self(Arc::new(Measured { node, hash: hasher.finish(), weight, is_constant, has_null, has_typed_constant }))
+        let hash = hasher.finish();
+        Self(Arc::new(Measured { node, hash, weight, is_constant, has_null, has_typed_constant, is_volatile }))
     }
 }
 
@@ -100,6 +106,10 @@ impl Sql {
     /// Whether it names no column.
     pub(crate) fn is_constant(&self) -> bool {
         self.0.is_constant
+    }
+
+    pub(crate) fn is_volatile(&self) -> bool {
+        self.0.is_volatile
     }
 
     /// Whether a NULL is written anywhere in it.

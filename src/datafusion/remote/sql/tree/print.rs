@@ -290,6 +290,7 @@ impl Printer {
                 self.separated(&window.order_by, ", ", Self::order);
                 self.put(&format!(" {})", window.frame));
             }
+            Node::Volatile(call) => self.expression(call),
             Node::Subquery(query) => self.in_parentheses(|own| own.query(query)),
         }
     }

@@ -87,7 +87,7 @@ impl Display for Relation {
 
 impl Query {
     /// The expressions of its own scope.
-    pub(super) fn expressions(&self) -> impl Iterator<Item = &Sql> {
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Sql> {
         let on = if let Source::Join { on, .. } = &self.from { on.as_ref() } else { None };
         let keys = self.group_by.iter().chain(self.order_by.iter().map(|order| &order.key));
         self.items.iter().map(|(sql, _)| sql).chain(on).chain(&self.filter).chain(keys)
