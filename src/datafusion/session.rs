@@ -33,7 +33,7 @@ pub(crate) fn configure(mut state: SessionState) -> SessionState {
     let session_id = state.session_id().to_owned();
     let mut planner = state.query_planner().clone();
     if !(planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
-        planner = Arc::new(PushdownPlanner { inner: planner });
+        planner = Arc::new(PushdownPlanner { inner: super::repairs::with_local_repairs(planner) });
         state = super::repairs::install(state);
         // None of these can fail.
         let _ = state.register_relation_planner(Arc::new(FinalPlanner));

@@ -29,7 +29,9 @@ pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
         tokens.extend(spelt.into_iter().map(|part| TokenWithSpan::new(part, token.span)));
         seen.extend((!matches!(token.token, Token::Whitespace(_))).then_some(token.token));
     }
-    DFParserBuilder::new(tokens).build()?.parse_statements()
+    let mut statements = DFParserBuilder::new(tokens).build()?.parse_statements()?;
+    statements.iter_mut().for_each(crate::datafusion::repairs::respell);
+    Ok(statements)
 }
 
 fn is_word(token: &Token, keyword: Keyword) -> bool {

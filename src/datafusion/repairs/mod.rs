@@ -5,12 +5,15 @@
 
 mod parquet_bounds;
 mod plans;
+mod prepared;
 pub(super) mod values;
 
 use datafusion::execution::SessionState;
 
+pub(super) use self::plans::{respell, with_local_repairs};
+
 /// Call it once for a session.
 pub(super) fn install(state: SessionState) -> SessionState {
     let state = parquet_bounds::install(state);
-    plans::install(values::install(state))
+    prepared::install(plans::install(values::install(state)))
 }

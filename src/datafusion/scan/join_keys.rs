@@ -20,11 +20,14 @@ use crate::datafusion::remote::RemoteQuery;
 
 type Physical = Arc<dyn PhysicalExpr>;
 
-/// DataFusion 55 fails a join on a dictionary of integers if anything listens to its filter.
+/// DataFusion 55 fails a join on a map, or on a dictionary of integers, if anything listens to its filter.
 pub(super) fn is_usable(filter: &Physical, schema: &Schema) -> bool {
     let breaks_join =
         |key: &Physical| matches!(key.data_type(schema), Ok(DataType::Dictionary(_, values)) if values.is_integer());
-    filter.is::<DynamicFilterPhysicalExpr>() && !matches!(filter.children()[..], [key] if breaks_join(key))
+    let is_nested = |key: &&Physical| key.data_type(schema).is_ok_and(|data_type| data_type.is_nested());
+    filter.is::<DynamicFilterPhysicalExpr>()
+        && !filter.children().iter().any(is_nested)
+        && !matches!(filter.children()[..], [key] if breaks_join(key))
 }
 
 /// Adds what `filter` knows by now. Waiting for it to be complete could be waiting for this very scan.

@@ -21,6 +21,7 @@ mod scans;
 mod server_faults;
 mod shrunk_inputs;
 mod snapshots;
+mod sql_plans;
 mod sql_values;
 mod tables;
 mod whole_questions;
@@ -28,6 +29,7 @@ mod whole_questions;
 use std::sync::Arc;
 
 use arrowhouse::Client;
+use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrowhouse::datafusion::error::Result;
 use arrowhouse::datafusion::prelude::{SessionConfig, SessionContext};
@@ -49,16 +51,20 @@ async fn session(db: &Scratch) -> SessionContext {
 
 /// The result, with commas between cells and semicolons between rows.
 async fn try_rows(ctx: &SessionContext, sql: &str) -> Result<String> {
+    Ok(text_of(&ctx.sql(sql).await?.collect().await?))
+}
+
+fn text_of(batches: &[RecordBatch]) -> String {
     let options = FormatOptions::new().with_null("NULL");
     let mut rows = Vec::new();
-    for batch in ctx.sql(sql).await?.collect().await? {
+    for batch in batches {
         let columns: Vec<_> =
             batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap()).collect();
         for row in 0..batch.num_rows() {
             rows.push(columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join(","));
         }
     }
-    Ok(rows.join(";"))
+    rows.join(";")
 }
 
 async fn rows(ctx: &SessionContext, sql: &str) -> String {

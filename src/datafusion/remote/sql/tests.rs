@@ -212,7 +212,6 @@ async fn joins() {
             &[
                 "SELECT code, bytes FROM countries JOIN users USING (country) JOIN logs USING (user) WHERE code = 'FR'",
                 "SELECT name FROM users WHERE user IN (SELECT user FROM logs)",
-                "SELECT code FROM countries WHERE country NOT IN (SELECT n FROM logs WHERE id = 7)",
             ]
         )
         .await

@@ -29,7 +29,6 @@ mod lossy_casts;
 mod narrow_integers;
 mod null_arrays;
 mod pattern_shortcuts;
-mod prepared;
 mod quotients;
 mod row_comparisons;
 mod similar_to;
@@ -61,7 +60,6 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
         let _ = state.register_udf(function);
     }
     let rules = with_shields(state.optimizers());
-    let rules = rules.into_iter().map(prepared::only_on_execution).collect();
     let mut analyzer = state.analyzer().clone();
     analyzer.rules.insert(0, Arc::new(analysis::SqlTypes));
     let mut builder = SessionStateBuilder::new_from_existing(state).with_optimizer_rules(rules);

@@ -75,8 +75,7 @@ impl Translator<'_> {
         let keys_alone = join.filter.is_none() && !join.on.is_empty();
         let by_set = keys_alone && join.null_equality == NullEquality::NullEqualsNothing;
         match kind {
-            Kind::Anti if by_set && join.null_aware => self.not_in(left, right),
-            _ if join.null_aware => Err(Reason::new("a correlated NOT IN over nullable columns has no translation")),
+            _ if join.null_aware => Err(Reason::new("a null-aware join has no translation")),
             Kind::Semi | Kind::Anti | Kind::Mark if by_set => self.membership(kind, left, right),
             _ => {
                 self.check_runs(join, keys_alone || kind == Kind::Inner)?;
@@ -173,23 +172,6 @@ impl Translator<'_> {
             Kind::Anti => select.filter(is_member.complement()),
             _ => select.values.push(mark(call!("ifNull", is_member, 0))),
         }
-        Ok(select)
-    }
-
-    /// SQL's NOT IN: an empty set keeps every row, and a NULL in it keeps none.
-    fn not_in(&mut self, left: Side, right: Side) -> Rendered<Select> {
-        let (mut select, keys, set) = self.against_set(left, right)?;
-        let [key] = keys.as_slice() else {
-            return Err(Reason::new("NOT IN over several nullable columns has no translation"));
-        };
-        let mut summary = set.clone();
-        summary.order.clear();
-        summary.values[0].sql = call!("maxOrNull", to("UInt8", call!("isNull", &summary.values[0])));
-        summary.group_by = Some(Vec::new());
-        let has_null = select.embed(summary);
-        let absent = self.is_member(&mut select, &keys, set)?.complement();
-        let is_kept = Condition::all([has_null.is(Comparison::Eq, 0).into(), key.is_null(false), absent]);
-        select.filter(is_kept.or(has_null.is_null(true)));
         Ok(select)
     }
 

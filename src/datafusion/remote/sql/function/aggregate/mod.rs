@@ -194,21 +194,6 @@ impl Aggregation {
         let value = self.argument()?;
         let key = keys::in_order(&value);
         Ok(match value.family().or_types()? {
-            // Beside a NaN, DataFusion may give any value of the group. It starts from the furthest finite one.
-            Family::Float if matches!(self.rows, Rows::Group | Rows::GroupOfSet) => {
-                let (found, sign) =
-                    (self.apply(function, &value, value.ty.clone()), if function == "max" { -1.0 } else { 1.0 });
-                let finite = if value.ty == Type::Float32 {
-                    float::float32(f32::MAX * sign)
-                } else {
-                    float::float64(f64::MAX * f64::from(sign))
-                };
-                found.with_sql(choose(
-                    found.sql.is(Comparison::Eq, float::float32(f32::INFINITY * sign)),
-                    finite,
-                    &found,
-                ))
-            }
             Family::Float => Value::new(self.over_rows(call!(by_key, &value, key)), value.ty, self.to.clone(), true),
             Family::Text if key != value.sql => self.apply(function, &value.with_sql(key), Type::String),
             _ if value.ty == Type::Bool => {

@@ -1,17 +1,19 @@
-//! `PREPARE` optimizes a plan before any type is coerced, so it folds and compares literals of the wrong types.
-//! `EXECUTE` optimizes the plan again, so here the first time is left out.
+//! `PREPARE` optimizes a plan before it is analyzed, so it folds and compares literals of the wrong types, and gets
+//! to subqueries and joins before their repairs. `EXECUTE` optimizes the plan again, so here the first time is left out.
 
 use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::Transformed;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-use super::simplification::Rule;
+type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
-pub(super) fn only_on_execution(rule: Rule) -> Rule {
-    Arc::new(OnExecution(rule))
+pub(super) fn install(state: SessionState) -> SessionState {
+    let rules = state.optimizers().iter().map(|rule| Arc::new(OnExecution(rule.clone())) as Rule).collect();
+    SessionStateBuilder::new_from_existing(state).with_optimizer_rules(rules).build()
 }
 
 #[derive(Debug)]

@@ -1,0 +1,100 @@
+//! DataFusion drops keys of sorts and groups, `DISTINCT` and joins where it knows that a key is unique. But it takes the cast of a key
+//! for that key, and holds on to its knowledge above `unnest`. In such plans it is not used.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::{Aggregate, Distinct, Expr, LogicalPlan};
+
+use super::build::{columns, named, project};
+use super::hooks::{Rewritten, Rules};
+use super::repeated_sort_keys::drop_repeats;
+
+const KEY: &str = "__group_key";
+
+pub(super) fn install(rules: &mut Rules) {
+    rules.wrap("eliminate_duplicated_expr", |rule, plan, config| match plan {
+        LogicalPlan::Sort(mut sort)
+            if sort.expr.iter().any(|key| passes_for_column(&key.expr, &sort.input)) || misleads(&sort.input)? =>
+        {
+            let is_changed = drop_repeats(&mut sort.expr);
+            Ok(Transformed::new_transformed(LogicalPlan::Sort(sort), is_changed))
+        }
+        other => rule.rewrite(other, config),
+    });
+    rules.wrap("eliminate_join", |rule, plan, config| match misleads(&plan)? {
+        true => Ok(Transformed::no(plan)),
+        false => rule.rewrite(plan, config),
+    });
+}
+
+pub(super) fn keep_group_keys(plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+    let kept = plan.transform_down_with_subqueries(|step| match &step {
+        LogicalPlan::Distinct(Distinct::All(input)) if has_keys(input) && misleads(input)? => {
+            group_by_all(input, columns(input), Vec::new())
+        }
+        LogicalPlan::Aggregate(Aggregate { input, group_expr, aggr_expr, .. })
+            if has_keys(input) && misleads(&step)? =>
+        {
+            // The planner appends the columns that it takes to follow from the keys. They have no place in the text.
+            let is_written = |key: &Expr| key.column_refs().iter().any(|column| column.spans().first().is_some());
+            let is_appended = |key: &&Expr| key.try_as_col().is_some() && !is_written(key);
+            let keys = &group_expr[..group_expr.len() - group_expr.iter().rev().take_while(is_appended).count()];
+            if !keys.iter().any(is_written) || is_out_of_reach(&keys[0]) {
+                return Ok(Transformed::no(step));
+            }
+            group_by_all(input, keys.to_vec(), aggr_expr.clone())
+        }
+        _ => Ok(Transformed::no(step)),
+    });
+    Ok(kept?.data)
+}
+
+/// Whether DataFusion knows nothing of these groups as it is.
+fn is_out_of_reach(first_key: &Expr) -> bool {
+    matches!(first_key, Expr::GroupingSet(_)) || first_key.qualified_name().1.starts_with(KEY)
+}
+
+/// DataFusion knows nothing of keys under new names.
+fn group_by_all(input: &Arc<LogicalPlan>, keys: Vec<Expr>, results: Vec<Expr>) -> Rewritten {
+    let names = Aggregate::try_new(input.clone(), keys.clone(), results.clone())?.schema.columns();
+    let mut renamed: Vec<Expr> = Vec::new();
+    for (at, key) in keys.iter().enumerate().filter(|(at, key)| !keys[..*at].contains(key)) {
+        renamed.push(key.clone().unalias().alias(format!("{KEY}_{at}")));
+    }
+    let groups = LogicalPlan::Aggregate(Aggregate::try_new(input.clone(), renamed, results)?);
+    let values = columns(&groups).into_iter().zip(names).map(|(value, name)| named(value, name)).collect();
+    project(groups, values).map(Transformed::yes)
+}
+
+fn has_keys(plan: &LogicalPlan) -> bool {
+    !plan.schema().functional_dependencies().is_empty()
+}
+
+fn misleads(plan: &LogicalPlan) -> Result<bool> {
+    plan.exists(|step| {
+        Ok(match step {
+            LogicalPlan::Unnest(_) => has_keys(step),
+            LogicalPlan::Aggregate(step) => step.group_expr.iter().any(|key| passes_for_column(key, &step.input)),
+            _ => false,
+        })
+    })
+}
+
+/// A cast has the name of its operand, and DataFusion goes by names.
+fn passes_for_column(key: &Expr, input: &LogicalPlan) -> bool {
+    has_keys(input)
+        && key.clone().unalias().try_as_col().is_none()
+        && input.schema().field_names().contains(&key.schema_name().to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_takes_a_cast_of_a_key_for_unique() {
+        let sql = "SELECT x FROM (SELECT k, max(x) AS x FROM a GROUP BY k) ORDER BY CAST(k AS BOOLEAN), x DESC";
+        super::super::plain::assert_wrong(sql, "20;10;30").await;
+    }
+}

@@ -1,0 +1,92 @@
+//! Steps that several repairs build.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, NullEquality, Result};
+use datafusion::functions_window::row_number::row_number_udwf;
+use datafusion::logical_expr::expr::WindowFunction;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{
+    Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, Projection, SortExpr, Window, WindowFrame,
+};
+
+pub(super) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+pub(super) fn has_constant(step: &LogicalPlan) -> bool {
+    matches!(step, LogicalPlan::Projection(step) if !step.expr.iter().all(Expr::any_column_refs))
+}
+
+pub(super) fn project(plan: LogicalPlan, values: Vec<Expr>) -> Result<LogicalPlan> {
+    Projection::try_new(values, Arc::new(plan)).map(LogicalPlan::Projection)
+}
+
+/// The plan's columns, and then `more`.
+pub(super) fn extend(plan: LogicalPlan, more: Vec<Expr>) -> Result<LogicalPlan> {
+    if more.is_empty() {
+        return Ok(plan);
+    }
+    let values = [columns(&plan), more].concat();
+    project(plan, values)
+}
+
+pub(super) fn filter(plan: LogicalPlan, terms: impl IntoIterator<Item = Expr>) -> Result<LogicalPlan> {
+    match conjunction(terms) {
+        Some(predicate) => Filter::try_new(predicate, Arc::new(plan)).map(LogicalPlan::Filter),
+        None => Ok(plan),
+    }
+}
+
+/// The optimizer finds the keys among `terms`.
+pub(super) fn join(left: LogicalPlan, right: LogicalPlan, kind: JoinType, terms: Vec<Expr>) -> Result<LogicalPlan> {
+    let (left, right) = (Arc::new(left), Arc::new(right));
+    let nulls = NullEquality::NullEqualsNothing;
+    Join::try_new(left, right, Vec::new(), conjunction(terms), kind, JoinConstraint::On, nulls, false)
+        .map(LogicalPlan::Join)
+}
+
+/// Adds the column `name`, which counts the rows of each partition from 1.
+pub(super) fn number_rows(
+    plan: LogicalPlan,
+    partition_by: Vec<Expr>,
+    order_by: Vec<SortExpr>,
+    name: &str,
+) -> Result<LogicalPlan> {
+    let mut number = WindowFunction::new(row_number_udwf(), Vec::new());
+    number.params.partition_by = partition_by;
+    number.params.order_by = order_by;
+    number.params.window_frame = WindowFrame::new(Some(true));
+    Window::try_new(vec![Expr::from(number).alias(name)], Arc::new(plan)).map(LogicalPlan::Window)
+}
+
+/// Changes an expression, and keeps the name by which the steps above know it.
+pub(super) fn keeping_name(
+    expr: Expr,
+    change: impl FnOnce(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<Expr>> {
+    let changed = change(expr.clone().unalias())?;
+    if !changed.transformed {
+        return Ok(Transformed::no(expr));
+    }
+    let (table, name) = expr.qualified_name();
+    Ok(Transformed::yes(named(changed.data, Column::new(table, name))))
+}
+
+pub(super) fn named(value: Expr, name: Column) -> Expr {
+    if value.try_as_col() == Some(&name) { value } else { value.alias_qualified(name.relation, name.name) }
+}
+
+/// Changes each expression of a step, also those of a grouping set, and keeps the names of its columns.
+pub(super) fn map_values(
+    step: LogicalPlan,
+    mut change: impl FnMut(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<LogicalPlan>> {
+    let has_names = !matches!(step, LogicalPlan::Filter(_) | LogicalPlan::Join(_) | LogicalPlan::Sort(_));
+    step.map_expressions(|expr| match expr {
+        Expr::GroupingSet(_) => expr.map_children(|key| keeping_name(key, &mut change)),
+        _ if has_names => keeping_name(expr, &mut change),
+        _ => change(expr),
+    })
+}

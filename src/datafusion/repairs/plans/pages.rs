@@ -1,0 +1,119 @@
+//! DataFusion moves a sort, and the number of rows that it needs, beneath a `LIMIT` or `OFFSET`. That changes which
+//! rows the page holds. So a page is planned on its own, and is a leaf while the sorts above it are placed.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Result, Statistics};
+use datafusion::config::ConfigOptions;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::output_requirements::OutputRequirements;
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs, StatisticsContext,
+};
+
+type Plan = Arc<dyn ExecutionPlan>;
+type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
+
+pub(super) fn with_sealed_pages(rules: &[Rule]) -> Vec<Rule> {
+    let repaired = |rule: &Rule| match rule.name() {
+        "EnsureRequirements" => Arc::new(PageByPage(rule.clone())),
+        _ => rule.clone(),
+    };
+    rules.iter().map(repaired).collect()
+}
+
+#[derive(Debug)]
+struct PageByPage(Rule);
+
+impl PageByPage {
+    /// Seals the topmost pages that something above wants sorted.
+    fn seal(&self, plan: Plan, is_sorted_above: bool, config: &ConfigOptions) -> Result<Transformed<Plan>> {
+        let is_sort = plan.is::<SortExec>();
+        if is_sorted_above && (plan.is::<GlobalLimitExec>() || (is_sort && plan.fetch().is_some())) {
+            let page = self.optimize(OutputRequirements::new_add_mode().optimize(plan, config)?, config)?;
+            let page = OutputRequirements::new_remove_mode().optimize(page, config)?;
+            return Ok(Transformed::yes(Arc::new(Sealed(page))));
+        }
+        let wants_order = plan.required_input_ordering().iter().any(Option::is_some);
+        // The requirement of the whole plan only restates the sort beneath it.
+        let sorts = is_sort || (wants_order && plan.name() != "OutputRequirementExec");
+        plan.map_children(|child| self.seal(child, is_sorted_above || sorts, config))
+    }
+}
+
+impl PhysicalOptimizerRule for PageByPage {
+    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+        let sealed = self.seal(plan, false, config)?;
+        let plan = self.0.optimize(sealed.data, config)?;
+        let opened = plan.transform_up(|node| match node.downcast_ref::<Sealed>() {
+            Some(Sealed(page)) => Ok(Transformed::yes(page.clone())),
+            None => Ok(Transformed::no(node)),
+        });
+        Ok(opened?.data)
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn schema_check(&self) -> bool {
+        self.0.schema_check()
+    }
+}
+
+#[derive(Debug)]
+struct Sealed(Plan);
+
+impl DisplayAs for Sealed {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt_as(format, f)
+    }
+}
+
+impl ExecutionPlan for Sealed {
+    fn name(&self) -> &str {
+        "Sealed"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.0.properties()
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        Vec::new()
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
+        Ok(self)
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {
+        StatisticsContext::new().compute(self.0.as_ref(), arguments)
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        self.0.execute(partition, context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_cuts_a_page_that_it_sorts() {
+        let sql = "SELECT x FROM (SELECT x, k FROM a ORDER BY x LIMIT 2 OFFSET 1) ORDER BY x, k";
+        super::super::plain::assert_wrong(sql, "20;20").await;
+    }
+}

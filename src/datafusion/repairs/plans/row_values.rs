@@ -1,0 +1,68 @@
+//! DataFusion refuses `(a, b) IN (SELECT x, y …)`. It takes one struct on each side, which `subqueries` takes apart
+//! again.
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Query, SelectItem, SetExpr, TableFactor, VisitorMut,
+};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+
+pub(super) struct AsStructs;
+
+impl VisitorMut for AsStructs {
+    type Break = ();
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if let Expr::InSubquery { expr: row, subquery, .. } = expr
+            && let Expr::Tuple(values) = row.as_ref()
+            && !has_one_column(&subquery.body)
+            && let Some((value, rows)) = struct_of(values).zip(structs_from(subquery, values.len()))
+        {
+            **row = value;
+            *subquery = rows;
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn has_one_column(body: &SetExpr) -> bool {
+    match body {
+        SetExpr::Select(select) => {
+            matches!(select.projection[..], [SelectItem::UnnamedExpr(_) | SelectItem::ExprWithAlias { .. }])
+        }
+        SetExpr::Query(query) => has_one_column(&query.body),
+        SetExpr::SetOperation { left, .. } => has_one_column(left),
+        _ => false,
+    }
+}
+
+fn parser(template: &str) -> Option<Parser<'static>> {
+    Parser::new(&GenericDialect).try_with_sql(template).ok()
+}
+
+fn struct_of(values: &[Expr]) -> Option<Expr> {
+    let Expr::Function(mut call) = parser("row()")?.parse_expr().ok()? else { return None };
+    let FunctionArguments::List(list) = &mut call.args else { return None };
+    list.args = values.iter().map(|value| FunctionArg::Unnamed(FunctionArgExpr::Expr(value.clone()))).collect();
+    Some(Expr::Function(call))
+}
+
+fn structs_from(rows: &Query, width: usize) -> Option<Box<Query>> {
+    let names = (0..width).map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ");
+    let mut query = parser(&format!("SELECT row({names}) FROM (SELECT 1) AS __row ({names})"))?.parse_query().ok()?;
+    let SetExpr::Select(select) = query.body.as_mut() else { return None };
+    let TableFactor::Derived { subquery, .. } = &mut select.from.first_mut()?.relation else { return None };
+    **subquery = rows.clone();
+    Some(query)
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_refuses_several_columns() {
+        let sql = "SELECT x FROM a WHERE (k, x) IN (SELECT k, y FROM b)";
+        super::super::plain::assert_fails(sql).await;
+    }
+}
