@@ -75,12 +75,14 @@ class Client(ClientBase):
     def sql(self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[SqlOptions]) -> Result:
         """Runs DataFusion's SQL over the server's tables, frames and files. What can run on the server does.
 
+        An `INSERT` or a `COPY` has run when this returns.
+
         Args:
             sql: Statements, of which the last gives the result. Its placeholders are written `$name`.
             params: The placeholders' values.
             **options: `tables` names further tables. A frame is held in memory, and a small one may be sent to the
-                server for a join unless `send_local_rows=False`. Also `settings`, `pushdown`, `progress`, and the
-                options of `insert` for text files.
+                server for a join unless `send_local_rows=False`. Also `settings`, `pushdown`, `progress`,
+                `memory_limit`, and the options of `insert` for text files.
         """
         call = Call(self._native, options)
         return Result(wait(call.sql(sql, params), call.reporter), call.reporter)

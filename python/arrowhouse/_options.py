@@ -65,6 +65,8 @@ class SqlOptions(StatementOptions, TextOptions, total=False):
     """False fetches whole columns, and leaves all the work to DataFusion."""
     send_local_rows: bool | None
     """False keeps the rows and keys of local tables from travelling to a server for a join."""
+    memory_limit: int
+    """Bytes for local work, beyond which it spills or fails. The default is half of what the process can get."""
 
 
 class InsertOptions(StatementOptions, TextOptions, total=False):

@@ -74,6 +74,7 @@ fn run(py: Python<'_>, client: Option<Connecting>, text: String, meter: Meter, k
     let options = keywords.apply(TableOptions::default(), "pushdown", TableOptions::pushdown)?;
     let options = keywords.apply(options, "send_local_rows", TableOptions::send_local_rows)?;
     let options = keywords.texts("settings")?.into_iter().fold(options, |all, (name, value)| all.setting(name, value));
+    let memory_limit = keywords.take::<usize>("memory_limit")?;
     let parameters =
         Value::all(keywords.entries("params")?)?.into_iter().map(|(name, value)| Ok((name, scalar(value)?)));
     let parameters = parameters.collect::<Result<HashMap<_, _>>>()?;
@@ -88,10 +89,12 @@ fn run(py: Python<'_>, client: Option<Connecting>, text: String, meter: Meter, k
         let client = futures::future::OptionFuture::from(client).await.transpose()?;
         let config = SessionConfig::new().with_extension(progress.clone());
         let session = SqlSession::open(config, client.as_ref(), options.clone()).await?;
+        let session = memory_limit.into_iter().try_fold(session, SqlSession::with_memory_limit)?;
         for (alias, table) in tables {
             table.add(&alias, &session, &options, &files).await?;
         }
-        let batches = session.run(statements, parameters).await?.execute_stream().await?;
+        let frame = session.run(statements, parameters).await?;
+        let batches = session.stream(frame).await?;
         Ok(Stream::start(batches.schema(), batches, move |_| {
             let mut summary = Summary::default();
             summary.progress = progress.so_far();

@@ -23,12 +23,15 @@
 pub mod ballista;
 mod bare_names;
 mod databases;
+mod ddl;
 mod dialect;
 mod explain;
 mod factory;
 mod fan_out;
 mod files;
 mod function;
+mod guards;
+mod memory;
 mod options;
 mod planner;
 mod remote;
@@ -38,6 +41,7 @@ mod schema;
 mod session;
 mod sink;
 mod sql_session;
+mod stack;
 mod table;
 
 use std::sync::Arc;
@@ -46,7 +50,7 @@ use std::sync::Arc;
 pub use ::datafusion::*;
 
 pub use databases::ClickHouseCatalog;
-pub use dialect::{json_path, json_path_text, parse_sql};
+pub use dialect::{json_path, json_path_text, parse_sql, run_sql};
 pub use explain::{LocalStep, Pushdown};
 pub use files::{file_table, file_table_with, register_store};
 pub use options::TableOptions;

@@ -4,20 +4,21 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::catalog::{MemorySchemaProvider, SchemaProvider, TableProvider};
+use datafusion::catalog::view::ViewTable;
+use datafusion::catalog::{MemTable, MemorySchemaProvider, SchemaProvider, TableProvider};
 use datafusion::common::Result;
 use datafusion::logical_expr::TableType;
 
 use super::TableOptions;
+use super::ddl::{Lookups, refuse};
 use super::remote::{Listing, Profile, Tables, is_unknown_table};
-use super::table::refuse;
 use crate::{Client, TableName};
 
 /// The client's database as a DataFusion [`SchemaProvider`].
 ///
 /// A table is looked up on the server whenever a statement names it, so new tables and changed columns are seen.
 /// Only the list that `SHOW TABLES` prints dates from [`new`](Self::new). Tables registered in this schema stay
-/// local, and hide a remote table of the same name.
+/// local, and hide a remote table of the same name. DataFusion's `CREATE TABLE` and `CREATE VIEW` are refused here.
 ///
 /// ```no_run
 /// use std::sync::Arc;
@@ -40,6 +41,7 @@ pub struct ClickHouseSchema {
     database: String,
     listed: Tables,
     local: MemorySchemaProvider,
+    lookups: Lookups,
 }
 
 impl ClickHouseSchema {
@@ -51,7 +53,11 @@ impl ClickHouseSchema {
     }
 
     pub(super) fn with_tables(client: Client, options: TableOptions, database: String, listed: Tables) -> Self {
-        Self { client, options, database, listed, local: MemorySchemaProvider::new() }
+        Self { client, options, database, listed, local: MemorySchemaProvider::new(), lookups: Lookups::default() }
+    }
+
+    pub(super) fn is_local(&self, name: &str) -> bool {
+        self.local.table_exist(name)
     }
 }
 
@@ -67,7 +73,9 @@ impl SchemaProvider for ClickHouseSchema {
         if let Some(local) = self.local.table(name).await? {
             return Ok(Some(local));
         }
-        match self.client.table_with(TableName::new(&self.database, name), self.options.clone()).await {
+        let table = self.client.table_with(TableName::new(&self.database, name), self.options.clone()).await;
+        self.lookups.record(name, table.is_ok());
+        match table {
             Ok(table) => Ok(Some(table)),
             Err(error) if is_unknown_table(name, &error) => Ok(None),
             Err(error) => Err(error.into()),
@@ -80,12 +88,18 @@ impl SchemaProvider for ClickHouseSchema {
     }
 
     fn register_table(&self, name: String, table: Arc<dyn TableProvider>) -> Result<Option<Arc<dyn TableProvider>>> {
+        if table.downcast_ref::<ViewTable>().is_some_and(|view| view.definition().is_some()) {
+            return refuse("CREATE VIEW");
+        }
+        if table.is::<MemTable>() && self.lookups.was_missed(&name) {
+            return refuse("CREATE TABLE");
+        }
         self.local.register_table(name, table)
     }
 
     fn deregister_table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         match self.local.deregister_table(name)? {
-            None if self.listed.contains_key(name) => refuse("DROP"),
+            None if self.listed.contains_key(name) || self.lookups.was_found(name) => refuse("DROP"),
             local => Ok(local),
         }
     }

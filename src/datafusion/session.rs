@@ -6,11 +6,9 @@ use std::sync::Arc;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
-use super::dialect::{FinalPlanner, FlagPlanner, JsonPlanner};
 use super::factory::TableFactory;
 use super::files::{FileFactory, NoLakeTables};
 use super::planner::PushdownPlanner;
-use datafusion::execution::FunctionRegistry;
 
 /// Lets a session run whole plans on ClickHouse: projections, aggregates, sorts, joins, subqueries and unions.
 ///
@@ -18,6 +16,9 @@ use datafusion::execution::FunctionRegistry;
 /// Call it after installing a query planner of your own, which it wraps, and before `PREPARE`.
 /// It also adds `FINAL`, `->` and `->>`, `CREATE EXTERNAL TABLE … STORED AS CLICKHOUSE` and `STORED AS NATIVE`, and makes
 /// `STORED AS PARQUET` refuse a Delta, Iceberg or Hudi table.
+///
+/// Run SQL with [`run_sql`](super::run_sql). `SessionContext::sql` shows nobody the outermost clauses of a statement,
+/// so those that DataFusion passes over cannot be refused there.
 ///
 /// ```
 /// let ctx = arrowhouse::datafusion::prelude::SessionContext::new();
@@ -35,10 +36,7 @@ pub(crate) fn configure(mut state: SessionState) -> SessionState {
     if !(planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
         planner = Arc::new(PushdownPlanner { inner: super::repairs::with_local_repairs(planner) });
         state = super::repairs::install(state);
-        // None of these can fail.
-        let _ = state.register_relation_planner(Arc::new(FinalPlanner));
-        let _ = state.register_expr_planner(Arc::new(JsonPlanner));
-        let _ = state.register_expr_planner(Arc::new(FlagPlanner));
+        state = super::dialect::install(state);
         if let Some(parquet) = state.table_factories_mut().get_mut("PARQUET") {
             *parquet = Arc::new(NoLakeTables(parquet.clone()));
         }

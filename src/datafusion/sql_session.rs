@@ -7,25 +7,30 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::catalog::CatalogProvider;
 use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err};
-use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder};
+use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan, Statement as PlanStatement};
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 
 use super::bare_names::BareNames;
+use super::dialect::plan_checked;
 use super::files::{is_read_only, memory_table, use_our_readers};
-use super::repairs::values::statement_to_plan;
-use super::{TableOptions, file_table_with, register_store, set_up};
+use super::guards::Guards;
+use super::{TableOptions, ddl, file_table_with, memory, register_store, set_up, stack};
 use crate::Client;
 use crate::error::error;
 use crate::store::FileOptions;
 
 const CATALOG: &str = "datafusion";
 const SCHEMA: &str = "public";
+const PARSER_OPTIONS: [&str; 2] = ["datafusion.sql_parser.dialect", "datafusion.sql_parser.recursion_limit"];
 
 /// A DataFusion session as the command's `sql` verb has it, for a few statements.
 ///
 /// A bare name is a table that was added, or else one of the client's database. The server's other databases, its
-/// functions and the table function `clickhouse` are there too.
+/// functions and the table function `clickhouse` are there too. Its queries have a
+/// [memory limit](Self::with_memory_limit), beyond which they spill to the temporary folder or fail.
 ///
 /// ```no_run
 /// use arrowhouse::datafusion::{SqlSession, TableOptions, parse_sql};
@@ -51,6 +56,8 @@ impl SqlSession {
         let context = SessionContext::new_with_config(config);
         set_up(&context);
         use_our_readers(&context);
+        rebuild(&context, |state| state.with_physical_optimizer_rule(Arc::new(Guards)));
+        limit_memory(&context, None)?;
         if let Some(client) = client {
             let catalog = client.catalog_with(options.clone()).await?;
             // The schema of bare names must not hide a database.
@@ -66,6 +73,17 @@ impl SqlSession {
             context.register_udtf("clickhouse", client.table_function_with(options.clone()));
         }
         Ok(Self { context, client: client.cloned(), options })
+    }
+
+    /// Limits the memory of local work. All open sessions with the same limit share it.
+    ///
+    /// The default is half of what the machine, the process's cgroup and its rlimits leave.
+    pub fn with_memory_limit(self, bytes: usize) -> Result<Self> {
+        if bytes == 0 {
+            return Err(error!(Usage, "a memory limit has to be above zero").into());
+        }
+        limit_memory(&self.context, Some(bytes))?;
+        Ok(self)
     }
 
     /// DataFusion's own session.
@@ -93,25 +111,47 @@ impl SqlSession {
 
     /// Runs all statements but the last, and plans that one. Only the last can be a query.
     ///
+    /// An `INSERT` or a `COPY` has run when this returns, whether or not its count is read.
     /// `parameters` are the values of its `$name` placeholders.
     pub async fn run(
         &self,
         statements: impl IntoIterator<Item = Statement>,
         parameters: HashMap<String, ScalarValue>,
     ) -> Result<DataFrame> {
-        let mut statements: Vec<_> = statements.into_iter().collect();
+        stack::with_room(self.run_all(statements.into_iter().collect(), parameters)).await
+    }
+
+    /// Starts the query of a frame from [`run`](Self::run).
+    ///
+    /// Unlike the frame's own methods, it has room on the stack for the largest statement, and it fails before a
+    /// reader that keeps the batches runs the process out of memory.
+    pub async fn stream(&self, frame: DataFrame) -> Result<SendableRecordBatchStream> {
+        let batches = stack::with_room(frame.execute_stream()).await?;
+        Ok(memory::watched(batches, "read the result in batches, or export it"))
+    }
+
+    async fn run_all(
+        &self,
+        mut statements: Vec<Statement>,
+        parameters: HashMap<String, ScalarValue>,
+    ) -> Result<DataFrame> {
         let last = statements.pop().ok_or_else(|| error!(Usage, "there is no statement"))?;
         for statement in statements {
             self.prepare(statement, false).await?.collect().await?;
         }
         let frame = self.prepare(last, true).await?;
-        if parameters.is_empty() { Ok(frame) } else { frame.with_param_values(parameters) }
+        let frame = if parameters.is_empty() { frame } else { frame.with_param_values(parameters)? };
+        if !writes(frame.logical_plan()) {
+            return Ok(frame);
+        }
+        // This session may run its plans on a cluster, which the count need not visit.
+        SessionContext::new().read_batches(frame.collect().await?)
     }
 
     /// Refuses a statement whose effect or result would be lost without a word.
     async fn prepare(&self, statement: Statement, is_last: bool) -> Result<DataFrame> {
         let refuse = |cause: &str| Err(error!(Usage, "{cause}").into());
-        let mut plan = self.plan(statement).await?;
+        let mut plan = self.plan(&statement).await?;
         match &mut plan {
             LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_) | DdlStatement::CreateView(_)) if is_last => {
                 return refuse(
@@ -127,6 +167,9 @@ impl SqlSession {
                 return refuse("a table of files is read-only: write files with COPY or an export");
             }
             LogicalPlan::Copy(copy) => register_store(&self.context.state(), &copy.output_url)?,
+            LogicalPlan::Statement(PlanStatement::SetVariable(set)) if PARSER_OPTIONS.contains(&&*set.variable) => {
+                return refuse("the parser's options cannot be set, since all statements have been parsed by then");
+            }
             LogicalPlan::Ddl(DdlStatement::CreateView(_)) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => {}
             LogicalPlan::Ddl(_) => {
                 return refuse(
@@ -136,22 +179,23 @@ impl SqlSession {
             _ if !is_last => return refuse("only the last statement can be a query, since there is one result"),
             _ => {}
         }
+        ddl::refuse_on_server(&self.context.state(), &plan)?;
         self.context.execute_logical_plan(plan).await
     }
 
     /// Listing the server's functions costs a round trip, which most statements can do without. DataFusion has no
     /// kind of error for an unknown function, so any failure is a reason to try.
-    async fn plan(&self, statement: Statement) -> Result<LogicalPlan> {
+    async fn plan(&self, statement: &Statement) -> Result<LogicalPlan> {
         let mut state = self.context.state();
         if matches!(statement, Statement::CreateExternalTable(_)) {
             // DataFusion would look the new name up for nothing, which needs a grant on the server.
             state.config_mut().options_mut().catalog.default_catalog.clear();
         }
-        let plan = statement_to_plan(&state, statement.clone()).await;
+        let plan = plan_checked(state, statement).await;
         if let (Err(_), Some(client)) = (&plan, &self.client)
             && client.add_functions(&self.context).await.is_ok()
         {
-            return statement_to_plan(&self.context.state(), statement).await;
+            return plan_checked(self.context.state(), statement).await;
         }
         plan
     }
@@ -178,6 +222,31 @@ impl SqlSession {
 impl std::fmt::Debug for SqlSession {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("SqlSession").field("client", &self.client).finish_non_exhaustive()
+    }
+}
+
+fn rebuild(context: &SessionContext, change: impl FnOnce(SessionStateBuilder) -> SessionStateBuilder) {
+    let builder = SessionStateBuilder::new_from_existing(context.state()).with_session_id(context.session_id());
+    *context.state_ref().write() = change(builder).build();
+}
+
+fn limit_memory(context: &SessionContext, bytes: Option<usize>) -> Result<()> {
+    let pool = memory::shared_pool(bytes);
+    let mut config = context.copied_config();
+    // Each partition of a sort sets this aside for its merge, which must not use up a small limit.
+    let share = pool.bytes / (8 * config.target_partitions());
+    let set_aside = &mut config.options_mut().execution.sort_spill_reservation_bytes;
+    *set_aside = share.min(*set_aside);
+    *context.state_ref().write().config_mut() = config;
+    let runtime = RuntimeEnvBuilder::from_runtime_env(&context.runtime_env()).with_memory_pool(pool).build_arc()?;
+    rebuild(context, |state| state.with_runtime_env(runtime));
+    Ok(())
+}
+
+fn writes(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Analyze(analyze) => writes(&analyze.input),
+        _ => matches!(plan, LogicalPlan::Dml(_) | LogicalPlan::Copy(_)),
     }
 }
 

@@ -46,6 +46,10 @@ impl ClickHouseTable {
         Some(Self::of_query(self.query.with_final()?, self.options.clone()))
     }
 
+    pub(super) async fn is_view(&self) -> crate::Result<bool> {
+        self.query.is_view().await
+    }
+
     /// What a larger query can be built on, unless pushdown is off.
     pub(super) fn pushable(&self) -> Option<(&RemoteQuery, &TableOptions)> {
         self.options.pushdown.then_some((&self.query, &self.options))

@@ -200,7 +200,7 @@ fn formats() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name())).try_map(|name| name.parse::<Format>())
 }
 
-fn size(text: &str) -> Result<u64> {
+pub fn size(text: &str) -> Result<u64> {
     const ADVICE: &str = "write a size such as 500000, 256MB or 1.5GiB";
     let text = text.trim().to_ascii_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));

@@ -13,7 +13,7 @@ use futures::TryStreamExt;
 
 use crate::args::{NO_URL, Server, SqlText, assignment};
 use crate::meter::Meter;
-use crate::output::{Output, Wish};
+use crate::output::{Output, Wish, size};
 use crate::reading::Reading;
 use crate::{Result, interrupt};
 
@@ -53,6 +53,10 @@ pub struct Sql {
     #[arg(long, value_name = "N")]
     partitions: Option<NonZeroUsize>,
 
+    /// Memory for local work, such as 2GiB, beyond which it spills or fails [default: half of what the process can get]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    memory_limit: Option<u64>,
+
     /// Run on the Ballista cluster whose scheduler is at df://host:port, by default with 16 partitions
     #[cfg(feature = "ballista")]
     #[arg(long, value_name = "URL")]
@@ -87,7 +91,7 @@ impl Sql {
         let work = async {
             let frame =
                 session.run(statements, Default::default()).await.map_err(|error| self.planning_failed(error))?;
-            let batches = frame.execute_stream().await.map_err(cause)?;
+            let batches = session.stream(frame).await.map_err(cause)?;
             destination.write(batches.schema(), batches.map_err(cause), meter).await
         };
         let outcome = interrupt::or_drop(work).await;
@@ -110,6 +114,8 @@ impl Sql {
             options = options.send_local_rows(self.send_local_rows);
         }
         let session = SqlSession::open(config, client.as_ref(), options).await.map_err(cause)?;
+        let memory_limit = self.memory_limit.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        let session = memory_limit.into_iter().try_fold(session, SqlSession::with_memory_limit).map_err(cause)?;
         #[cfg(feature = "ballista")]
         if let Some(scheduler) = &self.cluster {
             arrowhouse::datafusion::ballista::run_on(session.context(), scheduler)?;

@@ -1,27 +1,26 @@
 //! `FROM t FINAL`. DataFusion's parser takes the word for an alias, and after a real alias for a mistake.
 
-use std::collections::VecDeque;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast::{Expr, Ident, TableFactor};
-use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
-use datafusion::sql::sqlparser::parser::ParserError;
-use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::datafusion::ClickHouseTable;
 
-/// Parses statements as DataFusion does, and also takes `FROM t AS alias FINAL`.
-///
-/// `SessionContext::sql` takes `FROM t FINAL`, and after an alias only `FROM t AS alias WITH (FINAL)`.
-pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
+/// Ends the name of a scan with `FINAL`.
+const SUFFIX: &str = " FINAL";
+
+/// Spells `FINAL` after an alias as `WITH (FINAL)`, which the parser takes.
+pub(super) fn as_hints(written: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let (mut tokens, mut seen) = (Vec::new(), Vec::new());
-    for token in Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(ParserError::from)? {
+    for token in written {
         let spelt = match is_word(&token.token, Keyword::FINAL) && ends_with_alias(&seen) {
             true => vec![Token::make_keyword("WITH"), Token::LParen, token.token.clone(), Token::RParen],
             false => vec![token.token.clone()],
@@ -29,9 +28,15 @@ pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
         tokens.extend(spelt.into_iter().map(|part| TokenWithSpan::new(part, token.span)));
         seen.extend((!matches!(token.token, Token::Whitespace(_))).then_some(token.token));
     }
-    let mut statements = DFParserBuilder::new(tokens).build()?.parse_statements()?;
-    statements.iter_mut().for_each(crate::datafusion::repairs::respell);
-    Ok(statements)
+    tokens
+}
+
+pub(super) fn is_final(word: &Ident) -> bool {
+    word.quote_style.is_none() && word.value.eq_ignore_ascii_case("final")
+}
+
+pub(super) fn refuse_final<T>() -> Result<T> {
+    plan_err!("FINAL applies only to a ClickHouse table, and as an alias it needs AS")
 }
 
 fn is_word(token: &Token, keyword: Keyword) -> bool {
@@ -51,8 +56,29 @@ fn ends_with_alias(tokens: &[Token]) -> bool {
     matches!(table, [.., start, Token::Word(_)] if *start == Token::Comma || is_word(start, Keyword::FROM) || is_word(start, Keyword::JOIN))
 }
 
+/// The server reads a view as if `FINAL` were not there. Asking what a table is has to wait until a plan runs.
+pub(in crate::datafusion) async fn refuse_final_on_views(plan: &LogicalPlan) -> Result<()> {
+    let mut tables = BTreeMap::new();
+    plan.apply_with_subqueries(|step| {
+        if let LogicalPlan::TableScan(scan) = step
+            && let Some(name) = scan.table_name.table().strip_suffix(SUFFIX)
+        {
+            tables.extend(source_as_provider(&scan.source).map(|table| (name.to_owned(), table)));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    for (name, table) in tables {
+        if let Some(table) = table.downcast_ref::<ClickHouseTable>()
+            && table.is_view().await?
+        {
+            return plan_err!("the server ignores FINAL on the view {name}; use the setting final = 1");
+        }
+    }
+    Ok(())
+}
+
 #[derive(Debug)]
-pub(in crate::datafusion) struct FinalPlanner;
+pub(super) struct FinalPlanner;
 
 impl RelationPlanner for FinalPlanner {
     fn plan_relation(
@@ -60,18 +86,18 @@ impl RelationPlanner for FinalPlanner {
         relation: TableFactor,
         context: &mut dyn RelationPlannerContext,
     ) -> Result<RelationPlanning> {
-        let is_final = |word: &Ident| word.quote_style.is_none() && word.value.eq_ignore_ascii_case("final");
-        let mut bare = relation.clone();
+        let mut bare = relation;
         let TableFactor::Table { alias, with_hints, .. } = &mut bare else {
-            return Ok(RelationPlanning::Original(relation.into()));
+            return Ok(RelationPlanning::Original(bare.into()));
         };
         let is_hinted = matches!(&with_hints[..], [Expr::Identifier(hint)] if is_final(hint));
-        let alias = match alias.take() {
-            alias if is_hinted => alias,
-            Some(alias) if !alias.explicit && is_final(&alias.name) => None,
-            _ => return Ok(RelationPlanning::Original(relation.into())),
-        };
-        with_hints.clear();
+        let is_word =
+            alias.as_ref().is_some_and(|alias| !alias.explicit && is_final(&alias.name) && alias.columns.is_empty());
+        if !is_hinted && !is_word {
+            return Ok(RelationPlanning::Original(bare.into()));
+        }
+        let alias = alias.take().filter(|_| !is_word);
+        with_hints.retain(|_| !is_hinted);
         let plan = context.plan(bare)?;
         let merged = match &plan {
             LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)?
@@ -80,15 +106,9 @@ impl RelationPlanner for FinalPlanner {
                 .map(|table| (scan, table)),
             _ => None,
         };
-        let Some((scan, table)) = merged else {
-            return if is_hinted {
-                plan_err!("FINAL applies only to a ClickHouse table")
-            } else {
-                Ok(RelationPlanning::Original(relation.into()))
-            };
-        };
+        let Some((scan, table)) = merged else { return refuse_final() };
         // Scans compare by name, and this one has other rows.
-        let name = TableReference::bare(format!("{} FINAL", scan.table_name));
+        let name = TableReference::bare(format!("{}{SUFFIX}", scan.table_name));
         let plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?
             .alias(scan.table_name.clone())?;
         Ok(RelationPlanning::Planned(PlannedRelation::new(plan.build()?, alias).into()))

@@ -6,7 +6,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, lit};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 #[derive(Debug)]
-pub(in crate::datafusion) struct FlagPlanner;
+pub(super) struct FlagPlanner;
 
 impl ExprPlanner for FlagPlanner {
     fn plan_binary_op(&self, mut expr: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {

@@ -27,7 +27,7 @@ fn path_of(document: Expr, path: impl IntoIterator<Item = Expr>, as_text: bool) 
 }
 
 #[derive(Debug)]
-pub(in crate::datafusion) struct JsonPlanner;
+pub(super) struct JsonPlanner;
 
 impl ExprPlanner for JsonPlanner {
     /// The parser binds the arrows less tightly than a comparison: `a = b ->> 'k'` comes as `(a = b) ->> 'k'`.

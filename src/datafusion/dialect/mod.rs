@@ -1,18 +1,51 @@
-//! ClickHouse's own words in DataFusion's SQL: `FINAL`, the server's functions, and paths into JSON.
+//! The SQL that is taken: ClickHouse's own words (`FINAL`, the server's functions, and paths into JSON), and the checks
+//! that nothing is parsed and dropped.
 
+mod calls;
+mod check;
 mod final_rows;
 mod flags;
 mod functions;
 mod json;
+mod letter_case;
+mod like_escape;
+mod mend;
+mod parse;
+mod plan;
+mod size;
+mod text_arguments;
+mod walk;
 
+use std::sync::Arc;
+
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
 
-pub(super) use self::final_rows::FinalPlanner;
-pub use self::final_rows::parse_sql;
-pub(super) use self::flags::FlagPlanner;
-pub(super) use self::json::JsonPlanner;
+pub(super) use self::final_rows::refuse_final_on_views;
 pub use self::json::{json_path, json_path_text};
+pub use self::parse::parse_sql;
+pub(super) use self::plan::plan_checked;
+pub use self::plan::run_sql;
 use super::remote::{JsonPath, ServerFunction};
+
+/// Call it once for a session.
+pub(super) fn install(mut state: SessionState) -> SessionState {
+    state.config_mut().options_mut().sql_parser.collect_spans = true;
+    // None of these can fail.
+    let _ = state.register_relation_planner(Arc::new(final_rows::FinalPlanner));
+    let _ = state.register_expr_planner(Arc::new(json::JsonPlanner));
+    let _ = state.register_expr_planner(Arc::new(flags::FlagPlanner));
+    let _ = state.register_function_rewrite(Arc::new(letter_case::UncheckedColumns));
+    let _ = state.register_function_rewrite(Arc::new(like_escape::LikeEscape));
+    let _ = state.register_function_rewrite(Arc::new(text_arguments::TextArguments));
+    let tables = plan::UncheckedTables::of(&state);
+    let mut builder = SessionStateBuilder::new_from_existing(state);
+    // DataFusion's own planners would drop a clause before a later one saw it.
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(calls::CallCheck));
+    // A program's own planners come first, since they may honour what DataFusion does not.
+    builder.relation_planners().get_or_insert_default().push(Arc::new(tables));
+    builder.build()
+}
 
 /// The name of the function that `expr` calls, if only the server can compute it.
 pub(super) fn server_function(expr: &Expr) -> Option<&str> {

@@ -35,6 +35,7 @@ pub(super) struct PushdownPlanner {
 #[async_trait]
 impl QueryPlanner for PushdownPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        dialect::refuse_final_on_views(plan).await?;
         let needs_all = has_step(plan, depends_on_facts)?;
         learn_facts(tables_of(plan)?.into_iter().filter(|table| needs_all || table.needs_facts()).collect()).await;
         let (plan, refusals) = local_rows::sent(plan, session).await?;

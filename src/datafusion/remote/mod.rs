@@ -60,6 +60,13 @@ impl RemoteQuery {
         Some(Self { select: Select::of_table(self.table()?.1.with_final()), ..self.clone() })
     }
 
+    pub(super) async fn is_view(&self) -> crate::Result<bool> {
+        match self.table() {
+            Some((name, _)) => is_view(&self.profile, name).await,
+            None => Ok(false),
+        }
+    }
+
     pub(super) fn profile(&self) -> &Profile {
         &self.profile
     }

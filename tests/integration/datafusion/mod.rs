@@ -3,6 +3,7 @@
 mod catalog;
 mod copy;
 mod differential;
+mod dropped_clauses;
 mod edge_values;
 mod expression_cases;
 mod expressions;
@@ -22,6 +23,7 @@ mod server_faults;
 mod shrunk_inputs;
 mod snapshots;
 mod sql_plans;
+mod sql_session;
 mod sql_values;
 mod tables;
 mod whole_questions;

@@ -1,0 +1,59 @@
+//! From text to checked statements.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::LazyLock;
+
+use datafusion::common::{Result, plan_err};
+use datafusion::execution::SessionStateDefaults;
+use datafusion::sql::parser::{DFParserBuilder, Statement};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use super::{check, final_rows, mend, size};
+use crate::datafusion::{repairs, stack};
+
+static BUILT_IN_SCALARS: LazyLock<HashSet<String>> = LazyLock::new(|| {
+    let mut names = HashSet::new();
+    for function in SessionStateDefaults::default_scalar_functions() {
+        names.insert(function.name().to_owned());
+        names.extend(function.aliases().iter().cloned());
+    }
+    names
+});
+
+/// Parses statements as DataFusion does, and also takes `FROM t AS alias FINAL`.
+///
+/// It refuses a clause that DataFusion's planner would pass over, such as `PREWHERE`, and a statement that is too
+/// large to plan. [`run_sql`](crate::datafusion::run_sql) adds the checks that need a session.
+pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(ParserError::from)?;
+    refuse_split_numbers(&tokens)?;
+    let bare: Vec<_> =
+        tokens.iter().map(|token| &token.token).filter(|token| !matches!(token, Token::Whitespace(_))).collect();
+    bare.split(|token| **token == Token::SemiColon).try_for_each(size::of_tokens)?;
+    stack::call_with_room(|| {
+        let mut statements = DFParserBuilder::new(final_rows::as_hints(tokens)).build()?.parse_statements()?;
+        for statement in &mut statements {
+            size::of_statement(statement)?;
+            mend::statement(statement)?;
+            check::statement(statement, &|name| BUILT_IN_SCALARS.contains(name))?;
+            repairs::respell(statement);
+        }
+        Ok(statements)
+    })
+}
+
+/// The parser reads `1_000` as 1 with the alias `_000`, and `0b11` likewise.
+fn refuse_split_numbers(tokens: &[TokenWithSpan]) -> Result<()> {
+    for pair in tokens.windows(2) {
+        if let (Token::Number(number, _), Token::Word(word)) = (&pair[0].token, &pair[1].token)
+            && word.quote_style.is_none()
+            && word.keyword == Keyword::NoKeyword
+        {
+            return plan_err!("{number}{word} is not a number: write plain digits, and a space before an alias");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Planning with the checks that need a session, and what is left of them where DataFusion has parsed the text.
+
+use std::sync::Arc;
+
+use datafusion::catalog::CatalogProviderList;
+use datafusion::common::{Result, plan_err};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::planner::{RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::TableFactor;
+
+use super::{check, letter_case, mend, parse_sql, size, text_arguments};
+use crate::datafusion::repairs::values::statement_to_plan;
+use crate::datafusion::{ddl, stack};
+
+tokio::task_local! {
+    /// Set while a statement is planned that has passed every check. A planner has no other way to learn that.
+    static CHECKED: ();
+}
+
+pub(super) fn is_checked() -> bool {
+    CHECKED.try_with(|()| ()).is_ok()
+}
+
+/// Like `SessionContext::sql`, for a session after [`set_up`](crate::datafusion::set_up), with every check.
+///
+/// It refuses a clause that DataFusion would pass over, a name whose letter case leaves it ambiguous, a statement
+/// that is too large, and DDL that would seem to act on a server.
+///
+/// ```
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let ctx = arrowhouse::datafusion::prelude::SessionContext::new();
+/// arrowhouse::datafusion::set_up(&ctx);
+/// arrowhouse::datafusion::run_sql(&ctx, "SELECT 1").await?.show().await?;
+/// # Ok(())
+/// # }
+/// ```
+pub async fn run_sql(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
+    stack::with_room(async {
+        let mut statements = parse_sql(sql)?;
+        let Some(statement) = statements.pop_front().filter(|_| statements.is_empty()) else {
+            return plan_err!("run_sql takes exactly one statement");
+        };
+        let plan = plan_checked(ctx.state(), &statement).await?;
+        ddl::refuse_on_server(&ctx.state(), &plan)?;
+        ctx.execute_logical_plan(plan).await
+    })
+    .await
+}
+
+pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: &Statement) -> Result<LogicalPlan> {
+    size::of_statement(statement)?;
+    check::statement(statement, &|name| {
+        state.scalar_functions().contains_key(name) || state.higher_order_functions().contains_key(name)
+    })?;
+    // DataFusion would go by the file's extension instead.
+    if let Statement::CopyTo(copy) = statement
+        && let Some(format) = copy.stored_as.as_ref().filter(|format| state.get_file_format_factory(format).is_none())
+    {
+        return plan_err!("STORED AS {format} is not supported by COPY");
+    }
+    let planning = statement_to_plan(&state, letter_case::marked_as_checked(statement)?);
+    let plan = CHECKED.scope((), planning).await.map_err(text_arguments::with_cause)?;
+    letter_case::check(&state, statement, &plan).await?;
+    Ok(plan)
+}
+
+/// Checks the tables and subqueries in `FROM`, which is all that DataFusion shows of a statement that it has parsed.
+#[derive(Debug)]
+pub(super) struct UncheckedTables {
+    catalogs: Arc<dyn CatalogProviderList>,
+}
+
+impl UncheckedTables {
+    pub(super) fn of(state: &SessionState) -> Self {
+        Self { catalogs: state.catalog_list().clone() }
+    }
+}
+
+impl RelationPlanner for UncheckedTables {
+    fn plan_relation(
+        &self,
+        mut table: TableFactor,
+        context: &mut dyn RelationPlannerContext,
+    ) -> Result<RelationPlanning> {
+        if !is_checked() {
+            let session = context.context_provider();
+            mend::table(&mut table)?;
+            check::table(&table, &|name| {
+                session.get_function_meta(name).is_some() || session.get_higher_order_meta(name).is_some()
+            })?;
+            if let TableFactor::Table { name, args: None, .. } = &table {
+                letter_case::check_listed(name, session, &*self.catalogs)?;
+            }
+        }
+        Ok(RelationPlanning::Original(table.into()))
+    }
+}

@@ -1,0 +1,120 @@
+//! Guards the local steps that DataFusion lets run without yielding, or keep rows without counting them.
+
+mod slices;
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
+};
+
+use super::memory;
+
+/// It comes after the other rules, which would not see through its steps.
+#[derive(Debug)]
+pub(super) struct Guards;
+
+impl PhysicalOptimizerRule for Guards {
+    fn name(&self) -> &str {
+        "Guards"
+    }
+
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(plan.transform_up(guarded)?.data)
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn guarded(step: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+    if step.is::<CrossJoinExec>() || step.is::<SortMergeJoinExec>() {
+        return Ok(Transformed::yes(Arc::new(CooperativeExec::new(step))));
+    }
+    let guard = match &step {
+        // These may find no row for a long time, so it would not help to yield between their results.
+        join if join.is::<NestedLoopJoinExec>() || join.is::<HashJoinExec>() => Guard::Slice,
+        window if window.is::<WindowAggExec>() => Guard::Reserve,
+        window if window.is::<BoundedWindowAggExec>() => Guard::Watch,
+        _ => return Ok(Transformed::no(step)),
+    };
+    let mut inputs: Vec<_> = step.children().into_iter().cloned().collect();
+    if let Some(streamed) = inputs.last_mut() {
+        *streamed = Arc::new(GuardExec { input: streamed.clone(), guard });
+    }
+    replace_children_if_necessary(step, inputs).map(Transformed::yes)
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Guard {
+    /// For a step that may work long on one batch.
+    Slice,
+    /// For a step that keeps all rows.
+    Reserve,
+    /// For a step that usually keeps few.
+    Watch,
+}
+
+#[derive(Debug)]
+struct GuardExec {
+    input: Arc<dyn ExecutionPlan>,
+    guard: Guard,
+}
+
+impl DisplayAs for GuardExec {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match format {
+            DisplayFormatType::TreeRender => write!(f, "guard={:?}", self.guard),
+            _ => write!(f, "GuardExec: {:?}", self.guard),
+        }
+    }
+}
+
+impl ExecutionPlan for GuardExec {
+    fn name(&self) -> &str {
+        "GuardExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.input.properties()
+    }
+
+    fn maintains_input_order(&self) -> Vec<bool> {
+        vec![true]
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { input: children.swap_remove(0), guard: self.guard }))
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let input = self.input.execute(partition, context.clone())?;
+        Ok(match self.guard {
+            Guard::Slice => slices::sliced(input),
+            Guard::Reserve => memory::reserved(input, "a window function", context.memory_pool()),
+            Guard::Watch => memory::watched(input, "a window function keeps too many rows"),
+        })
+    }
+}
