@@ -19,17 +19,27 @@ type Condition = Option<String>;
 /// A column or expression of a sorting key.
 pub(super) struct KeyPart {
     sql: String,
+    /// What a bound is compared with.
+    operand: String,
     ty: Type,
     type_name: String,
 }
 
 impl KeyPart {
-    pub(super) fn new(printed: &str, ty: &Type, type_name: &str) -> Option<Self> {
+    pub(super) fn new(printed: &str, is_column: bool, ty: &Type, type_name: &str) -> Option<Self> {
         use Type::{Bool, Date, Date32, DateTime, DateTime64, Decimal, Enum, FixedString, Int, Ipv4, Ipv6, Uuid};
         let orders = matches!(ty.base(), Bool | Int { .. } | Decimal { .. } | Type::Float32 | Type::Float64)
             || matches!(ty.base(), Date | Date32 | DateTime(_) | DateTime64(..))
             || matches!(ty.base(), Type::String | FixedString(_) | Enum { .. } | Uuid | Ipv4 | Ipv6);
-        orders.then(|| Self { sql: format!("({printed})"), ty: ty.clone(), type_name: type_name.to_owned() })
+        let sql = format!("({printed})");
+        // A bound on a bare time would also skip partitions by a key such as `toDate(ts)`, which wraps around before
+        // 1970 and can follow the session's zone. The sorting key sees through these functions, and that key does not.
+        let operand = match ty.base() {
+            Date | Date32 if is_column => format!("toDate32{sql}"),
+            DateTime(_) | DateTime64(..) if is_column => format!("toTimeZone({sql}, 'UTC')"),
+            _ => sql.clone(),
+        };
+        orders.then(|| Self { sql, operand, ty: ty.clone(), type_name: type_name.to_owned() })
     }
 
     /// For a column of this part's values: their text for a [`Bound`], and what to sort that by.
@@ -57,7 +67,7 @@ impl KeyPart {
 
     fn compare(&self, operator: &str, text: &[u8]) -> Condition {
         let (ty, text) = (self.bound_type(), quote::bytes(text));
-        Some(format!("{} {operator} {}", self.sql, if ty == Type::String { text } else { cast(&text, &ty) }))
+        Some(format!("{} {operator} {}", self.operand, if ty == Type::String { text } else { cast(&text, &ty) }))
     }
 
     /// The tests for NULL and NaN that its type needs.

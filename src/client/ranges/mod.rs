@@ -19,6 +19,7 @@ pub(crate) use self::snapshot::Ranges;
 use super::lookup::Described;
 use super::{Query, Settings, TableName, clauses};
 use crate::limits::Depth;
+use crate::release::{Feature, Release};
 use crate::types::Type;
 use crate::{ReadOptions, Result, StringLayout, quote};
 
@@ -38,6 +39,19 @@ pub(crate) struct Index {
     pub key: String,
     /// The granules that the query reads.
     pub granules: u64,
+}
+
+/// For `system.tables`: the primary key, or nothing if this release would skip rows that lie within a range of it.
+///
+/// That is so for a descending part after the first, and for partitions by an integer that is narrowed or turned round.
+pub(crate) fn key_to_cut(release: Release) -> &'static str {
+    match release.has(Feature::DescendingKeys) && release.has(Feature::KeysThatWrap) {
+        true => "primary_key",
+        false => {
+            "if(match(engine_full, 'ORDER BY [(].*, .* DESC') OR match(partition_key, 'toU?Int|CAST|intDiv.*-'), \
+             '', primary_key)"
+        }
+    }
 }
 
 /// Some entries of an index.
@@ -75,7 +89,7 @@ impl Index {
                 sql == quote::identifier(&stored.name) || sql.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             let ty = parse(computed)?;
             let agrees = parse(stored)?.base() == ty.base() && (is_column || settings.own_zone().is_none());
-            KeyPart::new(sql, &ty, &computed.type_name).filter(|_| agrees)
+            KeyPart::new(sql, is_column, &ty, &computed.type_name).filter(|_| agrees)
         };
         let key: Vec<_> =
             expressions.into_iter().zip(&columns).zip(&computed).take(MAX_KEY_PARTS).map_while(part).collect();

@@ -39,8 +39,9 @@ impl Query {
         // A user's own function can hide anything.
         let functions: Vec<_> = scan.functions().chain([""]).map(quote::string).collect();
         let key = format!(
-            "SELECT primary_key FROM system.tables WHERE {} AND endsWith(engine, 'MergeTree') AND primary_key != '' \
+            "SELECT {} AS key FROM system.tables WHERE {} AND endsWith(engine, 'MergeTree') AND key != '' \
              AND (SELECT count() FROM system.functions WHERE origin != 'System' AND name IN ({})) = 0",
+            super::key_to_cut(settings.release()),
             scan.table.is_in("name"),
             functions.join(", ")
         );

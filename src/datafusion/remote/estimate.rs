@@ -5,7 +5,6 @@ use super::facts::{ask, learn_facts};
 use super::sql::statement::Facts;
 use crate::Result;
 use crate::client::ranges::{Index, SMALL_TABLE_ROWS, estimate};
-use crate::release::Feature;
 
 #[derive(Debug, Default)]
 pub(crate) struct Estimate {
@@ -27,16 +26,13 @@ impl RemoteQuery {
         if !self.fresh_facts().as_ref().is_some_and(is_large) {
             ask(&self.profile, std::slice::from_ref(self)).await?;
         }
-        let Some(Facts { key, structure, .. }) = table.facts().filter(is_large) else {
+        let Some(Facts { key, .. }) = table.facts().filter(is_large) else {
             return Ok(Estimate { rows: table.facts().and_then(|facts| facts.rows), index: None });
         };
         let (rows, granules) = self.explain_estimate().await?.unwrap_or_default();
-        // The bounds of a range would meet the same fault as a filter.
-        let descends = structure.sorting_key.iter().skip(1).any(|part| part.is_descending);
-        let is_sound = !descends || self.profile.has(Feature::DescendingKeys);
         Ok(Estimate {
             rows: Some(rows),
-            index: (is_sound && !key.is_empty()).then(|| Index { table: name.clone(), key, granules }),
+            index: (!key.is_empty()).then(|| Index { table: name.clone(), key, granules }),
         })
     }
 

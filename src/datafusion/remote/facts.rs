@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::sql::statement::{BaseTable, Facts};
 use super::{Profile, Relation, RemoteQuery};
+use crate::client::ranges::key_to_cut;
 use crate::client::structure::{Outline, Structure};
 use crate::{Result, TableName, quote};
 
@@ -52,8 +53,9 @@ async fn listed(profile: &Profile, names: &[&TableName]) -> Result<Vec<[String; 
     }
     let list = |item: fn(&TableName) -> String| Vec::from_iter(names.iter().map(|name| item(name))).join(", ");
     let sql = format!(
-        "SELECT currentDatabase(), database, name, ifNull(toString(total_rows), ''), engine, primary_key, {STRUCTURE} \
+        "SELECT currentDatabase(), database, name, ifNull(toString(total_rows), ''), engine, {}, {STRUCTURE} \
          FROM system.tables WHERE database IN ({}) AND name IN ({})",
+        key_to_cut(profile.settings().release()),
         list(TableName::database_sql),
         list(|name| quote::string(name.table()))
     );

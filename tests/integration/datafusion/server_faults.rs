@@ -15,6 +15,7 @@ on_each_release!(
     aliases_have_their_declared_types,
     a_key_of_days_finds_every_time,
     a_large_table_keeps_its_key_of_days,
+    a_split_scan_keeps_the_times_before_1970,
     a_sessions_zone_does_not_move_a_key,
     a_key_that_wraps_or_falls_finds_every_integer,
     final_hides_replaced_rows_from_any_filter,
@@ -198,6 +199,23 @@ async fn a_large_table_keeps_its_key_of_days(db: Scratch) {
     db.run(&format!("INSERT INTO t VALUES {FAR_TIMES}")).await;
     let ids = |filter| format!("SELECT id FROM t WHERE {filter} ORDER BY id");
     assert_in(&ctx, &[(&ids(early), "1;2;3;10;11"), (&ids(late), "4;200008;200009")]).await;
+}
+
+async fn a_split_scan_keeps_the_times_before_1970(db: Scratch) {
+    let ctx = session_at(&db.url("reader", ""), TableOptions::default()).await;
+    ctx.sql("SET datafusion.execution.target_partitions = 2").await.unwrap();
+    for ty in ["DateTime64(3, 'UTC')", "Date32"] {
+        let keys = "PARTITION BY toStartOfYear(at) ORDER BY at";
+        db.run(&format!("CREATE OR REPLACE TABLE t (id UInt64, at {ty}) ENGINE = MergeTree {keys}")).await;
+        db.run(
+            "INSERT INTO t SELECT number, toDateTime64('1966-01-01', 3, 'UTC') + number * 1000 FROM numbers(400000)",
+        )
+        .await;
+        let sql = "SELECT count(*), max(id) FROM t";
+        assert!(explain(&ctx, sql).await.contains("key_ranges=2"));
+        assert_eq!(rows(&ctx, sql).await, "400000,399999");
+        assert!(rows_read(&ctx, sql).await < 600_000);
+    }
 }
 
 async fn a_sessions_zone_does_not_move_a_key(db: Scratch) {

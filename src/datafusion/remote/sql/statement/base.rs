@@ -56,7 +56,7 @@ impl Column {
 pub(crate) struct Facts {
     pub rows: Option<u64>,
     pub engine: String,
-    /// The expressions of the primary key, with commas between them.
+    /// The expressions of the primary key, with commas between them, if a scan may be cut by it.
     pub key: String,
     /// Columns of floats that have a minmax index, each with `sum` or `avg`, which a projection holds of it.
     pub totals: Vec<(String, &'static str)>,
