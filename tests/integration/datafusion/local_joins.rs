@@ -158,6 +158,7 @@ async fn keys_and_long_lists_of_every_type_match_the_same_rows() {
     let db = scratch().await;
     let local = session_at(&db.url("odd", ""), TableOptions::default().pushdown(false)).await;
     let pushed = session_at(&db.url("odd", ""), TableOptions::default()).await;
+    set_up(&local);
     set_up(&pushed);
     rows(&pushed, "SET datafusion.optimizer.join_reordering = false").await;
     let groups = [INTEGERS, FLOATS, DECIMALS, TIMES, TEXTS, ADDRESSES, BOOLEANS];

@@ -93,6 +93,8 @@ async fn literals(db: Scratch) {
         ("WHERE price < f", "2"),
         ("coalesce(f, price)", "8.21;1e300"),
         ("WHERE u > n", "1"),
+        ("WHERE fine * 12345 = (SELECT 13579.5)", "1"),
+        ("WITH p AS (SELECT 12346.77 AS x) SELECT id FROM t, p WHERE fine + 12345.67 = x", "1"),
         ("WHERE (price, id) IN ((8.21, 1), (8.21, 2))", "1"),
         ("WHERE (id + 1) * 0.1 = 0.3", "2"),
     ];
@@ -107,6 +109,8 @@ async fn casts(db: Scratch) {
         ("WHERE CAST(price AS INT) IN (8, 9, 10, 11, 12)", "1"),
         ("WHERE CAST(price AS DECIMAL(12, 1)) BETWEEN 8.2 AND 8.2", "1"),
         ("SELECT id FROM (SELECT id, CAST(price AS BIGINT) AS whole FROM t) WHERE whole = 8", "1"),
+        ("SELECT a.id FROM t a JOIN t b ON CAST(a.price AS INT) = b.u + 1", "1"),
+        ("SELECT b.id FROM t a RIGHT JOIN t b ON TRY_CAST(a.n AS BIGINT) = b.n ORDER BY 1", "1;2"),
         ("TRY_CAST(n AS INT) > -5", "true;NULL"),
         ("WHERE TRY_CAST(n AS INT) IS NOT DISTINCT FROM NULL", "2"),
     ];
@@ -133,6 +137,7 @@ async fn times(db: Scratch) {
         ("WITH p AS (SELECT to_timestamp(1729989000) AS since) SELECT id FROM t, p WHERE ts > since", "3"),
         ("WHERE ts + (now() - ts) BETWEEN now() - INTERVAL '1 minute' AND now()", "1;2;3"),
         ("WHERE ts = tokyo", "1"),
+        ("WHERE ts + INTERVAL '500 milliseconds' > DATE '2024-10-27'", "1;2;3"),
         ("WHERE ts >= TIMESTAMP '2024-10-27 00:00:00.5'", "2;3"),
         ("WHERE ts < '2024-10-27 00:00:00.5'", "1"),
         ("WHERE ts IN ('2024-10-27 00:00:00.5', '2024-10-27T00:30:00Z')", "2"),
@@ -226,6 +231,7 @@ async fn patterns(db: Scratch) {
         ("WHERE s SIMILAR TO '[[:alpha:]]{3}'", "1"),
         ("WHERE s SIMILAR TO '%#%' ESCAPE '#'", "4"),
         ("WHERE 'rod' SIMILAR TO replace(s, 'e', '_')", "1"),
+        ("WHERE arrow_cast(s, 'Dictionary(Int32, Utf8)') LIKE replace(s, 'a', '') || ''", "1;2;3"),
         ("s ~ '.*'", "true;true;true;true;NULL"),
         (r"WHERE s ~ 'a\\b'", "4"),
     ];
@@ -265,6 +271,9 @@ async fn inserts_keep_digits_and_instants() {
     assert_eq!(kept("SELECT 1 FROM t WHERE x = -0.123456789012345678 AND -id = -2").await, 1);
     assert_eq!(kept("SELECT 1 FROM t WHERE (id = ANY(array_append([1], nullif(id, id)))) IS NULL").await, 4);
     assert_eq!(kept("SELECT 1 FROM t WHERE x = ANY([1.1, 2.2])").await, 2);
+    assert_eq!(kept("PREPARE guessed AS SELECT 1 FROM t WHERE id = $1; EXECUTE guessed(2.5)").await, 0);
+    let declared = "PREPARE declared(DECIMAL(38, 18)) AS SELECT 1 FROM t WHERE x = $1; EXECUTE declared(1.1)";
+    assert_eq!(kept(declared).await, 1);
     assert_eq!(kept("CREATE VIEW v AS SELECT 1 FROM t WHERE x * 1.1 = 1.21; SELECT * FROM v").await, 1);
     // DataFusion's own `sql` has rounded such a literal before anything can see it.
     assert_fails(session.context(), "SELECT 1 FROM t WHERE wide = 18446744073709551617", "more than 15 digits").await;
@@ -333,6 +342,7 @@ async fn repaired_forms_run_on_the_server() {
         "ts >= DATE '2024-10-27'",
         "ts > now() - INTERVAL '1 hour'",
         "ts >= day",
+        "ts + INTERVAL '0.5 seconds' > day + INTERVAL '3 hours'",
         "now() - ts < INTERVAL '2 days'",
         "f IN (0.0, 1.0, 2.0, 3.0, 4.0)",
         "extract(epoch FROM now() - ts) > 0.5",

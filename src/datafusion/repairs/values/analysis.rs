@@ -22,9 +22,9 @@ use super::scope::{
 };
 use super::wrapper::PROVISIONAL;
 use super::{
-    any_of_array, date_plus_hours, decimal_literals, decimal_overflow, decimals_beside_floats, dictionary_times,
-    durations, float_zeros, instants, intervals, narrow_integers, null_arrays, quotients, row_comparisons, similar_to,
-    unsigned_counts, wall_times,
+    any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, durations, fine_intervals,
+    float_zeros, instants, intervals, literal_columns, narrow_integers, null_arrays, quotients, row_comparisons,
+    similar_to, unsigned_counts, wall_times,
 };
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
@@ -71,12 +71,12 @@ fn mark_provisional(expr: &mut Expr, casts: usize) {
 }
 
 fn arithmetic(operator: Operator, operands: &mut [Operand; 2]) -> Result<()> {
-    dictionary_times::in_arithmetic(operands);
+    dictionaries::in_arithmetic(operands);
     unsigned_counts::in_arithmetic(operands);
     narrow_integers::in_arithmetic(operator, operands);
     decimal_literals::in_arithmetic(operator, operands)?;
     quotients::in_arithmetic(operator, operands);
-    date_plus_hours::in_arithmetic(operator, operands);
+    fine_intervals::in_arithmetic(operator, operands);
     Ok(())
 }
 
@@ -107,9 +107,19 @@ impl Analysis<'_> {
 
     fn step(&self, mut plan: LogicalPlan) -> Result<LogicalPlan> {
         if let LogicalPlan::Projection(projection) = &mut plan {
-            for index in decimal_literals::columns_cast_to_decimals(projection) {
+            for index in literal_columns::columns_cast_to_decimals(projection) {
                 self.keep_digits(&mut projection.input, index)?;
             }
+        }
+        for column in literal_columns::columns_beside_decimals(&plan)? {
+            let keep_digits = |input: LogicalPlan| {
+                let mut input = Arc::new(input);
+                if let Some(index) = input.schema().maybe_index_of_column(&column) {
+                    self.keep_digits(&mut input, index)?;
+                }
+                Ok(Transformed::yes(Arc::unwrap_or_clone(input)))
+            };
+            plan = plan.map_children(keep_digits)?.data;
         }
         let schema = input_schema(&plan)?;
         let inputs: Vec<_> = plan.inputs().into_iter().cloned().collect();
@@ -203,6 +213,7 @@ impl Analysis<'_> {
         }
         decimal_literals::in_call(expr, scope)?;
         decimal_literals::in_cast(expr, scope)?;
+        dictionaries::repair(expr, scope);
         instants::in_cast(expr, scope);
         wall_times::in_cast(expr);
         narrow_integers::in_sign(expr, scope);
@@ -216,6 +227,14 @@ impl Analysis<'_> {
     }
 
     fn meet(&self, meeting: Meeting, operands: &mut [Operand]) -> Result<()> {
+        if operands.iter().any(|operand| operand.data_type.is_decimal()) {
+            for operand in operands.iter_mut() {
+                if let Expr::ScalarSubquery(subquery) = operand.expr {
+                    self.keep_digits(&mut subquery.subquery, 0)?;
+                    operand.data_type = operand.scope.type_of(operand.expr);
+                }
+            }
+        }
         decimal_literals::meet(meeting, operands)?;
         decimals_beside_floats::meet(operands);
         intervals::meet(meeting, operands);
@@ -278,8 +297,8 @@ impl Analysis<'_> {
 
     /// Makes a column a decimal, if it is a float only because of literals.
     fn keep_digits(&self, plan: &mut Arc<LogicalPlan>, index: usize) -> Result<()> {
-        if *plan.schema().field(index).data_type() == DataType::Float64
-            && let Some(exact) = decimal_literals::exact_column(plan, index)
+        if plan.schema().fields().get(index).is_some_and(|field| *field.data_type() == DataType::Float64)
+            && let Some(exact) = literal_columns::exact_column(plan, index)
         {
             *plan = Arc::new(self.plan(exact)?);
         }

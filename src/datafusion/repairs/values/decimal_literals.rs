@@ -2,16 +2,11 @@
 //!
 //! Here such a literal becomes the decimal that was written, wherever it meets one. Elsewhere it stays a float.
 
-use std::sync::Arc;
-
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Field, i256};
-use datafusion::common::{DFSchema, Result, ScalarValue, plan_err};
-use datafusion::logical_expr::binary::{BinaryTypeCoercer, type_union_resolution};
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{
-    BinaryExpr, Cast, Distinct, Expr, LogicalPlan, Operator, Projection, TryCast, Values, binary_expr, lit,
-};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, i256};
+use datafusion::common::{Result, ScalarValue, plan_err};
+use datafusion::logical_expr::binary::BinaryTypeCoercer;
+use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast, binary_expr, lit};
 
 use super::scope::{Meeting, Operand, Scope, branches_mut};
 use super::wrapper::Wrapper;
@@ -81,7 +76,7 @@ impl Digits {
         self.whole > self.significant.max(FLOAT_DIGITS) || self.scale > self.significant + FLOAT_DIGITS
     }
 
-    fn decimal(&self, is_wide: bool) -> ScalarValue {
+    pub(super) fn decimal(&self, is_wide: bool) -> ScalarValue {
         let (precision, scale) = (self.precision(), self.scale as i8);
         match self.unscaled.to_i128().filter(|_| !is_wide && precision <= DECIMAL128_MAX_PRECISION) {
             Some(unscaled) => ScalarValue::Decimal128(Some(unscaled), precision, scale),
@@ -105,14 +100,14 @@ fn shape(data_type: &DataType) -> Option<(usize, usize)> {
 }
 
 /// Rewrites an expression that is a float only because of its literals.
-struct Exact<'a> {
-    scope: &'a Scope<'a>,
+pub(super) struct Exact<'a> {
+    pub scope: &'a Scope<'a>,
     /// Gives the decimal for a literal, and is told whether its digits are certain.
-    literal: &'a dyn Fn(&Digits, bool) -> Result<Option<Expr>>,
+    pub literal: &'a dyn Fn(&Digits, bool) -> Result<Option<Expr>>,
 }
 
 impl Exact<'_> {
-    fn of(&self, expr: &Expr) -> Result<Option<Expr>> {
+    pub(super) fn of(&self, expr: &Expr) -> Result<Option<Expr>> {
         Ok(match expr {
             Expr::Literal(ScalarValue::Float64(Some(float)), _) => match Digits::of(*float) {
                 Some(digits) => (self.literal)(&digits, digits.significant <= FLOAT_DIGITS)?,
@@ -144,7 +139,7 @@ impl Exact<'_> {
         })
     }
 
-    fn all<'a>(&self, exprs: impl Iterator<Item = &'a mut Expr>) -> Result<bool> {
+    pub(super) fn all<'a>(&self, exprs: impl Iterator<Item = &'a mut Expr>) -> Result<bool> {
         for expr in exprs {
             match self.of(uncoerced(expr))? {
                 Some(exact) => *expr = exact,
@@ -179,7 +174,7 @@ fn uncoerced(expr: &Expr) -> &Expr {
 }
 
 /// A float of 16 digits or more may have lost some. That matters if a decimal of this scale would show them.
-fn check_certain(digits: &Digits, is_certain: bool, scale: usize) -> Result<()> {
+pub(super) fn check_certain(digits: &Digits, is_certain: bool, scale: usize) -> Result<()> {
     if is_certain || digits.whole + scale <= FLOAT_DIGITS {
         return Ok(());
     }
@@ -280,70 +275,6 @@ fn as_decimal(expr: &mut Expr, target: &DataType, scope: &Scope) -> Result<()> {
         *expr = exact;
     }
     Ok(())
-}
-
-/// The input's columns that a projection only casts to decimals, as that of an `INSERT` does.
-pub(super) fn columns_cast_to_decimals(projection: &Projection) -> Vec<usize> {
-    let cast_column = |expr: &Expr| {
-        let expr = if let Expr::Alias(alias) = expr { &*alias.expr } else { expr };
-        let Expr::Cast(cast) = expr else { return None };
-        let column = cast.expr.try_as_col().filter(|_| cast.field.data_type().is_decimal())?;
-        let uses = projection.expr.iter().filter(|expr| expr.column_refs().contains(column)).count();
-        projection.input.schema().maybe_index_of_column(column).filter(|_| uses == 1)
-    };
-    projection.expr.iter().filter_map(cast_column).collect()
-}
-
-/// The plan with a column as a decimal, if it is a float only because of literals. Its schemas are left to be renewed.
-pub(super) fn exact_column(plan: &LogicalPlan, index: usize) -> Option<LogicalPlan> {
-    if !plan.schema().field(index).data_type().is_floating() {
-        return Some(plan.clone());
-    }
-    let literal = |digits: &Digits, is_certain: bool| {
-        check_certain(digits, is_certain, 0)?;
-        Ok(Some(WRITTEN.around(lit(digits.decimal(false)))))
-    };
-    let beneath = |input: &mut Arc<LogicalPlan>, index| exact_column(input, index).map(|exact| *input = exact.into());
-    let mut plan = plan.clone();
-    match &mut plan {
-        LogicalPlan::Projection(projection) => match projection.expr[index].clone().unalias() {
-            Expr::Column(column) => {
-                let is_shared = projection.expr.iter().filter(|expr| expr.column_refs().contains(&column)).count() > 1;
-                let index = projection.input.schema().maybe_index_of_column(&column).filter(|_| !is_shared)?;
-                beneath(&mut projection.input, index)?;
-            }
-            expr => {
-                let scope = Scope { schema: projection.input.schema(), inputs: &[] };
-                let exact = Exact { scope: &scope, literal: &literal }.of(&expr).ok()??;
-                let name = NamePreserver::new_for_projection().save(&projection.expr[index]);
-                projection.expr[index] = name.restore(exact);
-            }
-        },
-        LogicalPlan::Values(values) => exact_cells(values, index, &literal)?,
-        LogicalPlan::Union(union) => union.inputs.iter_mut().try_for_each(|input| beneath(input, index))?,
-        LogicalPlan::SubqueryAlias(alias) => beneath(&mut alias.input, index)?,
-        LogicalPlan::Filter(filter) => beneath(&mut filter.input, index)?,
-        LogicalPlan::Sort(sort) => beneath(&mut sort.input, index)?,
-        LogicalPlan::Limit(limit) => beneath(&mut limit.input, index)?,
-        LogicalPlan::Distinct(Distinct::All(input)) => beneath(input, index)?,
-        _ => return None,
-    }
-    Some(plan)
-}
-
-fn exact_cells(
-    values: &mut Values,
-    index: usize,
-    literal: &dyn Fn(&Digits, bool) -> Result<Option<Expr>>,
-) -> Option<()> {
-    let scope = Scope { schema: &DFSchema::empty(), inputs: &[] };
-    let cells = values.values.iter_mut().map(|row| &mut row[index]);
-    Exact { scope: &scope, literal }.all(cells).ok()?.then_some(())?;
-    let types: Vec<_> = values.values.iter().map(|row| scope.type_of(&row[index])).collect();
-    let mut fields: Vec<_> = values.schema.iter().map(|(table, field)| (table.cloned(), field.clone())).collect();
-    fields[index].1 = Arc::new(Field::clone(&fields[index].1).with_data_type(type_union_resolution(&types)?));
-    values.schema = Arc::new(DFSchema::new_with_metadata(fields, values.schema.metadata().clone()).ok()?);
-    Some(())
 }
 
 #[cfg(test)]

@@ -17,7 +17,9 @@ const NANOSECONDS: DataType = DataType::Decimal128(31, 0);
 const PER_SECOND: i128 = 1_000_000_000;
 
 /// The nanoseconds of an interval, with 30 days to a month.
-pub(super) static LENGTH: Wrapper = Wrapper::new("arrowhouse_length").computing(|_| NANOSECONDS, lengths);
+pub(super) static LENGTH: Wrapper = Wrapper::new("arrowhouse_length")
+    .computing(|_| NANOSECONDS, lengths)
+    .naming(|interval| format!("length({interval})"));
 
 fn lengths(intervals: ArrayRef) -> Result<ArrayRef> {
     let length = |interval: IntervalMonthDayNano| {

@@ -11,7 +11,7 @@ use super::scope::Scope;
 use super::wall_times::is_utc;
 use super::wrapper::Wrapper;
 
-pub(crate) static KEPT: Wrapper = Wrapper::new("arrowhouse_kept");
+pub(crate) static KEPT: Wrapper = Wrapper::new("arrowhouse_kept").naming(|cast| format!("kept({cast})"));
 
 pub(super) fn keep(expr: &mut Expr, scope: &Scope) {
     match &*expr {

@@ -10,12 +10,12 @@ mod simplification;
 mod wrapper;
 
 mod any_of_array;
-mod date_plus_hours;
 mod decimal_literals;
 mod decimal_overflow;
 mod decimals_beside_floats;
-mod dictionary_times;
+mod dictionaries;
 mod durations;
+mod fine_intervals;
 mod fine_times;
 mod float_zeros;
 mod guarded_branches;
@@ -23,11 +23,13 @@ mod identities;
 mod in_lists;
 mod instants;
 mod intervals;
+mod literal_columns;
 mod literal_on_left;
 mod long_literals;
 mod lossy_casts;
 mod narrow_integers;
 mod null_arrays;
+mod parameter_types;
 mod pattern_shortcuts;
 mod quotients;
 mod row_comparisons;
@@ -40,9 +42,11 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::logical_expr::Statement::Prepare;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, ScalarUDF};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
 
 pub(crate) use self::decimal_overflow::CHECKED;
 pub(crate) use self::lossy_casts::KEPT;
@@ -84,10 +88,15 @@ pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
 /// Plans a statement, with the repairs that no hook of a session reaches.
 pub(crate) async fn statement_to_plan(state: &SessionState, mut statement: Statement) -> Result<LogicalPlan> {
     long_literals::mark(&mut statement);
+    let declares_types = matches!(&statement, Statement::Statement(inner)
+        if matches!(&**inner, ast::Statement::Prepare { data_types, .. } if !data_types.is_empty()));
     match state.statement_to_plan(statement).await? {
         // DataFusion coerces a view's types without the session's analyzer.
         view @ LogicalPlan::Ddl(DdlStatement::CreateView(_)) => {
             analysis::SqlTypes.analyze(view, state.config_options())
+        }
+        LogicalPlan::Statement(Prepare(prepare)) => {
+            Ok(LogicalPlan::Statement(Prepare(parameter_types::repair(prepare, declares_types)?)))
         }
         other => Ok(other),
     }

@@ -1,4 +1,4 @@
-//! Functions of one argument that a repair puts around an expression. They leave its name as it is.
+//! Functions of one argument that a repair puts around an expression. Most leave its name as it is.
 
 use std::fmt::{self, Debug, Formatter};
 use std::hash::{Hash, Hasher};
@@ -48,6 +48,7 @@ impl Wrapper {
         self
     }
 
+    /// One that can be a join's key needs a name that its column does not have.
     pub(super) const fn naming(mut self, column_name: fn(&Expr) -> String) -> Self {
         self.column_name = column_name;
         self

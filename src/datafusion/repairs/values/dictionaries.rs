@@ -1,0 +1,42 @@
+//! DataFusion fails on some dictionaries, which LowCardinality columns are: in arithmetic on times, in `abs`, and in
+//! `LIKE` with a pattern of another layout.
+
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::{Expr, ExprSchemable};
+
+use super::scope::{Operand, Scope, cast_in_place};
+
+pub(super) fn in_arithmetic(operands: &mut [Operand; 2]) {
+    for operand in operands.iter_mut().filter(|operand| operand.data_type.is_temporal()) {
+        unpack(operand.expr, operand.scope, &operand.data_type);
+    }
+}
+
+pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
+    match expr {
+        Expr::ScalarFunction(call) if call.name() == "abs" => {
+            call.args.iter_mut().for_each(|number| unpack(number, scope, &scope.type_of(number)));
+        }
+        Expr::Like(like) => {
+            if let layout @ (DataType::Utf8View | DataType::LargeUtf8) = scope.type_of(&like.pattern) {
+                unpack(&mut like.expr, scope, &layout);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn unpack(expr: &mut Expr, scope: &Scope, to: &DataType) {
+    if matches!(expr.get_type(scope.schema), Ok(DataType::Dictionary(..))) {
+        cast_in_place(expr, to);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_refuses_a_dictionary_of_dates() {
+        let sql = "SELECT arrow_cast(DATE '2024-05-01', 'Dictionary(Int32, Date32)') + INTERVAL '1 day'";
+        assert!(super::super::unrepaired(sql).await.contains("Cannot coerce"));
+    }
+}

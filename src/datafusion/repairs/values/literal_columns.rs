@@ -1,0 +1,119 @@
+//! A literal is rounded to a float also where it reaches a decimal as a column: of `VALUES`, a union or a subquery.
+//! Here that column becomes a decimal.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType::{Decimal128, Decimal256};
+use arrow::datatypes::Field;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema, Result};
+use datafusion::logical_expr::binary::type_union_resolution;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{Between, BinaryExpr, Distinct, Expr, LogicalPlan, Projection, Values, lit};
+
+use super::decimal_literals::{Digits, Exact, FLOAT_DIGITS, WRITTEN, check_certain};
+use super::scope::{Scope, input_schema, is_comparison};
+
+/// The input's columns that a projection only casts to decimals, as that of an `INSERT` does.
+pub(super) fn columns_cast_to_decimals(projection: &Projection) -> Vec<usize> {
+    let cast_column = |expr: &Expr| {
+        let expr = if let Expr::Alias(alias) = expr { &*alias.expr } else { expr };
+        let Expr::Cast(cast) = expr else { return None };
+        let column = cast.expr.try_as_col().filter(|_| cast.field.data_type().is_decimal())?;
+        let uses = projection.expr.iter().filter(|expr| expr.column_refs().contains(column)).count();
+        projection.input.schema().maybe_index_of_column(column).filter(|_| uses == 1)
+    };
+    projection.expr.iter().filter_map(cast_column).collect()
+}
+
+/// The columns of floats that a filter or a join compares with decimals of more digits than a float has.
+pub(super) fn columns_beside_decimals(plan: &LogicalPlan) -> Result<Vec<Column>> {
+    let mut columns = Vec::new();
+    if !matches!(plan, LogicalPlan::Filter(_) | LogicalPlan::Join(_)) {
+        return Ok(columns);
+    }
+    let schema = input_schema(plan)?;
+    let scope = Scope { schema: &schema, inputs: &[] };
+    let is_long = |expr: &Expr| matches!(scope.type_of(expr), Decimal128(digits, _) | Decimal256(digits, _) if usize::from(digits) > FLOAT_DIGITS);
+    let mut visit = |expr: &Expr| {
+        let operands = match expr {
+            Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => vec![&**left, &**right],
+            Expr::Between(Between { expr, low, high, .. }) => vec![&**expr, &**low, &**high],
+            _ => Vec::new(),
+        };
+        if operands.iter().any(|operand| is_long(operand)) {
+            let floats = operands.into_iter().filter(|operand| scope.type_of(operand).is_floating());
+            columns.extend(floats.filter_map(Expr::try_as_col).cloned());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    };
+    plan.apply_expressions(|expr| expr.apply(&mut visit))?;
+    Ok(columns)
+}
+
+/// The plan with a column as a decimal, if it is a float only because of literals. Its schemas are left to be renewed.
+pub(super) fn exact_column(plan: &LogicalPlan, index: usize) -> Option<LogicalPlan> {
+    if !plan.schema().field(index).data_type().is_floating() {
+        return Some(plan.clone());
+    }
+    let literal = |digits: &Digits, is_certain: bool| {
+        check_certain(digits, is_certain, 0)?;
+        Ok(Some(WRITTEN.around(lit(digits.decimal(false)))))
+    };
+    let beneath = |input: &mut Arc<LogicalPlan>, index| exact_column(input, index).map(|exact| *input = exact.into());
+    let mut plan = plan.clone();
+    match &mut plan {
+        LogicalPlan::Projection(projection) => match projection.expr[index].clone().unalias() {
+            Expr::Column(column) => {
+                let is_shared = projection.expr.iter().filter(|expr| expr.column_refs().contains(&column)).count() > 1;
+                let index = projection.input.schema().maybe_index_of_column(&column).filter(|_| !is_shared)?;
+                beneath(&mut projection.input, index)?;
+            }
+            expr => {
+                let scope = Scope { schema: projection.input.schema(), inputs: &[] };
+                let exact = Exact { scope: &scope, literal: &literal }.of(&expr).ok()??;
+                let name = NamePreserver::new_for_projection().save(&projection.expr[index]);
+                projection.expr[index] = name.restore(exact);
+            }
+        },
+        LogicalPlan::Values(values) => exact_cells(values, index, &literal)?,
+        LogicalPlan::Union(union) => union.inputs.iter_mut().try_for_each(|input| beneath(input, index))?,
+        LogicalPlan::SubqueryAlias(alias) => beneath(&mut alias.input, index)?,
+        LogicalPlan::Filter(filter) => beneath(&mut filter.input, index)?,
+        LogicalPlan::Sort(sort) => beneath(&mut sort.input, index)?,
+        LogicalPlan::Limit(limit) => beneath(&mut limit.input, index)?,
+        LogicalPlan::Distinct(Distinct::All(input)) => beneath(input, index)?,
+        LogicalPlan::Join(join) => {
+            let column = join.schema.qualified_field(index).into();
+            let side = if join.left.schema().has_column(&column) { &mut join.left } else { &mut join.right };
+            let index = side.schema().maybe_index_of_column(&column)?;
+            beneath(side, index)?;
+        }
+        _ => return None,
+    }
+    Some(plan)
+}
+
+fn exact_cells(
+    values: &mut Values,
+    index: usize,
+    literal: &dyn Fn(&Digits, bool) -> Result<Option<Expr>>,
+) -> Option<()> {
+    let scope = Scope { schema: &DFSchema::empty(), inputs: &[] };
+    let cells = values.values.iter_mut().map(|row| &mut row[index]);
+    Exact { scope: &scope, literal }.all(cells).ok()?.then_some(())?;
+    let types: Vec<_> = values.values.iter().map(|row| scope.type_of(&row[index])).collect();
+    let mut fields: Vec<_> = values.schema.iter().map(|(table, field)| (table.cloned(), field.clone())).collect();
+    fields[index].1 = Arc::new(Field::clone(&fields[index].1).with_data_type(type_union_resolution(&types)?));
+    values.schema = Arc::new(DFSchema::new_with_metadata(fields, values.schema.metadata().clone()).ok()?);
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_rounds_a_column_of_literals() {
+        let sql = "SELECT CAST(x AS DECIMAL(38, 18)) FROM (VALUES (1.1)) AS v (x)";
+        assert_eq!(super::super::unrepaired(sql).await, "1.100000000000000128");
+    }
+}
