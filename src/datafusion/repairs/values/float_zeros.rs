@@ -51,14 +51,25 @@ pub(super) fn in_comparison(expr: &mut Expr, scope: &Scope) {
             if value.is_volatile() || !list.iter().any(needs_equality) {
                 return;
             }
-            let (singles, rest): (Vec<_>, Vec<_>) = std::mem::take(list).into_iter().partition(needs_equality);
+            let (mut singles, rest): (Vec<_>, Vec<_>) = std::mem::take(list).into_iter().partition(needs_equality);
+            let one_zero = singles.iter().find_map(zero).map(lit);
+            singles.retain(|member| member.as_literal().is_none());
             let rest = (!rest.is_empty()).then(|| value.clone().in_list(rest, *negated));
             let compare = if *negated { Expr::not_eq } else { Expr::eq };
-            let terms = singles.into_iter().map(|member| compare((**value).clone(), member)).chain(rest);
-            *expr = terms.reduce(if *negated { Expr::and } else { Expr::or }).unwrap_or_default();
+            let terms = singles.into_iter().chain(one_zero).map(|member| compare((**value).clone(), member));
+            *expr = balanced(terms.chain(rest).collect(), if *negated { Expr::and } else { Expr::or });
         }
         _ => {}
     }
+}
+
+/// A chain of many terms would be too deep for the stack.
+fn balanced(mut terms: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Expr {
+    if terms.len() <= 1 {
+        return terms.pop().unwrap_or_default();
+    }
+    let later = terms.split_off(terms.len() / 2);
+    join(balanced(terms, join), balanced(later, join))
 }
 
 /// The positive zero, if `expr` is a literal of either one.
