@@ -9,6 +9,7 @@ use std::thread;
 use tempfile::TempDir;
 
 use crate::command::{Outcome, arrowhouse, offline};
+use crate::relay::Relay;
 use crate::support::{Scratch, scratch, server};
 
 const ONE_PARTITION_PER_TASK: &str = "SET ballista.scheduler.max_partitions_per_task = 1";
@@ -90,6 +91,25 @@ async fn both_executors_read_and_each_range_is_read_once() {
     assert_eq!(cluster.sql(&db, SPLIT_SCAN).text(), alone(&db, SPLIT_SCAN).text());
     let found = executors_queries(&db, "uniqExact(client_name), count(), uniqExact(query), sum(result_rows)").await;
     assert_eq!(found, "2\t6\t6\t60000");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_whose_parts_were_merged_runs_again_with_one_query() {
+    let db = events().await;
+    let relay = Relay::start(server().port()).await;
+    let url = format!("clickhouse://127.0.0.1:{}/{}", relay.port, db.database);
+    let cluster = Cluster::start(&[&url]);
+    // The client tries the first range itself, and then the executor gets to read one.
+    relay.close_gate("AND _part IN (", 2);
+    let mut job = cluster.sql(&db, SPLIT_SCAN);
+    job.env("CLICKHOUSE_URL", url);
+    let job = tokio::task::spawn_blocking(move || job.text());
+    relay.wait_at_gate().await;
+    db.run("INSERT INTO events (n, label) VALUES (0, 'new'), (59999, 'new')").await;
+    db.run("OPTIMIZE TABLE events FINAL").await;
+    relay.open_gate();
+    assert_eq!(job.await.unwrap(), alone(&db, SPLIT_SCAN).text());
+    assert_eq!(executors_queries(&db, "count(), max(result_rows)").await, "7\t60002");
 }
 
 #[tokio::test]
@@ -227,7 +247,7 @@ fn holds(bytes: &[u8], part: &[u8]) -> bool {
 }
 
 #[tokio::test]
-async fn a_plan_has_no_password_and_ranges_spread_over_the_hosts_that_executors_know() {
+async fn a_plan_has_no_password_and_reaches_only_hosts_that_executors_know() {
     let db = events().await;
     let (replicas, stranger) = ([tap(server().port(), b""), tap(server().port(), b"")], tap(server().port(), b""));
     let url = |hosts: String| db.url("reader", "").replace(&format!("127.0.0.1:{}", server().port()), &hosts);
@@ -236,7 +256,8 @@ async fn a_plan_has_no_password_and_ranges_spread_over_the_hosts_that_executors_
     let (port, plans) = tap(cluster.url.rsplit(':').next().unwrap().parse().unwrap(), b"");
     cluster.url = format!("df://127.0.0.1:{port}");
     assert_eq!(cluster.sql(&db, SPLIT_SCAN).env("CLICKHOUSE_URL", &both).text(), alone(&db, SPLIT_SCAN).text());
-    assert!(replicas.iter().all(|(_, sent)| holds(&sent.lock().unwrap(), b"executor0")));
+    // Replicas need not have the same parts, so the scan is one query.
+    assert_eq!(executors_queries(&db, "count()").await, "1");
     let plans = plans.lock().unwrap().clone();
     assert!(holds(&plans, b"reader") && !holds(&plans, b"p@ss") && !holds(&plans, b"p%40ss"));
 

@@ -16,6 +16,8 @@ use futures::future::join;
 pub(crate) use self::key::CHANGED_TYPE;
 use self::key::{Bound, KeyPart};
 pub(crate) use self::snapshot::Ranges;
+#[cfg(feature = "ballista")]
+pub(crate) use self::snapshot::{ANOTHER_SERVER, Snapshot};
 use super::lookup::Described;
 use super::{Query, Settings, TableName, clauses};
 use crate::limits::Depth;

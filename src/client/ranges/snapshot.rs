@@ -18,6 +18,8 @@ pub(super) const PART: &str = "_part";
 const MAX_PINNED: usize = 2000;
 /// One address can lead to several replicas, which need not have the same parts.
 const SERVER: &str = "concat(hostName(), ':', toString(tcpPort()), ' ', toString(serverUUID()))";
+/// What a query fails on if it has reached another one.
+pub(crate) const ANOTHER_SERVER: &str = "this_is_another_server";
 /// Under these, a part's name does not say which rows it gives.
 const AGAINST_PINS: [&str; 3] =
     ["apply_mutations_on_fly", "allow_experimental_parallel_reading_from_replicas", "enable_parallel_replicas"];
@@ -81,7 +83,7 @@ impl Ranges {
             return Ok(None);
         }
         let names = state.parts.keys().map(|name| quote::string(name)).collect::<Vec<_>>().join(", ");
-        let same_server = required(&format!("{SERVER} = {}", quote::string(&state.server)), "this_is_another_server");
+        let same_server = required(&format!("{SERVER} = {}", quote::string(&state.server)), ANOTHER_SERVER);
         let pinned = self.conditions.iter().map(|range| format!("{range} AND {PART} IN ({names})"));
         let others = (state.parts.len() < listed_parts).then(|| format!("{PART} NOT IN ({names})"));
         let conditions = pinned.chain(others).map(|rows| format!("({rows} AND {same_server})")).collect();

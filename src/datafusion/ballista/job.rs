@@ -23,6 +23,7 @@ use futures::{StreamExt, TryStreamExt, future, stream};
 use tokio::sync::{RwLock, mpsc};
 use tokio::time::{sleep, timeout};
 
+use super::fallback::{Fallback, is_from_another_server};
 use super::publish::Publisher;
 use crate::BoxError;
 use crate::error::error;
@@ -40,11 +41,30 @@ pub(super) struct JobExec {
     pub inner: Arc<dyn ExecutionPlan>,
     pub scheduler_url: String,
     pub publisher: Option<Publisher>,
+    /// For a job with split scans.
+    pub fallback: Option<Arc<Fallback>>,
 }
 
 type Output = mpsc::Sender<Result<RecordBatch>>;
 
 impl JobExec {
+    fn run(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let jobs = context.session_config().get_extension::<Jobs>().unwrap_or_default();
+        let (job, this) = (self.inner.execute(partition, context)?, self.clone());
+        let start = async move {
+            let ((output, mut receiver), running) = (mpsc::channel(1), jobs.0.clone().read_owned().await);
+            let task = tokio::spawn(async move {
+                this.see_through(job, output).await;
+                drop(running);
+            });
+            // A task that panics must not look like the end of the result.
+            let failure =
+                stream::once(task).filter_map(async |end| Some(Err(DataFusionError::ExecutionJoin(end.err()?.into()))));
+            stream::poll_fn(move |cx| receiver.poll_recv(cx)).chain(failure)
+        };
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(start).flatten())))
+    }
+
     async fn see_through(self, mut job: SendableRecordBatchStream, output: Output) {
         let outcome = tokio::select! {
             outcome = self.receive(&mut job, &output) => Some(outcome),
@@ -141,20 +161,18 @@ impl ExecutionPlan for JobExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let jobs = context.session_config().get_extension::<Jobs>().unwrap_or_default();
-        let (job, this) = (self.inner.execute(partition, context)?, self.clone());
-        let start = async move {
-            let ((output, mut receiver), running) = (mpsc::channel(1), jobs.0.clone().read_owned().await);
-            let task = tokio::spawn(async move {
-                this.see_through(job, output).await;
-                drop(running);
-            });
-            // A task that panics must not look like the end of the result.
-            let failure =
-                stream::once(task).filter_map(async |end| Some(Err(DataFusionError::ExecutionJoin(end.err()?.into()))));
-            stream::poll_fn(move |cx| receiver.poll_recv(cx)).chain(failure)
+        let mut job = self.run(partition, context.clone())?;
+        let Some(fallback) = self.fallback.clone() else { return Ok(job) };
+        let whole = Self { inner: fallback.plan.clone(), ..self.clone() };
+        let checked = async move {
+            let first = job.next().await;
+            let has_strayed = matches!(&first, Some(Err(error)) if is_from_another_server(error));
+            if has_strayed || fallback.is_needed().await {
+                return whole.run(partition, context).map(StreamExt::boxed);
+            }
+            Ok(if first.is_some() { stream::iter(first).chain(job).boxed() } else { stream::empty().boxed() })
         };
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(start).flatten())))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(checked).try_flatten())))
     }
 }
 

@@ -18,6 +18,7 @@
 mod codec;
 mod credentials;
 mod engine;
+mod fallback;
 mod files;
 mod job;
 mod messages;

@@ -8,7 +8,7 @@ use ballista_core::extension::SessionConfigExt;
 use ballista_core::planner::BallistaQueryPlanner;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::catalog::{MemTable, Session, TableProvider};
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result, TableReference, not_impl_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
@@ -22,6 +22,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::LogicalCodec;
+use super::fallback::{Fallback, Pinned};
 use super::job::JobExec;
 use super::publish::Publisher;
 use super::repairs::{with_dictionaries, with_empty_columns};
@@ -29,6 +30,8 @@ use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::datafusion::ClickHouseTable;
 use crate::datafusion::planner::scan_in_place_of;
+use crate::datafusion::remote::RemoteQuery;
+use crate::datafusion::scan::Narrowed;
 use crate::datafusion::table::{refuse, replaced_by};
 use crate::error::error;
 
@@ -41,6 +44,35 @@ pub(super) struct ClusterPlanner {
 }
 
 impl ClusterPlanner {
+    fn scheduler_url(&self) -> String {
+        format!("http://{}", self.scheduler)
+    }
+
+    /// Ballista's plan, with `scans` in the place of those of ClickHouse tables.
+    async fn job(
+        &self,
+        plan: &LogicalPlan,
+        scans: Vec<LogicalPlan>,
+        publisher: Option<&Publisher>,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut scans = scans.into_iter();
+        let shipped = replace(plan.clone(), |node| match (node, publisher) {
+            (LogicalPlan::Dml(statement), Some(publisher)) => staged_insert(statement, publisher),
+            (node, _) => Ok(scans.next().unwrap_or(node)),
+        })?;
+        let shipped = shipped.transform_up_with_subqueries(with_empty_columns)?.data;
+        let config = session.config();
+        let codec = Arc::new(LogicalCodec::over(config.ballista_logical_extension_codec()));
+        shipped.apply_with_subqueries(|node| check_travels(node, &codec))?;
+        let ballista = BallistaQueryPlanner::<LogicalPlanNode>::with_extension(
+            self.scheduler_url(),
+            config.ballista_config(),
+            codec,
+        );
+        ballista.create_physical_plan(&shipped, session).await
+    }
+
     /// Ballista's own error would not say whom it tried to reach.
     async fn check_scheduler(&self) -> crate::Result<()> {
         let connection = timeout(CONNECT_TIMEOUT, TcpStream::connect(&self.scheduler)).await;
@@ -64,10 +96,13 @@ impl QueryPlanner for ClusterPlanner {
             leaves.push(node.clone());
             Ok(node)
         })?;
-        let (mut scans, mut publisher) = (Vec::new(), None);
-        for (number, leaf) in leaves.iter().enumerate() {
+        // What a job has written cannot be taken back if its ranges turn out not to agree.
+        let may_split = !plan.exists(|step| Ok(matches!(step, LogicalPlan::Dml(_) | LogicalPlan::Copy(_))))?;
+        let mut scans = Scans::default();
+        let mut publisher = None;
+        for leaf in &leaves {
             match leaf {
-                LogicalPlan::TableScan(scan) => scans.push(final_scan(scan, number, session).await?),
+                LogicalPlan::TableScan(scan) => scans.add(scan, may_split, session).await?,
                 LogicalPlan::Dml(_) if matches!(plan, LogicalPlan::Analyze(_)) => {
                     return not_impl_err!("EXPLAIN ANALYZE of an INSERT is not supported on a cluster");
                 }
@@ -75,24 +110,14 @@ impl QueryPlanner for ClusterPlanner {
                 _ => {}
             }
         }
-        let mut scans = scans.into_iter();
-        let shipped = replace(plan.clone(), |node| match (node, &publisher) {
-            (LogicalPlan::Dml(statement), Some(publisher)) => staged_insert(statement, publisher),
-            (node, _) => Ok(scans.next().unwrap_or(node)),
-        })?;
-        let shipped = shipped.transform_up_with_subqueries(with_empty_columns)?.data;
-        let config = session.config();
-        let codec = Arc::new(LogicalCodec::over(config.ballista_logical_extension_codec()));
-        shipped.apply_with_subqueries(|node| check_travels(node, &codec))?;
-        let scheduler_url = format!("http://{}", self.scheduler);
-        let ballista = BallistaQueryPlanner::<LogicalPlanNode>::with_extension(
-            scheduler_url.clone(),
-            config.ballista_config(),
-            codec,
-        );
-        let inner = ballista.create_physical_plan(&shipped, session).await?;
+        let Scans { split, whole, pinned } = scans;
+        let inner = self.job(plan, split, publisher.as_ref(), session).await?;
+        let fallback = match pinned.is_empty() {
+            true => None,
+            false => Some(Arc::new(Fallback { pinned, plan: self.job(plan, whole, None, session).await? })),
+        };
         let publisher = publisher.filter(|_| matches!(plan, LogicalPlan::Dml(_)));
-        with_dictionaries(Arc::new(JobExec { inner, scheduler_url, publisher }))
+        with_dictionaries(Arc::new(JobExec { inner, scheduler_url: self.scheduler_url(), publisher, fallback }))
     }
 }
 
@@ -127,22 +152,45 @@ fn table(provider: &Arc<dyn TableProvider>) -> &ClickHouseTable {
     provider.downcast_ref().expect("only ClickHouse tables are replaced")
 }
 
-async fn final_scan(scan: &TableScan, number: usize, session: &dyn Session) -> Result<LogicalPlan> {
-    let provider = source_as_provider(&scan.source)?;
-    let projection = scan.projection.clone().unwrap_or_else(|| (0..provider.schema().fields().len()).collect());
-    let (steps, query) = table(&provider).steps(session, &scan.filters);
-    let narrowed = steps.narrow(query, projection, scan.fetch)?;
-    let (ranges, rows) = steps.split(&narrowed.query, usize::MAX).await;
-    let parts = match ranges {
-        Some(ranges) => ranges.conditions.iter().map(|range| narrowed.query.within(range)).collect(),
-        None => vec![narrowed.query],
-    };
-    let shape =
-        LogicalPlanBuilder::scan(scan.table_name.clone(), scan.source.clone(), Some(narrowed.columns))?.build()?;
+/// What takes the place of each scan of a ClickHouse table.
+#[derive(Default)]
+struct Scans {
+    split: Vec<LogicalPlan>,
+    /// With one query each.
+    whole: Vec<LogicalPlan>,
+    pinned: Vec<Pinned>,
+}
+
+impl Scans {
+    async fn add(&mut self, scan: &TableScan, may_split: bool, session: &dyn Session) -> Result<()> {
+        let provider = source_as_provider(&scan.source)?;
+        let projection = scan.projection.clone().unwrap_or_else(|| (0..provider.schema().fields().len()).collect());
+        let (steps, query) = table(&provider).steps(session, &scan.filters);
+        let narrowed = steps.narrow(query, projection, scan.fetch)?;
+        let (ranges, rows) = steps.split(&narrowed.query, if may_split { usize::MAX } else { 1 }).await;
+        let number = self.whole.len();
+        let reading = |parts: &[RemoteQuery]| final_scan(scan, number, &narrowed, RangeScan::of(parts, rows)?);
+        let whole = reading(std::slice::from_ref(&narrowed.query))?;
+        if let Some(ranges) = ranges
+            && let Some((pinned, parts)) = Pinned::of(&narrowed.query, &ranges).await
+        {
+            self.split.push(reading(&parts)?);
+            self.pinned.push(pinned);
+        } else {
+            self.split.push(whole.clone());
+        }
+        self.whole.push(whole);
+        Ok(())
+    }
+}
+
+fn final_scan(scan: &TableScan, number: usize, narrowed: &Narrowed, ranges: RangeScan) -> Result<LogicalPlan> {
+    let columns = Some(narrowed.columns.clone());
+    let shape = LogicalPlanBuilder::scan(scan.table_name.clone(), scan.source.clone(), columns)?.build()?;
     // Scans compare by name, and the filters that told these apart are now inside them.
     let name = TableReference::bare(format!("clickhouse_ranges_{number}"));
-    let plan = scan_in_place_of(&shape, name, Arc::new(RangeScan::of(&parts, rows)?), &[])?;
-    let Some(predicate) = narrowed.left_over else { return Ok(plan) };
+    let plan = scan_in_place_of(&shape, name, Arc::new(ranges), &[])?;
+    let Some(predicate) = narrowed.left_over.clone() else { return Ok(plan) };
     let columns = scan.projected_schema.columns().into_iter().map(Expr::Column);
     LogicalPlanBuilder::from(plan).filter(predicate)?.project(columns)?.build()
 }

@@ -7,6 +7,7 @@ mod partial;
 mod plans;
 mod split;
 mod stand_in;
+mod weights;
 
 use std::cell::OnceCell;
 use std::sync::Arc;

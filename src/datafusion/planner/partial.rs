@@ -16,12 +16,13 @@ use datafusion::functions_aggregate::expr_fn::{count, sum};
 use datafusion::functions_aggregate::{average, bool_and_or, count::count_udaf, min_max, sum::sum_udaf};
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{
-    Aggregate, Expr, ExprSchemable, Filter, Join, JoinType, LogicalPlan, Projection, SubqueryAlias, Union, cast, ident,
-    lit, when,
+    Aggregate, AggregateUDF, Expr, ExprSchemable, Filter, Join, JoinType, LogicalPlan, Projection, SubqueryAlias,
+    Union, cast, ident, lit, when,
 };
 
 use super::plans::{all_columns, with_names};
 use super::remote;
+use super::weights::Weights;
 
 const PARTIAL: &str = "__arrowhouse_partial_";
 
@@ -37,57 +38,98 @@ pub(super) fn beneath(Aggregate { input, group_expr, aggr_expr, schema, .. }: &A
     if is_done || aggr_expr.is_empty() || group_expr.iter().any(|key| matches!(key, Expr::GroupingSet(_))) {
         return None;
     }
+    let weights = Weights { schema: input.schema(), withheld: withheld(input) };
     let mut halves = Halves::default();
     let results = aggr_expr
         .iter()
         .zip(&schema.fields()[group_expr.len()..])
-        .map(|(call, field)| halves.split(call, field.data_type()));
+        .map(|(call, field)| halves.split(call, field.data_type(), &weights));
     let results = results.collect::<Option<Vec<_>>>()?;
-    let input = grouped(input, Needs { keys: columns_of(group_expr)?, partials: halves.first })?;
+    let keys = &columns_of(group_expr)? | &(&columns_of(&halves.second)? & &weights.withheld);
+    let input = grouped(input, Needs { keys, partials: halves.first })?;
     let merged = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group_expr.clone(), halves.second).ok()?);
     let values = all_columns(&merged).into_iter().take(group_expr.len()).chain(results).collect();
     with_names(schema, values, merged).ok()
 }
 
+/// The columns that the server would compute `plan` with numbers for.
+fn withheld(plan: &LogicalPlan) -> BTreeSet<Column> {
+    let Ok((query, _)) = remote(plan) else { return BTreeSet::new() };
+    query.withheld().map(|at| Column::from(plan.schema().qualified_field(at))).collect()
+}
+
+/// The aggregates that add up.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Total {
+    Count,
+    Sum,
+    Mean,
+}
+
+impl Total {
+    pub(super) fn of(function: &Arc<AggregateUDF>) -> Option<Self> {
+        let known = [(count_udaf(), Self::Count), (sum_udaf(), Self::Sum), (average::avg_udaf(), Self::Mean)];
+        known.into_iter().find(|(known, _)| known == function).map(|(_, total)| total)
+    }
+}
+
+pub(super) fn is_extreme(function: &Arc<AggregateUDF>) -> bool {
+    [min_max::min_udaf(), min_max::max_udaf(), bool_and_or::bool_and_udaf(), bool_and_or::bool_or_udaf()]
+        .contains(function)
+}
+
+/// In this form DataFusion sees that a count is never NULL, as the steps above expect.
+pub(super) fn never_null(total: Expr) -> Option<Expr> {
+    when(total.clone().is_not_null(), total).otherwise(lit(0_i64)).ok()
+}
+
 #[derive(Default)]
-struct Halves {
+pub(super) struct Halves {
     first: Vec<Expr>,
     second: Vec<Expr>,
 }
 
 impl Halves {
+    /// Adds a first half, and gives its column.
+    pub(super) fn partial(&mut self, call: Expr) -> Expr {
+        let known = self.first.iter().position(|known| *known == call);
+        let at = known.unwrap_or(self.first.len());
+        self.first.extend(known.is_none().then_some(call));
+        ident(format!("{PARTIAL}{at}"))
+    }
+
+    /// Adds a second half, and gives its column.
+    pub(super) fn merged(&mut self, call: Expr) -> Expr {
+        let name = format!("__arrowhouse_merged_{}", self.second.len());
+        self.second.push(call.alias(&name));
+        ident(name)
+    }
+
     fn add(&mut self, first: Expr, second: impl FnOnce(Expr) -> Expr) -> Expr {
-        let (partial, merged) =
-            (format!("{PARTIAL}{}", self.first.len()), format!("__arrowhouse_merged_{}", self.first.len()));
-        self.first.push(first);
-        self.second.push(second(ident(partial)).alias(&merged));
-        ident(merged)
+        let partial = self.partial(first);
+        self.merged(second(partial))
     }
 
     /// The call's result, over the second halves.
-    fn split(&mut self, call: &Expr, to: &DataType) -> Option<Expr> {
+    fn split(&mut self, call: &Expr, to: &DataType, weights: &Weights) -> Option<Expr> {
         let call = call.clone().unalias_nested().data;
-        let Expr::AggregateFunction(AggregateFunction { func, params }) = &call else { return None };
-        let is_extreme =
-            [min_max::min_udaf(), min_max::max_udaf(), bool_and_or::bool_and_udaf(), bool_and_or::bool_or_udaf()]
-                .contains(func);
-        Some(match () {
-            () if params.distinct => return None,
-            () if *func == count_udaf() => {
-                let total = self.add(call.clone(), sum);
-                // In this form DataFusion sees that the result is never NULL, as the steps above expect.
-                when(total.clone().is_not_null(), total).otherwise(lit(0_i64)).ok()?
-            }
-            () if *func == sum_udaf() => cast(self.add(call.clone(), sum), to.clone()),
+        let Expr::AggregateFunction(function @ AggregateFunction { func, params }) = &call else { return None };
+        if weights.are_in(&call) {
+            return weights.split(function, to, self);
+        }
+        Some(match Total::of(func) {
+            _ if params.distinct => return None,
+            Some(Total::Count) => never_null(self.add(call.clone(), sum))?,
+            Some(Total::Sum) => cast(self.add(call.clone(), sum), to.clone()),
             // Grouped and ungrouped, DataFusion's least and greatest floats differ.
-            () if is_extreme && !to.is_floating() => {
+            _ if is_extreme(func) && !to.is_floating() => {
                 cast(self.add(call.clone(), |partial| func.call(vec![partial])), to.clone())
             }
-            () if *func == average::avg_udaf() && *to == DataType::Float64 && params.filter.is_none() => {
+            Some(Total::Mean) if *to == DataType::Float64 && params.filter.is_none() => {
                 let argument = params.args.first()?;
                 self.add(sum(argument.clone()), sum) / cast(self.add(count(argument.clone()), sum), DataType::Float64)
             }
-            () => return None,
+            _ => return None,
         })
     }
 }
@@ -179,8 +221,9 @@ fn joined(join: &Join, needs: &Needs, is_left: bool) -> Option<LogicalPlan> {
 
 fn on_server(plan: &Arc<LogicalPlan>, needs: &Needs) -> Option<LogicalPlan> {
     let keys: Vec<_> = needs.keys.iter().cloned().map(Expr::Column).collect();
-    // Grouping merges -0 with 0, and without keys it gives a row even for none.
-    if keys.iter().any(|key| key.get_type(plan.schema()).is_ok_and(|ty| ty.is_floating())) {
+    // Grouping merges -0 with 0, though not the numbers that stand for them. Without keys it gives a row even for none.
+    let is_float = |key: &Column| Expr::Column(key.clone()).get_type(plan.schema()).is_ok_and(|ty| ty.is_floating());
+    if needs.keys.difference(&withheld(plan)).any(is_float) {
         return None;
     }
     let keys = if keys.is_empty() { vec![lit(true).alias("__arrowhouse_all")] } else { keys };

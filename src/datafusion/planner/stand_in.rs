@@ -41,9 +41,9 @@ fn ranks(column: &ArrayRef) -> Option<Vec<u32>> {
         DataType::Dictionary(_, values) => cast(column, values).ok()?,
         _ => column.clone(),
     };
-    // Sorts and groups disagree about NaN and -0.
+    // Sorts and groups disagree about NaN and -0, and an infinite factor cannot be taken out of a sum.
     if plain.data_type().is_floating() {
-        let is_odd = |float: f64| float.is_nan() || (float == 0.0 && float.is_sign_negative());
+        let is_odd = |float: f64| !float.is_finite() || (float == 0.0 && float.is_sign_negative());
         if cast(&plain, &DataType::Float64).ok()?.as_primitive::<Float64Type>().iter().flatten().any(is_odd) {
             return None;
         }

@@ -109,6 +109,11 @@ impl RemoteQuery {
         DFSchema::try_from(Schema::new(fields)).ok().map(Arc::new).or_types()
     }
 
+    /// The positions of the columns that the server gives as numbers.
+    pub(super) fn withheld(&self) -> impl Iterator<Item = usize> {
+        self.stand_ins.0.keys().copied()
+    }
+
     /// Whether its table is known to answer by itself, and not to pass a query on to other servers.
     pub(super) fn answers_alone(&self) -> bool {
         let facts = self.table().and_then(|(_, table)| table.facts());

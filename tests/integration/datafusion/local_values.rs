@@ -148,6 +148,34 @@ async fn keys_and_their_bounds_stay_out_of_the_text(db: Scratch) {
 }
 
 #[tokio::test]
+async fn sums_that_local_values_weigh_or_choose_begin_on_the_server() {
+    let watched = Watched::new(scratch().await).await;
+    let ctx = watched.session(TableOptions::default(), true).await;
+    let rates = "(0, 'note-a', 0.5e0, 2, 1.25), (1, 'note-b', 1.5e0, -3, 0.10), (2, 'note-a', NULL, NULL, NULL)";
+    let columns = "n, note, rate, CAST(times AS INT) AS times, CAST(price AS DECIMAL(9, 2)) AS price";
+    rows(&ctx, &format!("CREATE TABLE r AS SELECT {columns} FROM (VALUES {rates}) v(n, note, rate, times, price)"))
+        .await;
+    // Each of the three rows meets ten of the server's, whose ids add up to 450, 460 and 470.
+    for (call, expected) in [
+        ("sum(id * rate)", "915.0"),
+        ("sum(times * id)", "-480"),
+        ("sum(CAST(id AS DECIMAL(9, 1)) * price)", "608.500"),
+        ("sum(times), sum(price), avg(rate), count(*)", "-10\t13.50\t1.0\t30"),
+        ("avg(id * rate), count(id * times)", "45.75\t20"),
+        ("sum(CASE WHEN note = 'note-a' THEN id ELSE 1 END)", "930"),
+        ("sum(CASE note WHEN 'note-b' THEN CAST(id AS INT) END)", "460"),
+        ("count(*) FILTER (WHERE note = 'note-b'), sum(id) FILTER (WHERE note = 'note-c')", "10\tNULL"),
+        ("max(upper(note)), count(*) FILTER (WHERE times > 5)", "NOTE-B\t0"),
+    ] {
+        let sql = format!("SELECT {call} FROM t JOIN r USING (n) WHERE id < 100");
+        let (answer, [received, ..]) = traffic(&ctx, &sql).await;
+        assert_eq!(answer, expected, "{sql}");
+        assert!(received <= 3, "{received} rows for {}", explain(&ctx, &sql).await);
+    }
+    assert!(!watched.was_sent("note-"));
+}
+
+#[tokio::test]
 async fn whole_rows_travel_only_if_allowed_and_nothing_if_forbidden() {
     let watched = Watched::new(scratch().await).await;
     let sql = "SELECT max(note || loud) FROM t JOIN l USING (email)";
