@@ -80,9 +80,9 @@ class Client(ClientBase):
         Args:
             sql: Statements, of which the last gives the result. Its placeholders are written `$name`.
             params: The placeholders' values.
-            **options: `tables` names further tables. A frame is held in memory, and a small one may be sent to the
-                server for a join unless `send_local_rows=False`. Also `settings`, `pushdown`, `progress`,
-                `memory_limit`, and the options of `insert` for text files.
+            **options: `tables` names further tables. A frame is held in memory. The server gets only the values that
+                a join or filter compares: whole rows with `send_local_rows=True`, and nothing with `False`. Also
+                `settings`, `pushdown`, `progress`, `memory_limit`, and the options of `insert` for text files.
         """
         call = Call(self._native, options)
         return Result(wait(call.sql(sql, params), call.reporter), call.reporter)

@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use arrow::datatypes::DataType;
 use datafusion::common::{Column, DFSchema};
 use datafusion::functions_aggregate::expr_fn::{count, sum};
+use datafusion::logical_expr::binary::binary_numeric_coercion;
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr, ExprSchemable, Operator, cast, lit, when};
 
@@ -77,7 +78,8 @@ impl Weights<'_> {
             _ if self.is_constant(value) => (value, None),
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::Multiply, right }) => {
                 let (weight, factor) = if self.are_in(left) { (left, right) } else { (right, left) };
-                (is_plain(weight, self.schema) && !self.are_in(factor)).then_some((&**weight, Some(&**factor)))?
+                (is_plain(weight, self.schema, |from, _| from.is_numeric()) && !self.are_in(factor))
+                    .then_some((&**weight, Some(&**factor)))?
             }
             _ => return None,
         };
@@ -103,7 +105,7 @@ impl Weights<'_> {
         let mut tests = case.expr.iter().chain(case.when_then_expr.iter().map(|(test, _)| test));
         tests.all(|test| self.is_constant(test)).then_some(())?;
         let mut branch = |value: &Expr| {
-            let is_safe = self.is_constant(value) || is_plain(value, self.schema);
+            let is_safe = self.is_constant(value) || is_plain(value, self.schema, only_widens);
             is_safe.then(|| self.of_group(total, value, halves))?.map(|part| Box::new(cast(part, to.clone())))
         };
         let branches = case.when_then_expr.iter().map(|(test, value)| Some((test.clone(), branch(value)?)));
@@ -131,12 +133,16 @@ fn choice(value: &Expr) -> Option<Case> {
     }
 }
 
-/// A literal, a column, or a number under casts.
-fn is_plain(value: &Expr, schema: &DFSchema) -> bool {
+/// A literal or a column, under casts that are `allowed`.
+fn is_plain(value: &Expr, schema: &DFSchema, allowed: fn(&DataType, &DataType) -> bool) -> bool {
     match value {
-        Expr::Cast(Cast { expr, .. }) => {
-            expr.get_type(schema).is_ok_and(|from| from.is_numeric()) && is_plain(expr, schema)
+        Expr::Cast(Cast { expr, field }) => {
+            expr.get_type(schema).is_ok_and(|from| allowed(&from, field.data_type())) && is_plain(expr, schema, allowed)
         }
         other => matches!(other, Expr::Column(_) | Expr::Literal(..)),
     }
+}
+
+fn only_widens(from: &DataType, to: &DataType) -> bool {
+    from.is_numeric() && binary_numeric_coercion(from, to).as_ref() == Some(to)
 }

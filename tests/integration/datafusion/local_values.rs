@@ -163,7 +163,7 @@ async fn sums_that_local_values_weigh_or_choose_begin_on_the_server() {
         ("sum(times), sum(price), avg(rate), count(*)", "-10\t13.50\t1.0\t30"),
         ("avg(id * rate), count(id * times)", "45.75\t20"),
         ("sum(CASE WHEN note = 'note-a' THEN id ELSE 1 END)", "930"),
-        ("sum(CASE note WHEN 'note-b' THEN CAST(id AS INT) END)", "460"),
+        ("sum(CASE note WHEN 'note-b' THEN CAST(id AS DOUBLE) END)", "460.0"),
         ("count(*) FILTER (WHERE note = 'note-b'), sum(id) FILTER (WHERE note = 'note-c')", "10\tNULL"),
         ("max(upper(note)), count(*) FILTER (WHERE times > 5)", "NOTE-B\t0"),
     ] {
