@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
-use arrow::compute::kernels::rank::rank;
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Float64Type};
 use arrow::error::ArrowError;
+use arrow::row::{RowConverter, SortField};
 
 #[derive(Debug)]
 pub(super) struct StandIn {
@@ -41,6 +41,9 @@ fn ranks(column: &ArrayRef) -> Option<Vec<u32>> {
         DataType::Dictionary(_, values) => cast(column, values).ok()?,
         _ => column.clone(),
     };
+    if plain.data_type().is_nested() {
+        return None;
+    }
     // Sorts and groups disagree about NaN and -0, and an infinite factor cannot be taken out of a sum.
     if plain.data_type().is_floating() {
         let is_odd = |float: f64| !float.is_finite() || (float == 0.0 && float.is_sign_negative());
@@ -48,5 +51,10 @@ fn ranks(column: &ArrayRef) -> Option<Vec<u32>> {
             return None;
         }
     }
-    Some(rank(&plain, None).ok()?.into_iter().map(|rank| rank - 1).collect())
+    let converter = RowConverter::new(vec![SortField::new(plain.data_type().clone())]).ok()?;
+    let rows = converter.convert_columns(&[plain]).ok()?;
+    let mut distinct = Vec::from_iter(&rows);
+    distinct.sort_unstable();
+    distinct.dedup();
+    Some(rows.iter().map(|row| distinct.partition_point(|other| *other < row) as u32).collect())
 }

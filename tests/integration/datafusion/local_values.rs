@@ -18,8 +18,8 @@ const PEOPLE: &str = "CREATE TABLE people AS VALUES \
     (70707, 'key-70707', 'note-zebra', 2.5e0, ['tag-a']), (70708, 'key-70708', 'note-apple', 0.5e0, ['tag-b']), \
     (70709, 'key-70709', 'note-zebra', 2.5e0, ['tag-a']), (70710, 'key-70710', NULL, NULL, NULL), \
     (-1, 'key-none', 'note-mango', 1e0, ['tag-c'])";
-const NAMED: &str = "CREATE VIEW l AS SELECT column1 AS id, column2 AS email, column3 AS note, column4 AS weight, \
-    column5 AS tags FROM people";
+const NAMED: &str = "CREATE VIEW l AS SELECT column1 AS id, column2 AS email, arrow_cast(column3, 'Utf8View') AS note, \
+    column4 AS weight, column5 AS tags FROM people";
 
 /// A server's table, behind a relay that records what is sent to it.
 struct Watched {
