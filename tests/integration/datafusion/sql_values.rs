@@ -93,6 +93,7 @@ async fn literals(db: Scratch) {
         ("WHERE price < f", "2"),
         ("coalesce(f, price)", "8.21;1e300"),
         ("WHERE u > n", "1"),
+        ("SELECT sum(CAST(x AS DECIMAL(38, 18))) FROM (VALUES (1.1), (2.2)) AS v (x)", "3.300000000000000000"),
         ("WHERE fine * 12345 = (SELECT 13579.5)", "1"),
         ("WITH p AS (SELECT 12346.77 AS x) SELECT id FROM t, p WHERE fine + 12345.67 = x", "1"),
         ("WHERE (price, id) IN ((8.21, 1), (8.21, 2))", "1"),

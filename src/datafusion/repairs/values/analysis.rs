@@ -106,11 +106,6 @@ impl Analysis<'_> {
     }
 
     fn step(&self, mut plan: LogicalPlan) -> Result<LogicalPlan> {
-        if let LogicalPlan::Projection(projection) = &mut plan {
-            for index in literal_columns::columns_cast_to_decimals(projection) {
-                self.keep_digits(&mut projection.input, index)?;
-            }
-        }
         for column in literal_columns::columns_beside_decimals(&plan)? {
             let keep_digits = |input: LogicalPlan| {
                 let mut input = Arc::new(input);

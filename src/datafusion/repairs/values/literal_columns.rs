@@ -9,39 +9,25 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, Result};
 use datafusion::logical_expr::binary::type_union_resolution;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{Between, BinaryExpr, Distinct, Expr, LogicalPlan, Projection, Values, lit};
+use datafusion::logical_expr::{Between, BinaryExpr, Distinct, Expr, LogicalPlan, Values, lit};
 
 use super::decimal_literals::{Digits, Exact, FLOAT_DIGITS, WRITTEN, check_certain};
 use super::scope::{Scope, input_schema, is_comparison};
 
-/// The input's columns that a projection only casts to decimals, as that of an `INSERT` does.
-pub(super) fn columns_cast_to_decimals(projection: &Projection) -> Vec<usize> {
-    let cast_column = |expr: &Expr| {
-        let expr = if let Expr::Alias(alias) = expr { &*alias.expr } else { expr };
-        let Expr::Cast(cast) = expr else { return None };
-        let column = cast.expr.try_as_col().filter(|_| cast.field.data_type().is_decimal())?;
-        let uses = projection.expr.iter().filter(|expr| expr.column_refs().contains(column)).count();
-        projection.input.schema().maybe_index_of_column(column).filter(|_| uses == 1)
-    };
-    projection.expr.iter().filter_map(cast_column).collect()
-}
-
-/// The columns of floats that a filter or a join compares with decimals of more digits than a float has.
+/// The columns of floats that a step casts to a decimal, or compares with one of more digits than a float has.
 pub(super) fn columns_beside_decimals(plan: &LogicalPlan) -> Result<Vec<Column>> {
     let mut columns = Vec::new();
-    if !matches!(plan, LogicalPlan::Filter(_) | LogicalPlan::Join(_)) {
-        return Ok(columns);
-    }
     let schema = input_schema(plan)?;
     let scope = Scope { schema: &schema, inputs: &[] };
     let is_long = |expr: &Expr| matches!(scope.type_of(expr), Decimal128(digits, _) | Decimal256(digits, _) if usize::from(digits) > FLOAT_DIGITS);
     let mut visit = |expr: &Expr| {
         let operands = match expr {
+            Expr::Cast(cast) if cast.field.data_type().is_decimal() => vec![&*cast.expr],
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => vec![&**left, &**right],
             Expr::Between(Between { expr, low, high, .. }) => vec![&**expr, &**low, &**high],
             _ => Vec::new(),
         };
-        if operands.iter().any(|operand| is_long(operand)) {
+        if matches!(expr, Expr::Cast(_)) || operands.iter().any(|operand| is_long(operand)) {
             let floats = operands.into_iter().filter(|operand| scope.type_of(operand).is_floating());
             columns.extend(floats.filter_map(Expr::try_as_col).cloned());
         }
