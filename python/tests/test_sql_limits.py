@@ -39,7 +39,7 @@ def test_a_sort_spills_at_the_memory_limit(db):
     assert values == sorted(values)
 
 
-@pytest.mark.parametrize("columns", ["s", "s, count(*) OVER ()"])
+@pytest.mark.parametrize("columns", ["s", "s, count(*) OVER ()", "cardinality(array_agg(s))"])
 def test_rows_beyond_a_cap_are_an_error_and_no_abort(url, columns):
     sql = f"SELECT {columns} FROM {WIDE_ROWS.format(2_000_000)}"
     done = subprocess.run([sys.executable, "-c", UNDER_A_CAP, url, sql], capture_output=True, text=True, check=False)

@@ -11,6 +11,11 @@ pub(super) fn call_with_room<T>(work: impl FnOnce() -> T) -> T {
 }
 
 pub(super) fn with_room<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    with_room_for(0, work)
+}
+
+/// For work that needs `bytes` by itself.
+pub(super) fn with_room_for<F: Future>(bytes: usize, work: F) -> impl Future<Output = F::Output> {
     let mut work = Box::pin(work);
-    poll_fn(move |cx| call_with_room(|| work.as_mut().poll(cx)))
+    poll_fn(move |cx| stacker::maybe_grow(NEEDED_BYTES + bytes, NEW_BYTES + bytes, || work.as_mut().poll(cx)))
 }

@@ -51,7 +51,7 @@ pub async fn run_sql(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
 }
 
 pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: &Statement) -> Result<LogicalPlan> {
-    size::of_statement(statement)?;
+    let stack_bytes = size::of_statement(statement)?;
     check::statement(statement, &|name| {
         state.scalar_functions().contains_key(name) || state.higher_order_functions().contains_key(name)
     })?;
@@ -61,7 +61,8 @@ pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: 
     {
         return plan_err!("STORED AS {format} is not supported by COPY");
     }
-    let planning = statement_to_plan(&state, letter_case::marked_as_checked(statement)?);
+    let planning = async { statement_to_plan(&state, letter_case::marked_as_checked(statement)?).await };
+    let planning = stack::with_room_for(stack_bytes, planning);
     let plan = CHECKED.scope((), planning).await.map_err(text_arguments::with_cause)?;
     letter_case::check(&state, statement, &plan).await?;
     Ok(plan)

@@ -6,7 +6,9 @@ use std::ops::ControlFlow;
 use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::planner::IdentNormalizer;
-use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectNamePart, Query, Select, TableFactor, Visitor};
+use datafusion::sql::sqlparser::ast::{
+    Expr, Ident, ObjectNamePart, Query, Select, SetExpr, SetOperator, TableFactor, Visitor,
+};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
@@ -22,6 +24,8 @@ const MAX_SELECTS: usize = 2048;
 const MAX_STEPS: usize = 256;
 /// Tokens cannot tell a tree's depth. They only have to stop one that would be too deep to measure and drop.
 const MAX_OPERATOR_TOKENS: usize = 12 * MAX_DEPTH;
+/// In a debug build.
+const STACK_BYTES_OF_A_UNION: usize = 64 << 10;
 
 fn at_most(count: usize, limit: usize, what: &str) -> Result<()> {
     if count > limit { plan_err!("the statement is too large: the limit is {limit} {what}") } else { Ok(()) }
@@ -100,8 +104,11 @@ pub(super) fn of_tokens(tokens: &[&Token]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn of_statement(statement: &Statement) -> Result<()> {
-    visit(statement, &mut Measure::default())
+/// Refuses a statement past a limit. Otherwise gives the bytes of stack that cloning its set operations may take.
+pub(super) fn of_statement(statement: &Statement) -> Result<usize> {
+    let mut measure = Measure::default();
+    visit(statement, &mut measure)?;
+    Ok(measure.unions * STACK_BYTES_OF_A_UNION)
 }
 
 /// The size of a query's plan.
@@ -126,6 +133,8 @@ struct Scope {
 #[derive(Default)]
 struct Measure {
     depth: usize,
+    /// The most set operations that one query has.
+    unions: usize,
     scopes: Vec<Scope>,
 }
 
@@ -159,6 +168,18 @@ impl Measure {
     }
 }
 
+fn set_operators(body: &SetExpr) -> Vec<SetOperator> {
+    let mut operators = Vec::new();
+    let mut rest = vec![body];
+    while let Some(operand) = rest.pop() {
+        if let SetExpr::SetOperation { left, op, right, .. } = operand {
+            operators.push(*op);
+            rest.extend([&**left, &**right]);
+        }
+    }
+    operators
+}
+
 fn key(name: &Ident) -> String {
     IdentNormalizer::default().normalize(name.clone())
 }
@@ -170,7 +191,11 @@ impl Visitor for Measure {
         let named = query.with.iter().flat_map(|with| &with.cte_tables);
         let pending = named.map(|named| key(&named.alias.name)).collect();
         self.scopes.push(Scope { pending, ..Scope::default() });
-        flow(self.add(query.pipe_operators.len(), Size::default()))
+        let operators = set_operators(&query.body);
+        self.unions = self.unions.max(operators.len());
+        // The others are planned as joins.
+        let joins = operators.iter().filter(|operator| **operator != SetOperator::Union).count();
+        flow(self.add(joins + query.pipe_operators.len(), Size::default()))
     }
 
     fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Self::Break> {
@@ -187,7 +212,8 @@ impl Visitor for Measure {
     }
 
     fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Self::Break> {
-        flow(self.add(1, self.size_of(table).unwrap_or_default()))
+        let is_bracket = matches!(table, TableFactor::NestedJoin { .. });
+        flow(self.add(usize::from(!is_bracket), self.size_of(table).unwrap_or_default()))
     }
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Self::Break> {

@@ -11,6 +11,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
@@ -47,6 +48,7 @@ fn guarded(step: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn Execution
         join if join.is::<NestedLoopJoinExec>() || join.is::<HashJoinExec>() => Guard::Slice,
         window if window.is::<WindowAggExec>() => Guard::Reserve,
         window if window.is::<BoundedWindowAggExec>() => Guard::Watch,
+        grouping if grouping.downcast_ref().is_some_and(collects_values) => Guard::Watch,
         _ => return Ok(Transformed::no(step)),
     };
     let mut inputs: Vec<_> = step.children().into_iter().cloned().collect();
@@ -56,13 +58,19 @@ fn guarded(step: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn Execution
     replace_children_if_necessary(step, inputs).map(Transformed::yes)
 }
 
+/// Such a function counts the values that it keeps, but not the buffers that they hold on to.
+fn collects_values(grouping: &AggregateExec) -> bool {
+    let mut states = grouping.aggr_expr().iter().flat_map(|call| call.state_fields().unwrap_or_default());
+    states.any(|state| state.data_type().is_nested())
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Guard {
     /// For a step that may work long on one batch.
     Slice,
     /// For a step that keeps all rows.
     Reserve,
-    /// For a step that usually keeps few.
+    /// For a step that may keep more than it counts.
     Watch,
 }
 
@@ -114,7 +122,7 @@ impl ExecutionPlan for GuardExec {
         Ok(match self.guard {
             Guard::Slice => slices::sliced(input),
             Guard::Reserve => memory::reserved(input, "a window function", context.memory_pool()),
-            Guard::Watch => memory::watched(input, "a window function keeps too many rows"),
+            Guard::Watch => memory::watched(input, "an aggregate or a window function keeps too many rows"),
         })
     }
 }

@@ -75,6 +75,7 @@ async fn long_statements_within_the_limits_run() {
     let count = "SELECT count(*) FROM generate_series(1, 9) AS t(n) WHERE";
     for (sql, expected) in [
         (format!("{count} {}", joined(2000, " OR ", |at| format!("n = {}", at + 5))), "5"),
+        (format!("DESCRIBE {}", joined(2000, " UNION ALL ", |at| format!("SELECT {at} AS n"))), "n,Int64,NO"),
         (format!("{count} -n IN ({})", joined(30_000, ", ", |at| format!("-{}", at + 5))), "5"),
         (format!("SELECT count(*) FROM (VALUES {})", joined(10_000, ", ", |at| format!("(-{at}, NULL)"))), "10000"),
     ] {
