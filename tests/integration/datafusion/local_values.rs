@@ -14,12 +14,17 @@ use crate::support::{Scratch, on_each_release, scratch, show};
 
 on_each_release!(only_what_is_compared_travels, keys_and_their_bounds_stay_out_of_the_text);
 
-const PEOPLE: &str = "CREATE TABLE people AS VALUES \
+const PEOPLE: &str = "VALUES \
     (70707, 'key-70707', 'note-zebra', 2.5e0, ['tag-a']), (70708, 'key-70708', 'note-apple', 0.5e0, ['tag-b']), \
     (70709, 'key-70709', 'note-zebra', 2.5e0, ['tag-a']), (70710, 'key-70710', NULL, NULL, NULL), \
     (-1, 'key-none', 'note-mango', 1e0, ['tag-c'])";
-const NAMED: &str = "CREATE VIEW l AS SELECT column1 AS id, column2 AS email, arrow_cast(column3, 'Utf8View') AS note, \
+const NAMED: &str = "SELECT column1 AS id, column2 AS email, arrow_cast(column3, 'Utf8View') AS note, \
     column4 AS weight, column5 AS tags FROM people";
+
+async fn hold(ctx: &SessionContext, name: &str, sql: &str) {
+    let frame = ctx.sql(sql).await.unwrap().cache().await.unwrap();
+    ctx.register_table(name, frame.into_view()).unwrap();
+}
 
 /// A server's table, behind a relay that records what is sent to it.
 struct Watched {
@@ -43,8 +48,8 @@ impl Watched {
         if is_set_up {
             set_up(&ctx);
         }
-        rows(&ctx, PEOPLE).await;
-        rows(&ctx, NAMED).await;
+        hold(&ctx, "people", PEOPLE).await;
+        hold(&ctx, "l", NAMED).await;
         ctx
     }
 
@@ -153,8 +158,7 @@ async fn sums_that_local_values_weigh_or_choose_begin_on_the_server() {
     let ctx = watched.session(TableOptions::default(), true).await;
     let rates = "(0, 'note-a', 0.5e0, 2, 1.25), (1, 'note-b', 1.5e0, -3, 0.10), (2, 'note-a', NULL, NULL, NULL)";
     let columns = "n, note, rate, CAST(times AS INT) AS times, CAST(price AS DECIMAL(9, 2)) AS price";
-    rows(&ctx, &format!("CREATE TABLE r AS SELECT {columns} FROM (VALUES {rates}) v(n, note, rate, times, price)"))
-        .await;
+    hold(&ctx, "r", &format!("SELECT {columns} FROM (VALUES {rates}) v(n, note, rate, times, price)")).await;
     // Each of the three rows meets ten of the server's, whose ids add up to 450, 460 and 470.
     for (call, expected) in [
         ("sum(id * rate)", "915.0"),
