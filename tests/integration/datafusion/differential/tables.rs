@@ -147,8 +147,8 @@ impl Table {
         };
         db.run(&format!(
             "CREATE TABLE {name} (id UInt8{}{indexes}) ENGINE = {engine} SETTINGS index_granularity = 4, \
-             allow_nullable_key = 1, max_bytes_to_merge_at_max_space_in_pool = 0, \
-             allow_suspicious_low_cardinality_types = 1",
+             allow_nullable_key = 1, max_bytes_to_merge_at_max_space_in_pool = 0 \
+             SETTINGS allow_suspicious_low_cardinality_types = 1",
             columns.iter().map(declared).collect::<String>(),
         ))
         .await;
