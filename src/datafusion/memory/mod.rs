@@ -130,6 +130,11 @@ impl MemoryPool for Pool {
         if !self.watch.has_room_for(additional, additional) {
             return out_of_memory(reservation);
         }
+        // A step that holds nothing has nothing to spill, and one block of the server's may be more than its share.
+        if reservation.consumer().can_spill() && reservation.size() == 0 {
+            self.shares.grow(reservation, additional);
+            return Ok(());
+        }
         self.shares
             .try_grow(reservation, additional)
             .map_err(|_| resources_datafusion_err!("{step} needs more than {self} leaves it"))
