@@ -87,7 +87,7 @@ pub async fn wait_for_jobs(ctx: &SessionContext) {
 /// Ballista's defaults for a scheduler, with the codecs, a rule that joins and unions need, and the environment's object stores.
 pub fn scheduler_config() -> SchedulerConfig {
     let session = |config| {
-        let state = default_session_builder(config)?;
+        let state = super::repairs::on_scheduler(default_session_builder(config)?);
         // A scheduler simplifies each plan once more.
         let rules = values::with_shields(state.optimizers());
         let builder = SessionStateBuilder::new_from_existing(state).with_optimizer_rules(rules);

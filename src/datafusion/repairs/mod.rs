@@ -10,6 +10,8 @@ pub(super) mod values;
 
 use datafusion::execution::SessionState;
 
+#[cfg(feature = "ballista")]
+pub(super) use self::plans::on_scheduler;
 pub(super) use self::plans::{respell, with_local_repairs};
 
 /// Call it once for a session.

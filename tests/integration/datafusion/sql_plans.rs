@@ -89,6 +89,7 @@ async fn subqueries_know_null(db: Scratch) {
     let cases = [
         ("SELECT (SELECT y FROM b WHERE y > 9) IS NULL", "true"),
         ("SELECT (SELECT 1 FROM b WHERE y > 9) IS NULL", "true"),
+        ("SELECT sum(CASE WHEN x > ANY (SELECT max(y) FROM b WHERE b.k = a.k) THEN 1 ELSE 0 END) FROM a", "2"),
         ("SELECT * FROM (SELECT min(x) FROM a) WHERE 1 >= (SELECT max(y) FROM b WHERE y > 9)", ""),
         ("SELECT count(*) FROM a GROUP BY ROLLUP (k) HAVING 1 >= (SELECT max(y) FROM b WHERE y > 9)", ""),
         ("SELECT k FROM a GROUP BY k HAVING (k IN (SELECT k FROM b)) IS NULL ORDER BY k", "1;NULL"),
@@ -146,6 +147,7 @@ async fn using_merges_its_key(db: Scratch) {
         ("SELECT * FROM b z LEFT JOIN a USING (k) WHERE y = 6", "3,6,NULL,NULL"),
         ("SELECT k FROM a FULL JOIN b USING (k) FULL JOIN floats USING (k) WHERE f < 0", "3"),
         ("SELECT y FROM b WHERE 3 IN (SELECT k FROM a FULL JOIN b c USING (k)) ORDER BY y", "5;6;7"),
+        ("SELECT y FROM a FULL JOIN b USING (k) WHERE EXISTS (SELECT 1 FROM (SELECT 3 AS c) WHERE c = k)", "6"),
         (twice, "4,3"),
     ];
     check_parsed(&sessions, &cases).await;
@@ -182,6 +184,10 @@ async fn sorts_and_pages_hold(db: Scratch) {
         ("SELECT DISTINCT ON (k) id FROM a ORDER BY k, k, id DESC", "1;3;4"),
         ("SELECT DISTINCT f FROM floats ORDER BY f DESC LIMIT 2", "NaN;1.0"),
         ("SELECT min(f), max(f) FROM floats GROUP BY k ORDER BY k", "1.0,NaN;1.0,NaN;-inf,-inf"),
+        (
+            "SELECT count(*) FROM (SELECT 1 FROM (SELECT k, max(x) AS x FROM a GROUP BY k) GROUP BY CAST(k AS BOOLEAN), x)",
+            "3",
+        ),
         (&distinct, "6"),
         (&grouped, "2;2;2"),
     ];
@@ -213,4 +219,17 @@ async fn a_join_on_maps_is_answered() {
     db.run("CREATE TABLE m ENGINE = Memory AS SELECT map('a', number) AS m FROM numbers(3)").await;
     let ctx = session(&db.url("default", ""), true).await;
     assert_eq!(rows(&ctx, "SELECT count(*) FROM m a JOIN m b ON a.m = b.m").await, "3");
+}
+
+#[tokio::test]
+async fn a_join_finds_negative_zero_in_parquet() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("zeros.parquet").display().to_string();
+    let ctx = SessionContext::new();
+    arrowhouse::datafusion::set_up(&ctx);
+    rows(&ctx, "SET datafusion.execution.parquet.pushdown_filters = true").await;
+    rows(&ctx, &format!("COPY (SELECT CAST('-0' AS DOUBLE) AS f FROM generate_series(1, 4)) TO '{file}'")).await;
+    rows(&ctx, &format!("CREATE EXTERNAL TABLE zeros STORED AS PARQUET LOCATION '{file}'")).await;
+    rows(&ctx, "CREATE TABLE zero AS SELECT CAST(0 AS DOUBLE) AS g").await;
+    assert_eq!(rows(&ctx, "SELECT count(*) FROM zero JOIN zeros ON f = g").await, "4");
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, NullEquality, Result};
+use datafusion::common::{Column, DFSchema, NullEquality, Result};
 use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::utils::conjunction;
@@ -59,6 +59,18 @@ pub(super) fn number_rows(
     number.params.order_by = order_by;
     number.params.window_frame = WindowFrame::new(Some(true));
     Window::try_new(vec![Expr::from(number).alias(name)], Arc::new(plan)).map(LogicalPlan::Window)
+}
+
+/// Turns the columns into outer references, for an expression that moves into a subquery.
+pub(super) fn as_references(expr: Expr, schema: &DFSchema) -> Result<Expr> {
+    let referring = expr.transform_up(|expr| match expr {
+        Expr::Column(column) => {
+            let (table, field) = schema.qualified_field_from_column(&column)?;
+            Ok(Transformed::yes(Expr::OuterReferenceColumn(field.clone(), Column::from((table, field)))))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    Ok(referring?.data)
 }
 
 /// Changes an expression, and keeps the name by which the steps above know it.

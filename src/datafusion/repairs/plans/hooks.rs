@@ -11,12 +11,17 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::optimizer::{AnalyzerRule, ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 
 pub(super) type Rewritten = Result<Transformed<LogicalPlan>>;
 pub(super) type Rewrite = fn(LogicalPlan) -> Rewritten;
 type Around = fn(&dyn OptimizerRule, LogicalPlan, &dyn OptimizerConfig) -> Rewritten;
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
+
+pub(super) type Plan = Arc<dyn ExecutionPlan>;
+type PhysicalAround = fn(&dyn PhysicalOptimizerRule, Plan, &ConfigOptions) -> Result<Plan>;
+type PhysicalRule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
 /// Rewrites a whole plan once, before the optimizer.
 #[derive(Debug)]
@@ -91,6 +96,38 @@ impl OptimizerRule for EachStep {
     }
 }
 
+/// The physical optimizer's rules, in their order.
+pub(super) struct PhysicalRules(pub Vec<PhysicalRule>);
+
+impl PhysicalRules {
+    /// Has `around` decide how the rule of that name is applied.
+    pub(super) fn wrap(&mut self, name: &str, around: PhysicalAround) {
+        for rule in self.0.iter_mut().filter(|rule| rule.name() == name) {
+            *rule = Arc::new(PhysicalWrapped { rule: rule.clone(), around });
+        }
+    }
+}
+
+#[derive(Debug)]
+struct PhysicalWrapped {
+    rule: PhysicalRule,
+    around: PhysicalAround,
+}
+
+impl PhysicalOptimizerRule for PhysicalWrapped {
+    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+        (self.around)(self.rule.as_ref(), plan, config)
+    }
+
+    fn name(&self) -> &str {
+        self.rule.name()
+    }
+
+    fn schema_check(&self) -> bool {
+        self.rule.schema_check()
+    }
+}
+
 /// Rewrites each step of an optimized plan, just before it becomes physical.
 #[derive(Debug)]
 pub(super) struct LastSteps {
@@ -100,7 +137,7 @@ pub(super) struct LastSteps {
 
 #[async_trait]
 impl QueryPlanner for LastSteps {
-    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Plan> {
         let mut plan = plan.clone();
         for repair in &self.repairs {
             plan = plan.transform_up_with_subqueries(repair)?.data;

@@ -6,11 +6,13 @@ mod build;
 mod counted_sets;
 mod empty_scalars;
 mod float_extremes;
+mod float_join_keys;
 mod grouping_set_keys;
 mod hooks;
 mod leaf_projections;
 mod namesakes;
 mod null_safe_joins;
+mod nullable_inputs;
 mod offsets;
 mod padded_constants;
 mod pages;
@@ -30,12 +32,13 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::VisitMut;
 
-use self::hooks::{LastSteps, Pass, Rewrite, Rules};
+use self::hooks::{LastSteps, Pass, PhysicalRules, Rewrite, Rules};
 
 const FIRST_PASS: &str = "using_keys";
 
 pub(super) fn install(mut state: SessionState) -> SessionState {
     short_cuts::turn_off(state.config_mut().options_mut());
+    nullable_inputs::allow(state.config_mut().options_mut());
     using_keys::keep_spans(state.config_mut().options_mut());
     // A session that moves to a cluster is set up a second time.
     if state.analyzer().rules.iter().any(|rule| rule.name() == FIRST_PASS) {
@@ -51,7 +54,17 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
     passes.push(Arc::new(Pass("counted_sets", counted_sets::number_duplicates)));
     passes.push(Arc::new(Pass("empty_scalars", empty_scalars::make_nullable)));
     passes.push(Arc::new(Pass("subqueries", subqueries::lower)));
+    with_optimizer_repairs(state).with_analyzer_rules(passes).build()
+}
 
+/// A cluster's scheduler optimizes each plan once more, and makes it physical.
+#[cfg(feature = "ballista")]
+pub(in crate::datafusion) fn on_scheduler(state: SessionState) -> SessionState {
+    let planner = with_local_repairs(state.query_planner().clone());
+    with_optimizer_repairs(state).with_query_planner(planner).build()
+}
+
+fn with_optimizer_repairs(state: SessionState) -> SessionStateBuilder {
     let mut rules = Rules(state.optimizers().to_vec());
     assumed_uniqueness::install(&mut rules);
     leaf_projections::install(&mut rules);
@@ -60,12 +73,13 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
     repeated_sort_keys::install(&mut rules);
     sinking_filters::install(&mut rules);
 
-    let physical_rules = pages::with_sealed_pages(state.physical_optimizers());
+    let mut physical_rules = PhysicalRules(state.physical_optimizers().to_vec());
+    float_join_keys::install(&mut physical_rules);
+    pages::install(&mut physical_rules);
+
     SessionStateBuilder::new_from_existing(state)
-        .with_analyzer_rules(passes)
         .with_optimizer_rules(rules.0)
-        .with_physical_optimizer_rules(physical_rules)
-        .build()
+        .with_physical_optimizer_rules(physical_rules.0)
 }
 
 /// Adds the repairs of steps that stay in DataFusion. Its optimizer would undo them, and the server needs none.

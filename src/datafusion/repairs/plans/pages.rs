@@ -10,61 +10,45 @@ use datafusion::config::ConfigOptions;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::output_requirements::OutputRequirements;
+use datafusion::physical_optimizer::output_requirements::{OutputRequirementExec, OutputRequirements};
 use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs, StatisticsContext,
 };
 
-type Plan = Arc<dyn ExecutionPlan>;
-type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
+use super::hooks::{PhysicalRules, Plan};
 
-pub(super) fn with_sealed_pages(rules: &[Rule]) -> Vec<Rule> {
-    let repaired = |rule: &Rule| match rule.name() {
-        "EnsureRequirements" => Arc::new(PageByPage(rule.clone())),
-        _ => rule.clone(),
-    };
-    rules.iter().map(repaired).collect()
+pub(super) fn install(rules: &mut PhysicalRules) {
+    rules.wrap("EnsureRequirements", page_by_page);
 }
 
-#[derive(Debug)]
-struct PageByPage(Rule);
-
-impl PageByPage {
-    /// Seals the topmost pages that something above wants sorted.
-    fn seal(&self, plan: Plan, is_sorted_above: bool, config: &ConfigOptions) -> Result<Transformed<Plan>> {
-        let is_sort = plan.is::<SortExec>();
-        if is_sorted_above && (plan.is::<GlobalLimitExec>() || (is_sort && plan.fetch().is_some())) {
-            let page = self.optimize(OutputRequirements::new_add_mode().optimize(plan, config)?, config)?;
-            let page = OutputRequirements::new_remove_mode().optimize(page, config)?;
-            return Ok(Transformed::yes(Arc::new(Sealed(page))));
-        }
-        let wants_order = plan.required_input_ordering().iter().any(Option::is_some);
-        // The requirement of the whole plan only restates the sort beneath it.
-        let sorts = is_sort || (wants_order && plan.name() != "OutputRequirementExec");
-        plan.map_children(|child| self.seal(child, is_sorted_above || sorts, config))
-    }
+fn page_by_page(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    let sealed = seal(rule, plan, false, config)?.data;
+    let opened = rule.optimize(sealed, config)?.transform_up(|node| match node.downcast_ref::<Sealed>() {
+        Some(Sealed(page)) => Ok(Transformed::yes(page.clone())),
+        None => Ok(Transformed::no(node)),
+    });
+    Ok(opened?.data)
 }
 
-impl PhysicalOptimizerRule for PageByPage {
-    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-        let sealed = self.seal(plan, false, config)?;
-        let plan = self.0.optimize(sealed.data, config)?;
-        let opened = plan.transform_up(|node| match node.downcast_ref::<Sealed>() {
-            Some(Sealed(page)) => Ok(Transformed::yes(page.clone())),
-            None => Ok(Transformed::no(node)),
-        });
-        Ok(opened?.data)
+/// Plans and seals the topmost pages that something above wants sorted.
+fn seal(
+    rule: &dyn PhysicalOptimizerRule,
+    plan: Plan,
+    is_sorted_above: bool,
+    config: &ConfigOptions,
+) -> Result<Transformed<Plan>> {
+    let is_sort = plan.is::<SortExec>();
+    if is_sorted_above && (plan.is::<GlobalLimitExec>() || (is_sort && plan.fetch().is_some())) {
+        let page = page_by_page(rule, OutputRequirements::new_add_mode().optimize(plan, config)?, config)?;
+        let page = OutputRequirements::new_remove_mode().optimize(page, config)?;
+        return Ok(Transformed::yes(Arc::new(Sealed(page))));
     }
-
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn schema_check(&self) -> bool {
-        self.0.schema_check()
-    }
+    let wants_order = plan.required_input_ordering().iter().any(Option::is_some);
+    // The requirement of the whole plan only restates the sort beneath it.
+    let sorts = is_sort || (wants_order && !plan.is::<OutputRequirementExec>());
+    plan.map_children(|child| seal(rule, child, is_sorted_above || sorts, config))
 }
 
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::utils::disjunction;
 use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, Operator, binary_expr, ident, lit, when};
 
-use super::super::build::{columns, extend, filter, project};
+use super::super::build::{as_references, columns, extend, filter, project};
 use super::outer::{Outer, negated_unless};
 
 /// `values op ANY (rows)`, or its negation.
@@ -88,7 +88,7 @@ impl Comparison {
     /// The rows whose comparisons all pass `test`.
     fn rows_where(&self, outer: &Outer, test: fn(Expr) -> Expr) -> Result<LogicalPlan> {
         let term = |(value, column): (&Expr, Expr)| {
-            Ok(test(binary_expr(outer.scope().refer(value.clone())?, self.op, column)))
+            Ok(test(binary_expr(as_references(value.clone(), outer.plan.schema())?, self.op, column)))
         };
         let terms = self.values.iter().zip(columns(&self.rows)).map(term).collect::<Result<Vec<_>>>()?;
         filter(self.rows.clone(), terms)

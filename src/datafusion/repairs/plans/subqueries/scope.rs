@@ -8,7 +8,7 @@ use datafusion::common::{Column, ExprSchema, Result, not_impl_err};
 use datafusion::logical_expr::utils::find_out_reference_exprs;
 use datafusion::logical_expr::{Distinct, Expr, JoinType, LogicalPlan, Operator, binary_expr};
 
-use super::super::build::project;
+use super::super::build::{as_references, project};
 use super::is_lowered;
 
 /// Starts the alias of a subquery that has been joined.
@@ -53,23 +53,11 @@ impl Scope<'_> {
         Ok(resolved?.data)
     }
 
-    /// Turns the columns into references, for an expression that moves into a subquery.
-    pub(super) fn refer(&self, expr: Expr) -> Result<Expr> {
-        let referring = expr.transform_up(|expr| match expr {
-            Expr::Column(column) => {
-                let (table, field) = self.rows.schema().qualified_field_from_column(&column)?;
-                Ok(Transformed::yes(Expr::OuterReferenceColumn(field.clone(), Column::from((table, field)))))
-            }
-            other => Ok(Transformed::no(other)),
-        });
-        Ok(referring?.data)
-    }
-
     /// That `copy` has the value of the outer row's `column`, be it NULL.
     pub(super) fn is_copy(&self, copy: Expr, column: &Column) -> Result<Expr> {
         let is_nullable = self.rows.schema().field_from_column(column)?.is_nullable();
         let same = if is_nullable { Operator::IsNotDistinctFrom } else { Operator::Eq };
-        Ok(binary_expr(copy, same, self.refer(Expr::Column(column.clone()))?))
+        Ok(binary_expr(copy, same, as_references(Expr::Column(column.clone()), self.rows.schema())?))
     }
 
     /// Each combination of values that the rows have in `columns`, once. It may have further ones.

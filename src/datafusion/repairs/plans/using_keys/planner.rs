@@ -11,7 +11,7 @@ use datafusion::logical_expr::utils::find_aggregate_exprs;
 use datafusion::logical_expr::{EmptyRelation, Expr, ExprSchemable, Join, JoinConstraint, JoinType, LogicalPlan, lit};
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, TableFactor, TableWithJoins};
 
-use super::super::build::{filter, join, named, project};
+use super::super::build::{as_references, filter, join, map_values, named, project};
 use super::syntax::{as_where, has_using, is_plannable, kind_of};
 use super::{Key, gives_both_sides};
 
@@ -205,10 +205,28 @@ fn condition(test: &ast::Expr, schema: &DFSchema, keys: &[Key], context: Context
     let field = |key: &&Key| Ok((None, key.value.to_field(schema)?.1.as_ref().clone().with_name(key.name()).into()));
     let mut visible = DFSchema::new_with_metadata(keys.iter().map(field).collect::<Result<_>>()?, HashMap::new())?;
     visible.merge(schema);
-    let test = context.sql_to_expr(test.clone(), &visible)?.transform_up(|expr| {
-        let bare = expr.try_as_col().filter(|column| column.relation.is_none());
-        let key = bare.and_then(|column| keys.iter().find(|key| key.name() == column.name));
-        Ok(key.map_or(Transformed::no(expr), |key| Transformed::yes(key.value.clone())))
+    let value_of = |column: &Column| {
+        let key = keys.iter().find(|key| column.relation.is_none() && key.name() == column.name);
+        key.map(|key| key.value.clone())
+    };
+    let from_within = |expr: Expr| match &expr {
+        Expr::OuterReferenceColumn(_, column) => value_of(column)
+            .map_or(Ok(Transformed::no(expr)), |value| as_references(value, schema).map(Transformed::yes)),
+        _ => Ok(Transformed::no(expr)),
+    };
+    let test = context.sql_to_expr(test.clone(), &visible)?.transform_up(|mut expr| {
+        let subquery = match &mut expr {
+            Expr::Column(column) => return Ok(value_of(column).map_or(Transformed::no(expr), Transformed::yes)),
+            Expr::Exists(test) => &mut test.subquery,
+            Expr::InSubquery(test) => &mut test.subquery,
+            Expr::SetComparison(test) => &mut test.subquery,
+            Expr::ScalarSubquery(scalar) => scalar,
+            _ => return Ok(Transformed::no(expr)),
+        };
+        let plan = subquery.subquery.as_ref().clone();
+        subquery.subquery =
+            plan.transform_up(|step| map_values(step, |expr| expr.transform_up(from_within)))?.data.into();
+        Ok(Transformed::yes(expr))
     })?;
     if !find_aggregate_exprs([&test.data]).is_empty() {
         return plan_err!("an aggregate cannot stand in WHERE or ON: use HAVING");

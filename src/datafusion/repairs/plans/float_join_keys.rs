@@ -1,0 +1,48 @@
+//! A join finds -0 equal to 0, but the keys that it hands to a Parquet scan are compared by their bits. So in a plan
+//! with such a join on floats, no join hands any down.
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::config::ConfigOptions;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::joins::HashJoinExec;
+
+use super::hooks::{PhysicalRules, Plan};
+use crate::datafusion::files::ParquetScan;
+
+pub(super) fn install(rules: &mut PhysicalRules) {
+    rules.wrap("FilterPushdown(Post)", keep_keys);
+}
+
+fn keep_keys(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    if !plan.exists(joins_parquet_on_floats)? {
+        return rule.optimize(plan, config);
+    }
+    let mut config = config.clone();
+    config.optimizer.enable_join_dynamic_filter_pushdown = false;
+    rule.optimize(plan, &config)
+}
+
+fn joins_parquet_on_floats(step: &Plan) -> Result<bool> {
+    let Some(join) = step.downcast_ref::<HashJoinExec>() else { return Ok(false) };
+    let schema = join.right().schema();
+    let has_float = join.on().iter().any(|(_, key)| key.data_type(&schema).is_ok_and(|key| key.is_floating()));
+    Ok(has_float && join.right().exists(|step| Ok(ParquetScan::of(step).is_some()))?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_loses_negative_zero() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("zeros.parquet").display().to_string();
+        let sql = format!(
+            "SET datafusion.execution.parquet.pushdown_filters = true; \
+             COPY (SELECT CAST('-0' AS DOUBLE) AS f FROM a) TO '{file}'; \
+             CREATE EXTERNAL TABLE zeros STORED AS PARQUET LOCATION '{file}'; \
+             CREATE TABLE zero AS SELECT CAST(0 AS DOUBLE) AS g; \
+             SELECT count(*) FROM zero JOIN zeros ON f = g"
+        );
+        super::super::plain::assert_wrong(&sql, "4").await;
+    }
+}
