@@ -185,7 +185,7 @@ async fn sorts_and_pages_hold(db: Scratch) {
         ("SELECT DISTINCT f FROM floats ORDER BY f DESC LIMIT 2", "NaN;1.0"),
         ("SELECT min(f), max(f) FROM floats GROUP BY k ORDER BY k", "1.0,NaN;1.0,NaN;-inf,-inf"),
         (
-            "SELECT count(*) FROM (SELECT 1 FROM (SELECT k, max(x) AS x FROM a GROUP BY k) GROUP BY CAST(k AS BOOLEAN), x)",
+            "SELECT count(*) FROM (SELECT 1 FROM (SELECT k, max(x) AS x FROM a GROUP BY k) s GROUP BY CAST(k AS BOOLEAN), x)",
             "3",
         ),
         (&distinct, "6"),

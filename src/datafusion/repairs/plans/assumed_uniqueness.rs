@@ -42,7 +42,9 @@ pub(super) fn keep_group_keys(plan: LogicalPlan, _: &ConfigOptions) -> Result<Lo
             let is_written = |key: &Expr| key.column_refs().iter().any(|column| column.spans().first().is_some());
             let is_appended = |key: &&Expr| key.try_as_col().is_some() && !is_written(key);
             let keys = &group_expr[..group_expr.len() - group_expr.iter().rev().take_while(is_appended).count()];
-            if !keys.iter().any(is_written) || is_out_of_reach(&keys[0]) {
+            // A column without a table has lost its place either way.
+            let is_unclear = group_expr[keys.len()..].iter().any(|key| key.qualified_name().0.is_none());
+            if is_unclear || !keys.iter().any(is_written) || is_out_of_reach(&keys[0]) {
                 return Ok(Transformed::no(step));
             }
             group_by_all(input, keys.to_vec(), aggr_expr.clone())
