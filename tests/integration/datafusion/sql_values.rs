@@ -194,6 +194,8 @@ async fn simplifications(db: Scratch) {
     db.run("CREATE TABLE t (id UInt8, x Nullable(Int64), n Int64, price Decimal(9, 2), f Float64, a Array(Int64)) ENGINE = MergeTree ORDER BY id").await;
     db.run("INSERT INTO t VALUES (1, NULL, 0, 1.25, -0.0, []), (2, 2, 6, 2, 2, [])").await;
     let cases = [
+        ("count(*) OVER (PARTITION BY f * 0)", "2;2"),
+        ("rank() OVER (ORDER BY f * 0)", "1;1"),
         ("WHERE x NOT IN (1, 2, 3, 4) OR x NOT IN (5, 6, 7, 8)", "2"),
         ("x IN (1, 2) AND x IN (3, 4)", "NULL;false"),
         ("WHERE NOT ((x = 1 OR x = 2) AND (x = 3 OR x = 4))", "2"),

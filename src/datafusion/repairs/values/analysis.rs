@@ -215,6 +215,7 @@ impl Analysis<'_> {
         quotients::in_call(expr, scope);
         durations::repair(expr, scope);
         float_zeros::in_choice(expr, scope);
+        float_zeros::in_window(expr, scope);
         any_of_array::repair(expr, scope);
         null_arrays::repair(expr, scope);
         decimal_overflow::repair(expr, scope);

@@ -1,8 +1,9 @@
 //! DataFusion's `=` finds -0 equal to 0, but its `IN`, `CASE x WHEN` and `nullif` go by the bits. Here they use `=`.
+//! So do the keys of its windows, which here have no -0.
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::InList;
-use datafusion::logical_expr::{BinaryExpr, Case, Expr, lit};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, lit};
 
 use super::scope::{Scope, cast_in_place, is_comparison};
 
@@ -34,6 +35,22 @@ pub(super) fn in_choice(expr: &mut Expr, scope: &Scope) {
             }
         }
         _ => {}
+    }
+}
+
+/// Adding 0 turns -0 into 0, and changes no other float.
+pub(super) fn in_window(expr: &mut Expr, scope: &Scope) {
+    let Expr::WindowFunction(call) = expr else { return };
+    let sort_keys = call.params.order_by.iter_mut().map(|key| &mut key.expr);
+    for key in call.params.partition_by.iter_mut().chain(sort_keys) {
+        let is_done = matches!(key, Expr::BinaryExpr(sum) if sum.op == Operator::Plus && zero(&sum.right).is_some());
+        let data_type = scope.type_of(key);
+        if data_type.is_floating()
+            && !is_done
+            && let Ok(zero) = ScalarValue::new_zero(&data_type)
+        {
+            *key = std::mem::take(key) + lit(zero);
+        }
     }
 }
 

@@ -29,7 +29,7 @@ CREATE MACRO unsigned(x) AS CASE WHEN signbit(x) AND (x = 0 OR isnan(x)) THEN er
 -- # Time zones
 -- The session has the zone of the query's timestamp columns.
 
--- # A date plus an interval
+-- # A date plus days or months
 -- The query casts the sum back to a date.
 
 -- # Patterns
