@@ -43,7 +43,9 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
     // DataFusion's own planners would drop a clause before a later one saw it.
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(calls::CallCheck));
     // A program's own planners come first, since they may honour what DataFusion does not.
-    builder.relation_planners().get_or_insert_default().push(Arc::new(tables));
+    let planners = builder.relation_planners().get_or_insert_default();
+    planners.push(Arc::new(tables));
+    planners.push(Arc::new(super::repairs::ValuesPlanner));
     builder.build()
 }
 

@@ -12,7 +12,7 @@ use datafusion::execution::SessionState;
 
 #[cfg(feature = "ballista")]
 pub(super) use self::plans::on_scheduler;
-pub(super) use self::plans::{respell, with_local_repairs};
+pub(super) use self::plans::{ValuesPlanner, respell, with_local_repairs};
 
 /// Call it once for a session.
 pub(super) fn install(state: SessionState) -> SessionState {

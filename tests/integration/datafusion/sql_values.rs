@@ -355,3 +355,32 @@ async fn repaired_forms_run_on_the_server() {
         assert!(!plan.contains("stays local") && !plan.contains("FilterExec"), "{plan}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_insert_leaves_the_values_that_it_reads_their_own_types() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (n Int64, s String) ENGINE = Memory").await;
+    let ctx = session(&db, true).await;
+    rows(&ctx, "INSERT INTO t SELECT x * 2, y FROM (VALUES (1.5, 'a')) AS v (x, y)").await;
+    rows(&ctx, "INSERT INTO t SELECT y, x FROM (VALUES ('007', 5)) AS v (x, y)").await;
+    let named = "INSERT INTO t WITH v (x) AS (VALUES ('008')) SELECT 6, x FROM v UNION ALL VALUES (7, '009')";
+    arrowhouse::datafusion::run_sql(&ctx, named).await.unwrap().collect().await.unwrap();
+    assert_eq!(db.text("SELECT * FROM t ORDER BY n").await, "3\ta\n5\t007\n6\t008\n7\t009");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn types_hold_from_planning_to_the_result() {
+    let db = scratch().await;
+    create_prices(&db).await;
+    let cases = [
+        ("SELECT r >= price FROM (SELECT id, round(price, 1) AS r, price FROM t) ORDER BY id", "false;true"),
+        ("coalesce(cardinality([id, id, id]), -1) / 2", "1;1"),
+        ("n & cardinality([id])", "1;0"),
+    ];
+    check(&db, &cases).await;
+    let regrouped = "SELECT count(*) FROM (SELECT n, unnest(ids) AS e FROM \
+                     (SELECT n, [min(id), 9] AS ids FROM t GROUP BY n)) GROUP BY n, e";
+    let ctx = session(&db, false).await;
+    assert_fails(&ctx, regrouped, "alias").await;
+    assert_eq!(rows(&ctx, &regrouped.replace(")) GROUP", ")) AS s GROUP")).await, "1;1;1;1");
+}

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Result, get_required_group_by_exprs_indices, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::{Aggregate, Distinct, Expr, LogicalPlan};
 
@@ -44,6 +44,11 @@ pub(super) fn keep_group_keys(plan: LogicalPlan, _: &ConfigOptions) -> Result<Lo
             let keys = &group_expr[..group_expr.len() - group_expr.iter().rev().take_while(is_appended).count()];
             // A column without a table has lost its place either way.
             let is_unclear = group_expr[keys.len()..].iter().any(|key| key.qualified_name().0.is_none());
+            if is_unclear && is_from_text(input)? && loses_a_key(input, group_expr) {
+                return plan_err!(
+                    "give the subquery in FROM an alias: without one, its keys cannot be told from those of this GROUP BY"
+                );
+            }
             if is_unclear || !keys.iter().any(is_written) || is_out_of_reach(&keys[0]) {
                 return Ok(Transformed::no(step));
             }
@@ -52,6 +57,16 @@ pub(super) fn keep_group_keys(plan: LogicalPlan, _: &ConfigOptions) -> Result<Lo
         _ => Ok(Transformed::no(step)),
     });
     Ok(kept?.data)
+}
+
+fn is_from_text(plan: &LogicalPlan) -> Result<bool> {
+    let has_place = |expr: &Expr| expr.column_refs().iter().any(|column| column.spans().first().is_some());
+    plan.exists(|step| Ok(step.expressions().iter().any(has_place)))
+}
+
+fn loses_a_key(input: &LogicalPlan, keys: &[Expr]) -> bool {
+    let names: Vec<_> = keys.iter().map(|key| key.schema_name().to_string()).collect();
+    get_required_group_by_exprs_indices(input.schema(), &names).is_some_and(|kept| kept.len() < names.len())
 }
 
 /// Whether DataFusion knows nothing of these groups as it is.

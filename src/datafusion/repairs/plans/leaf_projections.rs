@@ -3,14 +3,28 @@
 
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::expr_rewriter::normalize_col;
 
-use super::hooks::Rules;
+use super::hooks::{Rewritten, Rules};
 
 pub(super) fn install(rules: &mut Rules) {
     rules.wrap("push_down_leaf_projections", |rule, plan, config| match plan {
         LogicalPlan::Projection(_) => Ok(rule.rewrite(plan.clone(), config).unwrap_or(Transformed::no(plan))),
         _ => rule.rewrite(plan, config),
     });
+}
+
+/// The rule leaves its names in a computed key without their table, and the physical planner then misses that key.
+pub(super) fn qualify_join_keys(step: LogicalPlan) -> Rewritten {
+    let LogicalPlan::Join(mut join) = step else { return Ok(Transformed::no(step)) };
+    for (left, right) in &mut join.on {
+        for (key, side) in [(left, &join.left), (right, &join.right)] {
+            if let Ok(qualified) = normalize_col(key.clone(), side) {
+                *key = qualified;
+            }
+        }
+    }
+    Ok(Transformed::yes(LogicalPlan::Join(join)))
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod grouping_set_keys;
 mod hooks;
 mod leaf_projections;
 mod namesakes;
+mod nested_values;
 mod null_safe_joins;
 mod nullable_inputs;
 mod offsets;
@@ -31,6 +32,8 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::VisitMut;
+
+pub(in crate::datafusion) use self::nested_values::ValuesPlanner;
 
 use self::hooks::{LastSteps, Pass, PhysicalRules, Rewrite, Rules};
 
@@ -87,6 +90,7 @@ pub(in crate::datafusion) fn with_local_repairs(
     inner: Arc<dyn QueryPlanner + Send + Sync>,
 ) -> Arc<dyn QueryPlanner + Send + Sync> {
     let repairs: Vec<Rewrite> = vec![
+        leaf_projections::qualify_join_keys,
         assumed_order::hide_order,
         grouping_set_keys::hide_constants,
         padded_constants::hide_constants,
@@ -110,6 +114,7 @@ pub(in crate::datafusion) fn respell(statement: &mut Statement) {
 }
 
 fn respell_part(part: &mut impl VisitMut) {
+    let _ = part.visit(&mut nested_values::InInserts);
     let _ = part.visit(&mut row_values::AsStructs);
     let _ = part.visit(&mut using_keys::Parenthesize);
 }

@@ -1,10 +1,11 @@
 //! DataFusion refuses `(a, b) IN (SELECT x, y …)`. It takes one struct on each side, which `subqueries` takes apart
-//! again.
+//! again. It also refuses a row that begins with a computed value, as in `count(DISTINCT (a + 1, b))`.
 
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Query, SelectItem, SetExpr, TableFactor, VisitorMut,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Query, SelectItem, SetExpr, TableFactor,
+    VisitorMut,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -22,6 +23,14 @@ impl VisitorMut for AsStructs {
         {
             **row = value;
             *subquery = rows;
+        }
+        if let Expr::Function(Function { args: FunctionArguments::List(list), .. }) = expr
+            && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(row))] = &mut list.args[..]
+            && let Expr::Tuple(values) = row
+            && !matches!(values.first(), Some(Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Value(_)))
+            && let Some(value) = struct_of(values)
+        {
+            *row = value;
         }
         ControlFlow::Continue(())
     }

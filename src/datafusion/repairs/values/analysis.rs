@@ -23,8 +23,8 @@ use super::scope::{
 use super::wrapper::PROVISIONAL;
 use super::{
     any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, durations, fine_intervals,
-    float_zeros, instants, intervals, literal_columns, narrow_integers, null_arrays, quotients, row_comparisons,
-    similar_to, unsigned_counts, wall_times,
+    float_zeros, instants, intervals, literal_columns, narrow_integers, null_arrays, quotients, rounded_types,
+    row_comparisons, similar_to, unsigned_counts, wall_times,
 };
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
@@ -72,7 +72,7 @@ fn mark_provisional(expr: &mut Expr, casts: usize) {
 
 fn arithmetic(operator: Operator, operands: &mut [Operand; 2]) -> Result<()> {
     dictionaries::in_arithmetic(operands);
-    unsigned_counts::in_arithmetic(operands);
+    unsigned_counts::meet(operands);
     narrow_integers::in_arithmetic(operator, operands);
     decimal_literals::in_arithmetic(operator, operands)?;
     quotients::in_arithmetic(operator, operands);
@@ -174,6 +174,11 @@ impl Analysis<'_> {
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => {
                 meet(Meeting::Compared, vec![left, right])?;
             }
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: Operator::BitwiseAnd | Operator::BitwiseOr | Operator::BitwiseXor,
+                right,
+            }) => unsigned_counts::meet(&mut [Operand::new(left, scope), Operand::new(right, scope)]),
             Expr::Between(Between { expr, low, high, .. }) => meet(Meeting::Compared, vec![expr, low, high])?,
             Expr::InList(list) => {
                 for fields in row_comparisons::fields_of(list) {
@@ -206,6 +211,7 @@ impl Analysis<'_> {
             Expr::OuterReferenceColumn(field, column) => renew_type(field, column, &self.outer),
             _ => {}
         }
+        rounded_types::repair(expr);
         decimal_literals::in_call(expr, scope)?;
         decimal_literals::in_cast(expr, scope)?;
         dictionaries::repair(expr, scope);
@@ -230,6 +236,9 @@ impl Analysis<'_> {
                     operand.data_type = operand.scope.type_of(operand.expr);
                 }
             }
+        }
+        if meeting == Meeting::Combined {
+            unsigned_counts::meet(operands);
         }
         decimal_literals::meet(meeting, operands)?;
         decimals_beside_floats::meet(operands);

@@ -1,4 +1,4 @@
-//! DataFusion fails on some dictionaries, which LowCardinality columns are: in arithmetic on times, in `abs`, and in
+//! DataFusion fails on some dictionaries, which LowCardinality columns are: in arithmetic and functions of times, in `abs`, and in
 //! `LIKE` with a pattern of another layout.
 
 use arrow::datatypes::DataType;
@@ -16,6 +16,9 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
     match expr {
         Expr::ScalarFunction(call) if call.name() == "abs" => {
             call.args.iter_mut().for_each(|number| unpack(number, scope, &scope.type_of(number)));
+        }
+        Expr::ScalarFunction(call) if matches!(call.name(), "to_char" | "to_unixtime" | "to_local_time") => {
+            call.args.iter_mut().take(1).for_each(|time| unpack(time, scope, &scope.type_of(time)));
         }
         Expr::Like(like) => {
             if let layout @ (DataType::Utf8View | DataType::LargeUtf8) = scope.type_of(&like.pattern) {

@@ -32,6 +32,7 @@ mod null_arrays;
 mod parameter_types;
 mod pattern_shortcuts;
 mod quotients;
+mod rounded_types;
 mod row_comparisons;
 mod similar_to;
 mod unsigned_counts;

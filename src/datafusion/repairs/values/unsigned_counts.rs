@@ -7,8 +7,8 @@ use datafusion::logical_expr::Expr;
 use super::origin::stems_from;
 use super::scope::{Operand, Scope};
 
-pub(super) fn in_arithmetic(operands: &mut [Operand; 2]) {
-    if operands.iter().all(|operand| operand.data_type.is_integer()) {
+pub(super) fn meet(operands: &mut [Operand]) {
+    if operands.iter().all(|operand| operand.data_type.is_integer() || operand.data_type.is_null()) {
         for operand in operands {
             if operand.data_type == DataType::UInt64 && stems_from(operand.expr, operand.scope, is_count) {
                 operand.cast(&DataType::Int64);
@@ -28,7 +28,7 @@ fn is_count(expr: &Expr, _: &Scope) -> Option<bool> {
     match name {
         "cardinality" | "array_length" | "array_position" | "array_ndims" | "approx_distinct" => Some(true),
         "row_number" | "rank" | "dense_rank" | "ntile" => Some(true),
-        "min" | "max" => None,
+        "min" | "max" | "first_value" | "last_value" | "nth_value" | "lag" | "lead" => None,
         _ => Some(false),
     }
 }

@@ -6,10 +6,9 @@ use arrowhouse::Client;
 use arrowhouse::arrow::array::{AsArray, RecordBatch};
 use arrowhouse::arrow::datatypes::{DataType, Decimal128Type};
 use arrowhouse::datafusion::datasource::MemTable;
-use arrowhouse::datafusion::error::Result;
 use arrowhouse::datafusion::physical_plan::{collect, displayable};
-use arrowhouse::datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use arrowhouse::datafusion::{LocalStep, Pushdown, TableOptions, parse_sql, set_up};
+use arrowhouse::datafusion::prelude::{SessionConfig, SessionContext};
+use arrowhouse::datafusion::{LocalStep, Pushdown, TableOptions, run_sql, set_up};
 
 use super::generator::Query;
 use super::tables::TABLES;
@@ -56,7 +55,11 @@ impl Answer {
     }
 
     async fn run(ctx: SessionContext, sql: String, parser: Parser) -> Result<Self, String> {
-        let frame = plan(&ctx, &sql, parser).await.map_err(|error| error.to_string())?;
+        let frame = match parser {
+            Parser::Ours => run_sql(&ctx, &sql).await,
+            Parser::DataFusions => ctx.sql(&sql).await,
+        };
+        let frame = frame.map_err(|error| error.to_string())?;
         let physical = frame.create_physical_plan().await.map_err(|error| error.to_string())?;
         let plan = displayable(physical.as_ref()).indent(false).to_string();
         let local_steps = Pushdown::of(physical.as_ref()).local_steps;
@@ -76,15 +79,5 @@ impl Answer {
         let passes_rows_on = |name: &&str| ["Projection", "Cooperative"].contains(name);
         let operators = self.plan.lines().filter_map(|line| Some(line.trim().split_once("Exec")?.0));
         operators.filter(|name| !passes_rows_on(name)).eq(["DataSource"]) && self.plan.contains("ClickHouse")
-    }
-}
-
-async fn plan(ctx: &SessionContext, sql: &str, parser: Parser) -> Result<DataFrame> {
-    match parser {
-        Parser::DataFusions => ctx.sql(sql).await,
-        Parser::Ours => {
-            let statement = parse_sql(sql)?.into_iter().next().unwrap();
-            ctx.execute_logical_plan(ctx.state().statement_to_plan(statement).await?).await
-        }
     }
 }

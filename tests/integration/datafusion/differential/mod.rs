@@ -2,6 +2,7 @@
 //!
 //! `ARROWHOUSE_QUERIES` sets their number, and `ARROWHOUSE_SEED` the seed of the first. Each later one has the next
 //! seed. `ARROWHOUSE_SEEDS` lists seeds instead. Even seeds run as the user `default`, and odd ones as `odd`.
+//! A quarter go through `SessionContext::sql`, and the rest through `run_sql`.
 
 mod answer;
 mod duckdb;
@@ -68,7 +69,7 @@ impl Witnesses {
 
     async fn judge(&self, tested: &SessionContext, seed: u64) -> Verdict {
         let query = generator::query(seed);
-        let parser = if seed % 4 < 2 { Parser::Ours } else { Parser::DataFusions };
+        let parser = if seed % 8 < 2 { Parser::DataFusions } else { Parser::Ours };
         let report = |outcome, cause: &str| {
             println!("seed {seed} {outcome:?}: {cause}\n    {}", query.sql);
             Verdict { outcome, is_wholly_pushed: false }

@@ -18,6 +18,14 @@ CREATE MACRO signed(x) AS CAST(x AS BIGINT);
 -- Both sides are cut to the same digits. The small factor undoes the rounding of DuckDB's float.
 CREATE MACRO cut(x, digits) AS CAST(trunc(x * (1 + 1e-14) * 10 ^ digits) / 10 ^ digits AS DECIMAL(11, 3));
 
+-- # Decimals of different scales
+-- A sum gets room for further digits, and so does each side of a set operation.
+CREATE MACRO narrowed(x) AS CASE WHEN CAST(x AS DECIMAL(28, 10)) <> x THEN error('too many digits') ELSE CAST(x AS DECIMAL(28, 10)) END;
+CREATE MACRO unrounded(x) AS CAST(x AS DECIMAL(38, 20));
+
+-- # An hour that the clocks repeat
+-- DuckDB gets a bin of one hour for `date_trunc`.
+
 -- # Casting to an integer
 -- A number is truncated first, and text must be a whole number.
 CREATE MACRO digits(text) AS CASE WHEN regexp_full_match(text, '\s*[-+]?\d+\s*') THEN text END;

@@ -61,8 +61,8 @@ pub const DECIMAL: Kind = Kind {
         | CAST(-0.007 AS DECIMAL(5,3)) | CAST(3 AS DECIMAL(20,0)) | CAST(NULL AS DECIMAL(9,2))",
     forms: "$n + $n | $n - $n | $n * $n | !$n / nullif($n, 0) | ‹trunc›«cut»($N / nullif($n, 0), 3) | $n * $i | 1 - $n \
         | !$n / 7 | ‹trunc›«cut»($N / 7, 3) | $n % 2 | - $n | abs($n) | round($n, 1) | floor($n) \
-        | CAST($n AS DECIMAL(38,1)) | TRY_CAST($n AS DECIMAL(6,3)) | CAST($i AS DECIMAL(25,2))",
-    aggregates: "sum($n) | !avg($n) | ‹trunc›«cut»(avg($n)#, 3) | min($n) | max($n) | sum(DISTINCT $n) | !median($n)",
+        | CAST($n AS DECIMAL(25,1)) | TRY_CAST($n AS DECIMAL(6,3)) | CAST($i AS DECIMAL(25,2))",
+    aggregates: "«narrowed(»sum($n)#«)» | !avg($n) | ‹trunc›«cut»(avg($n)#, 3) | min($n) | max($n) | «narrowed(»sum(DISTINCT $n)#«)» | !median($n)",
 };
 
 pub const TEXT: Kind = Kind {
@@ -85,7 +85,7 @@ pub const DATE: Kind = Kind {
     columns: "day | d | d32",
     literals: "DATE '1970-01-01' | DATE '2024-01-07' | DATE '1899-12-31' | DATE '2200-01-01' | CAST(NULL AS DATE)",
     forms: "CAST($t AS DATE) | «date»($d + INTERVAL '1' DAY) | «date»($d - INTERVAL '1' MONTH) \
-        | «date»($d + INTERVAL '1' YEAR) | make_date(date_part('year', $d), date_part('month', $t), 1) \
+        | «date»($d + INTERVAL '1' YEAR) | make_date(«signed»(date_part('year', $d)), «signed»(date_part('month', $t)), 1) \
         | make_date(2000 + $i % 1000, 2, 28)",
     aggregates: "min($d) | max($d)",
 };
@@ -95,7 +95,7 @@ pub const TIMESTAMP: Kind = Kind {
     columns: "U:dt | U:t1 | N:ny | N:ny3 | !t9",
     literals: "TIMESTAMP '1969-12-31 23:59:59.5' | TIMESTAMP '2024-11-03 05:30:00' | TIMESTAMP '2024-01-07 12:00:00' \
         | TIMESTAMP '2024-01-07 12:00:00.15'",
-    forms: "date_trunc('day', $t) | date_trunc('hour', $t) | date_trunc('month', $t) | date_trunc('week', $t) \
+    forms: "date_trunc('day', $t) | ‹date_trunc('hour'›«date_bin(INTERVAL 1 HOUR», $t) | date_trunc('month', $t) | date_trunc('week', $t) \
         | $t + INTERVAL '1' HOUR | $t - INTERVAL '1' DAY | CAST($d AS TIMESTAMP) | to_local_time($t) \
         | U:date_bin(INTERVAL '1 month', $t) | U:date_bin(INTERVAL '3 months', $t) | date_bin(INTERVAL '15 minutes', $t) \
         | U:to_timestamp_millis($i % 100000)",

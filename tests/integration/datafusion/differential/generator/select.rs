@@ -33,7 +33,7 @@ impl Generator {
         sql
     }
 
-    fn select(&mut self, kinds: &[Kind], depth: u8) -> String {
+    fn select(&mut self, kinds: &[Kind], depth: u8, is_in_set: bool) -> String {
         let (mut rest, scope) = self.source(depth);
         match self.rng.u8(..10) {
             0..4 => rest += &format!(" WHERE {}", self.condition(&scope)),
@@ -49,7 +49,10 @@ impl Generator {
                 false if is_key => self.expression(*kind, &scope, 1),
                 false => self.item(*kind, &scope, depth),
             };
-            items.push(format!("{item} AS c{at}"));
+            items.push(match is_in_set && kind.letter == 'n' {
+                true => format!("«unrounded(»{item}«)» AS c{at}"),
+                false => format!("{item} AS c{at}"),
+            });
             // A bare number would be read as a position.
             keys.extend(is_key.then_some(item).filter(|key| spelt(key, OURS, DUCKDB).parse::<f64>().is_err()));
         }
@@ -75,12 +78,10 @@ impl Generator {
 
     /// The query, and whether its rows are in order.
     pub(super) fn query(&mut self, kinds: &[Kind], depth: u8) -> (String, bool) {
-        let mut sql = self.select(kinds, depth);
-        for percent in [18, 15] {
-            if depth == 0 || !self.chance(percent) {
-                break;
-            }
-            sql += &format!(" {} {}", self.pick(SET_OPERATORS), self.select(kinds, depth - 1));
+        let operations = [18, 15].into_iter().take_while(|percent| depth > 0 && self.chance(*percent)).count();
+        let mut sql = self.select(kinds, depth, operations > 0);
+        for _ in 0..operations {
+            sql += &format!(" {} {}", self.pick(SET_OPERATORS), self.select(kinds, depth - 1, true));
         }
         let is_ordered = self.chance(35);
         if is_ordered {

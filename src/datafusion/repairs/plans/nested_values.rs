@@ -1,0 +1,98 @@
+//! In an `INSERT`, DataFusion casts every `VALUES` to the target's types, also one that a query only reads. So here each
+//! of those is planned as a table, without a word of the target.
+
+use std::ops::ControlFlow;
+
+use datafusion::common::{DFSchema, Result};
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::sql::sqlparser::ast::{Query, SetExpr, Statement, TableFactor, Values, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+
+#[derive(Debug)]
+pub(in crate::datafusion) struct ValuesPlanner;
+
+impl RelationPlanner for ValuesPlanner {
+    fn plan_relation(&self, table: TableFactor, context: &mut dyn RelationPlannerContext) -> Result<RelationPlanning> {
+        let TableFactor::Derived { lateral: false, subquery, alias, sample: None } = &table else {
+            return Ok(RelationPlanning::Original(table.into()));
+        };
+        let Some(values) = bare_values(subquery) else { return Ok(RelationPlanning::Original(table.into())) };
+        let no_columns = DFSchema::empty();
+        let mut rows = Vec::new();
+        for row in &values.rows {
+            let cells = row.content.iter().map(|cell| context.sql_to_expr(cell.clone(), &no_columns));
+            rows.push(cells.collect::<Result<_>>()?);
+        }
+        let plan = LogicalPlanBuilder::values(rows)?.build()?;
+        Ok(RelationPlanning::Planned(PlannedRelation::new(plan, alias.clone()).into()))
+    }
+}
+
+fn bare_values(query: &Query) -> Option<&Values> {
+    let is_bare = query.with.is_none()
+        && query.order_by.is_none()
+        && query.limit_clause.is_none()
+        && query.pipe_operators.is_empty();
+    match query.body.as_ref() {
+        SetExpr::Values(values) if is_bare && !values.value_keyword => Some(values),
+        _ => None,
+    }
+}
+
+/// Puts the `VALUES` of `WITH`, of unions and of subqueries into a `FROM`, where [`ValuesPlanner`] sees them.
+pub(super) struct InInserts;
+
+impl VisitorMut for InInserts {
+    type Break = ();
+
+    fn pre_visit_statement(&mut self, statement: &mut Statement) -> ControlFlow<()> {
+        match statement {
+            Statement::Insert(insert) => match &mut insert.source {
+                Some(source) if bare_values(source).is_none() => source.visit(&mut AsTables),
+                _ => ControlFlow::Continue(()),
+            },
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
+struct AsTables;
+
+impl VisitorMut for AsTables {
+    type Break = ();
+
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+        let mut bodies = vec![query.body.as_mut()];
+        while let Some(body) = bodies.pop() {
+            match body {
+                SetExpr::SetOperation { left, right, .. } => bodies.extend([left.as_mut(), right.as_mut()]),
+                SetExpr::Values(_) => {
+                    if let Some(select) = select_from(body) {
+                        *body = select;
+                    }
+                }
+                _ => {}
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn select_from(values: &SetExpr) -> Option<SetExpr> {
+    let mut parser = Parser::new(&GenericDialect).try_with_sql("SELECT * FROM (VALUES (1))").ok()?;
+    let mut select = parser.parse_select().ok()?;
+    let TableFactor::Derived { subquery, .. } = &mut select.from.first_mut()?.relation else { return None };
+    *subquery.body = values.clone();
+    Some(SetExpr::Select(select.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_casts_what_an_insert_reads() {
+        let sql = "INSERT INTO b SELECT 9, x * 2 FROM (VALUES (0, 1.5)) AS v (k, x); SELECT y FROM b WHERE k = 9";
+        super::super::plain::assert_wrong(sql, "3").await;
+    }
+}
