@@ -60,6 +60,8 @@ pub(crate) enum Feature {
     KeysInTheirOwnZone,
     /// Bounds that are not applied to a key which converts an integer to a narrower one, or turns its order.
     KeysThatWrap,
+    /// The fields and sizes of any column, when it is read beside one that an old part lacks and a default fills.
+    PartsBesideDefaults,
     /// The null flags and sizes of a column, in the parts from before it was altered or added.
     PartsOfAlteredColumns,
     /// Patterns with a backslash, and negated ones, in indexes.
@@ -99,7 +101,7 @@ impl Feature {
     pub(crate) fn since(self) -> Release {
         match self {
             Self::GroupConcat | Self::LineTypes | Self::Expressions | Self::Plans => Release(24, 8),
-            Self::MixedJoins | Self::TypedConstantsBeforeIn => Release(25, 8),
+            Self::MixedJoins | Self::PartsBesideDefaults | Self::TypedConstantsBeforeIn => Release(25, 8),
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
             Self::AnyParameterName => Release(26, 11),
             Self::TimeTypes => Release(25, 6),

@@ -127,6 +127,9 @@ async fn altered_columns_keep_their_values(db: Scratch) {
             "INSERT INTO t VALUES (1, 10), (2, 20)",
             "ALTER TABLE t MODIFY COLUMN n Nullable(Int64)",
             "ALTER TABLE t ADD COLUMN a Array(Int8) DEFAULT [1, 2], ADD COLUMN m Map(String, Int8) DEFAULT map('k', 1)",
+            "CREATE TABLE grown (p Tuple(x Nullable(Int32), y String), a Array(Int8)) ENGINE = MergeTree ORDER BY ()",
+            "INSERT INTO grown VALUES ((5, 'a'), [1, 2])",
+            "ALTER TABLE grown ADD COLUMN j UInt16 DEFAULT 7",
         ],
     )
     .await;
@@ -135,6 +138,7 @@ async fn altered_columns_keep_their_values(db: Scratch) {
         ("SELECT count(*) FROM t WHERE n IS NULL", "0"),
         ("SELECT id FROM t WHERE n IS NOT NULL ORDER BY id", "1;2"),
         ("SELECT cardinality(a), cardinality(m) FROM t WHERE id = 1", "2,1"),
+        ("SELECT p['x'], p['y'], cardinality(a), j FROM grown", "5,a,2,7"),
     ];
     assert_answers(&db, &cases).await;
 }

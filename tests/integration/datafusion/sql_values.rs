@@ -72,6 +72,7 @@ async fn literals(db: Scratch) {
         ("price * (1 + 0.5) - 0.01", "12.305;21.365"),
         ("price * CASE WHEN id = 1 THEN 0.9 ELSE 1 END", "7.389;14.250"),
         ("price % 0.05", "0.01;0.00"),
+        ("CAST(price AS DECIMAL(30, 20)) % 2", "0.21000000000000000000;0.25000000000000000000"),
         ("lag(fine, 1, 0.7) OVER (ORDER BY id)", "0.700000000000000000;1.100000000000000000"),
         (
             "SELECT CAST(1.1 AS DECIMAL(38, 18)), 1.0 / 3, 0.1 + 0.2",

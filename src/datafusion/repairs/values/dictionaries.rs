@@ -17,8 +17,12 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
         Expr::ScalarFunction(call) if call.name() == "abs" => {
             call.args.iter_mut().for_each(|number| unpack(number, scope, &scope.type_of(number)));
         }
-        Expr::ScalarFunction(call) if matches!(call.name(), "to_char" | "to_unixtime" | "to_local_time") => {
-            call.args.iter_mut().take(1).for_each(|time| unpack(time, scope, &scope.type_of(time)));
+        Expr::ScalarFunction(call) => {
+            for argument in &mut call.args {
+                if let time @ (DataType::Timestamp(..) | DataType::Date32) = scope.type_of(argument) {
+                    unpack(argument, scope, &time);
+                }
+            }
         }
         Expr::Like(like) => {
             if let layout @ (DataType::Utf8View | DataType::LargeUtf8) = scope.type_of(&like.pattern) {

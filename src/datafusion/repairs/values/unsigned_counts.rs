@@ -28,7 +28,7 @@ fn is_count(expr: &Expr, _: &Scope) -> Option<bool> {
     match name {
         "cardinality" | "array_length" | "array_position" | "array_ndims" | "approx_distinct" => Some(true),
         "row_number" | "rank" | "dense_rank" | "ntile" => Some(true),
-        "min" | "max" | "first_value" | "last_value" | "nth_value" | "lag" | "lead" => None,
+        "min" | "max" | "nullif" | "first_value" | "last_value" | "nth_value" | "lag" | "lead" => None,
         _ => Some(false),
     }
 }

@@ -9,8 +9,13 @@ use arrowhouse::arrow::util::display::array_value_to_string;
 pub enum Cell {
     Null,
     Float(f64),
-    /// An integer, a decimal, or the microseconds of a timestamp.
+    /// An integer or a decimal.
     Exact(String),
+    /// In microseconds.
+    Time {
+        instant: Option<String>,
+        wall: Option<String>,
+    },
     Text(String),
 }
 
@@ -21,16 +26,25 @@ impl Cell {
     }
 
     /// Floats may differ in their last digits, and so may a number that only one engine holds as a float.
-    fn key(&self, is_float: bool) -> String {
+    /// Where only one engine gives a time a zone, the time on the wall counts.
+    fn key(&self, column: Column) -> String {
         let rounded = |number: f64| format!("{:.10e}", number * (1.0 + 1e-13) + 0.0);
         match self {
             Self::Null => "NULL".into(),
             Self::Float(number) => rounded(*number),
-            Self::Exact(digits) if is_float => rounded(digits.parse().unwrap()),
+            Self::Exact(digits) if column.has_float => rounded(digits.parse().unwrap()),
             Self::Exact(digits) => digits.clone(),
+            Self::Time { instant, wall } => format!("{:?}", if column.lacks_zone { wall } else { instant }),
             Self::Text(text) => format!("'{text}'"),
         }
     }
+}
+
+/// What either engine has in a column.
+#[derive(Clone, Copy)]
+struct Column {
+    has_float: bool,
+    lacks_zone: bool,
 }
 
 pub struct Rows(pub Vec<Vec<Cell>>);
@@ -49,8 +63,14 @@ impl Rows {
     pub fn lines(&self, other: &Self, is_ordered: bool) -> [Vec<String>; 2] {
         let all = || self.0.iter().chain(&other.0);
         let width = all().next().map_or(0, Vec::len);
-        let floats: Vec<_> = (0..width).map(|at| all().any(|row| matches!(row[at], Cell::Float(_)))).collect();
-        let line = |row: &Vec<Cell>| Vec::from_iter(row.iter().zip(&floats).map(|(cell, is)| cell.key(*is))).join(" ");
+        let column = |at: usize| Column {
+            has_float: all().any(|row| matches!(row[at], Cell::Float(_))),
+            lacks_zone: all().any(|row| matches!(row[at], Cell::Time { instant: None, .. })),
+        };
+        let columns: Vec<_> = (0..width).map(column).collect();
+        let line = |row: &Vec<Cell>| {
+            Vec::from_iter(row.iter().zip(&columns).map(|(cell, column)| cell.key(*column))).join(" ")
+        };
         [self, other].map(|rows| {
             let mut lines: Vec<_> = rows.0.iter().map(line).collect();
             if !is_ordered {
@@ -67,7 +87,12 @@ fn cells(column: &ArrayRef) -> Vec<Cell> {
         DataType::Dictionary(_, values) => cells(&converted(values)),
         DataType::Timestamp(_, zone) => {
             let micros = converted(&DataType::Timestamp(TimeUnit::Microsecond, zone.clone()));
-            cells(&cast(&micros, &DataType::Int64).unwrap())
+            let time = |cell| match cell {
+                Cell::Exact(micros) if zone.is_some() => Cell::Time { instant: Some(micros), wall: None },
+                Cell::Exact(micros) => Cell::Time { instant: None, wall: Some(micros) },
+                null => null,
+            };
+            cells(&cast(&micros, &DataType::Int64).unwrap()).into_iter().map(time).collect()
         }
         ty => {
             let nulls = column.logical_nulls();

@@ -20,7 +20,8 @@ pub(crate) fn binary(left: &Value, operator: Operator, right: &Value, to: &DataT
     let (first_scale, second_scale) = (left.ty.scale(), right.ty.scale());
     let (digits, scales) = match operator {
         Operator::Plus | Operator::Minus => (first.max(second) + 1 + scale, [scale, scale]),
-        Operator::Modulo => (first.max(second) + scale, [scale, scale]),
+        // The server wants room for the product of both units.
+        Operator::Modulo => (first.max(second).max(scale) + scale, [scale, scale]),
         Operator::Multiply => (first + second + scale, [first_scale, second_scale]),
         // A quotient has the scale of its dividend, which is first multiplied by the divisor's unit. The server
         // refuses a divisor of a larger scale, and cutting off digits twice gives the same as once.

@@ -3,6 +3,9 @@
 -- # Dividing integers
 SET integer_division = true;
 
+-- # A literal with a fraction
+-- DuckDB gets an exponent where a float is meant.
+
 -- # Dividing floats by zero
 -- DuckDB gives no answer.
 
@@ -24,7 +27,8 @@ CREATE MACRO narrowed(x) AS CASE WHEN CAST(x AS DECIMAL(28, 10)) <> x THEN error
 CREATE MACRO unrounded(x) AS CAST(x AS DECIMAL(38, 20));
 
 -- # An hour that the clocks repeat
--- DuckDB gets a bin of one hour for `date_trunc`.
+-- DuckDB gets a bin of one hour for `date_trunc`, and a difference without days of 25 hours.
+CREATE MACRO seconds_between(a, b) AS (epoch_us(CASE WHEN true THEN a ELSE b END) - epoch_us(CASE WHEN true THEN b ELSE a END)) / 1e6;
 
 -- # Casting to an integer
 -- A number is truncated first, and text must be a whole number.
@@ -35,7 +39,8 @@ CREATE MACRO digits(text) AS CASE WHEN regexp_full_match(text, '\s*[-+]?\d+\s*')
 CREATE MACRO unsigned(x) AS CASE WHEN signbit(x) AND (x = 0 OR isnan(x)) THEN error('a sign that only we order by') ELSE x END;
 
 -- # Time zones
--- The session has the zone of the query's timestamp columns.
+-- The session has the zone of the query's timestamp columns. DuckDB would forget it between a value and a subquery.
+CREATE MACRO instant(time) AS CAST(time AS TIMESTAMPTZ);
 
 -- # A date plus days or months
 -- The query casts the sum back to a date.

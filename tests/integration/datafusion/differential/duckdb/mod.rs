@@ -87,7 +87,10 @@ impl DuckDb {
             (None, _) => Cell::Null,
             (Some(text), "DOUBLE" | "FLOAT") => Cell::Float(text.parse().unwrap()),
             (Some(text), ty) if ty.contains("INT") || ty.starts_with("DECIMAL") => Cell::exact(text),
-            (Some(text), ty) if ty.starts_with("TIMESTAMP") => Cell::exact(text),
+            (Some(text), ty) if ty.starts_with("TIMESTAMP") => match text.split_once(' ') {
+                Some((instant, wall)) => Cell::Time { instant: Some(instant.into()), wall: Some(wall.into()) },
+                None => Cell::Time { instant: None, wall: Some(text.into()) },
+            },
             (Some(text), _) => Cell::Text(text.to_owned()),
         };
         let row = |row: &Value| row.as_array().unwrap().iter().zip(types).map(cell).collect();

@@ -8,12 +8,18 @@ import duckdb
 connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
 
 
+def cell(column, kind):
+    if kind == "TIMESTAMP WITH TIME ZONE":
+        return f"epoch_us({column}) || ' ' || epoch_us(CAST({column} AS TIMESTAMP))"
+    return f"epoch_us({column})" if kind.startswith("TIMESTAMP") else column
+
+
 def answer(request):
     connection.execute(request["before"])
     result = connection.sql(request["query"])
     types = [str(kind) for kind in result.types]
-    cells = [f"epoch_us(#{at})" if "TIMESTAMP" in kind else f"#{at}" for at, kind in enumerate(types, 1)]
-    rows = result.project(", ".join(f"CAST({cell} AS VARCHAR)" for cell in cells)).fetchall()
+    cells = [cell(f"#{at}", kind) for at, kind in enumerate(types, 1)]
+    rows = result.project(", ".join(f"CAST({sql} AS VARCHAR)" for sql in cells)).fetchall()
     return {"types": types, "rows": rows}
 
 

@@ -43,7 +43,7 @@ pub const FLOAT: Kind = Kind {
         | CAST('-inf' AS DOUBLE) | CAST(NULL AS DOUBLE)",
     forms: "«unsigned»($f + $f) | «unsigned»($f - $f) | «unsigned»($f * $f) | «unsigned»($f / $f) | «unsigned»($f * $i) \
         | «unsigned»(- $f) | abs($f) | floor($f) | «unsigned»(ceil($f)) | «unsigned»(round($f)) | sqrt(abs($f)) \
-        | CAST($i AS DOUBLE) | CAST($n AS DOUBLE) | !CAST($f AS FLOAT) | date_part('epoch', $t - $t) \
+        | CAST($i AS DOUBLE) | CAST($n AS DOUBLE) | !CAST($f AS FLOAT) | ‹date_part('epoch', ›«seconds_between(»$t‹ -›«,» $t) \
         | «unsigned»($i / 4.0«e0») | «unsigned»($n * $F)",
     // A sum of arbitrary floats depends on the order of the rows. A variance is rounded, away from the fractions that
     // small integers give.
@@ -120,6 +120,7 @@ pub const BOOLEAN: Kind = Kind {
         | empty($l) | $N = 8.21 | $n IN (8.21, 1.1, 0.29, -2.55) | $N BETWEEN 0.06 - 0.01 AND 1.1 + 7.11 \
         | CAST(«trunc»($N) AS INT) = 1 | TRY_CAST($I AS TINYINT) > 1 | CAST($N AS DECIMAL(20,1)) <= 8.2 \
         | $T >= DATE '2024-11-03' | date_trunc('day', $T) = DATE '2024-01-07' | $T < '2024-01-07 12:00:00.1' \
+        | $Z >= «TIMESTAMPTZ »'2024-11-03T05:30:00Z' | $Z = «TIMESTAMPTZ »'2024-11-03T01:30:00-05:00' \
         | $Z < $z | $Z = $z | $I NOT IN (1, 2, 3, 4) OR $= NOT IN (5, 6, 7, 8) | $I IN (0, 1, 2, NULL) AND $= IN (2, 3, 7, 300) \
         | $I * $= > 100 | $I - $I < 0",
     aggregates: "bool_and($b) | bool_or($b)",
@@ -147,8 +148,7 @@ pub const OPERANDS: [Kind; 3] = [
     Kind {
         letter: 'z',
         columns: "dt | t1 | ny | ny3",
-        literals: "«TIMESTAMPTZ »'2024-11-03T05:30:00Z' | «TIMESTAMPTZ »'2024-11-03T01:30:00-05:00' \
-            | TIMESTAMPTZ '2024-01-07 13:00:00+01:00' | to_timestamp(1704628800)",
+        literals: "TIMESTAMPTZ '2024-11-03T05:30:00Z' | TIMESTAMPTZ '2024-01-07 13:00:00+01:00' | to_timestamp(1704628800)",
         forms: "($Z + INTERVAL '1' HOUR)",
         aggregates: "",
     },

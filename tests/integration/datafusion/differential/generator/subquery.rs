@@ -55,7 +55,14 @@ impl Generator {
     pub(super) fn subquery_test(&mut self, value: &str, kind: Kind, outer: &Scope, depth: u8) -> String {
         match self.rng.u8(..10) {
             0..3 => format!("({} ({}))", self.pick("EXISTS | NOT EXISTS"), self.set(kind, outer, depth, 85)),
-            3..8 => format!("({value} {} ({}))", self.pick(TESTS), self.set(kind, outer, depth, 35)),
+            3..8 => {
+                let test = self.pick(TESTS);
+                let set = self.set(kind, outer, depth, 35);
+                match kind.letter {
+                    't' => format!("(«instant(»{value}«)» {test} («SELECT instant(t) FROM (»{set}«) AS times(t)»))"),
+                    _ => format!("({value} {test} ({set}))"),
+                }
+            }
             _ => format!("({value} {} {})", self.pick("= | < | >="), self.scalar_subquery(kind, outer, depth)),
         }
     }

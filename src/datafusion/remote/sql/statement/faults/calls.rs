@@ -50,9 +50,12 @@ impl Faults<'_> {
 
     /// The parts from before a column was added have nothing of it, and reading its sizes there can end the server.
     fn may_lack_parts(&self, column: &Column) -> bool {
-        let is_nested = column.field.data_type().is_nested();
-        let has_default = matches!(column.kind, ColumnKind::Default | ColumnKind::Materialized);
-        self.lacks(Feature::PartsOfAlteredColumns) && is_nested && has_default && self.is_read_in_parts(column)
+        let has_default = |column: &Column| matches!(column.kind, ColumnKind::Default | ColumnKind::Materialized);
+        let is_at_risk = match self.lacks(Feature::PartsBesideDefaults) {
+            true => self.is_opaque || self.table.columns().iter().any(has_default),
+            false => self.lacks(Feature::PartsOfAlteredColumns) && has_default(column),
+        };
+        is_at_risk && column.field.data_type().is_nested() && self.is_read_in_parts(column)
     }
 
     /// The server reads all of a column that a key or an index names.
