@@ -1,11 +1,13 @@
 //! The SQL that is taken: ClickHouse's own words (`FINAL`, the server's functions, and paths into JSON), and the checks
 //! that nothing is parsed and dropped.
 
+mod added_casts;
 mod calls;
 mod check;
 mod final_rows;
 mod flags;
 mod functions;
+mod hidden_columns;
 mod json;
 mod letter_case;
 mod like_escape;

@@ -23,6 +23,10 @@ static BUILT_IN_SCALARS: LazyLock<HashSet<String>> = LazyLock::new(|| {
     names
 });
 
+pub(super) fn is_built_in_scalar(name: &str) -> bool {
+    BUILT_IN_SCALARS.contains(name)
+}
+
 /// Parses statements as DataFusion does, and also takes `FROM t AS alias FINAL`.
 ///
 /// It refuses a clause that DataFusion's planner would pass over, such as `PREWHERE`, and a statement that is too
@@ -38,7 +42,7 @@ pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
         for statement in &mut statements {
             size::of_statement(statement)?;
             mend::statement(statement)?;
-            check::statement(statement, &|name| BUILT_IN_SCALARS.contains(name))?;
+            check::statement(statement, &is_built_in_scalar)?;
             repairs::respell(statement);
         }
         Ok(statements)

@@ -11,7 +11,7 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::TableFactor;
 
-use super::{check, letter_case, mend, parse_sql, size, text_arguments};
+use super::{added_casts, check, hidden_columns, letter_case, mend, parse_sql, size, text_arguments};
 use crate::datafusion::repairs::values::statement_to_plan;
 use crate::datafusion::{ddl, stack};
 
@@ -61,9 +61,13 @@ pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: 
     {
         return plan_err!("STORED AS {format} is not supported by COPY");
     }
-    let planning = async { statement_to_plan(&state, letter_case::marked_as_checked(statement)?).await };
+    let planning = async {
+        statement_to_plan(&state, added_casts::double_written(letter_case::marked_as_checked(statement)?)?).await
+    };
     let planning = stack::with_room_for(stack_bytes, planning);
     let plan = CHECKED.scope((), planning).await.map_err(text_arguments::with_cause)?;
+    stack::call_with_room(|| added_casts::check(&plan))?;
+    stack::call_with_room(|| hidden_columns::check(statement, &plan))?;
     letter_case::check(&state, statement, &plan).await?;
     Ok(plan)
 }

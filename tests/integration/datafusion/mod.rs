@@ -22,6 +22,7 @@ mod scans;
 mod server_faults;
 mod shrunk_inputs;
 mod snapshots;
+mod sql_forms;
 mod sql_plans;
 mod sql_session;
 mod sql_values;

@@ -6,6 +6,7 @@
 
 mod expressions;
 mod queries;
+mod random_queries;
 mod statements;
 mod tables;
 
@@ -45,7 +46,7 @@ impl Visitor for Check<'_> {
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Self::Break> {
-        flow(queries::query(query))
+        flow(queries::query(query).and_then(|()| random_queries::used_once(query)))
     }
 
     fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<Self::Break> {

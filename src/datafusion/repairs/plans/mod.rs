@@ -8,7 +8,9 @@ mod empty_scalars;
 mod float_extremes;
 mod float_join_keys;
 mod grouping_set_keys;
+mod guarded_divisions;
 mod hooks;
+mod inner_order;
 mod leaf_projections;
 mod namesakes;
 mod nested_values;
@@ -41,6 +43,7 @@ const FIRST_PASS: &str = "using_keys";
 
 pub(super) fn install(mut state: SessionState) -> SessionState {
     short_cuts::turn_off(state.config_mut().options_mut());
+    inner_order::keep_sorts(state.config_mut().options_mut());
     nullable_inputs::allow(state.config_mut().options_mut());
     using_keys::keep_spans(state.config_mut().options_mut());
     // A session that moves to a cluster is set up a second time.
@@ -53,10 +56,12 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
 
     let mut passes = state.analyzer().rules.clone();
     passes.insert(0, Arc::new(Pass(FIRST_PASS, using_keys::merge_planned_keys)));
+    passes.push(Arc::new(Pass("inner_order", inner_order::carry)));
     passes.push(Arc::new(Pass("assumed_uniqueness", assumed_uniqueness::keep_group_keys)));
     passes.push(Arc::new(Pass("counted_sets", counted_sets::number_duplicates)));
     passes.push(Arc::new(Pass("empty_scalars", empty_scalars::make_nullable)));
     passes.push(Arc::new(Pass("subqueries", subqueries::lower)));
+    passes.push(Arc::new(Pass("unseen_order", inner_order::drop_unseen)));
     with_optimizer_repairs(state).with_analyzer_rules(passes).build()
 }
 
@@ -95,6 +100,7 @@ pub(in crate::datafusion) fn with_local_repairs(
         grouping_set_keys::hide_constants,
         padded_constants::hide_constants,
         float_extremes::order_totally,
+        guarded_divisions::divide_last,
     ];
     Arc::new(LastSteps { repairs, inner })
 }

@@ -17,6 +17,7 @@ use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::coerce_union_schema;
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
+use super::mistaken_types;
 use super::scope::{
     Meeting, Operand, Scope, branches, branches_mut, cast_in_place, change_nodes, input_schema, is_comparison,
 };
@@ -119,6 +120,7 @@ impl Analysis<'_> {
         let schema = input_schema(&plan)?;
         let inputs: Vec<_> = plan.inputs().into_iter().cloned().collect();
         let scope = Scope { schema: &schema, inputs: &inputs.iter().collect::<Vec<_>>() };
+        mistaken_types::in_step(&plan)?;
         let mut plan = change_nodes(plan, |expr| self.node(expr, &scope))?;
         match &mut plan {
             LogicalPlan::Join(join) => {
@@ -224,6 +226,7 @@ impl Analysis<'_> {
         float_zeros::in_window(expr, scope);
         any_of_array::repair(expr, scope);
         null_arrays::repair(expr, scope);
+        mistaken_types::repair(expr, scope)?;
         decimal_overflow::repair(expr, scope);
         similar_to::repair(expr)
     }
@@ -237,6 +240,7 @@ impl Analysis<'_> {
                 }
             }
         }
+        mistaken_types::meet(meeting, operands)?;
         if meeting == Meeting::Combined {
             unsigned_counts::meet(operands);
         }

@@ -27,6 +27,7 @@ mod literal_columns;
 mod literal_on_left;
 mod long_literals;
 mod lossy_casts;
+mod mistaken_types;
 mod narrow_integers;
 mod null_arrays;
 mod parameter_types;
@@ -51,6 +52,7 @@ use datafusion::sql::sqlparser::ast;
 
 pub(crate) use self::decimal_overflow::CHECKED;
 pub(crate) use self::lossy_casts::KEPT;
+pub(crate) use self::mistaken_types::{has_fraction, refuse_day_number};
 pub(crate) use self::narrow_integers::SIGNED;
 pub(crate) use self::simplification::with_shields;
 

@@ -1,0 +1,118 @@
+//! Refuses two casts that the planner adds: of an integer that is inserted as a date, and of a fraction in a recursive
+//! query that began with an integer.
+
+use std::ops::ControlFlow;
+
+use arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{DFSchema, DataFusionError, Result, plan_err};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WriteOp};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, VisitorMut};
+
+use super::walk::visit_mut;
+use crate::datafusion::repairs::values::{has_fraction, refuse_day_number};
+
+/// In a plan, a written cast looks like an added one. Written twice, the outer one changes nothing and passes.
+pub(super) fn double_written(mut statement: Statement) -> Result<Statement> {
+    visit_mut(&mut statement, &mut Written)?;
+    Ok(statement)
+}
+
+struct Written;
+
+impl VisitorMut for Written {
+    type Break = DataFusionError;
+
+    fn post_visit_statement(&mut self, statement: &mut ast::Statement) -> ControlFlow<Self::Break> {
+        if let ast::Statement::Insert(insert) = statement
+            && let Some(source) = &mut insert.source
+            && matches!(*source.body, SetExpr::Values(_))
+        {
+            double_results(&mut source.body);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Self::Break> {
+        for named in query.with.iter_mut().filter(|with| with.recursive).flat_map(|with| &mut with.cte_tables) {
+            if let SetExpr::SetOperation { right, .. } = &mut *named.query.body {
+                double_results(right);
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn double_results(body: &mut SetExpr) {
+    match body {
+        SetExpr::Query(query) => double_results(&mut query.body),
+        SetExpr::Values(values) => values.rows.iter_mut().flat_map(|row| &mut row.content).for_each(double),
+        SetExpr::Select(select) => {
+            for item in &mut select.projection {
+                if let SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } = item {
+                    double(expr);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn double(expr: &mut ast::Expr) {
+    match expr {
+        ast::Expr::Nested(inner) => double(inner),
+        ast::Expr::Cast { .. } => {
+            let whole = expr.clone();
+            if let ast::Expr::Cast { expr: operand, .. } = expr {
+                **operand = whole;
+            }
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn check(plan: &LogicalPlan) -> Result<()> {
+    plan.apply_with_subqueries(|step| {
+        match step {
+            LogicalPlan::Dml(dml) if matches!(dml.op, WriteOp::Insert(_)) => inserted(&dml.input)?,
+            LogicalPlan::RecursiveQuery(query) => repeated(&query.name, &query.recursive_term)?,
+            _ => {}
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(())
+}
+
+fn inserted(rows: &LogicalPlan) -> Result<()> {
+    let LogicalPlan::Projection(projection) = rows else { return Ok(()) };
+    let cells = match &*projection.input {
+        LogicalPlan::Values(values) => &values.values[..],
+        _ => &[],
+    };
+    let exprs = projection.expr.iter().chain(cells.iter().flatten());
+    exprs
+        .filter_map(|expr| cast_of(expr, projection.input.schema()))
+        .try_for_each(|(from, to)| refuse_day_number(&from, to))
+}
+
+fn repeated(name: &str, term: &LogicalPlan) -> Result<()> {
+    let LogicalPlan::Projection(projection) = term else { return Ok(()) };
+    let mut casts = projection.expr.iter().filter_map(|expr| cast_of(expr, projection.input.schema()));
+    match casts.find(|(from, to)| has_fraction(from) && to.is_integer()) {
+        Some((from, to)) => {
+            plan_err!(
+                "a column of the recursive query {name} starts as {to} and goes on as {from}: cast its first value"
+            )
+        }
+        None => Ok(()),
+    }
+}
+
+fn cast_of<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<(DataType, &'a DataType)> {
+    match expr {
+        Expr::Alias(alias) => cast_of(&alias.expr, schema),
+        Expr::Cast(cast) => Some((cast.expr.get_type(schema).ok()?, cast.field.data_type())),
+        _ => None,
+    }
+}
