@@ -6,9 +6,11 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use arrowhouse::datafusion::prelude::{ParquetReadOptions, SessionContext};
 use tempfile::TempDir;
 
 use crate::command::{Outcome, arrowhouse, offline};
+use crate::datafusion::rows;
 use crate::relay::Relay;
 use crate::support::{Scratch, scratch, server};
 
@@ -185,6 +187,27 @@ async fn text_and_floats_mean_the_same_on_a_cluster() {
     assert_eq!(run("SELECT zip, day, k FROM t ORDER BY day"), "zip,day,k\n00123,2026-07-01,1\n\"a\nb\",2026-07-02,x\n");
     assert_eq!(run("SELECT count(*) AS c FROM t"), "c\n2\n");
     assert_eq!(run("SELECT isnan(level) AS n, s FROM f WHERE level <> 7.5"), "n,s\ntrue,x\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nan_survives_groups_and_the_bounds_of_a_stock_parquet_table() {
+    let ((db, cluster), folder) = (with_events().await, TempDir::new().unwrap());
+    let file = folder.path().join("levels.parquet");
+    let levels = "SELECT 1 AS k, arrayJoin([7.5, nan, 7.5]) AS level, -inf AS floor";
+    arrowhouse(&db, &["query", levels, "-o"]).arg(&file).text();
+    let ctx = SessionContext::new();
+    arrowhouse::datafusion::ballista::run_on(&ctx, &cluster.url).unwrap();
+    ctx.register_parquet("f", file.to_str().unwrap(), ParquetReadOptions::default()).await.unwrap();
+    for (sql, expected) in [
+        ("SELECT level FROM f WHERE level <> 7.5", "NaN"),
+        ("SELECT count(*) FROM f WHERE level > 8", "1"),
+        ("SELECT max(level) FROM f", "NaN"),
+        ("SELECT max(level) FROM f GROUP BY k", "NaN"),
+        ("SELECT min(level) FROM f GROUP BY k", "7.5"),
+        ("SELECT max(floor) FROM f GROUP BY k", "-inf"),
+    ] {
+        assert_eq!(rows(&ctx, sql).await, expected, "{sql}");
+    }
 }
 
 async fn tables(db: &Scratch) -> String {

@@ -9,6 +9,7 @@ use datafusion::common::{Result, TableReference, internal_err};
 use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::execution::TaskContext;
+use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
 use datafusion::logical_expr::{AggregateUDF, Extension, HigherOrderUDF, LogicalPlan, ScalarUDF, WindowUDF};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr_common::physical_expr::proto_decode::PhysicalExprDecodeCtx;
@@ -25,7 +26,10 @@ use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::Config;
 use crate::datafusion::files::FileTable;
-use crate::datafusion::repairs::values;
+use crate::datafusion::repairs::{Extreme, values, without_bounds_of_floats};
+
+/// Tells the repaired `min` and `max` from DataFusion's, which have the same names.
+const EXTREME: &[u8] = b"arrowhouse.extreme";
 
 macro_rules! pass_on {
     ($($method:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
@@ -42,10 +46,22 @@ macro_rules! pass_on_functions {
             ours.map_or_else(|| self.other.try_decode_udf(name, bytes), Ok)
         }
 
+        fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> Result<()> {
+            if !function.inner().is::<Extreme>() {
+                return self.other.try_encode_udaf(function, out);
+            }
+            out.extend_from_slice(EXTREME);
+            Ok(())
+        }
+
+        fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+            let stock = [min_udaf(), max_udaf()].into_iter().find(|stock| bytes == EXTREME && stock.name() == name);
+            let ours = stock.as_ref().and_then(Extreme::instead_of);
+            ours.map_or_else(|| self.other.try_decode_udaf(name, bytes), Ok)
+        }
+
         pass_on! {
             try_encode_udf(function: &ScalarUDF, out: &mut Vec<u8>) -> ();
-            try_decode_udaf(name: &str, bytes: &[u8]) -> Arc<AggregateUDF>;
-            try_encode_udaf(function: &AggregateUDF, out: &mut Vec<u8>) -> ();
             try_decode_udwf(name: &str, bytes: &[u8]) -> Arc<WindowUDF>;
             try_encode_udwf(function: &WindowUDF, out: &mut Vec<u8>) -> ();
             try_decode_higher_order_function(name: &str, bytes: &[u8]) -> Arc<HigherOrderUDF>;
@@ -171,7 +187,9 @@ impl PhysicalExtensionCodec for PhysicalCodec {
             (Some(Node::Insert(_)), _) => internal_err!("an insert has one input"),
             (Some(Node::Files(message)), _) => message.plan(context),
             (None, _) => {
-                let inputs = inputs.iter().cloned().map(with_even_metrics).collect::<Result<Vec<_>>>()?;
+                // A Parquet scan is serialized without the reader that hides its bounds.
+                let repaired = |stage| with_even_metrics(without_bounds_of_floats(stage)?);
+                let inputs = inputs.iter().cloned().map(repaired).collect::<Result<Vec<_>>>()?;
                 self.other.try_decode(bytes, &inputs, context, converter)
             }
         }

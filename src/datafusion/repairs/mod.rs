@@ -10,12 +10,18 @@ pub(super) mod values;
 
 use datafusion::execution::SessionState;
 
-#[cfg(feature = "ballista")]
-pub(super) use self::plans::on_scheduler;
 pub(super) use self::plans::{ValuesPlanner, respell, with_local_repairs};
+#[cfg(feature = "ballista")]
+pub(super) use self::{parquet_bounds::without_bounds_of_floats, plans::Extreme};
 
 /// Call it once for a session.
 pub(super) fn install(state: SessionState) -> SessionState {
     let state = parquet_bounds::install(state);
     prepared::install(plans::install(values::install(state)))
+}
+
+/// A cluster's scheduler optimizes each plan once more, and makes it physical.
+#[cfg(feature = "ballista")]
+pub(super) fn on_scheduler(state: SessionState) -> SessionState {
+    plans::on_scheduler(parquet_bounds::install(state))
 }

@@ -24,7 +24,7 @@ struct NoBoundsOfFloats;
 
 impl PhysicalOptimizerRule for NoBoundsOfFloats {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        plan.transform_up(|step| Ok(guarded(&step).map_or(Transformed::no(step), Transformed::yes))).data()
+        without_bounds_of_floats(plan)
     }
 
     fn name(&self) -> &str {
@@ -36,6 +36,10 @@ impl PhysicalOptimizerRule for NoBoundsOfFloats {
     }
 }
 
+pub(in crate::datafusion) fn without_bounds_of_floats(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    plan.transform_up(|step| Ok(guarded(&step).map_or(Transformed::no(step), Transformed::yes))).data()
+}
+
 fn guarded(step: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
     let scan = ParquetScan::of(step)?;
     let fields = scan.file_schema().fields();
@@ -45,4 +49,19 @@ fn guarded(step: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
 
 fn holds_float(field: &FieldRef) -> bool {
     Schema::new([field.clone()]).flattened_fields().iter().any(|part| part.data_type().is_floating())
+}
+
+#[cfg(test)]
+mod tests {
+    use datafusion::prelude::SessionContext;
+
+    #[tokio::test]
+    async fn datafusion_skips_the_file_that_has_the_nan() {
+        let (context, folder) = (SessionContext::new().enable_url_table(), tempfile::tempdir().unwrap());
+        let file = folder.path().join("levels.parquet").display().to_string();
+        let levels = "SELECT CAST(v AS DOUBLE) AS level FROM (VALUES ('7.5'), ('NaN')) t(v)";
+        context.sql(&format!("COPY ({levels}) TO '{file}'")).await.unwrap().collect().await.unwrap();
+        let others = context.sql(&format!("SELECT * FROM '{file}' WHERE level <> 7.5")).await.unwrap();
+        assert_eq!(others.count().await.unwrap(), 0, "DataFusion has fixed this: delete the repair");
+    }
 }

@@ -70,7 +70,7 @@ fn text_of(batches: &[RecordBatch]) -> String {
     rows.join(";")
 }
 
-async fn rows(ctx: &SessionContext, sql: &str) -> String {
+pub async fn rows(ctx: &SessionContext, sql: &str) -> String {
     try_rows(ctx, sql).await.unwrap_or_else(|error| panic!("{sql:.500}\n{error}"))
 }
 

@@ -10,6 +10,7 @@ use arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::Result;
 use datafusion::common::tree_node::Transformed;
 use datafusion::functions_aggregate::min_max::{Max, Min};
+use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{
@@ -26,13 +27,8 @@ pub(super) fn order_totally(step: LogicalPlan) -> Rewritten {
     };
     map_values(step, |expr| match expr {
         Expr::AggregateFunction(ref call) if expr.get_type(&schema)?.is_floating() => {
-            let wanted = match call.func.inner() {
-                function if function.is::<Min>() => Ordering::Less,
-                function if function.is::<Max>() => Ordering::Greater,
-                _ => return Ok(Transformed::no(expr)),
-            };
-            let mut call = call.clone();
-            call.func = Arc::new(AggregateUDF::new_from_impl(Extreme { stock: call.func, wanted }));
+            let Some(func) = Extreme::instead_of(&call.func) else { return Ok(Transformed::no(expr)) };
+            let call = AggregateFunction { func, params: call.params.clone() };
             Ok(Transformed::yes(Expr::AggregateFunction(call)))
         }
         other => Ok(Transformed::no(other)),
@@ -40,10 +36,22 @@ pub(super) fn order_totally(step: LogicalPlan) -> Rewritten {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Extreme {
+pub(in crate::datafusion) struct Extreme {
     stock: Arc<AggregateUDF>,
     /// How a better value compares with the best so far.
     wanted: Ordering,
+}
+
+impl Extreme {
+    /// Nothing unless `stock` is DataFusion's `min` or `max`.
+    pub(in crate::datafusion) fn instead_of(stock: &Arc<AggregateUDF>) -> Option<Arc<AggregateUDF>> {
+        let wanted = match stock.inner() {
+            function if function.is::<Min>() => Ordering::Less,
+            function if function.is::<Max>() => Ordering::Greater,
+            _ => return None,
+        };
+        Some(Arc::new(AggregateUDF::new_from_impl(Self { stock: stock.clone(), wanted })))
+    }
 }
 
 impl AggregateUDFImpl for Extreme {

@@ -35,9 +35,10 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::VisitMut;
 
-pub(in crate::datafusion) use self::nested_values::ValuesPlanner;
-
+#[cfg(feature = "ballista")]
+pub(in crate::datafusion) use self::float_extremes::Extreme;
 use self::hooks::{LastSteps, Pass, PhysicalRules, Rewrite, Rules};
+pub(in crate::datafusion) use self::nested_values::ValuesPlanner;
 
 const FIRST_PASS: &str = "using_keys";
 
@@ -65,9 +66,8 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
     with_optimizer_repairs(state).with_analyzer_rules(passes).build()
 }
 
-/// A cluster's scheduler optimizes each plan once more, and makes it physical.
 #[cfg(feature = "ballista")]
-pub(in crate::datafusion) fn on_scheduler(state: SessionState) -> SessionState {
+pub(super) fn on_scheduler(state: SessionState) -> SessionState {
     let planner = with_local_repairs(state.query_planner().clone());
     with_optimizer_repairs(state).with_query_planner(planner).build()
 }

@@ -112,3 +112,12 @@ impl TableFunctionImpl for NamedSeries {
         Ok(Arc::new(ViewTable::new(LogicalPlanBuilder::scan(name, series, None)?.build()?, None)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_takes_one_series_for_another() {
+        let sql = "SELECT (SELECT max(value) FROM range(3)) AS few, (SELECT max(value) FROM range(9)) AS many";
+        super::super::plain::assert_wrong(sql, "2,8").await;
+    }
+}
