@@ -228,8 +228,8 @@ async fn a_join_finds_negative_zero_in_parquet() {
     let ctx = SessionContext::new();
     arrowhouse::datafusion::set_up(&ctx);
     rows(&ctx, "SET datafusion.execution.parquet.pushdown_filters = true").await;
-    rows(&ctx, &format!("COPY (SELECT CAST('-0' AS DOUBLE) AS f FROM generate_series(1, 4)) TO '{file}'")).await;
+    rows(&ctx, &format!("COPY (SELECT CAST('-0' AS DOUBLE) AS f FROM generate_series(1, 400)) TO '{file}'")).await;
     rows(&ctx, &format!("CREATE EXTERNAL TABLE zeros STORED AS PARQUET LOCATION '{file}'")).await;
     rows(&ctx, "CREATE TABLE zero AS SELECT CAST(0 AS DOUBLE) AS g").await;
-    assert_eq!(rows(&ctx, "SELECT count(*) FROM zero JOIN zeros ON f = g").await, "4");
+    assert_eq!(rows(&ctx, "SELECT count(*) FROM zero JOIN zeros ON f = g").await, "400");
 }

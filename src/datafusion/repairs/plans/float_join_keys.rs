@@ -36,13 +36,14 @@ mod tests {
     async fn datafusion_loses_negative_zero() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("zeros.parquet").display().to_string();
+        // The larger side is the one that is handed keys.
         let sql = format!(
             "SET datafusion.execution.parquet.pushdown_filters = true; \
-             COPY (SELECT CAST('-0' AS DOUBLE) AS f FROM a) TO '{file}'; \
+             COPY (SELECT CAST('-0' AS DOUBLE) AS f FROM range(400)) TO '{file}'; \
              CREATE EXTERNAL TABLE zeros STORED AS PARQUET LOCATION '{file}'; \
              CREATE TABLE zero AS SELECT CAST(0 AS DOUBLE) AS g; \
              SELECT count(*) FROM zero JOIN zeros ON f = g"
         );
-        super::super::plain::assert_wrong(&sql, "4").await;
+        super::super::plain::assert_wrong(&sql, "400").await;
     }
 }
