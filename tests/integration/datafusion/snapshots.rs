@@ -101,7 +101,8 @@ async fn a_change_between_two_ranges_is_seen_whole_or_not_at_all(db: Scratch) {
 
 async fn steady_inserts_and_merges_leave_most_scans_split(db: Scratch) {
     const SCANS: usize = 12;
-    fill(&db, "MergeTree ORDER BY id").await;
+    // Merges leave a large part alone, but to the server this table's first part is as small as any.
+    fill(&db, "MergeTree ORDER BY id SETTINGS max_bytes_to_merge_at_max_space_in_pool = 20000").await;
     let (url, is_done) = (db.url("reader", ""), AtomicBool::new(false));
     let inserts = async {
         while !is_done.load(Ordering::Relaxed) {

@@ -122,7 +122,7 @@ async fn casts(db: Scratch) {
 async fn times(db: Scratch) {
     db.run("CREATE TABLE t (id UInt8, ts DateTime('Europe/Berlin'), tokyo DateTime64(3, 'Asia/Tokyo'), day Date) ENGINE = MergeTree ORDER BY ts").await;
     // In Berlin: midnight, and both times 02:30 of the night when the clocks go back.
-    db.run("INSERT INTO t VALUES (1, 1729980000, 1729980000, '2024-10-27'), (2, 1729989000, 1729989003.5, '2024-10-27'), (3, 1729992600, 0, '2024-10-28')").await;
+    db.run("INSERT INTO t VALUES (1, 1729980000, 1729980000.0, '2024-10-27'), (2, 1729989000, 1729989003.5, '2024-10-27'), (3, 1729992600, 0, '2024-10-28')").await;
     let cases = [
         ("WHERE ts = DATE '2024-10-27'", "1"),
         ("WHERE date_trunc('day', ts) = DATE '2024-10-27'", "1;2;3"),
