@@ -135,10 +135,11 @@ impl SqlSession {
         mut statements: Vec<Statement>,
         parameters: HashMap<String, ScalarValue>,
     ) -> Result<DataFrame> {
-        let last = statements.pop().ok_or_else(|| error!(Usage, "there is no statement"))?;
+        let mut last = statements.pop().ok_or_else(|| error!(Usage, "there is no statement"))?;
         for statement in statements {
             self.prepare(statement, false).await?.collect().await?;
         }
+        super::repairs::values::type_spans(&mut last, &parameters);
         let frame = self.prepare(last, true).await?;
         let frame = if parameters.is_empty() { frame } else { frame.with_param_values(parameters)? };
         if !writes(frame.logical_plan()) {
@@ -162,7 +163,11 @@ impl SqlSession {
             LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) if is_on_server(table) => {
                 self.pass_options(table)
             }
-            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_)) => {}
+            LogicalPlan::Ddl(DdlStatement::CreateExternalTable(table)) => {
+                if let Statement::CreateExternalTable(written) = &statement {
+                    super::files::keep_lengths(&written.columns, table)?;
+                }
+            }
             LogicalPlan::Dml(change) if is_read_only(&change.target) => {
                 return refuse("a table of files is read-only: write files with COPY or an export");
             }

@@ -28,6 +28,7 @@ pub(super) use self::bounds::ParquetScan;
 use self::bounds::WithoutBounds;
 pub(super) use self::copy::plan_keeping_null_keys;
 pub(super) use self::external::FileFactory;
+pub(super) use self::external::keep_lengths;
 pub(super) use self::few_at_once::FewAtOnce;
 pub(super) use self::lake_tables::NoLakeTables;
 pub(super) use self::table::{Dataset, FileTable};

@@ -26,6 +26,7 @@ mod sql_forms;
 mod sql_plans;
 mod sql_session;
 mod sql_values;
+mod stored_values;
 mod tables;
 mod whole_questions;
 

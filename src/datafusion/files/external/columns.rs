@@ -3,18 +3,26 @@
 use std::sync::Arc;
 
 use arrow::compute::can_cast_types;
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, exec_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{CreateExternalTable, LogicalPlan, LogicalPlanBuilder, cast, ident};
+use datafusion::functions::expr_fn::{character_length, regexp_like, to_local_time};
+use datafusion::logical_expr::{CreateExternalTable, Expr, LogicalPlan, LogicalPlanBuilder, cast, ident, lit};
 use datafusion::physical_plan::collect;
+use datafusion::sql::sqlparser::ast::{CharacterLength, ColumnDef, DataType as SqlType};
 
+use super::super::table_of;
 use super::Declared;
 use crate::convert::column_type;
 use crate::store::folders::pairs;
 use crate::store::read::Content;
 use crate::store::{FileOptions, Files};
+
+const LENGTH_KEY: &str = "arrowhouse.length";
+
+/// Text that ends in an offset, or counts from 1970.
+const INSTANT: &str = r"(?i):\d\d([.,]\d+)?\s*([ap]m\s*)?(z|utc|gmt|(utc|gmt)?[+-]\d[\d:]*)\s*$|^\d{9,}(\.\d+)?$";
 
 pub(super) struct Columns {
     listed: Vec<Column>,
@@ -26,6 +34,8 @@ struct Column {
     declared: FieldRef,
     /// The column of the files that it stands for.
     stored: FieldRef,
+    /// Whether it is a `TIMESTAMP` whose text names no zone.
+    is_wall_time: bool,
 }
 
 impl Columns {
@@ -43,8 +53,28 @@ impl Columns {
             Some(missing) => by_position(declared, files).ok_or_else(|| not_found(&declared[missing], files))?,
         };
         let is_key = |field: &FieldRef| statement.table_partition_cols.iter().any(|key| is_named(key, field.name()));
-        let listed = declared.iter().cloned().zip(stored).map(|(declared, stored)| Column { declared, stored });
+        let listed = declared.iter().cloned().zip(stored).map(|(declared, stored)| Column {
+            declared,
+            stored,
+            is_wall_time: false,
+        });
         Ok(Some(Self { listed: listed.collect(), keeps_others: declared.iter().all(is_key) }))
+    }
+
+    /// Text is parsed in UTC, after which a time on the wall looks like an instant.
+    pub(super) async fn find_wall_times(&mut self, session: &dyn Session, files: &Files) -> Result<()> {
+        for column in &mut self.listed {
+            let name = column.stored.name();
+            column.is_wall_time = match (column.declared.data_type(), column.stored.data_type()) {
+                (DataType::Timestamp(_, None), DataType::Timestamp(_, None) | DataType::Date32) => true,
+                (DataType::Timestamp(_, None), DataType::Utf8) => {
+                    let texts = scan(table_of(session, files.clone()).await?)?.build()?;
+                    !has_row(session, &texts, name, regexp_like(ident(name), lit(INSTANT), None)).await?
+                }
+                _ => false,
+            };
+        }
+        Ok(())
     }
 
     /// The options under which text is parsed as the declared types, if the list has a column of text.
@@ -66,7 +96,7 @@ impl Columns {
         let is_listed = |field: &FieldRef| self.listed.iter().any(|column| column.stored.name() == field.name());
         let others = schema.fields().iter().filter(|field| self.keeps_others && !is_listed(field));
         let mut values: Vec<_> = others.map(|field| ident(field.name())).collect();
-        for Column { declared, stored } in &self.listed {
+        for Column { declared, stored, is_wall_time } in &self.listed {
             let (name, to) = (declared.name(), declared.data_type());
             let from = schema.field_with_name(stored.name())?.data_type();
             if !converts(from, to) {
@@ -74,12 +104,15 @@ impl Columns {
                     "the column `{name}` is {from} in the files, which {to} cannot hold; cast it in a query"
                 );
             }
-            let value = ident(stored.name());
+            let value = match from {
+                DataType::Timestamp(_, Some(_)) if *is_wall_time => to_local_time(vec![ident(stored.name())]),
+                _ => ident(stored.name()),
+            };
             values.push(if from == to { value } else { cast(value, to.clone()) }.alias(name));
         }
-        let plan = LogicalPlanBuilder::scan("files", provider_as_source(table), None)?.project(values)?.build()?;
-        for column in self.listed.iter().filter(|column| !column.declared.is_nullable()) {
-            check_not_null(session, &plan, column.declared.name()).await?;
+        let plan = scan(table)?.project(values)?.build()?;
+        for column in &self.listed {
+            check_values(session, &plan, &column.declared).await?;
         }
         Ok(Arc::new(Declared::new(plan)))
     }
@@ -179,11 +212,42 @@ fn converts(from: &DataType, to: &DataType) -> bool {
     }
 }
 
-async fn check_not_null(session: &dyn Session, table: &LogicalPlan, name: &str) -> Result<()> {
-    let nulls = LogicalPlanBuilder::from(table.clone()).project([ident(name)])?.filter(ident(name).is_null())?;
-    let plan = session.create_physical_plan(&nulls.limit(0, Some(1))?.build()?).await?;
-    if collect(plan, session.task_ctx()).await?.iter().any(|batch| batch.num_rows() > 0) {
+/// Keeps the `n` of each `VARCHAR(n)`, which DataFusion's planner drops.
+pub(in crate::datafusion) fn keep_lengths(written: &[ColumnDef], table: &mut CreateExternalTable) -> Result<()> {
+    let mut fields = table.schema.fields().to_vec();
+    for (column, field) in written.iter().zip(&mut fields) {
+        if let SqlType::Varchar(Some(CharacterLength::IntegerLength { length, .. }))
+        | SqlType::Char(Some(CharacterLength::IntegerLength { length, .. }))
+        | SqlType::String(Some(length)) = &column.data_type
+        {
+            Arc::make_mut(field).metadata_mut().insert(LENGTH_KEY.into(), length.to_string());
+        }
+    }
+    table.schema = Arc::new(Schema::new(fields).try_into()?);
+    Ok(())
+}
+
+async fn check_values(session: &dyn Session, table: &LogicalPlan, declared: &Field) -> Result<()> {
+    let name = declared.name();
+    if !declared.is_nullable() && has_row(session, table, name, ident(name).is_null()).await? {
         return exec_err!("the column `{name}` is declared NOT NULL, and the files have a NULL in it");
     }
+    if let Some(length) = declared.metadata().get(LENGTH_KEY).and_then(|length| length.parse::<i64>().ok())
+        && has_row(session, table, name, character_length(ident(name)).gt(lit(length))).await?
+    {
+        return exec_err!(
+            "the column `{name}` is declared with {length} characters, and the files have longer text in it"
+        );
+    }
     Ok(())
+}
+
+async fn has_row(session: &dyn Session, table: &LogicalPlan, column: &str, condition: Expr) -> Result<bool> {
+    let rows = LogicalPlanBuilder::from(table.clone()).project([ident(column)])?.filter(condition)?;
+    let plan = session.create_physical_plan(&rows.limit(0, Some(1))?.build()?).await?;
+    Ok(collect(plan, session.task_ctx()).await?.iter().any(|batch| batch.num_rows() > 0))
+}
+
+fn scan(table: Arc<dyn TableProvider>) -> Result<LogicalPlanBuilder> {
+    LogicalPlanBuilder::scan("files", provider_as_source(table), None)
 }

@@ -14,6 +14,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::CreateExternalTable;
 
 use self::columns::Columns;
+pub(in crate::datafusion) use self::columns::keep_lengths;
 pub(super) use self::declared::Declared;
 use self::options::Options;
 use super::table_of;
@@ -63,7 +64,8 @@ impl TableProviderFactory for FileFactory {
         if files.schema().fields().is_empty() && !statement.schema.fields().is_empty() {
             return Ok(Arc::new(EmptyTable::new(statement.schema.inner().clone())));
         }
-        let Some(columns) = Columns::new(statement, &files)? else { return table_of(session, files).await };
+        let Some(mut columns) = Columns::new(statement, &files)? else { return table_of(session, files).await };
+        columns.find_wall_times(session, &files).await?;
         let files = match columns.reading(&files) {
             Some(typed) => Files::open_stored_as(&statement.locations, self.0, typed).await?,
             None => files,

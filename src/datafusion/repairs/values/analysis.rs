@@ -19,13 +19,15 @@ use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 use super::mistaken_types;
 use super::scope::{
-    Meeting, Operand, Scope, branches, branches_mut, cast_in_place, change_nodes, input_schema, is_comparison,
+    Meeting, Operand, Scope, branches, branches_mut, cast_in_place, change_nodes, column_of, input_schema,
+    is_comparison, replace_column,
 };
 use super::wrapper::PROVISIONAL;
 use super::{
     any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, durations, fine_intervals,
-    float_zeros, instants, intervals, literal_columns, narrow_integers, null_arrays, quotients, rounded_types,
-    row_comparisons, similar_to, unsigned_counts, wall_times,
+    float_zeros, instants, intervals, literal_columns, mixed_times, narrow_integers, null_arrays, quotients,
+    rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats, unix_seconds, unsigned_counts,
+    wall_casts, wall_times,
 };
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
@@ -108,14 +110,10 @@ impl Analysis<'_> {
 
     fn step(&self, mut plan: LogicalPlan) -> Result<LogicalPlan> {
         for column in literal_columns::columns_beside_decimals(&plan)? {
-            let keep_digits = |input: LogicalPlan| {
-                let mut input = Arc::new(input);
-                if let Some(index) = input.schema().maybe_index_of_column(&column) {
-                    self.keep_digits(&mut input, index)?;
-                }
-                Ok(Transformed::yes(Arc::unwrap_or_clone(input)))
-            };
-            plan = plan.map_children(keep_digits)?.data;
+            plan = change_input(plan, &column, |input, index| self.keep_digits(input, index))?;
+        }
+        for (column, zone) in mixed_times::columns_beside_zones(&plan)? {
+            plan = change_input(plan, &column, |input, index| self.read_in_zone(input, index, &zone))?;
         }
         let schema = input_schema(&plan)?;
         let inputs: Vec<_> = plan.inputs().into_iter().cloned().collect();
@@ -142,6 +140,7 @@ impl Analysis<'_> {
             }
             LogicalPlan::Dml(dml) if matches!(dml.op, WriteOp::Insert(_)) => {
                 self.conform(&mut dml.input, &dml.target.schema().try_into()?)?;
+                stored_floats::repair(&mut dml.input);
             }
             LogicalPlan::RecursiveQuery(query) => {
                 self.conform(&mut query.static_term, &query.schema)?;
@@ -214,9 +213,13 @@ impl Analysis<'_> {
             _ => {}
         }
         rounded_types::repair(expr);
+        rounded_literals::repair(expr, scope)?;
         decimal_literals::in_call(expr, scope)?;
         decimal_literals::in_cast(expr, scope)?;
         dictionaries::repair(expr, scope);
+        wall_casts::repair(expr, scope);
+        unix_seconds::repair(expr, scope);
+        mixed_times::in_cast(expr, scope);
         instants::in_cast(expr, scope);
         wall_times::in_cast(expr);
         narrow_integers::in_sign(expr, scope);
@@ -270,6 +273,9 @@ impl Analysis<'_> {
         if scope.type_of(member).is_decimal() {
             self.keep_digits(set, 0)?;
         }
+        if let Some(zone) = mixed_times::zone_of(member, scope) {
+            self.read_in_zone(set, 0, &zone)?;
+        }
         let mut column = column_of(set, 0);
         let inner = Scope { schema: set.schema(), inputs: &[set] };
         self.meet(Meeting::Compared, &mut [Operand::new(member, scope), Operand::new(&mut column, &inner)])?;
@@ -284,6 +290,12 @@ impl Analysis<'_> {
             }
             if union.inputs.iter().any(|input| type_in(input).is_decimal()) {
                 union.inputs.iter_mut().try_for_each(|input| self.keep_digits(input, index))?;
+            }
+            if let Some(zone) = union.inputs.iter().find_map(|input| match type_in(input) {
+                DataType::Timestamp(_, zone) => zone,
+                _ => None,
+            }) {
+                union.inputs.iter_mut().try_for_each(|input| self.read_in_zone(input, index, &zone))?;
             }
             let mut columns: Vec<_> = union.inputs.iter().map(|input| column_of(input, index)).collect();
             let inputs: Vec<_> = union.inputs.iter().map(|input| [input.as_ref()]).collect();
@@ -314,6 +326,14 @@ impl Analysis<'_> {
         Ok(())
     }
 
+    /// Gives a column the zone, if it can hold both instants and times on the wall.
+    fn read_in_zone(&self, plan: &mut Arc<LogicalPlan>, index: usize, zone: &Arc<str>) -> Result<()> {
+        if let Some(zoned) = mixed_times::zoned_column(plan, index, zone) {
+            *plan = Arc::new(self.plan(zoned)?);
+        }
+        Ok(())
+    }
+
     fn conform(&self, plan: &mut Arc<LogicalPlan>, schema: &DFSchema) -> Result<()> {
         let (own, wanted) = (plan.schema().fields(), schema.fields());
         if own.len() == wanted.len()
@@ -327,18 +347,20 @@ impl Analysis<'_> {
     }
 }
 
-fn column_of(plan: &LogicalPlan, index: usize) -> Expr {
-    Expr::Column(plan.schema().qualified_field(index).into())
-}
-
-fn replace_column(plan: &mut Arc<LogicalPlan>, index: usize, expr: Expr) -> Result<()> {
-    if !matches!(expr, Expr::Column(_)) {
-        let (table, field) = plan.schema().qualified_field(index);
-        let mut columns: Vec<_> = plan.schema().columns().into_iter().map(Expr::Column).collect();
-        columns[index] = expr.alias_qualified(table.cloned(), field.name());
-        *plan = Arc::new(LogicalPlan::Projection(Projection::try_new(columns, plan.clone())?));
-    }
-    Ok(())
+/// Changes the input of a step that has the column.
+fn change_input(
+    plan: LogicalPlan,
+    column: &Column,
+    change: impl Fn(&mut Arc<LogicalPlan>, usize) -> Result<()>,
+) -> Result<LogicalPlan> {
+    let changed = plan.map_children(|input| {
+        let mut input = Arc::new(input);
+        if let Some(index) = input.schema().maybe_index_of_column(column) {
+            change(&mut input, index)?;
+        }
+        Ok(Transformed::yes(Arc::unwrap_or_clone(input)))
+    });
+    Ok(changed?.data)
 }
 
 fn renew_type(field: &mut FieldRef, column: &Column, outer: &[&DFSchema]) {
@@ -349,7 +371,7 @@ fn renew_type(field: &mut FieldRef, column: &Column, outer: &[&DFSchema]) {
 }
 
 /// The expressions around a `CASE` of numbers or times have to see its final type.
-fn coerce_branches(case: &mut Case, schema: &DFSchema) {
+pub(super) fn coerce_branches(case: &mut Case, schema: &DFSchema) {
     let Ok(types) = branches(case).map(|then| then.get_type(schema)).collect::<Result<Vec<_>>>() else { return };
     let Some(common) = get_coerce_type_for_case_expression(&types, None) else { return };
     if common.is_numeric() || common.is_temporal() || common.is_string() {

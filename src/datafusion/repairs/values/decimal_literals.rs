@@ -8,6 +8,7 @@ use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast, binary_expr, lit};
 
+use super::rounded_literals::decimal_of;
 use super::scope::{Meeting, Operand, Scope, branches_mut};
 use super::wrapper::Wrapper;
 
@@ -72,7 +73,7 @@ impl Digits {
     }
 
     /// Whether it is mostly zeros, as 1e30 is, with which a decimal product would overflow.
-    fn is_extreme(&self) -> bool {
+    pub(super) fn is_extreme(&self) -> bool {
         self.whole > self.significant.max(FLOAT_DIGITS) || self.scale > self.significant + FLOAT_DIGITS
     }
 
@@ -117,6 +118,7 @@ impl Exact<'_> {
                 Some(digits) => (self.literal)(&digits, true)?,
                 None => None,
             },
+            Expr::Cast(_) if decimal_of(expr).is_some() => decimal_of(expr).cloned(),
             Expr::Alias(alias) => self.of(&alias.expr)?,
             Expr::Negative(inner) => self.of(inner)?.map(|inner| -inner),
             Expr::BinaryExpr(BinaryExpr { left, op, right })
@@ -259,7 +261,7 @@ pub(super) fn in_call(expr: &mut Expr, scope: &Scope) -> Result<()> {
 }
 
 /// Gives a float, or a list of them, its digits on the way to `target`.
-fn as_decimal(expr: &mut Expr, target: &DataType, scope: &Scope) -> Result<()> {
+pub(super) fn as_decimal(expr: &mut Expr, target: &DataType, scope: &Scope) -> Result<()> {
     let target = if let DataType::List(element) = target { element.data_type() } else { target };
     if let Expr::ScalarFunction(call) = expr
         && call.name() == "make_array"

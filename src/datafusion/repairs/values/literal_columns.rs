@@ -4,25 +4,33 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType::{Decimal128, Decimal256};
-use arrow::datatypes::Field;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, Result};
 use datafusion::logical_expr::binary::type_union_resolution;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{Between, BinaryExpr, Distinct, Expr, LogicalPlan, Values, lit};
+use datafusion::logical_expr::{Between, BinaryExpr, Expr, LogicalPlan, Values, lit};
 
 use super::decimal_literals::{Digits, Exact, FLOAT_DIGITS, WRITTEN, check_certain};
-use super::scope::{Scope, input_schema, is_comparison};
+use super::origin::{is_used_once, source_of};
+use super::scope::{Scope, input_schema, is_comparison, retype};
 
-/// The columns of floats that a step casts to a decimal, or compares with one of more digits than a float has.
+/// The columns of floats that a step casts to a decimal or only to an integer, or compares with a decimal of more
+/// digits than a float has.
 pub(super) fn columns_beside_decimals(plan: &LogicalPlan) -> Result<Vec<Column>> {
     let mut columns = Vec::new();
     let schema = input_schema(plan)?;
     let scope = Scope { schema: &schema, inputs: &[] };
     let is_long = |expr: &Expr| matches!(scope.type_of(expr), Decimal128(digits, _) | Decimal256(digits, _) if usize::from(digits) > FLOAT_DIGITS);
+    let has_no_other_use = |expr: &Expr| match (plan, expr) {
+        (LogicalPlan::Projection(projection), Expr::Column(column)) => is_used_once(column, &projection.expr),
+        _ => false,
+    };
     let mut visit = |expr: &Expr| {
         let operands = match expr {
             Expr::Cast(cast) if cast.field.data_type().is_decimal() => vec![&*cast.expr],
+            Expr::Cast(cast) if cast.field.data_type().is_integer() && has_no_other_use(&cast.expr) => {
+                vec![&*cast.expr]
+            }
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => vec![&**left, &**right],
             Expr::Between(Between { expr, low, high, .. }) => vec![&**expr, &**low, &**high],
             _ => Vec::new(),
@@ -48,33 +56,18 @@ pub(super) fn exact_column(plan: &LogicalPlan, index: usize) -> Option<LogicalPl
     };
     let beneath = |input: &mut Arc<LogicalPlan>, index| exact_column(input, index).map(|exact| *input = exact.into());
     let mut plan = plan.clone();
+    if let Some((input, index)) = source_of(&mut plan, index) {
+        return beneath(input, index).map(|()| plan);
+    }
     match &mut plan {
-        LogicalPlan::Projection(projection) => match projection.expr[index].clone().unalias() {
-            Expr::Column(column) => {
-                let is_shared = projection.expr.iter().filter(|expr| expr.column_refs().contains(&column)).count() > 1;
-                let index = projection.input.schema().maybe_index_of_column(&column).filter(|_| !is_shared)?;
-                beneath(&mut projection.input, index)?;
-            }
-            expr => {
-                let scope = Scope { schema: projection.input.schema(), inputs: &[] };
-                let exact = Exact { scope: &scope, literal: &literal }.of(&expr).ok()??;
-                let name = NamePreserver::new_for_projection().save(&projection.expr[index]);
-                projection.expr[index] = name.restore(exact);
-            }
-        },
+        LogicalPlan::Projection(projection) => {
+            let scope = Scope { schema: projection.input.schema(), inputs: &[] };
+            let exact = Exact { scope: &scope, literal: &literal }.of(&projection.expr[index]).ok()??;
+            let name = NamePreserver::new_for_projection().save(&projection.expr[index]);
+            projection.expr[index] = name.restore(exact);
+        }
         LogicalPlan::Values(values) => exact_cells(values, index, &literal)?,
         LogicalPlan::Union(union) => union.inputs.iter_mut().try_for_each(|input| beneath(input, index))?,
-        LogicalPlan::SubqueryAlias(alias) => beneath(&mut alias.input, index)?,
-        LogicalPlan::Filter(filter) => beneath(&mut filter.input, index)?,
-        LogicalPlan::Sort(sort) => beneath(&mut sort.input, index)?,
-        LogicalPlan::Limit(limit) => beneath(&mut limit.input, index)?,
-        LogicalPlan::Distinct(Distinct::All(input)) => beneath(input, index)?,
-        LogicalPlan::Join(join) => {
-            let column = join.schema.qualified_field(index).into();
-            let side = if join.left.schema().has_column(&column) { &mut join.left } else { &mut join.right };
-            let index = side.schema().maybe_index_of_column(&column)?;
-            beneath(side, index)?;
-        }
         _ => return None,
     }
     Some(plan)
@@ -89,10 +82,7 @@ fn exact_cells(
     let cells = values.values.iter_mut().map(|row| &mut row[index]);
     Exact { scope: &scope, literal }.all(cells).ok()?.then_some(())?;
     let types: Vec<_> = values.values.iter().map(|row| scope.type_of(&row[index])).collect();
-    let mut fields: Vec<_> = values.schema.iter().map(|(table, field)| (table.cloned(), field.clone())).collect();
-    fields[index].1 = Arc::new(Field::clone(&fields[index].1).with_data_type(type_union_resolution(&types)?));
-    values.schema = Arc::new(DFSchema::new_with_metadata(fields, values.schema.metadata().clone()).ok()?);
-    Some(())
+    retype(values, index, type_union_resolution(&types)?).ok()
 }
 
 #[cfg(test)]

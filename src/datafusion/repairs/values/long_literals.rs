@@ -1,31 +1,36 @@
 //! DataFusion's planner rounds a literal to a float before any hook sees it, so its digits are kept in the syntax tree.
-//! Unary minus and `ANY` of an array are marked there too, which have no hook either.
+//! Unary minus, `ANY` of an array and a cast to `TIMESTAMP` are marked there too, which have no hook either.
 
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident, UnaryOperator, Value, visit_expressions_mut,
+    FunctionArguments, Ident, TimezoneInfo, UnaryOperator, Value, visit_expressions_mut,
 };
 
 use super::any_of_array::QUANTIFIED;
 use super::decimal_literals::{Digits, FLOAT_DIGITS, WRITTEN};
 use super::narrow_integers::SIGNED;
+use super::wall_casts::WALL;
 use super::wrapper::Wrapper;
 
 pub(super) fn mark(statement: &mut Statement) {
-    let visit = |expr: &mut Expr| {
+    visit_mut(statement, |expr| {
         mark_node(expr);
-        ControlFlow::<()>::Continue(())
-    };
+        ControlFlow::Continue(())
+    });
+}
+
+/// Visits each expression of a statement, from the leaves up.
+pub(super) fn visit_mut(statement: &mut Statement, visit: impl FnMut(&mut Expr) -> ControlFlow<()>) {
     let _ = match statement {
         Statement::Statement(statement) => visit_expressions_mut(statement, visit),
         Statement::CopyTo(copy) => match &mut copy.source {
             CopyToSource::Query(query) => visit_expressions_mut(query, visit),
             CopyToSource::Relation(_) => return,
         },
-        Statement::Explain(explain) => return mark(&mut explain.statement),
+        Statement::Explain(explain) => return visit_mut(&mut explain.statement, visit),
         _ => return,
     };
 }
@@ -42,6 +47,11 @@ fn mark_node(expr: &mut Expr) {
         Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } if !is_signed(operand) => {
             wrap(&SIGNED, operand);
         }
+        Expr::Cast {
+            expr: operand,
+            data_type: DataType::Timestamp(_, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone),
+            ..
+        } if !matches!(**operand, Expr::Value(_)) => wrap(&WALL, operand),
         Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => match &mut **right {
             Expr::Subquery(_) => {}
             Expr::Array(array) if !array.elem.is_empty() => {
@@ -82,9 +92,13 @@ fn wrap(function: &Wrapper, expr: &mut Expr) {
 }
 
 fn call(function: &Wrapper, argument: Expr) -> Expr {
-    let args = vec![FunctionArg::Unnamed(argument.into())];
+    call_named(function.name(), vec![argument])
+}
+
+pub(super) fn call_named(name: &str, arguments: Vec<Expr>) -> Expr {
+    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
     Expr::Function(Function {
-        name: vec![Ident::new(function.name())].into(),
+        name: vec![Ident::new(name)].into(),
         uses_odbc_syntax: false,
         parameters: FunctionArguments::None,
         args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),

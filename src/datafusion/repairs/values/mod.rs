@@ -28,15 +28,23 @@ mod literal_on_left;
 mod long_literals;
 mod lossy_casts;
 mod mistaken_types;
+mod mixed_times;
+mod named_parameters;
 mod narrow_integers;
 mod null_arrays;
 mod parameter_types;
 mod pattern_shortcuts;
 mod quotients;
+mod rounded_literals;
 mod rounded_types;
 mod row_comparisons;
 mod similar_to;
+mod span_parameters;
+mod stored_floats;
+mod text_defaults;
+mod unix_seconds;
 mod unsigned_counts;
+mod wall_casts;
 mod wall_times;
 mod year_ranges;
 
@@ -55,6 +63,7 @@ pub(crate) use self::lossy_casts::KEPT;
 pub(crate) use self::mistaken_types::{has_fraction, refuse_day_number};
 pub(crate) use self::narrow_integers::SIGNED;
 pub(crate) use self::simplification::with_shields;
+pub(crate) use self::span_parameters::type_spans;
 
 pub(super) fn install(mut state: SessionState) -> SessionState {
     // A session that moves to a cluster is set up a second time.
@@ -63,7 +72,7 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
     }
     // Neither can fail.
     let _ = state.register_expr_planner(Arc::new(analysis::EarlyTypes));
-    for function in functions() {
+    for function in functions().chain([text_defaults::coalesce()]) {
         let _ = state.register_udf(function);
     }
     let rules = with_shields(state.optimizers());
@@ -83,6 +92,10 @@ pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
         &decimal_literals::WRITTEN,
         &similar_to::AS_REGEX,
         &intervals::LENGTH,
+        &stored_floats::SHORTEST,
+        &stored_floats::SINGLE,
+        &wall_casts::OWN_DAY,
+        &wall_casts::WALL,
         &any_of_array::QUANTIFIED,
     ];
     wrappers.into_iter().map(|wrapper| wrapper.function())
@@ -91,6 +104,7 @@ pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
 /// Plans a statement, with the repairs that no hook of a session reaches.
 pub(crate) async fn statement_to_plan(state: &SessionState, mut statement: Statement) -> Result<LogicalPlan> {
     long_literals::mark(&mut statement);
+    named_parameters::hide(&mut statement);
     let declares_types = matches!(&statement, Statement::Statement(inner)
         if matches!(&**inner, ast::Statement::Prepare { data_types, .. } if !data_types.is_empty()));
     match state.statement_to_plan(statement).await? {

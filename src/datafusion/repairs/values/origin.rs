@@ -1,6 +1,7 @@
 //! Follows a value back through expressions and steps, to what its type does not tell.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use datafusion::common::Column;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
@@ -88,6 +89,32 @@ fn search<'a>(
 
 fn find<'a>(inputs: &[&'a LogicalPlan], column: &Column) -> Option<Output<'a>> {
     inputs.iter().find_map(|input| Some((*input, input.schema().maybe_index_of_column(column)?)))
+}
+
+/// The input and its column, if a step passes that on unchanged and in one place only.
+pub(super) fn source_of(plan: &mut LogicalPlan, index: usize) -> Option<(&mut Arc<LogicalPlan>, usize)> {
+    let (input, column) = match plan {
+        LogicalPlan::SubqueryAlias(alias) => return Some((&mut alias.input, index)),
+        LogicalPlan::Filter(filter) => return Some((&mut filter.input, index)),
+        LogicalPlan::Sort(sort) => return Some((&mut sort.input, index)),
+        LogicalPlan::Limit(limit) => return Some((&mut limit.input, index)),
+        LogicalPlan::Distinct(Distinct::All(input)) => return Some((input, index)),
+        LogicalPlan::Projection(projection) => {
+            let Expr::Column(column) = projection.expr[index].clone().unalias() else { return None };
+            is_used_once(&column, &projection.expr).then_some((&mut projection.input, column))?
+        }
+        LogicalPlan::Join(join) => {
+            let column: Column = join.schema.qualified_field(index).into();
+            (if join.left.schema().has_column(&column) { &mut join.left } else { &mut join.right }, column)
+        }
+        _ => return None,
+    };
+    let index = input.schema().maybe_index_of_column(&column)?;
+    Some((input, index))
+}
+
+pub(super) fn is_used_once(column: &Column, exprs: &[Expr]) -> bool {
+    exprs.iter().filter(|expr| expr.column_refs().contains(column)).count() == 1
 }
 
 /// The expressions that compute a column. There are none if the step only passes it on.

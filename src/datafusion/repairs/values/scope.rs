@@ -7,7 +7,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, DFSchemaRef, Result, ScalarValue};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Operator, cast};
+use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Values, cast};
 
 pub(super) struct Scope<'a> {
     pub schema: &'a DFSchema,
@@ -102,6 +102,27 @@ pub(super) fn branches(case: &Case) -> impl Iterator<Item = &Expr> {
 
 pub(super) fn branches_mut(case: &mut Case) -> impl Iterator<Item = &mut Expr> {
     case.when_then_expr.iter_mut().map(|(_, then)| then).chain(&mut case.else_expr).map(AsMut::as_mut)
+}
+
+pub(super) fn column_of(plan: &LogicalPlan, index: usize) -> Expr {
+    Expr::Column(plan.schema().qualified_field(index).into())
+}
+
+pub(super) fn replace_column(plan: &mut Arc<LogicalPlan>, index: usize, expr: Expr) -> Result<()> {
+    if !matches!(expr, Expr::Column(_)) {
+        let (table, field) = plan.schema().qualified_field(index);
+        let mut columns: Vec<_> = plan.schema().columns().into_iter().map(Expr::Column).collect();
+        columns[index] = expr.alias_qualified(table.cloned(), field.name());
+        *plan = Arc::new(LogicalPlan::Projection(Projection::try_new(columns, plan.clone())?));
+    }
+    Ok(())
+}
+
+pub(super) fn retype(values: &mut Values, index: usize, to: DataType) -> Result<()> {
+    let mut fields: Vec<_> = values.schema.iter().map(|(table, field)| (table.cloned(), field.clone())).collect();
+    Arc::make_mut(&mut fields[index].1).set_data_type(to);
+    values.schema = Arc::new(DFSchema::new_with_metadata(fields, values.schema.metadata().clone())?);
+    Ok(())
 }
 
 /// The columns that a step's expressions refer to.

@@ -14,6 +14,7 @@ use datafusion::logical_expr::{Expr, Operator, lit};
 
 use super::durations::per_second;
 use super::instants::{give_zone, has_offset, is_instant, text};
+use super::mixed_times::read_in;
 use super::scope::{Meeting, Operand, is_constant};
 
 const UNITS: [TimeUnit; 4] = [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond];
@@ -115,6 +116,11 @@ pub(super) fn meet(meeting: Meeting, operands: &mut [Operand], session_zone: &st
     }
     undo_coercion(operands);
     let Some(zone) = common_zone(meeting, operands, session_zone) else { return };
+    for operand in operands.iter_mut() {
+        if zone.as_ref().is_some_and(|zone| read_in(operand.expr, zone, operand.scope)) {
+            operand.data_type = operand.scope.type_of(operand.expr);
+        }
+    }
     let unit_of = |operand: &Operand| if let Timestamp(unit, _) = operand.data_type { Some(unit) } else { None };
     let is_computed = |operand: &&Operand| meeting == Meeting::Combined || Written::of(operand.expr).is_none();
     let least = operands.iter().filter(is_computed).filter_map(unit_of).max().unwrap_or(TimeUnit::Second);

@@ -141,7 +141,7 @@ impl Guess {
             Shape::Nothing | Shape::Text => None,
             Shape::Bool => Some(DataType::Boolean),
             Shape::Number(numbers) => numbers.data_type(choices),
-            Shape::Time(times) => times.data_type(choices),
+            Shape::Time(times) => times.data_type(),
             Shape::List(item) => Some(DataType::List(item.field(Field::LIST_FIELD_DEFAULT_NAME, choices).into())),
             Shape::Object(object) => {
                 (1..=MAX_FIELDS).contains(&object.fields.len()).then(|| DataType::Struct(object.fields(choices)))
@@ -258,7 +258,7 @@ impl Numbers {
 }
 
 impl Times {
-    fn data_type(&self, choices: Choices) -> Option<DataType> {
+    fn data_type(&self) -> Option<DataType> {
         let unit = match self.scale {
             None => return Some(DataType::Date32),
             Some(0) => TimeUnit::Second,
@@ -266,8 +266,7 @@ impl Times {
             Some(4..=6) => TimeUnit::Microsecond,
             Some(_) => (!self.is_far).then_some(TimeUnit::Nanosecond)?,
         };
-        // DataFusion gives such times in UTC, without saying so.
-        let zone = (self.has_offset && !choices.for_sql).then(|| "UTC".into());
+        let zone = self.has_offset.then(|| "UTC".into());
         (zone.is_none() || !self.lacks_offset).then_some(DataType::Timestamp(unit, zone))
     }
 }

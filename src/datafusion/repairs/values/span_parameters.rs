@@ -1,0 +1,39 @@
+//! DataFusion gives a parameter the type of the value beside it, and so refuses `time + $span` as a sum of two times.
+//! Here a parameter that is a length of time says so.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Value};
+
+use super::long_literals::{call_named, visit_mut};
+
+pub(crate) fn type_spans(statement: &mut Statement, parameters: &HashMap<String, ScalarValue>) {
+    let span_type = |operand: &Expr| {
+        let Expr::Value(literal) = operand else { return None };
+        let Value::Placeholder(name) = &literal.value else { return None };
+        Some(parameters.get(name.get(1..)?)?.data_type()).filter(|own| matches!(own, DataType::Duration(_)))
+    };
+    visit_mut(statement, |expr| {
+        if let Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } = expr {
+            for operand in [left, right] {
+                if let Some(own) = span_type(operand) {
+                    let type_name = Expr::value(Value::SingleQuotedString(own.to_string()));
+                    **operand = call_named("arrow_cast", vec![(**operand).clone(), type_name]);
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_adds_two_times() {
+        assert!(super::super::unrepaired("SELECT now() + $span").await.contains("Invalid timestamp arithmetic"));
+    }
+}

@@ -1,0 +1,54 @@
+//! DataFusion goes by way of UTC where a cast drops a zone or an offset. In SQL the time on the wall stays.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, StringArray};
+use arrow::datatypes::DataType;
+use datafusion::common::Result;
+use datafusion::functions::datetime::expr_fn::to_local_time;
+use datafusion::logical_expr::{Cast, Expr, TryCast, lit};
+
+use super::instants::{has_offset, text};
+use super::mixed_times::zone_of;
+use super::scope::Scope;
+use super::wrapper::Wrapper;
+
+const DATE_LENGTH: usize = "2024-01-31".len();
+
+/// Around the operand of a cast to `TIMESTAMP` that was written, and not added by coercion.
+pub(super) static WALL: Wrapper = Wrapper::new("arrowhouse_wall");
+pub(super) static OWN_DAY: Wrapper = Wrapper::new("arrowhouse_day").computing(|_| DataType::Utf8, own_days);
+
+fn own_day(text: &str) -> &str {
+    text.get(..DATE_LENGTH).filter(|_| text.len() > DATE_LENGTH && has_offset(text)).unwrap_or(text)
+}
+
+fn own_days(texts: ArrayRef) -> Result<ArrayRef> {
+    let texts = arrow::compute::cast(&texts, &DataType::Utf8)?;
+    Ok(Arc::new(texts.as_string::<i32>().iter().map(|text| text.map(own_day)).collect::<StringArray>()))
+}
+
+pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
+    if WALL.strip(expr) {
+        if zone_of(expr, scope).is_some() {
+            *expr = to_local_time(vec![std::mem::take(expr)]);
+        }
+    } else if let Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) = expr
+        && *field.data_type() == DataType::Date32
+        && scope.type_of(expr).is_string()
+        && OWN_DAY.argument(expr).is_none()
+    {
+        match text(expr) {
+            Some(text) => **expr = lit(own_day(text)),
+            None => OWN_DAY.wrap(expr),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test]
+    async fn datafusion_takes_the_day_in_utc() {
+        assert_eq!(super::super::unrepaired("SELECT CAST('2024-01-31 23:00:00-05:00' AS DATE)").await, "2024-02-01");
+    }
+}
