@@ -139,7 +139,7 @@ def describe(value: Any) -> tuple[str, object]:
         case dt.date():
             return "date", value.toordinal() - _EPOCH.toordinal()
         case dt.timedelta():
-            return "plain", _clock_text(value)
+            return "span", (_nanoseconds(value), _clock_text(value))
         case dt.time() | UUID() | ipaddress.IPv4Address() | ipaddress.IPv6Address() | os.PathLike():
             return "plain", str(value)
         case bytearray() | memoryview():
@@ -165,10 +165,14 @@ def _describe_foreign(value: Any) -> tuple[str, object]:
     return ("plain", list(value)) if is_column else ("", None)
 
 
+def _nanoseconds(span: dt.timedelta) -> int:
+    microseconds = (span.days * 86_400 + span.seconds) * 10**6 + span.microseconds
+    return microseconds * 1000 + int(getattr(span, "nanoseconds", 0))
+
+
 def _clock_text(span: dt.timedelta) -> str:
     """`-25:00:01.5`, as Time and Time64 are written."""
-    microseconds = (span.days * 86_400 + span.seconds) * 10**6 + span.microseconds
-    nanoseconds = microseconds * 1000 + getattr(span, "nanoseconds", 0)
+    nanoseconds = _nanoseconds(span)
     seconds, fraction = divmod(abs(nanoseconds), 10**9)
     text = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{fraction:09}"
     return "-" * (nanoseconds < 0) + text.rstrip("0").rstrip(".")

@@ -111,6 +111,15 @@ fn without_secrets(mut failure: Failure, sql: &str) -> Failure {
     failure
 }
 
+/// Nanoseconds span only 1677 to 2262, so they are the unit only where it takes them.
+fn ticks(nanoseconds: i128) -> Result<(i64, TimeUnit)> {
+    let (ticks, unit) = match nanoseconds % 1000 {
+        0 => (nanoseconds / 1000, TimeUnit::Microsecond),
+        _ => (nanoseconds, TimeUnit::Nanosecond),
+    };
+    Ok((i64::try_from(ticks).map_err(|_| usage("a time lies outside the range of Arrow's timestamps"))?, unit))
+}
+
 fn scalar(value: Value) -> Result<ScalarValue> {
     match value {
         Value::Null => Ok(ScalarValue::Null),
@@ -131,14 +140,12 @@ fn scalar(value: Value) -> Result<ScalarValue> {
         Value::Bytes(bytes) => Ok(ScalarValue::Binary(Some(bytes))),
         Value::Date(days) => Ok(ScalarValue::Date32(Some(days))),
         Value::Time { nanoseconds, is_instant } => {
-            // Nanoseconds span only 1677 to 2262.
-            let (unit, ticks) = match nanoseconds % 1000 {
-                0 => (TimeUnit::Microsecond, nanoseconds / 1000),
-                _ => (TimeUnit::Nanosecond, nanoseconds),
-            };
-            let ticks =
-                i64::try_from(ticks).map_err(|_| usage("a time lies outside the range of Arrow's timestamps"))?;
+            let (ticks, unit) = ticks(nanoseconds)?;
             Ok(ScalarValue::from(ticks).cast_to(&DataType::Timestamp(unit, is_instant.then(|| "UTC".into())))?)
+        }
+        Value::Span { nanoseconds, .. } => {
+            let (ticks, unit) = ticks(nanoseconds)?;
+            Ok(ScalarValue::from(ticks).cast_to(&DataType::Duration(unit))?)
         }
         Value::List(items) | Value::Tuple(items) => {
             let items = items.into_iter().map(scalar).collect::<Result<Vec<_>>>()?;

@@ -26,6 +26,11 @@ pub enum Value {
         nanoseconds: i128,
         is_instant: bool,
     },
+    /// A length of time, also as the server writes a Time.
+    Span {
+        nanoseconds: i128,
+        text: String,
+    },
     List(Vec<Value>),
     Tuple(Vec<Value>),
     Map(Vec<(Value, Value)>),
@@ -65,6 +70,7 @@ impl Value {
                     "plain" => inner(&plain)?,
                     "digits" => Self::Digits(plain.extract()?),
                     "date" => Self::Date(plain.extract()?),
+                    "span" => plain.extract().map(|(nanoseconds, text)| Self::Span { nanoseconds, text })?,
                     "instant" | "wall clock" => {
                         Self::Time { nanoseconds: plain.extract()?, is_instant: kind == "instant" }
                     }
@@ -85,7 +91,7 @@ impl From<Value> for Parameter {
             Value::Bool(flag) => flag.into(),
             Value::Integer(number) => number.into(),
             Value::Float(number) => number.into(),
-            Value::Digits(text) | Value::Text(text) => text.into(),
+            Value::Digits(text) | Value::Text(text) | Value::Span { text, .. } => text.into(),
             Value::Date(days) => Self::date(days),
             Value::Bytes(bytes) => Self::bytes(bytes),
             Value::Time { nanoseconds, is_instant: true } => Self::instant(nanoseconds),

@@ -59,6 +59,12 @@ def test_parameters_and_the_servers_functions(db):
     assert db.sql(sql, params | {"ids": [1, 2, 6], "u": uuid.uuid4()}).rows() == [(2,)]
 
 
+def test_a_timedelta_is_a_length_of_time(db):
+    sql = """SELECT $d AS d, TIMESTAMP '2024-01-01 12:00:00' + $d AS later,
+             TIMESTAMP '2024-01-03 00:00:00' - TIMESTAMP '2024-01-01 00:00:00' > $d AS longer"""
+    assert db.sql(sql, {"d": dt.timedelta(1)}).rows() == [(dt.timedelta(1), dt.datetime(2024, 1, 2, 12), True)]
+
+
 def test_datafusions_own_types_reach_each_library(db):
     sql = """SELECT arrow_cast('a', 'Dictionary(Int8, Utf8)') AS c, interval '1 month 2 days' AS i,
              arrow_cast(1.5, 'Decimal256(50, 1)') AS w, time '01:02:03' AS t"""
