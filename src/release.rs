@@ -76,6 +76,8 @@ pub(crate) enum Feature {
     TypedAliases,
     /// Indexes that keep the granules with a NaN which passes the filter.
     NanInIndexes,
+    /// A join that matches NULL with NULL, on LowCardinality keys.
+    NullInCodedKeys,
     /// `min` and `max` that skip the NULL of a sorting key when they are taken from its index.
     NullInKeyBounds,
     /// `IN` with a NULL on its left and a subquery on its right, under `transform_null_in`.
@@ -101,7 +103,9 @@ impl Feature {
     pub(crate) fn since(self) -> Release {
         match self {
             Self::GroupConcat | Self::LineTypes | Self::Expressions | Self::Plans => Release(24, 8),
-            Self::MixedJoins | Self::PartsBesideDefaults | Self::TypedConstantsBeforeIn => Release(25, 8),
+            Self::MixedJoins | Self::NullInCodedKeys | Self::PartsBesideDefaults | Self::TypedConstantsBeforeIn => {
+                Release(25, 8)
+            }
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
             Self::AnyParameterName => Release(26, 11),
             Self::TimeTypes => Release(25, 6),

@@ -21,6 +21,7 @@ on_each_release!(
     final_hides_replaced_rows_from_any_filter,
     a_descending_key_keeps_its_bounds,
     settings_do_not_change_a_join,
+    null_matches_null_in_coded_keys,
     long_numbers_in_json_keep_their_digits,
     random_functions_vary,
     functions_see_a_time_in_its_zone,
@@ -141,6 +142,17 @@ async fn altered_columns_keep_their_values(db: Scratch) {
         ("SELECT p['x'], p['y'], cardinality(a), j FROM grown", "5,a,2,7"),
     ];
     assert_answers(&db, &cases).await;
+}
+
+async fn null_matches_null_in_coded_keys(db: Scratch) {
+    db.run("CREATE TABLE t (k LowCardinality(Nullable(String))) ENGINE = MergeTree ORDER BY ()").await;
+    db.run("INSERT INTO t VALUES (NULL), (''), (NULL)").await;
+    let cases = [
+        ("SELECT count(*) FROM t AS a JOIN t AS b ON a.k IS NOT DISTINCT FROM b.k", "5"),
+        ("SELECT count(*) FROM (SELECT k FROM t INTERSECT SELECT k FROM t)", "2"),
+        ("SELECT count(*) FROM (SELECT k FROM t EXCEPT SELECT k FROM t)", "0"),
+    ];
+    assert_in(&whole_plans(&db, "reader", "").await, &cases).await;
 }
 
 async fn a_column_does_not_hide_a_part_of_another(db: Scratch) {

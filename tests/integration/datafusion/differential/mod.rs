@@ -87,7 +87,10 @@ impl Witnesses {
                 && let Some(difference) = self.difference_from_duckdb(&query, theirs, answer)
             {
                 let their_sql = &query.for_duckdb.as_ref().unwrap().sql;
-                return report(Outcome::Different, &format!("{plan} from DuckDB, {difference}\n    {their_sql}"));
+                return report(
+                    Outcome::Different,
+                    &format!("{plan} from DuckDB, {difference}\n{}    {their_sql}", answer.plan),
+                );
             }
         }
         let (unpushed, got) = match (unpushed, got) {

@@ -14,7 +14,7 @@ use super::super::tree::{Comparison, Source, Sql, call, to};
 use super::super::value::{Condition, Value};
 use super::Translator;
 use super::select::{Nested, Select, Stage};
-use crate::release::Feature;
+use crate::release::{Feature, Release};
 use crate::types::Type;
 
 /// A side counts as much smaller, or much cheaper to read, from this factor.
@@ -212,7 +212,8 @@ impl Translator<'_> {
         if !left_keys.is_empty() && left_keys.iter().zip(&right_keys).all(is_filter) {
             Reason::unless(self.abilities()?.release, Feature::GeneralJoins)?;
         }
-        let equality = |(left, right)| Ok(equality(keys::equatable(left, right)?, join.null_equality));
+        let release = self.abilities()?.release;
+        let equality = |(left, right)| Ok(equality(keys::equatable(left, right)?, join.null_equality, release));
         let mut on = left_keys.into_iter().zip(right_keys).map(equality).collect::<Rendered<Vec<_>>>()?;
 
         select.values = [left_values.as_slice(), &right_values].concat();
@@ -256,9 +257,15 @@ fn is_grouped(plan: &LogicalPlan) -> bool {
     }
 }
 
-fn equality((left, right): (Value, Value), nulls: NullEquality) -> Condition {
+fn equality((left, right): (Value, Value), nulls: NullEquality, release: Release) -> Condition {
+    let with_null = |key: &Value| match release.has(Feature::NullInCodedKeys) {
+        true => key.sql.clone(),
+        false => super::super::tree::cast(key, &key.ty.clone().nullable()),
+    };
     Condition::Term(match nulls {
-        NullEquality::NullEqualsNull if left.nullable && right.nullable => call!("isNotDistinctFrom", &left, &right),
+        NullEquality::NullEqualsNull if left.nullable && right.nullable => {
+            call!("isNotDistinctFrom", with_null(&left), with_null(&right))
+        }
         _ => left.sql.is(Comparison::Eq, &right),
     })
 }
