@@ -169,7 +169,7 @@ async fn set_operations_count(db: Scratch) {
 async fn sorts_and_pages_hold(db: Scratch) {
     let unnested = "(SELECT k, unnest([1, 2]) AS u FROM (SELECT k FROM b GROUP BY k))";
     let distinct = format!("SELECT count(*) FROM (SELECT DISTINCT k, u FROM {unnested})");
-    let grouped = format!("SELECT count(*) FROM {unnested} GROUP BY k");
+    let grouped = format!("SELECT count(*) FROM {unnested} AS s GROUP BY k");
     let cases = [
         ("SELECT id FROM (SELECT id, k FROM a ORDER BY id LIMIT 2 OFFSET 1) ORDER BY id, k", "2;3"),
         ("SELECT sum(x) FROM (SELECT x FROM a ORDER BY k DESC NULLS FIRST OFFSET 2)", "30"),

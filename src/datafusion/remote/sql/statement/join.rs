@@ -208,7 +208,7 @@ impl Translator<'_> {
         let left_keys = keys_of(&left_values, left.schema, left.keys)?;
         let right_keys = keys_of(&right_values, right.schema, right.keys)?;
         // An equality with a constant is a filter to the server, which may leave it a join without keys.
-        let is_filter = |(left, right): (&Value, &Value)| left.sql.is_constant() || right.sql.is_constant();
+        let is_filter = |(left, right): (&Value, &Value)| may_fold(&left.sql) || may_fold(&right.sql);
         if !left_keys.is_empty() && left_keys.iter().zip(&right_keys).all(is_filter) {
             Reason::unless(self.abilities()?.release, Feature::GeneralJoins)?;
         }
@@ -255,6 +255,15 @@ fn is_grouped(plan: &LogicalPlan) -> bool {
         LogicalPlan::SubqueryAlias(alias) => is_grouped(&alias.input),
         other => matches!(other, LogicalPlan::Aggregate(_)),
     }
+}
+
+/// Whether the server may find it to be a constant, as it does `if(true, NULL, x)`.
+fn may_fold(key: &Sql) -> bool {
+    let mut is_settled = |sql: &Sql| {
+        let arguments = sql.arguments_of("if").or(sql.arguments_of("multiIf"));
+        arguments.and_then(|arguments| arguments.first()).is_some_and(Sql::is_constant)
+    };
+    key.is_constant() || key.contains(&mut is_settled)
 }
 
 fn equality((left, right): (Value, Value), nulls: NullEquality, release: Release) -> Condition {

@@ -44,7 +44,7 @@ pub const FLOAT: Kind = Kind {
     forms: "«unsigned»($f + $f) | «unsigned»($f - $f) | «unsigned»($f * $f) | «unsigned»($f / $f) | «unsigned»($f * $i) \
         | «unsigned»(- $f) | abs($f) | floor($f) | «unsigned»(ceil($f)) | «unsigned»(round($f)) | sqrt(abs($f)) \
         | CAST($i AS DOUBLE) | CAST($n AS DOUBLE) | !CAST($f AS FLOAT) | ‹date_part('epoch', ›«seconds_between(»$t‹ -›«,» $t) \
-        | «unsigned»($i / 4.0«e0») | «unsigned»($n * $F)",
+        | «unsigned»($i / 4.0«e0») | «unsigned»($n * $F) | $N / 0.05 | 100.0 * $N / 7",
     // A sum of arbitrary floats depends on the order of the rows. A variance is rounded, away from the fractions that
     // small integers give.
     aggregates: "avg($i % 1000) | sum(CAST($i % 1000 AS DOUBLE) / 4) | max($f) | min($f) | median($i % 1000) \
@@ -59,10 +59,10 @@ pub const DECIMAL: Kind = Kind {
     columns: "price | price | price | d9 | d9 | rate | rate | d18 | !d38 | !d50 | !i128",
     literals: "8.21 | 1.1 | -2.55 | 0.05 | 0.29 | 1.101 | 999.99 | CAST('1.10' AS DECIMAL(9,2)) \
         | CAST(-0.007 AS DECIMAL(5,3)) | CAST(3 AS DECIMAL(20,0)) | CAST(NULL AS DECIMAL(9,2))",
-    forms: "$n + $n | $n - $n | $n * $n | !$n / nullif($n, 0) | ‹trunc›«cut»($N / nullif($n, 0), 3) | $n * $i | 1 - $n \
+    forms: "$n + $n | $n - $n | $n * $n | !$n / nullif($n, 0) | ‹trunc›«cut»($N / nullif($N, 0), 3) | $n * $i | 1 - $n \
         | !$n / 7 | ‹trunc›«cut»($N / 7, 3) | $n % 2 | - $n | abs($n) | round($n, 1) | floor($n) \
         | CAST($n AS DECIMAL(25,1)) | TRY_CAST($n AS DECIMAL(6,3)) | CAST($i AS DECIMAL(25,2))",
-    aggregates: "«narrowed(»sum($n)#«)» | !avg($n) | ‹trunc›«cut»(avg($n)#, 3) | min($n) | max($n) | «narrowed(»sum(DISTINCT $n)#«)» | !median($n)",
+    aggregates: "«narrowed(»sum($n)#«)» | !avg($n) | ‹trunc›«cut»(avg($N)#, 3) | min($n) | max($n) | «narrowed(»sum(DISTINCT $n)#«)» | !median($n)",
 };
 
 pub const TEXT: Kind = Kind {
