@@ -242,6 +242,9 @@ fn limit_memory(context: &SessionContext, bytes: Option<usize>) -> Result<()> {
     let share = pool.bytes / (8 * config.target_partitions());
     let set_aside = &mut config.options_mut().execution.sort_spill_reservation_bytes;
     *set_aside = share.min(*set_aside);
+    // A merge reads each spilled file on a thread of its own, whose stack counts against an rlimit.
+    let files_at_once = (4 * share / stack::NEW_BYTES).max(2);
+    context.runtime_env().disk_manager.set_max_spill_merge_fan_in(files_at_once);
     *context.state_ref().write().config_mut() = config;
     let runtime = RuntimeEnvBuilder::from_runtime_env(&context.runtime_env()).with_memory_pool(pool).build_arc()?;
     rebuild(context, |state| state.with_runtime_env(runtime));

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 
 /// A thread that has this much left, as those of the command and of Python have, stays on its own stack.
 const NEEDED_BYTES: usize = 24 << 20;
-const NEW_BYTES: usize = 32 << 20;
+pub(super) const NEW_BYTES: usize = 32 << 20;
 
 pub(super) fn call_with_room<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(NEEDED_BYTES, NEW_BYTES, work)

@@ -130,6 +130,11 @@ async fn correlated_subqueries_see_their_own_rows(db: Scratch) {
 async fn using_merges_its_key(db: Scratch) {
     let sessions = sessions(&db).await;
     let cases = [
+        (
+            "SELECT count(*) FROM (SELECT k, y AS x FROM b) AS r RIGHT JOIN (SELECT k, x FROM a WHERE x > 0) AS l \
+             USING (k) WHERE l.x > coalesce(r.x, 100)",
+            "2",
+        ),
         ("SELECT k FROM a RIGHT JOIN b USING (k) ORDER BY y", "2;2;3;NULL"),
         ("SELECT k FROM a NATURAL FULL JOIN b ORDER BY k", "1;2;2;3;NULL;NULL"),
         ("SELECT a.k AS l, b.k AS r FROM a FULL JOIN b USING (k) WHERE y = 6", "NULL,3"),

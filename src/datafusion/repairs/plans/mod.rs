@@ -5,6 +5,7 @@ mod assumed_uniqueness;
 mod build;
 mod counted_sets;
 mod empty_scalars;
+mod filters_by_name;
 mod float_extremes;
 mod float_join_keys;
 mod grouping_set_keys;
@@ -82,6 +83,7 @@ fn with_optimizer_repairs(state: SessionState) -> SessionStateBuilder {
     sinking_filters::install(&mut rules);
 
     let mut physical_rules = PhysicalRules(state.physical_optimizers().to_vec());
+    filters_by_name::install(&mut physical_rules);
     float_join_keys::install(&mut physical_rules);
     pages::install(&mut physical_rules);
 

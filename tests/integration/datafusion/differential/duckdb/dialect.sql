@@ -42,6 +42,10 @@ CREATE MACRO unsigned(x) AS CASE WHEN signbit(x) AND (x = 0 OR isnan(x)) THEN er
 -- The session has the zone of the query's timestamp columns. DuckDB would forget it between a value and a subquery.
 CREATE MACRO instant(time) AS CAST(time AS TIMESTAMPTZ);
 
+-- # Summer time after 2099
+-- DuckDB gives no answer.
+CREATE MACRO known_clocks(day) AS CASE WHEN year(day) > 2099 AND month(day) BETWEEN 3 AND 11 THEN error('summer time after 2099') ELSE day END;
+
 -- # A date plus days or months
 -- The query casts the sum back to a date.
 
@@ -53,6 +57,7 @@ CREATE MACRO matches(text, pattern) AS regexp_matches(text, pattern);
 CREATE MACRO from_place(text, place, size) AS substr(text, greatest(place, 1), greatest(size + least(place - 1, 0), 0) + 0 * place);
 
 -- # Names of functions
+CREATE MACRO array_has(list, x) AS CASE WHEN x IS NOT NULL THEN list_contains(list, x) END;
 CREATE MACRO array_max(list) AS list_max(list);
 CREATE MACRO array_min(list) AS list_min(list);
 CREATE MACRO empty(list) AS length(list) = 0;

@@ -96,7 +96,7 @@ pub const TIMESTAMP: Kind = Kind {
     literals: "TIMESTAMP '1969-12-31 23:59:59.5' | TIMESTAMP '2024-11-03 05:30:00' | TIMESTAMP '2024-01-07 12:00:00' \
         | TIMESTAMP '2024-01-07 12:00:00.15'",
     forms: "date_trunc('day', $t) | ‹date_trunc('hour'›«date_bin(INTERVAL 1 HOUR», $t) | date_trunc('month', $t) | date_trunc('week', $t) \
-        | $t + INTERVAL '1' HOUR | $t - INTERVAL '1' DAY | CAST($d AS TIMESTAMP) | to_local_time($t) \
+        | $t + INTERVAL '1' HOUR | $t - INTERVAL '1' DAY | U:CAST($d AS TIMESTAMP) | N:CAST(«known_clocks»($d) AS TIMESTAMP) | to_local_time($t) \
         | U:date_bin(INTERVAL '1 month', $t) | U:date_bin(INTERVAL '3 months', $t) | date_bin(INTERVAL '15 minutes', $t) \
         | U:to_timestamp_millis($i % 100000)",
     aggregates: "min($t) | max($t)",
