@@ -177,6 +177,16 @@ async fn sorts_and_pages_hold(db: Scratch) {
     let grouped = format!("SELECT count(*) FROM {unnested} AS s GROUP BY k");
     let cases = [
         ("SELECT id FROM (SELECT id, k FROM a ORDER BY id LIMIT 2 OFFSET 1) ORDER BY id, k", "2;3"),
+        (
+            "SELECT CAST(k AS BOOLEAN) AS p, x > 10 AS q FROM (SELECT k, max(x) AS x FROM a GROUP BY k) AS s \
+             WHERE k IS NOT NULL GROUP BY ROLLUP (CAST(k AS BOOLEAN), x > 10) ORDER BY p, q DESC",
+            "true,NULL;true,true;true,false;NULL,NULL",
+        ),
+        (
+            "SELECT sum(x) FROM (SELECT k, max(x) OVER (PARTITION BY id) AS x FROM a ORDER BY k DESC OFFSET 2) AS s \
+             HAVING EXISTS (SELECT 1 FROM b WHERE k = 2)",
+            "30",
+        ),
         ("SELECT sum(x) FROM (SELECT x FROM a ORDER BY k DESC NULLS FIRST OFFSET 2)", "30"),
         (
             "SELECT CAST(t AS TIME) AS c FROM (SELECT to_timestamp(x * 3600) AS t FROM a ORDER BY 1 LIMIT 9) ORDER BY c",

@@ -196,6 +196,7 @@ async fn simplifications(db: Scratch) {
     db.run("INSERT INTO t VALUES (1, NULL, 0, 1.25, -0.0, []), (2, 2, 6, 2, 2, [])").await;
     let cases = [
         ("count(*) OVER (PARTITION BY f * 0)", "2;2"),
+        ("array_has([x, 5], 6)", "false;false"),
         ("rank() OVER (ORDER BY f * 0)", "1;1"),
         ("WHERE x NOT IN (1, 2, 3, 4) OR x NOT IN (5, 6, 7, 8)", "2"),
         ("x IN (1, 2) AND x IN (3, 4)", "NULL;false"),
@@ -382,6 +383,8 @@ async fn types_hold_from_planning_to_the_result() {
     let regrouped = "SELECT count(*) FROM (SELECT n, unnest(ids) AS e FROM \
                      (SELECT n, [min(id), 9] AS ids FROM t GROUP BY n)) GROUP BY n, e";
     let ctx = session(&db, false).await;
+    let searched = arrowhouse::datafusion::run_sql(&ctx, "SELECT 1 FROM t WHERE NOT array_has([1, NULL], id)").await;
+    assert_eq!(count(searched.unwrap()).await, 1);
     assert_fails(&ctx, regrouped, "alias").await;
     assert_eq!(rows(&ctx, &regrouped.replace(")) GROUP", ")) AS s GROUP")).await, "1;1;1;1");
 }

@@ -1,5 +1,5 @@
 //! DataFusion drops keys of sorts and groups, `DISTINCT` and joins where it knows that a key is unique. But it takes the cast of a key
-//! for that key, and holds on to its knowledge above `unnest`. In such plans it is not used.
+//! for that key, and holds on to its knowledge above `unnest` and grouping sets. In such plans it is not used.
 
 use std::sync::Arc;
 
@@ -94,7 +94,10 @@ fn misleads(plan: &LogicalPlan) -> Result<bool> {
     plan.exists(|step| {
         Ok(match step {
             LogicalPlan::Unnest(_) => has_keys(step),
-            LogicalPlan::Aggregate(step) => step.group_expr.iter().any(|key| passes_for_column(key, &step.input)),
+            LogicalPlan::Aggregate(step) => {
+                let misleads = |key: &Expr| matches!(key, Expr::GroupingSet(_)) || passes_for_column(key, &step.input);
+                step.group_expr.iter().any(misleads)
+            }
             _ => false,
         })
     })

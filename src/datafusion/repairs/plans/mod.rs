@@ -78,7 +78,6 @@ fn with_optimizer_repairs(state: SessionState) -> SessionStateBuilder {
     assumed_uniqueness::install(&mut rules);
     leaf_projections::install(&mut rules);
     null_safe_joins::install(&mut rules);
-    offsets::install(&mut rules);
     repeated_sort_keys::install(&mut rules);
     sinking_filters::install(&mut rules);
 
@@ -102,6 +101,7 @@ pub(in crate::datafusion) fn with_local_repairs(
         grouping_set_keys::hide_constants,
         padded_constants::hide_constants,
         float_extremes::order_totally,
+        offsets::push_down,
         guarded_divisions::divide_last,
     ];
     Arc::new(LastSteps { repairs, inner })
@@ -123,6 +123,7 @@ pub(in crate::datafusion) fn respell(statement: &mut Statement) {
 
 fn respell_part(part: &mut impl VisitMut) {
     let _ = part.visit(&mut nested_values::InInserts);
+    let _ = part.visit(&mut super::values::WithoutNulls);
     let _ = part.visit(&mut row_values::AsStructs);
     let _ = part.visit(&mut using_keys::Parenthesize);
 }

@@ -6,20 +6,17 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{FetchType, Limit, LogicalPlan};
 
-use super::hooks::{Rewritten, Rules};
+use super::hooks::Rewritten;
 
-pub(super) fn install(rules: &mut Rules) {
-    rules.add_before("push_down_limit", "push_down_offset", push_down);
-}
-
-fn push_down(plan: LogicalPlan) -> Rewritten {
+/// Runs after the optimizer, which would put such a projection back.
+pub(super) fn push_down(plan: LogicalPlan) -> Rewritten {
     let LogicalPlan::Limit(limit) = &plan else { return Ok(Transformed::no(plan)) };
     let keeps_rows = matches!(*limit.input, LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_));
     if !keeps_rows || !matches!(limit.get_fetch_type()?, FetchType::Literal(None)) {
         return Ok(Transformed::no(plan));
     }
     let offset = |input| LogicalPlan::Limit(Limit { input: Arc::new(input), ..limit.clone() });
-    limit.input.as_ref().clone().map_children(|input| Ok(Transformed::yes(offset(input))))
+    limit.input.as_ref().clone().map_children(|input| Ok(Transformed::yes(push_down(offset(input))?.data)))
 }
 
 #[cfg(test)]

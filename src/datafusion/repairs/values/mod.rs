@@ -32,6 +32,7 @@ mod mixed_times;
 mod named_parameters;
 mod narrow_integers;
 mod null_arrays;
+mod null_elements;
 mod parameter_types;
 mod pattern_shortcuts;
 mod quotients;
@@ -62,19 +63,20 @@ pub(crate) use self::decimal_overflow::CHECKED;
 pub(crate) use self::lossy_casts::KEPT;
 pub(crate) use self::mistaken_types::{has_fraction, refuse_day_number};
 pub(crate) use self::narrow_integers::SIGNED;
+pub(super) use self::null_elements::WithoutNulls;
 pub(crate) use self::simplification::with_shields;
 pub(crate) use self::span_parameters::type_spans;
 
 pub(super) fn install(mut state: SessionState) -> SessionState {
-    // A session that moves to a cluster is set up a second time.
-    if state.analyzer().rules.iter().any(|rule| rule.name() == analysis::SqlTypes.name()) {
-        return state;
-    }
-    // Neither can fail.
-    let _ = state.register_expr_planner(Arc::new(analysis::EarlyTypes));
+    // A session that moves to a cluster is set up a second time, and has lost only its functions.
     for function in functions().chain([text_defaults::coalesce()]) {
         let _ = state.register_udf(function);
     }
+    if state.analyzer().rules.iter().any(|rule| rule.name() == analysis::SqlTypes.name()) {
+        return state;
+    }
+    // It cannot fail.
+    let _ = state.register_expr_planner(Arc::new(analysis::EarlyTypes));
     let rules = with_shields(state.optimizers());
     let mut analyzer = state.analyzer().clone();
     analyzer.rules.insert(0, Arc::new(analysis::SqlTypes));

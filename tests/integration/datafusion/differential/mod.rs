@@ -62,6 +62,13 @@ fn difference(want: &[String], got: &[String]) -> Option<String> {
     (want != got).then(|| format!("from row {same}\nwant {}\ngot  {}", rest(want), rest(got)))
 }
 
+/// The last digits of a sum of floats depend on the order of its rows.
+fn differs_only_in_float_sums(query: &Query, want: &Answer, got: &Answer) -> bool {
+    let [want_lines, got_lines] = Rows::of(&want.batches).lines(&Rows::of(&got.batches), query.is_ordered);
+    let has_sum = ["sum(", "avg("].iter().any(|call| query.sql.contains(call));
+    has_sum && want.types.iter().any(|ty| ty.is_floating()) && want_lines == got_lines
+}
+
 impl Witnesses {
     async fn of(db: &Scratch) -> Self {
         Self { unpushed: session(db, "default", false).await, duckdb: DuckDb::with_tables_of(db).await }
@@ -105,6 +112,7 @@ impl Witnesses {
             return report(Outcome::Different, &format!("want {:?}, got {:?}", unpushed.types, got.types));
         }
         if let Some(difference) = difference(&unpushed.lines, &got.lines)
+            && !differs_only_in_float_sums(&query, &unpushed, &got)
             && !self.is_answer_row_by_row(&query, parser, &got).await
         {
             return report(Outcome::Different, &format!("pushed from unpushed, {difference}\n{}", got.plan));

@@ -26,8 +26,14 @@ CREATE MACRO cut(x, digits) AS CAST(trunc(x * (1 + 1e-14) * 10 ^ digits) / 10 ^ 
 CREATE MACRO narrowed(x) AS CASE WHEN CAST(x AS DECIMAL(28, 10)) <> x THEN error('too many digits') ELSE CAST(x AS DECIMAL(28, 10)) END;
 CREATE MACRO unrounded(x) AS CAST(x AS DECIMAL(38, 20));
 
+-- # Time zones
+-- The session has the zone of the query's timestamp columns. DuckDB would forget it between a value and a subquery.
+CREATE MACRO instant(time) AS CAST(time AS TIMESTAMPTZ);
+
 -- # An hour that the clocks repeat
 -- DuckDB gets a bin of one hour for `date_trunc`, and a difference without days of 25 hours.
+-- It gives no answer for the time on the wall of the first such hour.
+CREATE MACRO to_local_time(time) AS CASE WHEN instant(CAST(time AS TIMESTAMP)) <> instant(time) THEN error('a repeated hour') ELSE CAST(time AS TIMESTAMP) END;
 CREATE MACRO seconds_between(a, b) AS (epoch_us(CASE WHEN true THEN a ELSE b END) - epoch_us(CASE WHEN true THEN b ELSE a END)) / 1e6;
 
 -- # Casting to an integer
@@ -37,10 +43,6 @@ CREATE MACRO digits(text) AS CASE WHEN regexp_full_match(text, '\s*[-+]?\d+\s*')
 -- # The sign of NaN and of zero
 -- DuckDB gives no answer for a query that computes a negative one.
 CREATE MACRO unsigned(x) AS CASE WHEN signbit(x) AND (x = 0 OR isnan(x)) THEN error('a sign that only we order by') ELSE x END;
-
--- # Time zones
--- The session has the zone of the query's timestamp columns. DuckDB would forget it between a value and a subquery.
-CREATE MACRO instant(time) AS CAST(time AS TIMESTAMPTZ);
 
 -- # Summer time after 2099
 -- DuckDB gives no answer.
@@ -65,7 +67,6 @@ CREATE MACRO make_array(first, second) AS [first, second];
 CREATE MACRO joined(list, separator) AS CASE WHEN list IS NOT NULL THEN coalesce(array_to_string(list, separator), '') END;
 CREATE MACRO regexp_match(text, pattern) AS CASE WHEN regexp_matches(text, pattern) THEN [regexp_extract(text, pattern, 1), regexp_extract(text, pattern, 2)] END;
 CREATE MACRO to_char(time, format) AS strftime(time, format);
-CREATE MACRO to_local_time(time) AS CAST(time AS TIMESTAMP);
 CREATE MACRO to_unixtime(time) AS CAST(trunc(epoch(time)) AS BIGINT);
 CREATE MACRO to_timestamp_millis(number) AS epoch_ms(CAST(number AS BIGINT));
 CREATE MACRO date_bin(width, time) AS time_bucket(width, time);

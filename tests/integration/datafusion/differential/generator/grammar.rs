@@ -62,7 +62,7 @@ pub const DECIMAL: Kind = Kind {
     forms: "$n + $n | $n - $n | $n * $n | !$n / nullif($n, 0) | ‹trunc›«cut»($N / nullif($N, 0), 3) | $n * $i | 1 - $n \
         | !$n / 7 | ‹trunc›«cut»($N / 7, 3) | $n % 2 | - $n | abs($n) | round($n, 1) | floor($n) \
         | CAST($n AS DECIMAL(25,1)) | TRY_CAST($n AS DECIMAL(6,3)) | CAST($i AS DECIMAL(25,2))",
-    aggregates: "«narrowed(»sum($n)#«)» | !avg($n) | ‹trunc›«cut»(avg($N)#, 3) | min($n) | max($n) | «narrowed(»sum(DISTINCT $n)#«)» | !median($n)",
+    aggregates: "«narrowed(»sum($n)#«)» | !avg($n) | ‹trunc›«cut»(avg(CAST($N AS DECIMAL(28,10)))#, 3) | min($n) | max($n) | «narrowed(»sum(DISTINCT $n)#«)» | !median($n)",
 };
 
 pub const TEXT: Kind = Kind {
