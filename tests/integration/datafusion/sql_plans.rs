@@ -171,6 +171,14 @@ async fn set_operations_count(db: Scratch) {
     check(&sessions(&db).await, &cases).await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn an_alias_is_not_taken_for_a_cast_key_of_its_name() {
+    let grouped = "SELECT CAST(x AS INT) AS d, max(-x) AS x FROM a GROUP BY 1 ORDER BY";
+    let texts = ["x", "2", "max(-x)"].map(|key| format!("{grouped} {key}"));
+    let cases = texts.each_ref().map(|sql| (sql.as_str(), "30,-30;20,-20;10,-10"));
+    check_parsed(&sessions(&scratch().await).await, &cases).await;
+}
+
 async fn sorts_and_pages_hold(db: Scratch) {
     let unnested = "(SELECT k, unnest([1, 2]) AS u FROM (SELECT k FROM b GROUP BY k))";
     let distinct = format!("SELECT count(*) FROM (SELECT DISTINCT k, u FROM {unnested})");

@@ -33,14 +33,18 @@ fn mend(query: &mut Query) -> Result<()> {
     let is_distinct = matches!(select.distinct, Some(Distinct::Distinct));
     let mut added = Vec::new();
     for key in keys.iter_mut().map(|key| &mut key.expr) {
-        if matches!(bare(key), Expr::Identifier(_) | Expr::Value(_)) {
-            continue;
-        }
-        let is_misread = reads_input(key, select, &shadowed);
-        if let Some(item) = item_for(key, select).filter(|_| is_misread || (is_distinct && column_name(key).is_none()))
-        {
+        let is_bare = matches!(bare(key), Expr::Identifier(_) | Expr::Value(_));
+        let mut is_misread = !is_bare && reads_input(key, select, &shadowed);
+        let needs_item = is_misread || (is_distinct && !is_bare && column_name(key).is_none());
+        if let Some(item) = item_for(key, select).filter(|_| needs_item) {
             *key = item;
-        } else if is_misread {
+            is_misread = false;
+        }
+        if let Some(value) = lost_to_a_cast(key, select) {
+            *key = value;
+            is_misread = true;
+        }
+        if is_misread {
             if is_distinct || select.into.is_some() || matches!(select.group_by, GroupByExpr::All(_)) {
                 return plan_err!("ORDER BY {key} has a name that is both a column and an alias: rename the alias");
             }
@@ -51,6 +55,28 @@ fn mend(query: &mut Query) -> Result<()> {
         }
     }
     if added.is_empty() { Ok(()) } else { hide(query, &added) }
+}
+
+/// The value of the item that `key` names, if the planner would take a group key for it: a cast has its operand's name.
+fn lost_to_a_cast(key: &Expr, select: &Select) -> Option<Expr> {
+    let is_grouped = !matches!(&select.group_by, GroupByExpr::Expressions(groups, _) if groups.is_empty());
+    let mut items = select.projection.iter().zip(1_usize..).filter_map(|(item, position)| match item {
+        SelectItem::ExprWithAlias { expr, alias } => Some((expr, Some(normalized(alias)), position)),
+        SelectItem::UnnamedExpr(expr) => Some((expr, None, position)),
+        _ => None,
+    });
+    let (value, name, position) = items.clone().find(|(_, name, position)| match bare(key) {
+        Expr::Identifier(key) => *name == Some(normalized(key)),
+        Expr::Value(number) => number.to_string() == position.to_string(),
+        _ => false,
+    })?;
+    let name = name.filter(|_| is_grouped && !matches!(select.distinct, Some(Distinct::Distinct)))?;
+    items.any(|(other, _, at)| at != position && cast_column(other).as_ref() == Some(&name)).then(|| value.clone())
+}
+
+fn cast_column(expr: &Expr) -> Option<String> {
+    let Expr::Cast { expr, .. } = bare(expr) else { return None };
+    column_name(bare(expr)).or_else(|| cast_column(expr))
 }
 
 /// The aliases that hide a column, as far as the `SELECT` shows which columns there are.

@@ -1,11 +1,12 @@
 //! DataFusion drops keys of sorts and groups, `DISTINCT` and joins where it knows that a key is unique. But it takes the cast of a key
-//! for that key, and holds on to its knowledge above `unnest` and grouping sets. In such plans it is not used.
+//! for that key, and holds on to its knowledge above `unnest`. In such plans it is not used.
 
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, get_required_group_by_exprs_indices, plan_err};
 use datafusion::config::ConfigOptions;
+use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{Aggregate, Distinct, Expr, LogicalPlan};
 
 use super::build::{columns, named, project};
@@ -95,8 +96,7 @@ fn misleads(plan: &LogicalPlan) -> Result<bool> {
         Ok(match step {
             LogicalPlan::Unnest(_) => has_keys(step),
             LogicalPlan::Aggregate(step) => {
-                let misleads = |key: &Expr| matches!(key, Expr::GroupingSet(_)) || passes_for_column(key, &step.input);
-                step.group_expr.iter().any(misleads)
+                grouping_set_to_exprlist(&step.group_expr)?.iter().any(|key| passes_for_column(key, &step.input))
             }
             _ => false,
         })
