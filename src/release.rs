@@ -76,6 +76,8 @@ pub(crate) enum Feature {
     TypedAliases,
     /// Indexes that keep the granules with a NaN which passes the filter.
     NanInIndexes,
+    /// A sort and its `LIMIT` that stay above an `arrayJoin` whose values they do not use.
+    LimitsAboveArrayJoin,
     /// A join that matches NULL with NULL, on LowCardinality keys.
     NullInCodedKeys,
     /// `min` and `max` that skip the NULL of a sorting key when they are taken from its index.
@@ -121,6 +123,7 @@ impl Feature {
             Self::NullInKeyBounds | Self::KeysThatWrap | Self::DescendingKeys | Self::FilteredMergeJoins => {
                 Release(26, 11)
             }
+            Self::LimitsAboveArrayJoin => Release(26, 11),
             Self::KeysInTheirOwnZone | Self::PartsOfAlteredColumns | Self::PatternsInIndexes => Release(26, 11),
             Self::PruningAfterFinal | Self::SoundProjections | Self::TypedAliases => Release(26, 11),
             Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals | Self::NullInSubsets => {

@@ -21,6 +21,7 @@ on_each_release!(
     final_hides_replaced_rows_from_any_filter,
     a_descending_key_keeps_its_bounds,
     settings_do_not_change_a_join,
+    a_limit_counts_the_rows_of_unnest,
     null_matches_null_in_coded_keys,
     long_numbers_in_json_keep_their_digits,
     random_functions_vary,
@@ -153,6 +154,12 @@ async fn null_matches_null_in_coded_keys(db: Scratch) {
         ("SELECT count(*) FROM (SELECT k FROM t EXCEPT SELECT k FROM t)", "0"),
     ];
     assert_in(&whole_plans(&db, "reader", "").await, &cases).await;
+}
+
+async fn a_limit_counts_the_rows_of_unnest(db: Scratch) {
+    db.run("CREATE TABLE t (id UInt8, a Array(Int8)) ENGINE = MergeTree ORDER BY ()").await;
+    db.run("INSERT INTO t SELECT number, if(number % 2, [1], []) FROM numbers(20)").await;
+    assert_answers(&db, &[("SELECT id, unnest(a) FROM t ORDER BY id LIMIT 3", "1,1;3,1;5,1")]).await;
 }
 
 async fn a_column_does_not_hide_a_part_of_another(db: Scratch) {

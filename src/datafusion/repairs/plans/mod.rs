@@ -14,6 +14,7 @@ mod hooks;
 mod inner_order;
 mod leaf_projections;
 mod namesakes;
+mod nested_join_keys;
 mod nested_values;
 mod null_safe_joins;
 mod nullable_inputs;
@@ -84,6 +85,7 @@ fn with_optimizer_repairs(state: SessionState) -> SessionStateBuilder {
     let mut physical_rules = PhysicalRules(state.physical_optimizers().to_vec());
     filters_by_name::install(&mut physical_rules);
     float_join_keys::install(&mut physical_rules);
+    nested_join_keys::install(&mut physical_rules);
     pages::install(&mut physical_rules);
 
     SessionStateBuilder::new_from_existing(state)

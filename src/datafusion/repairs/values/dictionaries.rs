@@ -25,8 +25,11 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
             }
         }
         Expr::Like(like) => {
-            if let layout @ (DataType::Utf8View | DataType::LargeUtf8) = scope.type_of(&like.pattern) {
+            let layout = scope.type_of(&like.pattern);
+            // Beside a column of patterns, a dictionary of NULLs alone panics.
+            if layout.is_string() && (layout != DataType::Utf8 || like.pattern.any_column_refs()) {
                 unpack(&mut like.expr, scope, &layout);
+                unpack(&mut like.pattern, scope, &layout);
             }
         }
         _ => {}

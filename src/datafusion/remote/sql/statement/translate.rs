@@ -18,6 +18,7 @@ use super::super::tree::{SizeLimit, call};
 use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
 use super::operands::unaliased;
 use super::select::{MAX_REPEATED_WEIGHT, Select, Stage};
+use crate::release::Feature;
 use crate::release::Release;
 use crate::types::Type;
 
@@ -203,6 +204,10 @@ impl<'a> Translator<'a> {
         select.values[*at] =
             Value::new(call!("arrayJoin", list), element.base().clone(), data_type, element.holds_null());
         select.order.clear();
+        if !self.abilities()?.release.has(Feature::LimitsAboveArrayJoin) {
+            // The server moves no sort beneath a limit.
+            select.slice(0, Some(isize::MAX as usize));
+        }
         // In a subquery it multiplies the rows even if nothing above uses its column.
         Ok(select.wrap())
     }
