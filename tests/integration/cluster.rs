@@ -346,7 +346,11 @@ async fn ctrl_c_cancels_the_job_and_drops_its_staging_tables() {
 
 #[tokio::test]
 async fn a_cluster_that_is_not_there_is_named() {
-    let (db, port) = (scratch().await, TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+    let db = scratch().await;
+    // It holds the port without listening, so that no other test's scheduler takes it.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let port = closed.local_addr().unwrap().port();
     arrowhouse(&db, &["sql", "SELECT 1", &format!("--cluster=df://127.0.0.1:{port}")])
         .fails_with(&format!("127.0.0.1:{port}"));
     arrowhouse(&db, &["sql", "SELECT 1", "--cluster=clickhouse://host"]).fails_with("df://host:port");

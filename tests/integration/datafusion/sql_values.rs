@@ -196,6 +196,8 @@ async fn simplifications(db: Scratch) {
     db.run("INSERT INTO t VALUES (1, NULL, 0, 1.25, -0.0, []), (2, 2, 6, 2, 2, [])").await;
     let cases = [
         ("count(*) OVER (PARTITION BY f * 0)", "2;2"),
+        ("n IN (-1, -2, -3, CASE id WHEN 2 THEN 6 ELSE 1 END)", "false;true"),
+        ("n NOT IN (-1, CASE id WHEN 2 THEN 6 ELSE 1 END)", "true;false"),
         ("array_has([x, 5], 6)", "false;false"),
         ("rank() OVER (ORDER BY f * 0)", "1;1"),
         ("WHERE x NOT IN (1, 2, 3, 4) OR x NOT IN (5, 6, 7, 8)", "2"),

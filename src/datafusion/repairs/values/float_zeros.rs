@@ -81,7 +81,7 @@ pub(super) fn in_comparison(expr: &mut Expr, scope: &Scope) {
 }
 
 /// A chain of many terms would be too deep for the stack.
-fn balanced(mut terms: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Expr {
+pub(super) fn balanced(mut terms: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Expr {
     if terms.len() <= 1 {
         return terms.pop().unwrap_or_default();
     }

@@ -10,6 +10,7 @@ mod simplification;
 mod wrapper;
 
 mod any_of_array;
+mod computed_members;
 mod decimal_literals;
 mod decimal_overflow;
 mod decimals_beside_floats;

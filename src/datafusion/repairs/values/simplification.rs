@@ -13,8 +13,8 @@ use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use super::scope::{Scope, change_nodes, input_schema};
 use super::wrapper::Wrapper;
 use super::{
-    fine_times, float_zeros, guarded_branches, identities, in_lists, literal_on_left, lossy_casts, null_elements,
-    pattern_shortcuts, year_ranges,
+    computed_members, fine_times, float_zeros, guarded_branches, identities, in_lists, literal_on_left, lossy_casts,
+    null_elements, pattern_shortcuts, year_ranges,
 };
 
 /// Hides what kind of expression its argument is. A constant is still folded.
@@ -32,7 +32,8 @@ const BEFORE: &[fn(&mut Expr, &Scope)] = &[
     null_elements::shield,
     in_lists::shield,
 ];
-const AFTER: &[fn(&mut Expr, &Scope)] = &[literal_on_left::swap, fine_times::bare_column, float_zeros::in_comparison];
+const AFTER: &[fn(&mut Expr, &Scope)] =
+    &[computed_members::compare_singly, literal_on_left::swap, fine_times::bare_column, float_zeros::in_comparison];
 
 pub(super) type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
