@@ -99,8 +99,8 @@ class Client(ClientBase):
             **options: `create`, with `engine`, `order_by` and `partition_by`. For safe repeats, `atomic`, `replace`
                 and `deduplication_token`. For values that do not fit, `truncate_time`, `null_as_default`,
                 `skip_unknown_columns` and `cast`. For files, `jobs`, `input_format`, `delimiter`, `header`,
-                `skip_rows`, `encoding`, `date_format`, `decimal_comma` and `column_types`. Also `settings`,
-                `query_id` and `progress`.
+                `skip_rows`, `encoding`, `date_format`, `decimal_comma`, `literal_backslashes` and `column_types`. Also
+                `settings`, `query_id` and `progress`.
         """
         call = Call(self._native, options)
         with call.reporter as reporter:

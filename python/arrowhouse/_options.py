@@ -54,6 +54,8 @@ class TextOptions(TypedDict, total=False):
     date_format: str
     """As `%d/%m/%Y` or `DD/MM/YYYY`."""
     decimal_comma: bool
+    literal_backslashes: bool
+    """Whether a backslash in TSV is text, as in a Windows path, or begins an escape."""
     column_types: Mapping[str, str]
     """ClickHouse's types, instead of inferred ones."""
 

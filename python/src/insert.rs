@@ -150,5 +150,6 @@ pub fn file_options(keywords: &Keywords<'_>) -> Result<FileOptions> {
     let options = keywords.apply::<_, String>(options, "encoding", FileOptions::encoding)?;
     let options = keywords.apply::<_, String>(options, "date_format", FileOptions::date_format)?;
     let options = keywords.apply(options, "decimal_comma", FileOptions::decimal_comma)?;
+    let options = keywords.apply(options, "literal_backslashes", FileOptions::literal_backslashes)?;
     Ok(keywords.texts("column_types")?.into_iter().fold(options, |options, (name, ty)| options.column_type(name, ty)))
 }

@@ -18,6 +18,7 @@ const OPTIONS: &[&str] = &[
     "encoding",
     "date_format",
     "decimal_comma",
+    "literal_backslashes",
     "column_type",
     "skip_unknown_columns",
     "null_as_default",
@@ -60,6 +61,10 @@ pub struct Reading {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     decimal_comma: Option<bool>,
 
+    /// Keep the backslashes of TSV, as in Windows paths. With `=false`, they begin escapes
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    literal_backslashes: Option<bool>,
+
     /// A ClickHouse type for a column instead of an inferred one (repeatable)
     #[arg(long = "column-type", value_name = "NAME=TYPE", value_parser = assignment)]
     column_types: Vec<(String, String)>,
@@ -75,6 +80,7 @@ impl Reading {
         let options = self.encoding.iter().fold(options, FileOptions::encoding);
         let options = self.date_format.iter().fold(options, FileOptions::date_format);
         let options = self.decimal_comma.into_iter().fold(options, FileOptions::decimal_comma);
+        let options = self.literal_backslashes.into_iter().fold(options, FileOptions::literal_backslashes);
         self.column_types.iter().fold(options, |options, (name, ty)| options.column_type(name, ty))
     }
 }

@@ -79,6 +79,8 @@ struct Options {
     decimal_comma: Option<bool>,
     #[prost(message, repeated, tag = "8")]
     column_types: Vec<Named>,
+    #[prost(bool, optional, tag = "9")]
+    literal_backslashes: Option<bool>,
 }
 
 impl Files {
@@ -158,7 +160,7 @@ impl File {
         let store = context.runtime_env().object_store(ObjectStoreUrl::parse(&url)?)?;
         let location = Key::parse(key).map_err(|cause| exec_datafusion_err!("{cause}"))?;
         let meta = ObjectMeta { location, last_modified: Default::default(), size, e_tag, version: None };
-        let bucket = Bucket { store, url };
+        let bucket = Bucket::new(store, url);
         Ok(Object { identity: name.clone(), name, below, bucket, meta, bytes_read: Arc::default() })
     }
 }
@@ -173,6 +175,7 @@ impl Options {
             encoding: options.encoding,
             date_format: options.date_format,
             decimal_comma: options.decimal_comma,
+            literal_backslashes: options.literal_backslashes,
             column_types: options.column_types.into_iter().map(|(name, value)| Named { name, value }).collect(),
         }
     }
@@ -186,6 +189,7 @@ impl Options {
             encoding: self.encoding,
             date_format: self.date_format,
             decimal_comma: self.decimal_comma,
+            literal_backslashes: self.literal_backslashes,
             column_types: self.column_types.into_iter().map(|Named { name, value }| (name, value)).collect(),
             ..FileOptions::default().in_sql()
         })

@@ -34,7 +34,7 @@ impl Staged {
                 bail!(Usage, "this is a folder, and an export needs the name of a file")
             }
             Place::Remote { bucket, key: name } => {
-                Ok(Self::Remote(Upload::new(bucket.store.put_multipart(&key(name)?).await?)))
+                Ok(Self::Remote(Upload::new(bucket.store.put_multipart(&key(name)?).await?, bucket.part_rule)))
             }
         }
     }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use futures::TryStreamExt;
 use glob::{MatchOptions, Pattern};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
@@ -12,7 +11,7 @@ use object_store::{ObjectMeta, ObjectStoreExt};
 
 use super::lake::refuse_tables;
 use super::recognise::is_plain_text;
-use super::{Object, local};
+use super::{Object, keys, local};
 use crate::error::{bail, error};
 use crate::store::codec::Codec;
 use crate::store::format::split_extension;
@@ -20,7 +19,7 @@ use crate::store::location::{Bucket, Place, key};
 use crate::store::{Format, Location, storage};
 use crate::{Error, Result};
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
 pub(super) const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: false };
 
@@ -161,11 +160,13 @@ async fn remote(bucket: &Bucket, name: &str) -> Result<(Vec<Object>, Option<Key>
         let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
         pattern.as_ref().is_none_or(|pattern| ends.any(|end| pattern.matches_with(&path[..end], MATCHING)))
     };
-    let all: Vec<_> = bucket.store.list(Some(&folder)).try_collect().await?;
+    let mut all = keys::candidates(bucket, &folder, name).await?;
+    all.retain(|meta| matches(meta.location.as_ref()) && meta.location != folder);
+    let all = keys::distinct(all)?;
     let folders: HashSet<_> =
         all.iter().flat_map(|meta| Path::new(meta.location.as_ref()).ancestors().skip(1)).collect();
     let mut objects = Vec::new();
-    for meta in all.iter().filter(|meta| matches(meta.location.as_ref()) && meta.location != folder) {
+    for meta in &all {
         let path = meta.location.as_ref();
         if meta.size > 0 || !(folders.contains(Path::new(path)) || is_marker(bucket, &meta.location).await) {
             objects.push(found(path[folder.as_ref().len()..].trim_start_matches('/'), meta.clone()));
@@ -185,7 +186,7 @@ async fn is_marker(bucket: &Bucket, key: &Key) -> bool {
 }
 
 async fn on_this_machine(path: PathBuf) -> Result<(Vec<Object>, Option<Key>)> {
-    let bucket = Bucket { store: Arc::new(LocalFileSystem::new()), url: Bucket::LOCAL_URL.into() };
+    let bucket = Bucket::new(Arc::new(LocalFileSystem::new()), Bucket::LOCAL_URL.into());
     let folder = path.is_dir().then(|| Key::from_filesystem_path(&path)).transpose().map_err(storage)?;
     let (root, paths) = tokio::task::spawn_blocking(move || local::paths(path)).await.map_err(storage)??;
     let mut objects = Vec::new();

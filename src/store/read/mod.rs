@@ -3,6 +3,7 @@
 mod file;
 mod files;
 mod folder_columns;
+mod keys;
 mod lake;
 pub(crate) mod listing;
 mod local;

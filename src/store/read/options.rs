@@ -38,6 +38,7 @@ pub struct FileOptions {
     pub(crate) encoding: Option<String>,
     pub(crate) date_format: Option<String>,
     pub(crate) decimal_comma: Option<bool>,
+    pub(crate) literal_backslashes: Option<bool>,
     pub(crate) column_types: Vec<(String, String)>,
     pub(crate) target: Option<Arc<Target>>,
     /// Whether inferred columns get the types that DataFusion gives them.
@@ -98,6 +99,12 @@ impl FileOptions {
     /// Says whether `1,234` has a fraction or is a thousand.
     pub fn decimal_comma(mut self, is_comma: bool) -> Self {
         self.decimal_comma = Some(is_comma);
+        self
+    }
+
+    /// Says whether the `\t` of `C:\temp` in TSV is text, or the escape for a tab.
+    pub fn literal_backslashes(mut self, are_literal: bool) -> Self {
+        self.literal_backslashes = Some(are_literal);
         self
     }
 

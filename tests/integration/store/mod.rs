@@ -7,8 +7,11 @@ mod limits;
 mod partitions;
 mod round_trip;
 mod s3;
+#[cfg(feature = "cli-lite")]
+mod s3_requests;
 mod seaweed;
 mod text;
+mod text_conventions;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -15,7 +15,7 @@ fn usual() -> FileOptions {
     FileOptions::default()
 }
 
-async fn load(
+pub(super) async fn load(
     db: &Scratch,
     columns: &str,
     name: &str,

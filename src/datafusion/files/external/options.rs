@@ -53,6 +53,7 @@ impl Options {
             "encoding" if format.is_untyped() => reading.encoding = Some(value.into()),
             "date_format" if format.is_untyped() => reading.date_format = Some(value.into()),
             "decimal_comma" if format.is_untyped() => reading.decimal_comma = Some(is_on()?),
+            "literal_backslashes" if is_delimited => reading.literal_backslashes = Some(is_on()?),
             // The readers need not be told of these.
             "newlines_in_values" if is_delimited => _ = is_on()?,
             "newline_delimited" if format == Format::JsonLines => _ = is_on()?,

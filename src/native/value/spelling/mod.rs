@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::datatypes::i256;
 use chrono::NaiveTime;
 
-pub(crate) use self::number::is_exact_float;
+pub(crate) use self::number::{is_exact_float, may_be_code};
 pub(crate) use self::time::{Moment, date_pattern};
 use super::scalar::{WIDE_DATES, bounds, parse_decimal, parse_text};
 use crate::bytes::Put;

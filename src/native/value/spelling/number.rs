@@ -18,6 +18,8 @@ pub(crate) struct Number<'a> {
     /// Whether it is NaN or an infinity.
     pub is_special: bool,
     pub has_exponent: bool,
+    /// Whether it is written as an address or a phone number could be.
+    pub may_be_code: bool,
     /// The digits that it needs before the point, and those that it has after it.
     pub whole_digits: usize,
     pub scale: usize,
@@ -53,7 +55,14 @@ impl Spelling {
             |word: &&str| if self.lossless { ["NaN", word].contains(&body) } else { word.eq_ignore_ascii_case(body) };
         if SPECIAL.iter().take(if self.lossless { 2 } else { 3 }).any(is_special) {
             let text = format!("{}{body}", if is_negative { "-" } else { "" }).into();
-            return Some(Number { text, is_special: true, has_exponent: false, whole_digits: 0, scale: 0 });
+            return Some(Number {
+                text,
+                is_special: true,
+                has_exponent: false,
+                may_be_code: false,
+                whole_digits: 0,
+                scale: 0,
+            });
         }
         let (mark, other) = if comma { (',', '.') } else { ('.', ',') };
         let (mantissa, exponent) = body.find(['e', 'E']).map_or((body, ""), |at| body.split_at(at));
@@ -61,8 +70,8 @@ impl Spelling {
         let (whole, fraction) = mantissa.split_once(mark).map_or((mantissa, None), |(whole, part)| (whole, Some(part)));
         let digits: Cow<'_, str> = match is_digits(whole) {
             true => whole.into(),
-            // Without a fraction, `192.168.100.200` and `555 123 456` would be taken for numbers.
-            false if self.lossless && fraction.is_none() => return None,
+            // Only a file's decimal mark shows that it groups its digits so.
+            false if self.lossless && fraction.is_none() && self.decimal_comma.is_none() => return None,
             false => ungrouped(whole, other)?.into(),
         };
         let places = fraction.unwrap_or_default();
@@ -78,6 +87,7 @@ impl Spelling {
             text: if is_plain { text.into() } else { format!("{sign}{digits}{point}{places}{exponent}").into() },
             is_special: false,
             has_exponent: !exponent.is_empty(),
+            may_be_code: !is_plain && fraction.is_none() && may_be_code(text),
             whole_digits: digits.trim_start_matches('0').len().saturating_add_signed(power.into()),
             scale: places.len().saturating_add_signed(-isize::from(power)),
         })
@@ -113,6 +123,22 @@ fn ungrouped(whole: &str, other_mark: char) -> Option<String> {
         && last.len() == 3
         && [2, 3].iter().any(|len| middle.iter().all(|group| group.len() == *len));
     Some(groups.concat()).filter(|digits| is_regular && is_digits(digits))
+}
+
+/// Whether the text has the shape of `10.100.200.123`, `555 123 456` or `1.22.333`.
+pub(crate) fn may_be_code(text: &str) -> bool {
+    if !text.starts_with(|c: char| c.is_ascii_digit()) {
+        return false;
+    }
+    let Some(separator) = text.chars().find(|c| !c.is_ascii_digit()) else { return false };
+    let groups: Vec<_> = text.split(separator).collect();
+    groups.iter().all(|group| is_digits(group))
+        && match (&groups[..], separator) {
+            ([_, _, _, _], '.') => groups.iter().all(|group| group.parse::<u8>().is_ok()),
+            ([_, second, _, ..], '.' | ' ') if second.len() != 3 => true,
+            ([_, _, _, ..], ' ') => groups.iter().all(|group| group.len() == 3),
+            _ => false,
+        }
 }
 
 /// Whether the point in `1.234` could separate thousands.

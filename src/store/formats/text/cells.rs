@@ -5,16 +5,22 @@ use std::borrow::Cow;
 use csv_core::ReaderBuilder;
 use memchr::{memchr, memchr3};
 
+use super::backslashes::{looks_like_path, no_escape, path_or_escapes};
 use crate::convert::parse::unescape;
 use crate::error::error;
 use crate::io::vector;
 use crate::{Error, Result};
+
+/// A cell takes twelve bytes here and may take one in the file, so their number needs a bound of its own.
+const MAX_CELLS: usize = 1 << 21;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Dialect {
     pub delimiter: u8,
     /// Backslash escapes and no quotes, as in ClickHouse's TSV.
     pub escapes: bool,
+    /// Whether the escapes are only assumed, so that a cell such as `C:\temp` is refused.
+    pub doubts_paths: bool,
     /// Whether a space follows each delimiter.
     pub is_spaced: bool,
 }
@@ -60,6 +66,7 @@ impl Cell {
         Ok(Some(match self.quoting {
             Quoting::Bare if raw == b"\\N" => return Ok(None),
             Quoting::Bare if dialect.escapes && memchr(b'\\', raw).is_some() => match (unescape(raw), raw[0]) {
+                (Some(_), _) if dialect.doubts_paths && looks_like_path(raw) => return Err(path_or_escapes(raw)),
                 (Some(text), _) => text.into(),
                 // A nested value has JSON's escapes.
                 (None, b'[' | b'{') => raw.into(),
@@ -71,13 +78,10 @@ impl Cell {
     }
 }
 
-#[cold]
-fn no_escape(raw: &[u8]) -> Error {
-    let text = String::from_utf8_lossy(raw);
-    error!(
-        Value,
-        "{text:.60} has a backslash that begins no escape; if this file has none, set the option input_format to csv"
-    )
+/// The start of some text, for a message.
+pub(super) fn excerpt(text: &[u8]) -> String {
+    const CHARS: usize = 80;
+    String::from_utf8_lossy(&text[..text.len().min(4 * CHARS)]).chars().take(CHARS).collect()
 }
 
 fn unquoted(raw: &[u8]) -> Vec<u8> {
@@ -134,11 +138,16 @@ impl Stops<'_> {
 }
 
 impl Dialect {
-    /// With `is_last`, the bytes end the file.
+    /// With `is_last`, the bytes end the file. Rows are left over if they have very many cells.
     pub(super) fn split(self, bytes: &[u8], is_last: bool) -> Split {
-        let (mut split, mut at) = (Split { cells: Vec::with_capacity(bytes.len() / 4), ..Split::default() }, 0);
+        let mut split = Split { cells: Vec::with_capacity(MAX_CELLS.min(bytes.len() / 4)), ..Split::default() };
+        let mut at = 0;
         let mut stops = Stops { bytes, wanted: [self.delimiter, b'\n', b'\r'], bits: 0, end: 0 };
         while at < bytes.len() || split.cells.len() > split.ends.last().map_or(0, |end| *end as usize) {
+            if split.cells.len() == MAX_CELLS {
+                split.failure = (split.used == 0).then(|| (0, too_many_cells()));
+                break;
+            }
             let (cell, end) = match self.cell(bytes, at, &mut stops) {
                 Ok((cell, end)) if end < bytes.len() || is_last => (cell, end),
                 Err(error) if is_last || error.kind() == crate::ErrorKind::Value => {
@@ -212,10 +221,11 @@ fn never_closed() -> Error {
 }
 
 #[cold]
+fn too_many_cells() -> Error {
+    error!(Limit, "a row has more than {MAX_CELLS} cells; does it never end?")
+}
+
+#[cold]
 fn text_after_quote(cell: &[u8]) -> Error {
-    error!(
-        Value,
-        "text follows the closing quote of {:.60}; a quote inside quotes is written twice",
-        String::from_utf8_lossy(cell)
-    )
+    error!(Value, "text follows the closing quote of {:.60}; a quote inside quotes is written twice", excerpt(cell))
 }

@@ -1,87 +1,135 @@
-//! Finds out from a file's own values which decimal mark and which order of dates it has.
+//! Reads as much of a file as shows its decimal mark and its order of dates.
 
 use std::collections::HashMap;
 
-use crate::native::value::spelling::Spelling;
+use futures::StreamExt;
 
-/// What the values of a column allow: the first way is the point or the month first, and the second the other.
-#[derive(Clone, Copy, Default)]
-struct Votes {
-    needs: [bool; 2],
-    /// Whether a value has a different meaning each way.
-    is_open: bool,
-    /// Whether a value has none.
-    is_void: bool,
-}
+use super::dates::DateOrders;
+use super::guess::Object;
+use super::layout::Layout;
+use super::marks::{Marks, Origin, Role};
+use super::names::Names;
+use super::records;
+use super::source::Chunk;
+use super::survey::{Opener, SAMPLE_BYTES, Survey, Syntax, at_cell};
+use crate::Result;
+use crate::convert::parse::Token;
+use crate::limits::Depth;
+use crate::types::Type;
 
-impl Votes {
-    fn add(&mut self, allows: [bool; 2], differs: bool) {
-        match allows {
-            [false, false] => self.is_void = true,
-            [true, true] => self.is_open |= differs,
-            one => self.needs = [self.needs[0] | one[0], self.needs[1] | one[1]],
-        }
-    }
-}
+/// What is only a faint doubt is followed through this many samples.
+const NEAR_SAMPLES: usize = 8;
 
-/// Which kinds of value a column is looked at for.
+/// What a column is looked at for.
 #[derive(Clone, Copy)]
-pub(super) struct Kinds {
-    pub numbers: bool,
-    pub dates: bool,
+struct Kinds {
+    numbers: Option<Role>,
+    dates: bool,
 }
 
-pub(super) struct Evidence {
-    spelling: Spelling,
-    /// For numbers and for dates.
-    columns: HashMap<Vec<u8>, [Votes; 2]>,
-}
-
-impl Evidence {
-    pub(super) fn new(spelling: Spelling) -> Self {
-        Self { spelling, columns: HashMap::new() }
+impl Survey {
+    /// Reads on while the values so far leave the decimal mark or the order of dates open.
+    pub(super) async fn find_conventions(&mut self, open: Opener<'_>) -> Result<()> {
+        let mut marks = Marks::new(self.origin());
+        let mut orders = DateOrders::new(self.spelling.clone());
+        let mut keys = Object::default();
+        let columns = Names::new(self.options.target.iter().flat_map(|it| &it.columns).map(|it| &it.name));
+        let mut chunks = std::pin::pin!(self.chunks(open(), SAMPLE_BYTES).await?.enumerate());
+        // The reading itself reports what is wrong with a row.
+        while let Some((index, Ok(chunk))) = chunks.next().await {
+            self.has_unseen_numbers |= index > 0 && !marks.is_open(index >= NEAR_SAMPLES);
+            if self.has_unseen_numbers && !orders.is_open() {
+                break;
+            }
+            let wants_marks = self.spelling.decimal_comma.is_none() && !self.has_unseen_numbers;
+            let mut known = HashMap::new();
+            let see = |name: &[u8], text: &[u8]| {
+                keys.entry(name, 1);
+                let Some(text) = str::from_utf8(text.trim_ascii()).ok().filter(|text| !text.is_empty()) else { return };
+                if !known.contains_key(name) {
+                    known.insert(name.to_vec(), self.kinds_of(name, &columns));
+                }
+                let kinds = known[name];
+                if let Some(role) = kinds.numbers.filter(|_| wants_marks) {
+                    marks.see(name, text, role);
+                }
+                if kinds.dates && self.spelling.date_format.is_none() {
+                    orders.see(name, text);
+                }
+            };
+            match &self.syntax {
+                Syntax::Delimited(layout) => each_cell(layout, &chunk, &columns, see)?,
+                _ if each_entry(&chunk, see).is_err() => break,
+                _ => {}
+            }
+        }
+        self.spelling.decimal_comma = self.spelling.decimal_comma.or(marks.decimal_comma()?);
+        self.spelling.day_first = orders.day_first();
+        if let Syntax::Json { keys: first_keys, .. } = &mut self.syntax {
+            *first_keys = keys.names();
+        }
+        Ok(())
     }
 
-    pub(super) fn see(&mut self, column: &[u8], text: &[u8], kinds: Kinds) {
-        let Some(text) = str::from_utf8(text.trim_ascii()).ok().filter(|text| !text.is_empty()) else { return };
-        if !self.columns.contains_key(column) {
-            self.columns.insert(column.into(), Default::default());
+    fn origin(&self) -> Origin {
+        let Syntax::Delimited(layout) = &self.syntax else { return Origin::Commas };
+        match layout.dialect.delimiter {
+            b',' => Origin::Commas,
+            b';' => Origin::Semicolons,
+            _ if layout.is_plain => Origin::Program,
+            _ => Origin::Spreadsheet,
         }
-        // Where types are inferred, a value that is no number makes its column text, and its other values say nothing.
-        let (counts_void, Some([numbers, dates])) = (self.spelling.lossless, self.columns.get_mut(column)) else {
-            return;
+    }
+
+    /// `columns` are the table's.
+    fn kinds_of(&self, name: &[u8], columns: &Names) -> Kinds {
+        let is_delimited = self.is_delimited();
+        let ty = match &self.options.target {
+            Some(target) => match columns.find(name) {
+                Some(at) => target.columns[at].ty.clone(),
+                None => return Kinds { numbers: is_delimited.then_some(Role::Bystander), dates: false },
+            },
+            None => match self.options.column_types.iter().rfind(|(column, _)| column.as_bytes() == name) {
+                Some((_, ty)) => Type::parse(ty, Depth::default()).unwrap_or(Type::String),
+                None => {
+                    return Kinds { numbers: is_delimited.then_some(Role::Inferred), dates: !self.is_as_datafusion() };
+                }
+            },
         };
-        if kinds.numbers && self.spelling.decimal_comma.is_none() && !(counts_void && numbers.is_void) {
-            numbers.add(self.spelling.marks_of(text), text.contains(','));
+        let numbers = match ty.base() {
+            Type::Int { .. } => Some(Role::Integers),
+            Type::Decimal { .. } | Type::BFloat16 | Type::Float32 | Type::Float64 => Some(Role::Fractions),
+            Type::String if !self.origin().may_be_program() => Some(Role::Bystander),
+            _ => None,
+        };
+        let dates = matches!(ty.base(), Type::Date | Type::Date32 | Type::DateTime(_) | Type::DateTime64(..));
+        Kinds { numbers, dates }
+    }
+}
+
+/// Calls `visit` with each column's name and text. A cell that the table's `columns` cannot take is refused here, before
+/// any file is loaded.
+fn each_cell(layout: &Layout, chunk: &Chunk, columns: &Names, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
+    for (name, cell) in chunk.rows().flat_map(|row| layout.names.iter().zip(row)) {
+        let Some(name) = name else { continue };
+        match cell.text(&chunk.bytes, layout.dialect) {
+            Ok(Some(text)) => visit(name.as_bytes(), &text),
+            Err(error) if columns.find(name.as_bytes()).is_some() => {
+                return Err(at_cell(error.in_column(name), chunk, *cell));
+            }
+            _ => {}
         }
-        if kinds.dates && self.spelling.date_format.is_none() && !(counts_void && dates.is_void) {
-            let orders = self.spelling.orders_of(text);
-            // Dots mean that the day comes first, unless a value shows otherwise.
-            dates.add(
-                orders.map(|date| date.is_some()),
-                orders[0] != orders[1] && !text.bytes().take(3).any(|byte| byte == b'.'),
-            );
-        }
     }
+    Ok(())
+}
 
-    fn sum(&self, kind: usize) -> Votes {
-        let counted =
-            self.columns.values().map(|votes| votes[kind]).filter(|votes| !(self.spelling.lossless && votes.is_void));
-        counted.fold(Votes::default(), |sum, votes| Votes {
-            needs: [sum.needs[0] | votes.needs[0], sum.needs[1] | votes.needs[1]],
-            is_open: sum.is_open | votes.is_open,
-            is_void: false,
-        })
-    }
-
-    /// Whether more rows could still decide something that matters.
-    pub(super) fn is_open(&self) -> bool {
-        [0, 1].map(|kind| self.sum(kind)).iter().any(|votes| votes.is_open && votes.needs == [false; 2])
-    }
-
-    pub(super) fn spelling(self) -> Spelling {
-        let [decimal_comma, day_first] =
-            [0, 1].map(|kind| self.sum(kind).needs).map(|[first, second]| (first != second).then_some(second));
-        Spelling { decimal_comma: self.spelling.decimal_comma.or(decimal_comma), day_first, ..self.spelling }
-    }
+/// Calls `visit` with each key and its text. A value that is no text is empty.
+fn each_entry(chunk: &Chunk, mut visit: impl FnMut(&[u8], &[u8])) -> Result<usize> {
+    let mut entry = |name: Token<'_>, value: Token<'_>| {
+        let text = if matches!(value, Token::Quoted(_)) { value.text()? } else { Default::default() };
+        name.text().map(|name| visit(&name, &text))
+    };
+    records::each(chunk, |lexer| {
+        lexer.each(|lexer| entry(lexer.token()?, lexer.expect(b':').and_then(|()| lexer.token())?))
+    })
 }

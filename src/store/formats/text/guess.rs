@@ -8,7 +8,7 @@ use crate::Result;
 use crate::convert::column_type;
 use crate::convert::parse::{Lexer, Token};
 use crate::limits::Depth;
-use crate::native::value::spelling::{Spelling, is_exact_float};
+use crate::native::value::spelling::{Misfit, Spelling, is_exact_float};
 use crate::types::{Element, Type, Zone};
 
 /// An object with more keys is taken for a map, and stays JSON text.
@@ -27,6 +27,8 @@ pub(crate) struct Guess {
     has_null: bool,
     /// A quoted empty cell is text, or NULL in a column of anything else.
     has_empty: bool,
+    /// Whether it is text for a value that the other decimal mark would make a number.
+    has_other_mark: bool,
     shape: Shape,
 }
 
@@ -48,6 +50,10 @@ struct Numbers {
     scale: usize,
     has_fraction: bool,
     has_special: bool,
+    /// Whether one has a point that cannot separate thousands.
+    shows_point: bool,
+    /// Whether each could be an address or a phone number.
+    are_codes: bool,
     is_negative: bool,
     beyond_i64: bool,
     beyond_u64: bool,
@@ -91,7 +97,11 @@ impl Guess {
             (_, Ok(trimmed)) if trimmed.len() == text.len() || !style.as_datafusion => {
                 let as_time = || time(trimmed, style);
                 let first_try = matches!(self.shape, Shape::Time(_)).then(as_time).flatten();
-                first_try.or_else(|| word_or_number(trimmed, style.spelling)).or_else(as_time).unwrap_or(Shape::Text)
+                let found = first_try.or_else(|| word_or_number(trimmed, style.spelling)).or_else(as_time);
+                found.unwrap_or_else(|| {
+                    self.has_other_mark = matches!(style.spelling.number(trimmed), Err(Misfit::DecimalMark));
+                    Shape::Text
+                })
             }
             _ => Shape::Text,
         };
@@ -132,6 +142,7 @@ impl Guess {
 
     fn merge(&mut self, other: Self) {
         (self.has_null, self.has_empty) = (self.has_null | other.has_null, self.has_empty | other.has_empty);
+        self.has_other_mark |= other.has_other_mark;
         self.shape.merge(other.shape);
     }
 
@@ -162,6 +173,8 @@ fn word_or_number(text: &str, spelling: &Spelling) -> Option<Shape> {
         scale: number.scale,
         has_fraction: !is_integer,
         has_special: number.is_special,
+        shows_point: number.scale > 0 && (number.scale != 3 || !(1..=3).contains(&number.whole_digits)),
+        are_codes: number.may_be_code,
         is_negative: number.text.starts_with('-'),
         beyond_i64: is_integer && !is_short && number.text.parse::<i64>().is_err(),
         beyond_u64: is_integer && !is_short && number.text.parse::<u64>().is_err(),
@@ -208,6 +221,8 @@ impl Shape {
                 (own.whole_digits, own.scale) = (own.whole_digits.max(more.whole_digits), own.scale.max(more.scale));
                 own.has_fraction |= more.has_fraction;
                 own.has_special |= more.has_special;
+                own.shows_point |= more.shows_point;
+                own.are_codes &= more.are_codes;
                 own.is_negative |= more.is_negative;
                 own.beyond_i64 |= more.beyond_i64;
                 own.beyond_u64 |= more.beyond_u64;
@@ -246,7 +261,7 @@ impl Numbers {
             _ => None,
         };
         match self {
-            Self { is_quoted: true, is_bare: false, .. } => None,
+            Self { is_quoted: true, is_bare: false, .. } | Self { are_codes: true, .. } => None,
             Self { has_fraction: false, beyond_i64: false, .. } => Some(DataType::Int64),
             // DataFusion's CSV reader keeps these as text, which loses nothing.
             Self { beyond_i64: true, is_bare: false, .. } if choices.for_sql => None,
@@ -298,6 +313,16 @@ impl Object {
             lexer.expect(b':')?;
             self.entry(&name, 1).see_token(lexer.token()?, style, depth)
         })
+    }
+
+    /// A column of numbers such as `1.500`, if another column has decimal commas and none shows a decimal point.
+    pub(super) fn column_with_open_points(&self) -> Option<&str> {
+        let with = |is_so: fn(&Numbers) -> bool| {
+            self.fields.iter().find(|(.., guess)| matches!(&guess.shape, Shape::Number(numbers) if is_so(numbers)))
+        };
+        let has_commas = self.fields.iter().any(|(.., guess)| guess.has_other_mark);
+        let is_open = has_commas && with(|numbers| numbers.shows_point).is_none();
+        with(|numbers| numbers.scale > 0).filter(|_| is_open).map(|(name, ..)| name.as_str())
     }
 
     pub(super) fn names(self) -> Vec<String> {

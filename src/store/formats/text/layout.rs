@@ -1,11 +1,11 @@
 //! Finds the delimiter and the header of a CSV or TSV file in its first rows.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::cells::{Cell, Dialect, Quoting};
+use super::backslashes::has_backslash;
+use super::cells::{Cell, Dialect, Quoting, excerpt};
 use super::names::Names;
 use super::source::ENCODING_ADVICE;
-use crate::Result;
 use crate::convert::parse::unescape;
 use crate::error::bail;
 use crate::limits::Depth;
@@ -13,11 +13,16 @@ use crate::native::value::spelling::Spelling;
 use crate::store::read::Target;
 use crate::store::{FileOptions, Format};
 use crate::types::Type;
+use crate::{Error, ErrorKind, Result};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_ROWS: usize = 1000;
 /// A header is looked for in this many rows.
 const PREAMBLE_ROWS: usize = 50;
+/// Titles of groups may stand in this many rows above the header.
+const TITLE_LEVELS: usize = 3;
+/// A sample keeps this much of each cell, and a name may have no more.
+const TEXT_BYTES: usize = 64 << 10;
 const NO_HEADER_ADVICE: &str = "if the file has no header, use the option no_header";
 
 #[derive(Clone, Debug)]
@@ -31,12 +36,19 @@ pub(super) struct Layout {
     pub types: Option<Vec<Type>>,
     /// Whether nothing shows that a person or a spreadsheet wrote it.
     pub is_plain: bool,
+    /// For TSV, whether a value in the first rows depends on what a backslash is.
+    pub shows_backslash: Option<bool>,
 }
 
 /// The first rows under one dialect.
 struct Sample {
     dialect: Dialect,
     rows: Vec<Row>,
+    /// What ended them early.
+    failure: Option<Error>,
+    /// Where the whole rows end, also those that are not kept.
+    used: usize,
+    has_backslash: bool,
 }
 
 struct Row {
@@ -49,6 +61,21 @@ struct Row {
 impl Row {
     fn filled(&self) -> usize {
         self.texts.iter().filter(|text| !text.trim().is_empty()).count()
+    }
+
+    fn text(&self, column: usize) -> &str {
+        self.texts.get(column).map_or("", |text| text.trim())
+    }
+
+    fn excerpt(&self) -> String {
+        excerpt(self.texts.join(",").as_bytes())
+    }
+
+    /// How many names of the row below lie under a title that began further left, as those of merged cells do.
+    fn spans(&self, below: &Self) -> usize {
+        let first = (0..self.texts.len()).find(|column| !self.text(*column).is_empty()).unwrap_or(self.texts.len());
+        let goes_on = |column: usize| self.text(column).is_empty() || self.text(column) == self.text(column - 1);
+        (first + 1..self.texts.len()).filter(|column| goes_on(*column) && !below.text(*column).is_empty()).count()
     }
 }
 
@@ -70,27 +97,38 @@ pub(super) fn find(
         bail!(Malformed, "the header is full of zero bytes, as UTF-16 is; {ENCODING_ADVICE}");
     }
     let has_crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
-    let escapes = format == Format::Tsv && has_escapes(bytes, is_last, has_bom || has_crlf);
+    let escapes = match options.literal_backslashes {
+        Some(are_literal) => !are_literal,
+        None => format == Format::Tsv && has_escapes(bytes, is_last, has_bom || has_crlf),
+    };
     // Without a tab, TSV has one column or another delimiter. A name such as `f(a, b)` shows that it is one column.
     let is_tabbed = format == Format::Tsv
         && (bytes.contains(&b'\t') || bytes.iter().take_while(|byte| **byte != b'\n').any(|byte| *byte == b'('));
     let mut candidates = delimiter.or(is_tabbed.then_some(b'\t')).map_or(DELIMITERS.to_vec(), |only| vec![only]);
     candidates.sort_by_key(|candidate| format == Format::Tsv && *candidate != b'\t');
-    let dialect =
-        |own| Dialect { delimiter: own, escapes: escapes && (own == b'\t' || delimiter.is_some()), is_spaced: false };
-    let samples = candidates.into_iter().map(|own| Sample::new(bytes, is_last, dialect(own)));
-    let samples: Vec<_> = samples.collect();
+    let dialect = |own| Dialect {
+        delimiter: own,
+        escapes: escapes && (own == b'\t' || (format == Format::Tsv && delimiter.is_some())),
+        doubts_paths: options.literal_backslashes.is_none(),
+        is_spaced: false,
+    };
+    let mut samples: Vec<_> = candidates.into_iter().map(|own| Sample::new(bytes, is_last, dialect(own))).collect();
+    if let Some(error) = samples[0].failure.take_if(|error| error.kind() == ErrorKind::Limit) {
+        return Err(error);
+    }
     if samples.iter().all(|sample| sample.rows.iter().all(|row| row.filled() == 0)) && options.header != Some(false) {
-        return samples[0]
-            .dialect
-            .split(bytes, is_last)
-            .failure
-            .map_or(Ok(None), |(_, error)| Err(error.context("the header")));
+        return samples[0].failure.take().map_or(Ok(None), |error| Err(error.context("the header")));
     }
     let (sample, header) = match (target, options.header) {
         (_, Some(false)) => (by_shape(&samples, |_| 0, target.map(|target| target.in_order().count()))?.0, None),
         (Some(target), _) => by_names(&samples, target).map(|(sample, header)| (sample, Some(header)))?,
-        (None, _) => by_shape(&samples, Sample::header, None).map(|(sample, header)| (sample, Some(header)))?,
+        (None, Some(true)) => {
+            by_shape(&samples, Sample::header, None).map(|(sample, header)| (sample, Some(header)))?
+        }
+        (None, None) => {
+            let (sample, top) = by_shape(&samples, Sample::header, None)?;
+            (sample, Some(sample.below_group_titles(top)?))
+        }
     };
     if format == Format::Tsv && sample.dialect.delimiter != b'\t' && delimiter.is_none() && target.is_none() {
         let other = char::from(sample.dialect.delimiter);
@@ -106,9 +144,12 @@ pub(super) fn find(
     let names = match header.map(|header| &sample.rows[header]) {
         Some(row) if target.is_none() && options.header.is_none() && looks_like_data(row, data) => bail!(
             Malformed,
-            "the first row, {:.80?}, looks like data; {NO_HEADER_ADVICE}, and else the option header",
-            row.texts.join(",")
+            "the first row, {:?}, looks like data; {NO_HEADER_ADVICE}, and else the option header",
+            row.excerpt()
         ),
+        Some(row) if row.cells.iter().any(|cell| cell.raw(bytes).len() > TEXT_BYTES) => {
+            bail!(Limit, "a name in the header has more than {TEXT_BYTES} bytes; {NO_HEADER_ADVICE}")
+        }
         Some(row) if row.texts.iter().any(|name| name.contains('\u{fffd}')) => {
             bail!(Malformed, "the header is not UTF-8; {ENCODING_ADVICE}")
         }
@@ -122,16 +163,12 @@ pub(super) fn find(
     let is_plain = start == 0 && header.unwrap_or(0) == 0 && !has_bom && !has_crlf && !is_spaced;
     Ok(Some(Layout {
         dialect: Dialect { is_spaced, ..sample.dialect },
-        start: start + sample.rows.get(first).map_or_else(|| after_lines_of(sample, bytes, is_last), |row| row.start),
+        start: start + sample.rows.get(first).map_or(sample.used, |row| row.start),
         names: target.into_iter().fold(names, |names, target| with_tuples_spread(names, usual_width(data), target)),
         types,
-        is_plain: is_plain && (sample.dialect.delimiter == b',' || escapes),
+        is_plain: is_plain && (sample.dialect.delimiter == b',' || (escapes && format == Format::Tsv)),
+        shows_backslash: (format == Format::Tsv).then_some(sample.has_backslash),
     }))
-}
-
-/// Where the sample's whole rows end.
-fn after_lines_of(sample: &Sample, bytes: &[u8], is_last: bool) -> usize {
-    sample.dialect.split(bytes, is_last).used
 }
 
 fn after_lines(bytes: &[u8], lines: usize) -> usize {
@@ -141,8 +178,9 @@ fn after_lines(bytes: &[u8], lines: usize) -> usize {
 
 /// Whether a TSV file has ClickHouse's escapes, and not a spreadsheet's quotes. `C:\new` could be either.
 fn has_escapes(bytes: &[u8], is_last: bool, is_from_windows: bool) -> bool {
-    let [escaped, quoted] =
-        [true, false].map(|escapes| Dialect { delimiter: b'\t', escapes, is_spaced: false }.split(bytes, is_last));
+    let [escaped, quoted] = [true, false].map(|escapes| {
+        Dialect { delimiter: b'\t', escapes, doubts_paths: false, is_spaced: false }.split(bytes, is_last)
+    });
     let raws = || escaped.cells.iter().map(|cell| cell.raw(bytes));
     let has_null = raws().any(|raw| raw == b"\\N");
     let needs_quotes = |cell: &Cell| match cell.quoting {
@@ -162,8 +200,9 @@ impl Sample {
         for end in split.ends.iter().take(SAMPLE_ROWS).map(|end| *end as usize) {
             let cells = split.cells[std::mem::replace(&mut first, end)..end].to_vec();
             let text = |cell: &Cell| {
-                String::from_utf8_lossy(&cell.text(bytes, dialect).ok().flatten().unwrap_or(cell.raw(bytes).into()))
-                    .into_owned()
+                let raw = cell.raw(bytes);
+                let text = if raw.len() > TEXT_BYTES { None } else { cell.text(bytes, dialect).ok().flatten() };
+                String::from_utf8_lossy(text.as_deref().unwrap_or(&raw[..raw.len().min(TEXT_BYTES)])).into_owned()
             };
             let last = cells[cells.len() - 1].end as usize;
             let line_end = last + memchr::memchr2(b'\n', b'\r', &bytes[last..]).unwrap_or(bytes.len() - last);
@@ -174,7 +213,8 @@ impl Sample {
                 start: std::mem::replace(&mut start, next),
             });
         }
-        Self { dialect, rows }
+        let has_backslash = split.cells.iter().any(|cell| has_backslash(cell.raw(bytes)));
+        Self { dialect, rows, failure: split.failure.map(|(_, error)| error), used: split.used, has_backslash }
     }
 
     /// The row of the header, judged by the rows' shapes. Narrower rows above it are a title if something confirms that.
@@ -191,6 +231,36 @@ impl Sample {
         let has_typed_column = (0..width).any(|column| is_typed(data, column));
         let is_names = !header.texts.iter().any(|text| is_value(text));
         if (is_set_apart && !looks_like_data(header, data)) || (is_names && has_typed_column) { full } else { first }
+    }
+
+    /// The row of the header, where the row `top` may have titles such as `Product,,Amounts,` above the names.
+    fn below_group_titles(&self, top: usize) -> Result<usize> {
+        let is_name = |text: &String| !is_value(text) || text.trim().parse().is_ok_and(is_year);
+        let is_title = |pair: &&[Row]| pair[0].spans(&pair[1]) > 0 && pair[1].texts.iter().all(is_name);
+        let below = &self.rows[top.min(self.rows.len())..];
+        let levels = below.windows(2).take(TITLE_LEVELS).take_while(is_title).count();
+        if levels == 0 || self.types(top + 1).is_some() {
+            return Ok(top);
+        }
+        let (titles, header, data) = (&below[levels - 1], &below[levels], &below[levels + 1..]);
+        let columns = 0..header.texts.len();
+        let is_word = |text: &str| {
+            text.contains(char::is_alphabetic) && !is_value(text) && !Spelling::default().is_null_word(text.as_bytes())
+        };
+        let names_values = columns.clone().any(|column| is_word(header.text(column)) && is_typed(data, column));
+        let names: HashSet<_> = columns.clone().map(|column| header.text(column)).filter(|it| !it.is_empty()).collect();
+        let needs_titles = names.len() < header.filled()
+            || columns.clone().any(|column| header.text(column).is_empty() && !titles.text(column).is_empty());
+        match (names_values, needs_titles) {
+            (true, false) => Ok(top + levels),
+            (false, _) if below[0].spans(&below[1]) < 2 || below[0].filled() == below[0].texts.len() => Ok(top),
+            _ => bail!(
+                Malformed,
+                "{:?} looks like titles of groups above the header; pass over it with the option skip_rows, or take it \
+                 for the header with the option header",
+                below[0].excerpt()
+            ),
+        }
     }
 
     /// The types in the row `at`, if it has only those and the next row does not.
@@ -258,19 +328,18 @@ fn by_names<'a>(samples: &'a [Sample], target: &Target) -> Result<(&'a Sample, u
     let Some((sample, at, header)) =
         rows.rev().max_by_key(|(.., row)| matches(row)).filter(|(.., row)| matches(row) > 0)
     else {
-        let first =
-            samples[0].rows.iter().find(|row| row.filled() > 0).map(|row| row.texts.join(",")).unwrap_or_default();
+        let first = samples[0].rows.iter().find(|row| row.filled() > 0).map(Row::excerpt).unwrap_or_default();
         bail!(
             Malformed,
-            "no header names a column of the table: the first row is {first:.80?}; {NO_HEADER_ADVICE}, or name the separator with the option delimiter"
+            "no header names a column of the table: the first row is {first:?}; {NO_HEADER_ADVICE}, or name the separator with the option delimiter"
         );
     };
     let is_set_apart = at > 0 && sample.rows[at - 1].filled() == 0;
     if let Some(row) = sample.rows[..at].iter().find(|row| row.filled() >= header.filled() && !is_set_apart) {
         bail!(
             Malformed,
-            "{:.80?} stands above the header and is no title; pass over it with the option skip_rows, or, {NO_HEADER_ADVICE}",
-            row.texts.join(",")
+            "{:?} stands above the header and is no title; pass over it with the option skip_rows, or, {NO_HEADER_ADVICE}",
+            row.excerpt()
         );
     }
     Ok((sample, at))
@@ -287,6 +356,10 @@ fn is_value(text: &str) -> bool {
     spelling.number(text.trim()).is_ok_and(|number| !number.is_special) || spelling.moment(text.trim()).is_ok()
 }
 
+fn is_year(number: u32) -> bool {
+    (1900..2100).contains(&number)
+}
+
 fn is_typed(data: &[Row], column: usize) -> bool {
     let mut texts =
         data.iter().filter_map(|row| row.texts.get(column)).filter(|text| !text.trim().is_empty()).peekable();
@@ -301,7 +374,7 @@ fn looks_like_data(header: &Row, data: &[Row]) -> bool {
         .collect();
     let numbers: Option<Vec<u32>> = typed.iter().map(|text| text.parse().ok()).collect();
     let is_series = numbers.is_some_and(|numbers| {
-        numbers.iter().all(|year| (1900..2100).contains(year))
+        numbers.iter().copied().all(is_year)
             || (numbers.len() > 1 && numbers.iter().copied().eq(0..numbers.len() as u32))
     });
     typed.iter().all(|text| is_value(text)) && !is_series

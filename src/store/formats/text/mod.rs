@@ -6,12 +6,15 @@
 //! TextFile::read     chunks of whole rows → cells → columns
 //! ```
 
+mod backslashes;
 mod cells;
 mod conventions;
 pub(crate) mod csv;
+mod dates;
 mod guess;
 pub(crate) mod jsonl;
 mod layout;
+mod marks;
 mod names;
 mod plan;
 mod read;
@@ -23,6 +26,7 @@ mod tests;
 pub(crate) mod tsv;
 pub(crate) mod write;
 
+pub(crate) use backslashes::BACKSLASH_ADVICE;
 pub(crate) use guess::Object as Guesses;
 pub(crate) use names::leaves;
 pub(crate) use plan::{TextFile, inferred};

@@ -5,9 +5,12 @@ use crate::convert::parse::Lexer;
 use crate::error::error;
 use crate::{Error, Result};
 
+/// A longer end of a file is first searched for the end of its object, since parsing takes many times its size.
+const UNCHECKED_BYTES: usize = 4 << 20;
+
 /// The bytes of the whole objects at the start of `bytes`. Inside an array, its end is taken only with the file's.
 pub(super) fn split(bytes: &[u8], is_last: bool, in_array: bool) -> Result<usize, (usize, Error)> {
-    if !in_array && is_last {
+    if !in_array && is_last && bytes.len() <= UNCHECKED_BYTES {
         return Ok(bytes.len());
     }
     // No object has `}`, a line break and `{` in a row, since a comma would stand between them.
@@ -23,6 +26,8 @@ pub(super) fn split(bytes: &[u8], is_last: bool, in_array: bool) -> Result<usize
     match lexer.peek() {
         Some(b']') if in_array && bytes[at + 1..].trim_ascii().is_empty() => Ok(used),
         None | Some(b'{') if !is_last || used > 0 => Ok(used),
+        None if !in_array => Ok(bytes.len()),
+        Some(b'{') if !in_array => Err((at, error!(Malformed, "the file ends before its object does"))),
         None | Some(b'{') => Err((at, error!(Malformed, "the file ends before its array does"))),
         Some(_) if used > 0 => Ok(used),
         Some(_) => Err((at, lexer.unexpected("an object"))),

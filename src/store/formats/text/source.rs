@@ -1,15 +1,23 @@
 //! The text of a file in UTF-8, cut into chunks of whole rows.
 
+use std::time::Duration;
+
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use tokio::io::AsyncReadExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::cells::Cell;
-use crate::Result;
 use crate::error::{bail, error};
 use crate::store::codec::Bytes;
 use crate::store::storage;
+use crate::{Error, Result};
 
 const DECODED_AT_ONCE: usize = 64 << 10;
+/// Files take turns at gathering a longer row, so that several which never end do not add up.
+const LONG_ROW_BYTES: usize = 32 << 20;
+static LONG_ROW_TURN: Semaphore = Semaphore::const_new(1);
+/// The file whose turn it is may itself be waiting, for a pipe or for its reader.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 pub(super) const ENCODING_ADVICE: &str =
     "name the file's encoding with the option encoding, such as windows-1252, or binary for any bytes";
 
@@ -43,6 +51,10 @@ fn line_ends(bytes: &[u8]) -> u64 {
     }
 }
 
+pub(super) fn row_too_long(limit: usize) -> Error {
+    error!(Limit, "a row passes the limit max_row_bytes={limit}; is a quote never closed?")
+}
+
 pub(super) struct Source {
     reader: Bytes,
     /// `None` for bytes that stay as they are.
@@ -54,6 +66,7 @@ pub(super) struct Source {
     pub has_ended: bool,
     /// How many more bytes may be read. A sample ends in the middle of a row.
     allowance: u64,
+    turn: Option<SemaphorePermit<'static>>,
 }
 
 impl Source {
@@ -73,6 +86,7 @@ impl Source {
             has_bom: marked.is_some(),
             has_ended: false,
             allowance,
+            turn: None,
         })
     }
 
@@ -83,6 +97,15 @@ impl Source {
 
     /// Reads until the buffer has `len` bytes. How the bytes arrive makes no difference, so chunks are repeatable.
     pub(super) async fn fill(&mut self, len: usize) -> Result<()> {
+        if self.has_ended || self.buffer.len() >= len {
+            return Ok(());
+        }
+        if len > LONG_ROW_BYTES && self.turn.is_none() {
+            self.turn = tokio::time::timeout(LONGEST_WAIT, LONG_ROW_TURN.acquire()).await.ok().and_then(Result::ok);
+        }
+        // A buffer that grew by itself would double. A decoded byte takes up to three.
+        let spare = if self.decoder.is_some() { 4 * DECODED_AT_ONCE } else { 0 };
+        self.buffer.reserve_exact(len - self.buffer.len() + spare);
         let mut raw = Vec::new();
         while self.buffer.len() < len && !self.has_ended {
             let (wanted, into) = match self.decoder {
@@ -120,6 +143,7 @@ impl Source {
 
     /// Takes the first `len` bytes off the buffer.
     pub(super) fn take(&mut self, len: usize) -> Chunk {
+        self.turn = None;
         let rest = self.buffer.split_off(len);
         let bytes = std::mem::replace(&mut self.buffer, rest);
         let (first_line, line_ends) = (self.line, line_ends(&bytes));
@@ -132,23 +156,20 @@ impl Source {
         &mut self,
         mut len: usize,
         max_row_bytes: usize,
-        mut split: impl FnMut(&[u8], bool) -> Result<(usize, T), (usize, crate::Error)>,
+        mut split: impl FnMut(&[u8], bool) -> Result<(usize, T), (usize, Error)>,
     ) -> Result<Option<(Chunk, T)>> {
         // Cells count their bytes in 32 bits.
         let limit = max_row_bytes.min(i32::MAX as usize);
         len = len.min(limit);
         loop {
             self.fill(len).await?;
-            let at_line = |(offset, error): (usize, crate::Error)| {
+            let at_line = |(offset, error): (usize, Error)| {
                 error.context(format_args!("line {}", self.line + line_ends(&self.buffer[..offset])))
             };
             match split(&self.buffer, self.is_whole()).map_err(at_line)? {
                 (used @ 1.., found) => return Ok(Some((self.take(used), found))),
                 _ if self.has_ended => return Ok(None),
-                _ if self.buffer.len() > limit => {
-                    let error = error!(Limit, "a row passes the limit max_row_bytes={limit}; is a quote never closed?");
-                    return Err(at_line((0, error)));
-                }
+                _ if self.buffer.len() > limit => return Err(at_line((0, row_too_long(limit)))),
                 _ => len = (self.buffer.len() * 2).min(limit + 1),
             }
         }

@@ -2,24 +2,22 @@
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::cells::{Cell, Quoting};
-use super::conventions::{Evidence, Kinds};
+use super::backslashes::{against_the_rule, has_backslash};
+use super::cells::{Cell, Quoting, excerpt};
 use super::guess::{Guess, Object, Style};
 use super::layout::{self, Layout};
-use super::names::Names;
+use super::marks::open_point;
 use super::records;
-use super::source::{Chunk, Source};
-use crate::convert::parse::Token;
+use super::source::{Chunk, Source, row_too_long};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::native::value::spelling::Spelling;
 use crate::store::codec::Bytes;
 use crate::store::crew::cores;
 use crate::store::{FileOptions, Format};
-use crate::types::Type;
 use crate::{Error, Result};
 
-const SAMPLE_BYTES: usize = 128 << 10;
+pub(super) const SAMPLE_BYTES: usize = 128 << 10;
 pub(super) const CHUNK_BYTES: usize = 1 << 20;
 const MAX_COLUMNS: usize = 10_000;
 
@@ -48,6 +46,10 @@ pub(crate) struct Survey {
     pub(super) options: FileOptions,
     /// What a row of nothing but delimiters is.
     pub(super) empty_rows: EmptyRows,
+    /// Whether its decimal mark was looked for in only some of its rows.
+    pub(super) has_unseen_numbers: bool,
+    /// Whether the other files of its load read backslashes in another way.
+    refuses_backslashes: bool,
 }
 
 /// A program writes a row of NULLs just as a spreadsheet writes a blank one.
@@ -66,28 +68,10 @@ impl Survey {
             spelling: options.spelling()?,
             options: options.clone(),
             empty_rows: EmptyRows::Blank,
+            has_unseen_numbers: false,
+            refuses_backslashes: false,
         };
-        let (mut source, mut len) = (survey.source(open()).await?, SAMPLE_BYTES);
-        // A sample needs some whole rows, however long they are.
-        let lines = options.skip_rows.saturating_add(4);
-        loop {
-            source.fill(len).await?;
-            let has_lines =
-                memchr::memchr2_iter(b'\n', b'\r', &source.buffer).nth(lines).is_some() || format == Format::JsonLines;
-            if has_lines || source.has_ended || len > options.limits.max_row_bytes {
-                break;
-            }
-            len *= 4;
-        }
-        survey.syntax = match format {
-            Format::JsonLines => json_syntax(&source.buffer),
-            _ => match layout::find(&source.buffer, source.is_whole(), source.has_bom, format, options)? {
-                None if !source.is_whole() => {
-                    bail!(Malformed, "no header ends within the first {len} bytes; is a quote never closed?")
-                }
-                found => found.map_or(Syntax::Empty, Syntax::Delimited),
-            },
-        };
+        survey.syntax = survey.find_syntax(open, format).await?;
         if let Syntax::Delimited(Layout { is_plain: true, .. }) = survey.syntax {
             survey.empty_rows = EmptyRows::BlankAtTheEnd;
         }
@@ -95,7 +79,45 @@ impl Survey {
         Ok(survey)
     }
 
-    #[cfg(feature = "datafusion")]
+    async fn find_syntax(&self, open: Opener<'_>, format: Format) -> Result<Syntax> {
+        let mut source = self.source(open()).await?;
+        let mut len = SAMPLE_BYTES;
+        let limit = self.options.limits.max_row_bytes.min(i32::MAX as usize);
+        // A sample needs some whole rows, however long they are.
+        let lines = self.options.skip_rows.saturating_add(4);
+        loop {
+            source.fill(len).await?;
+            if format == Format::JsonLines {
+                return Ok(json_syntax(&source.buffer));
+            }
+            if memchr::memchr2_iter(b'\n', b'\r', &source.buffer).nth(lines).is_some()
+                || source.has_ended
+                || len > limit
+            {
+                break;
+            }
+            len = len.saturating_mul(4).min(limit + 1);
+        }
+        let len = source.buffer.len();
+        match layout::find(&source.buffer, source.is_whole(), source.has_bom, format, &self.options)? {
+            None if len > limit && !source.is_whole() => Err(row_too_long(limit).context("the header")),
+            None if !source.is_whole() => {
+                bail!(Malformed, "no header ends within the first {len} bytes; is a quote never closed?")
+            }
+            found => Ok(found.map_or(Syntax::Empty, Syntax::Delimited)),
+        }
+    }
+
+    /// For TSV: whether it has escapes, and whether its first rows have a backslash that this matters for.
+    pub(crate) fn backslashes(&self) -> Option<(bool, bool)> {
+        let Syntax::Delimited(layout) = &self.syntax else { return None };
+        layout.shows_backslash.map(|is_shown| (layout.dialect.escapes, is_shown))
+    }
+
+    pub(crate) fn refuse_backslashes(&mut self) {
+        self.refuses_backslashes = true;
+    }
+
     pub(crate) fn is_delimited(&self) -> bool {
         matches!(self.syntax, Syntax::Delimited(_))
     }
@@ -105,72 +127,8 @@ impl Survey {
     }
 
     /// Whether DataFusion's own reader would have read this file, so that its types are promised.
-    fn is_as_datafusion(&self) -> bool {
+    pub(super) fn is_as_datafusion(&self) -> bool {
         self.options.for_sql && !matches!(&self.syntax, Syntax::Delimited(layout) if layout.dialect.delimiter != b',')
-    }
-
-    /// Reads on while the values so far leave the decimal mark or the order of dates open.
-    async fn find_conventions(&mut self, open: Opener<'_>) -> Result<()> {
-        let (mut evidence, mut keys) = (Evidence::new(self.spelling.clone()), Object::default());
-        let target =
-            self.options.target.as_ref().map(|target| (Names::new(target.columns.iter().map(|it| &it.name)), target));
-        // Without a table, `1,2` is a number only where commas separate nothing.
-        let is_commas = !matches!(&self.syntax, Syntax::Delimited(layout) if layout.dialect.delimiter != b',');
-        let kinds_of = |name: &[u8]| {
-            let named = self.options.column_types.iter().find(|(column, _)| column.as_bytes() == name);
-            let named = named.and_then(|(_, ty)| Type::parse(ty, Depth::default()).ok());
-            let ty = match &target {
-                Some((names, target)) => names.find(name).map_or(Type::String, |at| target.columns[at].ty.clone()),
-                None if named.is_none() => return Kinds { numbers: !is_commas, dates: !self.is_as_datafusion() },
-                None => named.unwrap_or(Type::String),
-            };
-            Kinds {
-                numbers: matches!(ty.base(), Type::Int { .. } | Type::Decimal { .. } | Type::Float32 | Type::Float64),
-                dates: matches!(ty.base(), Type::Date | Type::Date32 | Type::DateTime(_) | Type::DateTime64(..)),
-            }
-        };
-        {
-            let mut chunks = std::pin::pin!(self.chunks(open(), SAMPLE_BYTES).await?);
-            // The reading itself reports what is wrong with a row.
-            while let Some(Ok(chunk)) = chunks.next().await {
-                let mut kinds = std::collections::HashMap::new();
-                let seen = self.each_text(&chunk, |name, text| {
-                    keys.entry(name, 1);
-                    if !kinds.contains_key(name) {
-                        kinds.insert(name.to_vec(), kinds_of(name));
-                    }
-                    evidence.see(name, text, kinds[name]);
-                });
-                if seen.is_err() || !evidence.is_open() {
-                    break;
-                }
-            }
-        }
-        self.spelling = evidence.spelling();
-        if let Syntax::Json { keys: first_keys, .. } = &mut self.syntax {
-            *first_keys = keys.names();
-        }
-        Ok(())
-    }
-
-    /// Calls `visit` with each column's name and text. A value that is no text is empty.
-    fn each_text(&self, chunk: &Chunk, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
-        let Syntax::Delimited(layout) = &self.syntax else {
-            let mut entry = |name: Token<'_>, value: Token<'_>| {
-                let text = if matches!(value, Token::Quoted(_)) { value.text()? } else { Default::default() };
-                name.text().map(|name| visit(&name, &text))
-            };
-            return records::each(chunk, |lexer| {
-                lexer.each(|lexer| entry(lexer.token()?, lexer.expect(b':').and_then(|()| lexer.token())?))
-            })
-            .map(drop);
-        };
-        for (name, cell) in chunk.rows().flat_map(|row| layout.names.iter().zip(row)) {
-            if let (Some(name), Ok(Some(text))) = (name, cell.text(&chunk.bytes, layout.dialect)) {
-                visit(name.as_bytes(), &text);
-            }
-        }
-        Ok(())
     }
 
     /// The rows of data, in chunks of about `len` bytes.
@@ -195,7 +153,10 @@ impl Survey {
             let mut split = dialect.split(bytes, is_last);
             match split.failure.take() {
                 Some(failure) if split.used == 0 => return Err(failure),
-                None if holds_back => hold_back_empty_rows(&mut split, bytes, is_last),
+                None if holds_back => {
+                    let ends_file = is_last && split.used == bytes.len();
+                    hold_back_empty_rows(&mut split, bytes, ends_file);
+                }
                 _ => {}
             }
             Ok((split.used, (split.cells, split.ends)))
@@ -210,6 +171,11 @@ impl Survey {
     /// The rows of a chunk that are data, each with a cell for every name.
     pub(super) fn data_rows<'a>(&self, layout: &Layout, chunk: &'a Chunk) -> Result<Vec<&'a [Cell]>> {
         let (width, bytes) = (layout.names.len(), &chunk.bytes);
+        if self.refuses_backslashes
+            && let Some(cell) = chunk.cells.iter().find(|cell| has_backslash(cell.raw(bytes)))
+        {
+            return Err(at_cell(against_the_rule(cell.raw(bytes)), chunk, *cell));
+        }
         let unnamed: Vec<_> = (0..width).filter(|at| layout.names[*at].is_none()).collect();
         let needed = layout.names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         let mut rows = Vec::with_capacity(chunk.ends.len());
@@ -238,8 +204,8 @@ impl Survey {
                 _ if is_blank => {}
                 len if (len == width && unnamed.is_empty()) || (len >= needed && !has_stray()) => rows.push(row),
                 len => {
-                    let text = String::from_utf8_lossy(&bytes[row[0].start as usize..row[len - 1].end as usize]);
-                    let mut error = error!(Malformed, "{text:.80?} has {len} cells, and the file has {needed} columns");
+                    let text = excerpt(&bytes[row[0].start as usize..row[len - 1].end as usize]);
+                    let mut error = error!(Malformed, "{text:?} has {len} cells, and the file has {needed} columns");
                     if len > needed {
                         error = error.note("the option skip_rows passes over a title, and the option delimiter names another separator");
                     }
@@ -252,18 +218,22 @@ impl Survey {
 
     /// What the values are like.
     pub(crate) async fn guess(&self, open: Opener<'_>) -> Result<Object> {
+        if let Syntax::Delimited(layout) = &self.syntax {
+            check_width(layout.names.iter().flatten().count())?;
+        }
         let survey = std::sync::Arc::new(self.clone());
         let chunks = self.chunks(open(), CHUNK_BYTES).await?;
         let mut all = self.guess_chunk(&Chunk::default())?;
         let mut guesses = std::pin::pin!(in_parallel(chunks, move |chunk| survey.guess_chunk(&chunk)));
         while let Some(more) = guesses.try_next().await? {
             all.merge(more);
-            if all.len() > MAX_COLUMNS {
-                bail!(
-                    Limit,
-                    "the file has more than {MAX_COLUMNS} columns; load it into a table with the option skip_unknown_columns"
-                );
-            }
+            check_width(all.len())?;
+        }
+        if self.has_unseen_numbers
+            && self.spelling.decimal_comma.is_none()
+            && let Some(name) = all.column_with_open_points()
+        {
+            return Err(open_point("its numbers").in_column(name));
         }
         Ok(all)
     }
@@ -301,6 +271,16 @@ impl Survey {
         let (positions, names): (Vec<_>, Vec<_>) = named.unzip();
         positions.into_iter().zip(crate::convert::unique_names(&names)).collect()
     }
+}
+
+fn check_width(columns: usize) -> Result<()> {
+    if columns > MAX_COLUMNS {
+        bail!(
+            Limit,
+            "the file has more than {MAX_COLUMNS} columns; load it into a table with the option skip_unknown_columns"
+        );
+    }
+    Ok(())
 }
 
 fn json_syntax(sample: &[u8]) -> Syntax {

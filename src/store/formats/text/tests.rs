@@ -12,7 +12,7 @@ use crate::Result;
 use crate::store::{FileOptions, Format, Reader, Writer};
 
 const FORMATS: [Format; 3] = [Format::Csv, Format::Tsv, Format::JsonLines];
-const PIECES: [&str; 24] = [
+const PIECES: [&str; 26] = [
     ",",
     ";",
     "|",
@@ -33,6 +33,8 @@ const PIECES: [&str; 24] = [
     "007",
     "1.5",
     "a",
+    "C:",
+    "1,5",
     "é",
     "\u{feff}",
     "😀",

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use arrow::datatypes::{DataType, SchemaRef};
 
+use super::backslashes::looks_like_path;
 use super::write::{Notation, Text};
 use crate::Result;
 use crate::bytes::put_first;
@@ -54,22 +55,40 @@ fn is_special(byte: u8) -> bool {
 }
 
 fn push_escaped(text: &[u8], line: &mut Vec<u8>) {
+    let start = line.len();
+    push_with(text, push_letter, line);
+    // A tab after `C:` would pass for the start of `C:\temp`.
+    if line.len() - start > text.len() && looks_like_path(&line[start..]) {
+        line.truncate(start);
+        push_with(text, push_code, line);
+    }
+}
+
+fn push_letter(byte: u8, line: &mut Vec<u8>) {
+    line.extend([b'\\', crate::quote::escape_letter(char::from(byte)).unwrap_or('\\') as u8]);
+}
+
+fn push_code(byte: u8, line: &mut Vec<u8>) {
+    if byte == b'\\' { push_letter(byte, line) } else { line.extend(format!("\\x{byte:02X}").bytes()) }
+}
+
+fn push_with(text: &[u8], escape: impl Fn(u8, &mut Vec<u8>) + Copy, line: &mut Vec<u8>) {
     // A quote at the start would pass for a spreadsheet's.
     if text.trim_ascii_start().starts_with(b"\"") {
         let (spaces, rest) = text.split_at(text.len() - text.trim_ascii_start().len());
-        push_escaped(spaces, line);
+        push_plain(spaces, escape, line);
         line.extend_from_slice(b"\\\"");
-        return push_plain(&rest[1..], line);
+        return push_plain(&rest[1..], escape, line);
     }
-    push_plain(text, line);
+    push_plain(text, escape, line);
 }
 
-fn push_plain(text: &[u8], line: &mut Vec<u8>) {
+fn push_plain(text: &[u8], escape: impl Fn(u8, &mut Vec<u8>), line: &mut Vec<u8>) {
     for piece in text.split_inclusive(|byte| is_special(*byte)) {
         match piece.split_last().filter(|(last, _)| is_special(**last)) {
             Some((last, plain)) => {
                 line.extend_from_slice(plain);
-                line.extend([b'\\', crate::quote::escape_letter(char::from(*last)).unwrap_or('\\') as u8]);
+                escape(*last, line);
             }
             None => line.extend_from_slice(piece),
         }

@@ -1,11 +1,14 @@
 //! Where files are: on this machine or in an object store.
 
+mod profile;
+mod s3;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use object_store::ObjectStore;
-use object_store::aws::AmazonS3Builder;
+use object_store::list::PaginatedListStore;
 use object_store::path::Path as Key;
 use percent_encoding::percent_decode_str;
 
@@ -15,7 +18,7 @@ use crate::{Error, Result};
 /// A local path, or a URL such as `s3://bucket/key`. It converts from strings and paths.
 ///
 /// A key is taken as it is typed, without percent-decoding. Credentials, the region and the endpoint come from the
-/// usual environment variables, unless [`with_store`](Self::with_store) gives a store. `gs://` needs the feature `gcs`,
+/// usual environment variables or from `AWS_PROFILE`, unless [`with_store`](Self::with_store) gives a store. `gs://` needs the feature `gcs`,
 /// and `az://` the feature `azure`.
 #[derive(Clone)]
 pub struct Location {
@@ -57,15 +60,41 @@ impl fmt::Display for Place {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Bucket {
     pub store: Arc<dyn ObjectStore>,
     /// As `scheme://name`.
     pub url: String,
+    /// The same store, if it can list the keys that begin with any text, and not just a folder's.
+    pub by_prefix: Option<Arc<dyn PaginatedListStore>>,
+    pub part_rule: PartRule,
+}
+
+/// Which sizes a store takes for the parts of one upload, apart from the last.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PartRule {
+    AnySizes,
+    OneSize,
+    Unknown,
+}
+
+impl fmt::Debug for Bucket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Bucket").field(&self.url).finish()
+    }
 }
 
 impl Bucket {
     pub(crate) const LOCAL_URL: &str = "file://";
+
+    pub(crate) fn new(store: Arc<dyn ObjectStore>, url: String) -> Self {
+        Self { store, url, by_prefix: None, part_rule: PartRule::Unknown }
+    }
+
+    fn of_cloud(store: impl ObjectStore + PaginatedListStore, url: String, part_rule: PartRule) -> Self {
+        let store = Arc::new(store);
+        Self { store: store.clone(), url, by_prefix: Some(store), part_rule }
+    }
 
     pub(crate) fn is_local(&self) -> bool {
         self.url == Self::LOCAL_URL
@@ -95,8 +124,15 @@ impl Location {
             bail!(Usage, "{self}: a location holds no credentials or port; put them in the environment");
         }
         let url = format!("{scheme}://{name}");
-        let store = self.store.clone().map_or_else(|| connect(&scheme, &url), Ok).map_err(|e| e.context(self))?;
-        Ok(Place::Remote { bucket: Bucket { store, url }, key: key.to_owned() })
+        let bucket = match &self.store {
+            Some(store) => Bucket::new(store.clone(), url),
+            None => connect(&scheme, url).map_err(|error| error.context(self))?,
+        };
+        // The store's client would drop the slash, and reach another object.
+        if key.starts_with('/') || key.contains("//") {
+            bail!(Usage, "{self}: a key with a leading or doubled slash cannot be reached");
+        }
+        Ok(Place::Remote { bucket, key: key.to_owned() })
     }
 
     pub(super) fn text(&self) -> &Path {
@@ -113,23 +149,20 @@ fn has_login(after_scheme: &str) -> bool {
     after_scheme.split('/').next().is_some_and(|authority| authority.contains(':'))
 }
 
-fn connect(scheme: &str, url: &str) -> Result<Arc<dyn ObjectStore>> {
+fn connect(scheme: &str, url: String) -> Result<Bucket> {
     Ok(match scheme {
-        "s3" | "s3a" => {
-            let mut builder = AmazonS3Builder::from_env().with_url(url);
-            // Only an endpoint that the user wrote with `http://` is ever reached that way.
-            if std::env::var_os("AWS_ALLOW_HTTP").is_none() {
-                builder = builder.with_allow_http(true);
-            }
-            Arc::new(builder.build()?)
-        }
+        "s3" | "s3a" => s3::connect(url)?,
         #[cfg(feature = "gcs")]
-        "gs" => Arc::new(object_store::gcp::GoogleCloudStorageBuilder::from_env().with_url(url).build()?),
+        "gs" => {
+            let store = object_store::gcp::GoogleCloudStorageBuilder::from_env().with_url(&url).build()?;
+            Bucket::of_cloud(store, url, PartRule::AnySizes)
+        }
         #[cfg(not(feature = "gcs"))]
         "gs" => bail!(Unsupported, "this build lacks the feature `gcs`"),
         #[cfg(feature = "azure")]
         "az" | "azure" | "abfs" | "abfss" => {
-            Arc::new(object_store::azure::MicrosoftAzureBuilder::from_env().with_url(url).build()?)
+            let store = object_store::azure::MicrosoftAzureBuilder::from_env().with_url(&url).build()?;
+            Bucket::of_cloud(store, url, PartRule::AnySizes)
         }
         #[cfg(not(feature = "azure"))]
         "az" | "azure" | "abfs" | "abfss" => bail!(Unsupported, "this build lacks the feature `azure`"),
