@@ -31,6 +31,7 @@ pub mod frames;
 #[doc(hidden)]
 pub mod fuzzing;
 mod io;
+mod jobs;
 mod limits;
 #[cfg(feature = "local-server")]
 pub mod local_server;
@@ -46,13 +47,14 @@ mod types;
 pub use arrow;
 
 pub use client::{
-    Batches, CancelHandle, Client, ColumnInfo, Config, CopyProgress, CopySummary, CopyTable, CreateTable, IngestMode,
-    Insert, InsertSummary, Inserter, InserterOptions, Listing, Parameter, Partition, Prepared, Query, Replace,
-    ScriptStatement, Session, Sizes, Summary, TableInfo, TableKind, TableName, wait_for_clean_up,
+    Batches, CancelHandle, Client, ColumnInfo, Config, CreateTable, Insert, InsertSummary, Inserter, InserterOptions,
+    Listing, Parameter, Partition, Prepared, Query, ScriptStatement, Session, Sizes, Summary, TableInfo, TableKind,
+    TableName,
 };
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use io::{ByteCounts, Compression};
+pub use jobs::{CopyProgress, CopySummary, CopyTable, IngestMode, Replace, wait_for_clean_up};
 pub use limits::Limits;
 pub use protocol::{ProfileInfo, Progress, ServerInfo, Stage, TableStatus, TraceContext};
 

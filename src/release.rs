@@ -11,6 +11,8 @@ pub(crate) enum Feature {
     /// Parameters that have the name of a setting.
     AnyParameterName,
     AsyncInsertByDefault,
+    /// `ATTACH PARTITION ALL FROM`.
+    AttachingAllPartitions,
     GroupConcat,
     /// The setting `send_profile_events`.
     SparingProfileEvents,
@@ -110,6 +112,7 @@ impl Feature {
             }
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
             Self::AnyParameterName => Release(26, 11),
+            Self::AttachingAllPartitions => Release(25, 8),
             Self::TimeTypes => Release(25, 6),
             Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),
             Self::QBitType => Release(25, 10),

@@ -82,6 +82,8 @@ class InsertOptions(StatementOptions, TextOptions, total=False):
     """Show no row until all have arrived."""
     replace: Replace
     """As `atomic`, and replace the partitions that the data has rows for, or the whole table."""
+    replace_where: str
+    """As `atomic`, and replace just the rows that meet this condition, in ClickHouse's SQL. The data has to meet it."""
     deduplication_token: str
     truncate_time: bool
     """Drop the fractions of a second that a column cannot hold."""
@@ -114,6 +116,8 @@ class CopyOptions(Watched, total=False):
     where: str
     """Copy only the rows that meet this condition, in ClickHouse's SQL."""
     replace: Replace
+    replace_where: str
+    """Replace just the rows that meet this condition. Without `where`, it chooses the source's rows too."""
     skip_existing: bool
     """Skip the partitions that have as many rows in the target, without comparing them."""
     append: bool

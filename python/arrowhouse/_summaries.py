@@ -42,6 +42,8 @@ class InsertSummary(SimpleNamespace):
 
     rows: int
     """The rows that the server acknowledged, including any that it dropped as duplicates."""
+    removed_rows: int
+    """The table's rows that gave way to them in a replace."""
     queued: bool
     """Whether they may only be in the server's queue so far, as with `wait_for_async_insert = 0`."""
     files: list[str]
@@ -60,6 +62,8 @@ class CopySummary(SimpleNamespace):
     """What a copy did."""
 
     rows: int
+    removed_rows: int
+    """The target's rows that gave way to them."""
     partitions: int
     skipped_partitions: int
     """Those that the target had already."""

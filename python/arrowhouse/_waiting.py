@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import sys
 from typing import TypeVar
 
 from . import _native
@@ -28,10 +29,13 @@ def wait(task: _native.Task[T], reporter: Reporter | None = None) -> T:
                 reporter.show()
         if reporter:
             reporter.show()
-    except BaseException:
+    except BaseException as interruption:
         task.cancel()
         try:
-            task.wait(_CLEAN_UP_SECONDS)
+            while not task.wait(_CLEAN_UP_SECONDS) and task.is_too_late():
+                pass
+            if task.is_too_late() and sys.version_info >= (3, 11):
+                interruption.add_note("This came too late to stop the job, which has stored its rows.")
         finally:
             task.abort()
         raise
@@ -39,7 +43,7 @@ def wait(task: _native.Task[T], reporter: Reporter | None = None) -> T:
 
 
 async def wait_async(task: _native.Task[T], reporter: Reporter | None = None) -> T:
-    """The task's result. Cancelling the caller stops it."""
+    """The task's result. Cancelling the caller stops it, unless it has come too far to be run again."""
     import asyncio  # It takes longer to import than this whole package.
 
     loop = asyncio.get_running_loop()
@@ -58,9 +62,12 @@ async def wait_async(task: _native.Task[T], reporter: Reporter | None = None) ->
     except GeneratorExit:
         task.abort()
         raise
-    except BaseException:
+    except BaseException as interruption:
         task.cancel()
         try:
+            if isinstance(interruption, asyncio.CancelledError) and task.is_too_late():
+                await asyncio.wait([done])
+                return task.result()
             await asyncio.wait([done], timeout=_CLEAN_UP_SECONDS)
         finally:
             task.abort()

@@ -21,6 +21,7 @@ pub fn copy(
 ) -> Result<Task> {
     let (to_table, filter) = (keywords.take::<String>("to_table")?, keywords.take::<String>("where")?);
     let (replace, jobs) = (keywords.parse("replace")?, keywords.take("jobs")?);
+    let condition = keywords.take::<String>("replace_where")?;
     let switch = |name| Ok::<_, PyErr>(keywords.take(name)? == Some(true));
     let (creates, skips, appends) = (switch("create")?, switch("skip_existing")?, switch("append")?);
     keywords.refuse_rest("a copy")?;
@@ -29,12 +30,14 @@ pub fn copy(
         let copy = from.await?.copy_table(table, &to.await?).create(creates).skip_existing(skips).append(appends);
         let copy = filter.into_iter().fold(to_table.into_iter().fold(copy, CopyTable::target_table), CopyTable::filter);
         let copy = jobs.into_iter().fold(replace.into_iter().fold(copy, CopyTable::replace), CopyTable::concurrency);
+        let copy = condition.into_iter().fold(copy, CopyTable::replace_where);
         let copy = copy.cancel_with(&cancel).on_progress(move |now| {
             meter.set(Reading { rows: now.rows, total_rows: now.total_rows, ..Reading::default() });
         });
         let summary = copy.execute().await?;
         Ok(CopySummary {
             rows: summary.rows,
+            removed_rows: summary.removed_rows,
             partitions: summary.partitions,
             skipped_partitions: summary.skipped_partitions,
             omitted_settings: summary.omitted_settings,

@@ -22,6 +22,7 @@ struct Target {
     settings: Vec<(String, String)>,
     switches: Vec<(Method<Insert, bool>, bool)>,
     replace: Option<Replace>,
+    condition: Option<String>,
     token: Option<String>,
     query_id: Option<String>,
     creates: bool,
@@ -60,6 +61,7 @@ impl Target {
             settings: keywords.texts("settings")?,
             switches,
             replace: keywords.parse("replace")?,
+            condition: keywords.take("replace_where")?,
             token: keywords.take("deduplication_token")?,
             query_id: keywords.take("query_id")?,
             creates,
@@ -72,6 +74,7 @@ impl Target {
         let insert = client.insert(&self.table).cancel_with(&self.cancel);
         let insert = self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value));
         let insert = self.switches.iter().fold(insert, |insert, (method, value)| method(insert, *value));
+        let insert = self.condition.iter().fold(insert, Insert::replace_where);
         let insert = self.token.iter().fold(insert, Insert::deduplication_token);
         self.replace.into_iter().fold(self.query_id.iter().fold(insert, Insert::query_id), Insert::replace)
     }
@@ -107,7 +110,12 @@ pub fn insert(
             meter.set(reading);
         });
         let summary = target.insert(&client).stream(counted.boxed()).await?;
-        Ok(InsertSummary { rows: summary.rows, queued: summary.queued, files: Vec::new() })
+        Ok(InsertSummary {
+            rows: summary.rows,
+            removed_rows: summary.removed_rows,
+            queued: summary.queued,
+            files: Vec::new(),
+        })
     })
 }
 
@@ -138,7 +146,12 @@ pub fn load(
         let shown = files.clone();
         meter.follow(move || Reading { bytes: shown.bytes_read(), total_bytes: shown.bytes(), ..Reading::default() });
         let summary = insert.files(&files).await?;
-        Ok(InsertSummary { rows: summary.rows, queued: false, files: summary.files })
+        Ok(InsertSummary {
+            rows: summary.rows,
+            removed_rows: summary.removed_rows,
+            queued: false,
+            files: summary.files,
+        })
     })
 }
 

@@ -44,6 +44,7 @@ impl From<arrowhouse::Summary> for Summary {
 #[derive(IntoPyObject)]
 pub struct InsertSummary {
     pub rows: u64,
+    pub removed_rows: u64,
     pub queued: bool,
     pub files: Vec<String>,
 }
@@ -58,6 +59,7 @@ pub struct ExportSummary {
 #[derive(IntoPyObject)]
 pub struct CopySummary {
     pub rows: u64,
+    pub removed_rows: u64,
     pub partitions: usize,
     pub skipped_partitions: usize,
     pub omitted_settings: Vec<String>,

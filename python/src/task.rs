@@ -113,6 +113,11 @@ impl Task {
         Ok(())
     }
 
+    /// Whether the work has come too far to be stopped.
+    fn is_too_late(&self) -> Result<bool> {
+        Ok(self.0.get()?.cancel.as_ref().is_some_and(CancelHandle::is_too_late))
+    }
+
     /// Stops it at once, and lets go of a result that nobody will take.
     fn abort(&self) -> Result<()> {
         let running = self.0.get()?;

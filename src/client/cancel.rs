@@ -1,5 +1,6 @@
 //! Stopping work from another task.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::task::Waker;
 
@@ -23,6 +24,7 @@ use crate::{Error, Result};
 pub struct CancelHandle {
     cancelled: watch::Sender<bool>,
     streams: Arc<Mutex<Vec<Weak<Mutex<Running>>>>>,
+    committed: Arc<AtomicBool>,
 }
 
 /// A stream's exchange, where a handle can end it while nobody polls the stream.
@@ -48,6 +50,19 @@ impl CancelHandle {
     /// Whether [`cancel`](Self::cancel) was called.
     pub fn is_cancelled(&self) -> bool {
         *self.cancelled.borrow()
+    }
+
+    /// Whether a staged load or a copy has come too far to be stopped. It then ends as if it had not been cancelled.
+    pub fn is_too_late(&self) -> bool {
+        self.committed.load(Ordering::SeqCst)
+    }
+
+    /// Passes the point after which a job ignores the handle. Returns `false` if it was cancelled before.
+    pub(crate) fn commit(&self) -> bool {
+        // The borrow keeps `cancel` from coming between the look and the note.
+        let cancelled = self.cancelled.borrow();
+        self.committed.fetch_or(!*cancelled, Ordering::SeqCst);
+        !*cancelled
     }
 
     pub(super) fn watch_over(&self, stream: &Arc<Mutex<Running>>) {
@@ -79,10 +94,10 @@ pub(crate) async fn unless_cancelled<T>(
     }
 }
 
-pub(super) fn cancelled() -> Error {
+pub(crate) fn cancelled() -> Error {
     error!(Cancelled, "cancelled by its handle")
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }

@@ -17,7 +17,7 @@ const SMALL_BYTES: usize = 1 << 20;
 
 impl Client {
     /// The client that is to send `batches` to `table`, and the same batches.
-    pub(super) async fn carrier<S: Stream<Item = Result<RecordBatch>> + Unpin>(
+    pub(crate) async fn carrier<S: Stream<Item = Result<RecordBatch>> + Unpin>(
         &self,
         table: Option<&TableName>,
         request: &mut Request,
@@ -44,7 +44,7 @@ impl Client {
         Ok((client, stream::iter(seen).chain(batches)))
     }
 
-    pub(super) async fn is_temporary(&self, table: Option<&TableName>) -> Result<bool> {
+    pub(crate) async fn is_temporary(&self, table: Option<&TableName>) -> Result<bool> {
         let Some(table) = table.filter(|table| table.database().is_none()) else { return Ok(false) };
         Ok(self.temporary_tables().await?.iter().any(|name| name == table.table()))
     }

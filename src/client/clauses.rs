@@ -33,7 +33,7 @@ pub(crate) fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 }
 
 /// What stands before, inside and after the first parentheses.
-pub(super) fn call(text: &str) -> Option<(&str, &str, &str)> {
+pub(crate) fn call(text: &str) -> Option<(&str, &str, &str)> {
     let mut positions = outer_positions(text);
     let open = positions.find(|at| text[*at..].starts_with('('))?;
     let close = positions.next()?;

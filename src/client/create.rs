@@ -23,14 +23,14 @@ use crate::{Result, quote};
 #[derive(Clone, Debug)]
 #[must_use = "the table is created only by execute"]
 pub struct CreateTable {
-    pub(super) client: Client,
-    pub(super) table: TableName,
-    pub(super) schema: SchemaRef,
+    pub(crate) client: Client,
+    pub(crate) table: TableName,
+    pub(crate) schema: SchemaRef,
     engine: Option<String>,
     order_by: Option<String>,
     partition_by: Option<String>,
-    pub(super) if_not_exists: bool,
-    pub(super) is_temporary: bool,
+    pub(crate) if_not_exists: bool,
+    pub(crate) is_temporary: bool,
 }
 
 impl CreateTable {

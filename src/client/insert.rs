@@ -1,6 +1,5 @@
 //! Bulk inserts.
 
-use std::convert::Infallible;
 use std::pin::pin;
 
 use arrow::array::RecordBatch;
@@ -12,14 +11,14 @@ use super::defaults::{DefaultsForNulls, is_flag};
 use super::lookup::{Described, columns_of};
 use super::request::{Request, request_options};
 use super::rows::{self, Conversions, Rows};
-use super::staging::Tally;
-use super::{Client, Replace, Summary, TableName};
+use super::{Client, Summary, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
+use crate::jobs::{Staged, Tally};
 use crate::revision::Gate;
-use crate::{BoxError, Result, quote};
+use crate::{Result, quote};
 
-pub(super) const TOKEN_SETTING: &str = "insert_deduplication_token";
+pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
 const NO_SUCH_COLUMN: i32 = 16;
 
 /// What an insert did.
@@ -28,6 +27,8 @@ const NO_SUCH_COLUMN: i32 = 16;
 pub struct InsertSummary {
     /// The rows that the server acknowledged, including any that it dropped as duplicates.
     pub rows: u64,
+    /// The table's rows that gave way to them in a replace.
+    pub removed_rows: u64,
     /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0`.
     pub queued: bool,
     /// The server's own report.
@@ -51,28 +52,18 @@ pub struct InsertSummary {
 pub struct Insert {
     pub(crate) client: Client,
     pub(crate) table: TableName,
-    pub(super) request: Request,
+    pub(crate) request: Request,
     pub(crate) conversions: Conversions,
     pub(crate) skips_unknown: bool,
-    pub(super) is_atomic: bool,
-    pub(super) replace: Option<Replace>,
+    pub(crate) staged: Staged,
     /// Where the rows of a staged insert are counted.
-    pub(super) tally: Option<Tally>,
+    pub(crate) tally: Option<Tally>,
 }
 
 impl Insert {
     pub(super) fn new(client: &Client, table: TableName) -> Self {
-        let (request, conversions, skips_unknown, is_atomic) = Default::default();
-        Self {
-            client: client.clone(),
-            table,
-            request,
-            conversions,
-            skips_unknown,
-            is_atomic,
-            replace: None,
-            tally: None,
-        }
+        let (request, conversions, skips_unknown, staged) = Default::default();
+        Self { client: client.clone(), table, request, conversions, skips_unknown, staged, tally: None }
     }
 
     request_options!();
@@ -110,11 +101,14 @@ impl Insert {
     }
 
     /// The settings that it runs under.
-    #[cfg(feature = "store")]
     pub(crate) fn settings(&self) -> super::Settings {
         let mut settings = self.client.settings();
         settings.extend(self.request.settings.iter().cloned());
         settings
+    }
+
+    pub(crate) fn token(&self) -> Option<String> {
+        self.settings().get(TOKEN_SETTING).filter(|token| !token.is_empty()).map(str::to_owned)
     }
 
     /// The columns of its table.
@@ -149,7 +143,7 @@ impl Insert {
     pub(crate) fn part(&self, name: &str) -> Self {
         let mut part = Self { client: self.client.queueing(), ..self.clone() };
         part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
-        if let Some(token) = self.settings().get(TOKEN_SETTING).filter(|token| !token.is_empty()) {
+        if let Some(token) = self.token() {
             part = part.deduplication_token(format!("{token}:{name}"));
         }
         part
@@ -161,27 +155,7 @@ impl Insert {
         self.client.most_at_once()
     }
 
-    /// Inserts one batch.
-    pub async fn batch(self, batch: RecordBatch) -> Result<InsertSummary> {
-        self.batches([batch]).await
-    }
-
-    /// Inserts several batches as one statement.
-    pub async fn batches(self, batches: impl IntoIterator<Item = RecordBatch>) -> Result<InsertSummary> {
-        self.stream(stream::iter(batches).map(Ok::<_, Infallible>)).await
-    }
-
-    /// Inserts a stream as one statement, holding one batch at a time. The first batch names the columns.
-    pub async fn stream<E: Into<BoxError>>(
-        self,
-        batches: impl Stream<Item = Result<RecordBatch, E>>,
-    ) -> Result<InsertSummary> {
-        let (insert, stage) = self.stage().await?;
-        let outcome = Box::pin(insert.send(batches.map(rows::from_source))).await;
-        stage.finish(outcome).await
-    }
-
-    async fn send(mut self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {
+    pub(crate) async fn send(mut self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {
         let tally = self.tally.take();
         let counted = move |batch: RecordBatch| tally.iter().try_for_each(|tally| tally.add(&batch)).map(|()| batch);
         let mut rest = pin!(batches.map(move |batch| batch.and_then(&counted)).fuse());

@@ -6,7 +6,7 @@ use super::{Query, TableName};
 use crate::error::error;
 use crate::{ReadOptions, Result, StringLayout, quote};
 
-pub(super) const ACCESS_DENIED: i32 = 497;
+pub(crate) const ACCESS_DENIED: i32 = 497;
 
 /// A row of `DESCRIBE TABLE`.
 #[derive(Clone, Debug)]

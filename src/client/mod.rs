@@ -1,20 +1,19 @@
 //! The client: connections, their pool, queries and inserts.
 
 mod batches;
+mod blocks;
 mod cancel;
 mod carrier;
 pub(crate) mod clauses;
 mod columns;
 mod config;
 mod connection;
-mod copy;
 mod create;
 mod defaults;
 mod dial;
 mod effective;
 mod exchange;
 mod file_clause;
-mod ingest;
 mod insert;
 mod inserter;
 pub(crate) mod listing;
@@ -39,14 +38,13 @@ mod rows;
 mod schema;
 mod script;
 mod set_up;
-pub(crate) mod staging;
 mod statement;
 #[cfg(feature = "datafusion")]
 pub(crate) mod structure;
 mod summary;
 mod table_name;
 mod tls;
-mod tokens;
+pub(crate) mod tokens;
 mod trust;
 mod url;
 
@@ -58,9 +56,7 @@ use arrow::datatypes::SchemaRef;
 pub use batches::Batches;
 pub use cancel::CancelHandle;
 pub use config::Config;
-pub use copy::{CopyProgress, CopySummary, CopyTable};
 pub use create::CreateTable;
-pub use ingest::IngestMode;
 pub use insert::{Insert, InsertSummary};
 pub use inserter::{Inserter, InserterOptions};
 pub use listing::{ColumnInfo, Listing, Sizes, TableInfo, TableKind};
@@ -69,7 +65,6 @@ pub use partition::Partition;
 pub use prepared::Prepared;
 pub use query::Query;
 pub use script::ScriptStatement;
-pub use staging::{Replace, wait_for_clean_up};
 pub use summary::Summary;
 pub use table_name::TableName;
 
@@ -78,13 +73,16 @@ use crate::protocol::{Packet, table_status};
 use crate::revision::Gate;
 use crate::{Result, ServerInfo, TableStatus};
 #[cfg(feature = "datafusion")]
-pub(crate) use {config::flag, lookup::Described, lookup::columns_of, url::Url, url::decode};
+pub(crate) use {config::flag, url::Url, url::decode};
 
-pub(crate) use cancel::unless_cancelled;
+pub(crate) use cancel::{cancelled, lock, unless_cancelled};
 pub(crate) use effective::Settings;
+pub(crate) use insert::TOKEN_SETTING;
 use load::Role;
+pub(crate) use lookup::{ACCESS_DENIED, Described, columns_of};
 use overrides::Refusals;
 use pool::{Lease, Pinned, Pool};
+pub(crate) use rows::from_source;
 
 /// A pool of connections to a server, or to several that hold the same data. Clones are cheap and share the pool.
 ///
@@ -144,11 +142,6 @@ impl Client {
         CreateTable::new(self, table.into(), schema.into())
     }
 
-    /// Begins copying a table to the server of another client.
-    pub fn copy_table(&self, table: impl Into<TableName>, to: &Self) -> CopyTable {
-        CopyTable::new(self, table.into(), to)
-    }
-
     /// Opens a connection outside the pool, on which settings, `USE` and temporary tables last.
     pub async fn session(&self) -> Result<Session> {
         Ok(Session(Self { pinned: Some(self.shared.pool.pin(None).await?), ..self.clone() }))
@@ -180,6 +173,20 @@ impl Client {
     #[cfg(feature = "datafusion")]
     pub(crate) async fn outside_pool(&self) -> Result<Self> {
         if self.pinned.is_some() { Ok(self.clone()) } else { Ok(self.session().await?.0.queueing()) }
+    }
+
+    /// The client that a session was opened from.
+    pub(crate) fn without_session(&self) -> Self {
+        Self { pinned: None, ..self.clone() }
+    }
+
+    /// The hosts that its statements may go to.
+    pub(crate) fn own_hosts(&self) -> Vec<(String, u16)> {
+        let mut hosts = self.config().hosts();
+        if let Some(pinned) = &self.pinned {
+            hosts.retain(|(name, port)| pinned.host.replace(['[', ']'], "") == format!("{name}:{port}"));
+        }
+        hosts
     }
 
     /// For the statements of a plan, which may need all of them at once.

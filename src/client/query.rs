@@ -36,7 +36,7 @@ use crate::{BoxError, ReadOptions, Result, Stage};
 #[must_use = "a query runs only through stream, collect, execute or input"]
 pub struct Query {
     pub(super) client: Client,
-    pub(super) request: Request,
+    pub(crate) request: Request,
     pub(super) read_options: Option<ReadOptions>,
 }
 
@@ -80,6 +80,18 @@ impl Query {
     /// For SQL that the client wrote: no setting may add, drop or reshape rows.
     pub(crate) fn exact(mut self) -> Self {
         self.request.exact = true;
+        self
+    }
+
+    /// For a statement that reports no progress, such as a mutation.
+    pub(crate) fn without_timeout(mut self) -> Self {
+        self.request.may_be_silent = true;
+        self
+    }
+
+    /// Makes it count as a query in its pool, whatever its client's other statements count as.
+    pub(crate) fn counted_as_query(mut self) -> Self {
+        self.client.role = None;
         self
     }
 
@@ -127,6 +139,9 @@ impl Query {
     async fn attempt(&self, statement: &Statement, sent: &mut bool) -> Result<Batches> {
         let (config, mut summary) = (self.client.config(), Summary::default());
         let mut exchange = Exchange::start(&self.client, &self.request, statement, &mut summary, sent).await?;
+        if self.request.may_be_silent {
+            exchange.connection.receiver.reader()?.input.has_more().await?;
+        }
         let first = exchange.first_block(&mut summary).await?;
         if first.is_some() && statement.kind == Kind::Insert {
             exchange.connection.phase = Phase::awaiting_rows(statement);

@@ -11,7 +11,7 @@ use crate::{Progress, Stage, TraceContext};
 pub(super) type ProgressCallback = Arc<dyn Fn(&Progress) + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub(super) struct Request {
+pub(crate) struct Request {
     pub sql: String,
     pub settings: Vec<Setting>,
     pub parameters: Vec<(String, Parameter)>,
@@ -27,6 +27,8 @@ pub(super) struct Request {
     pub exact: bool,
     /// Whether its stream is returned once the columns are known, and not only with the first rows.
     pub returns_at_header: bool,
+    /// Whether the server may work on it for any time before it says a word.
+    pub may_be_silent: bool,
     /// Whether it reads system tables.
     pub is_lookup: bool,
     /// Whether it declares columns, which may have any type that the server has.

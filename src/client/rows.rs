@@ -75,7 +75,7 @@ struct Sent {
     ended: bool,
 }
 
-pub(super) fn from_source<E: Into<BoxError>>(item: Result<RecordBatch, E>) -> Result<RecordBatch> {
+pub(crate) fn from_source<E: Into<BoxError>>(item: Result<RecordBatch, E>) -> Result<RecordBatch> {
     item.map_err(|error| Error::from_source(error.into()))
 }
 
@@ -171,9 +171,12 @@ async fn run(
     }
     exchange.connection.phase = Phase::Replying;
     match exchange.packet(&mut summary).await? {
-        Packet::EndOfStream => {
-            Ok(InsertSummary { rows: sent.rows, queued: is_only_queued(&exchange.settings), server: summary })
-        }
+        Packet::EndOfStream => Ok(InsertSummary {
+            rows: sent.rows,
+            removed_rows: 0,
+            queued: is_only_queued(&exchange.settings),
+            server: summary,
+        }),
         other => Err(other.unexpected()),
     }
 }

@@ -6,8 +6,8 @@ use super::TableName;
 use super::statement::{Token, next_token, skip_blanks};
 
 #[derive(Debug)]
-pub(super) struct Placed<'a> {
-    pub token: Token<'a>,
+pub(crate) struct Placed<'a> {
+    pub(super) token: Token<'a>,
     pub span: Range<usize>,
     /// The brackets around it. A bracket is not inside itself.
     pub depth: usize,
@@ -19,7 +19,7 @@ impl Placed<'_> {
         self.token.is(keyword)
     }
 
-    pub(super) fn is_any(&self, keywords: &[&str]) -> bool {
+    pub(crate) fn is_any(&self, keywords: &[&str]) -> bool {
         keywords.iter().any(|keyword| self.is(keyword))
     }
 
@@ -28,13 +28,13 @@ impl Placed<'_> {
     }
 
     /// A word, or a name in quotes.
-    pub(super) fn name(&self) -> Option<&str> {
+    pub(crate) fn name(&self) -> Option<&str> {
         self.token.text().filter(|_| !self.is_string)
     }
 }
 
 /// Without the semicolons at the end.
-pub(super) fn tokens(sql: &str) -> Vec<Placed<'_>> {
+pub(crate) fn tokens(sql: &str) -> Vec<Placed<'_>> {
     let (mut all, mut rest, mut depth) = (Vec::new(), sql, 0_usize);
     loop {
         skip_blanks(&mut rest);

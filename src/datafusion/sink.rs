@@ -18,6 +18,7 @@ use super::TableOptions;
 use super::fan_out::fan_out;
 use super::remote::{Column, Profile};
 use super::scan::pick_columns;
+use crate::jobs::Scope;
 use crate::{Client, Error, ErrorKind, Insert, Replace, TableName, quote};
 
 /// The field metadata that tells a column which an INSERT omits from one that it sets to NULL.
@@ -133,13 +134,11 @@ struct ClickHouseSink {
     schema: SchemaRef,
 }
 
-impl ClickHouseSink {
-    async fn write(&self, insert: Insert, batches: SendableRecordBatchStream) -> crate::Result<u64> {
-        // The scans that feed this insert may need every connection of the pool.
-        match self.connections {
-            1 => Ok(insert.outside_pool().await?.stream(batches).await?.rows),
-            several => fan_out(try_join_all((0..several).map(|_| insert.outside_pool())).await?, batches).await,
-        }
+async fn write(insert: Insert, connections: usize, batches: SendableRecordBatchStream) -> crate::Result<u64> {
+    // The scans that feed this insert may need every connection of the pool.
+    match connections {
+        1 => Ok(insert.outside_pool().await?.stream(batches).await?.rows),
+        several => fan_out(try_join_all((0..several).map(|_| insert.outside_pool())).await?, batches).await,
     }
 }
 
@@ -152,8 +151,9 @@ impl DataSink for ClickHouseSink {
     async fn write_all(&self, batches: SendableRecordBatchStream, _context: &Arc<TaskContext>) -> Result<u64> {
         let insert = self.client.for_scans().insert(self.table.clone()).text_is_json();
         let insert = self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value));
-        let (insert, stage) = self.replace.into_iter().fold(insert, Insert::replace).stage().await?;
-        Ok(stage.finish(self.write(insert, batches).await).await?)
+        let connections = if self.connections > 1 && insert.takes_any_order().await { self.connections } else { 1 };
+        let (insert, load) = self.replace.into_iter().fold(insert, Insert::replace).begin(Scope::All).await?;
+        Ok(load.finish(write(insert, connections, batches).await).await?.0)
     }
 }
 

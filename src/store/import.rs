@@ -4,8 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::{StreamExt, stream};
 
+use super::folders::pairs;
 use super::read::Shape;
 use super::{FileOptions, Files, Location};
+use crate::jobs::{FolderKey, Scope};
 use crate::{Error, ErrorKind, Insert, Result};
 
 /// An error lists the loaded files up to this many, and else says where they end.
@@ -17,6 +19,8 @@ const LISTED_FILES: usize = 20;
 pub struct ImportSummary {
     /// The rows that the server acknowledged.
     pub rows: u64,
+    /// The table's rows that gave way to them in a replace.
+    pub removed_rows: u64,
     /// The files that they came from.
     pub files: Vec<String>,
 }
@@ -30,17 +34,20 @@ impl Insert {
 
     /// Loads each file as one statement. A deduplication token and a query id gain the file's URL or absolute path.
     ///
+    /// Files go one after another where the table, or a view of it, may keep only the last row of a key.
     /// After a failure no further file begins, and those under way finish. The error says which are loaded.
     pub async fn files(self, files: &Files) -> Result<ImportSummary> {
         let files = files.for_insert(&self).await?;
-        let (insert, stage) = self.stage().await?;
-        stage.finish(insert.load_all(&files).await).await
+        let at_once = if files.files.len() > 1 && self.takes_any_order().await { files.concurrency } else { 1 };
+        let (insert, load) = self.begin(scope(&files)).await?;
+        let (summary, removed_rows) = load.finish(insert.load_all(&files, at_once).await).await?;
+        Ok(ImportSummary { removed_rows, ..summary })
     }
 
-    async fn load_all(&self, files: &Files) -> Result<ImportSummary> {
+    async fn load_all(&self, files: &Files, at_once: usize) -> Result<ImportSummary> {
         let has_failed = AtomicBool::new(false);
         let loads = (0..files.files.len()).map(|index| self.load(files, index, &has_failed));
-        let concurrency = files.concurrency.min(self.most_at_once());
+        let concurrency = at_once.min(self.most_at_once());
         let mut outcomes: Vec<_> =
             stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
         outcomes.sort_by_key(|(index, _)| *index);
@@ -84,6 +91,18 @@ impl Insert {
     }
 }
 
+/// The keys of the folders that the files are in.
+fn scope(files: &Files) -> Scope {
+    let mut keys = Vec::new();
+    for (name, value) in files.files.iter().flat_map(|file| pairs(&file.object.identity)) {
+        let is_date = value.is_some_and(|value| String::from_utf8_lossy(&value).parse::<chrono::NaiveDate>().is_ok());
+        if keys.iter().all(|key: &FolderKey| key.name != name) {
+            keys.push(FolderKey { name, is_date });
+        }
+    }
+    if keys.is_empty() { Scope::All } else { Scope::Folders(keys) }
+}
+
 fn join(earlier: Option<Error>, error: Error) -> Error {
     match earlier {
         None => error,
@@ -92,7 +111,7 @@ fn join(earlier: Option<Error>, error: Error) -> Error {
     }
 }
 
-fn with_loaded(error: Error, ImportSummary { rows, files }: &ImportSummary) -> Error {
+fn with_loaded(error: Error, ImportSummary { rows, files, .. }: &ImportSummary) -> Error {
     let names = match &files[..] {
         [] => return error.note("no other file was loaded"),
         [.., last] if files.len() > LISTED_FILES => format!("all {} other files up to {last}", files.len()),

@@ -8,7 +8,7 @@ use arrowhouse::{CancelHandle, Client, CopyProgress, CopyTable, Replace};
 use clap::Args;
 
 use crate::args::{Server, config};
-use crate::meter::{Meter, Verbosity, counted};
+use crate::meter::{Meter, Verbosity, counted, removed};
 use crate::{Result, interrupt};
 
 #[derive(Args)]
@@ -18,7 +18,7 @@ already, and refuses to begin if one has other rows.
 
 Examples:
   arrowhouse copy events --to clickhouse://new-host/logs --create
-  arrowhouse copy events --to clickhouse://new-host/logs --where 'day >= yesterday()' --replace partitions"
+  arrowhouse copy events --to clickhouse://new-host/logs --replace-where 'day >= yesterday()'"
 )]
 pub struct Copy {
     /// The table on the server of --url, as `table` or `database.table`
@@ -44,12 +44,16 @@ pub struct Copy {
     #[arg(long, value_name = "WHAT")]
     replace: Option<Replace>,
 
+    /// Replace just the rows that meet this condition. Without --where, it chooses the source's rows too
+    #[arg(long, value_name = "CONDITION", conflicts_with = "replace")]
+    replace_where: Option<String>,
+
     /// Skip the partitions that have as many rows in the target, without comparing them
     #[arg(long)]
     skip_existing: bool,
 
     /// Add the rows whatever the target has
-    #[arg(long, conflicts_with_all = ["replace", "skip_existing"])]
+    #[arg(long, conflicts_with_all = ["replace", "replace_where", "skip_existing"])]
     append: bool,
 
     /// How many partitions are copied at once
@@ -72,13 +76,15 @@ impl Copy {
         let copy = self.to_table.into_iter().fold(copy, CopyTable::target_table);
         let copy = self.filter.into_iter().fold(copy, CopyTable::filter);
         let copy = self.replace.into_iter().fold(copy, CopyTable::replace);
+        let copy = self.replace_where.into_iter().fold(copy, CopyTable::replace_where);
         let latest = Arc::new(Mutex::new(CopyProgress::default()));
         let shown = latest.clone();
         let meter = Meter::start(&self.verbosity, move || shown.lock().map(|it| (*it).into()).unwrap_or_default());
         let copy = copy.on_progress(move |progress| drop(latest.lock().map(|mut latest| *latest = progress)));
         let summary = interrupt::or_cancel(&cancel, copy.execute()).await?;
         let (copied, skipped) = (counted(summary.partitions as u64, "partition"), summary.skipped_partitions);
-        meter.finish_saying(&format!("{} from {copied}, {skipped} skipped,", counted(summary.rows, "row")));
+        let end = if summary.removed_rows == 0 { ",".into() } else { removed(summary.removed_rows) };
+        meter.finish_saying(&format!("{} from {copied}, {skipped} skipped{end}", counted(summary.rows, "row")));
         if !summary.omitted_settings.is_empty() {
             let settings = summary.omitted_settings.join(", ");
             let _ =

@@ -9,14 +9,14 @@ use futures::TryStreamExt;
 
 use crate::args::Server;
 use crate::input::Input;
-use crate::meter::{Meter, Verbosity, counted};
+use crate::meter::{Meter, Verbosity, counted, removed};
 use crate::reading::Reading;
 use crate::{Result, interrupt};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   arrowhouse insert events 's3://lake/events/*.parquet' --create --order-by 'site, time'
-  arrowhouse insert events lake/day=2026-01-01 --replace partitions
+  arrowhouse insert events lake/day=2026-01-01 --replace-where \"day = '2026-01-01'\"
   arrowhouse insert sales sales.csv.gz --date-format %d/%m/%Y
   arrowhouse query 'SELECT * FROM events' --format arrow | arrowhouse insert events_copy -")]
 pub struct Insert {
@@ -51,6 +51,10 @@ pub struct Insert {
     #[arg(long, value_name = "WHAT")]
     replace: Option<Replace>,
 
+    /// Like --atomic, and replace just the rows that meet this condition, in ClickHouse's SQL. The input has to meet it
+    #[arg(long, value_name = "CONDITION", conflicts_with = "replace")]
+    replace_where: Option<String>,
+
     /// Drop the fractions of a second that a column cannot hold
     #[arg(long)]
     truncate_time: bool,
@@ -71,7 +75,7 @@ pub struct Insert {
     #[arg(long, value_name = "TOKEN")]
     deduplication_token: Option<String>,
 
-    /// How many files are loaded at once
+    /// How many files are loaded at once. They go one by one where the table may keep only the last row of a key
     #[arg(short, long, value_name = "N", default_value = "4")]
     jobs: NonZeroUsize,
 
@@ -107,7 +111,9 @@ impl Insert {
         }
         let cancel = CancelHandle::default();
         let insert = self.replace.into_iter().fold(insert.atomic(self.atomic), arrowhouse::Insert::replace);
-        let (is_staged, meter) = (self.atomic || self.replace.is_some(), input.meter(&self.verbosity));
+        let insert = self.replace_where.iter().fold(insert, arrowhouse::Insert::replace_where);
+        let is_staged = self.atomic || self.replace.is_some() || self.replace_where.is_some();
+        let meter = input.meter(&self.verbosity);
         let loading = load(insert.cancel_with(&cancel), input, self.jobs.get(), meter);
         if is_staged { interrupt::or_cancel(&cancel, loading).await } else { loading.await }
     }
@@ -118,11 +124,12 @@ async fn load(insert: arrowhouse::Insert, input: Input, jobs: usize, meter: Mete
         Input::Files(files) => {
             let bytes = files.bytes();
             let summary = insert.files(&files.concurrency(jobs)).await?;
-            meter.finish_with(summary.rows, bytes, &format!(" from {}", counted(summary.files.len() as u64, "file")));
+            let files = counted(summary.files.len() as u64, "file");
+            meter.finish_with(summary.rows, bytes, &format!(" from {files}{}", removed(summary.removed_rows)));
         }
         Input::Pipe(reader) => {
-            insert.stream(reader.ahead().inspect_ok(|batch| meter.count(batch))).await?;
-            meter.finish();
+            let summary = insert.stream(reader.ahead().inspect_ok(|batch| meter.count(batch))).await?;
+            meter.finish_noting(&removed(summary.removed_rows));
         }
     }
     Ok(())

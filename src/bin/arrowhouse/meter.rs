@@ -104,8 +104,12 @@ impl Meter {
 
     /// Prints the closing line for what was counted.
     pub fn finish(self) {
+        self.finish_noting("");
+    }
+
+    pub fn finish_noting(self, note: &str) {
         let (rows, bytes) = (self.tally.rows.load(Ordering::Relaxed), self.tally.bytes.load(Ordering::Relaxed));
-        self.finish_with(rows, bytes, "");
+        self.finish_with(rows, bytes, note);
     }
 
     pub fn finish_with(self, rows: u64, bytes: u64, place: &str) {
@@ -132,6 +136,11 @@ impl Drop for Meter {
 
 pub fn counted(count: u64, thing: &str) -> String {
     format!("{} {thing}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// The clause for the rows that a replace has removed, if it has removed any.
+pub fn removed(rows: u64) -> String {
+    if rows == 0 { String::new() } else { format!(", {} removed,", counted(rows, "row")) }
 }
 
 fn draw(bar: &ProgressBar, Reading { done, total, text }: Reading, tally: &Tally) {

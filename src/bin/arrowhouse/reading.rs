@@ -8,6 +8,7 @@ use crate::args::assignment;
 
 /// The library's options that errors name, each of which is a flag here.
 const OPTIONS: &[&str] = &[
+    "replace_where",
     "replace",
     "append",
     "input_format",

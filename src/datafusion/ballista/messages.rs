@@ -138,6 +138,9 @@ pub(super) struct Insert {
     /// The staging table's, if it is not the target's.
     #[prost(string, optional, tag = "5")]
     pub engine: Option<String>,
+    /// The settings in which it differs from the target.
+    #[prost(string, tag = "6")]
+    pub table_settings: String,
 }
 
 impl Node {

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use super::messages::{Insert, Server};
-use crate::client::staging::{Content, Staging};
 use crate::datafusion::remote::Profile;
 use crate::error::bail;
+use crate::jobs::{Blueprint, Change, Content, Staging};
 use crate::protocol::settings::Setting;
 use crate::{ErrorKind, Replace, Result, TableName};
 
 #[derive(Clone, Debug)]
 pub(super) struct Publisher {
     staging: Arc<Staging>,
-    replace: Option<Replace>,
     pub message: Insert,
 }
 
@@ -20,31 +19,36 @@ impl Publisher {
     pub(super) async fn prepare(profile: &Profile, table: &TableName, replace: Option<Replace>) -> Result<Self> {
         Server::of(profile)?;
         let settings = profile.all_settings().map(|(name, value)| Setting::new(name, value)).collect();
-        let staging = Staging::prepare(&profile.client().for_scans(), settings, table).await;
+        let staging =
+            Staging::prepare(&profile.client().for_scans(), settings, table, Change::of(replace, None)?).await;
         let staging = staging.map_err(|error| match error.kind() {
             ErrorKind::Unsupported if replace.is_none() => {
                 error.note("a cluster needs one, so insert without the cluster")
             }
             _ => error,
         })?;
+        let Blueprint { engine, settings: table_settings } = staging.blueprint();
         let message = Insert {
-            server: Server::of(&profile.with_client(&staging.host.caller))?,
+            server: Server::of(&profile.with_client(&staging.scratch.host.caller))?,
             database: staging.target.name.database().unwrap_or_default().into(),
             table: table.table().into(),
-            staging: staging.name.clone(),
-            engine: staging.target.unreplicated_engine(),
+            staging: staging.scratch.name.clone(),
+            engine,
+            table_settings,
         };
-        Ok(Self { staging: Arc::new(staging), replace, message })
+        Ok(Self { staging: Arc::new(staging), message })
     }
 
     /// `reported` is the count that the job gave.
     pub(super) async fn finish(&self, reported: Result<u64>) -> Result<u64> {
-        self.staging.finish(async { self.staged(reported?).await }.await, self.replace, None).await
+        let staged = async { self.staged(reported?).await }.await;
+        self.staging.finish(staged.clone().map(Into::into), None).await?;
+        Ok(staged?.rows)
     }
 
     async fn staged(&self, reported: u64) -> Result<Content> {
-        let name = &self.staging.name;
-        let staged = self.staging.tables_named(name).await?.into_iter().find(|[other, _]| other == name);
+        let name = &self.staging.scratch.name;
+        let staged = self.staging.scratch.tables_named(name).await?.into_iter().find(|[other, _]| other == name);
         match staged.and_then(|[_, comment]| Content::parse(&comment)) {
             Some(content) => Ok(content),
             // Ballista leaves out a task whose input is empty.
@@ -54,6 +58,6 @@ impl Publisher {
     }
 
     pub(super) async fn clean_up(&self) {
-        self.staging.discard().await;
+        self.staging.scratch.discard().await;
     }
 }

@@ -19,7 +19,7 @@ use tokio::runtime::Handle;
 
 use super::credentials::Credentials;
 use super::messages::Insert;
-use crate::client::staging::{self, Tally};
+use crate::jobs::{Blueprint, Tally};
 use crate::{Query, TableName};
 
 const TABLE_ALREADY_EXISTS: i32 = 57;
@@ -50,8 +50,9 @@ impl StagedInsert {
         let client = self.credentials.client(&message.server, 0).await?.for_scans();
         let execute = async |sql: String| client.query(sql).allowing_any_type().execute().await;
         let _tidy = DropTable(client.query(format!("DROP TABLE IF EXISTS {attempt}")), Handle::current());
-        staging::create(&client, &attempt, &message.name(&message.table), message.engine.as_deref()).await?;
-        let (insert, tally) = (client.outside_pool().await?.insert(attempt.clone()).text_is_json(), Tally::new(None));
+        let blueprint = Blueprint { engine: message.engine.clone(), settings: message.table_settings.clone() };
+        blueprint.create(&client, &attempt, &message.name(&message.table)).await?;
+        let (insert, tally) = (client.outside_pool().await?.insert(attempt.clone()).text_is_json(), Tally::new(true));
         let insert = message.server.settings.iter().fold(insert, |insert, it| insert.setting(&it.name, &it.value));
         let rows = insert.into_staging(attempt.clone(), &tally).stream(batches).await?.rows;
         // Merges may lower the table's own count.

@@ -4,12 +4,12 @@ mod columns;
 mod definition;
 mod job;
 mod plan;
+mod transfer;
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::{CancelHandle, Client, Replace, TableName};
-use crate::Result;
+use crate::{CancelHandle, Client, Replace, Result, TableName};
 
 /// A copy of a table to another server, from [`Client::copy_table`].
 ///
@@ -33,6 +33,7 @@ pub struct CopyTable {
     creates: bool,
     filter: Option<String>,
     replace: Option<Replace>,
+    condition: Option<String>,
     skips_existing: bool,
     appends: bool,
     concurrency: usize,
@@ -56,6 +57,8 @@ pub struct CopyProgress {
 pub struct CopySummary {
     /// The rows that it stored.
     pub rows: u64,
+    /// The target's rows that gave way to them.
+    pub removed_rows: u64,
     /// The source's partitions that these came from.
     pub partitions: usize,
     /// The source's partitions that the target had already.
@@ -64,16 +67,19 @@ pub struct CopySummary {
     pub omitted_settings: Vec<String>,
 }
 
-impl CopyTable {
-    pub(super) fn new(source: &Client, table: TableName, target: &Client) -> Self {
-        Self {
-            source: source.clone(),
-            target: target.clone(),
+impl Client {
+    /// Begins copying a table to the server of another client.
+    pub fn copy_table(&self, table: impl Into<TableName>, to: &Self) -> CopyTable {
+        let table = table.into();
+        CopyTable {
+            source: self.clone(),
+            target: to.clone(),
             target_table: TableName::bare(table.table()),
             table,
             creates: false,
             filter: None,
             replace: None,
+            condition: None,
             skips_existing: false,
             appends: false,
             concurrency: 4,
@@ -81,7 +87,9 @@ impl CopyTable {
             cancel: None,
         }
     }
+}
 
+impl CopyTable {
     /// Names the target. By default it has the source's name, in the database of the target's client.
     pub fn target_table(mut self, table: impl Into<TableName>) -> Self {
         self.target_table = table.into();
@@ -104,6 +112,18 @@ impl CopyTable {
     pub fn replace(mut self, what: Replace) -> Self {
         self.replace = Some(what);
         self
+    }
+
+    /// Puts the rows in the place of those of the target that meet a condition, as
+    /// [`Insert::replace_where`](crate::Insert::replace_where) does. Unless there is a [`filter`](Self::filter), it
+    /// chooses the source's rows too.
+    pub fn replace_where(mut self, condition: impl Into<String>) -> Self {
+        self.condition = Some(condition.into());
+        self
+    }
+
+    fn replaces(&self) -> bool {
+        self.replace.is_some() || self.condition.is_some()
     }
 
     /// Passes over each partition that has as many rows in the target, without comparing them.

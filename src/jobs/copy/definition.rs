@@ -1,12 +1,10 @@
 //! Creates the target as the source was created.
 
 use crate::Result;
-use crate::client::staging::{Host, TableFacts};
 use crate::client::{TableName, clauses};
 use crate::error::{bail, error};
-
-/// With any other engine, the new table would be a second door to the same rows.
-const PLAIN_ENGINES: [&str; 4] = ["Memory", "Log", "TinyLog", "StripeLog"];
+use crate::jobs::host::Host;
+use crate::jobs::table::TableFacts;
 
 /// Returns the settings that the target's server does not know, and that the table therefore lacks.
 pub(super) async fn create(source: &TableFacts, target: &Host, name: &TableName) -> Result<Vec<String>> {
@@ -14,7 +12,8 @@ pub(super) async fn create(source: &TableFacts, target: &Host, name: &TableName)
     if !target.query(exists).text_rows::<1>().await?.is_empty() {
         return Ok(Vec::new());
     }
-    if !source.has_partitions() && !PLAIN_ENGINES.contains(&source.engine.as_str()) {
+    // With any other engine, the new table would be a second door to the same rows.
+    if !source.holds_rows() {
         bail!(
             Unsupported,
             "{} is a {} and has no rows of its own, so create the target first",

@@ -8,7 +8,7 @@ use arrow::row::{RowConverter, SortField};
 use cityhash_rs::cityhash_102_128;
 
 use crate::Result;
-use crate::client::cancel::lock;
+use crate::client::lock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Content {
@@ -25,9 +25,9 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// Only an append needs the hash, since a replace has the same effect however often it runs.
-    pub(crate) fn new(replace: Option<super::Replace>) -> Self {
-        Self { content: Arc::default(), hashes: replace.is_none() }
+    /// Only an append without a token needs the hash. Any other job has the same effect however often it runs.
+    pub(crate) fn new(hashes: bool) -> Self {
+        Self { content: Arc::default(), hashes }
     }
 
     pub(crate) fn add(&self, batch: &RecordBatch) -> Result<()> {

@@ -2,10 +2,9 @@
 //!
 //! Only a server knows where an aggregate state ends, so each travels as a string, in a version that both write alike.
 
-use crate::client::TableName;
-use crate::client::lookup::{Described, columns_of};
-use crate::client::staging::Host;
+use crate::client::{Described, TableName, columns_of};
 use crate::error::bail;
+use crate::jobs::host::Host;
 use crate::limits::Depth;
 use crate::types::Type;
 use crate::{Limits, Result, quote};

@@ -1,0 +1,191 @@
+//! Runs a copy, which holds its target from its first look at it to its end.
+
+use cityhash_rs::cityhash_102_128;
+
+use super::columns::Columns;
+use super::plan::{End, Piece, have_same_partitions};
+use super::transfer::Transfer;
+use super::{CopySummary, CopyTable, definition};
+use crate::client::unless_cancelled;
+use crate::error::bail;
+use crate::jobs::host::{Host, partition};
+use crate::jobs::load::{Change, Replace};
+use crate::jobs::lock::Hold;
+use crate::jobs::publish::{Input, Publisher, Scope};
+use crate::jobs::staging::Staging;
+use crate::jobs::table::TableFacts;
+use crate::{Error, Result};
+
+struct Job<'a> {
+    copy: &'a CopyTable,
+    transfer: Transfer<'a>,
+    /// The source's.
+    pieces: Vec<Piece>,
+    omitted_settings: Vec<String>,
+}
+
+pub(super) async fn run(copy: &CopyTable) -> Result<CopySummary> {
+    let change = Change::of(copy.replace, copy.condition.as_deref())?;
+    if copy.appends && (copy.replaces() || copy.skips_existing) {
+        bail!(Usage, "a copy that appends can neither replace nor skip rows");
+    }
+    let (job, hold) = unless_cancelled(copy.cancel.as_ref(), Box::pin(Job::new(copy))).await?;
+    let End { host, table, .. } = &job.transfer.target;
+    if table.obstacle_to_staging().is_some() && change == Change::Append {
+        return Box::pin(job.directly()).await;
+    }
+    let is_piecemeal = match &change {
+        Change::Append => !copy.appends,
+        Change::Replace(what) => *what == Replace::Partitions || copy.skips_existing,
+        Change::ReplaceWhere(_) => false,
+    };
+    let scope = copy.filter.clone().map_or(Scope::All, Scope::Filter);
+    let staging = Staging { scope, ..Staging::on(host, table.clone(), change, Some(hold)).await? };
+    match &staging.hold {
+        Some(hold) if is_piecemeal && have_same_partitions(job.transfer.ends(), &job.transfer.columns) => {
+            Box::pin(job.by_partitions(&staging, hold)).await
+        }
+        _ => Box::pin(job.at_once(&staging)).await,
+    }
+}
+
+impl<'a> Job<'a> {
+    async fn new(copy: &'a CopyTable) -> Result<(Self, Hold)> {
+        let (from, to) = (Host::of(&copy.source, Vec::new()).await?, Host::of(&copy.target, Vec::new()).await?);
+        let filter = copy.filter.as_deref().or(copy.condition.as_deref());
+        let table = TableFacts::of(&from, &copy.table).await?;
+        let source = End::new(from, table, filter).await?;
+        let pieces = source.pieces().await?;
+        let omitted_settings =
+            if copy.creates { definition::create(&source.table, &to, &copy.target_table).await? } else { Vec::new() };
+        let table = TableFacts::of(&to, &copy.target_table).await.map_err(|error| error.context("the target"))?;
+        let target = End::new(to, table, filter).await?;
+        definition::refuse_replicas([&source, &target].map(|end| (&end.host, &end.table))).await?;
+        let hold = Hold::take(&target.host, &target.table.name).await?;
+        target.table.catch_up(&target.host).await?;
+        let columns = Columns::of([&source, &target].map(|end| (&end.host, &end.table.name))).await?;
+        let transfer = Transfer { copy, source, target, columns, rows_read: 0.into(), total_rows: 0.into() };
+        Ok((Self { copy, transfer, pieces, omitted_settings }, hold))
+    }
+
+    /// Publishes each partition as soon as it has arrived. A repeat compares it with the source's.
+    async fn by_partitions(&self, staging: &Staging, hold: &Hold) -> Result<CopySummary> {
+        let (copy, transfer) = (self.copy, &self.transfer);
+        let publisher = Publisher::new(staging, hold, copy.cancel.as_ref()).await?;
+        let work = async {
+            let missing = self.missing_pieces().await?;
+            if copy.replace == Some(Replace::Partitions) {
+                publisher.refuse_rows_beyond_scope(&ids(missing.iter().copied())).await?;
+            }
+            staging.create().await?;
+            let each = missing.iter().map(|piece| Box::pin(self.copy_partition(piece, staging, &publisher))).collect();
+            let rows = transfer.side_by_side(&missing, each).await?;
+            if copy.replace == Some(Replace::Table) {
+                publisher.drop_all_but(&ids(&self.pieces)).await?;
+            }
+            Ok(self.summary(rows, missing.len(), publisher.removed_rows()))
+        };
+        publisher.conclude(unless_cancelled(copy.cancel.as_ref(), Box::pin(work)).await).await
+    }
+
+    async fn missing_pieces(&self) -> Result<Vec<&Piece>> {
+        let (found, mut missing) = (self.transfer.target.pieces().await?, Vec::new());
+        for piece in &self.pieces {
+            let found = found.iter().find(|other| other.partition == piece.partition).map_or(0, |other| other.rows);
+            if piece.is_missing(found, self.transfer.ends(), self.copy, &self.transfer.columns).await? {
+                missing.push(piece);
+            }
+        }
+        Ok(missing)
+    }
+
+    async fn copy_partition(&self, piece: &Piece, staging: &Staging, publisher: &Publisher<'_>) -> Result<u64> {
+        let (target, table) = (&self.transfer.target, staging.table());
+        let id = piece.partition.as_deref().unwrap_or_default();
+        let rows = self.transfer.one(piece, &table).await?;
+        let parts = target.host.parts(&table).await?;
+        let stored = parts.iter().filter(|part| part.partition == id).map(|part| part.rows).sum();
+        check_stored(stored, rows).map_err(|error| error.context(format_args!("partition {id}")))?;
+        if self.copy.replaces() {
+            publisher.replace_partitions(&ids([piece]), &[]).await?;
+        } else if target.count(piece).await? == 0 {
+            publisher.attach_partition(id).await?;
+        } else {
+            bail!(Usage, "the target's partition {id} got other rows during the copy");
+        }
+        // Its files would otherwise keep their room after the target has merged them.
+        let forget = target.host.query(format!("ALTER TABLE {table} DROP {}", partition(id)));
+        forget.setting("max_partition_size_to_drop", 0).execute().await?;
+        Ok(rows)
+    }
+
+    /// Publishes after all rows have arrived.
+    async fn at_once(&self, staging: &Staging) -> Result<CopySummary> {
+        let (copy, source) = (self.copy, &self.transfer.source.table);
+        let origin = format!("{} {} {:?}", source.uuid, source.name, copy.filter);
+        let work = async {
+            if !self.is_missing(staging.was_interrupted(&input(&origin)).await?).await? {
+                return Ok(None);
+            }
+            staging.create().await?;
+            let rows = self.transfer.all(&self.pieces, &staging.table()).await?;
+            check_stored(staging.host().parts(&staging.table()).await?.iter().map(|part| part.rows).sum(), rows)?;
+            Ok(Some(rows))
+        };
+        let Some(staged) = unless_cancelled(copy.cancel.as_ref(), Box::pin(work)).await.transpose() else {
+            staging.scratch.discard().await;
+            return Ok(self.summary(0, 0, 0));
+        };
+        let staged_input = staged.as_ref().map(|_| input(&origin)).map_err(Error::clone);
+        let removed_rows = staging.finish(staged_input, copy.cancel.as_ref()).await?;
+        Ok(self.summary(staged?, self.pieces.len(), removed_rows))
+    }
+
+    /// For a target that cannot take parts. What a failure leaves in it makes a repeat refuse.
+    async fn directly(&self) -> Result<CopySummary> {
+        if !self.is_missing(false).await? {
+            return Ok(self.summary(0, 0, 0));
+        }
+        let copying = self.transfer.all(&self.pieces, &self.transfer.target.table.name);
+        let outcome = unless_cancelled(self.copy.cancel.as_ref(), copying).await;
+        let rows = outcome.map_err(|error| error.with_possible_effect("the target may have a part of the rows"))?;
+        Ok(self.summary(rows, self.pieces.len(), 0))
+    }
+
+    /// For the table as one piece.
+    async fn is_missing(&self, was_interrupted: bool) -> Result<bool> {
+        let copy = self.copy;
+        if copy.appends || was_interrupted || (copy.replaces() && !copy.skips_existing) {
+            return Ok(true);
+        }
+        let whole = Piece { partition: None, rows: self.pieces.iter().map(|piece| piece.rows).sum() };
+        let found = self.transfer.target.count(&whole).await?;
+        whole.is_missing(found, self.transfer.ends(), copy, &self.transfer.columns).await
+    }
+
+    fn summary(&self, rows: u64, partitions: usize, removed_rows: u64) -> CopySummary {
+        let skipped_partitions = self.pieces.len() - partitions;
+        CopySummary {
+            rows,
+            removed_rows,
+            partitions,
+            skipped_partitions,
+            omitted_settings: self.omitted_settings.clone(),
+        }
+    }
+}
+
+fn input(origin: &str) -> Input {
+    Input::Source(cityhash_102_128(origin.as_bytes()))
+}
+
+fn ids<'a>(pieces: impl IntoIterator<Item = &'a Piece>) -> Vec<String> {
+    pieces.into_iter().filter_map(|piece| piece.partition.clone()).collect()
+}
+
+fn check_stored(stored: u64, sent: u64) -> Result<()> {
+    if stored != sent {
+        bail!(Storage, "the target stored {stored} of the {sent} rows that it was sent");
+    }
+    Ok(())
+}

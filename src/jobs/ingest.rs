@@ -1,0 +1,224 @@
+//! Creating a table and filling it, as one step.
+
+use std::pin::pin;
+
+use arrow::array::RecordBatch;
+use futures::{Stream, StreamExt, stream};
+
+use super::host::Host;
+use super::lock::Hold;
+use super::publish::exchange;
+use super::scratch::{PREFIX, Scratch};
+use super::table::{ColumnFacts, TableFacts};
+use crate::client::{cancelled, from_source, unless_cancelled};
+use crate::error::bail;
+use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Replace, Result, TableName};
+
+const UNKNOWN_TABLE: i32 = 60;
+
+/// What [`CreateTable::ingest`] does about its table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IngestMode {
+    /// Creates it, and fails if it exists. If the load fails, the table is dropped again.
+    Create,
+    /// Adds to it, and fails if it is missing.
+    Append,
+    /// Adds to it, and creates it if it is missing.
+    CreateAppend,
+    /// Fills a new table, which then takes the place of any old one. If the load fails, the old one stays. A table that
+    /// materialized views read is refused. One that is on several servers keeps its definition, and has to fit the rows.
+    Replace,
+}
+
+impl CreateTable {
+    /// Loads `batches` into the table as one insert, after `prepare` has added settings or other options to that.
+    ///
+    /// A session outlives a load that fails. A temporary table that is added to then keeps the rows that were sent.
+    ///
+    /// ```no_run
+    /// # async fn example(client: arrowhouse::Client, batches: arrowhouse::Batches) -> arrowhouse::Result<()> {
+    /// let table = client.create_table("report", batches.schema()).order_by("day");
+    /// table.ingest(arrowhouse::IngestMode::Replace, batches, |insert| insert).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn ingest<E: Into<BoxError>>(
+        mut self,
+        mode: IngestMode,
+        batches: impl Stream<Item = Result<RecordBatch, E>>,
+        prepare: impl FnOnce(Insert) -> Insert,
+    ) -> Result<InsertSummary> {
+        // A temporary table would hide one of the same bare name.
+        if !self.is_temporary
+            && self.table.database().is_none()
+            && (self.client.is_session() || mode == IngestMode::Replace)
+        {
+            self.table = TableName::new(self.client.current_database().await?, self.table.table());
+        }
+        let (insert, batches) = (prepare(self.client.insert(&self.table)), pin!(batches.map(from_source)));
+        self.if_not_exists = mode == IngestMode::CreateAppend;
+        match mode {
+            IngestMode::Create => return self.create_and_fill(insert, batches).await,
+            IngestMode::Replace if self.is_temporary => return self.replace_temporary(insert, batches).await,
+            IngestMode::Replace => return Box::pin(self.replace(insert, batches)).await,
+            IngestMode::CreateAppend if !self.exists().await? => self.clone().execute().await?,
+            IngestMode::Append if self.is_temporary && !self.exists().await? => {
+                return Err(Error::server(UNKNOWN_TABLE, format_args!("there is no temporary table {}", self.table)));
+            }
+            IngestMode::Append | IngestMode::CreateAppend => {}
+        }
+        self.fill(insert, batches).await
+    }
+
+    async fn exists(&self) -> Result<bool> {
+        if self.is_temporary {
+            self.sql()?;
+            return self.client.is_temporary(Some(&self.table)).await;
+        }
+        let sql = format!("SELECT name FROM system.tables WHERE {}", self.table.is_in("name"));
+        Ok(!self.client.query(sql).text_rows::<1>().await?.is_empty())
+    }
+
+    async fn fill(
+        &self,
+        mut insert: Insert,
+        mut batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    ) -> Result<InsertSummary> {
+        // Even a load without rows has to name columns that the table has.
+        let first = batches.next().await;
+        let rest = batches.take(if first.is_some() { usize::MAX } else { 0 });
+        let batches =
+            stream::iter([first.unwrap_or_else(|| Ok(RecordBatch::new_empty(self.schema.clone())))]).chain(rest);
+        let (client, batches) = self.client.carrier(Some(&self.table), &mut insert.request, batches).await?;
+        Box::pin(Insert { client, table: self.table.clone(), ..insert }.stream(batches)).await
+    }
+
+    async fn create_and_fill(
+        &self,
+        insert: Insert,
+        batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    ) -> Result<InsertSummary> {
+        self.clone().execute().await?;
+        match self.fill(insert, batches).await {
+            Err(error) if self.discard().await => Err(error.without_effect("no rows were stored")),
+            outcome => outcome,
+        }
+    }
+
+    async fn replace(
+        &self,
+        insert: Insert,
+        batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    ) -> Result<InsertSummary> {
+        let host = Host::of(&self.client, Vec::new()).await?;
+        if let Some(old) = replaceable(&host, &self.table).await?.filter(|old| !old.is_on_one_server()) {
+            self.refuse_other_columns(&host, &old).await?;
+            return self.fill(insert.replace(Replace::Table), batches).await;
+        }
+        let (scratch, cancel) = (Scratch::beside(&host, &self.table, None).await?, insert.request.cancel.clone());
+        let work = async {
+            let successor = self.named(scratch.successor());
+            successor.clone().execute().await?;
+            let filled = successor.fill(insert.setting("async_insert", 0), batches).await;
+            let summary = filled.map_err(|error| error.without_effect("no rows were stored"))?;
+            let hold = unless_cancelled(cancel.as_ref(), Hold::take(&host, &self.table)).await?;
+            let removed_rows = self.give_way_to(&successor.table, &scratch, &hold, cancel.as_ref()).await?;
+            scratch.clear_leftovers(Some(&hold)).await;
+            Ok(InsertSummary { removed_rows, ..summary })
+        };
+        let outcome = work.await;
+        scratch.discard().await;
+        outcome
+    }
+
+    /// Returns how many rows the old table had.
+    async fn give_way_to(
+        &self,
+        successor: &TableName,
+        scratch: &Scratch,
+        hold: &Hold,
+        cancel: Option<&CancelHandle>,
+    ) -> Result<u64> {
+        let (host, table) = (&scratch.host, &self.table);
+        let old = replaceable(host, table).await?;
+        let removed_rows = match &old {
+            Some(old) if old.holds_rows() => host.count(table, "1").await?,
+            _ => 0,
+        };
+        if !cancel.is_none_or(CancelHandle::commit) {
+            return Err(cancelled().note("no rows were stored"));
+        }
+        match old {
+            None => hold.change(host.query(format!("RENAME TABLE {successor} TO {table}"))).await?,
+            Some(old) if exchange(host, hold, &old, successor).await? => {}
+            Some(_) => {
+                let former = scratch.table(&scratch.name);
+                hold.change(host.query(format!("RENAME TABLE {table} TO {former}, {successor} TO {table}"))).await?;
+            }
+        }
+        Ok(removed_rows)
+    }
+
+    /// A new table would be on this server alone.
+    async fn refuse_other_columns(&self, host: &Host, old: &TableFacts) -> Result<()> {
+        let columns = ColumnFacts::of(host, &old.name).await?;
+        let is_given = |column: &ColumnFacts| self.schema.fields().find(&column.name).is_some();
+        if columns.iter().filter(|column| is_given(column)).count() < self.schema.fields().len()
+            || columns.iter().any(|column| column.kind.is_empty() && !is_given(column))
+        {
+            bail!(Unsupported, "{} is on several servers, so a replace cannot give it other columns", old.name);
+        }
+        Ok(())
+    }
+
+    /// A temporary table cannot be renamed. A copy between two in memory shares their columns.
+    async fn replace_temporary(
+        &self,
+        insert: Insert,
+        batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    ) -> Result<InsertSummary> {
+        let (table, cancel) = (&self.table, insert.request.cancel.clone());
+        let fresh = self.named(TableName::bare(format!("{PREFIX}{}", uuid::Uuid::new_v4().simple())));
+        let summary = fresh.create_and_fill(insert.setting("async_insert", 0), batches).await?;
+        let work = async {
+            if !cancel.as_ref().is_none_or(CancelHandle::commit) {
+                return Err(cancelled().note("no rows were stored"));
+            }
+            let count = self.client.query(format!("SELECT toString(count()) FROM {table}"));
+            let [removed_rows] = if self.exists().await? { count.numbers().await? } else { [0] };
+            if !self.discard().await {
+                bail!(Usage, "the temporary table {table} cannot be dropped");
+            }
+            self.clone().execute().await?;
+            self.client.query(format!("INSERT INTO {table} SELECT * FROM {}", fresh.table)).exact().execute().await?;
+            Ok(InsertSummary { removed_rows, ..summary })
+        };
+        let outcome = work.await;
+        fresh.discard().await;
+        outcome
+    }
+
+    fn named(&self, table: TableName) -> Self {
+        let mut other = self.clone();
+        other.table = table;
+        other
+    }
+
+    /// Drops the table, and returns whether it is gone.
+    async fn discard(&self) -> bool {
+        let kind = if self.is_temporary { "TEMPORARY TABLE" } else { "TABLE" };
+        let query = self.client.query(format!("DROP {kind} IF EXISTS {}", self.table));
+        let dropped = query.setting("max_table_size_to_drop", 0).execute().await;
+        dropped.inspect_err(|error| tracing::warn!("the table {} was left behind: {error}", self.table)).is_ok()
+    }
+}
+
+/// The table, if there is one.
+async fn replaceable(host: &Host, table: &TableName) -> Result<Option<TableFacts>> {
+    let old = TableFacts::find(host, table).await?;
+    if let Some(obstacle) = old.as_ref().and_then(TableFacts::obstacle_of_views) {
+        bail!(Unsupported, "{table} cannot be replaced: {obstacle}");
+    }
+    Ok(old)
+}

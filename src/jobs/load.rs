@@ -1,0 +1,172 @@
+//! A load: an insert that may go through a staging table.
+
+use std::convert::Infallible;
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use arrow::array::RecordBatch;
+use futures::{Stream, StreamExt, stream};
+
+use super::content::Tally;
+use super::publish::Scope;
+use super::staging::Staging;
+use crate::client::{from_source, unless_cancelled};
+use crate::error::bail;
+use crate::{BoxError, CancelHandle, Error, Insert, InsertSummary, Result};
+
+/// Which of a table's rows give way to the new ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Replace {
+    /// Those of each partition that there are new rows for.
+    Partitions,
+    /// All of them.
+    Table,
+}
+
+impl FromStr for Replace {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "partitions" => Ok(Self::Partitions),
+            "table" => Ok(Self::Table),
+            _ => bail!(Usage, "write `partitions` or `table`"),
+        }
+    }
+}
+
+impl Display for Replace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Table { "table" } else { "partitions" })
+    }
+}
+
+/// What a job does to its target.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Change {
+    Append,
+    Replace(Replace),
+    ReplaceWhere(String),
+}
+
+impl Change {
+    pub(crate) fn of(replace: Option<Replace>, condition: Option<&str>) -> Result<Self> {
+        match (replace, condition) {
+            (None, None) => Ok(Self::Append),
+            (Some(what), None) => Ok(Self::Replace(what)),
+            (None, Some(condition)) => Ok(Self::ReplaceWhere(condition.into())),
+            (Some(_), Some(_)) => bail!(Usage, "choose the option replace or the option replace_where, and not both"),
+        }
+    }
+}
+
+/// The options of an insert that ask for a staging table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Staged {
+    is_atomic: bool,
+    replace: Option<Replace>,
+    condition: Option<String>,
+}
+
+impl Insert {
+    /// Shows no row until all have arrived, by way of a staging table.
+    ///
+    /// After a failure, running the same load again stores each row once. With a
+    /// [token](Self::deduplication_token), so does running it again after a success. A table that has materialized
+    /// views, or is no MergeTree, is refused.
+    pub fn atomic(mut self, atomic: bool) -> Self {
+        self.staged.is_atomic = atomic;
+        self
+    }
+
+    /// Like [`atomic`](Self::atomic), with the new rows in the place of old ones. Each partition changes in one step.
+    ///
+    /// ```no_run
+    /// # async fn example(client: arrowhouse::Client, day: arrowhouse::arrow::array::RecordBatch) -> arrowhouse::Result<()> {
+    /// client.insert("events").replace(arrowhouse::Replace::Partitions).batch(day).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn replace(mut self, what: Replace) -> Self {
+        self.staged.replace = Some(what);
+        self
+    }
+
+    /// Like [`atomic`](Self::atomic), with the new rows in the place of those that meet a condition, whatever the
+    /// table's partitions are. New rows that do not meet it are refused. It is ClickHouse's SQL, and goes into the
+    /// statements as it is.
+    ///
+    /// ```no_run
+    /// # async fn example(client: arrowhouse::Client, day: arrowhouse::arrow::array::RecordBatch) -> arrowhouse::Result<()> {
+    /// let summary = client.insert("events").replace_where("day = '2026-01-01'").batch(day).await?;
+    /// println!("{} rows took the place of {}", summary.rows, summary.removed_rows);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn replace_where(mut self, condition: impl Into<String>) -> Self {
+        self.staged.condition = Some(condition.into());
+        self
+    }
+
+    /// Inserts one batch.
+    pub async fn batch(self, batch: RecordBatch) -> Result<InsertSummary> {
+        self.batches([batch]).await
+    }
+
+    /// Inserts several batches as one statement.
+    pub async fn batches(self, batches: impl IntoIterator<Item = RecordBatch>) -> Result<InsertSummary> {
+        self.stream(stream::iter(batches).map(Ok::<_, Infallible>)).await
+    }
+
+    /// Inserts a stream as one statement, holding one batch at a time. The first batch names the columns.
+    pub async fn stream<E: Into<BoxError>>(
+        self,
+        batches: impl Stream<Item = Result<RecordBatch, E>>,
+    ) -> Result<InsertSummary> {
+        let (insert, load) = self.begin(Scope::All).await?;
+        let outcome = Box::pin(insert.send(batches.map(from_source))).await;
+        let (summary, removed_rows) = load.finish(outcome).await?;
+        Ok(InsertSummary { removed_rows, ..summary })
+    }
+
+    pub(super) fn is_staged(&self) -> bool {
+        self.staged != Staged::default()
+    }
+
+    /// Returns the insert to send the rows with, and the load to finish after that.
+    pub(crate) async fn begin(self, scope: Scope) -> Result<(Self, Load)> {
+        if !self.is_staged() {
+            return Ok((self, Load(None)));
+        }
+        // Boxed, so that the future of a plain insert stays small.
+        Box::pin(self.begin_staged(scope)).await.map_err(|error| error.without_effect("no rows were stored"))
+    }
+
+    async fn begin_staged(self, scope: Scope) -> Result<(Self, Load)> {
+        let change = Change::of(self.staged.replace, self.staged.condition.as_deref())?;
+        let tally = Tally::new(change == Change::Append && self.token().is_none());
+        let cancel = self.request.cancel.clone();
+        let preparing = Staging::prepare(&self.client, self.request.settings.clone(), &self.table, change);
+        let staging = Staging { scope, ..unless_cancelled(cancel.as_ref(), preparing).await? };
+        if let Err(error) = staging.create().await {
+            staging.scratch.discard().await;
+            return Err(error);
+        }
+        Ok((staging.filler(self, &tally), Load(Some(Box::new((staging, tally, cancel))))))
+    }
+}
+
+/// A load whose rows are on their way.
+#[must_use]
+pub(crate) struct Load(Option<Box<(Staging, Tally, Option<CancelHandle>)>>);
+
+impl Load {
+    /// Publishes any staged rows, if they were `sent`. Returns that outcome, and how many rows were removed.
+    pub(crate) async fn finish<T>(self, sent: Result<T>) -> Result<(T, u64)> {
+        let Some((staging, tally, cancel)) = self.0.as_deref() else { return Ok((sent?, 0)) };
+        let input = sent.as_ref().map(|_| tally.content().into()).map_err(Error::clone);
+        let removed_rows = Box::pin(staging.finish(input, cancel.as_ref())).await?;
+        Ok((sent?, removed_rows))
+    }
+}

@@ -1,0 +1,128 @@
+//! Locks that a killed job does not keep. A server runs only one query of each id, and ends it when its client goes away.
+
+use std::time::Duration;
+
+use cityhash_rs::cityhash_102_128;
+use futures::TryStreamExt;
+use tokio::task::JoinHandle;
+
+use super::host::Host;
+use crate::error::bail;
+use crate::{Batches, Query, Result, TableName};
+
+pub(super) const LOCK_PREFIX: &str = "_arrowhouse_staging_run_";
+const ID_IN_USE: i32 = 216;
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// After about five seconds.
+const TRIES_BEFORE_NOTICE: u32 = 30;
+
+/// An endless query that does next to nothing.
+#[derive(Debug)]
+pub(super) struct Lock(JoinHandle<()>);
+
+impl Lock {
+    /// Waits for whoever has `id`.
+    pub(super) async fn take(host: &Host, id: &str) -> Result<Self> {
+        let session = host.client.session().await?;
+        let query = session.query("SELECT sleep(0.02) FROM system.numbers").exact().setting("max_block_size", 1);
+        let mut query = with_id(query, id);
+        query.request.returns_at_header = true;
+        let first = in_turn(id, || query.clone().stream()).await?;
+        Ok(Self(tokio::spawn(keep(query, first))))
+    }
+
+    pub(super) async fn is_held(host: &Host, id: &str) -> Result<bool> {
+        match with_id(host.query("SELECT 1"), id).execute().await {
+            Err(error) if error.code() == Some(ID_IN_USE) => Ok(true),
+            outcome => outcome.map(|_| false),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// A profile's limit on time may end the query, which then begins again. A broken session runs nothing more.
+async fn keep(query: Query, mut rows: Batches) {
+    loop {
+        while let Ok(Some(_)) = rows.try_next().await {}
+        match query.clone().stream().await {
+            Ok(more) => rows = more,
+            Err(error) => return tracing::debug!("a job has lost its lock: {error}"),
+        }
+    }
+}
+
+fn with_id(query: Query, id: &str) -> Query {
+    query.query_id(id).setting("replace_running_query", 0)
+}
+
+/// Tries until no other query has the id.
+async fn in_turn<T, F: Future<Output = Result<T>>>(id: &str, attempt: impl Fn() -> F) -> Result<T> {
+    let mut tries = 0;
+    loop {
+        match attempt().await {
+            Err(error) if error.code() == Some(ID_IN_USE) => tries += 1,
+            outcome => return outcome,
+        }
+        if tries == TRIES_BEFORE_NOTICE {
+            tracing::warn!("waiting for another job on this table, whose query has the id {id}");
+        }
+        tokio::time::sleep(LONGEST_PAUSE.min(Duration::from_millis(10) * tries)).await;
+    }
+}
+
+/// The right to change a table, which one job has at a time.
+///
+/// A statement outlives a client that is killed. So all that change the table share a second id, for which the next
+/// job waits too.
+#[derive(Debug)]
+pub(super) struct Hold {
+    host: Host,
+    pub id: String,
+    lock: Option<Lock>,
+}
+
+impl Hold {
+    /// `table` has its database.
+    pub(super) async fn take(host: &Host, table: &TableName) -> Result<Self> {
+        let id = format!("{LOCK_PREFIX}{:032x}", cityhash_102_128(table.to_string().as_bytes()));
+        // Under a lower cap on concurrent queries, the lock would take the place of the work.
+        let lock = if host.settings().most_at_once() > 2 { Some(Lock::take(host, &id).await?) } else { None };
+        let hold = Self { host: host.clone(), id, lock };
+        hold.wait_for_changes().await?;
+        Ok(hold)
+    }
+
+    pub(super) fn has_lock(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// Fails if the server has restarted or the lock's connection has broken, since a rival may then have been at work.
+    pub(super) fn check(&self) -> Result<()> {
+        if self.lock.as_ref().is_some_and(|lock| lock.0.is_finished()) {
+            bail!(Connection, "the connection that held the table against other jobs has broken");
+        }
+        Ok(())
+    }
+
+    /// Runs a statement that changes the table. It is never sent twice.
+    pub(super) async fn change(&self, statement: Query) -> Result<()> {
+        self.check()?;
+        self.run_in_turn(statement.allowing_any_type().setting("max_partition_size_to_drop", 0)).await
+    }
+
+    /// Waits until the server runs no statement that changes the table.
+    pub(super) async fn wait_for_changes(&self) -> Result<()> {
+        self.run_in_turn(self.host.query("SELECT 1")).await
+    }
+
+    async fn run_in_turn(&self, statement: Query) -> Result<()> {
+        let id = format!("{}:change", self.id);
+        let statement = with_id(statement, &id);
+        in_turn(&id, || statement.clone().execute()).await.map(drop)
+    }
+}

@@ -1,0 +1,158 @@
+//! An append without a token. Its staging table stays after a failure, with a mark that a repeat finds.
+//!
+//! The repeat has staged the rows anew. It asks the target which partitions it has, drops those from its own table,
+//! marks that, and goes on as a first try would. So a partition that a marked table lacks has been published.
+
+use std::collections::BTreeMap;
+
+use super::Publisher;
+use super::mark::{self, Input, Mark};
+use super::partitions::attaching;
+use super::witness::{Earlier, Verdict};
+use crate::error::bail;
+use crate::jobs::host::{Part, partition};
+use crate::jobs::scratch::PREFIX;
+use crate::jobs::staging::Staging;
+use crate::jobs::table::Folding;
+use crate::{Result, quote};
+
+impl Staging {
+    /// Whether the target may have some of the input from a try that was cut off.
+    pub(in crate::jobs) async fn was_interrupted(&self, input: &Input) -> Result<bool> {
+        Ok(!self.earlier_tries(input).await?.is_empty())
+    }
+
+    /// While this job holds the target, any other that has marked its table has failed.
+    async fn earlier_tries(&self, input: &Input) -> Result<Vec<(String, Mark)>> {
+        let tables = self.scratch.tables_named(PREFIX).await?.into_iter();
+        Ok(tables
+            .filter_map(|[name, comment]| Some((name, Mark::parse(&comment, &self.target.name, input)?)))
+            .collect())
+    }
+}
+
+impl Publisher<'_> {
+    pub(super) async fn append(&self, input: &Input) -> Result<()> {
+        let (host, scratch, staging) = (self.host(), &self.staging.scratch, self.staging.table());
+        let mut tries = self.staging.earlier_tries(input).await?;
+        self.settle_parts().await?;
+        let mut staged = host.partitions(&staging).await?;
+        let mut published = BTreeMap::new();
+        let latest = tries.iter().max_by_key(|(_, mark)| mark.attempt);
+        if let Some((name, mark)) = latest {
+            published = self.published_by(name, mark, input, &staged).await?;
+            self.drop_staged(published.keys()).await?;
+            staged.retain(|id| !published.contains_key(id));
+        }
+        let mut mark = self.mark(&staged, latest.map_or(0, |(_, mark)| mark.attempt + 1)).await?;
+        mark.partitions.extend(published);
+        let comment = quote::string(&mark.comment(&self.target.name, input));
+        self.alteration(&staging, &[format!("MODIFY COMMENT {comment}")]).execute().await?;
+        scratch.keep();
+        while let Some((name, _)) = tries.pop() {
+            scratch.drop_table(&name).await?;
+        }
+        if mark.moves && !staged.is_empty() {
+            let moves: Vec<_> =
+                staged.iter().map(|id| format!("MOVE {} TO TABLE {}", partition(id), self.target.name)).collect();
+            return self.change(self.alteration(&staging, &moves).setting("max_parts_to_move", u32::MAX)).await;
+        }
+        self.alter(&self.target.name, self.attaching_all(&staged)).await?;
+        self.drop_staged(staged.iter()).await
+    }
+
+    /// A replace of the whole table leaves them nothing to remember.
+    pub(super) async fn forget_interrupted_appends(&self) -> Result<()> {
+        let scratch = &self.staging.scratch;
+        for [name, comment] in scratch.tables_named(PREFIX).await? {
+            if comment.starts_with(&mark::start_for(&self.target.name)) {
+                scratch.drop_table(&name).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves the staged parts in the form in which the target will get them.
+    async fn settle_parts(&self) -> Result<()> {
+        if self.staging.merges() {
+            self.staging.stop_merges().await?;
+        }
+        if !self.target.is_replicated() || !self.staging.deduplicates() {
+            return Ok(());
+        }
+        // A replicated table knows only the first of several identical parts, so a repeat would add the others again.
+        let staging = self.staging.table();
+        for parts in self.host().parts(&staging).await?.chunk_by(|part, next| part.partition == next.partition) {
+            let is_twin = |(at, part): (usize, &Part)| parts[..at].iter().any(|other| other.checksum == part.checksum);
+            if parts.iter().enumerate().any(is_twin) {
+                let merge =
+                    self.host().query(format!("OPTIMIZE TABLE {staging} {} FINAL", partition(&parts[0].partition)));
+                merge.setting("optimize_throw_if_noop", 1).execute().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The `staged` partitions that the target has from an earlier try, with what its mark says of them.
+    async fn published_by(
+        &self,
+        name: &str,
+        mark: &Mark,
+        input: &Input,
+        staged: &[String],
+    ) -> Result<BTreeMap<String, (i64, u64)>> {
+        let earlier = Earlier::new(self, name, mark).await?;
+        if matches!(input, Input::Rows(_)) && !mark.partitions.keys().eq(staged) && mark.table_uuid == self.target.uuid
+        {
+            bail!(
+                Storage,
+                "an earlier try was cut off while it published these rows, and had them in other partitions, so this \
+                 one cannot tell which are stored; remove them from {}, and drop {}",
+                self.target.name,
+                earlier.table
+            );
+        }
+        let mut published = BTreeMap::new();
+        for (id, before) in mark.partitions.iter().filter(|(id, _)| staged.contains(id)) {
+            match earlier.verdict(id).await? {
+                Verdict::Missing => continue,
+                Verdict::Published => {}
+                Verdict::KnownIfPublished => {
+                    self.alter(&self.target.name, attaching(std::slice::from_ref(id), &earlier.table)).await?;
+                }
+                Verdict::Unknown => return Err(earlier.doubt(id)),
+            }
+            published.insert(id.clone(), *before);
+        }
+        Ok(published)
+    }
+
+    async fn drop_staged(&self, ids: impl Iterator<Item = &String>) -> Result<()> {
+        let drops: Vec<_> = ids.map(|id| format!("DROP {}", partition(id))).collect();
+        if !drops.is_empty() {
+            self.alteration(&self.staging.table(), &drops).setting("max_partition_size_to_drop", 0).execute().await?;
+        }
+        Ok(())
+    }
+
+    async fn mark(&self, staged: &[String], attempt: u32) -> Result<Mark> {
+        let parts = self.host().parts(&self.target.name).await?;
+        let [time] = self.host().query("SELECT toString(toUnixTimestamp(now()))").numbers().await?;
+        let mut partitions: BTreeMap<_, _> = staged.iter().map(|id| (id.clone(), (-1, 0))).collect();
+        for part in &parts {
+            if let Some((last_block, rows)) = partitions.get_mut(&part.partition) {
+                (*last_block, *rows) = (part.last_block, *rows + part.rows);
+            }
+        }
+        // Once rows are combined, the target cannot show whether it got them. The staging table can, if they left it.
+        let combines = matches!(self.target.folding(), Folding::Aggregates | Folding::Cancels);
+        let moves = combines && !self.target.is_replicated();
+        Ok(Mark { attempt, table_uuid: self.target.uuid.clone(), time, moves, blocks: blocks(&parts), partitions })
+    }
+}
+
+/// A replicated table numbers each partition's blocks from 0, so this grows with each block that it gains.
+pub(super) fn blocks(parts: &[Part]) -> i64 {
+    let partitions = parts.chunk_by(|part, next| part.partition == next.partition);
+    partitions.filter_map(<[Part]>::last).map(|part| part.last_block + 1).sum()
+}

@@ -1,0 +1,110 @@
+//! Replaces the rows that meet a condition.
+//!
+//! One statement deletes them and then adds the staged parts. Rewriting their partitions instead would lose the rows
+//! that others insert meanwhile.
+
+use super::Publisher;
+use crate::client::tokens::tokens;
+use crate::error::bail;
+use crate::jobs::host::{Host, bracketed, in_partitions, partition};
+use crate::jobs::table::{ColumnFacts, Folding, TableFacts};
+use crate::{Result, quote};
+
+/// The functions whose value depends on the session's zone, whatever their arguments are.
+const CLOCKS: [&str; 6] = ["now", "now64", "today", "yesterday", "current_date", "current_timestamp"];
+
+pub(super) async fn check(host: &Host, target: &TableFacts, condition: &str) -> Result<()> {
+    let words = tokens(condition);
+    if words.is_empty() {
+        bail!(Usage, "the condition for the rows to replace is empty");
+    }
+    let probe = format!("SELECT 1 FROM {} WHERE {} LIMIT 0", target.name, matches(condition));
+    host.query(probe).execute().await.map_err(|error| error.context("the condition for the rows to replace"))?;
+    let (settings, server_zone) = (host.settings(), host.client.server().timezone());
+    if let Some(zone) = settings.own_zone().filter(|zone| *zone != server_zone) {
+        let has_no_zone = |it: &&ColumnFacts| it.type_name.contains("DateTime") && !it.type_name.contains('\'');
+        let columns = ColumnFacts::of(host, &target.name).await?;
+        let reads_times = columns.iter().filter(has_no_zone).any(|column| column.is_read_by(condition));
+        if reads_times || words.iter().any(|word| word.is_any(&CLOCKS)) {
+            bail!(
+                Unsupported,
+                "the server deletes rows in its own zone, {server_zone}, and not in the session_timezone {zone}; leave \
+                 that setting out, and name the zone in the condition"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// 1 or 0, and never NULL.
+pub(super) fn matches(condition: &str) -> String {
+    format!("if({}, 1, 0)", bracketed(condition))
+}
+
+impl Publisher<'_> {
+    pub(super) async fn replace_where(&self, condition: &str, staged: &[String]) -> Result<()> {
+        let (host, target, term) = (self.host(), &self.target, bracketed(condition));
+        self.refuse_rows_outside(condition).await?;
+        let columns = ColumnFacts::of(host, &target.name).await?;
+        let sql = format!("SELECT DISTINCT _partition_id FROM {} WHERE {term}", target.name);
+        let mut matching: Vec<_> = host.query_stored(sql).text_rows::<1>().await?.into_iter().flatten().collect();
+        if self.names_whole_partitions(condition, &columns) {
+            matching.retain(|id| !staged.contains(id));
+            return self.replace_partitions(staged, &matching).await;
+        }
+        if target.folding() != Folding::None && !target.is_on_keys(condition, &columns) {
+            self.fold_split_keys(condition, &[&matching, staged].concat()).await?;
+        }
+        let removed_rows = host.count(&target.name, &term).await?;
+        if removed_rows == 0 {
+            return self.alter(&target.name, self.attaching_all(staged)).await;
+        }
+        let commands = [vec![format!("DELETE WHERE {term}")], self.attaching_all(staged)].concat();
+        let statement = self.alteration(&target.name, &commands).without_timeout().setting("mutations_sync", 1);
+        self.change(statement.setting("mutations_execute_nondeterministic_on_initiator", 1)).await?;
+        self.note_removed(removed_rows);
+        Ok(())
+    }
+
+    async fn refuse_rows_outside(&self, condition: &str) -> Result<()> {
+        let (table, alias) = (self.staging.table(), quote::identifier(self.target.name.table()));
+        let sql = format!("SELECT toString(count()) FROM {table} AS {alias} WHERE NOT {}", matches(condition));
+        let [outside] = self.host().query_stored(sql).numbers().await?;
+        if outside > 0 {
+            bail!(Value, "{outside} of the new rows do not meet the condition for the rows to replace");
+        }
+        Ok(())
+    }
+
+    /// Then each partition can change in one step, and nothing has to be rewritten.
+    fn names_whole_partitions(&self, condition: &str, columns: &[ColumnFacts]) -> bool {
+        let mut read = columns.iter().filter(|column| column.is_read_by(condition));
+        let reads_virtual = tokens(condition).iter().any(|word| word.name().is_some_and(|name| name.starts_with('_')));
+        !reads_virtual && read.all(|column| column.is_element_of(&self.target.partition_key))
+    }
+
+    /// Where only some rows of a sorting key match, deleting them would revive an older version or change a sum.
+    async fn fold_split_keys(&self, condition: &str, partitions: &[String]) -> Result<()> {
+        let (target, key, matches) = (&self.target.name, self.target.key_hash(), matches(condition));
+        let (among, staging) = (in_partitions(partitions), self.staging.table());
+        let sql = format!(
+            "SELECT DISTINCT _partition_id FROM {target} WHERE {among} AND NOT {matches} AND {key} IN \
+             (SELECT {key} FROM {target} WHERE {among} AND {matches} UNION ALL SELECT {key} FROM {staging})"
+        );
+        for [id] in self.host().query_stored(sql).text_rows().await? {
+            if self.target.folding() != Folding::Replaces {
+                bail!(
+                    Usage,
+                    "{target} combines rows that meet the condition with others that do not, so they cannot be \
+                     replaced apart; use only the columns of its sorting key in the condition"
+                );
+            }
+            let merge =
+                self.host().query(format!("OPTIMIZE TABLE {target} {} FINAL", partition(&id))).without_timeout();
+            self.hold
+                .change(merge.setting("optimize_throw_if_noop", 1).setting("optimize_skip_merged_partitions", 0))
+                .await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! Replaces a whole table, in one step where another table can take its place.
+
+use super::{Publisher, altered};
+use crate::client::ACCESS_DENIED;
+use crate::jobs::host::Host;
+use crate::jobs::lock::Hold;
+use crate::jobs::table::TableFacts;
+use crate::{Result, TableName, quote};
+
+const NOT_IMPLEMENTED: i32 = 48;
+
+impl Publisher<'_> {
+    pub(super) async fn replace_table(&self, staged: &[String]) -> Result<()> {
+        if !self.exchange_for_successor(staged).await? {
+            self.replace_partitions(staged, &self.partitions_beside(staged).await?).await?;
+        }
+        self.forget_interrupted_appends().await
+    }
+
+    /// `false` if the table has to stay the one that it is.
+    async fn exchange_for_successor(&self, staged: &[String]) -> Result<bool> {
+        let (host, target, successor) = (self.host(), &self.target, self.staging.scratch.successor());
+        if !target.is_on_one_server() || !self.is_only_its_rows().await {
+            return Ok(false);
+        }
+        // The staging table has settings of its own.
+        host.query(format!("CREATE TABLE {successor} AS {}", target.name)).allowing_any_type().execute().await?;
+        if TableFacts::of(host, &successor).await?.layout() != target.layout() {
+            return Ok(false);
+        }
+        if !staged.is_empty() {
+            self.alteration(&successor, &self.replacing(staged)).execute().await?;
+        }
+        let removed_rows = host.count(&target.name, "1").await?;
+        self.begin_change()?;
+        let is_done = exchange(host, self.hold, target, &successor).await?;
+        self.note_removed(if is_done { removed_rows } else { 0 });
+        Ok(is_done)
+    }
+
+    /// Detached parts would go with the old table, and some objects know a table by more than its name.
+    async fn is_only_its_rows(&self) -> bool {
+        let name = &self.target.name;
+        let sql = format!(
+            "SELECT name FROM system.detached_parts WHERE {} UNION ALL SELECT name FROM system.tables WHERE {} AND \
+             (startsWith(name, {}) OR notEmpty(loading_dependent_table))",
+            name.is_in("table"),
+            name.is_in("name"),
+            quote::string(".inner")
+        );
+        self.host().query(sql).text_rows::<1>().await.is_ok_and(|ties| ties.is_empty())
+    }
+}
+
+/// Lets two tables change places, unless the server cannot or may not. It fails if the target is no longer as `old` says.
+pub(in crate::jobs) async fn exchange(host: &Host, hold: &Hold, old: &TableFacts, new: &TableName) -> Result<bool> {
+    let statement = host.query(format!("EXCHANGE TABLES {new} AND {}", old.name));
+    match hold.change(statement.clone()).await {
+        Err(error) if matches!(error.code(), Some(NOT_IMPLEMENTED | ACCESS_DENIED)) => return Ok(false),
+        outcome => outcome?,
+    }
+    // Nothing keeps others from altering the table between the last look and the exchange.
+    let (former, current) = (TableFacts::of(host, new).await?, TableFacts::of(host, &old.name).await?);
+    if former.layout() != old.layout() || !former.views.is_empty() || !current.views.is_empty() {
+        hold.change(statement).await?;
+        return Err(altered(&old.name));
+    }
+    Ok(true)
+}

@@ -1,0 +1,206 @@
+//! Moves staged rows into their target.
+//!
+//! A job changes its target with one statement where it can, which the server finishes even if the client is killed.
+//! A replace has the same effect however often it runs, and so has an append with a token. Only an append without one
+//! has to find out what an earlier try has done.
+
+mod append;
+mod condition;
+mod exchange;
+mod mark;
+mod partitions;
+mod scope;
+mod tokens;
+mod witness;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+pub(super) use self::exchange::exchange;
+pub(crate) use self::mark::Input;
+pub(super) use self::mark::is_mark;
+#[cfg(feature = "store")]
+pub(crate) use self::scope::FolderKey;
+pub(crate) use self::scope::Scope;
+use super::host::Host;
+use super::load::{Change, Replace};
+use super::lock::Hold;
+use super::staging::{Staging, token};
+use super::table::TableFacts;
+use crate::client::{cancelled, unless_cancelled};
+use crate::error::{bail, error};
+use crate::{CancelHandle, Error, Query, Result, TableName};
+
+/// Refuses a change before any row is staged for it.
+pub(super) async fn check(host: &Host, target: &TableFacts, change: &Change) -> Result<()> {
+    match change {
+        Change::Append if token(host).is_some() => tokens::window(host, target).await.map(drop),
+        Change::Replace(Replace::Partitions) if !target.has_partition_key() => bail!(
+            Usage,
+            "{} has no partition key, so replacing partitions would remove all of its rows; name the rows to replace \
+             with the option replace_where, or replace the table",
+            target.name
+        ),
+        Change::ReplaceWhere(condition) => condition::check(host, target, condition).await,
+        _ => Ok(()),
+    }
+}
+
+/// A job that holds its target.
+pub(super) struct Publisher<'a> {
+    staging: &'a Staging,
+    hold: &'a Hold,
+    /// As it is now that it is held.
+    target: TableFacts,
+    cancel: Option<&'a CancelHandle>,
+    /// Whether a statement that changes the target has been sent.
+    has_begun: AtomicBool,
+    removed_rows: AtomicU64,
+}
+
+impl Staging {
+    /// Publishes the `input`, if staging it succeeded, and cleans up. Returns how many rows were removed.
+    pub(crate) async fn finish(&self, input: Result<Input>, cancel: Option<&CancelHandle>) -> Result<u64> {
+        let mut own_hold = None;
+        let ready = async {
+            let input = input?;
+            let hold = match &self.hold {
+                Some(hold) => hold,
+                None => own_hold.insert(unless_cancelled(cancel, Hold::take(self.host(), &self.target.name)).await?),
+            };
+            Ok((input, Publisher::new(self, hold, cancel).await?))
+        };
+        let (input, publisher) = match ready.await {
+            Ok(ready) => ready,
+            Err(error) => {
+                self.scratch.discard().await;
+                return Err(Error::without_effect(error, "no rows were stored"));
+            }
+        };
+        let outcome = Box::pin(publisher.publish(&input)).await;
+        publisher.conclude(outcome).await.map(|()| publisher.removed_rows())
+    }
+}
+
+impl<'a> Publisher<'a> {
+    pub(super) async fn new(staging: &'a Staging, hold: &'a Hold, cancel: Option<&'a CancelHandle>) -> Result<Self> {
+        let target = TableFacts::of(staging.host(), &staging.target.name).await?;
+        if let Some(obstacle) = target.obstacle_to_staging() {
+            bail!(Unsupported, "{} has changed during the job: {obstacle}", target.name);
+        }
+        let structure =
+            |it: &TableFacts| [it.layout().0, &it.engine, &it.partition_key, &it.sorting_key].map(str::to_owned);
+        if structure(&target) != structure(&staging.target) {
+            return Err(altered(&target.name));
+        }
+        target.catch_up(staging.host()).await?;
+        Ok(Self { staging, hold, target, cancel, has_begun: false.into(), removed_rows: 0.into() })
+    }
+
+    async fn publish(&self, input: &Input) -> Result<()> {
+        let staged = self.host().partitions(&self.staging.table()).await?;
+        // A table that is gone has no partitions either.
+        self.host().query(format!("SELECT 1 FROM {} LIMIT 0", self.staging.table())).execute().await?;
+        match (&self.staging.change, token(self.host())) {
+            (Change::Append, Some(token)) => self.append_with_token(&token).await,
+            (Change::Append, None) => self.append(input).await,
+            (Change::Replace(Replace::Partitions), _) => {
+                self.refuse_rows_beyond_scope(&staged).await?;
+                self.replace_partitions(&staged, &[]).await
+            }
+            (Change::Replace(Replace::Table), _) => self.replace_table(&staged).await,
+            (Change::ReplaceWhere(condition), _) => self.replace_where(condition, &staged).await,
+        }
+    }
+
+    /// Cleans up after the work whose `outcome` this is, and says in an error what a user can do.
+    pub(super) async fn conclude<T>(&self, outcome: Result<T>) -> Result<T> {
+        let scratch = &self.staging.scratch;
+        let outcome = match outcome {
+            Ok(value) => self.confirm().map(|()| value),
+            failure => failure,
+        };
+        let error = match outcome {
+            Ok(value) => {
+                self.refuse_new_views().await?;
+                scratch.clear_leftovers(Some(self.hold)).await;
+                scratch.discard().await;
+                return Ok(value);
+            }
+            Err(error) => error,
+        };
+        let has_begun = self.has_begun.load(Ordering::Relaxed);
+        if !scratch.is_kept() {
+            // A statement whose answer was lost may still read the staging table.
+            if !has_begun || self.hold.wait_for_changes().await.is_ok() {
+                scratch.discard().await;
+            }
+        }
+        Err(match has_begun {
+            false => error.without_effect("no rows were stored"),
+            true => {
+                error.without_effect("publishing has begun").with_possible_effect("run the same job again to finish it")
+            }
+        })
+    }
+
+    /// The last point at which a job that is run again stores each row once.
+    fn confirm(&self) -> Result<()> {
+        self.hold.check()?;
+        match self.cancel.is_none_or(CancelHandle::commit) {
+            true => Ok(()),
+            false => Err(cancelled()),
+        }
+    }
+
+    /// Nothing keeps a view from being created between the last look and the change.
+    async fn refuse_new_views(&self) -> Result<()> {
+        let now = TableFacts::find(self.host(), &self.target.name).await.ok().flatten();
+        let Some(now) = now.filter(|now| !now.views.is_empty()) else { return Ok(()) };
+        self.staging.scratch.discard().await;
+        let error =
+            error!(Unsupported, "the materialized views {} were created meanwhile, and may lack the rows", now.views);
+        Err(error.with_possible_effect(&format!("{} itself has them all", now.name)))
+    }
+
+    pub(super) fn removed_rows(&self) -> u64 {
+        self.removed_rows.load(Ordering::Relaxed)
+    }
+
+    fn note_removed(&self, rows: u64) {
+        self.removed_rows.fetch_add(rows, Ordering::Relaxed);
+    }
+
+    fn host(&self) -> &Host {
+        self.staging.host()
+    }
+
+    fn begin_change(&self) -> Result<()> {
+        if self.cancel.is_some_and(CancelHandle::is_cancelled) {
+            return Err(cancelled());
+        }
+        self.has_begun.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Runs a statement that changes the target.
+    async fn change(&self, statement: Query) -> Result<()> {
+        self.begin_change()?;
+        self.hold.change(statement).await
+    }
+
+    /// Changes the target with one `ALTER` of `table`, unless there are no commands.
+    async fn alter(&self, table: &TableName, commands: Vec<String>) -> Result<()> {
+        match commands.is_empty() {
+            true => Ok(()),
+            false => self.change(self.alteration(table, &commands)).await,
+        }
+    }
+
+    fn alteration(&self, table: &TableName, commands: &[String]) -> Query {
+        self.host().query(format!("ALTER TABLE {table} {}", commands.join(", "))).allowing_any_type()
+    }
+}
+
+fn altered(table: &TableName) -> Error {
+    error!(Storage, "{table} was altered during the job, which can be run again")
+}
