@@ -16,7 +16,7 @@ use tokio::task::AbortHandle;
 use super::cancel::{Running, cancelled};
 use super::parts::Parts;
 use super::reply::Reply;
-use super::retry::with_outcome;
+use super::retry::once_running;
 use super::statement::Kind;
 use super::{CancelHandle, Summary};
 use crate::Result;
@@ -163,7 +163,7 @@ impl Ahead {
         if self.ended {
             return Poll::Ready(None);
         }
-        let failure = |error| Some(Err(with_outcome(error, self.kind)));
+        let failure = |error| Some(Err(once_running(error, self.kind)));
         let next = match self.cancel.as_ref().is_some_and(CancelHandle::is_cancelled) {
             true => failure(cancelled()),
             false => match ready!(self.items.poll_recv(cx)) {

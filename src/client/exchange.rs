@@ -78,6 +78,9 @@ impl Exchange {
         if let Some(clause) = statement.file_clause {
             return Err(clause.refusal());
         }
+        if let Some(state) = statement.connection_state.filter(|_| !client.is_session()) {
+            return Err(state.refusal());
+        }
         let config = client.config();
         let mut connection = client.lease(statement.takes_rows).await?;
         if std::mem::take(&mut connection.has_new_profile) {

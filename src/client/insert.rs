@@ -7,14 +7,16 @@ use futures::{Stream, StreamExt, stream};
 
 use super::cancel::unless_cancelled;
 use super::columns::{TableColumns, is_list_of_structs};
+use super::deduplication::FOREGROUND_SETTING;
 use super::defaults::{DefaultsForNulls, is_flag};
 use super::lookup::{Described, columns_of};
 use super::request::{Request, request_options};
 use super::rows::{self, Conversions, Rows};
-use super::{Client, Summary, TableName};
+use super::{Client, Query, Summary, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::jobs::{Staged, Tally};
+use crate::protocol::settings::Setting;
 use crate::revision::Gate;
 use crate::{Result, quote};
 
@@ -68,8 +70,8 @@ impl Insert {
 
     request_options!();
 
-    /// Makes the insert safe to repeat with the same token and the same batches, if the table deduplicates. Replicated
-    /// tables do, and a plain MergeTree does with `non_replicated_deduplication_window`.
+    /// Makes the insert safe to repeat with the same token and the same batches. It is refused unless the table and
+    /// its views deduplicate. Replicated tables do, and a plain MergeTree does with `non_replicated_deduplication_window`.
     pub fn deduplication_token(self, token: impl Into<String>) -> Self {
         self.setting(TOKEN_SETTING, token.into())
     }
@@ -132,10 +134,21 @@ impl Insert {
     /// Replaces any token by one that no other insert has. Returns whether the server knows tokens.
     pub(super) fn with_fresh_token(mut self) -> (Self, bool) {
         self.request.settings.retain(|setting| setting.name != TOKEN_SETTING);
+        self.request.settings.push(Setting::optional(FOREGROUND_SETTING, 1));
+        self.request.has_own_token = true;
         match self.client.server().revision.has(Gate::DeduplicationToken) {
             true => (self.deduplication_token(uuid::Uuid::new_v4()), true),
             false => (self, false),
         }
+    }
+
+    /// A statement with its table and its options, to ask what becomes of a token.
+    pub(super) fn as_query(&self) -> Query {
+        let mut request = self.request.clone();
+        if request.sql.is_empty() {
+            request.sql = format!("INSERT INTO {} VALUES", self.table);
+        }
+        Query { client: self.client.clone(), request, read_options: None }
     }
 
     /// One of several statements that do this insert together. Each needs a token and an id of its own.
@@ -163,6 +176,9 @@ impl Insert {
         let prepared = unless_cancelled(cancel.as_ref(), async {
             let first = rest.next().await.transpose()?;
             let steps = self.prepare(first.as_ref()).await?;
+            if !self.request.has_own_token {
+                self.request = self.as_query().honouring_token().await?.request;
+            }
             Ok((first, steps))
         });
         let (first, steps) = prepared.await.map_err(|error| error.note("no rows were stored"))?;
@@ -175,10 +191,6 @@ impl Insert {
 
     /// Writes the statement. Without a batch it names no columns, and only shows that the table takes inserts.
     async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<Steps> {
-        let has_token = self.request.settings.iter().any(|setting| setting.name == TOKEN_SETTING);
-        if has_token && !self.client.server().revision.has(Gate::DeduplicationToken) {
-            bail!(Unsupported, "a deduplication token needs ClickHouse 22.2 or later");
-        }
         let (Some(mut schema), mut steps) = (first.map(RecordBatch::schema), Steps::default()) else {
             self.request.sql = format!("INSERT INTO {} VALUES", self.table);
             return Ok(Steps::default());

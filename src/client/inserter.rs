@@ -65,7 +65,8 @@ impl InserterOptions {
         self
     }
 
-    /// Promises that the table deduplicates inserts. Only then is a flush repeated that may have stored rows.
+    /// Says that the table deduplicates inserts. Only then, and if the server agrees, is a flush repeated that may have
+    /// stored rows.
     #[must_use]
     pub fn table_deduplicates(mut self, deduplicates: bool) -> Self {
         self.table_deduplicates = deduplicates;
@@ -240,8 +241,13 @@ impl Task {
         if batches.is_empty() {
             return Ok(());
         }
-        let (insert, has_token) = self.insert.clone().with_fresh_token();
+        let (mut insert, has_token) = self.insert.clone().with_fresh_token();
         let may_repeat = has_token && self.options.table_deduplicates;
+        if may_repeat {
+            insert.request = insert.as_query().with_settings_for_repeats().request;
+        }
+        // A caller who gave a token relies on deduplication, although each flush has another.
+        insert.request.has_own_token = !self.insert.as_query().has_token();
         let (mut tries, mut may_have_stored) = (0, false);
         let summary = loop {
             let error = match insert.clone().batches(batches.clone()).await {
@@ -256,6 +262,8 @@ impl Task {
                     false => error,
                 });
             }
+            // Before rows are sent again, the table has to show that it deduplicates.
+            insert.request.has_own_token &= !may_have_stored;
             sleep(Duration::from_millis(100 << tries.min(7))).await;
             tries += 1;
         };

@@ -8,7 +8,9 @@ pub(crate) mod clauses;
 mod columns;
 mod config;
 mod connection;
+mod connection_state;
 mod create;
+mod deduplication;
 mod defaults;
 mod dial;
 mod effective;
@@ -86,7 +88,7 @@ pub(crate) use rows::from_source;
 
 /// A pool of connections to a server, or to several that hold the same data. Clones are cheap and share the pool.
 ///
-/// No `SET`, `USE` or temporary table lasts from one statement to the next. A [`Session`] keeps them.
+/// It refuses `SET`, `USE`, temporary tables and transactions, which last for one connection. A [`Session`] keeps them.
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,

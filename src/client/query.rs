@@ -116,6 +116,12 @@ impl Query {
             return Ok(batches);
         }
         let statement = Statement::new(&self.request.sql);
+        let is_users_insert = statement.kind == Kind::Insert && !self.request.exact;
+        let query = if is_users_insert { self.honouring_token().await? } else { self };
+        query.run(statement).await
+    }
+
+    async fn run(self, statement: Statement) -> Result<Batches> {
         let (mut retries, mut sent) = (Retries::new(&self.client), false);
         let attempts = async {
             loop {
@@ -131,7 +137,7 @@ impl Query {
             true if self.request.exact && statement.kind == Kind::Read && is_refusal(&error) => {
                 error.note("if the profile has that setting, it would change the answer, and this user cannot reset it")
             }
-            true => with_outcome(error, statement.kind),
+            true => with_outcome(error, &statement),
             false => error,
         })
     }
@@ -143,8 +149,9 @@ impl Query {
             exchange.connection.receiver.reader()?.input.has_more().await?;
         }
         let first = exchange.first_block(&mut summary).await?;
-        if first.is_some() && statement.kind == Kind::Insert {
+        if first.is_some() && statement.kind == Kind::Insert && !statement.returns_rows {
             exchange.connection.phase = Phase::awaiting_rows(statement);
+            *sent = false;
             bail!(
                 Usage,
                 "the server waits for the rows of this INSERT; put them in the SQL, or send them with `insert`"
@@ -177,7 +184,8 @@ impl Query {
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<InsertSummary> {
         let batches = std::pin::pin!(batches.map(rows::from_source).map_ok(Rows::Arrow));
-        rows::send(&self.client, &self.request, Conversions::default(), batches).await
+        let query = self.honouring_token().await?;
+        rows::send(&query.client, &query.request, Conversions::default(), batches).await
     }
 }
 

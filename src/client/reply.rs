@@ -11,7 +11,7 @@ use futures::Stream;
 use super::cancel::{Running, cancelled, lock};
 use super::exchange::Exchange;
 use super::request::Request;
-use super::retry::with_outcome;
+use super::retry::once_running;
 use super::statement::Kind;
 use super::{CancelHandle, Summary};
 use crate::Result;
@@ -102,6 +102,6 @@ impl Stream for Reply {
             this.ended = true;
             lock(&this.running).exchange = None;
         }
-        Poll::Ready(outcome.map_err(|error| with_outcome(error, this.kind)).transpose())
+        Poll::Ready(outcome.map_err(|error| once_running(error, this.kind)).transpose())
     }
 }

@@ -35,6 +35,8 @@ pub(crate) struct Request {
     pub allows_any_type: bool,
     /// Whether an insert that breaks off keeps the rows sent so far, and in return its connection.
     pub commits_on_failure: bool,
+    /// Whether the client chose its deduplication token, so that the table need not honour it.
+    pub has_own_token: bool,
     pub profile_events: bool,
     pub on_progress: Option<ProgressCallback>,
     pub cancel: Option<CancelHandle>,

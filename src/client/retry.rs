@@ -4,11 +4,15 @@ use std::time::{Duration, Instant};
 
 use super::Client;
 use super::load::PATIENCE;
-use super::statement::Kind;
+use super::statement::{Kind, Statement};
 use crate::{Error, ErrorKind};
 
-/// Errors that the server raises before it runs anything: unknown names, syntax, rights and settings.
-const BEFORE_RUNNING: [i32; 11] = [16, 20, 46, 47, 60, 62, 81, 115, 164, 452, 497];
+/// Errors that the server raises before it runs anything: syntax, settings and the cap on queries.
+const BEFORE_RUNNING: [i32; 5] = [62, 115, 164, TOO_MANY_QUERIES, 452];
+/// Those that it raises before each step of a statement: names that are unknown or taken, and rights.
+const BEFORE_A_STEP: [i32; 12] = [15, 16, 20, 46, 47, 50, 56, 57, 60, 81, 82, 497];
+/// What the server adds to an error that arose while rows were flowing.
+const UNDER_WAY: [&str; 4] = ["while executing", "while pushing to view", "received from", "insertion status"];
 /// The server, or this user, runs as many queries as are allowed.
 pub(super) const TOO_MANY_QUERIES: i32 = 202;
 /// More than there are settings that the client can do without.
@@ -63,14 +67,20 @@ pub(super) fn can_run_again(kind: Kind, error: &Error) -> bool {
 }
 
 /// Adds to the error of a statement that was sent whether it may have taken effect.
-pub(super) fn with_outcome(error: Error, kind: Kind) -> Error {
+pub(super) fn with_outcome(error: Error, statement: &Statement) -> Error {
+    // A view or another server raises the same codes once the statement is under way, and only the message tells.
+    let message = error.to_string().to_ascii_lowercase();
+    let is_under_way = UNDER_WAY.iter().any(|sign| message.contains(sign));
+    let is_early = |code| BEFORE_RUNNING.contains(&code) || (!statement.has_steps && BEFORE_A_STEP.contains(&code));
+    if !is_under_way && error.code().is_some_and(is_early) { error } else { once_running(error, statement.kind) }
+}
+
+/// The same for a statement that has begun to run.
+pub(super) fn once_running(error: Error, kind: Kind) -> Error {
     match (kind, error.code()) {
         (Kind::Read | Kind::Set, _) => error,
-        _ if error.kind() == ErrorKind::Usage => error,
         (_, None) => error.with_possible_effect("the outcome is unknown: the statement may have taken effect"),
-        (Kind::Insert, Some(code)) if !BEFORE_RUNNING.contains(&code) => {
-            error.with_possible_effect("some rows may have been stored")
-        }
-        _ => error,
+        (Kind::Insert, Some(_)) => error.with_possible_effect("some rows may have been stored"),
+        (Kind::Other, Some(_)) => error.with_possible_effect("the statement may have taken effect, or a part of it"),
     }
 }

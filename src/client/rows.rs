@@ -89,6 +89,10 @@ pub(super) async fn send(
     let outcome =
         unless_cancelled(request.cancel.as_ref(), run(client, request, conversions, batches, &mut sent)).await;
     outcome.map_err(|error| match sent {
+        // An aggregate over an empty `input()` has a row.
+        Sent { rows: 0, ended: true } if Statement::new(&request.sql).reads_input => {
+            error.with_possible_effect("the outcome is unknown: the statement may have taken effect")
+        }
         Sent { rows: 0, .. } => error.note("no rows were stored"),
         Sent { rows, ended: true } if error.code().is_none() => error.with_possible_effect(&format!(
             "the outcome is unknown: all {rows} rows were sent and may have been stored"

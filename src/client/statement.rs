@@ -1,5 +1,6 @@
 //! What the client needs to know about a statement, found without parsing it.
 
+use super::connection_state::ConnectionState;
 use super::file_clause::FileClause;
 use crate::protocol::settings::Setting;
 use crate::quote::unquote;
@@ -21,6 +22,11 @@ pub(super) struct Statement {
     pub takes_rows: bool,
     /// Whether it calls the table function `input`.
     pub reads_input: bool,
+    /// Whether it is an `INSERT … RETURNING`, which has a result.
+    pub returns_rows: bool,
+    /// Whether it does several things in turn, so that any error may come after the first is done.
+    pub has_steps: bool,
+    pub connection_state: Option<ConnectionState>,
     /// From a `SET`, or a `SETTINGS` clause outside any parentheses.
     pub settings: Vec<Setting>,
     /// The name and the type of each `{name:Type}`.
@@ -54,7 +60,9 @@ impl Statement {
     pub(super) fn new(sql: &str) -> Self {
         let (mut first, mut outer, mut placeholders, mut depth) = (None, Vec::new(), Vec::new(), 0_usize);
         let (mut rest, mut reads_input, mut is_open) = (sql, false, false);
+        let mut has_returning = false;
         while let Some(token) = next_token(&mut rest) {
+            has_returning |= depth == 0 && token.is("RETURNING") && begins_with_subquery(rest);
             reads_input |= token.is("input") && rest.trim_start().starts_with('(');
             if token != Token::Symbol(';') {
                 is_open = token.is("VALUES")
@@ -75,7 +83,7 @@ impl Statement {
             "INSERT" => Kind::Insert,
             "WITH" if has("INSERT", "INTO") => Kind::Insert,
             "SELECT" | "WITH" | "FROM" | "SHOW" | "DESCRIBE" | "DESC" | "EXISTS" | "EXPLAIN" => Kind::Read,
-            "SET" => Kind::Set,
+            "SET" if !has("DEFAULT", "ROLE") => Kind::Set,
             _ => Kind::Other,
         };
         let mut settings = if kind == Kind::Set { assignments(&outer) } else { Vec::new() };
@@ -83,8 +91,31 @@ impl Statement {
             settings.extend(assignments(&outer[at + 1..]));
         }
         let takes_rows = kind == Kind::Insert && (is_open || reads_input);
-        Self { kind, takes_rows, reads_input, settings, placeholders, file_clause: FileClause::find(kind, &outer) }
+        let returns_rows = kind == Kind::Insert && has_returning;
+        let takes_lists =
+            matches!(first.as_deref(), Some("ALTER" | "DROP" | "DETACH" | "RENAME" | "EXCHANGE" | "TRUNCATE"));
+        let is_spread = kind == Kind::Other && (has("PARALLEL", "WITH") || has("ON", "CLUSTER"));
+        Self {
+            kind,
+            takes_rows,
+            reads_input,
+            returns_rows,
+            has_steps: returns_rows || is_spread || (takes_lists && outer.contains(&Token::Symbol(','))),
+            connection_state: ConnectionState::changed_by(sql),
+            settings,
+            placeholders,
+            file_clause: FileClause::find(kind, &outer),
+        }
     }
+}
+
+fn begins_with_subquery(mut rest: &str) -> bool {
+    let mut tokens = std::iter::from_fn(|| next_token(&mut rest));
+    let is_bracket = |token: &Token<'_>| *token == Token::Symbol('(');
+    tokens.next().as_ref().is_some_and(is_bracket)
+        && tokens
+            .find(|token| !is_bracket(token))
+            .is_some_and(|word| ["SELECT", "WITH", "FROM"].iter().any(|it| word.is(it)))
 }
 
 /// The `name = value` pairs of a list. A name alone means 1.

@@ -24,6 +24,7 @@ mod debian;
 #[cfg(target_os = "linux")]
 mod debian_server;
 mod dynamic_and_json;
+mod effects;
 mod faults;
 mod ingest;
 mod insert;

@@ -18,7 +18,7 @@ async fn wait_for_running(db: &Scratch, count: &str) {
 }
 
 #[tokio::test]
-async fn state_lasts_in_a_session_and_never_in_the_pool() {
+async fn state_lasts_in_a_session_and_a_pool_refuses_it() {
     let db = scratch().await;
     let client = Client::connect(db.url("default", "pool_size=1")).await.unwrap();
     let session = client.session().await.unwrap();
@@ -27,11 +27,24 @@ async fn state_lasts_in_a_session_and_never_in_the_pool() {
         ("CREATE TEMPORARY TABLE seen (n UInt8)", "EXISTS TEMPORARY TABLE seen", "1"),
         ("USE system", "SELECT currentDatabase()", "system"),
     ] {
-        for (client, keeps) in [(&client, false), (&*session, true)] {
-            client.query(change).execute().await.unwrap();
-            assert_eq!(shown(client.query(probe)).await == changed, keeps, "{change}");
-        }
+        let refusal = client.query(change).execute().await.unwrap_err();
+        assert!(refusal.to_string().contains("`session`") && !refusal.may_have_taken_effect(), "{refusal}");
+        assert_ne!(shown(client.query(probe)).await, changed);
+        session.query(change).execute().await.unwrap();
+        assert_eq!(shown(session.query(probe)).await, changed);
     }
+    for change in [
+        "SET ROLE NONE",
+        "SET TIME ZONE 'UTC'",
+        "create or replace temporary table t (n UInt8)",
+        "CREATE TEMPORARY VIEW v AS SELECT 1",
+        "BEGIN TRANSACTION",
+        "COMMIT;",
+        "EXECUTE AS reader",
+    ] {
+        assert!(client.query(change).execute().await.unwrap_err().to_string().contains("`session`"), "{change}");
+    }
+    client.query("CREATE TABLE temporary (n UInt8) ENGINE = Memory").execute().await.unwrap();
 }
 
 #[tokio::test]
@@ -177,7 +190,7 @@ async fn work_at_random(client: Client, task: u64, end: Instant) -> Vec<u64> {
         let work = async {
             match choice {
                 0 => drop(client.query(ENDLESS_ROWS).stream().await.unwrap()),
-                1 => drop(client.query("SET max_block_size = 77").execute().await.unwrap()),
+                1 => drop(client.query("SELECT 1").setting("max_block_size", 77).execute().await.unwrap()),
                 2 => assert_eq!(client.query("SELECT throwIf(1)").execute().await.unwrap_err().code(), Some(395)),
                 3 => {
                     let halves = [0, 5].map(|half| numbers(id * 10 + half..id * 10 + half + 5));

@@ -88,8 +88,9 @@ impl Prepared {
         bulk: Bulk,
         values: impl Stream<Item = Result<RecordBatch>> + Unpin,
     ) -> Result<u64> {
-        let mut request = self.query.request.clone();
-        (request.sql, request.allows_any_type) = (bulk.sql, true);
+        let mut query = self.query.clone();
+        (query.request.sql, query.request.allows_any_type) = (bulk.sql, true);
+        let mut request = query.honouring_token().await?.request;
         let (client, values) = self.query.client.carrier(bulk.table.as_ref(), &mut request, values).await?;
         let blocks = values.flat_map(|batch| {
             let block = |columns: &Vec<usize>| Ok(Rows::Positional(batch.clone()?.project(columns)?));
