@@ -89,6 +89,14 @@ def test_an_export_loads_back(db, tmp_path, name):
     assert stored(db, "back") == ROWS
 
 
+def test_a_keyword_says_what_a_backslash_is(db, tmp_path):
+    (tmp_path / "a.tsv").write_text("n\tpath\n1\tD:\\tools\n")
+    with pytest.raises(arrowhouse.Error, match="literal_backslashes"):
+        db.insert("t", tmp_path / "a.tsv", create=True)
+    db.insert("t", tmp_path / "a.tsv", create=True, literal_backslashes=True)
+    assert db.query("SELECT path FROM t").rows() == [("D:\\tools",)]
+
+
 def test_options_for_files(db, tmp_path):
     (tmp_path / "a.txt").write_text("1,5;01/07/2026\n")
     text = {"input_format": "csv", "header": False, "delimiter": ";", "decimal_comma": True, "date_format": "%d/%m/%Y"}

@@ -12,9 +12,8 @@ use super::folder_columns::FolderColumns;
 use super::listing::{Listing, list};
 use super::merge::{check_types, conform, merged};
 use super::{File, FileOptions, Object, Reader};
-use crate::error::bail;
 use crate::store::Location;
-use crate::store::formats::text::{BACKSLASH_ADVICE, Guesses, Survey, inferred};
+use crate::store::formats::text::{Guesses, Survey, agree, inferred};
 use crate::{Insert, Limits, ReadOptions, Result};
 
 const OPENED_AT_ONCE: usize = 4;
@@ -112,7 +111,7 @@ impl Files {
     }
 
     async fn of_files(mut files: Vec<File>, options: FileOptions) -> Result<Self> {
-        keep_to_one_backslash_rule(&mut files)?;
+        agree(&mut files.iter_mut().filter_map(named_survey).collect::<Vec<_>>())?;
         let (mut guesses, mut is_complete, allowance) = (Guesses::default(), true, allowance(&options, files.len()));
         if options.target.is_none() {
             let mut each = stream::iter(files.iter().map(|file| file.guess(allowance)).collect::<Vec<_>>())
@@ -237,26 +236,9 @@ impl File {
     }
 }
 
-/// The TSV files of a load all have escapes, or none has. One that looks otherwise must do without backslashes.
-fn keep_to_one_backslash_rule(files: &mut [File]) -> Result<()> {
-    let habit = |file: &File| if let Content::Text(survey) = &file.content { survey.backslashes() } else { None };
-    let showing = |escapes| files.iter().find(|file| habit(file) == Some((escapes, true)));
-    let escapes = match (showing(true), showing(false)) {
-        (Some(escaped), Some(literal)) => bail!(
-            Malformed,
-            "backslashes look like escapes in {} and like text in {}; {BACKSLASH_ADVICE}",
-            escaped.object.name,
-            literal.object.name
-        ),
-        (None, Some(_)) => false,
-        _ => files.iter().filter_map(habit).any(|(escapes, _)| escapes),
-    };
-    for file in files.iter_mut().filter(|file| habit(file).is_some_and(|(own, _)| own != escapes)) {
-        if let Content::Text(survey) = &mut file.content {
-            Arc::make_mut(survey).refuse_backslashes();
-        }
-    }
-    Ok(())
+fn named_survey(file: &mut File) -> Option<(&str, &mut Survey)> {
+    let Content::Text(survey) = &mut file.content else { return None };
+    Some((&file.object.name, Arc::make_mut(survey)))
 }
 
 /// How much of each of `count` text files is read before its rows are.

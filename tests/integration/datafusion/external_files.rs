@@ -99,6 +99,16 @@ async fn a_column_list_picks_names_and_types() {
 }
 
 #[tokio::test]
+async fn an_option_says_what_a_backslash_is() {
+    let files: [(_, &[u8]); 1] = [("a.tsv", b"n\tpath\n1\tD:\\tools\n")];
+    let query = "SELECT length(path) FROM t";
+    let error = outcome(&files, "STORED AS TSV", query).await.unwrap_err();
+    assert!(error.to_string().contains("literal_backslashes"), "{error}");
+    assert_eq!(answer(&files, "STORED AS TSV OPTIONS (literal_backslashes true)", query).await, "8");
+    assert_eq!(answer(&files, "STORED AS TSV OPTIONS (literal_backslashes false)", query).await, "7");
+}
+
+#[tokio::test]
 async fn what_is_not_honoured_is_refused_by_name() {
     let files: [(_, &[u8]); 1] = [("a.csv", b"a,b\n1.5,\n")];
     for (clauses, cause) in [

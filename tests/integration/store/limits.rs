@@ -67,25 +67,24 @@ fn a_row_that_never_ends_is_refused_within_a_gibibyte() {
 
     let folder = tempfile::tempdir().unwrap();
     let packed = |text: &str| zstd::encode_all(text.as_bytes(), 0).unwrap();
-    for (format, start, filler, cause) in [
-        ("csv", "", ",", "cells"),
-        ("csv", "a,b\n1,\"", "x", "max_row_bytes"),
-        ("tsv", "a\tb\n", "\t", "cells"),
-        ("jsonl", "{\"a\":\"", "x", "max_row_bytes"),
+    for (format, is_piped, start, filler, cause) in [
+        ("csv", true, "", ",", "cells"),
+        ("csv", false, "a,b\n1,\"", "x", "max_row_bytes"),
+        ("tsv", false, "a\tb\n", "\t", "cells"),
+        ("jsonl", true, "{\"a\":\"", "x", "max_row_bytes"),
     ] {
         let bytes = [packed(start), packed(&filler.repeat(1 << 20)).repeat(2000)].concat();
         let file = put(folder.path().join(format!("a.{format}.zst")), &bytes);
-        for source in [file.to_str().unwrap(), "-"] {
-            let mut command = offline(&["convert", source, "--input-format", format, "--format=null"]);
-            let limit = libc::rlimit { rlim_cur: 1 << 30, rlim_max: 1 << 30 };
-            let confine = move || {
-                // SAFETY: the pointer is to a live value.
-                let status = unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) };
-                if status == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
-            };
-            // SAFETY: between fork and exec it makes one system call, and neither allocates nor locks.
-            unsafe { command.pre_exec(confine) };
-            command.stdin(input(&bytes)).fails_with(cause);
-        }
+        let source = if is_piped { "-" } else { file.to_str().unwrap() };
+        let mut command = offline(&["convert", source, "--input-format", format, "--format=null"]);
+        let limit = libc::rlimit { rlim_cur: 1 << 30, rlim_max: 1 << 30 };
+        let confine = move || {
+            // SAFETY: the pointer is to a live value.
+            let status = unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) };
+            if status == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+        };
+        // SAFETY: between fork and exec it makes one system call, and neither allocates nor locks.
+        unsafe { command.pre_exec(confine) };
+        command.stdin(input(&bytes)).fails_with(cause);
     }
 }

@@ -52,16 +52,32 @@ async fn a_column_of_text_or_a_late_row_shows_the_decimal_mark() {
     let late = format!("count;cost\n{}1;0,5\n", "2.500;1\n".repeat(50_000));
     assert!(values("a.csv", &late, usual()).await.unwrap().starts_with("2500\t1.0\n"));
     assert!(load(&db, "count Float64, cost Float64", "a.csv", &late, usual()).await.unwrap().ends_with("\n2500\t1"));
+
+    let late = format!("count;cost\n{}2.500;0,5\n", "1;1\n".repeat(100_000));
+    assert!(load(&db, "count Float64, cost Float64", "a.csv", &late, usual()).await.unwrap().ends_with("\n2500\t0.5"));
 }
 
 #[tokio::test]
 async fn a_point_that_could_separate_thousands_is_refused() {
     let late = format!("count;cost\n{}2.500;0,5\n", "1;1\n".repeat(100_000));
-    for text in ["count,ids\n2.500,\"1,2\"\n", "count;name\n2.500;a\n7;b\n", "count;a;b\n2.500;0,5;0.5\n", &late] {
+    for text in [
+        "count,ids\n2.500,\"1,2\"\n",
+        "count;name\n2.500;a\n7;b\n",
+        "count;a;b\n2.500;0,5;0.5\n",
+        "count;a\n2.500;1,125\n",
+        &late,
+    ] {
         assert_says(values("a.csv", text, usual()).await, &["`count`", "the option decimal_comma"]);
         assert!(values("a.csv", text, usual().decimal_comma(true)).await.unwrap().contains("2500\t"));
         assert!(values("a.csv", text, usual().decimal_comma(false)).await.unwrap().contains("2.5\t"));
     }
+}
+
+#[tokio::test]
+async fn a_file_that_shows_no_mark_is_refused_beside_decimal_commas() {
+    let files = [("a.csv", "count;cost\n2.500;1\n"), ("b.csv", "count;cost\n7;0,5\n")];
+    assert_says(inferred(&files, usual()).await, &["a.csv", "b.csv", "the option decimal_comma"]);
+    assert_eq!(inferred(&files, usual().decimal_comma(true)).await.unwrap().1, "2500\t1.0\n7\t0.5");
 }
 
 #[tokio::test]

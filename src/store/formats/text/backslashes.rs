@@ -6,7 +6,7 @@ use super::cells::excerpt;
 use crate::Error;
 use crate::error::error;
 
-pub(crate) const BACKSLASH_ADVICE: &str =
+pub(super) const BACKSLASH_ADVICE: &str =
     "the option literal_backslashes keeps backslashes as they are, and reads them as escapes if it is false";
 
 /// Whether the cell's value depends on what a backslash is. NULL and nested values are the same either way.

@@ -41,6 +41,9 @@ impl Survey {
             if self.has_unseen_numbers && !orders.is_open() {
                 break;
             }
+            if index > 0 && !orders.is_open() && memchr::memchr2(b'.', b',', &chunk.bytes).is_none() {
+                continue;
+            }
             let wants_marks = self.spelling.decimal_comma.is_none() && !self.has_unseen_numbers;
             let mut known = HashMap::new();
             let see = |name: &[u8], text: &[u8]| {
@@ -64,6 +67,7 @@ impl Survey {
             }
         }
         self.spelling.decimal_comma = self.spelling.decimal_comma.or(marks.decimal_comma()?);
+        self.assumes_point = self.spelling.decimal_comma.is_none() && marks.has_only_open_points();
         self.spelling.day_first = orders.day_first();
         if let Syntax::Json { keys: first_keys, .. } = &mut self.syntax {
             *first_keys = keys.names();

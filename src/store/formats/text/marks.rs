@@ -144,7 +144,13 @@ impl Marks {
         self.numeric().any(|column| {
             (column.has_open_comma && (column.is_typed() || self.origin != Origin::Commas))
                 || (column.open_point.is_some() && doubts_points)
+                || (column.role == Role::Fractions && !self.origin.may_be_program())
         })
+    }
+
+    /// Whether it has numbers such as `1.500`, and no other with a point.
+    pub(super) fn has_only_open_points(&self) -> bool {
+        self.numeric().any(|column| column.open_point.is_some()) && !self.numeric().any(|column| column.needs_point)
     }
 
     /// `None` reads a point as the decimal mark, and takes nothing for a number that a comma would change.
@@ -160,10 +166,11 @@ impl Marks {
         let witnesses: Vec<_> = self.columns.values().filter(is_witness).collect();
         let is_sure = |column: &&Column| column.is_typed() || column.has_grouped_comma || !self.origin.may_be_program();
         let is_comma_sure = witnesses.iter().any(is_sure);
+        let has_open_comma = self.numeric().any(|column| column.has_open_comma);
         let is_in_doubt = |column: &Column| match (needs_point, witnesses.is_empty()) {
             (true, _) => is_comma_sure,
             (false, false) => !is_comma_sure,
-            (false, true) => self.origin == Origin::Semicolons && column.is_unlike_fractions(),
+            (false, true) => has_open_comma || (self.origin == Origin::Semicolons && column.is_unlike_fractions()),
         };
         let mut has_open_point = false;
         for (name, column) in &self.columns {

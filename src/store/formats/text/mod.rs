@@ -6,6 +6,7 @@
 //! TextFile::read     chunks of whole rows → cells → columns
 //! ```
 
+mod agreement;
 mod backslashes;
 mod cells;
 mod conventions;
@@ -26,7 +27,7 @@ mod tests;
 pub(crate) mod tsv;
 pub(crate) mod write;
 
-pub(crate) use backslashes::BACKSLASH_ADVICE;
+pub(crate) use agreement::agree;
 pub(crate) use guess::Object as Guesses;
 pub(crate) use names::leaves;
 pub(crate) use plan::{TextFile, inferred};

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 const DECODED_AT_ONCE: usize = 64 << 10;
 /// Files take turns at gathering a longer row, so that several which never end do not add up.
-const LONG_ROW_BYTES: usize = 32 << 20;
+const LONG_ROW_BYTES: usize = 8 << 20;
 static LONG_ROW_TURN: Semaphore = Semaphore::const_new(1);
 /// The file whose turn it is may itself be waiting, for a pipe or for its reader.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -105,7 +105,9 @@ impl Source {
         }
         // A buffer that grew by itself would double. A decoded byte takes up to three.
         let spare = if self.decoder.is_some() { 4 * DECODED_AT_ONCE } else { 0 };
-        self.buffer.reserve_exact(len - self.buffer.len() + spare);
+        if self.buffer.try_reserve_exact(len - self.buffer.len() + spare).is_err() {
+            bail!(Limit, "line {}: there is no memory for a row of {len} bytes; is a quote never closed?", self.line);
+        }
         let mut raw = Vec::new();
         while self.buffer.len() < len && !self.has_ended {
             let (wanted, into) = match self.decoder {

@@ -48,8 +48,10 @@ pub(crate) struct Survey {
     pub(super) empty_rows: EmptyRows,
     /// Whether its decimal mark was looked for in only some of its rows.
     pub(super) has_unseen_numbers: bool,
+    /// Whether it reads `1.500` as a fraction only because nothing in it says otherwise.
+    pub(super) assumes_point: bool,
     /// Whether the other files of its load read backslashes in another way.
-    refuses_backslashes: bool,
+    pub(super) refuses_backslashes: bool,
 }
 
 /// A program writes a row of NULLs just as a spreadsheet writes a blank one.
@@ -69,6 +71,7 @@ impl Survey {
             options: options.clone(),
             empty_rows: EmptyRows::Blank,
             has_unseen_numbers: false,
+            assumes_point: false,
             refuses_backslashes: false,
         };
         survey.syntax = survey.find_syntax(open, format).await?;
@@ -106,16 +109,6 @@ impl Survey {
             }
             found => Ok(found.map_or(Syntax::Empty, Syntax::Delimited)),
         }
-    }
-
-    /// For TSV: whether it has escapes, and whether its first rows have a backslash that this matters for.
-    pub(crate) fn backslashes(&self) -> Option<(bool, bool)> {
-        let Syntax::Delimited(layout) = &self.syntax else { return None };
-        layout.shows_backslash.map(|is_shown| (layout.dialect.escapes, is_shown))
-    }
-
-    pub(crate) fn refuse_backslashes(&mut self) {
-        self.refuses_backslashes = true;
     }
 
     pub(crate) fn is_delimited(&self) -> bool {
