@@ -98,7 +98,7 @@ async fn the_target_may_have_other_partitions_types_and_engines() {
     }
     let (source, target, copy) = pair("(n UInt8) ENGINE = MergeTree ORDER BY n").await;
     for _ in 0..2 {
-        assert_eq!(rows_after(copy.clone().replace(Replace::Partitions), &target).await, "[1,2,11]");
+        assert_eq!(rows_after(copy.clone().replace(Replace::Table), &target).await, "[1,2,11]");
     }
     source.run("INSERT INTO t VALUES (300)").await;
     let misfit = copy.replace(Replace::Table).execute().await.unwrap_err();

@@ -46,6 +46,8 @@ mod query;
 mod random_tables;
 mod read_ahead;
 mod relay;
+#[cfg(feature = "store")]
+mod replacing;
 #[cfg(target_os = "linux")]
 mod replicas;
 mod revisions;

@@ -117,7 +117,9 @@ async fn what_staging_would_change_is_refused() {
     create(&db).await;
     let refusal =
         async |insert: arrowhouse::Insert| insert.atomic(true).batch(numbers(0..1)).await.unwrap_err().to_string();
-    assert!(refusal(db.client.insert("t").deduplication_token("x")).await.contains("insert_deduplication_token"));
+    let replace = db.client.insert("t").replace(Replace::Table);
+    assert!(refusal(replace.clone().deduplication_token("x")).await.contains("insert_deduplication_token"));
+    assert!(refusal(replace.replace_where("n = 0")).await.contains("not both"));
     db.run("CREATE TABLE plain (n UInt32) ENGINE = Memory").await;
     assert!(refusal(db.client.insert("plain")).await.contains("its engine is Memory"));
     db.run("CREATE MATERIALIZED VIEW seen TO plain AS SELECT n FROM t").await;
@@ -140,17 +142,18 @@ async fn a_replicated_table_gets_identical_parts_once() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test(flavor = "multi_thread")]
-async fn a_copy_that_a_replicated_table_drops_is_an_error() {
+async fn a_replicated_table_drops_only_what_it_would_drop_of_an_insert() {
     let ([db, _], source) =
         (crate::replicas::replicated(crate::support::LONG_TERM[0], "n UInt32", KEYS).await, scratch().await);
     source.run(&format!("CREATE TABLE t ENGINE = MergeTree {KEYS} AS SELECT toUInt32(1) AS n")).await;
-    let copy = source.client.copy_table("t", &db.client);
-    copy.clone().execute().await.unwrap();
-    db.run("ALTER TABLE t DELETE WHERE n = 1 SETTINGS mutations_sync = 1").await;
-    let error = copy.clone().execute().await.unwrap_err();
-    assert!(error.to_string().contains("dropped them as duplicates"), "{error}");
-    copy.replace(Replace::Partitions).execute().await.unwrap();
-    assert_eq!(db.text(ROWS).await, "[1]");
+    for _ in 0..2 {
+        db.run("ALTER TABLE t DELETE WHERE n = 1 SETTINGS mutations_sync = 1").await;
+        source.client.copy_table("t", &db.client).execute().await.unwrap();
+        db.client.insert("t").replace_where("n = 2").batch(numbers(2..3)).await.unwrap();
+        db.client.insert("t").atomic(true).setting("insert_deduplicate", 0).batch(numbers(3..4)).await.unwrap();
+        db.client.insert("t").atomic(true).batch(numbers(4..5)).await.unwrap();
+    }
+    assert_eq!(db.text(ROWS).await, "[1,2,3,3,4]");
 }
 
 #[tokio::test]
