@@ -23,7 +23,7 @@ const PASSING_FUNCTIONS: [&str; 5] = ["remote", "remoteSecure", "cluster", "clus
 
 impl Query {
     /// Readies an `INSERT` that has a token, or refuses it if a repeat would store its rows again.
-    pub(super) async fn honouring_token(self) -> Result<Self> {
+    pub(crate) async fn honouring_token(self) -> Result<Self> {
         if !self.has_token() {
             return Ok(self);
         }
@@ -45,7 +45,7 @@ impl Query {
     }
 
     /// Adds the settings under which a token reaches every table that gets the rows.
-    pub(super) fn with_settings_for_repeats(mut self) -> Self {
+    pub(crate) fn with_settings_for_repeats(mut self) -> Self {
         let settings = self.settings();
         self.request.settings.push(Setting::optional(FOREGROUND_SETTING, 1));
         if !settings.is_chosen(VIEWS_SETTING) {

@@ -73,8 +73,8 @@ impl Insert {
     /// Shows no row until all have arrived, by way of a staging table.
     ///
     /// After a failure, running the same load again stores each row once. With a
-    /// [token](Self::deduplication_token), so does running it again after a success. A table that has materialized
-    /// views, or is no MergeTree, is refused.
+    /// [token](Self::deduplication_token), so does running it again after a success. A table that is no MergeTree
+    /// is refused, and without a token so is one that has materialized views.
     pub fn atomic(mut self, atomic: bool) -> Self {
         self.staged.is_atomic = atomic;
         self

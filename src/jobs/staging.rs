@@ -65,7 +65,7 @@ impl Staging {
     }
 
     pub(super) async fn on(host: &Host, target: TableFacts, change: Change, hold: Option<Hold>) -> Result<Self> {
-        if let Some(obstacle) = target.obstacle_to_staging() {
+        if let Some(obstacle) = publish::obstacle(host, &target) {
             bail!(Unsupported, "rows for {} cannot go through a staging table: {obstacle}", target.name);
         }
         if token(host).is_some() && (change != Change::Append || hold.is_some()) {
@@ -141,7 +141,7 @@ pub(super) fn token(host: &Host) -> Option<String> {
 }
 
 /// The newer setting outranks the older, unless it says to follow that.
-pub(super) fn deduplication_is_on(host: &Host) -> bool {
+fn deduplication_is_on(host: &Host) -> bool {
     let settings = host.settings();
     match settings.get("deduplicate_insert") {
         Some("disable") => false,

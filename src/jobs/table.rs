@@ -172,14 +172,14 @@ impl TableFacts {
             && !["Replicated", "Shared", "Distributed"].iter().any(|kind| self.engine.starts_with(kind))
     }
 
-    /// Why handing it parts would not be the same as inserting rows.
+    /// Why it cannot take the parts of a table beside it.
     pub(super) fn obstacle_to_staging(&self) -> Option<String> {
         if !self.has_partitions() || self.engine.starts_with("Shared") {
             Some(format!("its engine is {}, and not a plain or replicated MergeTree", self.engine))
         } else if !matches!(self.database_engine.as_str(), "Atomic" | "Ordinary" | "Overlay") {
             Some(format!("its database's engine is {}", self.database_engine))
         } else {
-            self.obstacle_of_views()
+            None
         }
     }
 

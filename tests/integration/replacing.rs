@@ -119,7 +119,8 @@ async fn a_replaced_table_keeps_all_but_its_rows(db: Scratch) {
     let rest = "PARTITION BY n ORDER BY n TTL day + 9 SETTINGS non_replicated_deduplication_window = 5 COMMENT 'kept'";
     db.run(&format!("CREATE TABLE t ({columns}) ENGINE = MergeTree {rest}")).await;
     db.run("INSERT INTO t (n) VALUES (1), (2)").await;
-    let (definition, id) = (db.text("SHOW CREATE t").await, "SELECT uuid FROM system.tables WHERE database = currentDatabase()");
+    let (definition, id) =
+        (db.text("SHOW CREATE t").await, "SELECT uuid FROM system.tables WHERE database = currentDatabase()");
     let (insert, first_id) = (db.client.insert("t").replace(Replace::Table), db.text(id).await);
     assert_eq!(load(&db, insert.clone(), "SELECT arrayJoin([3, 4]) AS n").await.unwrap(), 2);
     assert_ne!(db.text(id).await, first_id, "it was not exchanged in one step");
@@ -156,7 +157,9 @@ async fn the_last_version_of_a_row_stays_the_last(db: Scratch) {
 async fn a_token_makes_an_append_safe_to_repeat(db: Scratch) {
     let table = "(n UInt64) ENGINE = MergeTree PARTITION BY n % 2 ORDER BY n";
     db.run(&format!("CREATE TABLE t {table}")).await;
-    let append = |token| load(&db, db.client.insert("t").atomic(true).deduplication_token(token), "SELECT number AS n FROM numbers(4)");
+    let append = |token| {
+        load(&db, db.client.insert("t").atomic(true).deduplication_token(token), "SELECT number AS n FROM numbers(4)")
+    };
     assert!(append("a").await.unwrap_err().to_string().contains("non_replicated_deduplication_window"));
     db.run("ALTER TABLE t MODIFY SETTING non_replicated_deduplication_window = 1").await;
     assert!(append("a").await.unwrap_err().to_string().contains("2 blocks"));

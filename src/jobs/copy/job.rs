@@ -11,7 +11,7 @@ use crate::error::bail;
 use crate::jobs::host::{Host, partition};
 use crate::jobs::load::{Change, Replace};
 use crate::jobs::lock::Hold;
-use crate::jobs::publish::{Input, Publisher, Scope};
+use crate::jobs::publish::{Input, Publisher, Scope, obstacle};
 use crate::jobs::staging::Staging;
 use crate::jobs::table::TableFacts;
 use crate::{Error, Result};
@@ -31,7 +31,7 @@ pub(super) async fn run(copy: &CopyTable) -> Result<CopySummary> {
     }
     let (job, hold) = unless_cancelled(copy.cancel.as_ref(), Box::pin(Job::new(copy))).await?;
     let End { host, table, .. } = &job.transfer.target;
-    if table.obstacle_to_staging().is_some() && change == Change::Append {
+    if obstacle(host, table).is_some() && change == Change::Append {
         return Box::pin(job.directly()).await;
     }
     let is_piecemeal = match &change {

@@ -30,10 +30,15 @@ use crate::client::{cancelled, unless_cancelled};
 use crate::error::{bail, error};
 use crate::{CancelHandle, Error, Query, Result, TableName};
 
+/// Why staged rows cannot be published to `target`. Under a token they are inserted, and so reach its views.
+pub(super) fn obstacle(host: &Host, target: &TableFacts) -> Option<String> {
+    target.obstacle_to_staging().or_else(|| target.obstacle_of_views().filter(|_| token(host).is_none()))
+}
+
 /// Refuses a change before any row is staged for it.
 pub(super) async fn check(host: &Host, target: &TableFacts, change: &Change) -> Result<()> {
     match change {
-        Change::Append if token(host).is_some() => tokens::window(host, target).await.map(drop),
+        Change::Append if token(host).is_some() => tokens::check(host, target).await,
         Change::Replace(Replace::Partitions) if !target.has_partition_key() => bail!(
             Usage,
             "{} has no partition key, so replacing partitions would remove all of its rows; name the rows to replace \
@@ -84,7 +89,7 @@ impl Staging {
 impl<'a> Publisher<'a> {
     pub(super) async fn new(staging: &'a Staging, hold: &'a Hold, cancel: Option<&'a CancelHandle>) -> Result<Self> {
         let target = TableFacts::of(staging.host(), &staging.target.name).await?;
-        if let Some(obstacle) = target.obstacle_to_staging() {
+        if let Some(obstacle) = obstacle(staging.host(), &target) {
             bail!(Unsupported, "{} has changed during the job: {obstacle}", target.name);
         }
         let structure =
@@ -155,7 +160,7 @@ impl<'a> Publisher<'a> {
     /// Nothing keeps a view from being created between the last look and the change.
     async fn refuse_new_views(&self) -> Result<()> {
         let now = TableFacts::find(self.host(), &self.target.name).await.ok().flatten();
-        let Some(now) = now.filter(|now| !now.views.is_empty()) else { return Ok(()) };
+        let Some(now) = now.filter(|now| obstacle(self.host(), now).is_some()) else { return Ok(()) };
         self.staging.scratch.discard().await;
         let error =
             error!(Unsupported, "the materialized views {} were created meanwhile, and may lack the rows", now.views);

@@ -8,7 +8,6 @@ use super::Publisher;
 use crate::client::TOKEN_SETTING;
 use crate::error::bail;
 use crate::jobs::host::Host;
-use crate::jobs::staging::deduplication_is_on;
 use crate::jobs::table::{ColumnFacts, TableFacts};
 use crate::{Result, quote};
 
@@ -22,21 +21,9 @@ const SETTINGS: [(&str, u64); 6] = [
     ("async_insert", 0),
 ];
 
-/// How many blocks the target remembers. It fails if that is none.
-pub(super) async fn window(host: &Host, target: &TableFacts) -> Result<u64> {
-    if !deduplication_is_on(host) {
-        bail!(Usage, "a deduplication token has no effect while the settings turn deduplication off");
-    }
-    let (blocks, _) = target.deduplication_window(host).await?;
-    if blocks == 0 {
-        bail!(
-            Usage,
-            "{} does not deduplicate, so a deduplication token has no effect; give it the setting {}",
-            target.name,
-            window_setting(target)
-        );
-    }
-    Ok(blocks)
+/// Refuses a target that would take the rows again, itself or in a view.
+pub(super) async fn check(host: &Host, target: &TableFacts) -> Result<()> {
+    host.query(format!("INSERT INTO {} SELECT", target.name)).honouring_token().await.map(drop)
 }
 
 fn window_setting(target: &TableFacts) -> &'static str {
@@ -46,7 +33,9 @@ fn window_setting(target: &TableFacts) -> &'static str {
 impl Publisher<'_> {
     pub(super) async fn append_with_token(&self, token: &str) -> Result<()> {
         let (host, target, staging) = (self.host(), &self.target.name, self.staging.table());
-        let (parts, window) = (host.parts(&staging).await?, window(host, &self.target).await?);
+        check(host, &self.target).await?;
+        let parts = host.parts(&staging).await?;
+        let (window, _) = self.target.deduplication_window(host).await?;
         if parts.len() as u64 > window {
             bail!(
                 Limit,
@@ -66,8 +55,10 @@ impl Publisher<'_> {
                 let name = quote::string(&part.name);
                 let sql =
                     format!("INSERT INTO {target} ({columns}) SELECT {columns} FROM {staging} WHERE _part = {name}");
-                let insert =
-                    host.query_stored(sql).setting(TOKEN_SETTING, format!("{token}:{}:{number}", part.partition));
+                let insert = host
+                    .query_stored(sql)
+                    .with_settings_for_repeats()
+                    .setting(TOKEN_SETTING, format!("{token}:{}:{number}", part.partition));
                 self.change(SETTINGS.iter().fold(insert, |insert, (name, value)| insert.setting(*name, value))).await?;
             }
         }
