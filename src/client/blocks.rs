@@ -13,14 +13,14 @@ use crate::protocol::Packet;
 use crate::protocol::settings::Setting;
 
 /// Blocks are written as they were read, which takes the usual layouts.
-const USUAL_LAYOUTS: [(&str, u8); 2] = [
+const USUAL_LAYOUTS: [(&str, u64); 2] = [
     ("output_format_native_use_flattened_dynamic_and_json_serialization", 0),
     ("output_format_native_write_json_as_string", 0),
 ];
 
 impl Query {
     /// Adds settings that a server may lack, unless the user can change none.
-    pub(crate) fn preferring(mut self, settings: &[(&str, u8)]) -> Self {
+    pub(crate) fn preferring(mut self, settings: &[(&str, u64)]) -> Self {
         if !self.client.settings().are_fixed() {
             self.request.settings.extend(settings.iter().map(|(name, value)| Setting::optional(name, value)));
         }

@@ -117,8 +117,9 @@ impl Query {
         }
         let statement = Statement::new(&self.request.sql);
         let is_users_insert = statement.kind == Kind::Insert && !self.request.exact;
-        let query = if is_users_insert { self.honouring_token().await? } else { self };
-        query.run(statement).await
+        let query = if is_users_insert { Box::pin(self.honouring_token()).await? } else { self };
+        // Boxed, so that the future of a job that runs many statements stays small.
+        Box::pin(query.run(statement)).await
     }
 
     async fn run(self, statement: Statement) -> Result<Batches> {

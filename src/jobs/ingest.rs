@@ -59,8 +59,8 @@ impl CreateTable {
         let (insert, batches) = (prepare(self.client.insert(&self.table)), pin!(batches.map(from_source)));
         self.if_not_exists = mode == IngestMode::CreateAppend;
         match mode {
-            IngestMode::Create => return self.create_and_fill(insert, batches).await,
-            IngestMode::Replace if self.is_temporary => return self.replace_temporary(insert, batches).await,
+            IngestMode::Create => return Box::pin(self.create_and_fill(insert, batches)).await,
+            IngestMode::Replace if self.is_temporary => return Box::pin(self.replace_temporary(insert, batches)).await,
             IngestMode::Replace => return Box::pin(self.replace(insert, batches)).await,
             IngestMode::CreateAppend if !self.exists().await? => self.clone().execute().await?,
             IngestMode::Append if self.is_temporary && !self.exists().await? => {
@@ -127,7 +127,7 @@ impl CreateTable {
             scratch.clear_leftovers(Some(&hold)).await;
             Ok(InsertSummary { removed_rows, ..summary })
         };
-        let outcome = work.await;
+        let outcome = Box::pin(work).await;
         scratch.discard().await;
         outcome
     }
@@ -180,7 +180,7 @@ impl CreateTable {
     ) -> Result<InsertSummary> {
         let (table, cancel) = (&self.table, insert.request.cancel.clone());
         let fresh = self.named(TableName::bare(format!("{PREFIX}{}", uuid::Uuid::new_v4().simple())));
-        let summary = fresh.create_and_fill(insert.setting("async_insert", 0), batches).await?;
+        let summary = Box::pin(fresh.create_and_fill(insert.setting("async_insert", 0), batches)).await?;
         let work = async {
             if !cancel.as_ref().is_none_or(CancelHandle::commit) {
                 return Err(cancelled().note("no rows were stored"));
@@ -194,7 +194,7 @@ impl CreateTable {
             self.client.query(format!("INSERT INTO {table} SELECT * FROM {}", fresh.table)).exact().execute().await?;
             Ok(InsertSummary { removed_rows, ..summary })
         };
-        let outcome = work.await;
+        let outcome = Box::pin(work).await;
         fresh.discard().await;
         outcome
     }

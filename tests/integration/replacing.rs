@@ -39,7 +39,7 @@ async fn a_condition_replaces_just_its_rows(db: Scratch) {
         days(&db, partitions).await;
         let replacing = |condition| db.client.insert("t").replace_where(condition);
         for removed in [2, 1] {
-            assert_eq!(load(&db, replacing("t.day = '2026-01-02' -- late"), second).await.unwrap(), removed);
+            assert_eq!(load(&db, replacing("day = '2026-01-02' -- late"), second).await.unwrap(), removed);
             assert_eq!(db.text(DAYS).await, "[(1,1),(2,9),(3,NULL)]");
         }
         for (condition, cause) in
@@ -110,7 +110,7 @@ async fn a_partition_is_replaced_by_rows_that_fold_to_nothing(db: Scratch) {
         db.run("INSERT INTO t VALUES (1, 1), (2, 1)").await;
         let insert = db.client.insert("t").replace(Replace::Partitions);
         assert_eq!(load(&db, insert, "SELECT 1 AS day, arrayJoin([1, -1]) AS n").await.unwrap(), 1);
-        assert_eq!(db.text("SELECT groupArray(day) FROM t FINAL").await, "[2]");
+        assert_eq!(db.text("SELECT groupArray((day, n)) FROM t FINAL").await, "[(2,1)]");
     }
 }
 

@@ -50,6 +50,10 @@ impl Columns {
         Ok(Self { columns, are_alike })
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.name == quote::identifier(name))
+    }
+
     /// The list for a `SELECT`, from either table.
     pub(super) fn selected(&self) -> String {
         self.list(|Column { name, ty, states }| match states {

@@ -13,7 +13,7 @@ use crate::jobs::load::{Change, Replace};
 use crate::jobs::lock::Hold;
 use crate::jobs::publish::{Input, Publisher, Scope, obstacle};
 use crate::jobs::staging::Staging;
-use crate::jobs::table::TableFacts;
+use crate::jobs::table::{ColumnFacts, TableFacts};
 use crate::{Error, Result};
 
 struct Job<'a> {
@@ -64,7 +64,11 @@ impl<'a> Job<'a> {
         let hold = Hold::take(&target.host, &target.table.name).await?;
         target.table.catch_up(&target.host).await?;
         let columns = Columns::of([&source, &target].map(|end| (&end.host, &end.table.name))).await?;
-        let transfer = Transfer { copy, source, target, columns, rows_read: 0.into(), total_rows: 0.into() };
+        let mut key = ColumnFacts::of(&target.host, &target.table.name).await?;
+        key.retain(|column| column.is_in_sorting_key);
+        let has_key_columns = !key.is_empty() && key.iter().all(|column| columns.has(&column.name));
+        let transfer =
+            Transfer { copy, source, target, columns, has_key_columns, rows_read: 0.into(), total_rows: 0.into() };
         Ok((Self { copy, transfer, pieces, omitted_settings }, hold))
     }
 

@@ -12,7 +12,7 @@ use crate::jobs::order::order_matters;
 use crate::{Query, Result, TableName};
 
 /// Rows are stored as they come, so that they can be counted.
-const WRITE_SETTINGS: [(&str, u8); 5] = [
+const WRITE_SETTINGS: [(&str, u64); 5] = [
     ("insert_allow_materialized_columns", 1),
     ("optimize_on_insert", 0),
     ("async_insert", 0),
@@ -22,11 +22,15 @@ const WRITE_SETTINGS: [(&str, u8); 5] = [
 /// The number of a part's first block, and a row's place in the part.
 const ARRIVAL: &str = "toInt64(splitByChar('_', _part)[2]), _part_offset";
 
+const SORT_MEMORY_BYTES: u64 = 1 << 30;
+
 pub(super) struct Transfer<'a> {
     pub copy: &'a CopyTable,
     pub source: End,
     pub target: End,
     pub columns: Columns,
+    /// Whether the source can be sorted by the target's sorting key.
+    pub has_key_columns: bool,
     pub rows_read: AtomicU64,
     pub total_rows: AtomicU64,
 }
@@ -79,15 +83,16 @@ impl Transfer<'_> {
     }
 
     fn select(&self, piece: &Piece) -> Query {
-        let (source, key) = (&self.source, &self.source.table.sorting_key);
+        let (source, key) = (&self.source, &self.target.table.sorting_key);
         let select =
             |rest: &str| source.select(&self.columns.selected(), piece, source.reads_final, rest).counted_as_query();
         if !self.keeps_order() {
             return select("");
         }
-        // Parts are sorted by their key, so the server merges them as it reads. Only the rows of one key meet in the target.
-        if !key.is_empty() && *key == self.target.table.sorting_key && !source.reads_final {
-            return select(&format!(" ORDER BY {key}, {ARRIVAL}"));
+        // Only the rows of one key meet in the target. Before 26.11, it may mix them up in a block that it has to sort.
+        if self.has_key_columns && source.table.has_partitions() && !source.reads_final {
+            let sorted = select(&format!(" ORDER BY {key}, {ARRIVAL}"));
+            return sorted.preferring(&[("max_bytes_before_external_sort", SORT_MEMORY_BYTES)]);
         }
         // One thread reads the parts from the oldest to the newest.
         select("").preferring(&[("max_threads", 1), ("max_streams_to_max_threads_ratio", 1)])

@@ -142,9 +142,9 @@ impl<'a> Publisher<'a> {
         }
         Err(match has_begun {
             false => error.without_effect("no rows were stored"),
-            true => {
-                error.without_effect("publishing has begun").with_possible_effect("run the same job again to finish it")
-            }
+            true => error
+                .without_effect("publishing has begun")
+                .with_possible_effect("once the cause is gone, run the same job again to finish it"),
         })
     }
 
