@@ -128,11 +128,22 @@ impl Staging {
     /// The insert that fills it.
     pub(super) fn filler(&self, insert: Insert, tally: &Tally) -> Insert {
         let insert = Insert { client: self.host().caller.queueing(), ..insert }.into_staging(self.table(), tally);
+        if self.folds_late() { insert.setting("optimize_on_insert", 0) } else { insert }
+    }
+
+    /// Whether rows that cancel each other are staged all the same, to show what the input has rows for.
+    fn folds_late(&self) -> bool {
         let needs_every_row = matches!(self.change, Change::Replace(Replace::Partitions) | Change::ReplaceWhere(_));
-        match needs_every_row && self.target.folding() == Folding::Cancels {
-            true => insert.setting("optimize_on_insert", 0),
-            false => insert,
+        needs_every_row && self.target.folding() == Folding::Cancels
+    }
+
+    /// Folds the rows that an insert would have folded, and returns which of the `staged` partitions still have some.
+    pub(super) async fn fold(&self, staged: &[String]) -> Result<Vec<String>> {
+        if !self.folds_late() {
+            return Ok(staged.to_vec());
         }
+        self.host().query(format!("OPTIMIZE TABLE {} FINAL", self.table())).without_timeout().execute().await?;
+        self.host().partitions(&self.table()).await
     }
 }
 

@@ -3,7 +3,7 @@
 //! One statement deletes them and then adds the staged parts. Rewriting their partitions instead would lose the rows
 //! that others insert meanwhile.
 
-use super::Publisher;
+use super::{Publisher, without};
 use crate::client::tokens::tokens;
 use crate::error::bail;
 use crate::jobs::host::{Host, bracketed, in_partitions, partition};
@@ -45,12 +45,12 @@ impl Publisher<'_> {
     pub(super) async fn replace_where(&self, condition: &str, staged: &[String]) -> Result<()> {
         let (host, target, term) = (self.host(), &self.target, bracketed(condition));
         self.refuse_rows_outside(condition).await?;
+        let staged = &self.staging.fold(staged).await?[..];
         let columns = ColumnFacts::of(host, &target.name).await?;
         let sql = format!("SELECT DISTINCT _partition_id FROM {} WHERE {term}", target.name);
-        let mut matching: Vec<_> = host.query_stored(sql).text_rows::<1>().await?.into_iter().flatten().collect();
+        let matching: Vec<_> = host.query_stored(sql).text_rows::<1>().await?.into_iter().flatten().collect();
         if self.names_whole_partitions(condition, &columns) {
-            matching.retain(|id| !staged.contains(id));
-            return self.replace_partitions(staged, &matching).await;
+            return self.replace_partitions(staged, &without(matching, staged)).await;
         }
         if target.folding() != Folding::None && !target.is_on_keys(condition, &columns) {
             self.fold_split_keys(condition, &[&matching, staged].concat()).await?;

@@ -110,7 +110,8 @@ impl<'a> Publisher<'a> {
             (Change::Append, None) => self.append(input).await,
             (Change::Replace(Replace::Partitions), _) => {
                 self.refuse_rows_beyond_scope(&staged).await?;
-                self.replace_partitions(&staged, &[]).await
+                let left = self.staging.fold(&staged).await?;
+                self.replace_partitions(&left, &without(staged, &left)).await
             }
             (Change::Replace(Replace::Table), _) => self.replace_table(&staged).await,
             (Change::ReplaceWhere(condition), _) => self.replace_where(condition, &staged).await,
@@ -204,6 +205,11 @@ impl<'a> Publisher<'a> {
     fn alteration(&self, table: &TableName, commands: &[String]) -> Query {
         self.host().query(format!("ALTER TABLE {table} {}", commands.join(", "))).allowing_any_type()
     }
+}
+
+fn without(mut ids: Vec<String>, others: &[String]) -> Vec<String> {
+    ids.retain(|id| !others.contains(id));
+    ids
 }
 
 fn altered(table: &TableName) -> Error {

@@ -1,6 +1,6 @@
 //! Replaces whole partitions.
 
-use super::Publisher;
+use super::{Publisher, without};
 use crate::jobs::host::{in_partitions, partition};
 use crate::release::Feature;
 use crate::{Result, TableName};
@@ -25,9 +25,7 @@ impl Publisher<'_> {
     }
 
     pub(super) async fn partitions_beside(&self, kept: &[String]) -> Result<Vec<String>> {
-        let mut others = self.host().partitions(&self.target.name).await?;
-        others.retain(|id| !kept.contains(id));
-        Ok(others)
+        Ok(without(self.host().partitions(&self.target.name).await?, kept))
     }
 
     /// Adds one staged partition to the target.
