@@ -18,7 +18,7 @@ use super::planner::PushdownPlanner;
 /// `STORED AS PARQUET` refuse a Delta, Iceberg or Hudi table.
 ///
 /// Run SQL with [`run_sql`](super::run_sql). `SessionContext::sql` shows nobody the outermost clauses of a statement,
-/// so those that DataFusion passes over cannot be refused there.
+/// so it is given PostgreSQL's dialect in the place of the generic one, which parses clauses that DataFusion drops.
 ///
 /// ```
 /// let ctx = arrowhouse::datafusion::prelude::SessionContext::new();

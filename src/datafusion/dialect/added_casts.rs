@@ -10,6 +10,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WriteOp};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, VisitorMut};
 
+use super::unchecked::is_unchecked_plan;
 use super::walk::visit_mut;
 use crate::datafusion::repairs::values::{has_fraction, refuse_day_number};
 
@@ -73,15 +74,26 @@ fn double(expr: &mut ast::Expr) {
 }
 
 pub(super) fn check(plan: &LogicalPlan) -> Result<()> {
-    plan.apply_with_subqueries(|step| {
-        match step {
-            LogicalPlan::Dml(dml) if matches!(dml.op, WriteOp::Insert(_)) => inserted(&dml.input)?,
-            LogicalPlan::RecursiveQuery(query) => repeated(&query.name, &query.recursive_term)?,
-            _ => {}
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
+    plan.apply_with_subqueries(|step| check_step(step).map(|()| TreeNodeRecursion::Continue))?;
     Ok(())
+}
+
+/// Where DataFusion has parsed the text, a written cast in such a place is refused too.
+pub(super) fn check_unchecked(step: &LogicalPlan) -> Result<()> {
+    let Err(refusal) = check_step(step) else { return Ok(()) };
+    let is_listed = |rows: &&LogicalPlan| matches!(rows.inputs()[..], [LogicalPlan::Values(_)]);
+    if is_unchecked_plan(step) || step.inputs().iter().any(is_listed) {
+        return Err(refusal.context("if the statement has a cast there, run it with run_sql"));
+    }
+    Ok(())
+}
+
+fn check_step(step: &LogicalPlan) -> Result<()> {
+    match step {
+        LogicalPlan::Dml(dml) if matches!(dml.op, WriteOp::Insert(_)) => inserted(&dml.input),
+        LogicalPlan::RecursiveQuery(query) => repeated(&query.name, &query.recursive_term),
+        _ => Ok(()),
+    }
 }
 
 fn inserted(rows: &LogicalPlan) -> Result<()> {

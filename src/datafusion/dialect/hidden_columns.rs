@@ -4,25 +4,72 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{DataFusionError, Result, plan_err};
-use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, Sort};
+use datafusion::common::{Column, DataFusionError, Result, plan_err};
+use datafusion::logical_expr::{Aggregate, Cast, Distinct, Expr, LogicalPlan, Sort, TryCast};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{self, OrderByKind, Query, Visitor, visit_expressions};
 
+use super::unchecked::is_unchecked_plan;
 use super::walk::visit;
 
 pub(super) fn check(statement: &Statement, plan: &LogicalPlan) -> Result<()> {
     let mut written = NamesInKeys::default();
     visit(statement, &mut written)?;
+    let is_written = |column: &Column| written.0.contains(&column.name);
     plan.apply_with_subqueries(|step| match step {
-        LogicalPlan::Sort(sort) => check_sort(sort, &written.0).map(|()| TreeNodeRecursion::Continue),
+        LogicalPlan::Sort(sort) => check_sort(sort, is_written).map(|()| TreeNodeRecursion::Continue),
         _ => Ok(TreeNodeRecursion::Continue),
     })?;
     Ok(())
 }
 
-fn check_sort(sort: &Sort, written: &HashSet<String>) -> Result<()> {
+/// The same where DataFusion has parsed the text, and no key could be mended.
+pub(super) fn check_unchecked(step: &LogicalPlan) -> Result<()> {
+    let LogicalPlan::Sort(sort) = step else { return Ok(()) };
+    let outcome = match lost_alias(sort) {
+        Some(name) => {
+            plan_err!("in ORDER BY, {name} is both an alias and a column that GROUP BY casts: rename the alias")
+        }
+        // The plan does not tell which names were written.
+        None => check_sort(sort, |_| true),
+    };
+    if outcome.is_err() && is_unchecked_plan(step) { outcome } else { Ok(()) }
+}
+
+/// An alias that the planner may have replaced by a group key, since a cast has the name of its operand.
+fn lost_alias(sort: &Sort) -> Option<&str> {
+    let LogicalPlan::Projection(items) = &*sort.input else { return None };
+    let groups = grouping(&items.input)?.group_expr.iter().flat_map(|key| match key {
+        Expr::GroupingSet(sets) => sets.distinct_expr(),
+        key => vec![key],
+    });
+    let casts: Vec<_> = groups.filter_map(cast_column).collect();
+    let mut keys = sort.expr.iter().flat_map(|key| key.expr.column_refs());
+    keys.find_map(|key| {
+        let at = items.schema.maybe_index_of_column(key)?;
+        let group = items.expr[at].clone().unalias();
+        let cast = casts.iter().find(|cast| group.try_as_col().is_some_and(|group| group.name == cast.flat_name()))?;
+        let is_namesake = |item: &Expr| matches!(item, Expr::Alias(alias) if alias.name == cast.name);
+        (key.name != cast.name && items.expr.iter().any(is_namesake)).then_some(cast.name.as_str())
+    })
+}
+
+fn grouping(plan: &LogicalPlan) -> Option<&Aggregate> {
+    match plan {
+        LogicalPlan::Aggregate(aggregate) => Some(aggregate),
+        LogicalPlan::Filter(filter) => grouping(&filter.input),
+        LogicalPlan::Window(window) => grouping(&window.input),
+        _ => None,
+    }
+}
+
+fn cast_column(expr: &Expr) -> Option<&Column> {
+    let (Expr::Cast(Cast { expr, .. }) | Expr::TryCast(TryCast { expr, .. })) = expr else { return None };
+    expr.try_as_col().or_else(|| cast_column(expr))
+}
+
+fn check_sort(sort: &Sort, is_written: impl Fn(&Column) -> bool) -> Result<()> {
     let items = match &*sort.input {
         LogicalPlan::Distinct(Distinct::All(input)) => input,
         _ => &sort.input,
@@ -36,7 +83,7 @@ fn check_sort(sort: &Sort, written: &HashSet<String>) -> Result<()> {
                 if alias.name == *name && alias.expr.try_as_col().is_none_or(|own| own.name != *name))
         };
         if column.relation.is_none()
-            && written.contains(name)
+            && is_written(column)
             && items.expr.iter().any(is_renamed)
             && items.input.schema().has_column_with_unqualified_name(name)
         {

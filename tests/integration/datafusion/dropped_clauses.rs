@@ -6,7 +6,7 @@ use arrowhouse::datafusion::error::Result;
 use arrowhouse::datafusion::prelude::SessionContext;
 use arrowhouse::datafusion::{parse_sql, run_sql, set_up};
 
-use super::{assert_fails, rows, session};
+use super::{assert_fails, rows, session, text_of, try_rows};
 use crate::support::{Scratch, scratch};
 
 pub(super) fn text(batches: &[RecordBatch]) -> String {
@@ -134,6 +134,7 @@ fn so_is_one_of_a_statement() {
 #[tokio::test]
 async fn datafusions_own_parser_is_checked_as_far_as_it_shows_a_statement() {
     let (_db, ctx) = with_tables().await;
+    rows(&ctx, "SET datafusion.sql_parser.dialect = 'generic'").await;
     for (table, says) in TABLES {
         assert_fails(&ctx, &format!("SELECT 1 FROM {table}"), says).await;
     }
@@ -142,6 +143,73 @@ async fn datafusions_own_parser_is_checked_as_far_as_it_shows_a_statement() {
     }
     assert_fails(&ctx, "SELECT quantileExact(0.9)(n) FROM t", "parameters").await;
     assert_eq!(checked(&ctx, "SELECT quantileExact(n) FROM t").await.unwrap(), "2");
+}
+
+#[tokio::test]
+async fn after_set_up_it_takes_no_clause_that_would_be_dropped() {
+    let (_db, ctx) = with_tables().await;
+    let mut wrong = Vec::new();
+    for (sql, says) in [
+        ("SELECT n FROM t PREWHERE k = 1", "PREWHERE"),
+        ("SELECT n FROM t SETTINGS final = 1", "SETTINGS"),
+        ("SELECT n FROM t WHERE k = 1 FORMAT CSV", "FORMAT"),
+        ("SELECT n FROM t LIMIT 1 BY k", "BY"),
+        ("SELECT k FROM t GROUP BY k WITH ROLLUP", "WITH"),
+        ("SELECT k FROM t GROUP BY k WITH TOTALS", "WITH"),
+        ("SELECT sum(0.9)(n) FROM t", "("),
+        ("SELECT * ILIKE 'n%' FROM t", "Expected"),
+        ("SELECT 1 FROM t ARRAY JOIN twins", "ARRAY"),
+        ("SELECT n ISNULL FROM t", "IS NULL"),
+        ("SELECT CAST(s AS VARCHAR(1)) FROM t", "length"),
+        ("SELECT CAST(n AS FLOAT(53)) FROM t", "FLOAT(53)"),
+        ("SELECT n FROM t WHERE (k = 1) IS DISTINCT FROM true AND n > 1", "parentheses"),
+        ("SELECT -n AS n FROM t ORDER BY n + 0", "rename the alias"),
+        ("SELECT CAST(n AS INT) AS d, max(-n) AS n FROM t GROUP BY 1 ORDER BY n", "rename the alias"),
+        ("SELECT TRY_CAST(n AS INT) AS d, max(-n) AS n FROM t GROUP BY 1 ORDER BY 2", "rename the alias"),
+        ("SELECT n + 1 ^ k FROM t", "run_sql"),
+        ("SELECT -n ^ k FROM t", "run_sql"),
+        ("WITH RECURSIVE r AS (SELECT 1 AS x UNION ALL SELECT x * 2.5 FROM r WHERE x < 9) SELECT * FROM r", "cast"),
+    ] {
+        let outcome = try_rows(&ctx, sql).await.map_err(|error| error.to_string());
+        if !outcome.as_ref().is_err_and(|error| error.contains(says)) {
+            wrong.push(format!("{sql}: {outcome:?}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[tokio::test]
+async fn both_parsers_give_one_answer() {
+    let (db, ctx) = with_tables().await;
+    db.run(
+        "CREATE TABLE u (n Int64, holed Array(Nullable(Int64)), none Nullable(Int64), doc String, \
+         ts DateTime('Asia/Tokyo')) ENGINE = Memory AS SELECT 3, [4, NULL], NULL, '{\"a\":{\"b\":1}}', '2024-03-01 08:00:00'",
+    )
+    .await;
+    let mut wrong = Vec::new();
+    for (sql, answer) in [
+        ("SELECT n ^ 1, n = 1 ^ 2 FROM u", "2,true"),
+        ("SELECT n * 100 >> 4 & 15, n | 4 & 6, 1 | n << 1 | 8 FROM u", "2,6,14"),
+        ("SELECT n FROM u WHERE '1' = doc->'a'->>'b'", "3"),
+        ("SELECT n = ANY(holed), n + 1 = ANY(holed), array_has(holed, n) AS has FROM u", "NULL,true,false"),
+        ("SELECT n = ANY([none, 1]), n = ANY([none, n]), array_has([none, 1], n) AS has FROM u", "NULL,true,false"),
+        ("SELECT n > ANY(holed), n < ANY(holed), n > ANY([4, 5]), 4 <> ANY(holed) FROM u", "NULL,true,false,NULL"),
+        ("SELECT 3 = ANY(array_agg(none)) FROM u", "NULL"),
+        (
+            "SELECT ts::timestamp AS a, TRY_CAST(ts AS TIMESTAMP(0)) AS b FROM u",
+            "2024-03-01T08:00:00,2024-03-01T08:00:00",
+        ),
+        ("SELECT n FROM u WHERE ts::timestamp = '2024-03-01 08:00:00'", "3"),
+        ("SELECT CAST(n AS INT) AS d, max(-n) AS m FROM t GROUP BY 1 ORDER BY d LIMIT 1", "0,0"),
+        ("SELECT -n AS n FROM t ORDER BY n LIMIT 1", "-3"),
+    ] {
+        let ours = async { run_sql(&ctx, sql).await?.collect().await }.await.map(|batches| text_of(&batches));
+        let outcomes = [try_rows(&ctx, sql).await, ours];
+        if !outcomes.iter().all(|outcome| outcome.as_ref().is_ok_and(|rows| rows == answer)) {
+            wrong.push(format!("{sql}: {outcomes:?}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[tokio::test]

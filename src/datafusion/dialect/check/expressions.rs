@@ -92,7 +92,7 @@ pub(super) fn expression(expr: &Expr, is_scalar: IsScalar<'_>) -> Result<()> {
     }
 }
 
-fn target_type(ty: &DataType) -> Result<()> {
+pub(in crate::datafusion::dialect) fn target_type(ty: &DataType) -> Result<()> {
     match ty {
         DataType::Varchar(Some(CharacterLength::IntegerLength { .. }))
         | DataType::Char(Some(_))

@@ -17,6 +17,7 @@ use datafusion::common::{DataFusionError, Result, not_impl_err};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Expr, Query, Select, TableFactor, Visit, Visitor};
 
+pub(super) use self::expressions::target_type;
 use super::walk::{flow, outcome, visit};
 
 /// Whether a name is that of a function that is neither an aggregate nor a window function.

@@ -10,7 +10,7 @@ use super::{ON_THE_SERVER, advise_if, refuse, refuse_if};
 use crate::datafusion::dialect::final_rows::{is_final, refuse_final};
 
 /// Words that begin a join in other dialects, and that the parser takes for an alias of the table before them.
-const KINDS_OF_JOIN: [&str; 5] = ["ANY", "ALL", "PASTE", "POSITIONAL", "STRAIGHT_JOIN"];
+const KINDS_OF_JOIN: [&str; 6] = ["ANY", "ALL", "ARRAY", "PASTE", "POSITIONAL", "STRAIGHT_JOIN"];
 
 pub(super) fn factor(factor: &TableFactor) -> Result<()> {
     let alias = match factor {

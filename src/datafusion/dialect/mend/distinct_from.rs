@@ -49,7 +49,7 @@ fn has_bare_test(expr: &Expr) -> bool {
     false
 }
 
-fn first_operand(mut expr: &mut Expr, is_looser: Test) -> &mut Expr {
+pub(super) fn first_operand(mut expr: &mut Expr, is_looser: Test) -> &mut Expr {
     while is_looser(expr) {
         expr = match expr {
             Expr::BinaryOp { left, .. } => left,
@@ -59,7 +59,7 @@ fn first_operand(mut expr: &mut Expr, is_looser: Test) -> &mut Expr {
     expr
 }
 
-fn take(expr: &mut Expr) -> Expr {
+pub(super) fn take(expr: &mut Expr) -> Expr {
     std::mem::replace(expr, Expr::value(Value::Null))
 }
 

@@ -1,5 +1,6 @@
 //! Gives expressions SQL's types, before DataFusion's coercion picks its own.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
@@ -25,9 +26,9 @@ use super::scope::{
 use super::wrapper::PROVISIONAL;
 use super::{
     any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, durations, fine_intervals,
-    float_zeros, instants, intervals, literal_columns, mixed_times, narrow_integers, null_arrays, quotients,
-    rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats, unix_seconds, unsigned_counts,
-    wall_casts, wall_times,
+    float_zeros, instants, intervals, literal_columns, lost_offsets, mixed_times, narrow_integers, null_arrays,
+    quotients, rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats, unix_seconds,
+    unsigned_counts, wall_casts, wall_times,
 };
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
@@ -93,7 +94,9 @@ impl AnalyzerRule for SqlTypes {
 
     fn analyze(&self, plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
         let session_zone = config.execution.time_zone.as_deref().unwrap_or("UTC");
-        Analysis { session_zone, outer: Vec::new() }.plan(plan)
+        let loses_offsets = Cell::new(false);
+        let plan = Analysis { session_zone, outer: Vec::new(), loses_offsets: &loses_offsets }.plan(plan)?;
+        if loses_offsets.get() { lost_offsets::refuse(plan) } else { Ok(plan) }
     }
 }
 
@@ -101,6 +104,7 @@ struct Analysis<'a> {
     session_zone: &'a str,
     /// The columns of the queries around a subquery, from the innermost.
     outer: Vec<&'a DFSchema>,
+    loses_offsets: &'a Cell<bool>,
 }
 
 impl Analysis<'_> {
@@ -148,7 +152,7 @@ impl Analysis<'_> {
             }
             _ => {}
         }
-        plan.recompute_schema()
+        decimal_overflow::in_window(plan)?.recompute_schema()
     }
 
     fn node(&self, expr: &mut Expr, scope: &Scope) -> Result<()> {
@@ -158,6 +162,7 @@ impl Analysis<'_> {
             }
             return Ok(());
         }
+        any_of_array::mark_unchecked(expr, scope);
         // Each term of the result is repaired like any other comparison.
         if let Some(terms) = row_comparisons::term_by_term(expr, |term| self.node(term, scope))? {
             *expr = terms;
@@ -171,6 +176,8 @@ impl Analysis<'_> {
                 let mut operands = [&mut **left, &mut **right].map(|expr| Operand::new(expr, scope));
                 arithmetic(*op, &mut operands)?;
                 wall_times::in_arithmetic(*op, &mut operands);
+                let is_lost = operands.iter().any(|operand| lost_offsets::in_cast(operand.expr, scope));
+                self.loses_offsets.update(|loses| loses || is_lost);
             }
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => {
                 meet(Meeting::Compared, vec![left, right])?;
@@ -222,6 +229,7 @@ impl Analysis<'_> {
         mixed_times::in_cast(expr, scope);
         instants::in_cast(expr, scope);
         wall_times::in_cast(expr);
+        self.loses_offsets.update(|loses| loses || lost_offsets::in_cast(expr, scope));
         narrow_integers::in_sign(expr, scope);
         quotients::in_call(expr, scope);
         durations::repair(expr, scope);
@@ -250,13 +258,15 @@ impl Analysis<'_> {
         decimal_literals::meet(meeting, operands)?;
         decimals_beside_floats::meet(operands);
         intervals::meet(meeting, operands);
+        let has_zone = operands.iter().any(|operand| mixed_times::zone_of(operand.expr, operand.scope).is_some());
         wall_times::meet(meeting, operands, self.session_zone);
+        self.loses_offsets.update(|loses| loses || (has_zone && lost_offsets::in_operands(operands)));
         Ok(())
     }
 
     fn subquery(&self, subquery: &mut Subquery, around: &DFSchema) -> Result<()> {
         let outer = [around].into_iter().chain(self.outer.iter().copied()).collect();
-        let inner = Analysis { session_zone: self.session_zone, outer };
+        let inner = Analysis { session_zone: self.session_zone, outer, loses_offsets: self.loses_offsets };
         for reference in &mut subquery.outer_ref_columns {
             if let Expr::OuterReferenceColumn(field, column) = reference {
                 renew_type(field, column, &inner.outer);

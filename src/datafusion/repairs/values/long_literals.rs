@@ -1,18 +1,17 @@
 //! DataFusion's planner rounds a literal to a float before any hook sees it, so its digits are kept in the syntax tree.
-//! Unary minus, `ANY` of an array and a cast to `TIMESTAMP` are marked there too, which have no hook either.
+//! Unary minus and `ANY` of an array are marked there too, which have no hook either.
 
 use std::ops::ControlFlow;
 
 use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident, TimezoneInfo, UnaryOperator, Value, visit_expressions_mut,
+    FunctionArguments, Ident, UnaryOperator, Value, visit_expressions_mut,
 };
 
 use super::any_of_array::QUANTIFIED;
 use super::decimal_literals::{Digits, FLOAT_DIGITS, WRITTEN};
 use super::narrow_integers::SIGNED;
-use super::wall_casts::WALL;
 use super::wrapper::Wrapper;
 
 pub(super) fn mark(statement: &mut Statement) {
@@ -47,11 +46,6 @@ fn mark_node(expr: &mut Expr) {
         Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } if !is_signed(operand) => {
             wrap(&SIGNED, operand);
         }
-        Expr::Cast {
-            expr: operand,
-            data_type: DataType::Timestamp(_, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone),
-            ..
-        } if !matches!(**operand, Expr::Value(_)) => wrap(&WALL, operand),
         Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } => match &mut **right {
             Expr::Subquery(_) => {}
             Expr::Array(array) if !array.elem.is_empty() => {

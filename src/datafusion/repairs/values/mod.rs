@@ -28,6 +28,7 @@ mod literal_columns;
 mod literal_on_left;
 mod long_literals;
 mod lossy_casts;
+mod lost_offsets;
 mod mistaken_types;
 mod mixed_times;
 mod named_parameters;
@@ -73,6 +74,7 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
     for function in functions().chain([text_defaults::coalesce()]) {
         let _ = state.register_udf(function);
     }
+    any_of_array::tell_calls_apart(&mut state);
     if state.analyzer().rules.iter().any(|rule| rule.name() == analysis::SqlTypes.name()) {
         return state;
     }
@@ -97,8 +99,8 @@ pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
         &intervals::LENGTH,
         &stored_floats::SHORTEST,
         &stored_floats::SINGLE,
+        &lost_offsets::WITHOUT_OFFSET,
         &wall_casts::OWN_DAY,
-        &wall_casts::WALL,
         &any_of_array::QUANTIFIED,
     ];
     wrappers.into_iter().map(|wrapper| wrapper.function())

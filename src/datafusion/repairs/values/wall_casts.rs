@@ -12,11 +12,10 @@ use super::instants::{has_offset, text};
 use super::mixed_times::zone_of;
 use super::scope::Scope;
 use super::wrapper::Wrapper;
+use crate::datafusion::dialect::WALL;
 
 const DATE_LENGTH: usize = "2024-01-31".len();
 
-/// Around the operand of a cast to `TIMESTAMP` that was written, and not added by coercion.
-pub(super) static WALL: Wrapper = Wrapper::new("arrowhouse_wall");
 pub(super) static OWN_DAY: Wrapper = Wrapper::new("arrowhouse_day").computing(|_| DataType::Utf8, own_days);
 
 fn own_day(text: &str) -> &str {
@@ -29,12 +28,13 @@ fn own_days(texts: ArrayRef) -> Result<ArrayRef> {
 }
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
-    if WALL.strip(expr) {
+    let (Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })) = expr else { return };
+    if field.name() == WALL {
+        Arc::make_mut(field).set_name("");
         if zone_of(expr, scope).is_some() {
-            *expr = to_local_time(vec![std::mem::take(expr)]);
+            **expr = to_local_time(vec![std::mem::take(expr)]);
         }
-    } else if let Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) = expr
-        && *field.data_type() == DataType::Date32
+    } else if *field.data_type() == DataType::Date32
         && scope.type_of(expr).is_string()
         && OWN_DAY.argument(expr).is_none()
     {
