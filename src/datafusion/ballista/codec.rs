@@ -10,6 +10,7 @@ use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::execution::TaskContext;
 use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
+use datafusion::functions_aggregate::percentile_cont::percentile_cont_udaf;
 use datafusion::logical_expr::{AggregateUDF, Extension, HigherOrderUDF, LogicalPlan, ScalarUDF, WindowUDF};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr_common::physical_expr::proto_decode::PhysicalExprDecodeCtx;
@@ -26,10 +27,10 @@ use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::Config;
 use crate::datafusion::files::FileTable;
-use crate::datafusion::repairs::{Extreme, values, without_bounds_of_floats};
+use crate::datafusion::repairs::{Extreme, Percentile, values, without_bounds_of_floats};
 
-/// Tells the repaired `min` and `max` from DataFusion's, which have the same names.
-const EXTREME: &[u8] = b"arrowhouse.extreme";
+/// Tells the repaired aggregates from DataFusion's, which have the same names.
+const REPAIRED: &[u8] = b"arrowhouse.repaired";
 
 macro_rules! pass_on {
     ($($method:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
@@ -47,16 +48,17 @@ macro_rules! pass_on_functions {
         }
 
         fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> Result<()> {
-            if !function.inner().is::<Extreme>() {
+            if !function.inner().is::<Extreme>() && !function.inner().is::<Percentile>() {
                 return self.other.try_encode_udaf(function, out);
             }
-            out.extend_from_slice(EXTREME);
+            out.extend_from_slice(REPAIRED);
             Ok(())
         }
 
         fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
-            let stock = [min_udaf(), max_udaf()].into_iter().find(|stock| bytes == EXTREME && stock.name() == name);
-            let ours = stock.as_ref().and_then(Extreme::instead_of);
+            let stock = [min_udaf(), max_udaf(), percentile_cont_udaf()];
+            let stock = stock.into_iter().find(|stock| bytes == REPAIRED && stock.name() == name);
+            let ours = stock.and_then(|stock| Extreme::instead_of(&stock).or_else(|| Percentile::instead_of(&stock)));
             ours.map_or_else(|| self.other.try_decode_udaf(name, bytes), Ok)
         }
 

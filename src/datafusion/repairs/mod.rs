@@ -12,7 +12,10 @@ use datafusion::execution::SessionState;
 
 pub(super) use self::plans::{ValuesPlanner, respell, with_local_repairs};
 #[cfg(feature = "ballista")]
-pub(super) use self::{parquet_bounds::without_bounds_of_floats, plans::Extreme};
+pub(super) use self::{
+    parquet_bounds::without_bounds_of_floats,
+    plans::{Extreme, Percentile},
+};
 
 /// Call it once for a session.
 pub(super) fn install(state: SessionState) -> SessionState {

@@ -8,7 +8,7 @@ use arrowhouse::datafusion::{SqlSession, TableOptions, parse_sql, set_up};
 use super::{assert_fails, explain, rows, session_at, try_rows};
 use crate::support::{Scratch, on_each_release, scratch};
 
-on_each_release!(literals, casts, times, integers, simplifications, patterns);
+on_each_release!(literals, casts, times, integers, simplifications, patterns, percentiles);
 
 /// Pairs of a query and its result.
 type Cases<'a> = &'a [(&'a str, &'a str)];
@@ -330,9 +330,57 @@ async fn a_decimal_past_38_digits_is_an_error() {
     let db = scratch().await;
     db.run("CREATE TABLE t (x Decimal(38, 0)) ENGINE = Memory AS SELECT repeat('9', 38) FROM numbers(4)").await;
     for pushdown in [true, false] {
-        for sql in ["SELECT x + 1 FROM t", "SELECT sum(x) FROM t"] {
+        for sql in ["SELECT x + 1 FROM t", "SELECT sum(x) FROM t", "SELECT sum(x) OVER () FROM t"] {
             assert!(try_rows(&session(&db, pushdown).await, sql).await.is_err(), "{sql}, pushdown {pushdown}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_window_of_wide_decimals_does_not_wrap() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (id UInt8, x Decimal(38, 0)) ENGINE = Memory").await;
+    db.run("INSERT INTO t SELECT number, concat(if(number < 2, '', '-'), repeat('9', 38)) FROM numbers(4)").await;
+    let cases = [("sum(x) OVER ()", "0;0;0;0"), ("avg(x) OVER () = 0 AND sum(id) OVER () = 6", "true;true;true;true")];
+    check(&db, &cases).await;
+    assert_fails(&session(&db, false).await, "SELECT sum(x) OVER (ORDER BY id) FROM t", "Decimal128").await;
+}
+
+async fn percentiles(db: Scratch) {
+    db.run("CREATE TABLE t (id UInt8, g UInt8, v Nullable(Float64)) ENGINE = Memory").await;
+    db.run("INSERT INTO t VALUES (1, 1, 0), (2, 1, 1024), (3, 1, NULL)").await;
+    let call = "percentile_cont(0.0009765625) WITHIN GROUP";
+    let cases = [
+        (format!("SELECT {call} (ORDER BY v), {call} (ORDER BY v DESC) FROM t"), "1.0,1023.0"),
+        (format!("SELECT {call} (ORDER BY v) FROM t GROUP BY id = 3 ORDER BY 1"), "1.0;NULL"),
+        ("SELECT percentile_cont(DISTINCT v, 0.0009765625), count(*) FROM t".to_owned(), "1.0,3"),
+        ("percentile_cont(v, 0.0009765625) OVER (ORDER BY id ROWS 1 PRECEDING)".to_owned(), "0.0;1.0;1024.0"),
+    ];
+    check(&db, &cases.each_ref().map(|(sql, answer)| (sql.as_str(), *answer))).await;
+}
+
+#[tokio::test]
+async fn an_offset_is_not_lost_on_the_way_to_a_zone() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (id UInt8, wall String, instant String, ts DateTime('Asia/Tokyo')) ENGINE = Memory").await;
+    db.run("INSERT INTO t VALUES (1, '2024-03-10 02:00:00', '2024-03-09T17:00:00Z', '2024-03-10 02:00:00')").await;
+    let ctx = session(&db, true).await;
+    for test in [
+        "max(to_timestamp(TEXT)) = max(ts)",
+        "min(CAST(TEXT AS TIMESTAMP)) AT TIME ZONE 'Asia/Tokyo' = min(ts)",
+        "first_value(to_timestamp(TEXT)) OVER () = ts",
+        "date_trunc('hour', to_timestamp(TEXT)) = ts",
+        "extract(epoch FROM max(ts) - max(to_timestamp(TEXT))) = 0",
+    ] {
+        assert_eq!(rows(&ctx, &query_of(test, "wall")).await, "true", "{test}");
+        assert_fails(&ctx, &query_of(test, "instant"), "AT TIME ZONE").await;
+    }
+    for test in ["to_timestamp(TEXT) = ts", "max(to_timestamp(TEXT) AT TIME ZONE 'Asia/Tokyo') = max(ts)"] {
+        assert_eq!(rows(&ctx, &query_of(test, "instant")).await, "true", "{test}");
+    }
+
+    fn query_of(test: &str, column: &str) -> String {
+        format!("SELECT {} FROM t", test.replace("TEXT", column))
     }
 }
 

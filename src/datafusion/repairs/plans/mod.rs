@@ -21,6 +21,7 @@ mod nullable_inputs;
 mod offsets;
 mod padded_constants;
 mod pages;
+mod percentile_weights;
 #[cfg(test)]
 mod plain;
 mod repeated_sort_keys;
@@ -41,6 +42,8 @@ use datafusion::sql::sqlparser::ast::VisitMut;
 pub(in crate::datafusion) use self::float_extremes::Extreme;
 use self::hooks::{LastSteps, Pass, PhysicalRules, Rewrite, Rules};
 pub(in crate::datafusion) use self::nested_values::ValuesPlanner;
+#[cfg(feature = "ballista")]
+pub(in crate::datafusion) use self::percentile_weights::Percentile;
 
 const FIRST_PASS: &str = "using_keys";
 
@@ -103,6 +106,7 @@ pub(in crate::datafusion) fn with_local_repairs(
         grouping_set_keys::hide_constants,
         padded_constants::hide_constants,
         float_extremes::order_totally,
+        percentile_weights::keep_digits,
         offsets::push_down,
         guarded_divisions::divide_last,
     ];

@@ -11,9 +11,6 @@ use super::super::super::value::{Family, Operand, Value, ticks};
 use super::{Aggregation, Rows};
 use crate::types::Type;
 
-/// DataFusion rounds the weight between two values down to a multiple of one in this many.
-const WEIGHT_STEPS: i32 = 1_000_000;
-
 /// The first value, or else the last. In a tuple, a NULL is a value like any other.
 pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
     (!call.distinct).or_local("the first value with DISTINCT has no translation")?;
@@ -111,7 +108,7 @@ pub(super) fn percentile(call: &Aggregation) -> Rendered<Value> {
     let [below, above] = ["floor", "ceil"].map(|round| call!(round, &index));
     let [low, high] =
         [&below, &above].map(|index| from_sort_key(&call!("arrayElement", &sorted, to("Int64", index) + 1), &call.to));
-    let weight = call!("floor", (&index - &below) * WEIGHT_STEPS) / WEIGHT_STEPS;
+    let weight = &index - &below;
     let between = choose(below.is(Comparison::Eq, above), &low, &low + (high - &low) * weight);
     computed(choose(call!("empty", sorted), Sql::null(), between), &call.to, true).or_types()
 }
