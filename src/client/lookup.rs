@@ -73,6 +73,11 @@ impl TableName {
     pub(crate) fn is_in(&self, column: &str) -> String {
         format!("database = {} AND {column} = {}", self.database_sql(), quote::string(self.table()))
     }
+
+    /// The table function that lists its primary index.
+    pub(crate) fn index_sql(&self) -> String {
+        format!("mergeTreeIndex({}, {})", self.database_sql(), quote::string(self.table()))
+    }
 }
 
 fn text(batch: &RecordBatch, column: usize, row: usize) -> Result<String> {

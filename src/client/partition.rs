@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::exchange::parameters;
+use super::ranges::Cutoff;
 use super::set_up::Step;
 use super::statement::{Kind, Statement};
 use super::tokens::tokens;
@@ -43,8 +44,8 @@ type Encoded = (String, Vec<(String, String)>);
 impl Query {
     /// At most `most` parts that together give this query's rows, in no order.
     ///
-    /// A plain scan of one MergeTree table is cut into ranges of its primary key, and any other query is one part. Each
-    /// part sees the table as it is when that part is read.
+    /// A plain scan of one MergeTree table is cut into ranges of its primary key, and any other query is one part. The
+    /// parts give one state of the table. Reading one fails once the table no longer holds that state.
     pub async fn partitions(&self, most: usize) -> Result<Vec<Partition>> {
         if Statement::new(&self.request.sql).kind != Kind::Read || !self.request.external_tables.is_empty() {
             bail!(Usage, "only a query without external tables has partitions");
@@ -62,8 +63,18 @@ impl Query {
         let (database, temporary_tables) = (self.client.current_database().await?, self.temporary_tables().await?);
         let whole = Partition { database, temporary_tables, set_up, settings, statement: encoded(self)? };
         let part = |sql| Partition { statement: (sql, whole.statement.1.clone()), ..whole.clone() };
-        let Some((scan, ranges)) = self.key_ranges(most).await else { return Ok(vec![whole]) };
-        Ok(ranges.conditions.iter().map(|range| part(scan.narrowed(range))).collect())
+        let Some(statements) = self.narrowed_to_one_state(most).await else { return Ok(vec![whole]) };
+        Ok(statements.into_iter().map(part).collect())
+    }
+
+    async fn narrowed_to_one_state(&self, most: usize) -> Option<Vec<String>> {
+        let (scan, mut ranges) = self.key_ranges(most).await?;
+        let cutoff =
+            Cutoff::of(&ranges, self).await.inspect_err(|error| tracing::debug!(%error, "not split")).ok()??;
+        if cutoff.has_rest && ranges.conditions.len() == most {
+            (_, ranges) = self.key_ranges(most - 1).await?;
+        }
+        Some(cutoff.conditions(&ranges).iter().map(|rows| scan.narrowed(rows)).collect())
     }
 
     /// The server knows which arguments of its table functions are secret, and masks them where it shows a query.

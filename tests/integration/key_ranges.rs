@@ -14,6 +14,8 @@ on_each_release!(
     plain_scans_give_each_row_once,
     other_statements_stay_whole,
     a_partition_means_the_same_to_any_reader,
+    partitions_give_one_state,
+    partitions_of_a_growing_table_outlast_its_merges,
     no_partition_holds_a_secret,
 );
 
@@ -115,6 +117,53 @@ async fn a_partition_means_the_same_to_any_reader(db: Scratch) {
     let partitions = session.query("SELECT id FROM t").partitions(4).await.unwrap();
     assert_eq!(ids(&read(&partitions, &session).await.concat()), [7]);
     assert!(partitions[0].query(&db.client).await.unwrap_err().to_string().contains("temporary table"));
+}
+
+async fn partitions_give_one_state(db: Scratch) {
+    let create =
+        |name| format!("CREATE OR REPLACE TABLE {name} (id UInt64, v UInt8) ENGINE = ReplacingMergeTree ORDER BY id");
+    let fill = |name, first| format!("INSERT INTO {name} SELECT number, 1 FROM numbers({first}, {})", ROWS / 2);
+    let insert = "INSERT INTO t VALUES (1000000, 1)";
+    let merge = "OPTIMIZE TABLE t FINAL";
+    let (other, exchange) = ([create("u"), fill("u", 0), fill("u", ROWS / 2)], "EXCHANGE TABLES t AND u");
+    for (changes, lasts) in [
+        (&[merge, "SYSTEM STOP MERGES t", insert][..], true),
+        (&[insert, merge], false),
+        (&["ALTER TABLE t UPDATE v = 2 WHERE id = 7 SETTINGS mutations_sync = 2"], false),
+        (&["TRUNCATE TABLE t"], false),
+        (&[&other[0], &other[1], &other[2], exchange], false),
+    ] {
+        for statement in [create("t"), fill("t", 0), fill("t", ROWS / 2)] {
+            db.run(&statement).await;
+        }
+        let plain = db.client.query("SELECT id FROM t").partitions(3).await.unwrap();
+        let merged = db.client.query("SELECT id FROM t FINAL").partitions(3).await.unwrap();
+        for change in changes {
+            db.run(change).await;
+        }
+        for partitions in [plain, merged] {
+            assert_eq!(partitions.len(), 3);
+            if lasts {
+                assert_eq!(ids(&read(&partitions, &db.client).await.concat()), Vec::from_iter(0..ROWS));
+                continue;
+            }
+            let refusal = partitions[0].query(&db.client).await.unwrap().collect().await.expect_err(changes[0]);
+            assert!(refusal.to_string().contains("the_table_has_changed"), "{refusal}");
+        }
+    }
+}
+
+async fn partitions_of_a_growing_table_outlast_its_merges(db: Scratch) {
+    db.run("CREATE TABLE t (id UInt64) ENGINE = MergeTree ORDER BY id").await;
+    let many_inserts = "SETTINGS max_block_size = 800, min_insert_block_size_rows = 1, min_insert_block_size_bytes = 1";
+    db.run(&format!("INSERT INTO t SELECT * FROM numbers({ROWS}) {many_inserts}")).await;
+    db.run("OPTIMIZE TABLE t FINAL").await;
+    db.run("ALTER TABLE t MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 10000").await;
+    db.run(&format!("INSERT INTO t VALUES ({ROWS})")).await;
+    let partitions = db.client.query("SELECT id FROM t").partitions(4).await.unwrap();
+    db.run(&format!("INSERT INTO t SELECT {ROWS} + 1 + number FROM numbers(8000) {many_inserts}")).await;
+    assert_eq!(partitions.len(), 4);
+    assert_eq!(ids(&read(&partitions, &db.client).await.concat()), Vec::from_iter(0..=ROWS + 8000));
 }
 
 async fn no_partition_holds_a_secret(db: Scratch) {

@@ -3,6 +3,7 @@
 //! The ranges cover every key once, whatever the bounds are, so merges and inserts affect only their balance.
 
 mod begin;
+mod cutoff;
 mod key;
 mod plain_scan;
 mod snapshot;
@@ -12,6 +13,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
 use futures::future::join;
 
+pub(crate) use self::cutoff::Cutoff;
 #[cfg(feature = "datafusion")]
 pub(crate) use self::key::CHANGED_TYPE;
 use self::key::{Bound, KeyPart};
@@ -45,13 +47,15 @@ pub(crate) struct Index {
 
 /// For `system.tables`: the primary key, or nothing if this release would skip rows that lie within a range of it.
 ///
-/// That is so for a descending part after the first, and for partitions by an integer that is narrowed or turned round.
+/// That is so for a descending part after the first, and for partitions by an integer that is narrowed, turned round or
+/// taken for a date.
 pub(crate) fn key_to_cut(release: Release) -> &'static str {
     match release.has(Feature::DescendingKeys) && release.has(Feature::KeysThatWrap) {
         true => "primary_key",
         false => {
-            "if(match(engine_full, 'ORDER BY [(].*, .* DESC') OR match(partition_key, 'toU?Int|CAST|intDiv.*-'), \
-             '', primary_key)"
+            "if(match(engine_full, 'ORDER BY [(].*, .* DESC') OR match(partition_key, 'toU?Int|CAST|intDiv.*-') \
+             OR arrayExists(kind -> position(create_table_query, concat('`', \
+             extract(partition_key, 'toDate(?:32)?[(]`?([^`,)]+)'), '` ', kind)) > 0, ['Int', 'UInt']), '', primary_key)"
         }
     }
 }
@@ -70,10 +74,9 @@ impl Index {
     pub(crate) async fn sample(&self, settings: &Settings, query: impl Fn(String) -> Query) -> Result<Option<Sample>> {
         let Self { table, key, granules } = self;
         let sql = format!(
-            "SELECT * EXCEPT (part_name, mark_number, rows_in_granule) FROM mergeTreeIndex({}, {}) \
+            "SELECT * EXCEPT (part_name, mark_number, rows_in_granule) FROM {} \
              WHERE rows_in_granule > 0 AND cityHash64(part_name, mark_number) % {} = 0",
-            table.database_sql(),
-            quote::string(table.table()),
+            table.index_sql(),
             granules / SAMPLE + 1
         );
         let describe = |sql: &str| query(format!("DESCRIBE TABLE ({sql})")).described();

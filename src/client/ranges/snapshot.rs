@@ -47,12 +47,12 @@ pub(crate) struct Snapshot {
 }
 
 #[derive(Clone, Debug, Default)]
-struct State {
+pub(super) struct State {
     server: String,
     /// It differs once the table has been altered or replaced.
     definition: String,
     /// With their rows.
-    parts: BTreeMap<String, u64>,
+    pub parts: BTreeMap<String, u64>,
     /// Lightweight updates, which change a part's rows and not its name. `None` if the user may not list them.
     patches: Option<BTreeSet<String>>,
 }
@@ -60,23 +60,23 @@ struct State {
 impl Ranges {
     /// How many ranges can be read as one state, if the client has this many connections.
     pub(crate) fn most(connections: usize, settings: &Settings) -> usize {
-        match AGAINST_PINS.iter().any(|name| settings.differs_from(name, "0")) {
-            true => 1,
+        match reads_by_parts(settings) {
+            false => 1,
             // The other parts and the check take a query each.
-            false => connections.min(settings.most_at_once().saturating_sub(2)),
+            true => connections.min(settings.most_at_once().saturating_sub(2)),
         }
+    }
+
+    pub(super) fn reads_final(&self, whole: &Query) -> bool {
+        self.is_final || whole.settings().differs_from("final", "0")
     }
 
     /// `None` if the table's state cannot be pinned. `whole` is the scan in one query.
     pub(crate) async fn pin(&self, whole: &Query) -> Result<Option<Snapshot>> {
-        let listed = match State::ask(&self.table, whole, true).await {
-            Err(refusal) if refusal.code() == Some(ACCESS_DENIED) => State::ask(&self.table, whole, false).await?,
-            outcome => outcome?,
-        };
-        let Some(mut state) = listed else { return Ok(None) };
+        let Some(mut state) = State::list(&self.table, whole).await? else { return Ok(None) };
         let listed_parts = state.parts.len();
         // FINAL has to see all versions of a row in one query.
-        if !self.is_final && !whole.settings().differs_from("final", "0") {
+        if !self.reads_final(whole) {
             state.parts = large(state.parts, self.conditions.len());
         }
         if !(1..=MAX_PINNED).contains(&state.parts.len()) {
@@ -105,7 +105,23 @@ impl Snapshot {
     }
 }
 
+pub(super) fn reads_by_parts(settings: &Settings) -> bool {
+    !AGAINST_PINS.iter().any(|name| settings.differs_from(name, "0"))
+}
+
 impl State {
+    /// With the lightweight updates, if the user may list them.
+    pub(super) async fn list(table: &TableName, whole: &Query) -> Result<Option<Self>> {
+        match Self::ask(table, whole, true).await {
+            Err(refusal) if refusal.code() == Some(ACCESS_DENIED) => Self::ask(table, whole, false).await,
+            outcome => outcome,
+        }
+    }
+
+    pub(super) fn takes_updates(&self) -> bool {
+        self.definition.contains(UPDATABLE) || self.patches.as_ref().is_some_and(|patches| !patches.is_empty())
+    }
+
     /// `None` if the names of the parts do not settle the table's rows.
     async fn ask(table: &TableName, whole: &Query, lists_patches: bool) -> Result<Option<Self>> {
         let mut lookup = whole.beside(Self::sql(table, lists_patches));
@@ -133,7 +149,7 @@ impl State {
 
     /// Only `system.parts` needs a grant of its own.
     fn sql(table: &TableName, lists_patches: bool) -> String {
-        let index = format!("mergeTreeIndex({}, {})", table.database_sql(), quote::string(table.table()));
+        let index = table.index_sql();
         let definition = "concat(toString(uuid), toString(metadata_modification_time), create_table_query)";
         let is_own = table.is_in("table");
         let mut selects = vec![
@@ -152,7 +168,7 @@ impl State {
 }
 
 /// The largest parts. Those that are left out hold at most half as many rows as one of the `ranges`.
-fn large(parts: BTreeMap<String, u64>, ranges: usize) -> BTreeMap<String, u64> {
+pub(super) fn large(parts: BTreeMap<String, u64>, ranges: usize) -> BTreeMap<String, u64> {
     let mut left = parts.values().fold(0, |sum: u64, rows| sum.saturating_add(*rows));
     let spared = left / (2 * ranges as u64);
     let mut parts = Vec::from_iter(parts);
