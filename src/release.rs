@@ -20,6 +20,8 @@ pub(crate) enum Feature {
     WideDateTime64,
     /// Date32 for the years 0000 to 9999.
     WideDate32,
+    /// Very large and very small floats are read exactly from text.
+    ExactFloatText,
 
     BFloat16Type,
     /// Geometry. Before, the name stood for String.
@@ -111,8 +113,8 @@ impl Feature {
                 Release(25, 8)
             }
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
-            Self::AnyParameterName => Release(26, 11),
             Self::AttachingAllPartitions => Release(25, 8),
+            Self::AnyParameterName | Self::ExactFloatText => Release(26, 11),
             Self::TimeTypes => Release(25, 6),
             Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),
             Self::QBitType => Release(25, 10),

@@ -105,6 +105,7 @@ impl Settings {
         if !release.has(Feature::WideDate32) {
             encoder.date32_days = NARROW_DATES;
         }
+        encoder.reads_all_floats = release.has(Feature::ExactFloatText);
         encoder
     }
 

@@ -10,6 +10,7 @@ use crate::support::{Scratch, on_each_release, scratch, shown};
 
 on_each_release!(
     a_time_that_would_change_is_refused,
+    a_far_float_is_exact_or_refused,
     a_time_arrives_as_it_is_meant,
     a_parameter_may_have_the_name_of_any_setting,
     views_and_inline_data_keep_their_text,
@@ -156,5 +157,17 @@ async fn the_command_says_what_it_leaves_out() {
         let output = crate::command::arrowhouse(&db, &["query", &sql, "--format=csv"]).output().unwrap();
         assert_eq!(output.stdout, b"n,c\n0,1\n");
         assert!(String::from_utf8_lossy(&output.stderr).contains(note), "{output:?}");
+    }
+}
+
+async fn a_far_float_is_exact_or_refused(db: Scratch) {
+    for float in [f64::MAX, 1.2345678901234567e200, -3e-310, 1e67] {
+        let same =
+            db.client.query(format!("SELECT throwIf(reinterpretAsUInt64({{x:Float64}}) != {})", float.to_bits()));
+        match same.param("x", float).execute().await {
+            Ok(_) => {}
+            Err(error) if db.release() < (26, 11) && float != 1e67 => assert!(error.to_string().contains("misreads")),
+            Err(error) => panic!("{float:e}: {error}"),
+        }
     }
 }

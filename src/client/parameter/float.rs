@@ -21,3 +21,9 @@ pub(super) fn in_full(text: &[u8], ty: Option<&Type>) -> Option<String> {
     };
     Some(format!("{number:.places$}").trim_end_matches('0').trim_end_matches('.').to_owned())
 }
+
+/// Whether no spelling makes them read it exactly.
+pub(super) fn is_misread(text: &str) -> bool {
+    let size = text.parse().map_or(0.0, f64::abs);
+    size.is_finite() && size != 0.0 && !(1e-305..1e68).contains(&size)
+}

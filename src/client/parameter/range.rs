@@ -4,7 +4,7 @@ use arrow::datatypes::i256;
 
 use super::moment::{Clock, Moment, SECOND};
 use super::spelt::is_composite;
-use super::{Parameter, Value, element};
+use super::{Parameter, Value, element, float};
 use crate::Result;
 use crate::convert::Encoder;
 use crate::error::bail;
@@ -46,6 +46,9 @@ impl Parameter {
 
 /// Text that is no number is left to the server. No message has the value, which may be a secret.
 fn check_number(text: &str, ty: &Type, server: &Encoder) -> Result<()> {
+    if *ty == Type::Float64 && !server.reads_all_floats && float::is_misread(text) {
+        bail!(Value, "this release misreads a float parameter from 1e68 up or below 1e-305; write it in the SQL");
+    }
     if !matches!(ty, Type::Int { .. } | Type::Decimal { .. }) {
         return Ok(());
     }

@@ -39,6 +39,8 @@ pub(crate) struct Encoder {
     pub date32_days: (i32, i32),
     /// The same for DateTime64.
     pub datetime64_days: (i32, i32),
+    /// Whether the server reads every float exactly from text.
+    pub reads_all_floats: bool,
     /// Whether to round times down to their column's scale instead of refusing them.
     pub truncate_time: bool,
     /// Whether unmarked text for a Variant or Dynamic is JSON.
@@ -103,6 +105,7 @@ impl Encoder {
             session,
             date32_days: WIDE_DATES,
             datetime64_days: WIDE_DATES,
+            reads_all_floats: true,
             truncate_time: false,
             text_is_json: false,
             cast: false,
