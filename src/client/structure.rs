@@ -16,6 +16,8 @@ pub(crate) struct Structure {
     pub projections: Vec<Projection>,
     /// Whether a lightweight `DELETE` is meant to rebuild the projections.
     pub rebuilds_projections: bool,
+    /// The mutations that have cleared or dropped a column.
+    resets: Vec<Expression>,
 }
 
 /// One part of a key or of an index.
@@ -86,6 +88,15 @@ impl Structure {
             }
         }
         structure
+    }
+
+    pub(crate) fn add_reset(&mut self, mutation: &str) {
+        self.resets.push(Expression::new(&tokens(mutation)));
+    }
+
+    /// Whether a projection may still hold values that the column has lost.
+    pub(crate) fn may_have_reset(&self, column: &str) -> bool {
+        self.resets.iter().any(|mutation| mutation.mentions(column))
     }
 
     /// Adds the keys and indexes of another table whose rows the same view reads.

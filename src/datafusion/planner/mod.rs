@@ -19,7 +19,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Sort, TableScan};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
 
 use self::plans::{all_columns, has_step, with_names};
@@ -46,14 +46,12 @@ impl QueryPlanner for PushdownPlanner {
     }
 }
 
-/// Joins are ordered by the tables' sizes, and a MergeTree's projections may serve a computed key or a bound on a float.
+/// Joins are ordered by the tables' sizes, and a MergeTree's projections may serve a computed key, a filter or an order.
 fn depends_on_facts(step: &LogicalPlan) -> bool {
     match step {
         LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.iter().any(|key| key.try_as_col().is_none()),
-        LogicalPlan::TableScan(scan) => scan.filters.iter().flat_map(Expr::column_refs).any(|column| {
-            scan.source.schema().field_with_name(column.name()).is_ok_and(|field| field.data_type().is_floating())
-        }),
-        _ => matches!(step, LogicalPlan::Join(_)),
+        LogicalPlan::TableScan(scan) => !scan.filters.is_empty(),
+        _ => matches!(step, LogicalPlan::Join(_) | LogicalPlan::Sort(_) | LogicalPlan::Window(_)),
     }
 }
 

@@ -96,9 +96,25 @@ async fn facts_among(
     };
     let mut facts = Facts { rows, engine, key, totals: table.totals_in(&definition), ..unlisted() };
     if facts.is_merge_tree() {
-        facts.structure = Structure::new(&partition_key, &sorting_key, &definition).into();
+        let mut structure = Structure::new(&partition_key, &sorting_key, &definition);
+        if !structure.projections.is_empty() {
+            learn_resets(profile, name, &mut structure).await;
+        }
+        facts.structure = structure.into();
     }
     (facts, definition)
+}
+
+async fn learn_resets(profile: &Profile, table: &TableName, structure: &mut Structure) {
+    let resets = format!(
+        "SELECT DISTINCT toValidUTF8(command) FROM system.mutations \
+         WHERE {} AND multiSearchAny(command, ['CLEAR COLUMN', 'DROP COLUMN'])",
+        table.is_in("table")
+    );
+    // To assume the worst for a user without the grant would cost ordinary tables their projections.
+    for [command] in profile.query(resets).text_rows().await.unwrap_or_default() {
+        structure.add_reset(&command);
+    }
 }
 
 /// The keys and indexes of the tables that merge their rows, among those that a text may name.

@@ -10,6 +10,7 @@ on_each_release!(
     patterns_apply_whole_to_a_key,
     a_backslash_passes_an_index_of_ngrams,
     projections_do_not_change_values,
+    projections_forget_what_a_column_has_lost,
     altered_columns_keep_their_values,
     a_column_does_not_hide_a_part_of_another,
     aliases_have_their_declared_types,
@@ -18,6 +19,7 @@ on_each_release!(
     a_split_scan_keeps_the_times_before_1970,
     a_sessions_zone_does_not_move_a_key,
     a_key_that_wraps_or_falls_finds_every_integer,
+    a_key_of_dates_finds_every_integer,
     final_hides_replaced_rows_from_any_filter,
     a_descending_key_keeps_its_bounds,
     settings_do_not_change_a_join,
@@ -118,6 +120,30 @@ async fn projections_do_not_change_values(db: Scratch) {
         db.run("ALTER TABLE sorted MODIFY SETTING lightweight_mutation_projection_mode = 'rebuild'").await;
         db.run("DELETE FROM sorted WHERE id < 50").await;
         assert_answers(&db, &[("SELECT id FROM sorted WHERE k = 7", "57")]).await;
+    }
+}
+
+async fn projections_forget_what_a_column_has_lost(db: Scratch) {
+    for (projection, changes) in [
+        ("SELECT k, sum(v) GROUP BY k", &["CLEAR COLUMN v"][..]),
+        ("SELECT id, k, v ORDER BY k", &["CLEAR COLUMN v"]),
+        ("SELECT * ORDER BY k", &["DROP COLUMN v", "ADD COLUMN v Int64"]),
+    ] {
+        db.run(&format!(
+            "CREATE OR REPLACE TABLE t (id Int64, k Int64, v Int64, PROJECTION p ({projection})) ENGINE = MergeTree \
+             ORDER BY id SETTINGS index_granularity = 16 AS SELECT number, number % 100, 1 FROM numbers(10000)"
+        ))
+        .await;
+        for change in changes {
+            db.run(&format!("ALTER TABLE t {change} SETTINGS mutations_sync = 2")).await;
+        }
+        let cases = [
+            ("SELECT k, sum(v) FROM t WHERE k = 1 GROUP BY k", "1,0"),
+            ("SELECT k, sum(v) FROM t GROUP BY k ORDER BY k LIMIT 1", "0,0"),
+            ("SELECT v FROM t ORDER BY k LIMIT 1", "0"),
+            ("SELECT max(s) FROM (SELECT sum(v) OVER (ORDER BY k) AS s FROM t)", "0"),
+        ];
+        assert_answers(&db, &cases).await;
     }
 }
 
@@ -260,6 +286,29 @@ async fn a_key_that_wraps_or_falls_finds_every_integer(db: Scratch) {
             [("SELECT n FROM t WHERE n < 100 ORDER BY n", "-50;7"), ("SELECT sum(n) FROM t WHERE n > 99", "380")];
         assert_answers(&db, &cases).await;
     }
+}
+
+async fn a_key_of_dates_finds_every_integer(db: Scratch) {
+    for keys in ["PARTITION BY toDate(n) ORDER BY n", "ORDER BY toDate(n) SETTINGS index_granularity = 1"] {
+        db.run(&format!("CREATE OR REPLACE TABLE t (n UInt32) ENGINE = MergeTree {keys}")).await;
+        db.run("INSERT INTO t VALUES (5), (30000), (70000), (1700000000), (1710000000), (4000000000)").await;
+        let cases = [
+            ("SELECT count(*) FROM t WHERE n > 200", "5"),
+            ("SELECT count(*) FROM t WHERE n < 1705000000", "4"),
+            ("SELECT count(*) FROM t WHERE n BETWEEN 30000 AND 1705000000", "3"),
+            ("SELECT count(*) FROM t WHERE n > 1705000000", "2"),
+        ];
+        assert_answers(&db, &cases).await;
+    }
+    db.run(
+        "CREATE TABLE seconds (n UInt32) ENGINE = MergeTree PARTITION BY toYYYYMM(toDate(n)) ORDER BY n \
+         AS SELECT if(number < 9, 30000, 1700000000 + number * 100) FROM numbers(100000)",
+    )
+    .await;
+    let ctx = whole_plans(&db, "reader", "").await;
+    assert!(rows_read(&ctx, "SELECT sum(n) FROM seconds WHERE n < 1700100000").await < 30_000);
+    let split = db.client.query("SELECT n FROM seconds").connections(4).collect().await.unwrap();
+    assert_eq!(split.iter().map(|batch| batch.num_rows()).sum::<usize>(), 100_000);
 }
 
 async fn final_hides_replaced_rows_from_any_filter(db: Scratch) {

@@ -11,7 +11,7 @@ mod times;
 
 use std::sync::Arc;
 
-use super::super::tree::{Node, Query, Relation, Sql, call};
+use super::super::tree::{Node, Query, Relation, Sql, call, to};
 use super::super::value::Condition;
 use super::{BaseTable, Column};
 use crate::client::structure::Structure;
@@ -88,7 +88,10 @@ impl<'a> Faults<'a> {
 
     /// Whether an index can drop rows that pass a filter on this column.
     fn misleads_filters(&self, column: &Column) -> bool {
-        self.is_unfit_for_indexes(column) || self.has_misleading_times(column) || self.is_disordered_by_a_key(column)
+        self.is_unfit_for_indexes(column)
+            || self.has_misleading_times(column)
+            || self.is_disordered_by_a_key(column)
+            || self.is_dated_by_a_key(column)
     }
 
     fn is_unfit_for_indexes(&self, column: &Column) -> bool {
@@ -114,6 +117,8 @@ impl<'a> Faults<'a> {
         let is_order = matches!(*operator, "<" | "<=" | ">" | ">=");
         let [left, right] = operands.each_ref().map(|operand| match self.table.stored(operand) {
             Some(column) if is_order && self.is_disordered_by_a_key(column) => hidden(operand),
+            // The indexes of the bare column see through this.
+            Some(column) if is_order && self.is_dated_by_a_key(column) => to("Int128", operand),
             Some(column) if self.misplaces_time(column, is_order) => times::past_keys(operand, &column.ty),
             _ => operand.clone(),
         });

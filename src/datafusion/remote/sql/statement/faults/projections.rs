@@ -1,4 +1,4 @@
-//! Projections that older releases read although they do not hold the table's values.
+//! Projections that the server reads although they do not hold the table's values.
 
 use super::super::super::tree::{Query, Sql, call};
 use super::super::{Column, ColumnKind};
@@ -11,14 +11,25 @@ impl Faults<'_> {
     pub(super) fn avoid_projections(&self, query: &mut Query, is_filtered: bool, is_open: bool) {
         let projections = if self.is_opaque { &[][..] } else { &self.structure.projections };
         let is_stale = projections.iter().any(|projection| projection.is_sorted && self.is_stale(projection, query));
-        let miscounts = projections.iter().any(|projection| self.miscounts(projection, query));
+        let miscounts = projections.iter().any(|projection| {
+            self.miscounts(projection, query) || (!projection.is_sorted && self.keeps_lost_values(projection, query))
+        });
         if is_stale && is_open {
             // No filter passes beneath a limit.
             query.limit = Some(isize::MAX as usize);
         }
-        if miscounts || (is_stale && is_filtered) {
+        if !self.lacks(Feature::SoundProjections) && is_stale {
+            self.hide_from_keys(query);
+        } else if miscounts || (is_stale && is_filtered) {
             query.filter = Some(self.without_projections(query.filter.take()));
         }
+    }
+
+    /// Newer projections have every virtual column. They stay unused only if no key serves the filter or an order.
+    fn hide_from_keys(&self, query: &mut Query) {
+        query.rewrite(&mut |sql| if self.table.stored(&sql).is_some() { hidden(&sql) } else { sql });
+        let never = call!("ignore", self.table.column("_part_offset"));
+        query.filter = query.filter.take().map(|filter| call!("or", filter, never));
     }
 
     /// The filter with a column that no projection has. The table's own indexes still apply.
@@ -36,8 +47,15 @@ impl Faults<'_> {
     fn is_stale(&self, projection: &Projection, query: &Query) -> bool {
         let has_default = |_: &Self, column: &Column| matches!(column.kind, ColumnKind::Default | ColumnKind::Alias);
         let reads_default = || query.expressions().any(|sql| self.mentions(sql, has_default));
-        self.lacks(Feature::SoundProjections)
-            && (self.structure.rebuilds_projections || (projection.has_all_columns && reads_default()))
+        let is_behind = || self.structure.rebuilds_projections || (projection.has_all_columns && reads_default());
+        (self.lacks(Feature::SoundProjections) && is_behind()) || self.keeps_lost_values(projection, query)
+    }
+
+    /// Those of a column that was cleared. On every release, a `SELECT *` keeps those of one that was dropped.
+    fn keeps_lost_values(&self, projection: &Projection, query: &Query) -> bool {
+        let was_reset = |faults: &Self, column: &Column| faults.structure.may_have_reset(column.name());
+        (projection.has_all_columns || self.lacks(Feature::SoundProjections))
+            && query.expressions().any(|sql| self.mentions(sql, was_reset))
     }
 
     /// Its count of the values that are not NULL is taken for the count of rows.

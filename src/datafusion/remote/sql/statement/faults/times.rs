@@ -101,6 +101,9 @@ impl Faults<'_> {
     /// `None` if the column needs no bounds, or has none that are safe.
     fn safe_range(&self, value: &Value, wanted: Range<i256>) -> Option<Condition> {
         let column = self.table.stored(&value.sql).filter(|column| self.misleads_filters(column))?;
+        if self.is_dated_by_a_key(column) {
+            return self.range_of_seconds(value, column, wanted);
+        }
         let day = ticks_in_a_day(&value.ty)?;
         let revives_rows = self.revives_rows(column);
         if self.descends_after_the_first(column) || (revives_rows && !self.has_close_versions(column)) {
