@@ -16,7 +16,7 @@ use datafusion::sql::parser::Statement;
 use super::bare_names::BareNames;
 use super::dialect::plan_checked;
 use super::files::{is_read_only, memory_table, use_our_readers};
-use super::guards::Guards;
+use super::guards::{Guards, guard_functions};
 use super::{TableOptions, ddl, file_table_with, memory, register_store, set_up, stack};
 use crate::Client;
 use crate::error::error;
@@ -57,6 +57,7 @@ impl SqlSession {
         set_up(&context);
         use_our_readers(&context);
         rebuild(&context, |state| state.with_physical_optimizer_rule(Arc::new(Guards)));
+        guard_functions(&context);
         limit_memory(&context, None)?;
         if let Some(client) = client {
             let catalog = client.catalog_with(options.clone()).await?;

@@ -1,5 +1,7 @@
-//! Guards the local steps that DataFusion lets run without yielding, or keep rows without counting them.
+//! Guards the local steps that DataFusion lets run without yielding, or keep and make rows without counting them.
 
+mod copies;
+mod growing;
 mod slices;
 
 use std::fmt;
@@ -14,11 +16,14 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
 };
 
+pub(super) use self::growing::{guard_functions, unguarded};
 use super::memory;
 
 /// It comes after the other rules, which would not see through its steps.
@@ -43,7 +48,11 @@ fn guarded(step: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn Execution
     if step.is::<CrossJoinExec>() || step.is::<SortMergeJoinExec>() {
         return Ok(Transformed::yes(Arc::new(CooperativeExec::new(step))));
     }
+    let constant_bytes = step.downcast_ref::<ProjectionExec>().map_or(0, copies::constant_bytes);
+    let unnested = step.downcast_ref::<UnnestExec>().map_or(&[][..], UnnestExec::list_column_indices);
     let guard = match &step {
+        _ if constant_bytes > 0 => Guard::Constants(constant_bytes),
+        _ if !unnested.is_empty() => Guard::Unnest(unnested.iter().map(|list| list.index_in_input_schema).collect()),
         // These may find no row for a long time, so it would not help to yield between their results.
         join if join.is::<NestedLoopJoinExec>() || join.is::<HashJoinExec>() => Guard::Slice,
         window if window.is::<WindowAggExec>() => Guard::Reserve,
@@ -64,7 +73,7 @@ fn collects_values(grouping: &AggregateExec) -> bool {
     states.any(|state| state.data_type().is_nested())
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 enum Guard {
     /// For a step that may work long on one batch.
     Slice,
@@ -72,6 +81,10 @@ enum Guard {
     Reserve,
     /// For a step that may keep more than it counts.
     Watch,
+    /// For a step that gives each row constants of so many bytes.
+    Constants(usize),
+    /// For a step that unnests these columns.
+    Unnest(Vec<usize>),
 }
 
 #[derive(Debug)]
@@ -114,15 +127,17 @@ impl ExecutionPlan for GuardExec {
     }
 
     fn with_new_children(self: Arc<Self>, mut children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: children.swap_remove(0), guard: self.guard }))
+        Ok(Arc::new(Self { input: children.swap_remove(0), guard: self.guard.clone() }))
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let input = self.input.execute(partition, context.clone())?;
-        Ok(match self.guard {
+        Ok(match &self.guard {
             Guard::Slice => slices::sliced(input),
             Guard::Reserve => memory::reserved(input, "a window function", context.memory_pool()),
             Guard::Watch => memory::watched(input, "an aggregate or a window function keeps too many rows"),
+            Guard::Constants(bytes) => copies::before_constants(input, *bytes),
+            Guard::Unnest(lists) => copies::before_unnest(input, lists.clone(), context.session_config().batch_size()),
         })
     }
 }

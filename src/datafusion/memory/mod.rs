@@ -17,6 +17,8 @@ use futures::StreamExt;
 const MIN_DEFAULT_BYTES: usize = 16 << 20;
 /// Asking the system takes a moment, so it is asked once for this many bytes.
 const BYTES_BETWEEN_LOOKS: usize = 8 << 20;
+/// A buffer doubles as it grows, and the next step copies it.
+const COPIES_OF_A_BATCH: usize = 3;
 
 /// The process is part of the key because a forked child has none of its parent's queries.
 type Key = (u32, Option<usize>);
@@ -36,6 +38,17 @@ pub(super) fn shared_pool(limit: Option<usize>) -> Arc<Pool> {
         pools.insert(key, Arc::downgrade(&pool));
         pool
     })
+}
+
+/// Fails unless the process has room to build one value or batch of so many bytes.
+pub(super) fn check_room(bytes: usize, maker: &str) -> Result<()> {
+    if bytes >= BYTES_BETWEEN_LOOKS && room::left() < bytes.saturating_mul(COPIES_OF_A_BATCH) {
+        return resources_err!(
+            "{maker} would make a batch of {}, and memory has no room for it",
+            human_readable_size(bytes)
+        );
+    }
+    Ok(())
 }
 
 /// Fails once the reader has kept so many batches that the next allocation might end the process.

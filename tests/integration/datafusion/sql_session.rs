@@ -123,3 +123,33 @@ async fn an_endless_join_can_be_stopped() {
         assert!(started.elapsed() < Duration::from_secs(15), "{condition}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sixty_tables_are_joined() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (k Int64) ENGINE = MergeTree ORDER BY k AS SELECT number FROM numbers(10)").await;
+    let session = SqlSession::open(SessionConfig::new(), Some(&db.client), TableOptions::default()).await.unwrap();
+    let sql = format!("SELECT count(*) FROM t {}", joined(59, " ", |at| format!("JOIN t t{at} ON t{at}.k = t.k")));
+    assert_eq!(answer(&session, &sql).await.unwrap(), "10");
+}
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[test]
+fn a_batch_that_outgrows_a_cap_is_an_error() {
+    for (sql, maker) in [
+        ("SELECT repeat('x', 1500000000)", "repeat"),
+        ("SELECT repeat('x', 200000 + value) FROM range(8192)", "repeat"),
+        ("SELECT lpad('x', 200000 + value) FROM range(8192)", "lpad"),
+        ("SELECT array_repeat(value, 200000) FROM range(8192)", "array_repeat"),
+        ("SELECT range(value + 200000) FROM range(8192)", "range"),
+        ("SELECT repeat('x', 200000) AS wide FROM range(8192)", "constant"),
+        ("SELECT unnest(range(8000)), wide FROM (SELECT range(value + 30000) AS wide FROM range(1))", "unnest"),
+    ] {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", r#"ulimit -d 1000000 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_arrowhouse"), "sql", sql]);
+        let outcome = shell.env_remove("CLICKHOUSE_URL").args(["--format", "raw"]).output().unwrap();
+        let message = String::from_utf8_lossy(&outcome.stderr);
+        assert!(outcome.status.code().is_some() && message.contains("no room"), "{sql}\n{message}");
+        assert!(message.contains(maker), "{sql}\n{message}");
+    }
+}

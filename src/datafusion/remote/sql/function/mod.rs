@@ -24,6 +24,7 @@ use datafusion::logical_expr::{Expr, ScalarUDF};
 use super::reason::{OrLocal, Reason, Rendered};
 use super::tree::{self, Sql};
 use super::value::{Condition, Operand, Value, text, ticks};
+use crate::datafusion::guards::unguarded;
 use crate::release::{Feature, Release};
 
 const NOT_CONSTANT: &str = "the engines agree only where this argument is a constant in the usual range";
@@ -114,7 +115,7 @@ impl Function {
 }
 
 fn rows(function: &ScalarFunction) -> Rendered<impl Iterator<Item = &'static Function>> {
-    BUILT_IN.contains(&function.func).or_local("the function is not one of DataFusion's own")?;
+    BUILT_IN.contains(unguarded(&function.func)).or_local("the function is not one of DataFusion's own")?;
     let mut rows = table::FUNCTIONS.iter().filter(|row| row.name == function.name()).peekable();
     rows.peek().or_local("the server has no function that gives just the same")?;
     Ok(rows)

@@ -50,6 +50,18 @@ impl Graph {
         }
     }
 
+    /// For each pair of parts that keys join, how many values those keys have together.
+    fn values_between(&self, parts: &[Part], counts: &HashMap<Expr, f64>) -> HashMap<(usize, usize), f64> {
+        let owner = |key: &Expr| parts.iter().position(|part| covers(&part.plan, key));
+        let mut values = HashMap::new();
+        for (left, right) in &self.keys {
+            if let Some((own, other)) = owner(left).zip(owner(right)) {
+                *values.entry((own.min(other), own.max(other))).or_insert(1.0) *= counts[left];
+            }
+        }
+        values
+    }
+
     /// The keys that join two parts, each with the first part's side first.
     fn keys_between<'a>(&'a self, first: &'a Part, second: &'a Part) -> impl Iterator<Item = (&'a Expr, &'a Expr)> {
         let both_ways = self.keys.iter().flat_map(|(left, right)| [(left, right), (right, left)]);
@@ -103,14 +115,15 @@ impl Translator<'_> {
         }
         let counts = distinct_values(&graph, &parts)?;
         while parts.len() > 1 {
-            let joined = |first: &Part, second: &Part| {
-                let values =
-                    graph.keys_between(first, second).map(|(key, _)| counts[key]).reduce(|all, more| all * more);
-                let most = first.size.unfiltered.min(second.size.unfiltered).max(1.0);
-                (values.is_none(), first.size.rows * second.size.rows / values.unwrap_or(1.0).min(most))
+            let shared = graph.values_between(&parts, &counts);
+            let joined = |first: usize, second: usize| {
+                let values = shared.get(&(first, second)).copied();
+                let (first, second) = (parts[first].size, parts[second].size);
+                let most = first.unfiltered.min(second.unfiltered).max(1.0);
+                (values.is_none(), first.rows * second.rows / values.unwrap_or(1.0).min(most))
             };
             let pairs = (1..parts.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-            let ranked = pairs.map(|(first, second)| (joined(&parts[first], &parts[second]), first, second));
+            let ranked = pairs.map(|(first, second)| (joined(first, second), first, second));
             let ((_, rows), first, second) =
                 ranked.min_by(|(own, ..), (other, ..)| own.0.cmp(&other.0).then(own.1.total_cmp(&other.1)))?;
             let mut sides = [parts.remove(second), parts.remove(first)];

@@ -24,6 +24,8 @@ use crate::types::Type;
 
 /// Bounds the recursion. The server would refuse a deeper statement anyway.
 const MAX_STEPS: usize = 128;
+/// Each join nests a subquery. Counting them is far quicker than translating a plan that proves too deep.
+const MAX_STACKED_JOINS: usize = 40;
 
 /// What a server can do for one user.
 #[derive(Clone, Copy)]
@@ -67,6 +69,9 @@ impl<'a> Translator<'a> {
 
     /// The statement, and the fields of its result. Sort keys that are not among the plan's columns follow them.
     pub(crate) fn statement(&mut self, plan: &LogicalPlan) -> Rendered<(Select, Vec<Field>)> {
+        if stacked_joins(plan) > MAX_STACKED_JOINS {
+            return Err(Reason::new("the plan is too deep for the server").in_step(plan.display()));
+        }
         let mut select = self.select(plan)?;
         select.values.iter().try_for_each(Value::check_unboxed).map_err(|reason| reason.in_step(plan.display()))?;
         select.expose_order();
@@ -243,4 +248,14 @@ impl<'a> Translator<'a> {
         }
         Ok(Select::union(branches))
     }
+}
+
+fn stacked_joins(plan: &LogicalPlan) -> usize {
+    let (mut most, mut rest) = (0, vec![(plan, 0)]);
+    while let Some((step, above)) = rest.pop() {
+        let joins = above + usize::from(matches!(step, LogicalPlan::Join(_)));
+        most = most.max(joins);
+        rest.extend(step.inputs().into_iter().map(|input| (input, joins)));
+    }
+    most
 }

@@ -1,0 +1,79 @@
+//! Steps that copy one value into every row of a batch. They ask for room before they see their input.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::DataType;
+use datafusion::common::Result;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::expressions::{BinaryExpr, Literal};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::StreamExt;
+
+use super::super::memory;
+
+/// Smaller constants are not worth a step.
+const LARGE_CONSTANT_BYTES: usize = 4096;
+const VIEW_BYTES: usize = 16;
+
+/// The bytes of the large constants that a projection may give each row.
+pub(super) fn constant_bytes(projection: &ProjectionExec) -> usize {
+    projection.expr().iter().map(|item| constant_bytes_in(&item.expr)).sum()
+}
+
+fn constant_bytes_in(expr: &Arc<dyn PhysicalExpr>) -> usize {
+    if let Some(literal) = expr.downcast_ref::<Literal>() {
+        let bytes = literal.value().size();
+        return if bytes >= LARGE_CONSTANT_BYTES { bytes } else { 0 };
+    }
+    // These give a number or a boolean.
+    let computes = expr.downcast_ref::<BinaryExpr>().is_some_and(|binary| *binary.op() != Operator::StringConcat)
+        || expr.downcast_ref::<ScalarFunctionExpr>().is_some_and(|call| is_fixed(call.return_type()));
+    if computes { 0 } else { expr.children().into_iter().map(constant_bytes_in).sum() }
+}
+
+fn is_fixed(data_type: &DataType) -> bool {
+    data_type.is_primitive() || *data_type == DataType::Boolean
+}
+
+/// What a copy of an average row takes. A view shares its text.
+pub(super) fn bytes_in_a_row(array: &ArrayRef) -> usize {
+    match array.data_type() {
+        DataType::Utf8View | DataType::BinaryView | DataType::Dictionary(..) => VIEW_BYTES,
+        _ => array.to_data().get_slice_memory_size().unwrap_or(0) / array.len().max(1),
+    }
+}
+
+pub(super) fn before_constants(input: SendableRecordBatchStream, bytes: usize) -> SendableRecordBatchStream {
+    checked(input, move |batch| memory::check_room(batch.num_rows().saturating_mul(bytes), "a large constant"))
+}
+
+/// `unnest` gives a batch of `batch_rows`, or all elements of one longer list, and copies the other columns for each.
+pub(super) fn before_unnest(
+    input: SendableRecordBatchStream,
+    lists: Vec<usize>,
+    batch_rows: usize,
+) -> SendableRecordBatchStream {
+    checked(input, move |batch| {
+        let unnested = lists.iter().filter_map(|at| batch.column(*at).as_list_opt::<i32>());
+        let rows = unnested.map(|list| {
+            let lengths = || list.offsets().lengths();
+            lengths().sum::<usize>().min(batch_rows).max(lengths().max().unwrap_or(0))
+        });
+        let others = batch.columns().iter().enumerate().filter(|(at, _)| !lists.contains(at));
+        let bytes: usize = others.map(|(_, column)| bytes_in_a_row(column)).sum();
+        memory::check_room(rows.max().unwrap_or(0).saturating_mul(bytes), "unnest")
+    })
+}
+
+fn checked(
+    input: SendableRecordBatchStream,
+    check: impl Fn(&RecordBatch) -> Result<()> + Send + 'static,
+) -> SendableRecordBatchStream {
+    let schema = input.schema();
+    let batches = input.map(move |batch| batch.and_then(|batch| check(&batch).map(|()| batch)));
+    Box::pin(RecordBatchStreamAdapter::new(schema, batches))
+}
