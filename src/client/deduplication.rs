@@ -131,7 +131,7 @@ impl Query {
                     }
                 };
                 let has_window = size.map_or(is_replicated, |size| size != "0");
-                (!has_window).then(|| format!("does not deduplicate; give it a {window}, or load it atomically"))
+                (!has_window).then(|| format!("does not deduplicate; give it a {window}, or leave the token out"))
             }
             _ => Some(format!("has the engine {engine}, which does not deduplicate")),
         })

@@ -23,6 +23,11 @@ use crate::{Result, quote};
 pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
 const NO_SUCH_COLUMN: i32 = 16;
 
+/// The token of one file, or another part, of an insert that has `token`.
+pub(crate) fn part_token(token: &str, part: &str) -> String {
+    format!("{token}:{part}")
+}
+
 /// What an insert did.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -157,7 +162,7 @@ impl Insert {
         let mut part = Self { client: self.client.queueing(), ..self.clone() };
         part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
         if let Some(token) = self.token() {
-            part = part.deduplication_token(format!("{token}:{name}"));
+            part = part.deduplication_token(part_token(&token, name));
         }
         part
     }

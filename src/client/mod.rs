@@ -79,7 +79,7 @@ pub(crate) use {config::flag, url::Url, url::decode};
 
 pub(crate) use cancel::{cancelled, lock, unless_cancelled};
 pub(crate) use effective::Settings;
-pub(crate) use insert::TOKEN_SETTING;
+pub(crate) use insert::{TOKEN_SETTING, part_token};
 use load::Role;
 pub(crate) use lookup::{ACCESS_DENIED, Described, columns_of};
 use overrides::Refusals;

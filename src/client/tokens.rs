@@ -23,7 +23,7 @@ impl Placed<'_> {
         keywords.iter().any(|keyword| self.is(keyword))
     }
 
-    pub(super) fn is_symbol(&self, symbols: &str) -> bool {
+    pub(crate) fn is_symbol(&self, symbols: &str) -> bool {
         matches!(self.token, Token::Symbol(symbol) if symbols.contains(symbol))
     }
 

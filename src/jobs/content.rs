@@ -21,13 +21,14 @@ pub(crate) struct Content {
 #[derive(Clone, Debug)]
 pub(crate) struct Tally {
     content: Arc<Mutex<Content>>,
+    files: Arc<Mutex<Vec<(String, u64)>>>,
     hashes: bool,
 }
 
 impl Tally {
     /// Only an append without a token needs the hash. Any other job has the same effect however often it runs.
     pub(crate) fn new(hashes: bool) -> Self {
-        Self { content: Arc::default(), hashes }
+        Self { content: Arc::default(), files: Arc::default(), hashes }
     }
 
     pub(crate) fn add(&self, batch: &RecordBatch) -> Result<()> {
@@ -35,6 +36,15 @@ impl Tally {
         let content = &mut *lock(&self.content);
         *content = Content { rows: content.rows + batch.num_rows() as u64, hash: content.hash.wrapping_add(hash) };
         Ok(())
+    }
+
+    #[cfg(feature = "store")]
+    pub(crate) fn end_file(&self, name: &str, rows: u64) {
+        lock(&self.files).push((name.to_owned(), rows));
+    }
+
+    pub(super) fn files(&self) -> Vec<(String, u64)> {
+        lock(&self.files).clone()
     }
 
     pub(crate) fn content(&self) -> Content {

@@ -27,6 +27,8 @@ pub(super) struct Part {
     pub name: String,
     pub partition: String,
     pub rows: u64,
+    /// Without compression.
+    pub bytes: u64,
     /// The server numbers the parts that a table gains. A merged part has the range of those that it was made of.
     pub first_block: i64,
     pub last_block: i64,
@@ -77,16 +79,26 @@ impl Host {
     /// By partition, and then from the oldest to the newest. No row policy hides any of their rows.
     pub(super) async fn parts(&self, table: &TableName) -> Result<Vec<Part>> {
         let sql = format!(
-            "SELECT name, partition_id, toString(rows), toString(min_block_number), toString(max_block_number), \
+            "SELECT name, partition_id, toString(rows), toString(data_uncompressed_bytes), \
+             toString(min_block_number), toString(max_block_number), \
              toString(data_version), hash_of_all_files FROM system.parts \
              WHERE {} AND active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') \
              ORDER BY partition_id, min_block_number",
             table.is_in("table")
         );
-        let part = |[name, partition, rows, first, last, version, checksum]: [String; 7]| {
+        let part = |[name, partition, rows, bytes, first, last, version, checksum]: [String; 8]| {
             let mutation = (version != first).then(|| number(&version)).transpose()?;
             let (first_block, last_block) = (number(&first)?, number(&last)?);
-            Ok(Part { name, partition, rows: number(&rows)?, first_block, last_block, mutation, checksum })
+            Ok(Part {
+                name,
+                partition,
+                rows: number(&rows)?,
+                bytes: number(&bytes)?,
+                first_block,
+                last_block,
+                mutation,
+                checksum,
+            })
         };
         self.query(sql).text_rows().await?.into_iter().map(part).collect()
     }

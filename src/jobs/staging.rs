@@ -128,7 +128,8 @@ impl Staging {
     /// The insert that fills it.
     pub(super) fn filler(&self, insert: Insert, tally: &Tally) -> Insert {
         let insert = Insert { client: self.host().caller.queueing(), ..insert }.into_staging(self.table(), tally);
-        if self.folds_late() { insert.setting("optimize_on_insert", 0) } else { insert }
+        // Under a token, the target folds the rows as it takes them.
+        if self.folds_late() || token(self.host()).is_some() { insert.setting("optimize_on_insert", 0) } else { insert }
     }
 
     /// Whether rows that cancel each other are staged all the same, to show what the input has rows for.

@@ -86,6 +86,9 @@ impl Insert {
             },
             Err(error) => Err(error),
         };
+        if let (Some(tally), Ok(rows)) = (&self.tally, &outcome) {
+            tally.end_file(&file.object.identity, *rows);
+        }
         has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
         (index, Some(outcome))
     }

@@ -15,7 +15,9 @@ on_each_release!(
     a_partition_is_replaced_by_rows_that_fold_to_nothing,
     a_replaced_table_keeps_all_but_its_rows,
     the_last_version_of_a_row_stays_the_last,
-    a_token_makes_an_append_safe_to_repeat
+    a_token_makes_an_append_safe_to_repeat,
+    each_file_has_its_own_token,
+    a_copy_sees_versions_in_other_partitions
 );
 
 const DAYS: &str = "SELECT groupArray((toDayOfMonth(day), n)) FROM (SELECT * FROM t ORDER BY day, n)";
@@ -176,4 +178,29 @@ async fn a_token_makes_an_append_safe_to_repeat(db: Scratch) {
         append("c").await.unwrap();
         assert_eq!(db.text("SELECT (SELECT count() FROM t), count() FROM seen").await, "12\t4");
     }
+}
+
+async fn each_file_has_its_own_token(db: Scratch) {
+    let window = "SETTINGS non_replicated_deduplication_window = 99";
+    db.run(&format!("CREATE TABLE t (n UInt8) ENGINE = MergeTree PARTITION BY n % 2 ORDER BY n {window}")).await;
+    let folder = tempfile::tempdir().unwrap();
+    for (file, rows, is_atomic) in [("c", "5\n6", false), ("b", "3\n4", true), ("a", "1", true), ("d", "7", false)] {
+        fs::write(folder.path().join(format!("{file}.csv")), format!("n\n{rows}\n")).unwrap();
+        db.client.insert("t").atomic(is_atomic).deduplication_token("x").import(folder.path()).await.unwrap();
+    }
+    assert_eq!(db.text("SELECT arraySort(groupArray(n)) FROM t").await, "[1,3,4,5,6,7]");
+}
+
+async fn a_copy_sees_versions_in_other_partitions(db: Scratch) {
+    db.run("CREATE TABLE t (p UInt8, id UInt8, v UInt8) ENGINE = ReplacingMergeTree(v) PARTITION BY p ORDER BY id")
+        .await;
+    db.run("INSERT INTO t VALUES (1, 1, 1), (1, 2, 1), (2, 2, 2)").await;
+    let copy = db.client.copy_table("t", &db.client).target_table("u").create(true).filter("v = 1");
+    for _ in 0..2 {
+        copy.clone().execute().await.unwrap();
+        assert_eq!(db.text("SELECT groupArray(id) FROM u").await, "[1]");
+    }
+    db.run("INSERT INTO u VALUES (1, 9, 9)").await;
+    copy.replace(Replace::Table).skip_existing(true).execute().await.unwrap();
+    assert_eq!(db.text("SELECT groupArray(id) FROM u").await, "[1]");
 }

@@ -59,7 +59,8 @@ impl<'a> Job<'a> {
         let omitted_settings =
             if copy.creates { definition::create(&source.table, &to, &copy.target_table).await? } else { Vec::new() };
         let table = TableFacts::of(&to, &copy.target_table).await.map_err(|error| error.context("the target"))?;
-        let target = End::new(to, table, filter).await?;
+        // A replace removes the rows outside the filter too, so they count.
+        let target = End::new(to, table, filter.filter(|_| copy.replace.is_none())).await?;
         definition::refuse_replicas([&source, &target].map(|end| (&end.host, &end.table))).await?;
         let hold = Hold::take(&target.host, &target.table.name).await?;
         target.table.catch_up(&target.host).await?;

@@ -14,6 +14,8 @@ pub(super) struct End {
     filter: Option<String>,
     /// Whether its rows are read as `FINAL` sees them. Else a filter could match an old version of a row, and not the last.
     pub reads_final: bool,
+    /// Whether its rows can be read a partition at a time. The versions of a row may be in several.
+    has_pieces: bool,
 }
 
 /// The rows of one partition, or all of them.
@@ -26,12 +28,15 @@ pub(super) struct Piece {
 impl End {
     pub(super) async fn new(host: Host, table: TableFacts, filter: Option<&str>) -> Result<Self> {
         // A row that cancels another has the same values, so a filter takes both or neither.
-        let reads_final =
-            match filter.filter(|_| table.folding() != Folding::None && !table.engine.contains("Collapsing")) {
-                Some(filter) => !table.is_on_keys(filter, &ColumnFacts::of(&host, &table.name).await?),
-                None => false,
-            };
-        Ok(Self { host, table, filter: filter.map(str::to_owned), reads_final })
+        let may_revive = table.folding() != Folding::None && !table.engine.contains("Collapsing");
+        let (mut reads_final, mut has_pieces) = (false, table.has_partitions());
+        if let Some(filter) = filter.filter(|_| may_revive) {
+            let columns = ColumnFacts::of(&host, &table.name).await?;
+            let mut in_partition_key = columns.iter().filter(|column| column.is_in_partition_key);
+            reads_final = !table.is_on_keys(filter, &columns);
+            has_pieces = !reads_final || in_partition_key.all(|column| column.is_element_of(&table.sorting_key));
+        }
+        Ok(Self { host, table, filter: filter.map(str::to_owned), reads_final, has_pieces })
     }
 
     /// `SELECT list FROM t WHERE … rest`
@@ -40,9 +45,7 @@ impl End {
         let terms: Vec<_> = partition.chain(self.filter.as_deref().map(bracketed)).collect();
         let condition = if terms.is_empty() { String::new() } else { format!(" WHERE {}", terms.join(" AND ")) };
         let modifier = if is_final { " FINAL" } else { "" };
-        let query = self.host.query(format!("SELECT {list} FROM {}{modifier}{condition}{rest}", self.table.name));
-        // The engine itself never folds the rows of two partitions.
-        if is_final { query.preferring(&[("do_not_merge_across_partitions_select_final", 1)]) } else { query }
+        self.host.query(format!("SELECT {list} FROM {}{modifier}{condition}{rest}", self.table.name))
     }
 
     /// The rows that a copy of the piece would read.
@@ -53,7 +56,7 @@ impl End {
     /// The pieces that have rows, in the order of their IDs.
     pub(super) async fn pieces(&self) -> Result<Vec<Piece>> {
         let all = Piece { partition: None, rows: 0 };
-        if !self.table.has_partitions() {
+        if !self.has_pieces {
             return Ok(vec![Piece { rows: self.count(&all).await?, ..all }]);
         }
         let each = " GROUP BY _partition_id ORDER BY _partition_id";
@@ -61,10 +64,11 @@ impl End {
         counts.into_iter().map(|[id, rows]| Ok(Piece { partition: Some(id), rows: number(&rows)? })).collect()
     }
 
-    /// The count of a piece's rows and the sum of `hash` over them, whichever merges have run.
-    async fn digest(&self, piece: &Piece, hash: &str) -> Result<[u64; 2]> {
-        let is_final = self.table.folding() != Folding::None;
-        self.select(&format!("toString(count()), toString(sum({hash}))"), piece, is_final, "").numbers().await
+    /// The count of a piece's rows, and the sum of `hash` over them.
+    async fn digest(&self, piece: &Piece, hash: &str, is_final: bool) -> Result<[u64; 2]> {
+        let query = self.select(&format!("toString(count()), toString(sum({hash}))"), piece, is_final, "");
+        let is_one_partition = piece.partition.is_some().into();
+        query.preferring(&[("do_not_merge_across_partitions_select_final", is_one_partition)]).numbers().await
     }
 }
 
@@ -83,10 +87,13 @@ impl Piece {
         if found == 0 || (copy.replaces() && !copy.skips_existing) {
             return Ok(true);
         }
-        let folds = [source, target].iter().any(|end| end.table.folding() != Folding::None);
+        // Under FINAL, it does not matter which merges have run.
+        let folds = [source, target].iter().all(|end| end.table.folding() != Folding::None);
         let row = format!("cityHash64(formatRow('RowBinary', {}))", columns.selected());
         let hash = if copy.skips_existing { "0" } else { &row };
-        if (folds || found == self.rows) && source.digest(self, hash).await? == target.digest(self, hash).await? {
+        if (folds || found == self.rows)
+            && source.digest(self, hash, folds || source.reads_final).await? == target.digest(self, hash, folds).await?
+        {
             return Ok(false);
         }
         if copy.replaces() {
@@ -103,7 +110,8 @@ impl Piece {
 
 /// Whether each row has the same partition in both tables. A key such as `toDate(time)` depends on the server's zone.
 pub(super) fn have_same_partitions([source, target]: [&End; 2], columns: &Columns) -> bool {
-    source.table.has_partitions()
+    source.has_pieces
+        && target.has_pieces
         && source.table.partition_key == target.table.partition_key
         && source.host.client.server().timezone() == target.host.client.server().timezone()
         && columns.are_alike

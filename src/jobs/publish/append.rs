@@ -102,7 +102,7 @@ impl Publisher<'_> {
         staged: &[String],
     ) -> Result<BTreeMap<String, (i64, u64)>> {
         let earlier = Earlier::new(self, name, mark).await?;
-        if matches!(input, Input::Rows(_)) && !mark.partitions.keys().eq(staged) && mark.table_uuid == self.target.uuid
+        if matches!(input, Input::Rows(..)) && !mark.partitions.keys().eq(staged) && mark.table_uuid == self.target.uuid
         {
             bail!(
                 Storage,

@@ -20,10 +20,19 @@ pub(super) async fn check(host: &Host, target: &TableFacts, condition: &str) -> 
     }
     let probe = format!("SELECT 1 FROM {} WHERE {} LIMIT 0", target.name, matches(condition));
     host.query(probe).execute().await.map_err(|error| error.context("the condition for the rows to replace"))?;
+    // A mutation knows neither, and would say so only after the load.
+    let columns = ColumnFacts::of(host, &target.name).await?;
+    if let Some(alias) = columns.iter().find(|column| column.kind == "ALIAS" && column.is_read_by(condition)) {
+        bail!(Unsupported, "`{}` is an ALIAS column, so write its expression in the condition instead", alias.name);
+    }
+    let is_table =
+        |name| name == target.name.table() && columns.iter().all(|column| !column.is_read_by(&quote::identifier(name)));
+    if words.windows(2).any(|pair| pair[0].name().is_some_and(is_table) && pair[1].is_symbol(".")) {
+        bail!(Unsupported, "name the columns in the condition without their table");
+    }
     let (settings, server_zone) = (host.settings(), host.client.server().timezone());
     if let Some(zone) = settings.own_zone().filter(|zone| *zone != server_zone) {
         let has_no_zone = |it: &&ColumnFacts| it.type_name.contains("DateTime") && !it.type_name.contains('\'');
-        let columns = ColumnFacts::of(host, &target.name).await?;
         let reads_times = columns.iter().filter(has_no_zone).any(|column| column.is_read_by(condition));
         if reads_times || words.iter().any(|word| word.is_any(&CLOCKS)) {
             bail!(
@@ -67,8 +76,7 @@ impl Publisher<'_> {
     }
 
     async fn refuse_rows_outside(&self, condition: &str) -> Result<()> {
-        let (table, alias) = (self.staging.table(), quote::identifier(self.target.name.table()));
-        let sql = format!("SELECT toString(count()) FROM {table} AS {alias} WHERE NOT {}", matches(condition));
+        let sql = format!("SELECT toString(count()) FROM {} WHERE NOT {}", self.staging.table(), matches(condition));
         let [outside] = self.host().query_stored(sql).numbers().await?;
         if outside > 0 {
             bail!(Value, "{outside} of the new rows do not meet the condition for the rows to replace");

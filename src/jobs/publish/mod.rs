@@ -106,7 +106,7 @@ impl<'a> Publisher<'a> {
         // A table that is gone has no partitions either.
         self.host().query(format!("SELECT 1 FROM {} LIMIT 0", self.staging.table())).execute().await?;
         match (&self.staging.change, token(self.host())) {
-            (Change::Append, Some(token)) => self.append_with_token(&token).await,
+            (Change::Append, Some(token)) => self.append_with_token(&token, input).await,
             (Change::Append, None) => self.append(input).await,
             (Change::Replace(Replace::Partitions), _) => {
                 self.refuse_rows_beyond_scope(&staged).await?;

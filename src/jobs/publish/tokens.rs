@@ -1,18 +1,24 @@
 //! An append with a token, which the target itself knows again.
 //!
-//! A table remembers tokens only for rows that are inserted. So each staged part is inserted as one block, under the
-//! token, its partition and its number there. The same input gives the same parts, since they arrive in order and do
-//! not merge.
+//! A table remembers tokens only for rows that are inserted, so the staged rows are. A file that makes one block gets the
+//! token that a plain insert would give it. A larger one goes a part at a time, with the part's number in its token. The
+//! same file gives the same parts, since files arrive in turn and their parts do not merge.
 
-use super::Publisher;
-use crate::client::TOKEN_SETTING;
+use std::collections::{HashMap, HashSet};
+
+use super::{Input, Publisher};
+use crate::client::{TOKEN_SETTING, part_token};
 use crate::error::bail;
-use crate::jobs::host::Host;
+use crate::jobs::host::{Host, Part};
 use crate::jobs::table::{ColumnFacts, TableFacts};
 use crate::{Result, quote};
 
-/// Under these, a part is read in order and written as one block.
-const SETTINGS: [(&str, u64); 6] = [
+/// The most that a server usually joins into one block.
+const BLOCK_ROWS: u64 = 1 << 20;
+const BLOCK_BYTES: u64 = 256 << 20;
+/// Under these, parts are read in order and written as one block.
+const SETTINGS: [(&str, u64); 7] = [
+    ("max_partitions_per_insert_block", 0),
     ("max_threads", 1),
     ("max_insert_threads", 1),
     ("min_insert_block_size_rows", 1 << 40),
@@ -31,10 +37,10 @@ fn window_setting(target: &TableFacts) -> &'static str {
 }
 
 impl Publisher<'_> {
-    pub(super) async fn append_with_token(&self, token: &str) -> Result<()> {
+    pub(super) async fn append_with_token(&self, token: &str, input: &Input) -> Result<()> {
         let (host, target, staging) = (self.host(), &self.target.name, self.staging.table());
         check(host, &self.target).await?;
-        let parts = host.parts(&staging).await?;
+        let mut parts = host.parts(&staging).await?;
         let (window, _) = self.target.deduplication_window(host).await?;
         if parts.len() as u64 > window {
             bail!(
@@ -47,21 +53,58 @@ impl Publisher<'_> {
         if host.count(&staging, "1").await? != parts.iter().map(|part| part.rows).sum::<u64>() {
             bail!(Unsupported, "a row policy hides some of the staged rows, so they cannot be inserted under a token");
         }
+        parts.sort_by_key(|part| part.first_block);
+        let blocks = match input {
+            Input::Rows(_, files) if !files.is_empty() => blocks_of_files(token, files, &parts)?,
+            _ => blocks(token, &parts),
+        };
         let columns = ColumnFacts::of(host, &staging).await?;
         let stored = columns.iter().filter(|column| column.is_stored());
         let columns = stored.map(|column| quote::identifier(&column.name)).collect::<Vec<_>>().join(", ");
-        for partition in parts.chunk_by(|part, next| part.partition == next.partition) {
-            for (number, part) in partition.iter().enumerate() {
-                let name = quote::string(&part.name);
-                let sql =
-                    format!("INSERT INTO {target} ({columns}) SELECT {columns} FROM {staging} WHERE _part = {name}");
-                let insert = host
-                    .query_stored(sql)
-                    .with_settings_for_repeats()
-                    .setting(TOKEN_SETTING, format!("{token}:{}:{number}", part.partition));
-                self.change(SETTINGS.iter().fold(insert, |insert, (name, value)| insert.setting(*name, value))).await?;
-            }
+        for (token, parts) in blocks {
+            let names = parts.iter().map(|part| quote::string(&part.name)).collect::<Vec<_>>().join(", ");
+            let sql =
+                format!("INSERT INTO {target} ({columns}) SELECT {columns} FROM {staging} WHERE _part IN ({names})");
+            let insert = host.query_stored(sql).with_settings_for_repeats().setting(TOKEN_SETTING, token);
+            self.change(SETTINGS.iter().fold(insert, |insert, (name, value)| insert.setting(*name, value))).await?;
         }
         Ok(())
     }
+}
+
+/// `parts` are in the order of their arrival.
+fn blocks_of_files<'a>(
+    token: &str,
+    files: &[(String, u64)],
+    mut parts: &'a [Part],
+) -> Result<Vec<(String, &'a [Part])>> {
+    let mut all = Vec::new();
+    for (file, rows) in files.iter().filter(|(_, rows)| *rows > 0) {
+        let mut sum = 0;
+        let last = parts.iter().position(|part| {
+            sum += part.rows;
+            sum == *rows
+        });
+        let Some(last) = last else { bail!(Storage, "the staging table does not have the {rows} rows of {file}") };
+        let (own, rest) = parts.split_at(last + 1);
+        all.extend(blocks(&part_token(token, file), own));
+        parts = rest;
+    }
+    Ok(all)
+}
+
+/// The token and the parts of each insert for one file or stream.
+fn blocks<'a>(token: &str, parts: &'a [Part]) -> Vec<(String, &'a [Part])> {
+    let total = |size: fn(&Part) -> u64| parts.iter().map(size).sum::<u64>();
+    let partitions: HashSet<_> = parts.iter().map(|part| &part.partition).collect();
+    let is_small = total(|part| part.rows) <= BLOCK_ROWS && total(|part| part.bytes) <= BLOCK_BYTES;
+    if !parts.is_empty() && is_small && partitions.len() == parts.len() {
+        return vec![(token.to_owned(), parts)];
+    }
+    let mut counts = HashMap::new();
+    let block = |part: &'a Part| {
+        let number = counts.entry(&part.partition).and_modify(|number| *number += 1).or_insert(0);
+        (format!("{token}:{}:{number}", part.partition), std::slice::from_ref(part))
+    };
+    parts.iter().map(block).collect()
 }
