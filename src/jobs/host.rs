@@ -4,9 +4,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::client::{Client, Query, Settings, TableName};
-use crate::error::error;
+use crate::error::{bail, error};
 use crate::protocol::settings::Setting;
-use crate::{Result, quote};
+use crate::{Error, Result, quote};
 
 /// Beyond this, a statement that names each partition would pass the server's usual limits.
 const LONG_STATEMENT_BYTES: usize = 64 << 10;
@@ -108,6 +108,21 @@ impl Host {
         let mut ids: Vec<_> = self.parts(table).await?.into_iter().map(|part| part.partition).collect();
         ids.dedup();
         Ok(ids)
+    }
+
+    /// Refuses a table of which this user sees only some rows, since no count or comparison would then hold.
+    pub(super) async fn refuse_hidden_rows(&self, table: &TableName) -> Result<()> {
+        let stored = async || Ok::<u64, Error>(self.parts(table).await?.iter().map(|part| part.rows).sum());
+        // Inserts and merges change the count meanwhile.
+        for _ in 0..3 {
+            let before = stored().await?;
+            let count = self.query_stored(format!("SELECT toString(count()) FROM {table}"));
+            let [visible] = count.preferring(&[("apply_deleted_mask", 0)]).numbers().await?;
+            if visible >= before || visible >= stored().await? {
+                return Ok(());
+            }
+        }
+        bail!(Unsupported, "a row policy hides rows of {table} from this user, so the job cannot check what it changes")
     }
 
     /// How many stored rows of `table` meet a condition.

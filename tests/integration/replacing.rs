@@ -5,7 +5,7 @@ use std::fs;
 use arrowhouse::{Insert, Replace};
 
 use crate::staged::OTHER_TABLES;
-use crate::support::{Scratch, on_each_release};
+use crate::support::{LONG_TERM, Scratch, on_each_release, scratch_on, server_of};
 
 on_each_release!(
     a_condition_replaces_just_its_rows,
@@ -189,6 +189,22 @@ async fn each_file_has_its_own_token(db: Scratch) {
         db.client.insert("t").atomic(is_atomic).deduplication_token("x").import(folder.path()).await.unwrap();
     }
     assert_eq!(db.text("SELECT arraySort(groupArray(n)) FROM t").await, "[1,3,4,5,6,7]");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rows_that_a_policy_hides_are_never_passed_over() {
+    let db = scratch_on(server_of(LONG_TERM[0])).await;
+    days(&db, "PARTITION BY day").await;
+    db.run("CREATE TABLE source ENGINE = MergeTree PARTITION BY day ORDER BY day AS SELECT * FROM t").await;
+    db.run("DELETE FROM t WHERE n = 3").await;
+    let replace =
+        || load(&db, db.client.insert("t").replace_where("n = 1"), "SELECT toDate('2026-01-01') AS day, 1 AS n");
+    assert_eq!(replace().await.unwrap(), 1);
+    db.run("CREATE ROW POLICY only_one ON t USING n = 1 TO ALL").await;
+    let copy = db.client.copy_table("source", &db.client).target_table("t").execute().await;
+    for refusal in [replace().await.unwrap_err(), copy.unwrap_err()] {
+        assert!(refusal.to_string().contains("row policy") && !refusal.may_have_taken_effect(), "{refusal}");
+    }
 }
 
 async fn a_copy_sees_versions_in_other_partitions(db: Scratch) {

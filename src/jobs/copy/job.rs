@@ -64,6 +64,9 @@ impl<'a> Job<'a> {
         definition::refuse_replicas([&source, &target].map(|end| (&end.host, &end.table))).await?;
         let hold = Hold::take(&target.host, &target.table.name).await?;
         target.table.catch_up(&target.host).await?;
+        if target.table.has_partitions() && !copy.appends && (!copy.replaces() || copy.skips_existing) {
+            target.host.refuse_hidden_rows(&target.table.name).await?;
+        }
         let columns = Columns::of([&source, &target].map(|end| (&end.host, &end.table.name))).await?;
         let mut key = ColumnFacts::of(&target.host, &target.table.name).await?;
         key.retain(|column| column.is_in_sorting_key);

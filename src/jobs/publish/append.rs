@@ -101,6 +101,7 @@ impl Publisher<'_> {
         input: &Input,
         staged: &[String],
     ) -> Result<BTreeMap<String, (i64, u64)>> {
+        self.refuse_hidden_rows().await?;
         let earlier = Earlier::new(self, name, mark).await?;
         if matches!(input, Input::Rows(..)) && !mark.partitions.keys().eq(staged) && mark.table_uuid == self.target.uuid
         {

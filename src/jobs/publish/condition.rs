@@ -53,6 +53,7 @@ pub(super) fn matches(condition: &str) -> String {
 impl Publisher<'_> {
     pub(super) async fn replace_where(&self, condition: &str, staged: &[String]) -> Result<()> {
         let (host, target, term) = (self.host(), &self.target, bracketed(condition));
+        self.refuse_hidden_rows().await?;
         self.refuse_rows_outside(condition).await?;
         let staged = &self.staging.fold(staged).await?[..];
         let columns = ColumnFacts::of(host, &target.name).await?;

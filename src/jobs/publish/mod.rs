@@ -176,6 +176,11 @@ impl<'a> Publisher<'a> {
         self.removed_rows.fetch_add(rows, Ordering::Relaxed);
     }
 
+    async fn refuse_hidden_rows(&self) -> Result<()> {
+        self.host().refuse_hidden_rows(&self.target.name).await?;
+        self.host().refuse_hidden_rows(&self.staging.table()).await
+    }
+
     fn host(&self) -> &Host {
         self.staging.host()
     }

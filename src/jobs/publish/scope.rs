@@ -63,6 +63,7 @@ impl Publisher<'_> {
                 (is_named, format!("the folders by {} are", names.join(", ")))
             }
         };
+        host.refuse_hidden_rows(target).await?;
         let others = host.count(target, &format!("{} AND NOT {is_named}", in_partitions(partitions))).await?;
         if others > 0 {
             bail!(

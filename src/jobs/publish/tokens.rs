@@ -17,7 +17,8 @@ use crate::{Result, quote};
 const BLOCK_ROWS: u64 = 1 << 20;
 const BLOCK_BYTES: u64 = 256 << 20;
 /// Under these, parts are read in order and written as one block.
-const SETTINGS: [(&str, u64); 7] = [
+const SETTINGS: [(&str, u64); 8] = [
+    ("max_block_size", 2 * BLOCK_ROWS),
     ("max_partitions_per_insert_block", 0),
     ("max_threads", 1),
     ("max_insert_threads", 1),
@@ -50,9 +51,7 @@ impl Publisher<'_> {
                 window_setting(&self.target)
             );
         }
-        if host.count(&staging, "1").await? != parts.iter().map(|part| part.rows).sum::<u64>() {
-            bail!(Unsupported, "a row policy hides some of the staged rows, so they cannot be inserted under a token");
-        }
+        host.refuse_hidden_rows(&staging).await?;
         parts.sort_by_key(|part| part.first_block);
         let blocks = match input {
             Input::Rows(_, files) if !files.is_empty() => blocks_of_files(token, files, &parts)?,
@@ -63,8 +62,9 @@ impl Publisher<'_> {
         let columns = stored.map(|column| quote::identifier(&column.name)).collect::<Vec<_>>().join(", ");
         for (token, parts) in blocks {
             let names = parts.iter().map(|part| quote::string(&part.name)).collect::<Vec<_>>().join(", ");
-            let sql =
-                format!("INSERT INTO {target} ({columns}) SELECT {columns} FROM {staging} WHERE _part IN ({names})");
+            // The sort joins them before the insert, which from 26.11 counts the blocks that it is given.
+            let rows = format!("SELECT {columns} FROM {staging} WHERE _part IN ({names}) ORDER BY _part, _part_offset");
+            let sql = format!("INSERT INTO {target} ({columns}) {rows}");
             let insert = host.query_stored(sql).with_settings_for_repeats().setting(TOKEN_SETTING, token);
             self.change(SETTINGS.iter().fold(insert, |insert, (name, value)| insert.setting(*name, value))).await?;
         }
