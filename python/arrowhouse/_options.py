@@ -103,7 +103,11 @@ class ExportOptions(TypedDict, total=False):
     file_size: int
     """Split into numbered files of about this many bytes."""
     partition_by: Sequence[str]
-    """Write a Hive-style folder by these columns, and replace the partitions that have rows."""
+    """Write a Hive-style folder by these columns. Partitions that hold files are refused."""
+    replace: Literal["partitions"]
+    """Remove the earlier files of the partitions that there are rows for."""
+    append: bool
+    """Add files to partitions, and keep those that are there."""
     header: bool
     spreadsheet_safe: bool
     """Put an apostrophe before text in a CSV that a spreadsheet would run as a formula."""

@@ -113,8 +113,8 @@ class Readable(abc.ABC):
         """Streams the rows into a file, local or in S3, which appears whole or not at all.
 
         The extension gives the format: `.parquet`, `.arrow`, `.native`, `.csv`, `.tsv` or `.jsonl`, the last four
-        also with a codec's such as `.gz`. The options are `format`, `file_size`, `partition_by`, `header` and
-        `spreadsheet_safe`.
+        also with a codec's such as `.gz`. The options are `format`, `file_size`, `partition_by`, `replace`,
+        `append`, `header` and `spreadsheet_safe`.
         """
         result = self._start()
         with result._reporter as reporter:

@@ -56,6 +56,10 @@ class ExportSummary(SimpleNamespace):
     rows: int
     bytes: int
     files: list[str]
+    removed_files: list[str]
+    """The earlier files that it overwrote or removed."""
+    removed_rows: int | None
+    """The rows in those, or None if they are unknown, as in any format but Parquet."""
 
 
 class CopySummary(SimpleNamespace):

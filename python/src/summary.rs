@@ -54,6 +54,8 @@ pub struct ExportSummary {
     pub rows: u64,
     pub bytes: u64,
     pub files: Vec<String>,
+    pub removed_files: Vec<String>,
+    pub removed_rows: Option<u64>,
 }
 
 #[derive(IntoPyObject)]

@@ -97,6 +97,18 @@ def test_a_keyword_says_what_a_backslash_is(db, tmp_path):
     assert db.query("SELECT path FROM t").rows() == [("D:\\tools",)]
 
 
+def test_an_export_says_what_it_removed(db, tmp_path):
+    def export(rows, **how):
+        return db.query(f"SELECT 1 AS k, number FROM numbers({rows})").export(tmp_path, partition_by="k", **how)
+
+    assert export(3).removed_rows == 0
+    with pytest.raises(arrowhouse.Error, match="k=1 holds files"):
+        export(2)
+    assert export(2, append=True).removed_files == []
+    assert export(1, replace="partitions", format="csv").removed_rows == 5
+    assert export(1, replace="partitions").removed_rows is None
+
+
 def test_options_for_files(db, tmp_path):
     (tmp_path / "a.txt").write_text("1,5;01/07/2026\n")
     text = {"input_format": "csv", "header": False, "delimiter": ";", "decimal_comma": True, "date_format": "%d/%m/%Y"}

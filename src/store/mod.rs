@@ -21,7 +21,7 @@
 mod ahead;
 pub(crate) mod codec;
 mod crew;
-mod export;
+pub(crate) mod export;
 pub(crate) mod folders;
 mod format;
 pub(crate) mod formats;

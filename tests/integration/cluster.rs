@@ -124,7 +124,8 @@ async fn a_partitioned_copy_refuses_a_null_key() {
         cluster.sql(&db, &sql)
     };
     copy("CAST(n % 2 AS INT)").text();
-    copy("label").text();
+    copy("CAST(n % 2 AS INT)").fails_with("holds files already");
+    copy("concat('a', label)").text();
     assert!(["k=0", "k=1"].iter().all(|name| folder.path().join(name).is_dir()));
     copy("nullif(CAST(n % 2 AS INT), 1)").fails_with("the partition key k is NULL");
 }

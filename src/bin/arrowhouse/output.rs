@@ -11,12 +11,12 @@ use std::{fmt, io};
 use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::arrow::datatypes::SchemaRef;
 use arrowhouse::store::{Export, Format, WriteOptions, Writer};
-use arrowhouse::{BoxError, ReadOptions, StringLayout};
+use arrowhouse::{BoxError, ReadOptions, Replace, StringLayout};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 
-use crate::meter::{Meter, Verbosity, counted};
+use crate::meter::{self, Meter, Verbosity, counted};
 use crate::{Result, interrupt};
 
 /// How long an export may go on after an interrupt. It is shorter than the time until the process exits.
@@ -38,9 +38,17 @@ pub struct Output {
     #[arg(long, alias = "max-file-size", value_name = "SIZE", requires = "output", value_parser = size)]
     file_size: Option<u64>,
 
-    /// Make --output a Hive-style folder, such as day=2026-01-01/, and replace the partitions that have rows
+    /// Make --output a Hive-style folder, such as day=2026-01-01/. Partitions that hold files are refused
     #[arg(long, value_name = "COLUMN,…", value_delimiter = ',', requires = "output")]
     partition_by: Vec<String>,
+
+    /// Remove the earlier files of the `partitions` that there are rows for
+    #[arg(long, value_name = "WHAT", requires = "partition_by")]
+    replace: Option<Replace>,
+
+    /// Add files to partitions, and keep those that are there
+    #[arg(long, requires = "partition_by", conflicts_with = "replace")]
+    append: bool,
 
     /// Put ' before text in a CSV that a spreadsheet would run as a formula
     #[arg(long)]
@@ -71,6 +79,7 @@ impl Output {
             let export = format.into_iter().fold(Export::to(path), Export::format).options(options);
             let export = self.file_size.into_iter().fold(export, Export::file_bytes);
             let export = export.partition_by(self.partition_by.iter().map(|column| column.trim()));
+            let export = self.replace.into_iter().fold(export, Export::replace).append(self.append);
             export.check()?;
             return Ok(Destination::Files(export));
         }
@@ -181,7 +190,12 @@ impl Destination {
                     [only] => only.clone(),
                     files => counted(files.len() as u64, "file"),
                 };
-                meter.finish_with(summary.rows, summary.bytes, &format!(" to {place}"));
+                let removed = match (summary.removed_rows, summary.removed_files.len() as u64) {
+                    (Some(rows), _) => meter::removed(rows),
+                    (None, 0) => String::new(),
+                    (None, files) => format!(", {} removed,", counted(files, "earlier file")),
+                };
+                meter.finish_with(summary.rows, summary.bytes, &format!(" to {place}{removed}"));
             }
         }
         Ok(())

@@ -1,8 +1,9 @@
-//! `COPY … PARTITIONED BY`. DataFusion alone would file a NULL key under `0` or the empty string.
+//! `COPY … PARTITIONED BY`. DataFusion alone would file a NULL key under `0` or the empty string, add to any
+//! partition, and leave a part of its files when it fails.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, SchemaRef};
@@ -10,46 +11,101 @@ use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, Result, exec_datafusion_err, internal_datafusion_err};
+use datafusion::common::{Column, Result, exec_datafusion_err, internal_datafusion_err, plan_err};
 use datafusion::datasource::file_format::csv::CsvSink;
 use datafusion::datasource::file_format::json::JsonSink;
 use datafusion::datasource::file_format::parquet::ParquetSink;
+use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::physical_plan::{FileSink, FileSinkConfig};
 use datafusion::datasource::sink::{DataSink, DataSinkExec};
 use datafusion::execution::context::QueryPlanner;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, lit, when};
+use datafusion::logical_expr::dml::CopyTo;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Operator, binary_expr, cast, ident, lit, when};
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::TryStreamExt;
 use object_store::path::{Path, PathPart};
 use tokio::sync::mpsc;
 
+use crate::store::Location;
+use crate::store::export::{Folder, ForeignFiles, IfOccupied};
 use crate::store::folders::{self, Keys, Value};
 
-/// Plans with `planner`, and sees to it that a partitioned `COPY` keeps its NULL keys or else refuses them.
-pub(in crate::datafusion) async fn plan_keeping_null_keys(
+const ADVICE: &str = "write OPTIONS (replace 'partitions') to remove them, or OPTIONS (append true) to keep them";
+/// Between the values of a partition's keys, where they are compared as one text.
+const KEY_SEPARATOR: &str = "\u{1f}";
+
+/// Plans with `planner`, and sees to it that a partitioned `COPY` follows the rules of an export.
+pub(in crate::datafusion) async fn plan_with_our_folders(
     planner: &(dyn QueryPlanner + Send + Sync),
     plan: LogicalPlan,
     session: &dyn Session,
 ) -> Result<Arc<dyn ExecutionPlan>> {
+    let mut found = None;
+    let without_our_options = |node| match node {
+        LogicalPlan::Copy(mut copy) if !copy.partition_by.is_empty() => {
+            found = Some((take_if_occupied(&mut copy)?, copy.output_url.clone(), copy.partition_by.clone()));
+            Ok(Transformed::yes(LogicalPlan::Copy(copy)))
+        }
+        other => Ok(Transformed::no(other)),
+    };
+    let plan = plan.transform_down(without_our_options)?.data;
     let physical = planner.create_physical_plan(&plan, session).await?;
-    let is_partitioned =
-        |node: &LogicalPlan| Ok(matches!(node, LogicalPlan::Copy(copy) if !copy.partition_by.is_empty()));
-    if matches!(plan, LogicalPlan::Explain(_)) || !plan.exists(is_partitioned)? {
+    let Some((if_occupied, url, keys)) = found.filter(|_| !matches!(plan, LogicalPlan::Explain(_))) else {
         return Ok(physical);
+    };
+    let ours = physical.transform_down(|node| Ok(with_our_sink(node, if_occupied)))?;
+    if ours.transformed {
+        return Ok(ours.data);
     }
-    match physical.transform_down(|node| Ok(with_our_folders(node)))? {
-        ours if ours.transformed => Ok(ours.data),
-        // On a cluster, or in another format, the writer is out of reach.
-        _ => planner.create_physical_plan(&plan.transform_up(refusing_null_keys)?.data, session).await,
-    }
+    // On a cluster, or in another format, the writer is out of reach.
+    let occupied = match if_occupied {
+        IfOccupied::Replace => {
+            return plan_err!(
+                "COPY replaces partitions only in Parquet, CSV and JSON, and not on a cluster; use an export"
+            );
+        }
+        IfOccupied::Append => HashSet::new(),
+        IfOccupied::Refuse => {
+            let location = location(&ListingTableUrl::parse(url)?, session.runtime_env())?;
+            Folder::new(location, &keys, if_occupied)?.occupied().await?
+        }
+    };
+    let guarded = plan.transform_up(|node| with_guarded_keys(node, &occupied))?.data;
+    planner.create_physical_plan(&guarded, session).await
 }
 
-fn with_our_folders(node: Arc<dyn ExecutionPlan>) -> Transformed<Arc<dyn ExecutionPlan>> {
+/// DataFusion puts `format.` before the name of an option.
+fn take_if_occupied(copy: &mut CopyTo) -> Result<IfOccupied> {
+    let mut take = |name: &str| copy.options.remove(&format!("format.{name}")).map(|value| value.to_lowercase());
+    let replaces = match take("replace").as_deref() {
+        None => false,
+        Some("partitions") => true,
+        Some(other) => return plan_err!("COPY can replace only 'partitions', and not '{other}'"),
+    };
+    let appends = match take("append").as_deref() {
+        None | Some("false") => false,
+        Some("true") => true,
+        Some(other) => return plan_err!("COPY takes append as true or false, and not '{other}'"),
+    };
+    Ok(IfOccupied::new(replaces, appends)?)
+}
+
+fn location(url: &ListingTableUrl, runtime: &RuntimeEnv) -> Result<Location> {
+    if url.scheme() == "file" {
+        return Ok(url.get_url().to_file_path().map_err(|()| exec_datafusion_err!("{url} is no path"))?.into());
+    }
+    let text = format!("{}{}", url.object_store().as_str(), url.prefix());
+    Ok(Location::from(text).with_store(runtime.object_store(url)?))
+}
+
+fn with_our_sink(node: Arc<dyn ExecutionPlan>, if_occupied: IfOccupied) -> Transformed<Arc<dyn ExecutionPlan>> {
     match node.downcast_ref::<DataSinkExec>().filter(|exec| file_sink(exec).is_some()) {
         Some(exec) => {
-            let sink = Arc::new(FolderSink(exec.clone()));
+            let sink = Arc::new(FolderSink(exec.clone(), if_occupied));
             Transformed::yes(Arc::new(DataSinkExec::new(exec.input().clone(), sink, exec.sort_order().clone())))
         }
         None => Transformed::no(node),
@@ -63,9 +119,29 @@ fn file_sink(exec: &DataSinkExec) -> Option<&dyn FileSink> {
     of_type::<ParquetSink>(exec).or_else(|| of_type::<CsvSink>(exec)).or_else(|| of_type::<JsonSink>(exec))
 }
 
-/// Only built-in expressions reach a cluster, so the refusal is a cast that fails with the message as its text.
-fn refusing_null_keys(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+/// Only built-in expressions reach a cluster, so a refusal is a cast that fails with the message as its text.
+fn unless(is_refused: Expr, message: String, value: Expr) -> Result<Expr> {
+    let check = cast(when(is_refused, lit(message)).otherwise(lit("1"))?, DataType::Int32).eq(lit(1));
+    when(check, value).end()
+}
+
+/// Whether a row belongs in one of these partitions.
+fn is_in(partitions: &HashSet<Vec<Value>>, keys: &[String]) -> Option<Expr> {
+    let text = |values: &Vec<Value>| {
+        let values = values.iter().map(|value| Some(String::from_utf8_lossy(value.as_ref()?)));
+        Some(lit(values.collect::<Option<Vec<_>>>()?.join(KEY_SEPARATOR)))
+    };
+    let list: Vec<_> = partitions.iter().filter_map(text).collect();
+    let join = |left, right| binary_expr(left, Operator::StringConcat, right);
+    let own = keys.iter().map(|key| cast(ident(key), DataType::Utf8));
+    let own = own.reduce(|left, right| join(join(left, lit(KEY_SEPARATOR)), right))?;
+    (!list.is_empty()).then(|| own.in_list(list, false))
+}
+
+/// Refuses a row with a NULL key, or for a partition that is `occupied`.
+fn with_guarded_keys(node: LogicalPlan, occupied: &HashSet<Vec<Value>>) -> Result<Transformed<LogicalPlan>> {
     let LogicalPlan::Copy(mut copy) = node else { return Ok(Transformed::no(node)) };
+    let mut is_occupied = is_in(occupied, &copy.partition_by);
     // A filter could be moved before the query's own, and see rows that are never written.
     let guarded = |column: Column| {
         let (name, key) = (column.name.clone(), Expr::Column(column));
@@ -76,17 +152,25 @@ fn refusing_null_keys(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         let message = format!(
             "the partition key {name} is NULL, which COPY keeps only in Parquet, CSV and JSON, and not on a cluster"
         );
-        let check = cast(when(is_lost, lit(message)).otherwise(lit("1"))?, DataType::Int32).eq(lit(1));
-        Ok(when(check, key).end()?.alias(name))
+        let key = match is_occupied.take() {
+            Some(is_occupied) => unless(
+                is_occupied,
+                "a partition holds files already; write OPTIONS (append true) to keep them".into(),
+                key,
+            )?,
+            None => key,
+        };
+        Ok(unless(is_lost, message, key)?.alias(name))
     };
     let columns = copy.input.schema().columns().into_iter().map(guarded).collect::<Result<Vec<_>>>()?;
     copy.input = Arc::new(LogicalPlanBuilder::from(copy.input.clone()).project(columns)?.build()?);
     Ok(Transformed::yes(LogicalPlan::Copy(copy)))
 }
 
-/// Deals the rows out to files, which DataFusion's own sink then writes with the statement's options.
+/// Deals the rows out to files, which DataFusion's own sink then writes with the statement's options. They are
+/// drafts on this machine until all are written.
 #[derive(Debug)]
-struct FolderSink(DataSinkExec);
+struct FolderSink(DataSinkExec, IfOccupied);
 
 impl DisplayAs for FolderSink {
     fn fmt_as(&self, kind: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -107,13 +191,21 @@ impl DataSink for FolderSink {
     async fn write_all(&self, mut batches: SendableRecordBatchStream, context: &Arc<TaskContext>) -> Result<u64> {
         let sink = file_sink(&self.0).ok_or_else(|| internal_datafusion_err!("the sink writes no files"))?;
         let config = sink.config().clone();
-        let store = context.runtime_env().object_store(&config.object_store_url)?;
+        let store = context.runtime_env().object_store(ObjectStoreUrl::local_filesystem())?;
         let columns: Vec<_> = config.table_partition_cols.iter().map(|(name, _)| name.clone()).collect();
         let keys = Keys::new(&batches.schema(), &columns)?;
         let queue = context.session_config().options().execution.max_buffered_batches_per_output_file.get();
+        let mut target = Folder::new(location(&config.table_paths[0], &context.runtime_env())?, &columns, self.1)?;
+        target.advice = ADVICE;
+        let drafts = Arc::new(Mutex::new(Some(ForeignFiles::begin(target).await?)));
+        let (shared, extension) = (drafts.clone(), format!(".{}", config.file_extension));
+        let new_draft = move |partition: Path| -> Result<Path> {
+            let mut drafts = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let drafts = drafts.as_mut().ok_or_else(|| exec_datafusion_err!("the COPY has ended"))?;
+            Ok(Path::from_absolute_path(drafts.add(partition.as_ref(), &extension)?)?)
+        };
         let (new_files, files) = mpsc::unbounded_channel();
         let dealer = SpawnedTask::spawn(async move {
-            let file_name = format!("{}.{}", uuid::Uuid::new_v4().simple(), config.file_extension);
             let (mut open, stopped) =
                 (HashMap::new(), || exec_datafusion_err!("the writer of a partition has stopped"));
             while let Some(batch) = batches.try_next().await? {
@@ -122,7 +214,7 @@ impl DataSink for FolderSink {
                 for (values, rows) in keys.groups(&batch)? {
                     if !open.contains_key(&values) {
                         let (sender, receiver) = mpsc::channel(queue);
-                        let path = folder(&config, &values)?.join(file_name.as_str());
+                        let path = new_draft(folder(&config, &values)?)?;
                         new_files.send((path, receiver)).map_err(|_| stopped())?;
                         open.insert(values.clone(), sender);
                     }
@@ -131,13 +223,17 @@ impl DataSink for FolderSink {
             }
             Ok(())
         });
-        sink.spawn_writer_tasks_and_join(context, dealer, files, store).await
+        let written = sink.spawn_writer_tasks_and_join(context, dealer, files, store).await;
+        let drafts = drafts.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let rows = written?;
+        drafts.ok_or_else(|| internal_datafusion_err!("the drafts are gone"))?.publish().await?;
+        Ok(rows)
     }
 }
 
 /// Other values keep DataFusion's escapes, which are what its own reader looks for when it prunes folders.
 fn folder(config: &FileSinkConfig, values: &[Value]) -> Result<Path> {
-    let mut path = config.table_paths[0].prefix().clone();
+    let mut path = Path::default();
     for ((column, _), value) in config.table_partition_cols.iter().zip(values) {
         let name = folders::name(column, value.as_deref());
         path = match value {

@@ -26,7 +26,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub(super) use self::bounds::ParquetScan;
 use self::bounds::WithoutBounds;
-pub(super) use self::copy::plan_keeping_null_keys;
+pub(super) use self::copy::plan_with_our_folders;
 pub(super) use self::external::FileFactory;
 pub(super) use self::external::keep_lengths;
 pub(super) use self::few_at_once::FewAtOnce;

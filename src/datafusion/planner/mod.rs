@@ -23,7 +23,7 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, TableScan}
 use datafusion::physical_plan::ExecutionPlan;
 
 use self::plans::{all_columns, has_step, with_names};
-use super::files::plan_keeping_null_keys;
+use super::files::plan_with_our_folders;
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
 use super::{ClickHouseTable, LocalStep, TableOptions, dialect};
 
@@ -42,7 +42,7 @@ impl QueryPlanner for PushdownPlanner {
         let (plan, refusals) = local_rows::sent(plan, session).await?;
         let mut rewriter = Rewriter { refusals, ..Rewriter::default() };
         let plan = plan.transform_down_with_subqueries(|plan| rewriter.push_down(plan))?.data;
-        plan_keeping_null_keys(self.inner.as_ref(), plan, session).await
+        plan_with_our_folders(self.inner.as_ref(), plan, session).await
     }
 }
 

@@ -1,5 +1,6 @@
 //! The files of one export, until they are published together.
 
+use std::collections::VecDeque;
 use std::pin::pin;
 
 use arrow::array::RecordBatch;
@@ -8,73 +9,77 @@ use futures::{Stream, TryStreamExt, future};
 use tokio::sync::mpsc;
 
 use super::ExportSummary;
+use super::claim::{Additions, Claim};
 use super::cutter::{Cutter, Encoding};
+use super::hidden::{HiddenNames, Workspace};
+use super::removal::{self, Earlier};
+use super::series::Series;
 use super::spool::{Piece, Pieces};
-use super::staged::{self, NewFolders, Staged};
+use super::staged::{NewFolders, Staged};
 use super::worker::Worker;
 use crate::error::error;
-use crate::store::format::split_extension;
 use crate::store::location::Place;
+use crate::store::storage;
 use crate::{Error, Result};
 
-/// One file, or files that are numbered from 1.
-pub(super) struct Series {
-    pub base: Place,
-    pub is_numbered: bool,
+/// What happens to a destination beside the new files' arrival, in the order of the fields.
+#[derive(Default)]
+pub(super) struct Publication {
+    pub claim: Option<Claim>,
+    /// What unfinished exports have added. It is removed before the claims that list it.
+    pub undone: Vec<Earlier>,
+    pub dead_claims: Vec<Place>,
+    /// The new files, if a later export is to remove them should this one die.
+    pub additions: Option<Additions>,
+    /// Those that have the names of new files.
+    pub overwritten: Vec<Earlier>,
+    pub stale: Vec<Earlier>,
+    /// Whether the store keeps to itself what is overwritten.
+    pub is_blind: bool,
 }
 
-impl Series {
-    fn file(&self, number: usize) -> Place {
-        let numbered = |name: &str| {
-            let (stem, extension) = name.split_at(split_extension(name).map_or(name.len(), |(stem, ..)| stem));
-            format!("{stem}-{number:05}{extension}")
-        };
-        match &self.base {
-            base if !self.is_numbered => base.clone(),
-            Place::Local(path) => Place::Local(numbered(&path.to_string_lossy()).into()),
-            Place::Remote { bucket, key } => Place::Remote { bucket: bucket.clone(), key: numbered(key) },
-        }
-    }
-
-    /// Removes the files that a longer export left after the first `count`.
-    pub(super) async fn remove_after(&self, count: usize) -> Result<()> {
-        let mut number = count + 1;
-        while self.is_numbered && remove_stale(&self.file(number)).await? {
-            number += 1;
-        }
-        Ok(())
+impl Publication {
+    fn check(&self) -> Result<()> {
+        self.claim.as_ref().map_or(Ok(()), Claim::check)
     }
 }
 
-/// Returns whether there was such a file.
-pub(super) async fn remove_stale(place: &Place) -> Result<bool> {
-    let outcome = staged::remove(place).await;
-    outcome.map_err(|error| error.context(place).with_possible_effect("this file is from an earlier export"))
-}
-
+/// The fields are dropped in their order, each before the folder that it lies in.
 pub(super) struct Drafts {
-    worker: Worker,
-    encoding: Encoding,
-    files: Vec<Staged>,
-    /// Comes after `files`, so that it is dropped after them.
+    files: VecDeque<Staged>,
+    sizes: Vec<u64>,
+    /// Only a local export has one.
+    pub workspace: Option<Workspace>,
     pub new_folders: NewFolders,
     pub summary: ExportSummary,
+    has_changed_files: bool,
 }
 
 impl Drafts {
-    pub(super) fn new(encoding: Encoding) -> Result<Self> {
-        let (worker, summary) = (Worker::start()?, ExportSummary::default());
-        Ok(Self { worker, encoding, files: Vec::new(), new_folders: NewFolders::default(), summary })
+    pub(super) fn new(home: &Place, names: &HiddenNames) -> Result<Self> {
+        let (mut new_folders, mut workspace) = (NewFolders::default(), None);
+        if let Place::Local(folder) = home {
+            new_folders.expect(folder);
+            workspace = Some(Workspace::open(folder, names).map_err(|cause| storage(cause).context(home))?);
+        }
+        let (files, sizes, summary) = Default::default();
+        Ok(Self { files, sizes, workspace, new_folders, summary, has_changed_files: false })
+    }
+
+    /// The name and the size of each file.
+    pub(super) fn sizes(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.summary.files.iter().map(String::as_str).zip(self.sizes.iter().copied())
     }
 
     /// Writes all files of a series, and closes them.
     pub(super) async fn fill(
         &mut self,
         series: &Series,
+        (encoding, worker): (Encoding, &Worker),
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch>>,
     ) -> Result<()> {
-        let (encoding, worker, (pieces, mut encoded)) = (self.encoding.clone(), self.worker.clone(), Pieces::new());
+        let (pieces, mut encoded) = Pieces::new();
         // The end is a message, which a failure does not send.
         let (feed, mut fed) = mpsc::channel::<Option<RecordBatch>>(1);
         let feeding = async move {
@@ -114,14 +119,14 @@ impl Drafts {
     async fn add(&mut self, series: &Series, earlier: usize, piece: Piece) -> Result<()> {
         if let Piece::Start = piece {
             let place = series.file(self.files.len() - earlier + 1);
-            self.files.push(Staged::create(&place).await.map_err(|error| error.context(&place))?);
-            self.summary.files.push(place.to_string());
+            let file = Staged::create(&place, self.workspace.as_mut()).await.map_err(|error| error.context(&place))?;
+            self.push(file, &place, 0);
         }
         let last = self.files.len() - 1;
         let outcome = match piece {
             Piece::Start => Ok(()),
             Piece::Bytes(bytes) => {
-                self.summary.bytes += bytes.len() as u64;
+                self.sizes[last] += bytes.len() as u64;
                 self.files[last].write(bytes).await
             }
             Piece::End => self.files[last].close().await,
@@ -129,24 +134,70 @@ impl Drafts {
         outcome.map_err(|error| error.context(&self.summary.files[last]))
     }
 
-    pub(super) async fn publish(&mut self) -> Result<()> {
-        let count = self.files.len();
-        self.files.reverse();
-        while let Some(file) = self.files.pop() {
-            let done = count - self.files.len() - 1;
-            file.publish().await.map_err(|error| match (error.context(&self.summary.files[done]), done) {
-                (error, 0) => error,
-                (error, _) => {
-                    error.with_possible_effect(&format!("only the first {done} of {count} files are in place"))
-                }
-            })?;
-        }
+    /// Takes a local file that is written already.
+    #[cfg(feature = "datafusion")]
+    pub(super) async fn adopt(&mut self, draft: &std::path::Path, place: &Place) -> Result<()> {
+        let size = draft.metadata().map_err(storage)?.len();
+        self.push(Staged::adopt(draft, place).await?, place, size);
         Ok(())
     }
 
+    fn push(&mut self, file: Staged, place: &Place, size: u64) {
+        self.files.push_back(file);
+        self.sizes.push(size);
+        self.summary.files.push(place.to_string());
+    }
+
+    pub(super) async fn publish(&mut self, publication: Publication) -> Result<()> {
+        let removed = [&publication.undone[..], &publication.overwritten, &publication.stale].concat();
+        self.summary.bytes = self.sizes.iter().sum();
+        self.summary.removed_files = removed.iter().map(|file| file.place.to_string()).collect();
+        self.summary.removed_rows = removal::rows_of(removed).await.filter(|_| !publication.is_blind);
+        self.change_destination(publication).await.map_err(|error| match self.has_changed_files {
+            true => error.with_possible_effect("the export is unfinished: run it again"),
+            false => error,
+        })
+    }
+
+    /// It may stop after any step.
+    async fn change_destination(&mut self, mut publication: Publication) -> Result<()> {
+        let undone = publication.undone.iter().map(|file| &file.place);
+        for place in undone.chain(&publication.dead_claims).collect::<Vec<_>>() {
+            publication.check()?;
+            self.has_changed_files = true;
+            removal::remove(place).await?;
+        }
+        if let (Some(claim), Some(additions)) = (&mut publication.claim, &publication.additions)
+            && !additions.is_empty()
+        {
+            claim.record(additions).await?;
+        }
+        for name in &self.summary.files {
+            publication.check()?;
+            let Some(file) = self.files.pop_front() else { break };
+            // A store may have acted on a request whose answer is lost.
+            self.has_changed_files |= matches!(file, Staged::Remote(_));
+            file.publish().await.map_err(|error| error.context(name))?;
+            self.has_changed_files = true;
+        }
+        for file in &publication.stale {
+            publication.check()?;
+            removal::remove(&file.place).await?;
+        }
+        // As little as can be is left to do once the export counts as finished.
+        self.workspace = None;
+        if !self.sizes.is_empty() {
+            self.new_folders = NewFolders::default();
+        }
+        match publication.claim {
+            Some(claim) => claim.release().await,
+            None => Ok(()),
+        }
+    }
+
     /// Discards what is not published.
-    pub(super) async fn end(self) -> ExportSummary {
-        future::join_all(self.files.into_iter().map(Staged::discard)).await;
-        self.summary
+    pub(super) async fn end(mut self) -> ExportSummary {
+        future::join_all(self.files.drain(..).map(Staged::discard)).await;
+        std::mem::take(&mut self.summary)
     }
 }

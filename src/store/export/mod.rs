@@ -1,9 +1,17 @@
 //! Streams batches into files that appear whole or not at all.
 
+mod claim;
 mod cutter;
 mod drafts;
+mod folder;
+#[cfg(feature = "datafusion")]
+mod foreign;
+mod hidden;
+mod lease;
 mod local;
 mod partitions;
+mod removal;
+mod series;
 mod sorter;
 mod spool;
 mod staged;
@@ -15,18 +23,24 @@ use arrow::datatypes::SchemaRef;
 use futures::{Stream, TryStreamExt};
 
 use self::cutter::Encoding;
-use self::drafts::{Drafts, Series};
+use self::drafts::Drafts;
+pub(crate) use self::folder::{Folder, IfOccupied};
+#[cfg(feature = "datafusion")]
+pub(crate) use self::foreign::ForeignFiles;
 use self::partitions::Partitions;
+use self::series::Series;
+use self::staged::Staged;
+use self::worker::Worker;
 use super::codec::Codec;
 use super::format::split_extension;
 use super::{Format, Location, WriteOptions};
 use crate::error::bail;
-use crate::{BoxError, Error, ErrorKind, Query, Result};
+use crate::{BoxError, Error, ErrorKind, Query, Replace, Result};
 
 /// Writes a stream of batches to a file, or to several, in constant memory.
 ///
 /// Nothing appears until the stream has ended without an error, so an export that fails or is dropped leaves earlier
-/// files as they were.
+/// files as they were. One that is killed, or stopped while it puts its files in place, is finished by its repeat.
 ///
 /// ```no_run
 /// # async fn example(client: arrowhouse::Client) -> arrowhouse::Result<()> {
@@ -44,6 +58,8 @@ pub struct Export {
     file_bytes: Option<u64>,
     options: WriteOptions,
     partition_by: Vec<String>,
+    replace: Option<Replace>,
+    appends: bool,
 }
 
 /// What an export wrote.
@@ -56,6 +72,10 @@ pub struct ExportSummary {
     pub bytes: u64,
     /// Their paths or URLs, in the order of the rows or of the partitions.
     pub files: Vec<String>,
+    /// The earlier files that it overwrote or removed.
+    pub removed_files: Vec<String>,
+    /// The rows in those. They are unknown if a file was not Parquet, or if the store does not show what it holds.
+    pub removed_rows: Option<u64>,
 }
 
 impl Query {
@@ -74,6 +94,8 @@ impl Export {
             file_bytes: None,
             options: WriteOptions::default(),
             partition_by: Vec::new(),
+            replace: None,
+            appends: false,
         }
     }
 
@@ -99,10 +121,23 @@ impl Export {
     /// Makes the location a Hive-style folder, with files such as `day=2026-01-01/part-00001.parquet`. These columns
     /// name the folders, and the files hold the others. The format is Parquet unless one is set or named.
     ///
-    /// Each partition that the result has rows for is replaced, and the others stay. Rows wait in a temporary file
-    /// until the last has come: in the folder if that is local, and else in the system's temporary folder.
+    /// A partition that holds files already is refused, without [`replace`](Self::replace) or [`append`](Self::append).
+    /// Rows wait in a temporary file until the last has come: in the folder if that is local, and else in the system's
+    /// temporary folder.
     pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.partition_by = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// With [`Replace::Partitions`], removes the earlier files of each partition that the result has rows for.
+    pub fn replace(mut self, replace: Replace) -> Self {
+        self.replace = Some(replace);
+        self
+    }
+
+    /// Adds files to partitions, and keeps those that are there.
+    pub fn append(mut self, append: bool) -> Self {
+        self.appends = append;
         self
     }
 
@@ -110,6 +145,7 @@ impl Export {
     pub fn check(&self) -> Result<()> {
         self.location.resolve()?;
         self.options.check(self.chosen_format()?.0)?;
+        self.if_occupied()?;
         self.partition_extension().map(drop)
     }
 
@@ -126,24 +162,39 @@ impl Export {
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<ExportSummary> {
-        let (base, format) = (self.location.resolve()?, self.chosen_format()?);
-        let mut drafts = Drafts::new(Encoding { format, options: self.options.clone(), file_bytes: self.file_bytes })?;
+        let encoding =
+            Encoding { format: self.chosen_format()?, options: self.options.clone(), file_bytes: self.file_bytes };
+        let if_occupied = self.if_occupied()?;
         let batches = batches.map_err(|error| Error::wrap(ErrorKind::Source, error));
+        if let Some(extension) = self.partition_extension()? {
+            let columns = &self.partition_by;
+            let folder = Folder::new(self.location.clone(), columns, if_occupied)?;
+            return Box::pin(Partitions { folder, columns, encoding, extension }.write(schema, batches)).await;
+        }
+        let series = Series { base: self.location.resolve()?, is_numbered: self.file_bytes.is_some() };
+        Staged::check_name(&series.file(1)).map_err(|error| error.context(series.file(1)))?;
+        let (home, names) = series.home()?;
+        let mut drafts = Drafts::new(&home, &names)?;
         let writing = async {
-            if let Some(extension) = self.partition_extension()? {
-                let (location, columns) = (&self.location, &self.partition_by);
-                return Partitions { location, root: base, columns, extension }
-                    .write(&mut drafts, schema, batches)
-                    .await;
-            }
-            let series = Series { base, is_numbered: self.file_bytes.is_some() };
-            drafts.fill(&series, schema, batches).await?;
-            drafts.publish().await?;
-            series.remove_after(drafts.summary.files.len()).await
+            drafts.fill(&series, (encoding, &Worker::start()?), schema, batches).await?;
+            Box::pin(series.publish(&mut drafts)).await
         };
         let outcome = writing.await;
         let summary = drafts.end().await;
         outcome.map(|()| summary)
+    }
+
+    fn if_occupied(&self) -> Result<IfOccupied> {
+        if !matches!(self.replace, None | Some(Replace::Partitions)) {
+            bail!(Usage, "an export can replace only `partitions`");
+        }
+        if self.partition_by.is_empty() && (self.replace.is_some() || self.appends) {
+            bail!(
+                Usage,
+                "only an export with partition keys can append or replace partitions; any other replaces its file"
+            );
+        }
+        IfOccupied::new(self.replace.is_some(), self.appends)
     }
 
     /// The name whose extensions count. A folder's may end in a slash.

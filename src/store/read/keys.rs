@@ -39,6 +39,17 @@ pub(super) async fn candidates(bucket: &Bucket, folder: &Key, name: &str) -> Res
     Ok(objects)
 }
 
+/// The objects directly in `folder` whose names begin with `start`.
+pub(crate) async fn beginning_with(bucket: &Bucket, folder: &Key, start: &str) -> Result<Vec<ObjectMeta>> {
+    let prefix = folder.clone().join(start);
+    let mut found = match bucket.by_prefix.as_deref() {
+        Some(store) => with_prefix(store, prefix.as_ref(), Some("/")).await?,
+        None => bucket.store.list_with_delimiter(Some(folder)).await?,
+    };
+    found.objects.retain(|meta| meta.location.as_ref().starts_with(prefix.as_ref()));
+    Ok(found.objects)
+}
+
 async fn below(bucket: &Bucket, folder: Key) -> Result<Vec<ObjectMeta>> {
     Ok(bucket.store.list(Some(&folder)).try_collect().await?)
 }

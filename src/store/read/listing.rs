@@ -192,7 +192,13 @@ async fn on_this_machine(path: PathBuf) -> Result<(Vec<Object>, Option<Key>)> {
     let mut objects = Vec::new();
     for path in paths {
         let below = path.strip_prefix(&root).unwrap_or(&path).to_string_lossy();
-        let meta = bucket.store.head(&Key::from_filesystem_path(&path).map_err(storage)?).await?;
+        let looking =
+            async { Ok::<_, Error>(bucket.store.head(&Key::from_filesystem_path(&path).map_err(storage)?).await?) };
+        let meta = match looking.await {
+            // The hidden files of a writer come and go.
+            Err(_) if below.split('/').any(|segment| segment.starts_with('.')) => continue,
+            meta => meta?,
+        };
         let identity = local::clean_absolute(&path)?.display().to_string();
         objects.push(object(&bucket, path.display().to_string(), identity, &below, meta));
     }

@@ -3,7 +3,7 @@
 mod file;
 mod files;
 mod folder_columns;
-mod keys;
+pub(super) mod keys;
 mod lake;
 pub(crate) mod listing;
 mod local;

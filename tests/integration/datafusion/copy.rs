@@ -43,3 +43,32 @@ async fn a_writer_that_would_lose_a_null_key_refuses_it() {
     assert_fails(&ctx, &copy("true"), "the partition key i is NULL").await;
     assert_eq!(rows(&ctx, &copy("n <> 2")).await, "3");
 }
+
+#[tokio::test]
+async fn a_partition_that_holds_files_needs_replace_or_append() {
+    for format in ["PARQUET", "CSV", "ARROW"] {
+        let (ctx, folder) = (context(), tempfile::tempdir().unwrap());
+        let copy = |values: &str, options: &str| {
+            let (path, rows) = (folder.path().display(), format!("SELECT * FROM (VALUES {values}) AS t (n, k, j)"));
+            format!("COPY ({rows}) TO '{path}/' STORED AS {format} PARTITIONED BY (k, j) {options}")
+        };
+        let stored = async || {
+            ctx.deregister_table("back").unwrap();
+            ctx.register_table("back", file_table(&ctx.state(), folder.path()).await.unwrap()).unwrap();
+            rows(&ctx, "SELECT n FROM back ORDER BY n").await
+        };
+        rows(&ctx, &copy("(1, 'a/b', 1)", "")).await;
+        rows(&ctx, &copy("(2, 'a/b', 2)", "")).await;
+        assert_fails(&ctx, &copy("(3, 'a/b', 1)", ""), "holds files already").await;
+        rows(&ctx, &copy("(4, 'a/b', 1)", "OPTIONS (append true)")).await;
+        assert_eq!(stored().await, "1;2;4", "{format}");
+        let replacing = copy("(5, 'a/b', 1)", "OPTIONS (replace 'partitions')");
+        if format == "ARROW" {
+            assert_fails(&ctx, &replacing, "only in Parquet, CSV and JSON").await;
+            continue;
+        }
+        rows(&ctx, &replacing).await;
+        assert_eq!(stored().await, "2;5", "{format}");
+        assert_eq!(names_in(folder.path()), ["k=a%2Fb"]);
+    }
+}

@@ -12,6 +12,7 @@ mod s3_requests;
 mod seaweed;
 mod text;
 mod text_conventions;
+mod unfinished;
 
 use std::fs;
 use std::path::{Path, PathBuf};

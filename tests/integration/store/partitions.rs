@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use arrowhouse::Replace;
 use arrowhouse::store::{Export, Files, Format};
 
 use super::seaweed::Seaweed;
@@ -49,7 +50,7 @@ async fn keys_of_any_type_load_back_equal(db: Scratch) {
 #[tokio::test]
 async fn a_repeat_replaces_its_partitions_and_a_failure_nothing() {
     let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
-    let export = Export::to(folder.path()).format(Format::Csv).partition_by(["k"]);
+    let export = Export::to(folder.path()).format(Format::Csv).partition_by(["k"]).replace(Replace::Partitions);
     let rows =
         |from: &str| db.client.query(format!("SELECT ['a b', 'c'][number % 2 + 1] AS k, number AS n FROM {from}"));
     assert!(export.clone().file_bytes(20).query(rows("numbers(40)")).await.unwrap().files.len() > 4);
@@ -142,7 +143,7 @@ async fn an_export_that_is_dropped_while_it_writes_leaves_nothing() {
 async fn partitions_in_s3_are_replaced_too() {
     let (db, s3) = (scratch().await, Seaweed::start());
     let select = |count| format!("SELECT {TEXTS}[number % 13 + 1] AS k, number AS n FROM numbers({count})");
-    let export = Export::to(s3.location("set")).format(Format::Csv).partition_by(["k"]);
+    let export = Export::to(s3.location("set")).format(Format::Csv).partition_by(["k"]).replace(Replace::Partitions);
     assert!(export.clone().file_bytes(10).query(db.client.query(select(70))).await.unwrap().files.len() > 13);
     export.query(db.client.query(select(26))).await.unwrap();
     db.run("CREATE TABLE t (k Nullable(String), n UInt64) ENGINE = Memory").await;
