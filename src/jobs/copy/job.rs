@@ -12,6 +12,7 @@ use crate::jobs::host::{Host, partition};
 use crate::jobs::load::{Change, Replace};
 use crate::jobs::lock::Hold;
 use crate::jobs::publish::{Input, Publisher, Scope, obstacle};
+use crate::jobs::scratch::Scratch;
 use crate::jobs::staging::Staging;
 use crate::jobs::table::{ColumnFacts, TableFacts};
 use crate::{Error, Result};
@@ -31,7 +32,8 @@ pub(super) async fn run(copy: &CopyTable) -> Result<CopySummary> {
     }
     let (job, hold) = unless_cancelled(copy.cancel.as_ref(), Box::pin(Job::new(copy))).await?;
     let End { host, table, .. } = &job.transfer.target;
-    if obstacle(host, table).is_some() && change == Change::Append {
+    if let Some(obstacle) = obstacle(host, table).filter(|_| change == Change::Append) {
+        job.refuse_half_published(&hold, &obstacle).await?;
         return Box::pin(job.directly()).await;
     }
     let is_piecemeal = match &change {
@@ -129,10 +131,10 @@ impl<'a> Job<'a> {
 
     /// Publishes after all rows have arrived.
     async fn at_once(&self, staging: &Staging) -> Result<CopySummary> {
-        let (copy, source) = (self.copy, &self.transfer.source.table);
-        let origin = format!("{} {} {:?}", source.uuid, source.name, copy.filter);
+        let copy = self.copy;
         let work = async {
-            if !self.is_missing(staging.was_interrupted(&input(&origin)).await?).await? {
+            let interrupted = staging.scratch.interrupted_try(&staging.target.name, &self.input()).await?;
+            if !self.is_missing(interrupted.is_some()).await? {
                 return Ok(None);
             }
             staging.create().await?;
@@ -144,9 +146,26 @@ impl<'a> Job<'a> {
             staging.scratch.discard().await;
             return Ok(self.summary(0, 0, 0));
         };
-        let staged_input = staged.as_ref().map(|_| input(&origin)).map_err(Error::clone);
+        let staged_input = staged.as_ref().map(|_| self.input()).map_err(Error::clone);
         let removed_rows = staging.finish(staged_input, copy.cancel.as_ref()).await?;
         Ok(self.summary(staged?, self.pieces.len(), removed_rows))
+    }
+
+    /// The target may have gained a view since a staged try, whose rows plain inserts would double.
+    async fn refuse_half_published(&self, hold: &Hold, obstacle: &str) -> Result<()> {
+        let End { host, table, .. } = &self.transfer.target;
+        let scratch = Scratch::beside(host, &table.name, Some(hold)).await?;
+        // It makes no table, so it has none to drop.
+        scratch.keep();
+        if let Some(staged) = scratch.interrupted_try(&table.name, &self.input()).await? {
+            bail!(
+                Unsupported,
+                "an earlier try was cut off while it published to {}, and this one cannot finish that: {obstacle}; \
+                 undo that change for one run, or else remove the copied rows and drop {staged}",
+                table.name
+            );
+        }
+        Ok(())
     }
 
     /// For a target that cannot take parts. What a failure leaves in it makes a repeat refuse.
@@ -171,6 +190,12 @@ impl<'a> Job<'a> {
         whole.is_missing(found, self.transfer.ends(), copy, &self.transfer.columns).await
     }
 
+    fn input(&self) -> Input {
+        let source = &self.transfer.source.table;
+        let origin = format!("{} {} {:?}", source.uuid, source.name, self.copy.filter);
+        Input::Source(cityhash_102_128(origin.as_bytes()))
+    }
+
     fn summary(&self, rows: u64, partitions: usize, removed_rows: u64) -> CopySummary {
         let skipped_partitions = self.pieces.len() - partitions;
         CopySummary {
@@ -181,10 +206,6 @@ impl<'a> Job<'a> {
             omitted_settings: self.omitted_settings.clone(),
         }
     }
-}
-
-fn input(origin: &str) -> Input {
-    Input::Source(cityhash_102_128(origin.as_bytes()))
 }
 
 fn ids<'a>(pieces: impl IntoIterator<Item = &'a Piece>) -> Vec<String> {

@@ -11,30 +11,31 @@ use super::partitions::attaching;
 use super::witness::{Earlier, Verdict};
 use crate::error::bail;
 use crate::jobs::host::{Part, partition};
-use crate::jobs::scratch::PREFIX;
-use crate::jobs::staging::Staging;
+use crate::jobs::scratch::{PREFIX, Scratch};
 use crate::jobs::table::Folding;
-use crate::{Result, quote};
+use crate::{Result, TableName, quote};
 
-impl Staging {
-    /// Whether the target may have some of the input from a try that was cut off.
-    pub(in crate::jobs) async fn was_interrupted(&self, input: &Input) -> Result<bool> {
-        Ok(!self.earlier_tries(input).await?.is_empty())
+impl Scratch {
+    /// The staging table of a try that was cut off, if `target` may have some of the input from one.
+    pub(in crate::jobs) async fn interrupted_try(
+        &self,
+        target: &TableName,
+        input: &Input,
+    ) -> Result<Option<TableName>> {
+        Ok(self.earlier_tries(target, input).await?.first().map(|(name, _)| self.table(name)))
     }
 
     /// While this job holds the target, any other that has marked its table has failed.
-    async fn earlier_tries(&self, input: &Input) -> Result<Vec<(String, Mark)>> {
-        let tables = self.scratch.tables_named(PREFIX).await?.into_iter();
-        Ok(tables
-            .filter_map(|[name, comment]| Some((name, Mark::parse(&comment, &self.target.name, input)?)))
-            .collect())
+    async fn earlier_tries(&self, target: &TableName, input: &Input) -> Result<Vec<(String, Mark)>> {
+        let tables = self.tables_named(PREFIX).await?.into_iter();
+        Ok(tables.filter_map(|[name, comment]| Some((name, Mark::parse(&comment, target, input)?))).collect())
     }
 }
 
 impl Publisher<'_> {
     pub(super) async fn append(&self, input: &Input) -> Result<()> {
         let (host, scratch, staging) = (self.host(), &self.staging.scratch, self.staging.table());
-        let mut tries = self.staging.earlier_tries(input).await?;
+        let mut tries = scratch.earlier_tries(&self.target.name, input).await?;
         self.settle_parts().await?;
         let mut staged = host.partitions(&staging).await?;
         let mut published = BTreeMap::new();
@@ -55,7 +56,9 @@ impl Publisher<'_> {
         if mark.moves && !staged.is_empty() {
             let moves: Vec<_> =
                 staged.iter().map(|id| format!("MOVE {} TO TABLE {}", partition(id), self.target.name)).collect();
-            return self.change(self.alteration(&staging, &moves).setting("max_parts_to_move", u32::MAX)).await;
+            return self
+                .change(self.alteration(&staging, &moves).preferring(&[("max_parts_to_move", u32::MAX.into())]))
+                .await;
         }
         self.alter(&self.target.name, self.attaching_all(&staged)).await?;
         self.drop_staged(staged.iter()).await
