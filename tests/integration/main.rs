@@ -29,9 +29,9 @@ mod faults;
 mod ingest;
 mod insert;
 mod inserter;
+#[cfg(all(feature = "cli-lite", target_os = "linux"))]
+mod interrupted;
 mod key_ranges;
-#[cfg(feature = "cli-lite")]
-mod killed;
 mod listing;
 mod local_server;
 mod long_term;

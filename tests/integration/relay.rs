@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use crate::support::server;
 
-const END_OF_STREAM: u8 = 5;
+pub const END_OF_STREAM: u8 = 5;
 const GATE_POLL: Duration = Duration::from_millis(10);
 
 /// What happens to the reply at a position, counted from the last call of [`Relay::arm`].
@@ -33,9 +33,6 @@ struct State {
     open: JoinSet<std::io::Result<()>>,
     is_down: bool,
     holds_requests: bool,
-    /// How many statements that change something may still get their reply.
-    changes_left: Option<usize>,
-    is_paused: bool,
     requests: Vec<u8>,
     gate: Option<Gate>,
 }
@@ -107,15 +104,6 @@ impl Relay {
         self.state.lock().unwrap().holds_requests = hold;
     }
 
-    /// Sends on `changes` statements that change something and one more, and from then on drops all that comes.
-    pub fn pause_after(&self, changes: usize) {
-        self.state.lock().unwrap().changes_left = Some(changes);
-    }
-
-    pub fn is_paused(&self) -> bool {
-        self.state.lock().unwrap().is_paused
-    }
-
     /// All that clients have sent.
     pub fn requests(&self) -> Vec<u8> {
         self.state.lock().unwrap().requests.clone()
@@ -160,9 +148,7 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
                     std::future::pending().await
                 }
             }
-            if !state.lock().unwrap().is_paused {
-                to_client.write_all(&buffer[..len]).await?;
-            }
+            to_client.write_all(&buffer[..len]).await?;
         }
         Ok(())
     };
@@ -175,9 +161,8 @@ async fn forward(mut client: TcpStream, target: u16, state: Arc<Mutex<State>>) -
             while state.lock().unwrap().is_held_at_gate(&buffer[..len]) {
                 tokio::time::sleep(GATE_POLL).await;
             }
-            if state.lock().unwrap().passes(&buffer[..len]) {
-                to_server.write_all(&buffer[..len]).await?;
-            }
+            state.lock().unwrap().requests.extend(&buffer[..len]);
+            to_server.write_all(&buffer[..len]).await?;
         }
         Ok(())
     };
@@ -195,18 +180,6 @@ impl State {
         gate.is_reached = gate.passes_left == 0;
         gate.passes_left = gate.passes_left.saturating_sub(1);
         gate.is_reached
-    }
-
-    fn passes(&mut self, request: &[u8]) -> bool {
-        self.requests.extend(request);
-        let (was_paused, text) = (self.is_paused, String::from_utf8_lossy(&request[..request.len().min(4096)]));
-        if let Some(left) = &mut self.changes_left
-            && ["CREATE TABLE", "ALTER TABLE", "INSERT INTO", "DROP TABLE"].iter().any(|verb| text.contains(verb))
-        {
-            self.is_paused |= *left == 0;
-            *left = left.saturating_sub(1);
-        }
-        !was_paused
     }
 
     /// Returns the damage that falls within `bytes`, with its position there.

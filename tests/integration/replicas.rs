@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
-use arrowhouse::local_server::LocalServer;
+use arrowhouse::local_server::{LocalServer, LocalServerBuilder};
 
 use crate::debian::unpacked;
 use crate::support::{LONG_TERM, Scratch, free_port, scratch_on};
@@ -17,20 +17,24 @@ const JARS: [&str; 6] = ["zookeeper", "zookeeper-jute", "slf4j-api", "slf4j-nop"
 /// Runs its arguments until stdin closes, and then removes the folder that it started in.
 const LEAVE_WITH_PARENT: &str = r#""$@" & read -r _; kill -9 $!; rm -r "$PWD""#;
 
+static ZOOKEEPER_PORT: LazyLock<u16> = LazyLock::new(start_zookeeper);
+
 /// One server of each long-term release.
-static SERVERS: LazyLock<[LocalServer; 2]> = LazyLock::new(|| {
-    let keeper = start_zookeeper();
-    LONG_TERM.map(|release| {
-        let config = format!(
-            "<zookeeper><node><host>127.0.0.1</host><port>{keeper}</port></node></zookeeper>
-             <interserver_http_host>127.0.0.1</interserver_http_host>
-             <interserver_http_port>{}</interserver_http_port>
-             <macros><shard>1</shard><replica>{release}</replica></macros>",
-            free_port()
-        );
-        LocalServer::builder().version(release).config(config).start().unwrap()
-    })
-});
+static SERVERS: LazyLock<[LocalServer; 2]> =
+    LazyLock::new(|| LONG_TERM.map(|release| replicating(release).start().unwrap()));
+
+/// A server of a long-term release that uses the shared ZooKeeper.
+pub fn replicating(release: &str) -> LocalServerBuilder {
+    let config = format!(
+        "<zookeeper><node><host>127.0.0.1</host><port>{}</port></node></zookeeper>
+         <interserver_http_host>127.0.0.1</interserver_http_host>
+         <interserver_http_port>{}</interserver_http_port>
+         <macros><shard>1</shard><replica>{release}</replica></macros>",
+        *ZOOKEEPER_PORT,
+        free_port()
+    );
+    LocalServer::builder().version(release).config(config)
+}
 
 /// The table `t` in two databases of one server, as replicas of each other.
 pub async fn replicated(release: &str, columns: &str, keys: &str) -> [Scratch; 2] {

@@ -187,6 +187,16 @@ async fn fetch(server: &'static LocalServer, database: &str, sql: &str) -> Vec<u
     reply.unwrap_or_else(|message| panic!("{sql}\n{message}"))
 }
 
+/// The seeds of a generated test. The variable `count_variable` overrides their number.
+pub fn seeds(count_variable: &str, default_count: u64) -> Vec<u64> {
+    let number = |variable, default| env::var(variable).map_or(default, |text| text.parse().unwrap());
+    let first = number("ARROWHOUSE_SEED", 0);
+    match env::var("ARROWHOUSE_SEEDS") {
+        Ok(list) => list.split_whitespace().map(|seed| seed.parse().unwrap()).collect(),
+        Err(_) => (first..first + number(count_variable, default_count)).collect(),
+    }
+}
+
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }

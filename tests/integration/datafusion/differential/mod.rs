@@ -147,12 +147,7 @@ impl Witnesses {
 }
 
 fn seeds(default_count: u64) -> Vec<u64> {
-    let number = |variable, default| std::env::var(variable).map_or(default, |text| text.parse().unwrap());
-    let first = number("ARROWHOUSE_SEED", 0);
-    match std::env::var("ARROWHOUSE_SEEDS") {
-        Ok(list) => list.split_whitespace().map(|seed| seed.parse().unwrap()).collect(),
-        Err(_) => (first..first + number("ARROWHOUSE_QUERIES", default_count)).collect(),
-    }
+    crate::support::seeds("ARROWHOUSE_QUERIES", default_count)
 }
 
 #[cfg(all(feature = "ballista", feature = "cli"))]
