@@ -77,7 +77,8 @@ impl<'a> Site<'a> {
 
     pub fn insert(&self, table: &str, rows: &[Row]) -> Checked {
         let values: Vec<_> = rows.iter().map(|row| format!("{row:?}")).collect();
-        let settings = "SETTINGS optimize_on_insert = 0, insert_deduplicate = 0";
+        // A fresh token keeps each release from dropping a part that is like an earlier one.
+        let settings = format!("SETTINGS optimize_on_insert = 0, insert_deduplication_token = '{}'", fastrand::u64(..));
         self.run(&format!("INSERT INTO {table} (key, value, sign) {settings} VALUES {}", values.join(",")))
     }
 
