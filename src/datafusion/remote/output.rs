@@ -56,6 +56,10 @@ impl Task {
 
     pub(crate) fn query(&self) -> Query {
         let mut options = self.read_options.clone().for_sql();
+        if !self.is_verbatim {
+            // The server gives a union or a rounded decimal the precision of its first operand, whatever it holds.
+            options = options.widen_decimals(true);
+        }
         for (name, layout) in &self.outputs {
             options = options.column_strings(name, *layout);
         }

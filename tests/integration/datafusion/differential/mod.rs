@@ -28,7 +28,7 @@ on_each_release!(both_witnesses_agree);
 const SAMPLE: u64 = 200;
 /// Errors that lie in the query's values, and that a plan escapes only if it never computes the row.
 const OVERFLOWS: [&str; 4] =
-    ["a decimal has more than its", "a value is out of range for", "Can't cast value", "is out of range Int"];
+    ["a decimal has more than its 38", "a value is out of range for", "Can't cast value", "is out of range Int"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {

@@ -106,7 +106,10 @@ impl Translator<'_> {
             .or_local("the setting join_algorithm or query_plan_convert_join_to_in rules out the hash join")?;
         match (on_equalities, join.on.is_empty()) {
             (true, _) => Ok(()),
-            (_, false) if abilities.joins_with_nulls => Reason::unless(abilities.release, Feature::GeneralJoins),
+            // Before, an OR in the condition makes the server compute `isNotDistinctFrom`, which it cannot.
+            (_, false) if abilities.joins_with_nulls || join.null_equality == NullEquality::NullEqualsNull => {
+                Reason::unless(abilities.release, Feature::GeneralJoins)
+            }
             (_, false) => Reason::unless(abilities.release, Feature::MixedJoins),
             (_, true) => {
                 abilities

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::datatypes::i256;
 
-use super::super::tree::{Comparison, Node, Sql, call, to};
+use super::super::tree::{Comparison, Node, Sql, call, choose, to};
 use super::{Condition, Value, float, ticks};
 
 impl From<Condition> for Sql {
@@ -36,7 +36,35 @@ impl Condition {
             _ => term,
         };
         let terms = self.terms();
-        chain("AND", terms.iter().flat_map(|term| beside(term, terms)).map(never_null).collect())
+        chain("AND", failures_last(terms.iter().flat_map(|term| beside(term, terms)).map(never_null).collect()))
+    }
+}
+
+/// `n != 0 AND 6 / n > 1` → `n != 0 AND if(n != 0, 6 / n > 1, 0)`. The server computes the terms in any order.
+fn failures_last(terms: Vec<Sql>) -> Vec<Sql> {
+    let mut is_unrepeatable = |sql: &Sql| sql.is_volatile() || matches!(sql.node(), Node::Subquery(_));
+    let (risky, mut safe): (Vec<_>, Vec<_>) = terms.iter().cloned().partition(|term| term.contains(&mut can_fail));
+    if risky.is_empty() {
+        return terms;
+    }
+    let guards =
+        Vec::from_iter(safe.iter().filter(|term| !term.is_constant() && !term.contains(&mut is_unrepeatable)).cloned());
+    if guards.is_empty() {
+        return terms;
+    }
+    let is_true = |terms| call!("ifNull", chain("AND", terms), 0).is(Comparison::NotEq, 0);
+    safe.push(choose(is_true(guards), is_true(risky), 0));
+    safe
+}
+
+fn can_fail(sql: &Sql) -> bool {
+    match sql.node() {
+        Node::Binary("/" | "%", [_, divisor]) => !divisor.is_constant(),
+        Node::Call(name, arguments) if matches!(&**name, "intDiv" | "modulo" | "throwIf") => {
+            // The test of `throwIf` comes first, and a divisor last.
+            arguments.get(usize::from(name != "throwIf")).is_some_and(|operand| !operand.is_constant())
+        }
+        _ => false,
     }
 }
 
