@@ -13,6 +13,10 @@ on_each_release!(
     using_merges_its_key,
     set_operations_count,
     sorts_and_pages_hold,
+    joins_match_null_beside_a_condition,
+    fields_leave_their_neighbours_alone,
+    keys_stand_beside_their_casts,
+    a_key_that_a_join_repeats_is_not_unique,
 );
 
 const TABLES: [&str; 6] = [
@@ -88,6 +92,9 @@ async fn subqueries_know_null(db: Scratch) {
     check_tests(&sessions, &tests).await;
     let cases = [
         ("SELECT (SELECT y FROM b WHERE y > 9) IS NULL", "true"),
+        ("SELECT (SELECT substr('apple', 2) FROM b WHERE y > 9) IS NULL", "true"),
+        ("SELECT (SELECT y IS NULL FROM b WHERE y > 9) IS NULL", "true"),
+        ("SELECT (SELECT CASE WHEN true THEN y END FROM b WHERE y > 9) FROM a WHERE id = 1", "NULL"),
         ("SELECT (SELECT 1 FROM b WHERE y > 9) IS NULL", "true"),
         ("SELECT sum(CASE WHEN x > ANY (SELECT max(y) FROM b WHERE b.k = a.k) THEN 1 ELSE 0 END) FROM a", "2"),
         ("SELECT * FROM (SELECT min(x) FROM a) WHERE 1 >= (SELECT max(y) FROM b WHERE y > 9)", ""),
@@ -217,6 +224,73 @@ async fn sorts_and_pages_hold(db: Scratch) {
     check(&sessions(&db).await, &cases).await;
 }
 
+async fn joins_match_null_beside_a_condition(db: Scratch) {
+    let count = |kind| {
+        format!("SELECT count(*) FROM a {kind} JOIN b ON (a.k IS NOT DISTINCT FROM b.k) AND (id + 3 = y OR x = 30)")
+    };
+    let queries = ["INNER", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI"].map(count);
+    let cases = Vec::from_iter(queries.iter().map(String::as_str).zip(["2", "4", "3", "5", "2", "2"]));
+    check(&sessions(&db).await, &cases).await;
+}
+
+async fn fields_leave_their_neighbours_alone(db: Scratch) {
+    db.run("CREATE TABLE l (k Int64, t Tuple(x Nullable(Int64)), z Int64) ENGINE = MergeTree ORDER BY k").await;
+    db.run("INSERT INTO l VALUES (1, tuple(5), 8), (2, tuple(20), 9)").await;
+    let cases = [
+        ("SELECT k, t['x'], t FROM (SELECT k + 100 AS k, t FROM l WHERE k < 2)", "101,5,{x: 5}"),
+        (
+            "SELECT k, max(t['x']) FROM (SELECT k * 2 AS k, t FROM (SELECT * FROM l LIMIT 5) a) b GROUP BY k ORDER BY k",
+            "2,5;4,20",
+        ),
+        ("SELECT z, t['x'] FROM (SELECT * FROM l WHERE k > 1 LIMIT 5) a WHERE t['x'] > k", "9,20"),
+        ("SELECT z FROM l r WHERE r.t['x'] NOT IN (SELECT y + 0 * k FROM b WHERE y < 7)", "9"),
+        ("SELECT max(r.t['x'] + k) FROM l r RIGHT JOIN b USING (k)", "22"),
+    ];
+    check_parsed(&sessions(&db).await, &cases).await;
+}
+
+async fn keys_stand_beside_their_casts(db: Scratch) {
+    let grouped = |call| {
+        format!("SELECT x AS c0, CAST(x AS DOUBLE) AS c1, {call} FROM a WHERE x = 20 GROUP BY CAST(x AS DOUBLE), x")
+    };
+    let [rows, values] = ["count(*)", "count(DISTINCT k)"].map(grouped);
+    let cases = [(&*rows, "20,20.0,2"), (&*values, "20,20.0,1")];
+    check(&sessions(&db).await, &cases).await;
+}
+
+async fn a_key_that_a_join_repeats_is_not_unique(db: Scratch) {
+    let sessions = sessions(&db).await;
+    let joined = "(SELECT x FROM a GROUP BY x) u CROSS JOIN b";
+    for pairs in [
+        format!("SELECT x, y FROM {joined} GROUP BY x, y"),
+        format!("SELECT DISTINCT x, y FROM {joined}"),
+        format!("SELECT DISTINCT ON (x, y) x, y FROM {joined}"),
+        "SELECT x, y FROM (SELECT x FROM a GROUP BY x) u FULL JOIN b ON x > y WHERE x > 0 GROUP BY x, y".to_owned(),
+    ] {
+        for (sql, expected) in [
+            ("SELECT DISTINCT x FROM pairs ORDER BY x", "10;20;30"),
+            ("SELECT count(*) FROM pairs GROUP BY x", "3;3;3"),
+            ("SELECT count(*) FROM (SELECT x FROM pairs GROUP BY x, y) groups", "9"),
+            ("SELECT y FROM pairs ORDER BY x, y DESC LIMIT 4", "7;6;5;7"),
+            ("SELECT DISTINCT n FROM (SELECT count(*) OVER (ORDER BY x) AS n FROM pairs) w ORDER BY n", "3;6;9"),
+            ("SELECT count(a.id) FROM a LEFT JOIN pairs ON a.x = pairs.x", "12"),
+        ] {
+            check(&sessions, &[(&format!("WITH pairs AS ({pairs}) {sql}"), expected)]).await;
+        }
+    }
+    let cases = [
+        (
+            &*format!("SELECT count(*), sum(n) FROM (SELECT count(DISTINCT k) AS n FROM {joined} GROUP BY x, y) v"),
+            "9,6",
+        ),
+        (
+            "SELECT id FROM a WHERE 6 IN (SELECT sum(DISTINCT y) FROM b WHERE y > id GROUP BY y % 2) ORDER BY id",
+            "1;2;3;4",
+        ),
+    ];
+    check(&sessions, &cases).await;
+}
+
 #[tokio::test]
 async fn repaired_plans_run_wholly_on_the_server() {
     let db = scratch().await;
@@ -227,6 +301,7 @@ async fn repaired_plans_run_wholly_on_the_server() {
         "SELECT (SELECT count(*) FROM b WHERE b.k > a.k) FROM a",
         "SELECT (SELECT y FROM b WHERE b.k = a.k ORDER BY y LIMIT 1) FROM a",
         "SELECT (SELECT 1 FROM b WHERE y > 9) FROM a",
+        "SELECT id FROM a WHERE x > (SELECT DISTINCT y + 1 FROM b WHERE k = 2)",
         "SELECT k FROM a FULL JOIN b USING (k)",
         "SELECT k FROM a EXCEPT ALL SELECT k FROM b",
     ] {

@@ -8,7 +8,18 @@ use arrowhouse::datafusion::{SqlSession, TableOptions, parse_sql, set_up};
 use super::{assert_fails, explain, rows, session_at, try_rows};
 use crate::support::{Scratch, on_each_release, scratch};
 
-on_each_release!(literals, casts, times, integers, simplifications, patterns, percentiles);
+on_each_release!(
+    literals,
+    casts,
+    times,
+    integers,
+    simplifications,
+    patterns,
+    percentiles,
+    guarded_terms,
+    decimals_at_their_limits,
+    unsigned_elements
+);
 
 /// Pairs of a query and its result.
 type Cases<'a> = &'a [(&'a str, &'a str)];
@@ -437,4 +448,57 @@ async fn types_hold_from_planning_to_the_result() {
     assert_eq!(count(searched.unwrap()).await, 1);
     assert_fails(&ctx, regrouped, "alias").await;
     assert_eq!(rows(&ctx, &regrouped.replace(")) GROUP", ")) AS s GROUP")).await, "1;1;1;1");
+}
+
+async fn guarded_terms(db: Scratch) {
+    db.run("CREATE TABLE t (id Int64, q Int64, n Nullable(Int32), d Decimal(9, 2), s String) ENGINE = MergeTree ORDER BY id").await;
+    db.run("INSERT INTO t VALUES (1, 0, 0, 0, 'x'), (2, 100, 100, 100, '5'), (3, 600, NULL, 600, '7')").await;
+    let cases = [
+        ("WHERE q <> 0 AND 600 / q > 2", "2"),
+        ("WHERE 600 / q > 2 AND q <> 0", "2"),
+        ("WHERE id > 1 AND 601 % n = 1", "2"),
+        ("WHERE d <> 0 AND 600 / d > 2 AND 600 / d < 9", "2"),
+        ("WHERE q = 0 OR 600 / q > 2", "1;2"),
+        ("WHERE s <> 'x' AND CAST(s AS INT) > 5", "3"),
+        ("q <> 0 AND 600 / q > 2", "false;true;false"),
+        ("n <> 0 AND 600 / q > 0", "false;true;NULL"),
+        ("n = 0 OR 600 / q > 9", "true;false;NULL"),
+        ("SELECT id FROM (SELECT id, 600 / q AS r FROM t WHERE q <> 0) WHERE r > 2", "2"),
+        ("SELECT count(b.id) FROM t a LEFT JOIN t b ON a.id = b.id AND a.q <> 0 AND b.q / a.q > 0", "2"),
+    ];
+    check(&db, &cases).await;
+}
+
+async fn decimals_at_their_limits(db: Scratch) {
+    db.run("CREATE TABLE t (id UInt8, p Decimal(3, 1), fine Decimal(20, 10), large Decimal(18, 4), wide Decimal(38, 2)) ENGINE = MergeTree ORDER BY id").await;
+    db.run("INSERT INTO t VALUES (1, 99.5, '1.1', '99999999999999.9999', 1), (2, -99.5, 2, 0, 2)").await;
+    let cases = [
+        ("ceil(p)", "100.0;-99.0"),
+        ("floor(p)", "99.0;-100.0"),
+        ("round(p)", "100;-100"),
+        ("WHERE floor(p) = -100", "2"),
+        ("CASE WHEN id = 2 THEN fine ELSE large END", "99999999999999.9999000000;2.0000000000"),
+        ("SELECT fine FROM t WHERE id > 5 UNION ALL SELECT large FROM t WHERE id = 1", "99999999999999.9999000000"),
+        ("(SELECT sum(wide) FROM t b WHERE b.id < t.id)", "NULL;1.00"),
+    ];
+    check(&db, &cases).await;
+}
+
+async fn unsigned_elements(db: Scratch) {
+    db.run("CREATE TABLE t (id UInt64, ids Array(UInt64), small Array(Int32), n Int32, words Array(String)) ENGINE = MergeTree ORDER BY id").await;
+    db.run("INSERT INTO t VALUES (1, [7, 18446744073709551615], [-1, 2], -1, ['a', 'b']), (2, [3], [2], 3, [])").await;
+    let cases = [
+        ("array_has(ids, 7)", "true;false"),
+        ("array_has(ids, n)", "false;true"),
+        ("list_contains(small, id)", "false;true"),
+        ("array_has(small, cardinality(small))", "true;false"),
+        ("array_position(ids, 3)", "NULL;1"),
+        ("WHERE 7 = ANY(ids)", "1"),
+        ("ids[cardinality(ids)]", "18446744073709551615;3"),
+        ("small[id % 2 + 1]", "2;2"),
+        ("SELECT min(id) FILTER (WHERE array_max(words) > 'a') FROM t WHERE n > 9", "NULL"),
+    ];
+    check(&db, &cases).await;
+    let plan = explain(&session(&db, true).await, "SELECT id FROM t WHERE array_has(ids, 7)").await;
+    assert!(plan.contains("has(_t.`ids`, toUInt64(7))"), "{plan}");
 }

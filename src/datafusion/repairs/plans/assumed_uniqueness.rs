@@ -1,13 +1,14 @@
-//! DataFusion drops keys of sorts and groups, `DISTINCT` and joins where it knows that a key is unique. But it takes the cast of a key
-//! for that key, and holds on to its knowledge above `unnest`. In such plans it is not used.
+//! DataFusion drops keys of sorts and groups, `DISTINCT` and joins where it knows that a key is unique. But it takes the
+//! cast of a key for that key, and holds on to its knowledge above `unnest`. And once a join has repeated a key, it takes
+//! that for unique again among any groups. In such plans its knowledge is not used.
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Result, get_required_group_by_exprs_indices, plan_err};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Dependency, Result, get_required_group_by_exprs_indices, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
-use datafusion::logical_expr::{Aggregate, Distinct, Expr, LogicalPlan};
+use datafusion::logical_expr::{Aggregate, Distinct, Expr, JoinType, LogicalPlan};
 
 use super::build::{columns, named, project};
 use super::hooks::{Rewritten, Rules};
@@ -29,15 +30,40 @@ pub(super) fn install(rules: &mut Rules) {
         true => Ok(Transformed::no(plan)),
         false => rule.rewrite(plan, config),
     });
+    rules.wrap("single_distinct_aggregation_to_group_by", |rule, plan, config| match &plan {
+        LogicalPlan::Aggregate(step) if is_unsure(&step.input)? => Ok(Transformed::no(plan)),
+        _ => rule.rewrite(plan, config),
+    });
+    rules.wrap("replace_distinct_aggregate", |rule, plan, config| match &plan {
+        LogicalPlan::Distinct(Distinct::All(input)) if !input.schema().fields().is_empty() && is_unsure(input)? => {
+            group_by_all(input, columns(input), Vec::new())
+        }
+        LogicalPlan::Distinct(Distinct::On(step)) if is_unsure(&step.input)? => rule
+            .rewrite(plan, config)?
+            .data
+            .transform_down(|step| match step {
+                LogicalPlan::Aggregate(step) => {
+                    Ok(Transformed::new(with_all_keys(step)?, true, TreeNodeRecursion::Stop))
+                }
+                other => Ok(Transformed::no(other)),
+            })
+            .map(|replaced| Transformed::yes(replaced.data)),
+        _ => rule.rewrite(plan, config),
+    });
+}
+
+/// For groups that the planner did not make, and so has appended no key to.
+pub(super) fn with_all_keys(step: Aggregate) -> Result<LogicalPlan> {
+    match step.group_expr.len() > 1 && is_unsure(&step.input)? {
+        true => Ok(group_by_all(&step.input, step.group_expr, step.aggr_expr)?.data),
+        false => Ok(LogicalPlan::Aggregate(step)),
+    }
 }
 
 pub(super) fn keep_group_keys(plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
     let kept = plan.transform_down_with_subqueries(|step| match &step {
-        LogicalPlan::Distinct(Distinct::All(input)) if has_keys(input) && misleads(input)? => {
-            group_by_all(input, columns(input), Vec::new())
-        }
-        LogicalPlan::Aggregate(Aggregate { input, group_expr, aggr_expr, .. })
-            if has_keys(input) && misleads(&step)? =>
+        LogicalPlan::Aggregate(own @ Aggregate { input, group_expr, aggr_expr, .. })
+            if has_keys(input) && (has_cast_key(own)? || misleads(input)?) =>
         {
             // The planner appends the columns that it takes to follow from the keys. They have no place in the text.
             let is_written = |key: &Expr| key.column_refs().iter().any(|column| column.spans().first().is_some());
@@ -95,12 +121,41 @@ fn misleads(plan: &LogicalPlan) -> Result<bool> {
     plan.exists(|step| {
         Ok(match step {
             LogicalPlan::Unnest(_) => has_keys(step),
-            LogicalPlan::Aggregate(step) => {
-                grouping_set_to_exprlist(&step.group_expr)?.iter().any(|key| passes_for_column(key, &step.input))
-            }
+            LogicalPlan::Aggregate(step) => has_cast_key(step)? || overrates_a_key(step)?,
             _ => false,
         })
     })
+}
+
+/// Whether new groups of these rows could be misjudged.
+fn is_unsure(plan: &LogicalPlan) -> Result<bool> {
+    let is_repeated = plan.schema().functional_dependencies().iter().any(|known| known.mode == Dependency::Multi);
+    Ok(is_repeated || may_gain_keys(plan)? || (has_keys(plan) && misleads(plan)?))
+}
+
+/// A full join has no keys, until a filter lets the optimizer make it another kind.
+fn may_gain_keys(plan: &LogicalPlan) -> Result<bool> {
+    plan.exists(|step| {
+        Ok(matches!(step, LogicalPlan::Join(join)
+            if join.join_type == JoinType::Full && (has_keys(&join.left) || has_keys(&join.right))))
+    })
+}
+
+/// Whether DataFusion takes a part of the keys for unique, though the others do not follow from it.
+fn overrates_a_key(Aggregate { input, group_expr, .. }: &Aggregate) -> Result<bool> {
+    let place = |key: &Expr| input.schema().maybe_index_of_column(key.try_as_col()?);
+    let places: Vec<_> = group_expr.iter().map(place).collect();
+    let is_overrated = input.schema().functional_dependencies().iter().any(|known| {
+        let follows = |place: &Option<usize>| place.is_some_and(|at| known.target_indices.contains(&at));
+        known.mode == Dependency::Multi
+            && known.source_indices.iter().all(|at| places.contains(&Some(*at)))
+            && !places.iter().all(follows)
+    });
+    Ok(is_overrated || (places.len() > 1 && may_gain_keys(input)?))
+}
+
+fn has_cast_key(step: &Aggregate) -> Result<bool> {
+    Ok(grouping_set_to_exprlist(&step.group_expr)?.iter().any(|key| passes_for_column(key, &step.input)))
 }
 
 /// A cast has the name of its operand, and DataFusion goes by names.
@@ -116,5 +171,12 @@ mod tests {
     async fn datafusion_takes_a_cast_of_a_key_for_unique() {
         let sql = "SELECT x FROM (SELECT k, max(x) AS x FROM a GROUP BY k) ORDER BY CAST(k AS BOOLEAN), x DESC";
         super::super::plain::assert_wrong(sql, "20;10;30").await;
+    }
+
+    #[tokio::test]
+    async fn datafusion_takes_a_repeated_key_for_unique() {
+        let sql = "SELECT count(*) FROM (SELECT DISTINCT x FROM \
+                   (SELECT x, y FROM (SELECT x FROM a GROUP BY x) u CROSS JOIN b GROUP BY x, y) v)";
+        super::super::plain::assert_wrong(sql, "3").await;
     }
 }

@@ -10,7 +10,7 @@ use datafusion::functions_window::nth_value::first_value_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, Window, ident, try_cast};
 
-use super::build::{has_constant, map_values, named, project};
+use super::build::{map_values, named, project};
 use super::hooks::coerced;
 
 const FIRST: &str = "__first";
@@ -25,12 +25,13 @@ fn nullable(expr: Expr) -> Result<Transformed<Expr>> {
     let schema = scalar.subquery.schema().clone();
     // A correlated one becomes an outer join.
     let may_be_empty = scalar.outer_ref_columns.is_empty() && !has_a_row(&scalar.subquery);
-    let value = schema.iter().next().filter(|(_, field)| may_be_empty && !field.is_nullable());
+    // The optimizer can find that a nullable value is never NULL.
+    let value = schema.iter().next().filter(|_| may_be_empty);
     let Some((table, field)) = value else { return Ok(Transformed::no(Expr::ScalarSubquery(scalar))) };
     let column = Column::from((table, field));
     let (mut plan, value) = (scalar.subquery.as_ref().clone(), Expr::Column(column.clone()));
-    // The optimizer would fold the cast of a constant.
-    let value = if plan.exists(|step| Ok(has_constant(step)))? {
+    // The optimizer would fold the cast of what it finds to be a constant.
+    let value = if plan.exists(|step| Ok(may_fold(step)))? {
         let first = Expr::from(WindowFunction::new(first_value_udwf(), vec![value])).alias(FIRST);
         plan = LogicalPlan::Window(Window::try_new(vec![first], Arc::new(plan))?);
         ident(FIRST)
@@ -39,6 +40,15 @@ fn nullable(expr: Expr) -> Result<Transformed<Expr>> {
     };
     scalar.subquery = Arc::new(project(plan, vec![named(value, column)])?);
     Ok(Transformed::yes(Expr::ScalarSubquery(scalar)))
+}
+
+fn may_fold(step: &LogicalPlan) -> bool {
+    let values = match step {
+        LogicalPlan::Projection(projection) => &projection.expr,
+        LogicalPlan::Aggregate(aggregate) => &aggregate.group_expr,
+        _ => return false,
+    };
+    values.iter().any(|value| value.clone().unalias().try_as_col().is_none())
 }
 
 fn has_a_row(plan: &LogicalPlan) -> bool {

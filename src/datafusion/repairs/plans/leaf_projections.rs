@@ -1,42 +1,59 @@
-//! DataFusion 55's rule that moves field access down a plan can fail on the names that it invents, in some plans only
-//! once a scan has taken a filter. The rule only saves work, so a step that it fails on stays as it is.
+//! DataFusion 55's rules that move field access down a plan go by bare names, and change the order of a step's columns.
+//! So they drop the computation in `k + 1 AS k`, and lose columns around joins and unions. They only save work, so
+//! they are kept to simple plans.
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, Result};
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::logical_expr::expr_rewriter::normalize_col;
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
+use super::build::{named, project};
 use super::hooks::{Rewritten, Rules};
 
 pub(super) fn install(rules: &mut Rules) {
-    rules.wrap("push_down_leaf_projections", |rule, plan, config| match plan {
-        LogicalPlan::Projection(_) => match rule.rewrite(plan.clone(), config) {
-            Ok(moved) if !moved.transformed || !lacks_a_column(&moved.data)? => Ok(moved),
-            _ => Ok(Transformed::no(plan)),
-        },
-        _ => rule.rewrite(plan, config),
+    rules.wrap("extract_leaf_expressions", |rule, plan, config| match is_simple(&plan)? {
+        true => rule.rewrite(plan, config),
+        false => Ok(Transformed::no(plan)),
     });
+    rules.wrap("push_down_leaf_projections", keeping_columns);
 }
 
-fn lacks_a_column(plan: &LogicalPlan) -> Result<bool> {
-    plan.exists(|step| {
-        let inputs = step.inputs();
-        let is_given = |column: &&Column| inputs.iter().any(|input| input.schema().has_column(column));
-        Ok(!inputs.is_empty() && !step.expressions().iter().all(|expr| expr.column_refs().iter().all(is_given)))
-    })
-}
-
-/// The rule leaves its names in a computed key without their table, and the physical planner then misses that key.
-pub(super) fn qualify_join_keys(step: LogicalPlan) -> Rewritten {
-    let LogicalPlan::Join(mut join) = step else { return Ok(Transformed::no(step)) };
-    for (left, right) in &mut join.on {
-        for (key, side) in [(left, &join.left), (right, &join.right)] {
-            if let Ok(qualified) = normalize_col(key.clone(), side) {
-                *key = qualified;
-            }
-        }
+fn keeping_columns(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
+    if !matches!(plan, LogicalPlan::Projection(_)) || !is_simple(&plan)? {
+        return Ok(Transformed::no(plan));
     }
-    Ok(Transformed::yes(LogicalPlan::Join(join)))
+    let moved = match rule.rewrite(plan.clone(), config) {
+        Ok(moved) if moved.transformed => moved.data,
+        _ => return Ok(Transformed::no(plan)),
+    };
+    if moved.schema().columns() == plan.schema().columns() {
+        return Ok(Transformed::yes(moved));
+    }
+    let as_before = plan.schema().columns().into_iter().map(|column| {
+        let found = moved.schema().qualified_field_with_unqualified_name(&column.name).ok()?;
+        Some(named(found.into(), column))
+    });
+    match as_before.collect() {
+        Some(values) => project(moved, values).map(Transformed::yes),
+        None => Ok(Transformed::no(plan)),
+    }
+}
+
+/// Whether each step has one input, and each name one meaning.
+fn is_simple(plan: &LogicalPlan) -> Result<bool> {
+    let walk = plan.apply_with_subqueries(|step| {
+        Ok(match step {
+            LogicalPlan::Projection(projection) if reuses_a_name(projection) => TreeNodeRecursion::Stop,
+            _ if step.inputs().len() > 1 => TreeNodeRecursion::Stop,
+            _ => TreeNodeRecursion::Continue,
+        })
+    });
+    Ok(walk? != TreeNodeRecursion::Stop)
+}
+
+fn reuses_a_name(Projection { expr, input, schema, .. }: &Projection) -> bool {
+    let mut computed = expr.iter().zip(schema.fields()).filter(|(expr, _)| !matches!(expr, Expr::Column(_)));
+    computed.any(|(_, field)| input.schema().has_column_with_unqualified_name(field.name()))
 }
 
 #[cfg(test)]
@@ -46,5 +63,12 @@ mod tests {
         let sql = "CREATE TABLE l AS SELECT k, named_struct('x', x, 'y', 'p') AS t FROM a; \
                    SELECT count(a.t['x']) FROM l a FULL JOIN l b ON a.k = b.k WHERE b.t['y'] LIKE 'p'";
         super::super::plain::assert_fails(sql).await;
+    }
+
+    #[tokio::test]
+    async fn datafusion_drops_a_computation() {
+        let sql = "CREATE TABLE l AS SELECT k, named_struct('x', x) AS t FROM a; \
+                   SELECT k, t['x'], t FROM (SELECT k + 100 AS k, t FROM l WHERE k < 2)";
+        super::super::plain::assert_wrong(sql, "101,10,{x: 10}").await;
     }
 }

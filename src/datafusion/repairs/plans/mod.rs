@@ -3,7 +3,10 @@
 mod assumed_order;
 mod assumed_uniqueness;
 mod build;
+mod cast_keys;
 mod counted_sets;
+mod default_frames;
+mod empty_batches;
 mod empty_scalars;
 mod filters_by_name;
 mod float_extremes;
@@ -80,6 +83,7 @@ pub(super) fn on_scheduler(state: SessionState) -> SessionState {
 fn with_optimizer_repairs(state: SessionState) -> SessionStateBuilder {
     let mut rules = Rules(state.optimizers().to_vec());
     assumed_uniqueness::install(&mut rules);
+    cast_keys::install(&mut rules);
     leaf_projections::install(&mut rules);
     null_safe_joins::install(&mut rules);
     repeated_sort_keys::install(&mut rules);
@@ -101,7 +105,6 @@ pub(in crate::datafusion) fn with_local_repairs(
     inner: Arc<dyn QueryPlanner + Send + Sync>,
 ) -> Arc<dyn QueryPlanner + Send + Sync> {
     let repairs: Vec<Rewrite> = vec![
-        leaf_projections::qualify_join_keys,
         assumed_order::hide_order,
         grouping_set_keys::hide_constants,
         padded_constants::hide_constants,
@@ -109,6 +112,7 @@ pub(in crate::datafusion) fn with_local_repairs(
         percentile_weights::keep_digits,
         offsets::push_down,
         guarded_divisions::divide_last,
+        empty_batches::skip,
     ];
     Arc::new(LastSteps { repairs, inner })
 }
@@ -130,6 +134,7 @@ pub(in crate::datafusion) fn respell(statement: &mut Statement) {
 fn respell_part(part: &mut impl VisitMut) {
     let _ = part.visit(&mut nested_values::InInserts);
     let _ = part.visit(&mut super::values::WithoutNulls);
+    let _ = part.visit(&mut default_frames::SpeltOut);
     let _ = part.visit(&mut row_values::AsStructs);
     let _ = part.visit(&mut using_keys::Parenthesize);
 }

@@ -28,7 +28,7 @@ use super::{
     any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, durations, fine_intervals,
     float_zeros, instants, intervals, literal_columns, lost_offsets, mixed_times, narrow_integers, null_arrays,
     quotients, rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats, unix_seconds,
-    unsigned_counts, wall_casts, wall_times,
+    unsigned_counts, unsigned_elements, wall_casts, wall_times, whole_decimals,
 };
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
@@ -39,15 +39,19 @@ pub(super) struct EarlyTypes;
 
 impl ExprPlanner for EarlyTypes {
     fn plan_binary_op(&self, mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+        let scope = Scope { schema, inputs: &[] };
         let operator = match raw.op {
             BinaryOperator::Plus => Operator::Plus,
             BinaryOperator::Minus => Operator::Minus,
             BinaryOperator::Multiply => Operator::Multiply,
             BinaryOperator::Divide => Operator::Divide,
             BinaryOperator::Modulo => Operator::Modulo,
+            BinaryOperator::BitwiseAnd | BinaryOperator::BitwiseOr | BinaryOperator::BitwiseXor => {
+                dictionaries::in_bits([&mut raw.left, &mut raw.right], &scope);
+                return Ok(PlannerResult::Original(raw));
+            }
             _ => return Ok(PlannerResult::Original(raw)),
         };
-        let scope = Scope { schema, inputs: &[] };
         let before = [casts_around(&raw.left), casts_around(&raw.right)];
         let mut operands = [&mut raw.left, &mut raw.right].map(|expr| Operand::new(expr, &scope));
         arithmetic(operator, &mut operands)?;
@@ -220,10 +224,12 @@ impl Analysis<'_> {
             _ => {}
         }
         rounded_types::repair(expr);
+        unsigned_elements::repair(expr);
         rounded_literals::repair(expr, scope)?;
         decimal_literals::in_call(expr, scope)?;
         decimal_literals::in_cast(expr, scope)?;
         dictionaries::repair(expr, scope);
+        whole_decimals::repair(expr, scope);
         wall_casts::repair(expr, scope);
         unix_seconds::repair(expr, scope);
         mixed_times::in_cast(expr, scope);

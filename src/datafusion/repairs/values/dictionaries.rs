@@ -1,5 +1,5 @@
-//! DataFusion fails on some dictionaries, which LowCardinality columns are: in arithmetic and functions of times, in `abs`, and in
-//! `LIKE` with a pattern of another layout.
+//! DataFusion fails on some dictionaries, which LowCardinality columns are: in arithmetic and functions of times, in
+//! `abs` and `&`, and in `LIKE` with a pattern of another layout.
 
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, ExprSchemable};
@@ -9,6 +9,12 @@ use super::scope::{Operand, Scope, cast_in_place};
 pub(super) fn in_arithmetic(operands: &mut [Operand; 2]) {
     for operand in operands.iter_mut().filter(|operand| operand.data_type.is_temporal()) {
         unpack(operand.expr, operand.scope, &operand.data_type);
+    }
+}
+
+pub(super) fn in_bits(operands: [&mut Expr; 2], scope: &Scope) {
+    for operand in operands {
+        unpack(operand, scope, &scope.type_of(operand));
     }
 }
 

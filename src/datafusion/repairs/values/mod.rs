@@ -47,8 +47,10 @@ mod stored_floats;
 mod text_defaults;
 mod unix_seconds;
 mod unsigned_counts;
+mod unsigned_elements;
 mod wall_casts;
 mod wall_times;
+mod whole_decimals;
 mod year_ranges;
 
 use std::sync::Arc;
@@ -71,7 +73,7 @@ pub(crate) use self::span_parameters::type_spans;
 
 pub(super) fn install(mut state: SessionState) -> SessionState {
     // A session that moves to a cluster is set up a second time, and has lost only its functions.
-    for function in functions().chain([text_defaults::coalesce()]) {
+    for function in functions().chain([text_defaults::coalesce()]).chain(unsigned_elements::searches()) {
         let _ = state.register_udf(function);
     }
     any_of_array::tell_calls_apart(&mut state);
@@ -85,6 +87,7 @@ pub(super) fn install(mut state: SessionState) -> SessionState {
     analyzer.rules.insert(0, Arc::new(analysis::SqlTypes));
     let mut builder = SessionStateBuilder::new_from_existing(state).with_optimizer_rules(rules);
     *builder.analyzer() = Some(analyzer);
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(unsigned_elements::Positions));
     builder.build()
 }
 

@@ -14,6 +14,7 @@ use datafusion::logical_expr::{
     SkipType, SortExpr, SubqueryAlias, Union, Window, binary_expr, ident, lit,
 };
 
+use super::super::assumed_uniqueness::with_all_keys;
 use super::super::build::{columns, extend, filter, join, keeping_name, named, number_rows, project};
 use super::outer::Outer;
 use super::scope::{Scope, each_once};
@@ -256,7 +257,7 @@ impl Scope<'_> {
         let (input, copies, keys) = self.bind_by_keys(self.lift(input)?, wanted)?;
         let groups = [named_with_copies(groups, &copies)?, keys].concat();
         let plan = Aggregate::try_new(Arc::new(input.plan), groups, named_with_copies(results, &copies)?)?;
-        Ok(Lifted::new(LogicalPlan::Aggregate(plan), input.conditions))
+        Ok(Lifted::new(with_all_keys(plan)?, input.conditions))
     }
 
     /// An aggregate without keys has a row for each row of the domain.

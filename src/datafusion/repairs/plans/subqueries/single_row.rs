@@ -4,6 +4,7 @@
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, internal_err};
 use datafusion::functions::core::expr_fn::coalesce;
+use datafusion::logical_expr::utils::find_aggregate_exprs;
 use datafusion::logical_expr::{Aggregate, Distinct, Expr, ExprSchemable, JoinType, LogicalPlan, lit};
 
 use super::super::build::columns;
@@ -68,7 +69,8 @@ impl Outer<'_> {
         let results = keys.split_off(keys.len() - step.aggr_expr.len());
         let results = self.join(groups, results, JoinType::Left)?;
         let or_default = |(result, call): (&Expr, &Expr)| {
-            let Expr::AggregateFunction(call) = call.clone().unalias_nested().data else {
+            // A sum of wide decimals stands under a cast.
+            let Some(Expr::AggregateFunction(call)) = find_aggregate_exprs([call]).pop() else {
                 return internal_err!("{call} is no aggregate");
             };
             let of_no_rows = call.func.default_value(&result.get_type(self.plan.schema())?)?;
