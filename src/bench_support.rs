@@ -9,7 +9,7 @@ use bytes::Bytes;
 use crate::convert::{BatchDecoder, Encoder, Mapping, headers_of};
 use crate::io::{Input, Origin, Output};
 use crate::native::{BlockReader, Dialect, write_block};
-use crate::revision::Revision;
+use crate::protocol::revision::Revision;
 use crate::types::Zone;
 use crate::{Limits, ReadOptions, Result};
 

@@ -20,13 +20,13 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 
+use crate::convert::reshape;
 use crate::convert::{BatchDecoder, JSON_EXTENSION, Mapping, declared_type, is_json, with_extension};
 use crate::limits::{Budget, Depth};
-use crate::native::value::binary;
-use crate::native::value::gather::gather;
 use crate::native::{Block, Header};
-use crate::store::reshape;
 use crate::types::{Type, Zone};
+use crate::value::binary;
+use crate::value::gather::gather;
 use crate::{Limits, ReadOptions, Result, TYPE_METADATA_KEY};
 
 /// Few enough rows that the server works on one block while the next is encoded.

@@ -16,8 +16,8 @@ use crate::convert::{BatchDecoder, Mapping};
 use crate::io::{Input, Origin};
 use crate::limits::Depth;
 use crate::native::{Block, BlockReader, Dialect};
+use crate::protocol::revision::Revision;
 use crate::protocol::{Packet, PacketReader};
-use crate::revision::Revision;
 use crate::types::{Type, Zone};
 use crate::{Limits, ReadOptions, Result, StringLayout};
 

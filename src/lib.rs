@@ -37,12 +37,12 @@ mod limits;
 pub mod local_server;
 mod native;
 mod protocol;
-mod quote;
-mod release;
-mod revision;
+mod sql;
 #[cfg(feature = "store")]
 pub mod store;
+mod tasks;
 mod types;
+mod value;
 
 pub use arrow;
 

@@ -1,90 +1,52 @@
 //! The client: connections, their pool, queries and inserts.
 
-mod batches;
-mod blocks;
-mod cancel;
-mod carrier;
-pub(crate) mod clauses;
-mod columns;
+pub(crate) mod catalog;
 mod config;
-mod connection;
-mod connection_state;
-mod create;
-mod deduplication;
-mod defaults;
-mod dial;
-mod effective;
 mod exchange;
-mod file_clause;
-mod insert;
-mod inserter;
-pub(crate) mod listing;
-mod load;
-mod login;
-mod lookup;
-mod overflow;
-mod overrides;
-mod parameter;
-mod partition;
-mod parts;
+pub(crate) mod net;
 mod pool;
 mod prepared;
-mod profile;
-mod query;
-pub(crate) mod ranges;
-mod records;
-mod reply;
-mod request;
-mod retry;
-mod rows;
-mod schema;
-mod script;
-mod set_up;
-mod statement;
-#[cfg(feature = "datafusion")]
-pub(crate) mod structure;
-mod summary;
-mod table_name;
-mod tls;
-pub(crate) mod tokens;
-mod trust;
-mod url;
+pub(crate) mod read;
+mod settings;
+pub(crate) mod write;
 
 use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 
-pub use batches::Batches;
-pub use cancel::CancelHandle;
+pub use self::catalog::listing::{ColumnInfo, Listing, Sizes, TableInfo, TableKind};
+pub use self::exchange::cancel::CancelHandle;
+pub use self::exchange::parameter::Parameter;
+pub use self::exchange::summary::Summary;
+pub use self::read::batches::Batches;
+pub use self::read::partition::Partition;
+pub use self::read::query::Query;
+pub use self::write::create::CreateTable;
+pub use self::write::insert::{Insert, InsertSummary};
+pub use self::write::inserter::{Inserter, InserterOptions};
+pub use crate::sql::script::ScriptStatement;
+pub use crate::sql::table_name::TableName;
 pub use config::Config;
-pub use create::CreateTable;
-pub use insert::{Insert, InsertSummary};
-pub use inserter::{Inserter, InserterOptions};
-pub use listing::{ColumnInfo, Listing, Sizes, TableInfo, TableKind};
-pub use parameter::Parameter;
-pub use partition::Partition;
 pub use prepared::Prepared;
-pub use query::Query;
-pub use script::ScriptStatement;
-pub use summary::Summary;
-pub use table_name::TableName;
 
+#[cfg(feature = "datafusion")]
+pub(crate) use self::config::url::{Url, decode};
 use crate::error::bail;
+use crate::protocol::revision::Gate;
 use crate::protocol::{Packet, table_status};
-use crate::revision::Gate;
 use crate::{Result, ServerInfo, TableStatus};
 #[cfg(feature = "datafusion")]
-pub(crate) use {config::flag, url::Url, url::decode};
+pub(crate) use config::flag;
 
-pub(crate) use cancel::{cancelled, lock, unless_cancelled};
-pub(crate) use effective::Settings;
-pub(crate) use insert::{TOKEN_SETTING, part_token};
-use load::Role;
-pub(crate) use lookup::{ACCESS_DENIED, Described, columns_of};
-use overrides::Refusals;
+pub(crate) use self::catalog::{ACCESS_DENIED, Described, columns_of};
+pub(crate) use self::exchange::cancel::{cancelled, lock, unless_cancelled};
+use self::pool::admission::Role;
+pub(crate) use self::settings::Settings;
+use self::settings::overrides::Refusals;
+pub(crate) use self::write::insert::{TOKEN_SETTING, part_token};
+pub(crate) use self::write::rows::from_source;
 use pool::{Lease, Pinned, Pool};
-pub(crate) use rows::from_source;
 
 /// A pool of connections to a server, or to several that hold the same data. Clones are cheap and share the pool.
 ///
@@ -212,7 +174,7 @@ impl Client {
     }
 
     #[cfg(feature = "datafusion")]
-    pub(crate) fn load(&self) -> &load::Load {
+    pub(crate) fn load(&self) -> &pool::admission::Load {
         &self.shared.pool.load
     }
 

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::error::bail;
 use crate::limits::Depth;
 use crate::native::Header;
-use crate::release::Release;
+use crate::protocol::release::Release;
 use crate::types::{Element, IntervalUnit, Type, Zone};
 
 /// The type in a field's metadata, unless the field has since been given other values.

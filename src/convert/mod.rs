@@ -8,7 +8,9 @@ mod options;
 pub(crate) mod parse;
 #[cfg_attr(not(feature = "store"), allow(dead_code, reason = "files use the rest"))]
 pub(crate) mod print;
+pub(crate) mod reshape;
 mod schema;
+pub(crate) mod size;
 #[cfg(test)]
 mod tests;
 

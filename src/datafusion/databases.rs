@@ -10,8 +10,9 @@ use super::ddl::{Lookups, refuse};
 use super::function::ask_blocking;
 use super::remote::{Listing, Profile, Tables};
 use super::{ClickHouseSchema, TableOptions};
-use crate::client::listing::BUILT_IN;
-use crate::{Client, quote};
+use crate::Client;
+use crate::client::catalog::listing::BUILT_IN;
+use crate::sql::quote;
 
 /// A server's databases as the schemas of a DataFusion [`CatalogProvider`], from [`Client::catalog`].
 ///

@@ -19,7 +19,8 @@ use super::fan_out::fan_out;
 use super::remote::{Column, Profile};
 use super::scan::pick_columns;
 use crate::jobs::Scope;
-use crate::{Client, Error, ErrorKind, Insert, Replace, TableName, quote};
+use crate::sql::quote;
+use crate::{Client, Error, ErrorKind, Insert, Replace, TableName};
 
 /// The field metadata that tells a column which an INSERT omits from one that it sets to NULL.
 const OMITTED_KEY: &str = "arrowhouse.omitted";

@@ -16,7 +16,7 @@ use super::sink::InsertTarget;
 use super::{LocalStep, TableOptions};
 use crate::Client;
 use crate::error::bail;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 
 /// A ClickHouse table, view or query as a DataFusion [`TableProvider`].
 ///

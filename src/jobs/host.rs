@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::client::{Client, Query, Settings, TableName};
 use crate::error::{bail, error};
 use crate::protocol::settings::Setting;
-use crate::{Error, Result, quote};
+use crate::sql::quote;
+use crate::{Error, Result};
 
 /// Beyond this, a statement that names each partition would pass the server's usual limits.
 const LONG_STATEMENT_BYTES: usize = 64 << 10;

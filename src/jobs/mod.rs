@@ -9,6 +9,7 @@
 mod content;
 mod copy;
 mod host;
+pub(crate) mod import;
 mod ingest;
 mod load;
 mod lock;

@@ -8,7 +8,8 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use super::host::Host;
 use super::lock::{Hold, LOCK_PREFIX, Lock};
 use super::publish::is_mark;
-use crate::{ErrorKind, Result, TableName, quote};
+use crate::sql::quote;
+use crate::{ErrorKind, Result, TableName};
 
 pub(super) const PREFIX: &str = "_arrowhouse_staging_";
 /// Ends the name of a table that is to change places with the target.

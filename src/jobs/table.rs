@@ -2,10 +2,12 @@
 
 use super::host::Host;
 use super::order::PLAIN_ENGINES;
-use crate::client::tokens::tokens;
-use crate::client::{TableName, clauses};
+use crate::Result;
+use crate::client::TableName;
 use crate::error::error;
-use crate::{Result, quote};
+use crate::sql::clauses;
+use crate::sql::quote;
+use crate::sql::tokens::tokens;
 
 /// What a merge makes of the rows that have one sorting key.
 #[derive(Clone, Copy, Debug, PartialEq)]

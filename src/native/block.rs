@@ -14,7 +14,7 @@ use crate::bytes::{Cursor, Put};
 use crate::error::bail;
 use crate::io::{Input, Output};
 use crate::limits::{Budget, Depth};
-use crate::revision::Gate;
+use crate::protocol::revision::Gate;
 use crate::types::Type;
 
 /// Not an overflow row, in no bucket.

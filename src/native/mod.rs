@@ -2,7 +2,6 @@
 
 mod block;
 pub(crate) mod column;
-pub(crate) mod value;
 
 pub(crate) use block::{Block, BlockReader, Header, write_block};
 pub(crate) use column::Column;
@@ -10,7 +9,7 @@ pub(crate) use column::Column;
 use crate::Result;
 use crate::bytes::{Cursor, Put};
 use crate::limits::Depth;
-use crate::revision::Revision;
+use crate::protocol::revision::Revision;
 use crate::types::Type;
 
 /// What the bytes of a block depend on, but do not state.

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::release::Release;
+use super::revision::{Gate, Revision};
 use super::settings::{self, BinaryForm, Setting};
 use super::{CLIENT_VERSION, code};
 use crate::bytes::{Cursor, Put};
 use crate::error::bail;
 use crate::limits::within;
-use crate::release::Release;
-use crate::revision::{Gate, Revision};
 use crate::{Limits, Result};
 
 /// Any version passes that the server still supports. This client never takes part.

@@ -6,6 +6,8 @@ pub(crate) mod hello;
 mod packet;
 mod progress;
 pub(crate) mod query;
+pub(crate) mod release;
+pub(crate) mod revision;
 pub(crate) mod settings;
 pub(crate) mod table_status;
 

@@ -1,10 +1,10 @@
 //! Reads whichever packet the server sends next.
 
+use super::revision::Gate;
 use super::{ProfileInfo, Progress, ServerInfo, TableStatus, exception, table_status};
 use crate::error::bail;
 use crate::io::Input;
 use crate::native::{Block, BlockReader, Dialect};
-use crate::revision::Gate;
 use crate::{Error, Result};
 
 pub(crate) enum Packet {

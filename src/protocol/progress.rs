@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::revision::{Gate, Revision};
 use crate::Result;
 use crate::bytes::Cursor;
-use crate::revision::{Gate, Revision};
 
 /// How far the server has come with a query, since its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,12 +5,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use ring::digest::{Context, SHA256};
 
+use super::revision::{Gate, Revision};
 use super::settings::{self, Setting};
 use super::{CLIENT_VERSION, ServerInfo, code};
 use crate::Result;
 use crate::bytes::Put;
 use crate::error::{bail, error};
-use crate::revision::{Gate, Revision};
 
 /// A serialized list with no entries.
 const NO_ROLES: &[u8] = &[0];

@@ -7,10 +7,10 @@
 
 use std::collections::HashMap;
 
+use super::revision::Gate;
 use crate::bytes::{Cursor, Put};
 use crate::error::{bail, error};
 use crate::limits::within;
-use crate::revision::Gate;
 use crate::{Limits, Result};
 
 /// With this flag a server refuses a name that it does not know, instead of skipping it.

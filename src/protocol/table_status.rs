@@ -8,9 +8,9 @@
 use std::time::Duration;
 
 use super::code;
+use super::revision::{Gate, Revision};
 use crate::Result;
 use crate::bytes::{Cursor, Put};
-use crate::revision::{Gate, Revision};
 
 /// How current one server's copy of a table is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

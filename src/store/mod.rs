@@ -18,25 +18,20 @@
 //! # Ok::<(), arrowhouse::Error>(())
 //! ```
 
-mod ahead;
 pub(crate) mod codec;
-mod crew;
 pub(crate) mod export;
 pub(crate) mod folders;
 mod format;
 pub(crate) mod formats;
-mod import;
 pub(crate) mod location;
 pub(crate) mod read;
-pub(crate) mod reshape;
-pub(crate) mod size;
 mod write;
 
 pub use object_store;
 
+pub use crate::jobs::import::ImportSummary;
 pub use export::{Export, ExportSummary};
 pub use format::Format;
-pub use import::ImportSummary;
 pub use location::Location;
 pub use read::{FileOptions, Files, Reader};
 pub use write::{WriteOptions, Writer};

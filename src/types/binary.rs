@@ -1,10 +1,11 @@
 //! The binary encoding of types: a tag byte, then the type's arguments.
 
 use super::{Alias, Element, INTERVAL_UNITS, IntervalUnit, JsonType, PLAIN_TYPES, Type, Zone, opaque};
+use crate::Result;
 use crate::bytes::{Cursor, Put};
 use crate::error::{bail, error};
 use crate::limits::Depth;
-use crate::{Result, quote};
+use crate::sql::quote;
 
 mod tag {
     pub const DATE_TIME: u8 = 0x11;

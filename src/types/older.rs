@@ -1,7 +1,7 @@
 //! What stands in for a type on a release that lacks it.
 
 use super::{Alias, Element, Type};
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
 
 /// With a scale of 9, this holds 31 years in 64 bits. With 6 it holds 31,000.
 const SECONDS_DIGITS: u8 = 18;

@@ -3,7 +3,8 @@
 use super::{Alias, DEFAULT_MAX_TYPES, Element, INTERVAL_UNITS, IntervalUnit, JsonType, PLAIN_TYPES, Type, Zone};
 use crate::error::{bail, error};
 use crate::limits::Depth;
-use crate::{Error, Result, quote};
+use crate::sql::quote;
+use crate::{Error, Result};
 
 impl Type {
     pub(crate) fn parse(name: &str, depth: Depth) -> Result<Self> {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::{Alias, DEFAULT_MAX_TYPES, Element, INTERVAL_UNITS, JsonType, PLAIN_TYPES, Type};
-use crate::quote;
+use crate::sql::quote;
 
 /// The words that the server quotes when they are names.
 const KEYWORDS: &str = "all as cube distinct false from inf infinity interval nan not \

@@ -5,14 +5,16 @@ use arrow::datatypes::Schema;
 use futures::{Stream, StreamExt, stream};
 
 use super::Prepared;
-use super::insertion::Insertion;
-use super::marks::{Mark, filled};
 use super::values::inferred;
-use crate::client::lookup::columns_of;
-use crate::client::rows::{self, Conversions, Rows};
-use crate::client::statement::Statement;
-use crate::client::tokens::{Placed, span, tokens};
-use crate::{Result, TableName, quote};
+use crate::client::catalog::columns_of;
+use crate::client::write::rows;
+use crate::client::write::rows::{Conversions, Rows};
+use crate::sql::insertion::Insertion;
+use crate::sql::placeholders::{Mark, filled};
+use crate::sql::quote;
+use crate::sql::statement::Statement;
+use crate::sql::tokens::{Placed, span, tokens};
+use crate::{Result, TableName};
 
 /// A statement that takes rows from the client.
 pub(super) struct Bulk {

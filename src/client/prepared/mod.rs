@@ -1,8 +1,6 @@
 //! Statements whose placeholders take their values from Arrow.
 
 mod bulk;
-mod insertion;
-mod marks;
 mod values;
 
 use std::pin::pin;
@@ -11,17 +9,18 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use self::insertion::Insertion;
-use self::marks::{Mark, filled, marks};
 use self::values::{Values, inferred};
-use super::lookup::Described;
-use super::rows::from_source;
-use super::set_up::Step;
-use super::statement::{Kind, Statement};
-use super::tokens::tokens;
+use super::catalog::Described;
+use super::pool::session::Step;
+use super::write::rows::from_source;
 use super::{Parameter, Query, Summary};
 use crate::error::{bail, error};
-use crate::{BoxError, Result, quote};
+use crate::sql::insertion::Insertion;
+use crate::sql::placeholders::{Mark, filled, marks};
+use crate::sql::quote;
+use crate::sql::statement::{Kind, Statement};
+use crate::sql::tokens::tokens;
+use crate::{BoxError, Result};
 
 /// A statement with `?` or `{name:Type}` placeholders, from [`Query::prepare`]. Each row of a batch is one set of values.
 ///

@@ -12,15 +12,16 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 
-use crate::client::parameter::holds_time;
+use crate::client::exchange::parameter::holds_time;
 use crate::client::{Parameter, Settings};
 use crate::convert::print::{self, Style, Wrote};
 use crate::convert::{BatchDecoder, Mapping, headers_on};
 use crate::error::bail;
 use crate::limits::{Budget, Depth};
 use crate::native::{Block, Header};
+use crate::sql::quote;
 use crate::types::{Element, Type, Zone};
-use crate::{Limits, ReadOptions, Result, quote};
+use crate::{Limits, ReadOptions, Result};
 
 /// The SQL that stands for the values, and the parameter `name` for each row.
 pub(super) struct Values {

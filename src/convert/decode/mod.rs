@@ -19,9 +19,9 @@ use crate::error::{bail, error};
 use crate::io::vector;
 use crate::limits::{Budget, Depth};
 use crate::native::column::{Column, DEFAULT_ROW, Dynamic, Fixed, mismatch};
-use crate::native::value::json_text::JsonText;
 use crate::native::{Block, Header};
 use crate::types::Type;
+use crate::value::json_text::JsonText;
 use crate::{ErrorKind, Limits, Result};
 
 /// Turns the blocks of one result into batches.

@@ -12,8 +12,8 @@ use crate::convert::schema::scale_of;
 use crate::error::{bail, error};
 use crate::io::vector;
 use crate::native::column::{Column, Fixed, Offsets, Strings, StringsBuilder};
-use crate::native::value::scalar::{swap_uuid, write_text};
 use crate::types::{Span, Type};
+use crate::value::scalar::{swap_uuid, write_text};
 
 pub(super) fn decode(
     decoder: &mut Decoder<'_>,

@@ -11,9 +11,9 @@ use crate::Result;
 use crate::bytes::{Cursor, Put};
 use crate::io::vector;
 use crate::native::column::{Column, Dynamic, Strings, StringsBuilder, Variant, mismatch};
-use crate::native::value::binary;
-use crate::native::value::gather::{SeenTypes, gather};
 use crate::types::Type;
+use crate::value::binary;
+use crate::value::gather::{SeenTypes, gather};
 
 pub(super) fn from_variant(
     decoder: &mut Decoder<'_>,

@@ -11,8 +11,8 @@ use super::number::{LOSES_DIGITS, OUT_OF_RANGE};
 use crate::Result;
 use crate::io::vector;
 use crate::native::column::{Column, Fixed};
-use crate::native::value::scalar::parse_decimal;
 use crate::types::Type;
+use crate::value::scalar::parse_decimal;
 
 /// Every whole number below this is a Float64.
 const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;

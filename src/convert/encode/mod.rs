@@ -24,11 +24,11 @@ use super::parse::NULL_ADVICE;
 use crate::error::error;
 use crate::limits::Budget;
 use crate::native::column::{DEFAULT_ROW, Fixed, Strings};
-use crate::native::value::gather::{DEFAULT, gather};
-use crate::native::value::scalar::WIDE_DATES;
-use crate::native::value::spelling::TRUNCATE_ADVICE;
 use crate::native::{Column, Header};
 use crate::types::{Type, Zone, opaque};
+use crate::value::gather::{DEFAULT, gather};
+use crate::value::scalar::WIDE_DATES;
+use crate::value::spelling::TRUNCATE_ADVICE;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]

@@ -8,8 +8,8 @@ use super::{Encoder, Source, float};
 use crate::Result;
 use crate::io::vector;
 use crate::native::column::{Column, Fixed};
-use crate::native::value::scalar::bounds;
 use crate::types::Type;
+use crate::value::scalar::bounds;
 
 pub(super) const OUT_OF_RANGE: &str = "lies outside the range of";
 pub(super) const LOSES_DIGITS: &str = "would lose digits in";

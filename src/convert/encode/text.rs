@@ -13,10 +13,10 @@ use crate::error::{bail, error};
 use crate::io::Pooled;
 use crate::limits::Budget;
 use crate::native::column::{Column, Fixed, Offsets, Strings, StringsBuilder};
-use crate::native::value::gather::gather;
-use crate::native::value::json_parse;
-use crate::native::value::scalar::{parse_text, swap_uuid};
 use crate::types::Type;
+use crate::value::gather::gather;
+use crate::value::json_parse;
+use crate::value::scalar::{parse_text, swap_uuid};
 
 /// The bytes of every row. Only views are copied.
 pub(super) fn strings(ty: &Type, source: Source<'_>) -> Result<Strings> {

@@ -11,8 +11,8 @@ use crate::Result;
 use crate::convert::schema::scale_of;
 use crate::io::vector;
 use crate::native::Column;
-use crate::native::value::scalar::SECONDS_PER_DAY;
 use crate::types::{Span, Type, Zone};
+use crate::value::scalar::SECONDS_PER_DAY;
 
 pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
     let (array, target) = (source.array, Target { encoder, ty, source });

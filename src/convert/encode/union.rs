@@ -14,9 +14,9 @@ use crate::convert::infer::{is_other_child, member_type};
 use crate::error::{bail, error};
 use crate::limits::{Budget, Depth};
 use crate::native::column::{Column, Strings, StringsBuilder};
-use crate::native::value::binary;
-use crate::native::value::gather::{DEFAULT, gather};
 use crate::types::Type;
+use crate::value::binary;
+use crate::value::gather::{DEFAULT, gather};
 
 pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
     let DataType::Union(fields, _) = source.array.data_type() else {

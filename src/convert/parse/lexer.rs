@@ -69,7 +69,7 @@ pub(crate) fn unescape(mut text: &[u8]) -> Option<Vec<u8>> {
         let (byte, len) = match *text.get(at + 1)? {
             same @ (b'\\' | b'\'' | b'"') => (same, 2),
             b'x' => (u8::from_str_radix(str::from_utf8(text.get(at + 2..at + 4)?).ok()?, 16).ok()?, 4),
-            letter => (crate::quote::unescaped(letter.into())? as u8, 2),
+            letter => (crate::sql::quote::unescaped(letter.into())? as u8, 2),
         };
         out.push(byte);
         text = &text[at + len..];

@@ -17,11 +17,11 @@ use crate::bytes::{Put, put_first};
 use crate::error::{bail, error};
 use crate::limits::Budget;
 use crate::native::column::{Column, Offsets, StringsBuilder};
-use crate::native::value::gather::gather;
-use crate::native::value::json_parse;
-use crate::native::value::spelling::Spelling;
 use crate::native::{Block, Header};
 use crate::types::{Element, Type, Zone, opaque};
+use crate::value::gather::gather;
+use crate::value::json_parse;
+use crate::value::spelling::Spelling;
 use crate::{Error, Limits, ReadOptions, Result};
 
 #[derive(Clone, Debug)]

@@ -9,9 +9,9 @@ use crate::bytes::Put;
 use crate::error::{bail, error};
 use crate::io::Pooled;
 use crate::native::column::{Column, Fixed};
-use crate::native::value::digits::read_short;
-use crate::native::value::scalar::{WIDE_DATES, bounds};
 use crate::types::Type;
+use crate::value::digits::read_short;
+use crate::value::scalar::{WIDE_DATES, bounds};
 
 /// Up to this many digits fit an i64, and up to three fewer a Float64.
 const SHORT_DIGITS: usize = 18;

@@ -16,9 +16,9 @@ use arrow::datatypes::{DataType, Field, Schema};
 use crate::Result;
 use crate::convert::{JSON_EXTENSION, UUID_EXTENSION, declared_type};
 use crate::error::bail;
-use crate::native::value::scalar::write_text;
-pub(crate) use crate::native::value::texts::{Texts, Wrote};
 use crate::types::{Type, Zone};
+use crate::value::scalar::write_text;
+pub(crate) use crate::value::texts::{Texts, Wrote};
 
 /// Whose conventions the text follows.
 #[derive(Clone, Copy, PartialEq)]

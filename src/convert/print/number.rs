@@ -7,7 +7,8 @@ use arrow::datatypes::*;
 
 use super::{Dialect, Encoder, Style, unsupported, values_of};
 use crate::Result;
-use crate::native::value::digits::{self, Float, write_signed, write_unsigned};
+use crate::value::digits;
+use crate::value::digits::{Float, write_signed, write_unsigned};
 
 pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     Ok(match *array.data_type() {

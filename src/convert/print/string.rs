@@ -8,9 +8,10 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::{Dialect, Encoder, Style, display, unsupported, values_of, words_of};
+use crate::Result;
 use crate::bytes::put_first;
-use crate::native::value::json_text;
-use crate::{Result, quote};
+use crate::sql::quote;
+use crate::value::json_text;
 
 pub(super) fn text(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     Ok(match array.data_type() {

@@ -11,8 +11,8 @@ use crate::Result;
 use crate::bytes::{STRIDE, put_first};
 use crate::convert::schema::scale_of;
 use crate::error::error;
-use crate::native::value::scalar::SECONDS_PER_DAY;
 use crate::types::{Span, Type, Zone};
+use crate::value::scalar::SECONDS_PER_DAY;
 
 pub(super) fn encoder(array: &dyn Array, declared: Option<Type>, style: Style) -> Result<Encoder<'_>> {
     Ok(match array.data_type() {

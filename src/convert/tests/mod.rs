@@ -13,10 +13,11 @@ use super::{BatchDecoder, Encoder, Mapping};
 use crate::io::{Input, Origin, Output};
 use crate::limits::Budget;
 use crate::native::column::{Offsets, Sparse, Strings};
-use crate::native::value::{binary, gather::gather};
 use crate::native::{Block, BlockReader, Column, Dialect, Header, write_block};
-use crate::revision::Revision;
+use crate::protocol::revision::Revision;
 use crate::types::{Type, Zone};
+use crate::value::binary;
+use crate::value::gather::gather;
 use crate::{ErrorKind, Limits, ReadOptions, Result, StringLayout};
 
 const SEEDS: u64 = 500;

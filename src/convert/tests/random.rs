@@ -5,9 +5,9 @@ use fastrand::Rng;
 
 use crate::bytes::Put;
 use crate::limits::Depth;
-use crate::native::value::binary::{NULL_DYNAMIC, NULL_VARIANT};
-use crate::native::value::scalar::bounds;
 use crate::types::Type;
+use crate::value::binary::{NULL_DYNAMIC, NULL_VARIANT};
+use crate::value::scalar::bounds;
 
 const SCALARS: &str = "Bool; Int8; UInt16; Int32; UInt64; Int128; UInt128; Int256; UInt256; BFloat16; Float32; Float64; \
     Decimal(3, 1); Decimal(18, 18); Decimal(38, 0); Decimal(76, 6); Date; Date32; DateTime; DateTime('Asia/Tokyo'); \

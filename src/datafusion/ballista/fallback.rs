@@ -9,7 +9,7 @@ use datafusion::common::DataFusionError;
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::Query;
-use crate::client::ranges::{ANOTHER_SERVER, Ranges, Snapshot};
+use crate::client::read::ranges::{ANOTHER_SERVER, Ranges, Snapshot};
 use crate::datafusion::remote::RemoteQuery;
 
 /// What the queries of one split scan rely on.

@@ -8,10 +8,11 @@ use datafusion::common::Result;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, Volatility};
 use datafusion::prelude::SessionContext;
 
+use crate::Client;
 use crate::datafusion::function::ask_blocking;
 use crate::datafusion::remote::{Oracle, Profile, Relation, ServerFunction, describe};
+use crate::sql::quote;
 use crate::types::Type;
-use crate::{Client, quote};
 
 const COMBINATORS: [&str; 9] = ["", "If", "Merge", "MergeIf", "State", "Array", "Map", "OrNull", "OrDefault"];
 

@@ -34,9 +34,10 @@ pub(super) use self::lake_tables::NoLakeTables;
 pub(super) use self::table::{Dataset, FileTable};
 #[cfg(feature = "ballista")]
 pub(super) use self::{sql_types::SqlTypes, table::FileScan};
+use crate::convert::reshape;
 use crate::store::location::{Bucket, Place};
 use crate::store::read::{Content, File};
-use crate::store::{FileOptions, Files, Location, reshape};
+use crate::store::{FileOptions, Files, Location};
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
 

@@ -188,7 +188,7 @@ async fn run(input: &LogicalPlan, session: &dyn Session) -> Result<Rendered<Arc<
     let (mut rows, mut bytes) = (0, 0);
     while let Some(batch) = stream.try_next().await? {
         rows += batch.num_rows();
-        bytes += crate::store::size::of_batch(&batch);
+        bytes += crate::convert::size::of_batch(&batch);
         if rows > MAX_ROWS || bytes > MAX_BYTES {
             return Ok(Err(Reason::new("its local input has too many rows or bytes to be sent")));
         }

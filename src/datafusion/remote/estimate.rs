@@ -4,7 +4,7 @@ use super::RemoteQuery;
 use super::facts::{ask, learn_facts};
 use super::sql::statement::Facts;
 use crate::Result;
-use crate::client::ranges::{Index, SMALL_TABLE_ROWS, estimate};
+use crate::client::read::ranges::{Index, SMALL_TABLE_ROWS, estimate};
 
 #[derive(Debug, Default)]
 pub(crate) struct Estimate {

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::sql::statement::{BaseTable, Facts};
 use super::{Profile, Relation, RemoteQuery};
-use crate::client::ranges::key_to_cut;
-use crate::client::structure::{Outline, Structure};
-use crate::{Result, TableName, quote};
+use crate::client::read::ranges::key_to_cut;
+use crate::sql::quote;
+use crate::sql::structure::{Outline, Structure};
+use crate::{Result, TableName};
 
 /// A table's facts guide the plans of this long before they are asked for again.
 const FRESH: Duration = Duration::from_secs(60);

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use datafusion::logical_expr::TableType;
 
 use super::Profile;
-use crate::client::listing::BUILT_IN;
-use crate::{Error, Result, TableName, quote};
+use crate::client::catalog::listing::BUILT_IN;
+use crate::sql::quote;
+use crate::{Error, Result, TableName};
 
 const UNKNOWN_TABLE: i32 = 60;
 const UNKNOWN_DATABASE: i32 = 81;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::sql::statement::{Abilities, Circumstances};
 use super::sql::{OrLocal, Reason, Rendered, SizeLimit};
 use crate::client::Settings;
+use crate::protocol::release::Feature;
 use crate::protocol::settings::Setting;
-use crate::release::Feature;
 use crate::{Client, Query};
 
 /// Settings under which grouping or nesting means something else, each with the value that does.

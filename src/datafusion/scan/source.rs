@@ -28,7 +28,7 @@ use super::super::remote::RemoteQuery;
 use super::runs::Runs;
 use super::stream::Reading;
 use super::{join_keys, routing};
-use crate::client::ranges::Ranges;
+use crate::client::read::ranges::Ranges;
 
 /// Sets the further lines of a scan off from the operators of the plan.
 const NEXT_LINE: &str = "\n        ";

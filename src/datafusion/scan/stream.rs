@@ -14,7 +14,7 @@ use super::ScanProgress;
 use super::metrics::Traffic;
 use super::pump::{Batches, pumped};
 use crate::Query;
-use crate::client::ranges::Ranges;
+use crate::client::read::ranges::Ranges;
 
 /// One execution of a scan.
 pub(super) struct Reading {

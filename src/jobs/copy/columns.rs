@@ -6,8 +6,9 @@ use crate::client::{Described, TableName, columns_of};
 use crate::error::bail;
 use crate::jobs::host::Host;
 use crate::limits::Depth;
+use crate::sql::quote;
 use crate::types::Type;
-use crate::{Limits, Result, quote};
+use crate::{Limits, Result};
 
 pub(super) struct Columns {
     columns: Vec<Column>,

@@ -1,10 +1,11 @@
 //! Creates the target as the source was created.
 
 use crate::Result;
-use crate::client::{TableName, clauses};
+use crate::client::TableName;
 use crate::error::{bail, error};
 use crate::jobs::host::Host;
 use crate::jobs::table::TableFacts;
+use crate::sql::clauses;
 
 /// Returns the settings that the target's server does not know, and that the table therefore lacks.
 pub(super) async fn create(source: &TableFacts, target: &Host, name: &TableName) -> Result<Vec<String>> {

@@ -5,7 +5,8 @@ use super::columns::Columns;
 use crate::error::bail;
 use crate::jobs::host::{Host, bracketed, number};
 use crate::jobs::table::{ColumnFacts, Folding, TableFacts};
-use crate::{Query, Result, quote};
+use crate::sql::quote;
+use crate::{Query, Result};
 
 /// A table on its server, with the rows of it that the copy is about.
 pub(super) struct End {

@@ -13,7 +13,8 @@ use crate::error::bail;
 use crate::jobs::host::{Part, partition};
 use crate::jobs::scratch::{PREFIX, Scratch};
 use crate::jobs::table::Folding;
-use crate::{Result, TableName, quote};
+use crate::sql::quote;
+use crate::{Result, TableName};
 
 impl Scratch {
     /// The staging table of a try that was cut off, if `target` may have some of the input from one.

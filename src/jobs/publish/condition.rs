@@ -4,11 +4,12 @@
 //! that others insert meanwhile.
 
 use super::{Publisher, without};
-use crate::client::tokens::tokens;
+use crate::Result;
 use crate::error::bail;
 use crate::jobs::host::{Host, bracketed, in_partitions, partition};
 use crate::jobs::table::{ColumnFacts, Folding, TableFacts};
-use crate::{Result, quote};
+use crate::sql::quote;
+use crate::sql::tokens::tokens;
 
 /// The functions whose value depends on the session's zone, whatever their arguments are.
 const CLOCKS: [&str; 6] = ["now", "now64", "today", "yesterday", "current_date", "current_timestamp"];

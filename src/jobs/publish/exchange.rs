@@ -5,7 +5,8 @@ use crate::client::ACCESS_DENIED;
 use crate::jobs::host::Host;
 use crate::jobs::lock::Hold;
 use crate::jobs::table::TableFacts;
-use crate::{Result, TableName, quote};
+use crate::sql::quote;
+use crate::{Result, TableName};
 
 const NOT_IMPLEMENTED: i32 = 48;
 

@@ -2,7 +2,7 @@
 
 use super::{Publisher, without};
 use crate::jobs::host::{in_partitions, partition};
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 use crate::{Result, TableName};
 
 impl Publisher<'_> {

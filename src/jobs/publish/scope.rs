@@ -2,10 +2,11 @@
 
 use super::Publisher;
 use super::condition::matches;
+use crate::Result;
 use crate::error::bail;
 use crate::jobs::host::in_partitions;
 use crate::jobs::table::ColumnFacts;
-use crate::{Result, quote};
+use crate::sql::quote;
 
 /// The rows that an input stands for.
 #[derive(Clone, Debug)]

@@ -7,11 +7,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Input, Publisher};
+use crate::Result;
 use crate::client::{TOKEN_SETTING, part_token};
 use crate::error::bail;
 use crate::jobs::host::{Host, Part};
 use crate::jobs::table::{ColumnFacts, TableFacts};
-use crate::{Result, quote};
+use crate::sql::quote;
 
 /// The most that a server usually joins into one block.
 const BLOCK_ROWS: u64 = 1 << 20;

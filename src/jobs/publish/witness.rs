@@ -6,7 +6,8 @@ use super::mark::Mark;
 use crate::error::error;
 use crate::jobs::host::{Part, partition};
 use crate::jobs::table::{ColumnFacts, Folding};
-use crate::{Error, Result, TableName, quote};
+use crate::sql::quote;
+use crate::{Error, Result, TableName};
 
 const SAMPLE_ROWS: usize = 1000;
 /// A merge may change the bytes of such a value.

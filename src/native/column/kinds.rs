@@ -20,7 +20,7 @@ use crate::error::bail;
 use crate::io::{Input, Origin, Pooled};
 use crate::limits::{Budget, Depth};
 use crate::native::Dialect;
-use crate::revision::Gate;
+use crate::protocol::revision::Gate;
 use crate::types::Type;
 
 const LAST_GAP: u64 = 1 << 62;

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::bytes::{Cursor, Put};
 use crate::io::{Output, Pooled, vector};
 use crate::limits::within;
-use crate::revision::Gate;
+use crate::protocol::revision::Gate;
 
 /// Short strings are copied as this many bytes, which takes no call and no branch on their length.
 const STRIDE: usize = 32;

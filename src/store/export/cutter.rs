@@ -9,8 +9,9 @@ use arrow::datatypes::{DataType, Field, SchemaRef};
 
 use super::spool::{Piece, Pieces, Spool};
 use crate::Result;
+use crate::convert::{reshape, size};
 use crate::store::codec::Codec;
-use crate::store::{Format, WriteOptions, Writer, reshape, size};
+use crate::store::{Format, WriteOptions, Writer};
 
 /// The first rows of an export, which show how large a row is.
 const SAMPLE_ROWS: usize = 16;

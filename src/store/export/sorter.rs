@@ -15,8 +15,9 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 
+use crate::convert::{reshape, size};
 use crate::store::folders::{Keys, Value};
-use crate::store::{reshape, size, storage};
+use crate::store::storage;
 use crate::{Error, Result};
 
 const HELD_BYTES: usize = if cfg!(test) { 64 << 10 } else { 32 << 20 };

@@ -10,11 +10,12 @@ use super::files::Shape;
 use super::folder_columns::FolderColumns;
 use super::recognise::{START_BYTES, recognise};
 use super::{FileOptions, Object, Reader, guarded, without_panic};
+use crate::convert::reshape;
+use crate::store::Format;
 use crate::store::codec::{Bytes, Codec};
 use crate::store::formats::parquet::{footer, int96};
 use crate::store::formats::text::{Guesses, Survey, TextFile};
 use crate::store::formats::{ipc, native, parquet as parquet_format};
-use crate::store::{Format, reshape};
 use crate::{Result, StringLayout};
 
 #[derive(Clone, Debug)]
@@ -86,7 +87,7 @@ impl File {
     }
 
     /// The paths of its INT96 columns that nanoseconds cannot hold.
-    pub(in crate::store) fn far_years(&self) -> BTreeSet<String> {
+    pub(crate) fn far_years(&self) -> BTreeSet<String> {
         if let Content::Parquet { int96, .. } = &self.content { int96.far_years.clone() } else { BTreeSet::new() }
     }
 
@@ -133,12 +134,7 @@ impl File {
     }
 
     /// Parquet and text give only the columns that are `wanted`.
-    pub(in crate::store) async fn read(
-        &self,
-        shape: &Shape,
-        options: &FileOptions,
-        wanted: Wanted<'_>,
-    ) -> Result<Reader> {
+    pub(crate) async fn read(&self, shape: &Shape, options: &FileOptions, wanted: Wanted<'_>) -> Result<Reader> {
         // A column that the file holds itself hides that of a folder.
         let folders = self.folder_columns.names();
         let reader =

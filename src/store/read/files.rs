@@ -41,7 +41,7 @@ pub struct Files {
     pub(crate) schemas: Arc<[SchemaRef]>,
     pub(crate) shape: Arc<Shape>,
     pub(crate) options: FileOptions,
-    pub(in crate::store) concurrency: usize,
+    pub(crate) concurrency: usize,
     skipped: Arc<[String]>,
 }
 
@@ -141,7 +141,7 @@ impl Files {
     }
 
     /// The same files as an insert reads them. Text that was inferred for another table is parsed anew.
-    pub(in crate::store) async fn for_insert(&self, insert: &Insert) -> Result<Self> {
+    pub(crate) async fn for_insert(&self, insert: &Insert) -> Result<Self> {
         let is_text = |file: &File| matches!(file.content, Content::Text(_));
         let needs_table = self.files.iter().any(|file| is_text(file) || FolderColumns::may_be_in(&file.object));
         if self.options.target.is_some() {

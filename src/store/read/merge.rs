@@ -6,9 +6,9 @@ use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 
 use crate::Result;
+use crate::convert::reshape;
 use crate::convert::{column_type, list_element};
 use crate::error::bail;
-use crate::store::reshape;
 
 pub(super) fn merged(schemas: &[SchemaRef]) -> SchemaRef {
     let all = schemas.iter().map(|schema| schema.fields().clone()).filter(|fields| !fields.is_empty());

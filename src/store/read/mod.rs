@@ -35,10 +35,10 @@ pub(crate) use self::files::Shape;
 pub(crate) use self::object::Object;
 pub use self::options::FileOptions;
 pub(crate) use self::target::{Target, TargetColumn};
-use super::ahead::ahead;
 use super::formats::ipc;
-use super::{reshape, size};
+use crate::convert::{reshape, size};
 use crate::error::error;
+use crate::tasks::ahead::ahead;
 use crate::{Error, Limits, Result};
 
 /// The batches of files or of a pipe. The stream ends without an error only if they are whole.

@@ -8,9 +8,9 @@ use encoding_rs::Encoding;
 use super::Target;
 use crate::convert::Mapping;
 use crate::error::{bail, error};
-use crate::native::value::spelling::{Spelling, date_pattern};
 use crate::store::Format;
 use crate::types::{Type, Zone};
+use crate::value::spelling::{Spelling, date_pattern};
 use crate::{Insert, Limits, ReadOptions, Result, StringLayout};
 
 /// How files are read. Most options settle what a CSV, TSV or JSON Lines file leaves open, and an error names the

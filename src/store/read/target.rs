@@ -2,7 +2,7 @@
 
 use crate::convert::parse::Rules;
 use crate::limits::Depth;
-use crate::release::Release;
+use crate::protocol::release::Release;
 use crate::store::formats::text::leaves;
 use crate::types::{Element, Type};
 use crate::{Insert, Result};

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
 
 pub(crate) type Rendered<T> = Result<T, Reason>;
 

@@ -15,7 +15,7 @@ use super::statement::{Abilities, BaseTable, Circumstances, Column, ColumnKind, 
 use super::{Relation, Rendered, SizeLimit};
 use crate::convert::Mapping;
 use crate::limits::Depth;
-use crate::release::Release;
+use crate::protocol::release::Release;
 use crate::types::{Type, Zone};
 use crate::{ReadOptions, StringLayout, TableName};
 

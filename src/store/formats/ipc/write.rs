@@ -7,7 +7,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 
 use crate::Result;
-use crate::store::reshape;
+use crate::convert::reshape;
 use crate::store::write::Sink;
 
 pub(crate) struct IpcStream<W>(StreamWriter<W>);

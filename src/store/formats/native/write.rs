@@ -7,10 +7,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
 use crate::Result;
+use crate::convert::reshape;
 use crate::convert::{Encoder, headers_of};
 use crate::io::Output;
 use crate::native::{Column, Dialect, Header, write_block};
-use crate::store::reshape;
 use crate::store::write::{Sink, write_failed};
 use crate::types::Zone;
 

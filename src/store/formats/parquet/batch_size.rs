@@ -5,9 +5,9 @@ use parquet::data_type::{ByteArray, ByteArrayType};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 
 use super::footer::scan;
+use crate::convert::size::BATCH_BYTES;
 use crate::limits::within;
 use crate::store::read::Object;
-use crate::store::size::BATCH_BYTES;
 use crate::{Limits, Result};
 
 const BATCH_ROWS: u64 = 65_536;

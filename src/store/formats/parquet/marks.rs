@@ -10,7 +10,8 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use crate::TYPE_METADATA_KEY;
 use crate::convert::is_json;
-use crate::store::reshape::{self, PARQUET_INTERVAL_BYTES};
+use crate::convert::reshape;
+use crate::convert::reshape::PARQUET_INTERVAL_BYTES;
 
 /// ClickHouse marks every String as UTF-8, whatever the bytes.
 pub(super) fn strings_as_bytes(mut field: Field) -> Field {

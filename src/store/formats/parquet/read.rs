@@ -18,8 +18,8 @@ use super::batch_size::{batch_rows, repeats_values};
 use super::footer::{self, failed};
 use super::marks::{intervals_as_bytes, intervals_with_months, strings_as_bytes, unmarked_footer};
 use super::shares;
+use crate::convert::{reshape, size};
 use crate::store::read::{Object, Reader, damaged};
-use crate::store::{reshape, size};
 use crate::{Limits, Result};
 
 /// What changes the types of a file's columns.

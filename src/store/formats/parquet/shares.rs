@@ -14,10 +14,10 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::footer::failed;
 use crate::Result;
-use crate::store::ahead::ahead;
-use crate::store::crew::cores;
+use crate::convert::size;
 use crate::store::read::{Object, damaged};
-use crate::store::size;
+use crate::tasks::ahead::ahead;
+use crate::tasks::workers::cores;
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
 

@@ -19,9 +19,9 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::deltas;
 use crate::convert::{JSON_EXTENSION, declared_type, is_json, with_extension};
-use crate::store::crew::{Crew, Lane, Receipt, cores};
+use crate::convert::{reshape, size};
 use crate::store::write::{Sink, write_failed};
-use crate::store::{reshape, size};
+use crate::tasks::workers::{Crew, Lane, Receipt, cores};
 use crate::types::Type;
 use crate::{Error, ErrorKind, Result};
 

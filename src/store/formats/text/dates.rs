@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::native::value::spelling::Spelling;
+use crate::value::spelling::Spelling;
 
 /// What the values of a column allow: the first way is the month first, and the second the day.
 #[derive(Clone, Copy, Default)]

@@ -8,8 +8,8 @@ use crate::Result;
 use crate::convert::column_type;
 use crate::convert::parse::{Lexer, Token};
 use crate::limits::Depth;
-use crate::native::value::spelling::{Misfit, Spelling, is_exact_float};
 use crate::types::{Element, Type, Zone};
+use crate::value::spelling::{Misfit, Spelling, is_exact_float};
 
 /// An object with more keys is taken for a map, and stays JSON text.
 const MAX_FIELDS: usize = 1000;

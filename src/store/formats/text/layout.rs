@@ -9,10 +9,10 @@ use super::source::ENCODING_ADVICE;
 use crate::convert::parse::unescape;
 use crate::error::bail;
 use crate::limits::Depth;
-use crate::native::value::spelling::Spelling;
 use crate::store::read::Target;
 use crate::store::{FileOptions, Format};
 use crate::types::Type;
+use crate::value::spelling::Spelling;
 use crate::{Error, ErrorKind, Result};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::error;
-use crate::native::value::spelling::{Spelling, may_be_code};
+use crate::value::spelling::{Spelling, may_be_code};
 use crate::{Error, Result};
 
 /// A column is given up once it has this many more values of text than numbers.

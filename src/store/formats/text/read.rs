@@ -12,10 +12,10 @@ use super::source::{Chunk, ENCODING_ADVICE};
 use super::survey::{CHUNK_BYTES, Syntax, at_cell, in_parallel};
 use crate::convert::parse::{Builder, Finisher, Rules, SKIP_ADVICE};
 use crate::convert::print::json_key;
+use crate::convert::reshape;
 use crate::error::{bail, error};
 use crate::store::codec::Bytes;
 use crate::store::read::Reader;
-use crate::store::reshape;
 use crate::types::Type;
 use crate::{Error, Result};
 

@@ -11,10 +11,10 @@ use super::records;
 use super::source::{Chunk, Source, row_too_long};
 use crate::error::{bail, error};
 use crate::limits::Depth;
-use crate::native::value::spelling::Spelling;
 use crate::store::codec::Bytes;
-use crate::store::crew::cores;
 use crate::store::{FileOptions, Format};
+use crate::tasks::workers::cores;
+use crate::value::spelling::Spelling;
 use crate::{Error, Result};
 
 pub(super) const SAMPLE_BYTES: usize = 128 << 10;

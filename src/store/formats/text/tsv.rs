@@ -65,7 +65,7 @@ fn push_escaped(text: &[u8], line: &mut Vec<u8>) {
 }
 
 fn push_letter(byte: u8, line: &mut Vec<u8>) {
-    line.extend([b'\\', crate::quote::escape_letter(char::from(byte)).unwrap_or('\\') as u8]);
+    line.extend([b'\\', crate::sql::quote::escape_letter(char::from(byte)).unwrap_or('\\') as u8]);
 }
 
 fn push_code(byte: u8, line: &mut Vec<u8>) {

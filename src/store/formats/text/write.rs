@@ -9,11 +9,11 @@ use arrow::datatypes::SchemaRef;
 
 use crate::Result;
 use crate::convert::print::{Column, Style, Texts};
+use crate::convert::size;
 use crate::io::Pooled;
-use crate::native::value::row_pattern::RowPattern;
-use crate::store::crew::{Crew, Receipt, cores};
-use crate::store::size;
 use crate::store::write::{Sink, write_failed};
+use crate::tasks::workers::{Crew, Receipt, cores};
+use crate::value::row_pattern::RowPattern;
 
 const SLICE_ROWS: usize = 1 << 16;
 const SLICE_BYTES: usize = 1 << 20;

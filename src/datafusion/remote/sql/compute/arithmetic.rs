@@ -8,7 +8,7 @@ use super::super::time::calendar;
 use super::super::tree::{self, Comparison, Sql, call, choose, reinterpret_as};
 use super::super::value::decimal::{self, symbol};
 use super::super::value::{Operand, Value, float, text, ticks};
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
 
 pub(crate) fn is_computation(operator: Operator) -> bool {
     use Operator::{BitwiseAnd, BitwiseOr, BitwiseShiftLeft, BitwiseShiftRight, BitwiseXor, StringConcat};

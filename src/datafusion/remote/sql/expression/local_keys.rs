@@ -9,7 +9,7 @@ use super::super::predicate::external;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::value::Condition;
 use super::Scope;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 
 impl Scope {
     /// Like [`condition`](Self::condition), with no constant of `filter` in the SQL.

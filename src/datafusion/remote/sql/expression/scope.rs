@@ -13,7 +13,7 @@ use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::to;
 use super::super::value::{Condition, Value, decimal, float};
 use super::{Renderer, logic};
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 use crate::types::Type;
 
 /// The SQL for each field of a schema. It notes what the expressions rendered in it rely on.

@@ -25,7 +25,7 @@ use super::reason::{OrLocal, Reason, Rendered};
 use super::tree::{self, Sql};
 use super::value::{Condition, Operand, Value, text, ticks};
 use crate::datafusion::guards::unguarded;
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
 
 const NOT_CONSTANT: &str = "the engines agree only where this argument is a constant in the usual range";
 

@@ -7,7 +7,7 @@ use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{Comparison, Sql, call, cast, choose};
 use super::super::value::{Family, Operand, Value, text, without_dictionary};
 use super::Call;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 use crate::types::{Element, Type};
 
 fn container(call: &Call) -> Rendered<Value> {

@@ -18,7 +18,7 @@ use super::super::tree::{Layout, Node, Query, Source, Sql, call};
 use super::super::value::{Operand, Value, literal::literal, text, ticks, without_dictionary};
 use super::aggregate::Aggregation;
 use crate::convert::column_type;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 use crate::types::{Type, Zone};
 
 /// What has to be asked of the server while DataFusion plans.

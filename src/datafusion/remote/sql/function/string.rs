@@ -5,7 +5,7 @@ use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Sql, call, choose, reinterpret_as, to};
 use super::super::value::{Condition, Value};
 use super::Call;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 
 /// The server refuses to repeat or pad much further.
 const MAX_REPEATS: i64 = 1000;

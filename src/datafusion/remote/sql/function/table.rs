@@ -5,7 +5,7 @@ use super::super::tree::call;
 use super::super::value::Value;
 use super::Kind::{Any, Decimal, Float, Integer, List, Map, Text, Time};
 use super::{Call, Function, Kind, Rise, conditional, nested, number, pattern, string, time};
-use crate::release::Feature::{ReverseOfAnyText, TrimCharacters, UnicodeCase};
+use crate::protocol::release::Feature::{ReverseOfAnyText, TrimCharacters, UnicodeCase};
 
 const fn row(name: &'static str, arguments: &'static [Kind], render: fn(&Call) -> Rendered<Value>) -> Function {
     Function { name, arguments, more: None, render, needs: None, rise: None }

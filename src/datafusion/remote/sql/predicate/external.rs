@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::super::tree::{Comparison, Query, Source, Sql, call, cast, reinterpret, reinterpret_as, to};
 use super::super::value::{Condition, Family, Match, Operand, Value, discrete, float, text, ticks};
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
 
 /// A table that travels with the query.

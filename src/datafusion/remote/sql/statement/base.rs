@@ -9,11 +9,12 @@ use arrow::datatypes::FieldRef;
 use super::super::tree::{Comparison, Node, Query, Relation, Source, Sql, call, cast, choose};
 use super::super::value::{Condition, Value, float, without_dictionary};
 use super::Circumstances;
-use crate::client::ranges::CHANGED_TYPE;
-use crate::client::structure::{Outline, Structure};
-use crate::release::Feature;
+use crate::StringLayout;
+use crate::client::read::ranges::CHANGED_TYPE;
+use crate::protocol::release::Feature;
+use crate::sql::quote;
+use crate::sql::structure::{Outline, Structure};
 use crate::types::{Element, Type};
-use crate::{StringLayout, quote};
 
 /// The engines of the family for which `FINAL` changes nothing.
 const KEEP_ALL_ROWS: [&str; 3] = ["MergeTree", "ReplicatedMergeTree", "SharedMergeTree"];

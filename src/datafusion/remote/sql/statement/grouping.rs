@@ -12,7 +12,7 @@ use super::super::value::Value;
 use super::Translator;
 use super::operands::unaliased;
 use super::select::{Select, Stage};
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 use crate::types::Type;
 
 /// The server groups once for each set.

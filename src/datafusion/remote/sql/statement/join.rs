@@ -14,7 +14,7 @@ use super::super::tree::{Comparison, Source, Sql, call, to};
 use super::super::value::{Condition, Value};
 use super::Translator;
 use super::select::{Nested, Select, Stage};
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
 
 /// A side counts as much smaller, or much cheaper to read, from this factor.

@@ -16,7 +16,7 @@ use super::super::tree::{Layout, Query, Source, Sql, call, to};
 use super::super::value::{Condition, Value};
 use super::faults::{Faults, Reader};
 use super::{Abilities, BaseTable};
-use crate::release::Release;
+use crate::protocol::release::Release;
 use crate::types::Type;
 
 /// Well within the server's `max_subquery_depth` and `max_parser_depth`.

@@ -18,8 +18,8 @@ use super::super::tree::{SizeLimit, call};
 use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
 use super::operands::unaliased;
 use super::select::{MAX_REPEATED_WEIGHT, Select, Stage};
-use crate::release::Feature;
-use crate::release::Release;
+use crate::protocol::release::Feature;
+use crate::protocol::release::Release;
 use crate::types::Type;
 
 /// Bounds the recursion. The server would refuse a deeper statement anyway.

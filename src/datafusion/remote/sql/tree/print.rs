@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Node, Order, Query, Source, Sql};
-use crate::quote;
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
+use crate::sql::quote;
 
 /// An expression of this many nodes gets a name in `WITH` if it is used twice.
 pub(super) const LEAST_SHARED_WEIGHT: usize = 12;

@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use super::super::tree::{Comparison, Sql, call, to};
 use super::{Condition, Match, Value};
-use crate::native::value::scalar::write_text;
 use crate::types::{Type, Zone};
+use crate::value::scalar::write_text;
 
 /// A String with the bytes that DataFusion sees.
 pub(crate) fn as_string(value: &Value) -> Sql {

@@ -16,7 +16,7 @@ use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Node, Sql, Window, call, choose, to};
 use super::super::value::{Condition, Family, Operand, Value, decimal, float, server_type};
 use super::Server;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 use crate::types::Type;
 
 /// The most digits with which DataFusion adds up the terms of an average in 128 bits.

@@ -3,7 +3,7 @@
 use super::super::super::tree::{Node, Sql, call};
 use super::super::{Column, ColumnKind};
 use super::{Faults, hidden};
-use crate::release::Feature;
+use crate::protocol::release::Feature;
 
 /// Given a column, they read only a part of it, such as its sizes.
 const PARTIAL_READERS: [&str; 7] =

@@ -2,7 +2,7 @@
 
 use super::super::{Column, ColumnKind};
 use super::Faults;
-use crate::client::structure::Expression;
+use crate::sql::structure::Expression;
 
 /// Two times with the same result of one of these are at most a day apart.
 const WITHIN_A_DAY: [&str; 11] = [

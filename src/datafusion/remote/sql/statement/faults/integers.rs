@@ -7,9 +7,9 @@ use arrow::datatypes::i256;
 use super::super::super::value::{Condition, Value, ticks};
 use super::super::Column;
 use super::Faults;
-use crate::client::structure::Expression;
 use crate::limits::Depth;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
+use crate::sql::structure::Expression;
 use crate::types::Type;
 
 /// `toDate` and `toDate32` take a smaller number for days, and a larger one for seconds.

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use super::super::tree::{Node, Query, Relation, Sql, call, to};
 use super::super::value::Condition;
 use super::{BaseTable, Column};
-use crate::client::structure::Structure;
-use crate::release::{Feature, Release};
+use crate::protocol::release::{Feature, Release};
+use crate::sql::structure::Structure;
 
 /// What decides, apart from the table, which short cuts the server takes for one user.
 #[derive(Clone, Copy, Debug)]

@@ -3,8 +3,8 @@
 use super::super::super::tree::{Query, Sql, call};
 use super::super::{Column, ColumnKind};
 use super::{Faults, hidden};
-use crate::client::structure::{Expression, Projection};
-use crate::release::Feature;
+use crate::protocol::release::Feature;
+use crate::sql::structure::{Expression, Projection};
 
 impl Faults<'_> {
     /// `is_open` tells whether the server may move further filters into the query.

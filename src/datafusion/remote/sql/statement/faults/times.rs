@@ -12,8 +12,8 @@ use super::super::super::tree::{Query, Sql, call, to};
 use super::super::super::value::{Condition, Value, ticks};
 use super::super::Column;
 use super::{Faults, terms_of};
-use crate::client::structure::Expression;
-use crate::release::Feature;
+use crate::protocol::release::Feature;
+use crate::sql::structure::Expression;
 use crate::types::Type;
 
 /// From early in 1971 to 2105, where no function of a key wraps around.

@@ -1,0 +1,245 @@
+//! Listing a server's databases, tables and columns.
+
+use std::collections::HashMap;
+
+use arrow::datatypes::FieldRef;
+
+use super::Described;
+use crate::client::{Client, TableName};
+use crate::limits::Depth;
+use crate::sql::clauses;
+use crate::sql::quote;
+use crate::sql::quote::unquote;
+use crate::types::Type;
+use crate::{ErrorKind, Result};
+
+/// Their hundreds of tables would bury the user's.
+pub(crate) const BUILT_IN: &str = "('system', 'information_schema', 'INFORMATION_SCHEMA')";
+
+/// A listing of what the user may see, from [`Client::listing`].
+///
+/// In a pattern, `%` stands for any text and `_` for one character, and nothing is an escape. The server's own
+/// databases are left out unless one is current or a pattern asks for it. Temporary tables have the database `""`.
+///
+/// ```no_run
+/// # async fn example(client: arrowhouse::Client) -> arrowhouse::Result<()> {
+/// for table in client.listing().tables_like("events%").columns_like("%").tables().await? {
+///     println!("{} has {} columns", table.name, table.columns.len());
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "the server is asked only by databases or tables"]
+pub struct Listing {
+    client: Client,
+    databases: String,
+    tables: String,
+    columns: Option<String>,
+    sizes: Option<Sizes>,
+}
+
+/// How a [`Listing`] finds the sizes of tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sizes {
+    /// As the server has them at hand. They include deleted rows, and those that a row policy hides.
+    Stored,
+    /// With a count of the rows, for each table that has a stored size and that the user may read.
+    Counted,
+}
+
+/// What sort of thing a table is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TableKind {
+    /// Any engine that is none of the others.
+    Table,
+    /// A view that stores nothing.
+    View,
+    /// A view that writes to a table.
+    MaterializedView,
+    /// A dictionary.
+    Dictionary,
+    /// A table of this session.
+    Temporary,
+}
+
+/// A table in a [`Listing`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TableInfo {
+    /// It has no database if it is temporary.
+    pub name: TableName,
+    /// What its engine makes it.
+    pub kind: TableKind,
+    /// The columns of its primary key, unless that has an expression. It does not make rows unique.
+    pub primary_key: Vec<String>,
+    /// Those that [`Listing::columns_like`] asks for.
+    pub columns: Vec<ColumnInfo>,
+    /// Under [`Listing::sizes`], if the engine knows them.
+    pub rows: Option<u64>,
+    /// Whether `rows` comes from a count.
+    pub is_counted: bool,
+    /// Its bytes on disk or in memory, likewise.
+    pub bytes: Option<u64>,
+}
+
+/// A column of a [`TableInfo`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ColumnInfo {
+    /// Its name.
+    pub name: String,
+    /// Counted from 1.
+    pub position: usize,
+    /// In ClickHouse's words.
+    pub type_name: String,
+    /// As the client reads it, unless it cannot.
+    pub field: Option<FieldRef>,
+    /// Whether its type holds NULL.
+    pub is_nullable: bool,
+    /// Whether it is `MATERIALIZED` or `ALIAS`.
+    pub is_computed: bool,
+    /// The SQL for its default or its value, or nothing.
+    pub default: String,
+    /// Its comment, or nothing.
+    pub comment: String,
+}
+
+impl Client {
+    /// Begins a listing of databases, tables and columns.
+    pub fn listing(&self) -> Listing {
+        Listing { client: self.clone(), databases: "%".into(), tables: "%".into(), columns: None, sizes: None }
+    }
+}
+
+impl Listing {
+    /// Keeps the databases that match.
+    pub fn databases_like(mut self, pattern: impl Into<String>) -> Self {
+        self.databases = pattern.into();
+        self
+    }
+
+    /// Keeps the tables that match.
+    pub fn tables_like(mut self, pattern: impl Into<String>) -> Self {
+        self.tables = pattern.into();
+        self
+    }
+
+    /// Lists each table's columns that match. By default none are listed.
+    pub fn columns_like(mut self, pattern: impl Into<String>) -> Self {
+        self.columns = Some(pattern.into());
+        self
+    }
+
+    /// Finds each table's rows and bytes.
+    pub fn sizes(mut self, sizes: Sizes) -> Self {
+        self.sizes = Some(sizes);
+        self
+    }
+
+    /// The names of the databases, sorted.
+    pub async fn databases(&self) -> Result<Vec<String>> {
+        let sql = format!("SELECT name FROM system.databases WHERE {} ORDER BY name", self.has_database("name"));
+        let mut names: Vec<_> = self.client.query(sql).text_rows::<1>().await?.into_iter().flatten().collect();
+        if self.databases.chars().all(|c| c == '%') && !self.client.temporary_tables().await?.is_empty() {
+            names.insert(0, String::new());
+        }
+        Ok(names)
+    }
+
+    /// The tables, sorted by database and name.
+    pub async fn tables(&self) -> Result<Vec<TableInfo>> {
+        let sizes =
+            self.sizes.map_or("'', ''", |_| "ifNull(toString(total_rows), ''), ifNull(toString(total_bytes), '')");
+        let sql = format!(
+            "SELECT database, name, engine, primary_key, {sizes} FROM system.tables WHERE {} AND {} \
+             ORDER BY database, name",
+            self.has_database("database"),
+            like("name", &self.tables)
+        );
+        let (mut columns, mut tables) = (self.columns().await?, Vec::new());
+        for [database, table, engine, key, rows, bytes] in self.client.query(sql).text_rows().await? {
+            let kind = match engine.as_str() {
+                _ if database.is_empty() => TableKind::Temporary,
+                "View" | "LiveView" => TableKind::View,
+                "MaterializedView" | "WindowView" => TableKind::MaterializedView,
+                "Dictionary" => TableKind::Dictionary,
+                _ => TableKind::Table,
+            };
+            let mut table = TableInfo {
+                columns: columns.remove(&(database.clone(), table.clone())).unwrap_or_default(),
+                name: if database.is_empty() { TableName::bare(table) } else { TableName::new(database, table) },
+                kind,
+                primary_key: key_columns(&key).unwrap_or_default(),
+                rows: rows.parse().ok(),
+                is_counted: false,
+                bytes: bytes.parse().ok(),
+            };
+            if self.sizes == Some(Sizes::Counted) && table.rows.is_some() {
+                self.count(&mut table).await?;
+            }
+            tables.push(table);
+        }
+        Ok(tables)
+    }
+
+    async fn count(&self, table: &mut TableInfo) -> Result<()> {
+        match self.client.query(format!("SELECT toString(count()) FROM {}", table.name)).text_rows::<1>().await {
+            Ok(rows) => {
+                // Under `empty_result_for_aggregation_by_empty_set`, an empty table gives no row.
+                table.rows = rows.first().map_or(Some(0), |[count]| count.parse().ok());
+                table.is_counted = true;
+            }
+            Err(error) if error.kind() == ErrorKind::Server => tracing::debug!(%error, "not counted"),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    async fn columns(&self) -> Result<HashMap<(String, String), Vec<ColumnInfo>>> {
+        let mut columns = HashMap::<_, Vec<_>>::new();
+        let Some(pattern) = &self.columns else { return Ok(columns) };
+        let query = self.client.query(format!(
+            "SELECT database, table, name, type, default_kind, default_expression, comment, toString(position) \
+             FROM system.columns WHERE {} AND {} AND {} ORDER BY position",
+            self.has_database("database"),
+            like("table", &self.tables),
+            like("name", pattern)
+        ));
+        for [database, table, name, type_name, kind, default, comment, position] in query.clone().text_rows().await? {
+            let column = Described { name, type_name, kind, default };
+            columns.entry((database, table)).or_default().push(ColumnInfo {
+                field: query.schema_of(vec![column.clone()]).ok().and_then(|schema| schema.fields().first().cloned()),
+                is_nullable: Type::parse(&column.type_name, Depth::default()).is_ok_and(|ty| ty.holds_null()),
+                is_computed: column.is_computed(),
+                position: position.parse().unwrap_or_default(),
+                name: column.name,
+                type_name: column.type_name,
+                default: column.default,
+                comment,
+            });
+        }
+        Ok(columns)
+    }
+
+    fn has_database(&self, column: &str) -> String {
+        match !self.databases.is_empty() && self.databases.chars().all(|c| c == '%') {
+            true => format!("({column} = currentDatabase() OR {column} NOT IN {BUILT_IN})"),
+            false => like(column, &self.databases),
+        }
+    }
+}
+
+fn like(column: &str, pattern: &str) -> String {
+    format!("{column} LIKE {}", quote::string(&pattern.replace('\\', r"\\")))
+}
+
+fn key_columns(key: &str) -> Option<Vec<String>> {
+    let column = |part: &str| match unquote(part) {
+        Some((name, "")) => Some(name),
+        _ => (!part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).then(|| part.to_owned()),
+    };
+    clauses::split(key, ", ").into_iter().map(column).collect()
+}

@@ -1,0 +1,60 @@
+//! The schema of a result or a table, without its rows.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+
+use super::{Described, columns_of};
+use crate::client::{Client, Query, TableName};
+use crate::convert::{BatchDecoder, Mapping};
+use crate::limits::Depth;
+use crate::native::Header;
+use crate::sql::statement::{Kind, Statement};
+use crate::sql::tokens::{span, tokens};
+use crate::types::Type;
+use crate::{Result, ScriptStatement};
+
+impl Query {
+    /// The schema that [`stream`](Self::stream) would give. It has no fields for a statement that is no query.
+    ///
+    /// A `SELECT` is only analysed. `SHOW`, `DESCRIBE`, `EXISTS` and `EXPLAIN` are run.
+    pub async fn schema(&self) -> Result<SchemaRef> {
+        if Statement::new(&self.request.sql).kind != Kind::Read {
+            return Ok(Schema::empty().into());
+        }
+        let sql = match &ScriptStatement::split(&self.request.sql)?[..] {
+            [only] => only.sql_without_format(),
+            _ => self.request.sql.clone(),
+        };
+        let tokens = tokens(&sql);
+        let first = tokens.iter().find(|it| !it.is_symbol("("));
+        match span(&tokens).filter(|_| first.is_some_and(|it| it.is_any(&["SELECT", "WITH", "FROM"]))) {
+            Some(select) => {
+                self.schema_of(self.beside(format!("DESCRIBE TABLE ({})", &sql[select])).described().await?)
+            }
+            None => Ok(self.clone().connections(1).stream().await?.schema()),
+        }
+    }
+
+    pub(crate) fn schema_of(&self, columns: Vec<Described>) -> Result<SchemaRef> {
+        let config = self.client.config();
+        let header = |Described { name, type_name, .. }| {
+            let ty = Type::parse(&type_name, Depth::new(config.limits())).map_err(|error| error.in_column(&name))?;
+            // A description spreads a named tuple over several lines.
+            let type_name = if type_name.contains('\n') { ty.to_string() } else { type_name };
+            Ok(Arc::new(Header { name, type_name, ty }))
+        };
+        let headers = columns.into_iter().map(header).collect::<Result<Vec<_>>>()?;
+        let mapping = Mapping::new(self.read_options.as_ref().unwrap_or(config.read_options()), self.settings().zone());
+        Ok(BatchDecoder::new(mapping, &headers, config.limits())?.schema().clone())
+    }
+}
+
+impl Client {
+    /// The columns of a table that can be read, among them the `MATERIALIZED` and `ALIAS` ones that `*` leaves out.
+    pub async fn table_schema(&self, table: impl Into<TableName>) -> Result<SchemaRef> {
+        let mut columns = columns_of(&table.into(), |sql| self.query(sql)).await?;
+        columns.retain(|column| column.kind != "EPHEMERAL");
+        self.query("").schema_of(columns)
+    }
+}

@@ -1,0 +1,92 @@
+//! A statement with everything that travels beside it, as queries and inserts share it.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use crate::client::{CancelHandle, Parameter};
+use crate::protocol::settings::Setting;
+use crate::{Progress, Stage, TraceContext};
+
+pub(crate) type ProgressCallback = Arc<dyn Fn(&Progress) + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Request {
+    pub sql: String,
+    pub settings: Vec<Setting>,
+    pub parameters: Vec<(String, Parameter)>,
+    pub external_tables: Vec<(String, Vec<RecordBatch>)>,
+    pub query_id: Option<String>,
+    pub quota_key: Option<String>,
+    pub trace: Option<TraceContext>,
+    /// `None` for as many as the URL says.
+    pub connections: Option<usize>,
+    pub stage: Stage,
+    pub secondary: bool,
+    /// Whether the client wrote the SQL and needs just the rows that it says, whatever the settings are.
+    pub exact: bool,
+    /// Whether its stream is returned once the columns are known, and not only with the first rows.
+    pub returns_at_header: bool,
+    /// Whether the server may work on it for any time before it says a word.
+    pub may_be_silent: bool,
+    /// Whether it reads system tables.
+    pub is_lookup: bool,
+    /// Whether it declares columns, which may have any type that the server has.
+    pub allows_any_type: bool,
+    /// Whether an insert that breaks off keeps the rows sent so far, and in return its connection.
+    pub commits_on_failure: bool,
+    /// Whether the client chose its deduplication token, so that the table need not honour it.
+    pub has_own_token: bool,
+    pub profile_events: bool,
+    pub on_progress: Option<ProgressCallback>,
+    pub cancel: Option<CancelHandle>,
+}
+
+/// The builder methods of a type with a field `request`.
+macro_rules! request_options {
+    () => {
+        /// Sets a ClickHouse setting for this statement. A name that the server does not know is an error.
+        pub fn setting(mut self, name: impl Into<String>, value: impl ToString) -> Self {
+            self.request.settings.push($crate::protocol::settings::Setting::new(name, value));
+            self
+        }
+
+        /// Sets the id under which the server logs this statement. By default it is a random UUID.
+        pub fn query_id(mut self, id: impl Into<String>) -> Self {
+            self.request.query_id = Some(id.into());
+            self
+        }
+
+        /// Sets the key for the server's quotas.
+        pub fn quota_key(mut self, key: impl Into<String>) -> Self {
+            self.request.quota_key = Some(key.into());
+            self
+        }
+
+        /// Makes the server's OpenTelemetry spans part of a trace.
+        pub fn trace_context(mut self, context: $crate::TraceContext) -> Self {
+            self.request.trace = Some(context);
+            self
+        }
+
+        /// Collects the server's counters in [`Summary::profile_events`](crate::Summary::profile_events).
+        pub fn profile_events(mut self) -> Self {
+            self.request.profile_events = true;
+            self
+        }
+
+        /// Calls `callback` with the progress so far, each time that the server reports some.
+        pub fn on_progress(mut self, callback: impl Fn(&$crate::Progress) + Send + Sync + 'static) -> Self {
+            self.request.on_progress = Some(std::sync::Arc::new(callback));
+            self
+        }
+
+        /// Lets `handle` stop this statement.
+        pub fn cancel_with(mut self, handle: &$crate::CancelHandle) -> Self {
+            self.request.cancel = Some(handle.clone());
+            self
+        }
+    };
+}
+
+pub(crate) use request_options;

@@ -1,0 +1,86 @@
+//! When a statement is tried again, and what its error says when it is not.
+
+use std::time::{Duration, Instant};
+
+use crate::client::Client;
+use crate::client::pool::admission::PATIENCE;
+use crate::sql::statement::{Kind, Statement};
+use crate::{Error, ErrorKind};
+
+/// Errors that the server raises before it runs anything: syntax, settings and the cap on queries.
+const BEFORE_RUNNING: [i32; 5] = [62, 115, 164, TOO_MANY_QUERIES, 452];
+/// Those that it raises before each step of a statement: names that are unknown or taken, and rights.
+const BEFORE_A_STEP: [i32; 12] = [15, 16, 20, 46, 47, 50, 56, 57, 60, 81, 82, 497];
+/// What the server adds to an error that arose while rows were flowing.
+const UNDER_WAY: [&str; 4] = ["while executing", "while pushing to view", "received from", "insertion status"];
+/// The server, or this user, runs as many queries as are allowed.
+pub(crate) const TOO_MANY_QUERIES: i32 = 202;
+/// More than there are settings that the client can do without.
+const MAX_REFUSALS: usize = 16;
+
+pub(crate) struct Retries<'a> {
+    client: &'a Client,
+    used: usize,
+    refusals: usize,
+    waits: u32,
+    started: Instant,
+}
+
+impl<'a> Retries<'a> {
+    pub(crate) fn new(client: &'a Client) -> Self {
+        Self { client, used: 0, refusals: 0, waits: 0, started: Instant::now() }
+    }
+
+    /// Whether to try again after `error`. `harmless` says that a second run cannot repeat an effect.
+    pub(crate) async fn allow(&mut self, error: &Error, harmless: bool) -> bool {
+        let shared = &self.client.shared;
+        if self.refusals < MAX_REFUSALS && shared.refusals.learn(error) {
+            self.refusals += 1;
+            return true;
+        }
+        if error.code() == Some(TOO_MANY_QUERIES) && self.client.queues && harmless {
+            return self.wait_in_line().await;
+        }
+        let is_broken = error.kind() == ErrorKind::Connection && self.client.pinned.is_none();
+        if !is_broken || !harmless || self.used >= self.client.config().retries {
+            return false;
+        }
+        tracing::debug!("trying again after: {error}");
+        // The first retry is at once, since its usual cause is one stale connection.
+        tokio::time::sleep(Duration::from_millis(100) * self.used.min(20) as u32).await;
+        self.used += 1;
+        true
+    }
+
+    async fn wait_in_line(&mut self) -> bool {
+        self.client.shared.pool.load.want_room();
+        tokio::time::sleep(PATIENCE.min(Duration::from_millis(5) * (self.waits + 1))).await;
+        self.waits += 1;
+        self.started.elapsed() < self.client.config().pool_timeout
+    }
+}
+
+/// Whether a statement that was sent has had no effect. A server frees a query's place only after it has answered, so
+/// even statements that take turns can meet a cap, which turns them away before they run.
+pub(crate) fn can_run_again(kind: Kind, error: &Error) -> bool {
+    kind == Kind::Read || (kind == Kind::Other && error.code() == Some(TOO_MANY_QUERIES))
+}
+
+/// Adds to the error of a statement that was sent whether it may have taken effect.
+pub(crate) fn with_outcome(error: Error, statement: &Statement) -> Error {
+    // A view or another server raises the same codes once the statement is under way, and only the message tells.
+    let message = error.to_string().to_ascii_lowercase();
+    let is_under_way = UNDER_WAY.iter().any(|sign| message.contains(sign));
+    let is_early = |code| BEFORE_RUNNING.contains(&code) || (!statement.has_steps && BEFORE_A_STEP.contains(&code));
+    if !is_under_way && error.code().is_some_and(is_early) { error } else { once_running(error, statement.kind) }
+}
+
+/// The same for a statement that has begun to run.
+pub(crate) fn once_running(error: Error, kind: Kind) -> Error {
+    match (kind, error.code()) {
+        (Kind::Read | Kind::Set, _) => error,
+        (_, None) => error.with_possible_effect("the outcome is unknown: the statement may have taken effect"),
+        (Kind::Insert, Some(_)) => error.with_possible_effect("some rows may have been stored"),
+        (Kind::Other, Some(_)) => error.with_possible_effect("the statement may have taken effect, or a part of it"),
+    }
+}

@@ -1,0 +1,118 @@
+//! The one answer to "what is this setting now?".
+
+pub(crate) mod overflow;
+pub(crate) mod overrides;
+
+use std::sync::{Arc, Mutex};
+
+use super::Config;
+use super::exchange::cancel::lock;
+use crate::ServerInfo;
+use crate::convert::Encoder;
+use crate::protocol::release::{Feature, Release};
+use crate::protocol::settings::{self, Setting, is_on};
+use crate::types::Zone;
+
+/// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
+const NARROW_DATES: (i32, i32) = (-25_567, 120_529);
+
+/// What the `SET` statements of one connection have changed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Assigned(Arc<Mutex<Vec<Setting>>>);
+
+impl Assigned {
+    pub(super) fn extend(&self, settings: impl IntoIterator<Item = Setting>) {
+        lock(&self.0).extend(settings);
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        settings::last(&lock(&self.0), name).is_some()
+    }
+}
+
+/// The settings under which a statement runs. Each of these outranks those before it: the profile, the URL, the
+/// session's `SET`, the statement's options, and its `SETTINGS` clause.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    server: Arc<ServerInfo>,
+    /// All but the profile's.
+    chosen: Vec<Setting>,
+}
+
+impl Settings {
+    pub(super) fn new(server: &Arc<ServerInfo>, config: &Config, session: Option<&Assigned>) -> Self {
+        let mut chosen = config.settings.clone();
+        chosen.extend(session.into_iter().flat_map(|assigned| lock(&assigned.0).clone()));
+        Self { server: server.clone(), chosen }
+    }
+
+    /// Adds settings that outrank those so far.
+    pub(crate) fn extend(&mut self, settings: impl IntoIterator<Item = Setting>) {
+        self.chosen.extend(settings);
+    }
+
+    /// `None` for the server's default.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        settings::last(&self.chosen, name).or_else(|| self.server.setting(name))
+    }
+
+    pub(crate) fn flag(&self, name: &str) -> Option<bool> {
+        self.get(name).map(is_on)
+    }
+
+    /// `None` also for 0, with which a limit is off.
+    pub(crate) fn limit(&self, name: &str) -> Option<f64> {
+        self.get(name)?.parse().ok().filter(|limit| *limit > 0.0)
+    }
+
+    /// Whether the caller gave it its value, and not an administrator.
+    pub(super) fn is_chosen(&self, name: &str) -> bool {
+        settings::last(&self.chosen, name).is_some()
+    }
+
+    /// Whether it has, or may have, another value than its default `neutral`.
+    pub(super) fn differs_from(&self, name: &str, neutral: &str) -> bool {
+        match self.get(name) {
+            Some(value) => value != neutral && !value.eq_ignore_ascii_case("DEFAULT"),
+            None => self.server.hidden_settings.iter().any(|hidden| hidden == name),
+        }
+    }
+
+    /// Whether the server refuses to change any of them.
+    pub(crate) fn are_fixed(&self) -> bool {
+        self.server.setting("readonly") == Some("1")
+    }
+
+    /// The most statements that the server runs at once for this user.
+    pub(crate) fn most_at_once(&self) -> usize {
+        let caps = ["max_concurrent_queries_for_user", "max_concurrent_queries_for_all_users"];
+        caps.into_iter().filter_map(|cap| Some(self.limit(cap)? as usize)).min().unwrap_or(usize::MAX)
+    }
+
+    /// The zone that `session_timezone` names.
+    pub(crate) fn own_zone(&self) -> Option<&str> {
+        self.get("session_timezone").filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("DEFAULT"))
+    }
+
+    /// The zone of DateTime columns that name none.
+    pub(crate) fn zone(&self) -> Zone {
+        Zone::new(self.own_zone().unwrap_or(self.server.timezone()))
+    }
+
+    /// For the zone and the range of dates that the server has.
+    pub(super) fn encoder(&self) -> Encoder {
+        let (mut encoder, release) = (Encoder::new(self.zone()), self.release());
+        if !release.has(Feature::WideDateTime64) {
+            encoder.datetime64_days = NARROW_DATES;
+        }
+        if !release.has(Feature::WideDate32) {
+            encoder.date32_days = NARROW_DATES;
+        }
+        encoder.reads_all_floats = release.has(Feature::ExactFloatText);
+        encoder
+    }
+
+    pub(crate) fn release(&self) -> Release {
+        self.server.release()
+    }
+}

@@ -1,0 +1,129 @@
+//! The settings that the client adds to a statement by itself.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use super::Settings;
+use super::overflow;
+use crate::client::exchange::cancel::lock;
+use crate::client::exchange::request::Request;
+use crate::error::bail;
+use crate::protocol::release::Feature;
+use crate::protocol::settings::Setting;
+use crate::sql::statement::Kind;
+use crate::{Compression, Error, Result};
+
+const CODEC_SETTING: &str = "network_compression_method";
+const EVENTS_SETTING: &str = "send_profile_events";
+pub(crate) const CACHE_SETTING: &str = "use_query_cache";
+const READONLY: i32 = 164;
+const CONSTRAINT_VIOLATION: i32 = 452;
+
+/// Settings that add, drop or reshape the rows of a result, each with the value under which it does nothing.
+pub(crate) const RESHAPING: [(&str, &str); 12] = [
+    ("limit", "0"),
+    ("offset", "0"),
+    ("page", "0"),
+    ("select", ""),
+    ("filter", ""),
+    ("order", ""),
+    ("sort", ""),
+    ("additional_result_filter", ""),
+    ("additional_table_filters", "{}"),
+    ("describe_compact_output", "0"),
+    ("describe_include_subcolumns", "0"),
+    ("describe_include_virtual_columns", "0"),
+];
+
+/// What lets the server take back any type that it has given out, unchanged.
+const TYPE_PERMISSIONS: [(&str, u8); 10] = [
+    ("flatten_nested", 0),
+    ("allow_suspicious_low_cardinality_types", 1),
+    ("allow_suspicious_fixed_string_types", 1),
+    ("allow_suspicious_variant_types", 1),
+    ("allow_experimental_nullable_tuple_type", 1),
+    ("allow_experimental_time_time64_type", 1),
+    ("allow_experimental_json_type", 1),
+    ("allow_experimental_variant_type", 1),
+    ("allow_experimental_dynamic_type", 1),
+    ("data_type_default_nullable", 0),
+];
+
+/// The settings that a constraint keeps this user from changing, as far as the server has said so.
+#[derive(Default)]
+pub(crate) struct Refusals(Mutex<HashSet<&'static str>>);
+
+impl Refusals {
+    /// Whether the server turned a statement down for a setting that the client can do without, and now will.
+    pub(crate) fn learn(&self, error: &Error) -> bool {
+        if !is_refusal(error) {
+            return false;
+        }
+        // Only the message says which setting it was.
+        let message = error.to_string();
+        let is_named =
+            |name: &&str| message.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == *name);
+        let permissions = TYPE_PERMISSIONS.into_iter().map(|(name, _)| name).filter(|name| name.starts_with("allow_"));
+        let dispensable = [CODEC_SETTING, EVENTS_SETTING, CACHE_SETTING].into_iter().chain(overflow::modes());
+        let named = dispensable.chain(permissions).find(is_named);
+        lock(&self.0).extend(named);
+        named.is_some()
+    }
+
+    fn allow(&self, name: &str) -> bool {
+        !lock(&self.0).contains(name)
+    }
+}
+
+pub(crate) fn is_refusal(error: &Error) -> bool {
+    matches!(error.code(), Some(READONLY | CONSTRAINT_VIOLATION))
+}
+
+/// What to send after the caller's own settings.
+pub(crate) fn overrides(
+    settings: &Settings,
+    request: &Request,
+    kind: Kind,
+    codec: Compression,
+    refusals: &Refusals,
+) -> Result<Vec<Setting>> {
+    let mut optional = savings(settings, request, codec);
+    if kind != Kind::Set {
+        let is_unwanted =
+            |mode: &&str| settings.differs_from(mode, "throw") && (request.exact || !settings.is_chosen(mode));
+        optional.extend(overflow::modes().filter(is_unwanted).map(|mode| Setting::optional(mode, "throw")));
+    }
+    // A cached result is stale, and the cache refuses many queries.
+    if request.exact
+        && settings.flag(CACHE_SETTING) == Some(true)
+        && (request.is_lookup || !settings.is_chosen(CACHE_SETTING))
+    {
+        optional.push(Setting::optional(CACHE_SETTING, 0));
+    }
+    if request.allows_any_type {
+        optional.extend(TYPE_PERMISSIONS.map(|(name, value)| Setting::optional(name, value)));
+    }
+    optional.retain(|setting| !settings.are_fixed() && refusals.allow(&setting.name));
+    for (name, neutral) in
+        RESHAPING.into_iter().filter(|(name, neutral)| request.exact && settings.differs_from(name, neutral))
+    {
+        // The server takes a value that changes nothing from any user, so a hidden one is put to the test.
+        if let Some(value) = settings.get(name).filter(|_| settings.are_fixed()) {
+            bail!(Usage, "the setting {name} = {value} would change the answer, and a read-only user cannot reset it");
+        }
+        optional.push(Setting::optional(name, neutral));
+    }
+    Ok(optional)
+}
+
+/// Settings that only save work.
+fn savings(settings: &Settings, request: &Request, codec: Compression) -> Vec<Setting> {
+    let codec = match codec {
+        Compression::None => None,
+        Compression::Lz4 => Some(Setting::optional(CODEC_SETTING, "lz4")),
+        Compression::Zstd => Some(Setting::optional(CODEC_SETTING, "zstd")),
+    };
+    let spares_events = !request.profile_events && settings.release().has(Feature::SparingProfileEvents);
+    let all = codec.into_iter().chain(spares_events.then(|| Setting::optional(EVENTS_SETTING, 0)));
+    all.filter(|setting| !settings.is_chosen(&setting.name)).collect()
+}

@@ -1,0 +1,137 @@
+//! Creates a table from an Arrow schema.
+
+use arrow::datatypes::{Schema, SchemaRef};
+
+use crate::Result;
+use crate::client::{Client, Query, TableName};
+use crate::convert::headers_on;
+use crate::error::bail;
+use crate::protocol::release::Release;
+use crate::sql::quote;
+use crate::types::Type;
+
+/// A `CREATE TABLE`, from [`Client::create_table`].
+///
+/// A field's `clickhouse.type` metadata gives its type, if it still fits. The engine and the keys are ClickHouse's SQL,
+/// and go into the statement as they are.
+///
+/// ```no_run
+/// # async fn example(client: arrowhouse::Client, schema: arrowhouse::arrow::datatypes::SchemaRef) -> arrowhouse::Result<()> {
+/// client.create_table("events", schema).order_by("site, time").partition_by("toYYYYMM(time)").execute().await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "the table is created only by execute"]
+pub struct CreateTable {
+    pub(crate) client: Client,
+    pub(crate) table: TableName,
+    pub(crate) schema: SchemaRef,
+    engine: Option<String>,
+    order_by: Option<String>,
+    partition_by: Option<String>,
+    pub(crate) if_not_exists: bool,
+    pub(crate) is_temporary: bool,
+}
+
+impl CreateTable {
+    pub(crate) fn new(client: &Client, table: TableName, schema: SchemaRef) -> Self {
+        Self {
+            client: client.clone(),
+            table,
+            schema,
+            engine: None,
+            order_by: None,
+            partition_by: None,
+            if_not_exists: false,
+            is_temporary: false,
+        }
+    }
+
+    /// Sets the engine with its arguments. The default is `MergeTree`.
+    pub fn engine(mut self, engine: impl Into<String>) -> Self {
+        self.engine = Some(engine.into());
+        self
+    }
+
+    /// Sets the sorting key: one expression, or several with commas between them. By default there is none.
+    pub fn order_by(mut self, key: impl Into<String>) -> Self {
+        self.order_by = Some(key.into());
+        self
+    }
+
+    /// Sets the partitioning key.
+    pub fn partition_by(mut self, key: impl Into<String>) -> Self {
+        self.partition_by = Some(key.into());
+        self
+    }
+
+    /// Leaves an existing table as it is, instead of failing.
+    pub fn if_not_exists(mut self) -> Self {
+        self.if_not_exists = true;
+        self
+    }
+
+    /// Makes it a table that only this [`Session`](crate::Session) has. Its default engine is `Memory`.
+    pub fn temporary(mut self) -> Self {
+        self.is_temporary = true;
+        self
+    }
+
+    /// The statement.
+    pub fn sql(&self) -> Result<String> {
+        let guard = if self.if_not_exists { "IF NOT EXISTS " } else { "" };
+        if self.is_temporary && (!self.client.is_session() || self.table.database().is_some()) {
+            bail!(Usage, "a temporary table needs a session, and has no database");
+        }
+        let (kind, engine) = if self.is_temporary { ("TEMPORARY TABLE", "Memory") } else { ("TABLE", "MergeTree") };
+        let engine = self.engine.as_deref().unwrap_or(engine);
+        let columns = columns(&self.schema, self.client.server().release())?;
+        let mut sql = format!("CREATE {kind} {guard}{} ({columns}) ENGINE = {engine}", self.table);
+        let is_merge_tree = engine.split('(').next().is_some_and(|name| name.trim().ends_with("MergeTree"));
+        if let Some(key) = &self.partition_by {
+            sql += &format!(" PARTITION BY ({key})");
+        }
+        match &self.order_by {
+            Some(key) => sql += &format!(" ORDER BY ({key})"),
+            None if is_merge_tree => sql += " ORDER BY tuple()",
+            None => {}
+        }
+        // Most Arrow fields are nullable only because that is Arrow's default.
+        let has_key = self.order_by.is_some() || self.partition_by.is_some();
+        if is_merge_tree && has_key && self.schema.fields().iter().any(|field| field.is_nullable()) {
+            sql += " SETTINGS allow_nullable_key = 1";
+        }
+        Ok(sql)
+    }
+
+    /// Creates the table.
+    pub async fn execute(self) -> Result<()> {
+        self.client.query(self.sql()?).allowing_any_type().execute().await.map(drop)
+    }
+}
+
+impl Query {
+    pub(crate) fn allowing_any_type(mut self) -> Self {
+        self.request.allows_any_type = true;
+        self
+    }
+}
+
+fn columns(schema: &Schema, release: Release) -> Result<String> {
+    if schema.fields().is_empty() {
+        bail!(Usage, "a table needs at least one column");
+    }
+    let mut columns = Vec::new();
+    for header in headers_on(schema, release)? {
+        if header.ty.contains(&|ty| matches!(ty, Type::Nothing)) {
+            bail!(
+                Unsupported,
+                "column `{}` has Arrow's Null type, which no table can store; cast it first",
+                header.name
+            );
+        }
+        columns.push(format!("{} {}", quote::identifier(&header.name), header.ty));
+    }
+    Ok(columns.join(", "))
+}

@@ -1,0 +1,297 @@
+//! Makes sure that an insert with a deduplication token can be repeated. The server takes a token for any table, and
+//! says nothing where it has no effect.
+
+use std::collections::HashSet;
+
+use super::insert::TOKEN_SETTING;
+use crate::Result;
+use crate::client::catalog::ACCESS_DENIED;
+use crate::client::{Query, TableName};
+use crate::error::bail;
+use crate::protocol::release::Feature;
+use crate::protocol::revision::Gate;
+use crate::protocol::settings::{Setting, is_on};
+use crate::sql::quote;
+use crate::sql::statement::{Statement, Token};
+use crate::sql::tokens::{Placed, table_name, tokens};
+
+const ASYNC_SETTING: &str = "async_insert";
+const VIEWS_SETTING: &str = "deduplicate_blocks_in_dependent_materialized_views";
+/// Without it, a Distributed table gives all blocks of an insert one token, and its shards keep only the first.
+pub(crate) const FOREGROUND_SETTING: &str = "distributed_foreground_insert";
+/// The table functions that pass an insert on to a table of a server, or store nothing.
+const PASSING_FUNCTIONS: [&str; 5] = ["remote", "remoteSecure", "cluster", "clusterAllReplicas", "null"];
+
+impl Query {
+    /// Readies an `INSERT` that has a token, or refuses it if a repeat would store its rows again.
+    pub(crate) async fn honouring_token(self) -> Result<Self> {
+        if !self.has_token() {
+            return Ok(self);
+        }
+        if !self.client.server().revision.has(Gate::DeduplicationToken) {
+            bail!(Unsupported, "a deduplication token needs ClickHouse 22.2 or later");
+        }
+        let insert = self.with_settings_for_repeats();
+        if let Some(obstacle) = Box::pin(insert.obstacle_to_repeats()).await? {
+            bail!(
+                Usage,
+                "the deduplication token ({TOKEN_SETTING}) would not keep a repeat from doubling rows: {obstacle}"
+            );
+        }
+        Ok(insert)
+    }
+
+    pub(crate) fn has_token(&self) -> bool {
+        self.settings().get(TOKEN_SETTING).is_some_and(|token| !token.is_empty())
+    }
+
+    /// Adds the settings under which a token reaches every table that gets the rows.
+    pub(crate) fn with_settings_for_repeats(mut self) -> Self {
+        let settings = self.settings();
+        self.request.settings.push(Setting::optional(FOREGROUND_SETTING, 1));
+        if !settings.is_chosen(VIEWS_SETTING) {
+            self.request.settings.push(Setting::optional(VIEWS_SETTING, 1));
+        }
+        // The queue of these releases joins inserts under the token of the first.
+        if !settings.release().has(Feature::AsyncInsertByDefault) && settings.differs_from(ASYNC_SETTING, "0") {
+            self.request.settings.push(Setting::optional(ASYNC_SETTING, 0));
+        }
+        self
+    }
+
+    /// Why this `INSERT` would store its rows again under the same token. What the user may not see counts as sound.
+    pub(crate) async fn obstacle_to_repeats(&self) -> Result<Option<String>> {
+        let tokens = tokens(&self.request.sql);
+        let Some(into) = tokens.windows(2).position(|pair| pair[0].is("INSERT") && pair[1].is("INTO")) else {
+            return Ok(None);
+        };
+        let target = match &tokens[into + 2..] {
+            [keyword, rest @ ..] if keyword.is("TABLE") => rest,
+            target => target,
+        };
+        let table = match target {
+            [keyword, name, open, ..] if keyword.is("FUNCTION") && open.is_symbol("(") => {
+                if !name.is_any(&PASSING_FUNCTIONS) {
+                    return Ok(Some("only tables of the MergeTree family deduplicate, and this is a function".into()));
+                }
+                None
+            }
+            _ => self.table_named(target).await?,
+        };
+        let settings = self.deduplication_settings().await?;
+        let selects = target.iter().any(|token| token.is("SELECT"));
+        if let Some(setting) = settings.switched_off_by(selects) {
+            return Ok(Some(format!("{setting} turns deduplication off")));
+        }
+        match table {
+            Some(table) => self.obstacle_in_tables(table, settings.flag(VIEWS_SETTING)).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Follows the rows from `first` to every table that stores them.
+    async fn obstacle_in_tables(&self, first: TableName, reaches_views: bool) -> Result<Option<String>> {
+        let mut seen = HashSet::new();
+        let mut waiting = vec![(first.clone(), None)];
+        while let Some((name, cluster)) = waiting.pop() {
+            if !seen.insert(name.clone()) {
+                continue;
+            }
+            let Some(table) = self.receiver(&name, cluster.as_deref()).await? else { continue };
+            if let Some(obstacle) = self.obstacle_in(&table).await? {
+                let path = if name == first { String::new() } else { format!(", which gets the rows of {first},") };
+                return Ok(Some(format!("{name}{path} {obstacle}")));
+            }
+            if let Some(view) = table.views.first().filter(|_| !reaches_views) {
+                return Ok(Some(format!("{VIEWS_SETTING} = 0 lets the view {view} take them again")));
+            }
+            waiting.extend(table.passes_rows_to().map(|next| (next, table.cluster().or(cluster.clone()))));
+            waiting.extend(table.views.into_iter().map(|view| (view, cluster.clone())));
+        }
+        Ok(None)
+    }
+
+    async fn obstacle_in(&self, table: &Receiver) -> Result<Option<String>> {
+        let engine = table.engine.as_str();
+        Ok(match engine {
+            "Distributed" if table.shards_at_random() && self.has_several_shards(table).await? => {
+                Some("picks shards at random, so a repeat would reach others; give it a fixed sharding key".into())
+            }
+            "Distributed" | "MaterializedView" | "Alias" | "Null" => None,
+            _ if engine.ends_with("Proxy") => None,
+            _ if engine.ends_with("MergeTree") => {
+                let is_replicated = engine.starts_with("Replicated") || engine.starts_with("Shared");
+                let (window, defaults) = match is_replicated {
+                    true => ("replicated_deduplication_window", "replicated_merge_tree_settings"),
+                    false => ("non_replicated_deduplication_window", "merge_tree_settings"),
+                };
+                let size = match table.setting(window) {
+                    Some(own) => Some(own),
+                    None => {
+                        self.if_allowed(format!("SELECT value FROM system.{defaults} WHERE name = '{window}'")).await?
+                    }
+                };
+                let has_window = size.map_or(is_replicated, |size| size != "0");
+                (!has_window).then(|| format!("does not deduplicate; give it a {window}, or leave the token out"))
+            }
+            _ => Some(format!("has the engine {engine}, which does not deduplicate")),
+        })
+    }
+
+    async fn has_several_shards(&self, table: &Receiver) -> Result<bool> {
+        let cluster = quote::string(&table.cluster().unwrap_or_default());
+        let sql = format!("SELECT toString(max(shard_num)) FROM system.clusters WHERE cluster = {cluster}");
+        Ok(self.if_allowed(sql).await?.is_none_or(|shards| shards != "1"))
+    }
+
+    /// A table of this server, or else of a server of `cluster`.
+    async fn receiver(&self, name: &TableName, cluster: Option<&str>) -> Result<Option<Receiver>> {
+        let condition = match self.client.is_temporary(Some(name)).await? {
+            true => format!("is_temporary AND name = {}", quote::string(name.table())),
+            false => name.is_in("name"),
+        };
+        let sql = |source: &str| {
+            format!(
+                "SELECT database, name, toString(uuid), engine, engine_full, create_table_query, \
+                 toString(arrayZip(dependencies_database, dependencies_table)) FROM {source} WHERE {condition}"
+            )
+        };
+        let mut rows = self.look_up(sql("system.tables")).text_rows().await?;
+        if let Some(cluster) = cluster.filter(|_| rows.is_empty()) {
+            let source = format!("cluster({}, system.tables)", quote::string(cluster));
+            rows = unless_denied(self.look_up(sql(&source)).text_rows().await)?;
+        }
+        Ok(rows.pop().map(Receiver::new))
+    }
+
+    /// The name that `tokens` begin with, whose parts may be parameters.
+    async fn table_named(&self, tokens: &[Placed<'_>]) -> Result<Option<TableName>> {
+        let part = async |token: &Placed<'_>| match token.token {
+            Token::Placeholder(name, _) => self.if_allowed(format!("SELECT {{{name}:String}}")).await,
+            _ => Ok(token.name().map(str::to_owned)),
+        };
+        Ok(match tokens {
+            [database, dot, table, ..] if dot.is_symbol(".") => {
+                part(database).await?.zip(part(table).await?).map(|(database, table)| TableName::new(database, table))
+            }
+            [table, ..] => part(table).await?.map(TableName::bare),
+            [] => None,
+        })
+    }
+
+    /// The server is asked, since a profile or `compatibility` can change them unseen.
+    async fn deduplication_settings(&self) -> Result<DeduplicationSettings> {
+        let sql =
+            format!("SELECT name, value FROM system.settings WHERE name LIKE '%dedup%' OR name = '{ASYNC_SETTING}'");
+        let mut query = self.look_up(sql);
+        let of_clause = Statement::new(&self.request.sql).settings.into_iter();
+        query.request.settings.extend(of_clause.filter(|it| it.name.contains("dedup") || it.name == ASYNC_SETTING));
+        Ok(DeduplicationSettings(unless_denied(query.text_rows().await)?))
+    }
+
+    async fn if_allowed(&self, sql: String) -> Result<Option<String>> {
+        Ok(unless_denied(self.look_up(sql).text_rows().await)?.pop().map(|[value]| value))
+    }
+
+    fn look_up(&self, sql: String) -> Self {
+        let mut query = self.beside(sql);
+        query.client = query.client.for_insert();
+        query.request.external_tables.clear();
+        query
+    }
+}
+
+fn unless_denied<T>(rows: Result<Vec<T>>) -> Result<Vec<T>> {
+    match rows {
+        Err(error) if error.code() == Some(ACCESS_DENIED) => Ok(Vec::new()),
+        rows => rows,
+    }
+}
+
+struct DeduplicationSettings(Vec<[String; 2]>);
+
+impl DeduplicationSettings {
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|[own, _]| own == name).map(|[_, value]| value.as_str())
+    }
+
+    /// One that the server lacks is no obstacle.
+    fn flag(&self, name: &str) -> bool {
+        self.get(name).is_none_or(is_on)
+    }
+
+    fn switched_off_by(&self, selects: bool) -> Option<&'static str> {
+        match (self.get("deduplicate_insert"), self.get("deduplicate_insert_select").filter(|_| selects)) {
+            (_, Some("disable")) => Some("deduplicate_insert_select = 'disable'"),
+            (_, Some("force_enable")) | (Some("enable"), _) => None,
+            (Some("disable"), _) => Some("deduplicate_insert = 'disable'"),
+            _ if !self.flag("insert_deduplicate") => Some("insert_deduplicate = 0"),
+            _ if !selects && self.get(ASYNC_SETTING).is_some_and(is_on) && !self.flag("async_insert_deduplicate") => {
+                Some("async_insert without async_insert_deduplicate")
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A table that an insert's rows reach.
+struct Receiver {
+    database: String,
+    name: String,
+    uuid: String,
+    engine: String,
+    engine_full: String,
+    definition: String,
+    views: Vec<TableName>,
+}
+
+impl Receiver {
+    fn new([database, name, uuid, engine, engine_full, definition, views]: [String; 7]) -> Self {
+        let names = strings(&views);
+        let views = names.chunks_exact(2).map(|pair| TableName::new(&pair[0], &pair[1])).collect();
+        Self { database, name, uuid, engine, engine_full, definition, views }
+    }
+
+    fn setting(&self, name: &str) -> Option<String> {
+        Statement::new(&self.engine_full).settings.into_iter().find(|it| it.name == name).map(|it| it.value)
+    }
+
+    fn cluster(&self) -> Option<String> {
+        strings(&self.engine_full).into_iter().next().filter(|_| self.engine == "Distributed")
+    }
+
+    fn shards_at_random(&self) -> bool {
+        let is_random = |name: &str| name.starts_with("rand") || name.starts_with("generateUUID");
+        tokens(&self.engine_full).windows(2).any(|call| call[0].name().is_some_and(is_random) && call[1].is_symbol("("))
+    }
+
+    /// The table that stores its rows for it.
+    fn passes_rows_to(&self) -> Option<TableName> {
+        let beside = |table: &str| TableName::new(&self.database, table);
+        match (self.engine.as_str(), &strings(&self.engine_full)[..]) {
+            ("Distributed", [_, database, table, ..]) | ("Alias", [database, table]) => {
+                Some(if database.is_empty() { beside(table) } else { TableName::new(database, table) })
+            }
+            ("Alias", [table]) => Some(beside(table)),
+            ("MaterializedView", _) => {
+                let tokens = tokens(&self.definition);
+                let mut head = tokens.iter().take_while(|token| !token.is_symbol("("));
+                let named = head
+                    .position(|token| token.is("TO"))
+                    .filter(|at| !tokens[at + 1..].first().is_some_and(|next| next.is("INNER")));
+                match named {
+                    Some(at) => table_name(&tokens[at + 1..]).map(|(name, _)| name),
+                    None if self.uuid.starts_with("00000000") => Some(beside(&format!(".inner.{}", self.name))),
+                    None => Some(beside(&format!(".inner_id.{}", self.uuid))),
+                }
+            }
+            _ => None,
+        }
+    }
+}
+
+/// All that stands in quotes.
+fn strings(text: &str) -> Vec<String> {
+    let quoted = |placed: Placed<'_>| if let Token::Quoted(text) = placed.token { Some(text) } else { None };
+    tokens(text).into_iter().filter_map(quoted).collect()
+}

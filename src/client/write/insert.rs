@@ -1,0 +1,242 @@
+//! Bulk inserts.
+
+use std::pin::pin;
+
+use arrow::array::RecordBatch;
+use futures::{Stream, StreamExt, stream};
+
+use super::columns::{TableColumns, is_list_of_structs};
+use super::deduplication::FOREGROUND_SETTING;
+use super::defaults::{DefaultsForNulls, is_flag};
+use super::rows::{self, Conversions, Rows};
+use crate::Result;
+use crate::client::catalog::{Described, columns_of};
+use crate::client::exchange::cancel::unless_cancelled;
+use crate::client::exchange::request::{Request, request_options};
+use crate::client::{Client, Query, Summary, TableName};
+use crate::convert::parse::SKIP_ADVICE;
+use crate::error::bail;
+use crate::jobs::{Staged, Tally};
+use crate::protocol::revision::Gate;
+use crate::protocol::settings::Setting;
+use crate::sql::quote;
+
+pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
+const NO_SUCH_COLUMN: i32 = 16;
+
+/// The token of one file, or another part, of an insert that has `token`.
+pub(crate) fn part_token(token: &str, part: &str) -> String {
+    format!("{token}:{part}")
+}
+
+/// What an insert did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InsertSummary {
+    /// The rows that the server acknowledged, including any that it dropped as duplicates.
+    pub rows: u64,
+    /// The table's rows that gave way to them in a replace.
+    pub removed_rows: u64,
+    /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0`.
+    pub queued: bool,
+    /// The server's own report.
+    pub server: Summary,
+}
+
+/// An `INSERT`, from [`Client::insert`].
+///
+/// Columns match by name, and the server fills in the others. A value that does not fit is an error that names its
+/// column and row, and its batch is not sent. An insert that fails or is dropped is not committed, although the server
+/// may have stored the early blocks of a large one: see [`Error::may_have_taken_effect`](crate::Error).
+///
+/// ```no_run
+/// # async fn example(client: arrowhouse::Client, batch: arrowhouse::arrow::array::RecordBatch) -> arrowhouse::Result<()> {
+/// let summary = client.insert("logs.events").deduplication_token("2026-01-01/7").batch(batch).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use = "an insert runs only through batch, batches or stream"]
+pub struct Insert {
+    pub(crate) client: Client,
+    pub(crate) table: TableName,
+    pub(crate) request: Request,
+    pub(crate) conversions: Conversions,
+    pub(crate) skips_unknown: bool,
+    pub(crate) staged: Staged,
+    /// Where the rows of a staged insert are counted.
+    pub(crate) tally: Option<Tally>,
+}
+
+impl Insert {
+    pub(crate) fn new(client: &Client, table: TableName) -> Self {
+        let (request, conversions, skips_unknown, staged) = Default::default();
+        Self { client: client.clone(), table, request, conversions, skips_unknown, staged, tally: None }
+    }
+
+    request_options!();
+
+    /// Makes the insert safe to repeat with the same token and the same batches. It is refused unless the table and
+    /// its views deduplicate. Replicated tables do, and a plain MergeTree does with `non_replicated_deduplication_window`.
+    pub fn deduplication_token(self, token: impl Into<String>) -> Self {
+        self.setting(TOKEN_SETTING, token.into())
+    }
+
+    /// Drops the fractions of a second that a column cannot hold, instead of refusing them.
+    pub fn truncate_time(mut self, truncate: bool) -> Self {
+        self.conversions.truncate_time = truncate;
+        self
+    }
+
+    /// Stores a column's default for a NULL that the column cannot hold, instead of refusing it. Inside a list, map or
+    /// struct, such a NULL becomes its type's default.
+    pub fn null_as_default(mut self, use_default: bool) -> Self {
+        self.conversions.null_as_default = use_default;
+        self
+    }
+
+    /// Leaves out the input's columns that the table lacks or computes itself, instead of refusing them.
+    pub fn skip_unknown_columns(mut self, skip: bool) -> Self {
+        self.skips_unknown = skip;
+        self
+    }
+
+    /// Allows conversions that can lose something: dropping digits or the time of day, parsing text, and printing
+    /// anything as text or JSON. A value outside its column's range is still refused.
+    pub fn cast(mut self, cast: bool) -> Self {
+        self.conversions.cast = cast;
+        self
+    }
+
+    /// The settings that it runs under.
+    pub(crate) fn settings(&self) -> crate::client::Settings {
+        let mut settings = self.client.settings();
+        settings.extend(self.request.settings.iter().cloned());
+        settings
+    }
+
+    pub(crate) fn token(&self) -> Option<String> {
+        self.settings().get(TOKEN_SETTING).filter(|token| !token.is_empty()).map(str::to_owned)
+    }
+
+    /// The columns of its table.
+    pub(crate) async fn described(&self) -> Result<Vec<Described>> {
+        columns_of(&self.table, |sql| self.client.for_insert().query(sql)).await
+    }
+
+    /// The same insert, on a connection that the pool does not count.
+    #[cfg(feature = "datafusion")]
+    pub(crate) async fn outside_pool(&self) -> Result<Self> {
+        Ok(Self { client: self.client.outside_pool().await?, ..self.clone() })
+    }
+
+    /// Takes all text for a Variant or Dynamic column as JSON.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn text_is_json(mut self) -> Self {
+        self.conversions.text_is_json = true;
+        self
+    }
+
+    /// Replaces any token by one that no other insert has. Returns whether the server knows tokens.
+    pub(crate) fn with_fresh_token(mut self) -> (Self, bool) {
+        self.request.settings.retain(|setting| setting.name != TOKEN_SETTING);
+        self.request.settings.push(Setting::optional(FOREGROUND_SETTING, 1));
+        self.request.has_own_token = true;
+        match self.client.server().revision.has(Gate::DeduplicationToken) {
+            true => (self.deduplication_token(uuid::Uuid::new_v4()), true),
+            false => (self, false),
+        }
+    }
+
+    /// A statement with its table and its options, to ask what becomes of a token.
+    pub(crate) fn as_query(&self) -> Query {
+        let mut request = self.request.clone();
+        if request.sql.is_empty() {
+            request.sql = format!("INSERT INTO {} VALUES", self.table);
+        }
+        Query { client: self.client.clone(), request, read_options: None }
+    }
+
+    /// One of several statements that do this insert together. Each needs a token and an id of its own.
+    #[cfg(feature = "store")]
+    pub(crate) fn part(&self, name: &str) -> Self {
+        let mut part = Self { client: self.client.queueing(), ..self.clone() };
+        part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
+        if let Some(token) = self.token() {
+            part = part.deduplication_token(part_token(&token, name));
+        }
+        part
+    }
+
+    /// How many statements can run side by side.
+    #[cfg(feature = "store")]
+    pub(crate) fn most_at_once(&self) -> usize {
+        self.client.most_at_once()
+    }
+
+    pub(crate) async fn send(mut self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {
+        let tally = self.tally.take();
+        let counted = move |batch: RecordBatch| tally.iter().try_for_each(|tally| tally.add(&batch)).map(|()| batch);
+        let mut rest = pin!(batches.map(move |batch| batch.and_then(&counted)).fuse());
+        let cancel = self.request.cancel.clone();
+        let prepared = unless_cancelled(cancel.as_ref(), async {
+            let first = rest.next().await.transpose()?;
+            let steps = self.prepare(first.as_ref()).await?;
+            if !self.request.has_own_token {
+                self.request = self.as_query().honouring_token().await?.request;
+            }
+            Ok((first, steps))
+        });
+        let (first, steps) = prepared.await.map_err(|error| error.note("no rows were stored"))?;
+        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| steps.apply(batch?).map(Rows::Arrow));
+        rows::send(&self.client, &self.request, self.conversions, batches).await.map_err(|error| match error.code() {
+            Some(NO_SUCH_COLUMN) => error.note(SKIP_ADVICE),
+            _ => error,
+        })
+    }
+
+    /// Writes the statement. Without a batch it names no columns, and only shows that the table takes inserts.
+    async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<Steps> {
+        let (Some(mut schema), mut steps) = (first.map(RecordBatch::schema), Steps::default()) else {
+            self.request.sql = format!("INSERT INTO {} VALUES", self.table);
+            return Ok(Steps::default());
+        };
+        if schema.fields().is_empty() {
+            bail!(Usage, "a batch without columns cannot be inserted");
+        }
+        let may_change_columns = self.skips_unknown || schema.fields().iter().any(is_list_of_structs);
+        let may_take_defaults = self.conversions.null_as_default || schema.fields().iter().any(|field| is_flag(field));
+        if may_change_columns || may_take_defaults {
+            let columns = TableColumns { described: self.described().await?, skips_unknown: self.skips_unknown };
+            schema = columns.fit(&RecordBatch::new_empty(schema))?.schema();
+            let (for_nulls, limits) = (self.conversions.null_as_default, self.client.config().limits());
+            steps.defaults = DefaultsForNulls::new(&columns.described, &schema, for_nulls, limits)?;
+            steps.columns = may_change_columns.then_some(columns);
+        }
+        let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| quote::identifier(field.name()));
+        let source = steps.defaults.as_ref().map_or("VALUES", DefaultsForNulls::select);
+        self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, names.collect::<Vec<_>>().join(", "));
+        steps.defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
+        Ok(steps)
+    }
+}
+
+/// What is done to each batch before it is encoded.
+#[derive(Default)]
+struct Steps {
+    columns: Option<TableColumns>,
+    defaults: Option<DefaultsForNulls>,
+}
+
+impl Steps {
+    fn apply(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let batch = self.columns.iter().try_fold(batch, |batch, columns| columns.fit(&batch))?;
+        self.defaults.iter().try_fold(batch, |batch, defaults| defaults.flag(&batch))
+    }
+}
+
+impl std::fmt::Debug for Insert {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Insert").field("table", &self.table).finish_non_exhaustive()
+    }
+}

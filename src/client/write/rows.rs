@@ -1,0 +1,252 @@
+//! Sends the rows of an insert while it reads the server's replies.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use futures::{Stream, StreamExt};
+
+use crate::client::exchange::Exchange;
+use crate::client::exchange::cancel::unless_cancelled;
+use crate::client::exchange::request::Request;
+use crate::client::exchange::retry::Retries;
+use crate::client::net::connection::{Connection, Phase};
+use crate::client::settings::Settings;
+use crate::client::{Client, InsertSummary, Summary};
+use crate::convert::{BatchDecoder, Encoder, Mapping};
+use crate::error::{bail, error};
+use crate::io::Sender;
+use crate::native::{Block, Column, Header};
+use crate::protocol::Packet;
+use crate::protocol::data::DataPacket;
+use crate::protocol::release::{Feature, Release};
+use crate::protocol::revision::Gate;
+use crate::sql::statement::Statement;
+use crate::types::Zone;
+use crate::{BoxError, Compression, Error, ErrorKind, Limits, ReadOptions, Result};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Conversions {
+    pub truncate_time: bool,
+    pub text_is_json: bool,
+    pub cast: bool,
+    pub null_as_default: bool,
+}
+
+pub(crate) enum Rows {
+    /// Its columns match by name.
+    Arrow(RecordBatch),
+    /// Its columns match by position.
+    Positional(RecordBatch),
+    /// Its columns match by position. They pass through Arrow only if their types are not the target's.
+    Native(Block),
+}
+
+impl Rows {
+    /// The columns, and how many rows they have.
+    fn encode(self, headers: &[Arc<Header>], encoder: &Encoder, first_row: usize) -> Result<(Vec<Column>, usize)> {
+        let mut block = match self {
+            Self::Native(block) => block,
+            Self::Positional(batch) => {
+                return Self::Arrow(named_after(headers, batch)?).encode(headers, encoder, first_row);
+            }
+            Self::Arrow(batch) => {
+                let (batch, rows) = (in_order_of(headers, &batch)?, batch.num_rows());
+                return Ok((if rows == 0 { Vec::new() } else { encoder.batch(headers, &batch, first_row)? }, rows));
+            }
+        };
+        if block.headers.iter().map(|own| &own.ty).eq(headers.iter().map(|wanted| &wanted.ty)) {
+            let columns = block.columns.into_iter().map(|column| column.expand(&mut block.budget));
+            return Ok((columns.collect::<Result<_>>()?, block.rows));
+        }
+        block.headers =
+            block.headers.iter().zip(headers).map(|(own, wanted)| Header::new(&wanted.name, own.ty.clone())).collect();
+        let mapping = Mapping::new(&ReadOptions::for_any_value(), Zone::utc());
+        let batch = BatchDecoder::new(mapping, &block.headers, &Limits::default())?.decode(block)?;
+        Self::Arrow(batch).encode(headers, encoder, first_row)
+    }
+}
+
+/// What the server may have got.
+#[derive(Default)]
+struct Sent {
+    rows: u64,
+    ended: bool,
+}
+
+pub(crate) fn from_source<E: Into<BoxError>>(item: Result<RecordBatch, E>) -> Result<RecordBatch> {
+    item.map_err(|error| Error::from_source(error.into()))
+}
+
+pub(crate) async fn send(
+    client: &Client,
+    request: &Request,
+    conversions: Conversions,
+    batches: impl Stream<Item = Result<Rows>> + Unpin,
+) -> Result<InsertSummary> {
+    let mut sent = Sent::default();
+    let outcome =
+        unless_cancelled(request.cancel.as_ref(), run(client, request, conversions, batches, &mut sent)).await;
+    outcome.map_err(|error| match sent {
+        // An aggregate over an empty `input()` has a row.
+        Sent { rows: 0, ended: true } if Statement::new(&request.sql).reads_input => {
+            error.with_possible_effect("the outcome is unknown: the statement may have taken effect")
+        }
+        Sent { rows: 0, .. } => error.note("no rows were stored"),
+        Sent { rows, ended: true } if error.code().is_none() => error.with_possible_effect(&format!(
+            "the outcome is unknown: all {rows} rows were sent and may have been stored"
+        )),
+        Sent { rows, .. } => error.with_possible_effect(&format!(
+            "the insert was not committed, but some of the {rows} rows already sent may have been stored"
+        )),
+    })
+}
+
+async fn run(
+    client: &Client,
+    request: &Request,
+    conversions: Conversions,
+    mut batches: impl Stream<Item = Result<Rows>> + Unpin,
+    sent: &mut Sent,
+) -> Result<InsertSummary> {
+    let (mut summary, mut retries) = (Summary::default(), Retries::new(client));
+    let statement = Statement::new(&request.sql);
+    if !statement.takes_rows {
+        bail!(
+            Usage,
+            "this statement takes no rows from the client; write `INSERT … SELECT … FROM input('…') FORMAT Native`"
+        );
+    }
+    // Until the server has asked for rows, an insert has no effect.
+    let (mut exchange, headers, zone) = loop {
+        match begin(client, request, &statement, &mut summary).await {
+            Err(error) if retries.allow(&error, true).await => {}
+            outcome => break outcome?,
+        }
+    };
+    let (mut encoder, dialect) = (exchange.settings.encoder(), exchange.sending_dialect());
+    (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
+    (encoder.cast, encoder.null_as_default, encoder.session) = (conversions.cast, conversions.null_as_default, zone);
+    let end = DataPacket::end(dialect)?;
+    let hold = exchange.connection.hold().clone();
+    let Connection { sender, receiver, codec, phase, server, .. } = &mut *exchange.connection;
+    if server.revision.has(Gate::MixedFrames) {
+        sender.mix_methods();
+    }
+    let holding = if request.commits_on_failure { Phase::AwaitingRows } else { Phase::HoldingRows };
+    if request.commits_on_failure {
+        *phase = holding;
+    }
+    let writing = async {
+        while let Some(batch) = hold.while_waiting(batches.next()).await {
+            let (columns, rows) = batch?.encode(&headers, &encoder, sent.rows as usize)?;
+            if rows == 0 {
+                continue;
+            }
+            let packet = DataPacket::new("", dialect, &headers, &columns, rows)?;
+            (*phase, sent.rows) = (holding, sent.rows + rows as u64);
+            write(sender, &packet, *codec).await?;
+        }
+        // This too can meet a full socket, which drains only while the replies are read.
+        sent.ended = true;
+        write(sender, &end, *codec).await
+    };
+    // The server answers each block, and would stop reading if nobody took those answers.
+    let reading = async {
+        loop {
+            if let Some(packet) = exchange.observer.absorb(receiver.next_whenever().await?, &mut summary)? {
+                return Err(packet.unexpected());
+            }
+        }
+    };
+    let (outcome, by_server): (Result<()>, _) = tokio::select! {
+        biased;
+        outcome = reading => (outcome, true),
+        outcome = writing => (outcome, false),
+    };
+    if let Err(error) = outcome {
+        if by_server {
+            // The server now skips blocks up to the end of the data, which can no longer commit anything.
+            let can_resume = error.code().is_some() && !exchange.connection.sender.is_mid_packet();
+            exchange.connection.phase = if can_resume { Phase::SkippingRows } else { Phase::Unknown };
+        }
+        return Err(error);
+    }
+    exchange.connection.phase = Phase::Replying;
+    match exchange.packet(&mut summary).await? {
+        Packet::EndOfStream => Ok(InsertSummary {
+            rows: sent.rows,
+            removed_rows: 0,
+            queued: is_only_queued(&exchange.settings),
+            server: summary,
+        }),
+        other => Err(other.unexpected()),
+    }
+}
+
+/// A server that hangs up has usually said why, so a broken write waits for the reader to find out.
+async fn write(sender: &mut Sender, packet: &DataPacket, codec: Compression) -> Result<()> {
+    match sender.send_with_block(&packet.head, &packet.block, codec).await {
+        Err(error) if error.kind() == ErrorKind::Connection => std::future::pending().await,
+        outcome => outcome,
+    }
+}
+
+/// Sends the statement, and returns the columns that the server asks for and the zone that it reads them in.
+async fn begin(
+    client: &Client,
+    request: &Request,
+    statement: &Statement,
+    summary: &mut Summary,
+) -> Result<(Exchange, Vec<Arc<Header>>, Zone)> {
+    let mut exchange = Exchange::start(client, request, statement, summary, &mut false).await?;
+    let block = exchange.first_block(summary).await?.ok_or_else(|| Packet::EndOfStream.unexpected())?;
+    exchange.connection.phase = Phase::awaiting_rows(statement);
+    let mut zone = exchange.settings.zone();
+    if statement.reads_input && exchange.connection.server.revision.has(Gate::TimezoneUpdate) {
+        match exchange.packet(summary).await? {
+            Packet::TimezoneUpdate(name) if name.is_empty() => {}
+            Packet::TimezoneUpdate(name) => zone = Zone::new(&name),
+            other => return Err(other.unexpected()),
+        }
+    }
+    Ok((exchange, block.headers, zone))
+}
+
+fn is_only_queued(settings: &Settings) -> bool {
+    let by_default = || {
+        let pinned = settings.get("compatibility").and_then(Release::parse);
+        pinned.into_iter().chain([settings.release()]).all(|release| release.has(Feature::AsyncInsertByDefault))
+    };
+    settings.flag("async_insert").unwrap_or_else(by_default) && settings.flag("wait_for_async_insert") == Some(false)
+}
+
+/// Matches a batch's columns with `headers` by name.
+pub(crate) fn in_order_of<'a>(headers: &[Arc<Header>], batch: &'a RecordBatch) -> Result<Cow<'a, RecordBatch>> {
+    let fields = batch.schema_ref().fields();
+    if fields.iter().map(|field| field.name()).eq(headers.iter().map(|header| &header.name)) {
+        return Ok(Cow::Borrowed(batch));
+    }
+    if let Some(extra) = fields.iter().find(|field| headers.iter().all(|header| header.name != *field.name())) {
+        bail!(Usage, "a batch has the column `{}`, which is not among those being sent", extra.name());
+    }
+    let position = |header: &Arc<Header>| {
+        let found = fields.find(&header.name).map(|(position, _)| position);
+        found.ok_or_else(|| error!(Usage, "a batch lacks the column `{}`", header.name))
+    };
+    let positions = headers.iter().map(position).collect::<Result<Vec<_>>>()?;
+    if positions.len() != fields.len() {
+        bail!(Usage, "a batch repeats the name of a column");
+    }
+    Ok(Cow::Owned(batch.project(&positions)?))
+}
+
+fn named_after(headers: &[Arc<Header>], batch: RecordBatch) -> Result<RecordBatch> {
+    if batch.num_columns() != headers.len() {
+        bail!(Usage, "the insert takes {} columns, but a row has {} values", headers.len(), batch.num_columns());
+    }
+    let fields = batch.schema_ref().fields().iter().zip(headers);
+    let fields: Vec<_> = fields.map(|(field, header)| field.as_ref().clone().with_name(&header.name)).collect();
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), batch.columns().to_vec())?)
+}

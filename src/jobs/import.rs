@@ -1,0 +1,124 @@
+//! Loads files into a table, several at a time.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::{StreamExt, stream};
+
+use crate::jobs::{FolderKey, Scope};
+use crate::store::folders::pairs;
+use crate::store::read::Shape;
+use crate::store::{FileOptions, Files, Location};
+use crate::{Error, ErrorKind, Insert, Result};
+
+/// An error lists the loaded files up to this many, and else says where they end.
+const LISTED_FILES: usize = 20;
+
+/// What an import did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImportSummary {
+    /// The rows that the server acknowledged.
+    pub rows: u64,
+    /// The table's rows that gave way to them in a replace.
+    pub removed_rows: u64,
+    /// The files that they came from.
+    pub files: Vec<String>,
+}
+
+impl Insert {
+    /// Loads a file, a folder or a pattern. [`Files`] takes several, and has more choices.
+    pub async fn import(self, location: impl Into<Location>) -> Result<ImportSummary> {
+        let options = FileOptions::default().limits(*self.client.config().limits()).for_insert(&self).await?;
+        self.files(&Files::open_as([location.into()], options).await?).await
+    }
+
+    /// Loads each file as one statement. A deduplication token and a query id gain the file's URL or absolute path.
+    ///
+    /// Files go one after another where the table, or a view of it, may keep only the last row of a key.
+    /// After a failure no further file begins, and those under way finish. The error says which are loaded.
+    pub async fn files(self, files: &Files) -> Result<ImportSummary> {
+        let files = files.for_insert(&self).await?;
+        let at_once = if files.files.len() > 1 && self.takes_any_order().await { files.concurrency } else { 1 };
+        let (insert, load) = self.begin(scope(&files)).await?;
+        let (summary, removed_rows) = load.finish(insert.load_all(&files, at_once).await).await?;
+        Ok(ImportSummary { removed_rows, ..summary })
+    }
+
+    async fn load_all(&self, files: &Files, at_once: usize) -> Result<ImportSummary> {
+        let has_failed = AtomicBool::new(false);
+        let loads = (0..files.files.len()).map(|index| self.load(files, index, &has_failed));
+        let concurrency = at_once.min(self.most_at_once());
+        let mut outcomes: Vec<_> =
+            stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
+        outcomes.sort_by_key(|(index, _)| *index);
+        let (mut summary, mut failure) = (ImportSummary::default(), None::<Error>);
+        for (name, (_, outcome)) in files.names().zip(outcomes) {
+            match outcome {
+                None => {}
+                Some(Ok(rows)) => {
+                    summary.rows += rows;
+                    summary.files.push(name.to_owned());
+                }
+                Some(Err(error)) => failure = Some(join(failure, error)),
+            }
+        }
+        match failure {
+            None => Ok(summary),
+            Some(error) if files.files.len() == 1 => Err(error),
+            Some(error) => Err(with_loaded(error, &summary)),
+        }
+    }
+
+    /// The rows of one file, or nothing if it was not begun.
+    async fn load(&self, files: &Files, index: usize, has_failed: &AtomicBool) -> (usize, Option<Result<u64>>) {
+        if has_failed.load(Ordering::Relaxed) {
+            return (index, None);
+        }
+        let file = &files.files[index];
+        let name = &file.object.name;
+        // Each file is a statement of its own, so its timestamps need not be as coarse as another's.
+        let shape = Shape { in_microseconds: file.far_years(), ..Shape::clone(&files.shape) };
+        let outcome = match file.read(&shape, &files.options, &|_| true).await {
+            Ok(_) if files.schemas[index].fields().is_empty() => Ok(0),
+            Ok(reader) => match self.part(&file.object.identity).stream(reader.ahead()).await {
+                Err(error) if error.kind() != ErrorKind::Source => Err(error.context(name)),
+                outcome => outcome.map(|summary| summary.rows),
+            },
+            Err(error) => Err(error),
+        };
+        if let (Some(tally), Ok(rows)) = (&self.tally, &outcome) {
+            tally.end_file(&file.object.identity, *rows);
+        }
+        has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
+        (index, Some(outcome))
+    }
+}
+
+/// The keys of the folders that the files are in.
+fn scope(files: &Files) -> Scope {
+    let mut keys = Vec::new();
+    for (name, value) in files.files.iter().flat_map(|file| pairs(&file.object.identity)) {
+        let is_date = value.is_some_and(|value| String::from_utf8_lossy(&value).parse::<chrono::NaiveDate>().is_ok());
+        if keys.iter().all(|key: &FolderKey| key.name != name) {
+            keys.push(FolderKey { name, is_date });
+        }
+    }
+    if keys.is_empty() { Scope::All } else { Scope::Folders(keys) }
+}
+
+fn join(earlier: Option<Error>, error: Error) -> Error {
+    match earlier {
+        None => error,
+        Some(earlier) if error.may_have_taken_effect() => earlier.with_possible_effect(&format!("also {error}")),
+        Some(earlier) => earlier.note(format_args!("also {error}")),
+    }
+}
+
+fn with_loaded(error: Error, ImportSummary { rows, files, .. }: &ImportSummary) -> Error {
+    let names = match &files[..] {
+        [] => return error.note("no other file was loaded"),
+        [.., last] if files.len() > LISTED_FILES => format!("all {} other files up to {last}", files.len()),
+        _ => files.join(", "),
+    };
+    error.with_possible_effect(&format!("already loaded: {rows} rows from {names}"))
+}

@@ -1,0 +1,40 @@
+//! The clauses that name a file on the client's machine. The server parses them, and leaves them to `clickhouse-client`.
+
+use super::statement::{Kind, Token};
+use crate::Error;
+use crate::error::error;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum FileClause {
+    IntoOutfile,
+    FromInfile,
+}
+
+impl FileClause {
+    /// `outer` are the tokens of a statement that lie outside all brackets.
+    pub(crate) fn find(kind: Kind, outer: &[Token<'_>]) -> Option<Self> {
+        let has = |tokens: &[Token<'_>], first, second| {
+            tokens.windows(3).any(|it| it[0].is(first) && it[1].is(second) && matches!(it[2], Token::Quoted(_)))
+        };
+        if kind != Kind::Insert {
+            return has(outer, "INTO", "OUTFILE").then_some(Self::IntoOutfile);
+        }
+        let starts_rows = |token: &Token<'_>| ["FORMAT", "VALUES", "SELECT"].iter().any(|word| token.is(word));
+        let head = outer.split(starts_rows).next()?;
+        has(head, "FROM", "INFILE").then_some(Self::FromInfile)
+    }
+
+    pub(crate) fn refusal(self) -> Error {
+        match self {
+            Self::IntoOutfile => error!(
+                Usage,
+                "INTO OUTFILE would write no file, since only clickhouse-client acts on it; \
+                 use the command's --output, or a result's `export`"
+            ),
+            Self::FromInfile => error!(
+                Usage,
+                "FROM INFILE would read no file, since only clickhouse-client acts on it; load the file with `insert`"
+            ),
+        }
+    }
+}
