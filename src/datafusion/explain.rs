@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::remote::Reason;
+use super::pushdown::remote::Reason;
 use super::scan::ClickHouseSource;
 
 /// Steps and expressions are cut to this many characters, since a list may have thousands of members.

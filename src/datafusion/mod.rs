@@ -21,49 +21,41 @@
 
 #[cfg(feature = "ballista")]
 pub mod ballista;
-mod bare_names;
-mod databases;
-mod ddl;
 mod dialect;
 mod explain;
-mod factory;
-mod fan_out;
 mod files;
-mod function;
 mod guards;
 mod memory;
 mod options;
-mod planner;
-mod remote;
+pub(crate) mod pushdown;
 mod repairs;
 mod scan;
-mod schema;
 mod session;
-mod sink;
 mod sql_session;
 mod stack;
-mod table;
+pub(crate) mod tables;
+mod write;
 
 use std::sync::Arc;
 
 #[doc(no_inline)]
 pub use ::datafusion::*;
 
-pub use databases::ClickHouseCatalog;
+pub use self::tables::databases::ClickHouseCatalog;
+pub use self::tables::schema::ClickHouseSchema;
+pub use self::tables::table::ClickHouseTable;
 pub use dialect::{json_path, json_path_text, parse_sql, run_sql};
 pub use explain::{LocalStep, Pushdown};
 pub use files::{file_table, file_table_with, register_store};
 pub use options::TableOptions;
 pub use scan::ScanProgress;
-pub use schema::ClickHouseSchema;
 pub use session::set_up;
 pub use sql_session::SqlSession;
-pub use table::ClickHouseTable;
 
+use self::pushdown::remote::Relation;
+use self::tables::function::QueryFunction;
 use crate::{Client, Error, Result, TableName};
 use catalog::TableFunctionImpl;
-use function::QueryFunction;
-use remote::Relation;
 
 impl Client {
     /// Opens a table or view for DataFusion. Its columns are read now, and its rows whenever a plan runs.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
-use super::factory::TableFactory;
 use super::files::{FileFactory, NoLakeTables};
-use super::planner::PushdownPlanner;
+use super::pushdown::planner::PushdownPlanner;
+use super::tables::factory::TableFactory;
 
 /// Lets a session run whole plans on ClickHouse: projections, aggregates, sorts, joins, subqueries and unions.
 ///

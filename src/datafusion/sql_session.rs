@@ -13,11 +13,12 @@ use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan, S
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 
-use super::bare_names::BareNames;
 use super::dialect::plan_checked;
 use super::files::{is_read_only, memory_table, use_our_readers};
 use super::guards::{Guards, guard_functions};
-use super::{TableOptions, ddl, file_table_with, memory, register_store, set_up, stack};
+use super::tables::bare_names::BareNames;
+use super::tables::ddl;
+use super::{TableOptions, file_table_with, memory, register_store, set_up, stack};
 use crate::Client;
 use crate::error::error;
 use crate::store::FileOptions;

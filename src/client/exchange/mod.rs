@@ -37,7 +37,7 @@ const BINARY_TYPES_IN: &str = "input_format_native_decode_types_in_binary_format
 const BINARY_TYPES_OUT: &str = "output_format_native_encode_types_in_binary_format";
 
 /// Takes the packets that only report on the statement.
-pub(super) struct Observer {
+pub(crate) struct Observer {
     limits: Limits,
     profile_events: bool,
     on_progress: Option<ProgressCallback>,

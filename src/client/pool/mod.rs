@@ -141,7 +141,7 @@ enum Loan {
 }
 
 /// A connection on loan. Dropping it stops whatever the connection is doing.
-pub(super) struct Lease {
+pub(crate) struct Lease {
     loan: Option<Loan>,
     hold: Hold,
 }

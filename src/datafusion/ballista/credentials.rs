@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::messages::{Host, Named, Server};
-use crate::datafusion::remote::Profile;
+use crate::datafusion::pushdown::remote::Profile;
 use crate::error::{bail, error};
 use crate::{Client, Config, Result};
 

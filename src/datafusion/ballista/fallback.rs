@@ -10,7 +10,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use crate::Query;
 use crate::client::read::ranges::{ANOTHER_SERVER, Ranges, Snapshot};
-use crate::datafusion::remote::RemoteQuery;
+use crate::datafusion::pushdown::remote::RemoteQuery;
 
 /// What the queries of one split scan rely on.
 #[derive(Debug)]

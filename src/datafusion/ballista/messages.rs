@@ -55,7 +55,7 @@ pub(super) struct Named {
     pub value: String,
 }
 
-/// The parts of a [`Task`](crate::datafusion::remote::Task) for each of its key ranges.
+/// The parts of a [`Task`](crate::datafusion::pushdown::remote::Task) for each of its key ranges.
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Scan {
     #[prost(message, required, tag = "1")]

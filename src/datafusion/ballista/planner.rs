@@ -29,10 +29,10 @@ use super::repairs::{with_dictionaries, with_empty_columns};
 use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use crate::datafusion::ClickHouseTable;
-use crate::datafusion::planner::scan_in_place_of;
-use crate::datafusion::remote::RemoteQuery;
+use crate::datafusion::pushdown::planner::scan_in_place_of;
+use crate::datafusion::pushdown::remote::RemoteQuery;
 use crate::datafusion::scan::Narrowed;
-use crate::datafusion::table::{refuse, replaced_by};
+use crate::datafusion::tables::table::{refuse, replaced_by};
 use crate::error::error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

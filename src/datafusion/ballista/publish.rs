@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::messages::{Insert, Server};
-use crate::datafusion::remote::Profile;
+use crate::datafusion::pushdown::remote::Profile;
 use crate::error::bail;
 use crate::jobs::{Blueprint, Change, Content, Staging};
 use crate::protocol::settings::Setting;

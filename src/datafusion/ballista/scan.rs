@@ -30,7 +30,7 @@ use object_store::ObjectStore;
 
 use super::credentials::Credentials;
 use super::messages::{self, Named, Range, Scan, Server, SortKey, StandIn, pack, pack_schema, unpack};
-use crate::datafusion::remote::{External, Profile, RemoteQuery, StandIns, Task};
+use crate::datafusion::pushdown::remote::{External, Profile, RemoteQuery, StandIns, Task};
 use crate::datafusion::scan::pump::{Batches, pumped};
 use crate::datafusion::scan::{pick_columns, statistics};
 use crate::error::error;

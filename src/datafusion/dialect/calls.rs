@@ -5,7 +5,7 @@ use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawAggregate
 use datafusion::logical_expr::{AggregateUDF, Expr, WindowFunctionDefinition};
 
 use super::plan::is_checked;
-use crate::datafusion::remote::ServerFunction;
+use crate::datafusion::pushdown::remote::ServerFunction;
 
 /// Beginnings of the names of DataFusion's aggregates that take `DISTINCT` and count every row all the same.
 const IGNORE_DISTINCT: [&str; 5] = ["corr", "covar", "regr_", "approx_percentile_cont", "nth_value"];

@@ -9,8 +9,8 @@ use datafusion::logical_expr::{AggregateUDF, ScalarUDF, Volatility};
 use datafusion::prelude::SessionContext;
 
 use crate::Client;
-use crate::datafusion::function::ask_blocking;
-use crate::datafusion::remote::{Oracle, Profile, Relation, ServerFunction, describe};
+use crate::datafusion::pushdown::remote::{Oracle, Profile, Relation, ServerFunction, describe};
+use crate::datafusion::tables::function::ask_blocking;
 use crate::sql::quote;
 use crate::types::Type;
 

@@ -5,7 +5,7 @@ use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExp
 use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator, expr::InList};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
-use crate::datafusion::remote::JsonPath;
+use crate::datafusion::pushdown::remote::JsonPath;
 
 /// `document -> key -> key`: the JSON text at a path of keys and positions, in a JSON column or in JSON text.
 pub fn json_path(document: Expr, path: impl IntoIterator<Item = Expr>) -> Expr {

@@ -34,7 +34,7 @@ pub(super) use self::plan::plan_checked;
 pub use self::plan::run_sql;
 pub(super) use self::unchecked::has_unchecked_column;
 pub(super) use self::written_types::WALL;
-use super::remote::{JsonPath, ServerFunction};
+use super::pushdown::remote::{JsonPath, ServerFunction};
 
 /// Call it once for a session.
 pub(super) fn install(mut state: SessionState) -> SessionState {

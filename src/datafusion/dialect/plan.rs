@@ -13,7 +13,8 @@ use datafusion::sql::sqlparser::ast::TableFactor;
 
 use super::{added_casts, check, hidden_columns, letter_case, mend, parse_sql, size, text_arguments};
 use crate::datafusion::repairs::values::statement_to_plan;
-use crate::datafusion::{ddl, stack};
+use crate::datafusion::stack;
+use crate::datafusion::tables::ddl;
 
 tokio::task_local! {
     /// Set while a statement is planned that has passed every check. A planner has no other way to learn that.

@@ -16,7 +16,7 @@ use datafusion::physical_expr::expressions::{
 };
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
-use crate::datafusion::remote::RemoteQuery;
+use crate::datafusion::pushdown::remote::RemoteQuery;
 
 type Physical = Arc<dyn PhysicalExpr>;
 

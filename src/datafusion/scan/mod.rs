@@ -27,7 +27,7 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
 pub use self::progress::ScanProgress;
 use super::LocalStep;
-use super::remote::RemoteQuery;
+use super::pushdown::remote::RemoteQuery;
 use crate::client::read::ranges::Ranges;
 pub(super) use source::ClickHouseSource;
 
@@ -47,7 +47,7 @@ pub(super) fn configure(mut state: SessionStateBuilder) -> SessionStateBuilder {
     state.with_physical_optimizer_rule(Arc::new(routing::CheckRouting))
 }
 
-pub(super) struct Scan<'a> {
+pub(crate) struct Scan<'a> {
     pub state: &'a dyn Session,
     pub filters: &'a [Expr],
     pub pushdown: bool,

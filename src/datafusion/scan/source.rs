@@ -24,11 +24,11 @@ use datafusion::physical_plan::{DisplayFormatType, Partitioning};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use super::super::LocalStep;
-use super::super::remote::RemoteQuery;
 use super::runs::Runs;
 use super::stream::Reading;
 use super::{join_keys, routing};
 use crate::client::read::ranges::Ranges;
+use crate::datafusion::pushdown::remote::RemoteQuery;
 
 /// Sets the further lines of a scan off from the operators of the plan.
 const NEXT_LINE: &str = "\n        ";

@@ -9,12 +9,12 @@ use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::super::remote::{RemoteQuery, Task};
 use super::ScanProgress;
 use super::metrics::Traffic;
 use super::pump::{Batches, pumped};
 use crate::Query;
 use crate::client::read::ranges::Ranges;
+use crate::datafusion::pushdown::remote::{RemoteQuery, Task};
 
 /// One execution of a scan.
 pub(super) struct Reading {

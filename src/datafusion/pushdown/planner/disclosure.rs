@@ -20,7 +20,7 @@ use datafusion::logical_expr::{
 
 use super::stand_in::StandIn;
 use crate::datafusion::dialect::server_function;
-use crate::datafusion::remote::{External, OrLocal, Reason, Rendered, SentRows};
+use crate::datafusion::pushdown::remote::{External, OrLocal, Reason, Rendered, SentRows};
 
 /// Bounds the recursion. The server would refuse a deeper statement anyway.
 const MAX_STEPS: usize = 128;

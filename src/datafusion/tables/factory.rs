@@ -7,9 +7,9 @@ use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
 use datafusion::common::plan_err;
 use datafusion::logical_expr::CreateExternalTable;
 
-use super::remote::Relation;
-use super::{ClickHouseTable, TableOptions};
 use crate::client::{Url, decode, flag};
+use crate::datafusion::pushdown::remote::Relation;
+use crate::datafusion::{ClickHouseTable, TableOptions};
 use crate::error::{bail, error};
 use crate::{Client, Config, Result, TableName};
 
@@ -18,7 +18,7 @@ const TABLE_OPTIONS: [&str; 6] = ["send_local_rows", "table", "query", "final", 
 
 /// The statement's text holds the password, so the table does not keep it as its definition.
 #[derive(Debug)]
-pub(super) struct TableFactory;
+pub(crate) struct TableFactory;
 
 #[async_trait]
 impl TableProviderFactory for TableFactory {

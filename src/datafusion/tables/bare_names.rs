@@ -1,4 +1,4 @@
-//! What a table's name means in a [`SqlSession`](super::SqlSession) when it has no database.
+//! What a table's name means in a [`SqlSession`](crate::datafusion::SqlSession) when it has no database.
 
 use std::sync::Arc;
 
@@ -10,13 +10,13 @@ use datafusion::common::Result;
 ///
 /// It lists only the former, since the database is a schema too, in which nothing is hidden.
 #[derive(Debug)]
-pub(super) struct BareNames {
+pub(crate) struct BareNames {
     local: MemorySchemaProvider,
     database: Arc<dyn SchemaProvider>,
 }
 
 impl BareNames {
-    pub(super) fn new(database: Arc<dyn SchemaProvider>) -> Self {
+    pub(crate) fn new(database: Arc<dyn SchemaProvider>) -> Self {
         Self { local: MemorySchemaProvider::new(), database }
     }
 }

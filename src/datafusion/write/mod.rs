@@ -1,5 +1,7 @@
 //! `INSERT INTO`.
 
+pub(crate) mod fan_out;
+
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Formatter};
 use std::sync::Arc;
@@ -14,9 +16,9 @@ use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::future::try_join_all;
 
+use self::fan_out::fan_out;
 use super::TableOptions;
-use super::fan_out::fan_out;
-use super::remote::{Column, Profile};
+use super::pushdown::remote::{Column, Profile};
 use super::scan::pick_columns;
 use crate::jobs::Scope;
 use crate::sql::quote;
@@ -27,7 +29,7 @@ const OMITTED_KEY: &str = "arrowhouse.omitted";
 
 /// A table that rows can be inserted into.
 #[derive(Debug)]
-pub(super) struct InsertTarget {
+pub(crate) struct InsertTarget {
     client: Client,
     table: TableName,
     options: TableOptions,

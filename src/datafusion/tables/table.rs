@@ -10,11 +10,13 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::remote::{Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view};
-use super::scan::Scan;
-use super::sink::InsertTarget;
-use super::{LocalStep, TableOptions};
 use crate::Client;
+use crate::datafusion::pushdown::remote::{
+    Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view,
+};
+use crate::datafusion::scan::Scan;
+use crate::datafusion::write::InsertTarget;
+use crate::datafusion::{LocalStep, TableOptions};
 use crate::error::bail;
 use crate::protocol::release::Feature;
 
@@ -32,31 +34,31 @@ pub struct ClickHouseTable {
 
 impl ClickHouseTable {
     /// The result of a plan that was pushed down.
-    pub(super) fn of_query(query: RemoteQuery, options: TableOptions) -> Self {
+    pub(crate) fn of_query(query: RemoteQuery, options: TableOptions) -> Self {
         Self { query, target: None, options, local_steps: [].into() }
     }
 
     /// The same rows, for a scan that shows why the steps above it are local.
-    pub(super) fn beneath(&self, local_steps: Vec<LocalStep>) -> Self {
+    pub(crate) fn beneath(&self, local_steps: Vec<LocalStep>) -> Self {
         Self { local_steps: local_steps.into(), ..Self::of_query(self.query.clone(), self.options.clone()) }
     }
 
     /// The same table, read with `FINAL`.
-    pub(super) fn with_final(&self) -> Option<Self> {
+    pub(crate) fn with_final(&self) -> Option<Self> {
         Some(Self::of_query(self.query.with_final()?, self.options.clone()))
     }
 
-    pub(super) async fn is_view(&self) -> crate::Result<bool> {
+    pub(crate) async fn is_view(&self) -> crate::Result<bool> {
         self.query.is_view().await
     }
 
     /// What a larger query can be built on, unless pushdown is off.
-    pub(super) fn pushable(&self) -> Option<(&RemoteQuery, &TableOptions)> {
+    pub(crate) fn pushable(&self) -> Option<(&RemoteQuery, &TableOptions)> {
         self.options.pushdown.then_some((&self.query, &self.options))
     }
 
     /// What plans a scan of this table, and the query to start from.
-    pub(super) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
+    pub(crate) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
         (
             Scan {
                 state,
@@ -69,7 +71,7 @@ impl ClickHouseTable {
         )
     }
 
-    pub(super) fn target(&self, operation: InsertOp) -> Result<&InsertTarget> {
+    pub(crate) fn target(&self, operation: InsertOp) -> Result<&InsertTarget> {
         match (&self.target, operation) {
             (Some(target), InsertOp::Append | InsertOp::Overwrite) => Ok(target),
             (None, _) => not_impl_err!("cannot insert into a table that is the result of a ClickHouse query"),
@@ -77,7 +79,7 @@ impl ClickHouseTable {
         }
     }
 
-    pub(super) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
+    pub(crate) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
         let profile = Profile::new(client, options.settings.clone());
         let columns = describe(&profile, &relation).await?;
         if let Relation::Table(name) = &relation
@@ -89,7 +91,7 @@ impl ClickHouseTable {
         Self::with_columns(client, relation, columns, options)
     }
 
-    pub(super) fn with_columns(
+    pub(crate) fn with_columns(
         client: &Client,
         relation: Relation,
         columns: Vec<Column>,
@@ -179,10 +181,10 @@ impl TableProvider for ClickHouseTable {
     }
 }
 
-pub(super) fn replaced_by(operation: InsertOp) -> Option<crate::Replace> {
+pub(crate) fn replaced_by(operation: InsertOp) -> Option<crate::Replace> {
     (operation == InsertOp::Overwrite).then_some(crate::Replace::Table)
 }
 
-pub(super) fn refuse<T>(statement: &str) -> Result<T> {
+pub(crate) fn refuse<T>(statement: &str) -> Result<T> {
     not_impl_err!("{statement} is not supported on a ClickHouse table; use ClickHouse's own SQL for that")
 }

@@ -20,23 +20,25 @@ use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
-pub(super) use describe::describe;
-pub(super) use facts::learn_facts;
-pub(super) use listing::{Listing, Tables, is_unknown_table, is_view};
-pub(super) use output::Task;
-pub(super) use plan::SentRows;
-pub(super) use profile::Profile;
-pub(super) use sql::External;
-pub(super) use sql::statement::Column;
-pub(super) use sql::{JsonPath, OrLocal, Oracle, Reason, Relation, Rendered, ServerFunction, depends_on_neighbours};
-pub(super) use stand_ins::StandIns;
+pub(crate) use self::describe::describe;
+pub(crate) use self::facts::learn_facts;
+pub(crate) use self::listing::{Listing, Tables, is_unknown_table, is_view};
+pub(crate) use self::output::Task;
+pub(crate) use self::plan::SentRows;
+pub(crate) use self::profile::Profile;
+pub(crate) use self::sql::External;
+pub(crate) use self::sql::statement::Column;
+pub(crate) use self::sql::{
+    JsonPath, OrLocal, Oracle, Reason, Relation, Rendered, ServerFunction, depends_on_neighbours,
+};
+pub(crate) use self::stand_ins::StandIns;
 
+use self::sql::statement::{BaseTable, Select};
 use crate::{StringLayout, TableName};
-use sql::statement::{BaseTable, Select};
 
 /// A `SELECT` on one server. A table is the simplest one, and a scan narrows it.
 #[derive(Clone, Debug)]
-pub(super) struct RemoteQuery {
+pub(crate) struct RemoteQuery {
     profile: Profile,
     select: Select,
     schema: SchemaRef,
@@ -48,7 +50,7 @@ pub(super) struct RemoteQuery {
 }
 
 impl RemoteQuery {
-    pub(super) fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
+    pub(crate) fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
         let layouts = Some(columns.iter().map(|column| column.strings).collect());
         let select = Select::of_table(BaseTable::new(relation, columns, is_final, profile.circumstances()));
@@ -56,37 +58,37 @@ impl RemoteQuery {
     }
 
     /// For a query that is a whole table.
-    pub(super) fn with_final(&self) -> Option<Self> {
+    pub(crate) fn with_final(&self) -> Option<Self> {
         Some(Self { select: Select::of_table(self.table()?.1.with_final()), ..self.clone() })
     }
 
-    pub(super) async fn is_view(&self) -> crate::Result<bool> {
+    pub(crate) async fn is_view(&self) -> crate::Result<bool> {
         match self.table() {
             Some((name, _)) => is_view(&self.profile, name).await,
             None => Ok(false),
         }
     }
 
-    pub(super) fn profile(&self) -> &Profile {
+    pub(crate) fn profile(&self) -> &Profile {
         &self.profile
     }
 
-    pub(super) fn schema(&self) -> SchemaRef {
+    pub(crate) fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
 
     /// The text that is sent.
-    pub(super) fn sql(&self) -> String {
+    pub(crate) fn sql(&self) -> String {
         self.select.text(self.profile.abilities().release)
     }
 
     /// The same, laid out for reading.
-    pub(super) fn readable_sql(&self) -> String {
+    pub(crate) fn readable_sql(&self) -> String {
         self.select.readable(self.profile.abilities().release)
     }
 
     /// Filters the result by each of `filters` that has a faithful form, and keeps the query within the server's limits.
-    pub(super) fn filter_by(&mut self, filters: &[Expr]) -> Vec<Rendered<()>> {
+    pub(crate) fn filter_by(&mut self, filters: &[Expr]) -> Vec<Rendered<()>> {
         let abilities = self.profile.abilities();
         match self.filtered_schema() {
             Ok(schema) => self.select.filter_by(&unnormalize_cols(filters.to_vec()), &schema, abilities),
@@ -95,7 +97,7 @@ impl RemoteQuery {
     }
 
     /// The same for a filter whose constants are local values, which stay out of the query's text.
-    pub(super) fn filter_by_local_keys(&mut self, filter: &Expr) -> Rendered<()> {
+    pub(crate) fn filter_by_local_keys(&mut self, filter: &Expr) -> Rendered<()> {
         self.select.filter_by_local_keys(filter, &self.filtered_schema()?, self.profile.abilities())
     }
 
@@ -110,22 +112,22 @@ impl RemoteQuery {
     }
 
     /// The positions of the columns that the server gives as numbers.
-    pub(super) fn withheld(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn withheld(&self) -> impl Iterator<Item = usize> {
         self.stand_ins.0.keys().copied()
     }
 
     /// Whether its table is known to answer by itself, and not to pass a query on to other servers.
-    pub(super) fn answers_alone(&self) -> bool {
+    pub(crate) fn answers_alone(&self) -> bool {
         let facts = self.table().and_then(|(_, table)| table.facts());
         facts.is_some_and(|facts| facts.is_merge_tree() || facts.engine == "Memory" || facts.engine.ends_with("Log"))
     }
 
     /// Whether this filter alone could be sent.
-    pub(super) fn check_filter(&self, filter: &Expr) -> Rendered<()> {
+    pub(crate) fn check_filter(&self, filter: &Expr) -> Rendered<()> {
         self.clone().filter_by(std::slice::from_ref(filter)).remove(0)
     }
 
-    pub(super) fn project(mut self, indices: &[usize]) -> Result<Self, ArrowError> {
+    pub(crate) fn project(mut self, indices: &[usize]) -> Result<Self, ArrowError> {
         self.schema = Arc::new(self.schema.project(indices)?);
         self.layouts = self.layouts.map(|layouts| indices.iter().map(|at| layouts[*at]).collect());
         self.stand_ins = self.stand_ins.project(indices);
@@ -133,13 +135,13 @@ impl RemoteQuery {
         Ok(self)
     }
 
-    pub(super) fn limit(mut self, limit: Option<usize>) -> Self {
+    pub(crate) fn limit(mut self, limit: Option<usize>) -> Self {
         self.select.slice(0, limit);
         self
     }
 
     /// The columns of the result that its rows are sorted by.
-    pub(super) fn ordering(&self) -> Vec<(usize, SortOptions)> {
+    pub(crate) fn ordering(&self) -> Vec<(usize, SortOptions)> {
         self.select.ordering()
     }
 

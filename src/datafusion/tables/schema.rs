@@ -9,9 +9,9 @@ use datafusion::catalog::{MemTable, MemorySchemaProvider, SchemaProvider, TableP
 use datafusion::common::Result;
 use datafusion::logical_expr::TableType;
 
-use super::TableOptions;
 use super::ddl::{Lookups, refuse};
-use super::remote::{Listing, Profile, Tables, is_unknown_table};
+use crate::datafusion::TableOptions;
+use crate::datafusion::pushdown::remote::{Listing, Profile, Tables, is_unknown_table};
 use crate::{Client, TableName};
 
 /// The client's database as a DataFusion [`SchemaProvider`].
@@ -52,11 +52,11 @@ impl ClickHouseSchema {
         Ok(Self::with_tables(client, options, listing.current_database, listed))
     }
 
-    pub(super) fn with_tables(client: Client, options: TableOptions, database: String, listed: Tables) -> Self {
+    pub(crate) fn with_tables(client: Client, options: TableOptions, database: String, listed: Tables) -> Self {
         Self { client, options, database, listed, local: MemorySchemaProvider::new(), lookups: Lookups::default() }
     }
 
-    pub(super) fn is_local(&self, name: &str) -> bool {
+    pub(crate) fn is_local(&self, name: &str) -> bool {
         self.local.table_exist(name)
     }
 }

@@ -8,9 +8,9 @@ use datafusion::common::{Result, SchemaReference, TableReference, not_impl_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 
-use super::{ClickHouseCatalog, ClickHouseSchema};
+use crate::datafusion::{ClickHouseCatalog, ClickHouseSchema};
 
-pub(super) fn refuse<T>(statement: &str) -> Result<T> {
+pub(crate) fn refuse<T>(statement: &str) -> Result<T> {
     not_impl_err!(
         "{statement} is not supported in a ClickHouse database, since it would not reach the server: \
          send ClickHouse's own statement with a client's `query`"
@@ -18,7 +18,7 @@ pub(super) fn refuse<T>(statement: &str) -> Result<T> {
 }
 
 /// Sees the statement itself, and so also refuses `DROP TABLE IF EXISTS`, which hides any error of a schema.
-pub(super) fn refuse_on_server(state: &SessionState, plan: &LogicalPlan) -> Result<()> {
+pub(crate) fn refuse_on_server(state: &SessionState, plan: &LogicalPlan) -> Result<()> {
     let LogicalPlan::Ddl(ddl) = plan else { return Ok(()) };
     let schema = |table: &TableReference| state.schema_for_ref(table.clone()).ok();
     let in_database = |table: &TableReference| schema(table).is_some_and(|schema| as_database(&*schema).is_some());
@@ -59,18 +59,18 @@ fn as_database(schema: &dyn SchemaProvider) -> Option<&ClickHouseSchema> {
 /// DataFusion's `CREATE` registers its table through the same call as a program that adds a local one. All that tells
 /// them apart is that `CREATE` has first looked the name up in vain.
 #[derive(Debug, Default)]
-pub(super) struct Lookups(Mutex<HashMap<String, bool>>);
+pub(crate) struct Lookups(Mutex<HashMap<String, bool>>);
 
 impl Lookups {
-    pub(super) fn record(&self, name: &str, is_found: bool) {
+    pub(crate) fn record(&self, name: &str, is_found: bool) {
         self.names().insert(name.to_owned(), is_found);
     }
 
-    pub(super) fn was_found(&self, name: &str) -> bool {
+    pub(crate) fn was_found(&self, name: &str) -> bool {
         self.names().get(name) == Some(&true)
     }
 
-    pub(super) fn was_missed(&self, name: &str) -> bool {
+    pub(crate) fn was_missed(&self, name: &str) -> bool {
         self.names().get(name) == Some(&false)
     }
 

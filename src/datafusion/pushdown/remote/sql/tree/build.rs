@@ -13,7 +13,7 @@ use crate::types::Type;
 
 macro_rules! call {
     ($name:expr $(, $argument:expr)* $(,)?) => {
-        $crate::datafusion::remote::sql::tree::Sql::call($name, [$(Into::into($argument)),*])
+        $crate::datafusion::pushdown::remote::sql::tree::Sql::call($name, [$(Into::into($argument)),*])
     };
 }
 pub(crate) use call;

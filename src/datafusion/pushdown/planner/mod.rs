@@ -23,13 +23,13 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, TableScan}
 use datafusion::physical_plan::ExecutionPlan;
 
 use self::plans::{all_columns, has_step, with_names};
-use super::files::plan_with_our_folders;
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
-use super::{ClickHouseTable, LocalStep, TableOptions, dialect};
+use crate::datafusion::files::plan_with_our_folders;
+use crate::datafusion::{ClickHouseTable, LocalStep, TableOptions, dialect};
 
 /// It runs after the optimizer and not as one of its rules, which would see plans that have not yet settled.
 #[derive(Debug)]
-pub(super) struct PushdownPlanner {
+pub(crate) struct PushdownPlanner {
     pub inner: Arc<dyn QueryPlanner + Send + Sync>,
 }
 
@@ -169,7 +169,7 @@ fn translated(plan: &LogicalPlan) -> Rendered<(RemoteQuery, TableOptions)> {
 }
 
 /// A plan that reads `table`, with the schema and the order of `replaced`.
-pub(super) fn scan_in_place_of(
+pub(crate) fn scan_in_place_of(
     replaced: &LogicalPlan,
     name: TableReference,
     table: Arc<dyn TableProvider>,

@@ -233,7 +233,7 @@ async fn reasons() {
 
 #[test]
 fn the_manual_lists_every_function() {
-    let manual = include_str!("../../../../docs/pushdown.md");
+    let manual = include_str!("../../../../../docs/pushdown.md");
     let aggregates = AGGREGATES.iter().map(|(function, _)| function().name().to_owned());
     let names = FUNCTIONS
         .iter()

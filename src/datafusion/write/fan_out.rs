@@ -14,7 +14,7 @@ use crate::{Error, ErrorKind, Insert, Result};
 /// Gives each batch to whichever insert is free, and returns the number of rows.
 ///
 /// No insert ends, and so commits, until all have sent their rows. The first failure drops the others.
-pub(super) async fn fan_out(inserts: Vec<Insert>, batches: SendableRecordBatchStream) -> Result<u64> {
+pub(crate) async fn fan_out(inserts: Vec<Insert>, batches: SendableRecordBatchStream) -> Result<u64> {
     let count = inserts.len();
     let shared = Arc::new((Mutex::new(Some(batches)), Barrier::new(count)));
     let mut tasks = JoinSet::new();

@@ -14,12 +14,12 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType}
 use datafusion::physical_plan::ExecutionPlan;
 use tokio::runtime::Builder;
 
-use super::remote::{Profile, Relation, describe};
-use super::{ClickHouseTable, TableOptions};
+use crate::datafusion::pushdown::remote::{Profile, Relation, describe};
+use crate::datafusion::{ClickHouseTable, TableOptions};
 use crate::{Client, Error, ErrorKind};
 
 #[derive(Debug)]
-pub(super) struct QueryFunction {
+pub(crate) struct QueryFunction {
     pub client: Client,
     pub options: TableOptions,
 }
@@ -44,7 +44,7 @@ impl TableFunctionImpl for QueryFunction {
 
 /// DataFusion plans functions synchronously, which stalls the runtime that drives the client's sockets.
 /// So this asks from another thread, with a runtime and a connection of its own.
-pub(super) fn ask_blocking<T: Send>(
+pub(crate) fn ask_blocking<T: Send>(
     client: &Client,
     settings: Vec<(String, String)>,
     ask: impl AsyncFnOnce(Profile) -> crate::Result<T> + Send,

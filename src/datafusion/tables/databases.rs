@@ -8,10 +8,10 @@ use datafusion::common::Result;
 
 use super::ddl::{Lookups, refuse};
 use super::function::ask_blocking;
-use super::remote::{Listing, Profile, Tables};
-use super::{ClickHouseSchema, TableOptions};
 use crate::Client;
 use crate::client::catalog::listing::BUILT_IN;
+use crate::datafusion::pushdown::remote::{Listing, Profile, Tables};
+use crate::datafusion::{ClickHouseSchema, TableOptions};
 use crate::sql::quote;
 
 /// A server's databases as the schemas of a DataFusion [`CatalogProvider`], from [`Client::catalog`].
@@ -44,7 +44,7 @@ struct Entry {
 }
 
 impl ClickHouseCatalog {
-    pub(super) async fn open(client: &Client, options: TableOptions) -> crate::Result<Arc<Self>> {
+    pub(crate) async fn open(client: &Client, options: TableOptions) -> crate::Result<Arc<Self>> {
         let listing = Listing::of_server(&Profile::new(client, options.settings.clone())).await?;
         let (client, database) = (client.clone(), listing.current_database);
         let catalog = Self { client, options, database, schemas: Mutex::default(), lookups: Lookups::default() };

@@ -1,0 +1,9 @@
+//! ClickHouse's databases and tables as DataFusion's catalogs, schemas and tables.
+
+pub(crate) mod bare_names;
+pub(crate) mod databases;
+pub(crate) mod ddl;
+pub(crate) mod factory;
+pub(crate) mod function;
+pub(crate) mod schema;
+pub(crate) mod table;
