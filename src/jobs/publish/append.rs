@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::Publisher;
-use super::mark::{self, Input, Mark};
+use super::mark::{self, Before, Input, Mark};
 use super::partitions::attaching;
 use super::witness::{Earlier, Verdict};
 use crate::error::bail;
@@ -104,7 +104,7 @@ impl Publisher<'_> {
         mark: &Mark,
         input: &Input,
         staged: &[String],
-    ) -> Result<BTreeMap<String, (i64, u64)>> {
+    ) -> Result<BTreeMap<String, Before>> {
         self.refuse_hidden_rows().await?;
         let earlier = Earlier::new(self, name, mark).await?;
         if matches!(input, Input::Rows(..)) && !mark.partitions.keys().eq(staged) && mark.table_uuid == self.target.uuid
@@ -117,8 +117,9 @@ impl Publisher<'_> {
                 earlier.table
             );
         }
+        let own = self.host().parts(&self.staging.table()).await?;
         let mut published = BTreeMap::new();
-        for (id, before) in mark.partitions.iter().filter(|(id, _)| staged.contains(id)) {
+        for (id, before @ (_, _, rows)) in mark.partitions.iter().filter(|(id, _)| staged.contains(id)) {
             match earlier.verdict(id).await? {
                 Verdict::Missing => continue,
                 Verdict::Published => {}
@@ -126,6 +127,14 @@ impl Publisher<'_> {
                     self.alter(&self.target.name, attaching(std::slice::from_ref(id), &earlier.table)).await?;
                 }
                 Verdict::Unknown => return Err(earlier.doubt(id)),
+            }
+            if matches!(input, Input::Source(_)) && rows_in(&own, id) > *rows {
+                bail!(
+                    Storage,
+                    "an earlier copy was cut off after it added {rows} rows to the partition {id}, and the source now \
+                     has more there; choose the option replace_where, or drop {} to add all of the rows again",
+                    earlier.table
+                );
             }
             published.insert(id.clone(), *before);
         }
@@ -143,9 +152,10 @@ impl Publisher<'_> {
     async fn mark(&self, staged: &[String], attempt: u32) -> Result<Mark> {
         let parts = self.host().parts(&self.target.name).await?;
         let [time] = self.host().query("SELECT toString(toUnixTimestamp(now()))").numbers().await?;
-        let mut partitions: BTreeMap<_, _> = staged.iter().map(|id| (id.clone(), (-1, 0))).collect();
+        let own = self.host().parts(&self.staging.table()).await?;
+        let mut partitions: BTreeMap<_, _> = staged.iter().map(|id| (id.clone(), (-1, 0, rows_in(&own, id)))).collect();
         for part in &parts {
-            if let Some((last_block, rows)) = partitions.get_mut(&part.partition) {
+            if let Some((last_block, rows, _)) = partitions.get_mut(&part.partition) {
                 (*last_block, *rows) = (part.last_block, *rows + part.rows);
             }
         }
@@ -154,6 +164,10 @@ impl Publisher<'_> {
         let moves = combines && !self.target.is_replicated();
         Ok(Mark { attempt, table_uuid: self.target.uuid.clone(), time, moves, blocks: blocks(&parts), partitions })
     }
+}
+
+fn rows_in(parts: &[Part], id: &str) -> u64 {
+    parts.iter().filter(|part| part.partition == id).map(|part| part.rows).sum()
 }
 
 /// A replicated table numbers each partition's blocks from 0, so this grows with each block that it gains.

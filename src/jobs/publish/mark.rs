@@ -34,9 +34,11 @@ pub(super) struct Mark {
     pub moves: bool,
     /// The sum of the last block numbers of all partitions.
     pub blocks: i64,
-    /// For each partition of the input, the target's last block number there and its rows.
-    pub partitions: BTreeMap<String, (i64, u64)>,
+    pub partitions: BTreeMap<String, Before>,
 }
+
+/// For a partition of the input: the target's last block number there, the target's rows, and the input's.
+pub(super) type Before = (i64, u64, u64);
 
 pub(in crate::jobs) fn is_mark(comment: &str) -> bool {
     comment.starts_with(START)

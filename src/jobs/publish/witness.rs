@@ -72,7 +72,7 @@ impl<'a> Earlier<'a> {
         if self.mark.table_uuid != self.publisher.target.uuid {
             return Ok(Verdict::Missing);
         }
-        let (last_block, rows_before) = self.mark.partitions[id];
+        let (last_block, rows_before, _) = self.mark.partitions[id];
         let there = self.target_parts.iter().filter(|part| part.partition == id);
         let (new, old) = there.partition(|part| part.last_block > last_block);
         let since = Since { last_block, rows_before, old, new };
