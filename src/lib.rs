@@ -53,6 +53,8 @@ pub use client::{
 };
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use error::{FrontEnd, code as error_code};
 pub use io::{ByteCounts, Compression};
 pub use jobs::{CopyProgress, CopySummary, CopyTable, IngestMode, Replace, wait_for_clean_up};
 pub use limits::Limits;

@@ -3,8 +3,8 @@
 use std::ffi::c_char;
 
 use adbc_core::error::Status;
-use arrowhouse::ErrorKind;
 use arrowhouse::arrow::error::ArrowError;
+use arrowhouse::{ErrorKind, FrontEnd, error_code as code};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -12,39 +12,26 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Debug)]
 pub(crate) struct Error(pub adbc_core::error::Error);
 
-pub(crate) const NO_SUCH_COLUMN: i32 = 16;
-
-/// The server's codes, with the status and the SQLSTATE for each group.
+/// The status and the SQLSTATE for each class of the server's codes.
 const SERVER_CODES: [(Status, &[u8; 5], &[i32]); 18] = [
-    (Status::NotFound, b"42S02", &[60, 390]),
-    (Status::NotFound, b"3F000", &[81]),
-    (Status::NotFound, b"HY000", &[107, 511, 523, 701, 722]),
-    (Status::AlreadyExists, b"42S01", &[57, 82, 387]),
-    (Status::AlreadyExists, b"HY000", &[15, 216, 493, 609]),
-    (Status::InvalidArguments, b"42S22", &[8, 10, NO_SUCH_COLUMN, 47]),
-    (
-        Status::InvalidArguments,
-        b"42000",
-        &[
-            7, 20, 35, 36, 42, 43, 44, 46, 50, 56, 59, 62, 63, 73, 80, 115, 122, 125, 167, 168, 179, 181, 182, 184,
-            207, 215, 258, 352, 386, 403, 440, 455, 456, 457,
-        ],
-    ),
-    (Status::InvalidData, b"22012", &[153]),
-    (
-        Status::InvalidData,
-        b"22000",
-        &[6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 130, 131, 190, 321, 349, 376, 395, 407, 427, 467, 675, 676, 691],
-    ),
-    (Status::Integrity, b"23000", &[469]),
-    (Status::NotImplemented, b"0A000", &[1, 48, 344]),
-    (Status::Unauthenticated, b"28000", &[192, 193, 194, 195, 516]),
-    (Status::Unauthorized, b"42501", &[164, 291, 392, 452, 497]),
-    (Status::Timeout, b"HYT00", &[159, 160, 209, 473]),
-    (Status::Cancelled, b"HY008", &[236, 394, 735]),
-    (Status::IO, b"08000", &[32, 210, 279, 999]),
-    (Status::IO, b"58030", &[74, 75, 76, 243, 499]),
-    (Status::Internal, b"XX000", &[49]),
+    (Status::NotFound, b"42S02", code::MISSING_TABLE),
+    (Status::NotFound, b"3F000", &[code::UNKNOWN_DATABASE]),
+    (Status::NotFound, b"HY000", code::MISSING_OBJECT),
+    (Status::AlreadyExists, b"42S01", code::TAKEN_TABLE_NAME),
+    (Status::AlreadyExists, b"HY000", code::TAKEN_OBJECT_NAME),
+    (Status::InvalidArguments, b"42S22", code::MISSING_COLUMN),
+    (Status::InvalidArguments, b"42000", code::WRONG_STATEMENT),
+    (Status::InvalidData, b"22012", code::DIVISION_BY_ZERO),
+    (Status::InvalidData, b"22000", code::WRONG_VALUE),
+    (Status::Integrity, b"23000", code::FAILED_CHECK),
+    (Status::NotImplemented, b"0A000", code::UNSUPPORTED),
+    (Status::Unauthenticated, b"28000", code::UNAUTHENTICATED),
+    (Status::Unauthorized, b"42501", code::UNAUTHORIZED),
+    (Status::Timeout, b"HYT00", code::TIMED_OUT),
+    (Status::Cancelled, b"HY008", code::CANCELLED),
+    (Status::IO, b"08000", code::NETWORK_FAILED),
+    (Status::IO, b"58030", code::STORAGE_FAILED),
+    (Status::Internal, b"XX000", code::INTERNAL),
 ];
 
 impl Error {
@@ -75,7 +62,7 @@ impl From<arrowhouse::Error> for Error {
                 .find(|(.., codes)| codes.contains(&code))
                 .map_or((Status::Unknown, b"HY000"), |(status, state, _)| (*status, *state)),
         };
-        let mut own = Self::new(status, error.to_string());
+        let mut own = Self::new(status, error.worded_for(FrontEnd::Adbc).to_string());
         (own.0.vendor_code, own.0.sqlstate) = (code, state.map(|byte| byte as c_char));
         own
     }

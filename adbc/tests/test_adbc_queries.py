@@ -139,6 +139,8 @@ def test_values_for_an_insert_are_one_insert(cursor, rows, fails):
     assert (cursor.rowcount, rows("SELECT count(), uniq(_part) FROM t")) == (200, [(200, 1)])
     with fails("INVALID_DATA", match="column `n`, row 2"):
         cursor.executemany("INSERT INTO t (n) VALUES (?)", pa.table({"v": pa.chunked_array([[1, 2], [256]])}))
+    with fails("INVALID_DATA", match="the option arrowhouse.cast allows that"):
+        cursor.executemany("INSERT INTO t (n) VALUES (?)", pa.table({"v": [1.5, 2.0]}))
     cursor.adbc_statement.set_options(**{"arrowhouse.cast": "true"})
     assert cursor.execute("INSERT INTO t VALUES (?, ?)", [1, "2026-01-02"]).rowcount == 1
     assert rows("SELECT count(), max(day) FROM t") == [(201, datetime.date(2026, 1, 2))]

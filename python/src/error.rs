@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt::{self, Display};
 
 use arrowhouse::arrow::error::ArrowError;
-use arrowhouse::{BoxError, ErrorKind};
+use arrowhouse::{BoxError, ErrorKind, FrontEnd};
 use pyo3::prelude::*;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -50,7 +50,7 @@ fn facts(error: &(dyn Error + 'static)) -> Option<Facts> {
     }
     error.downcast_ref::<arrowhouse::Error>().map(|own| Facts {
         kind: own.kind(),
-        message: own.to_string(),
+        message: own.clone().worded_for(FrontEnd::Python).to_string(),
         code: own.code(),
         row: own.row(),
         may_have_taken_effect: own.may_have_taken_effect(),

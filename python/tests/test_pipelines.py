@@ -125,3 +125,18 @@ def test_a_copy_can_be_repeated(db):
     assert db.copy("t", db, to_table="u", create=True, where="n > 1").rows == 2
     again = db.copy("t", db, to_table="u")
     assert (again.rows, again.skipped_partitions, stored(db, "u")) == (1, 2, ROWS)
+
+
+def test_advice_names_keywords(db, tmp_path):
+    db.execute("CREATE TABLE t (n UInt8, s String) ENGINE = Memory")
+    path = tmp_path / "rows.csv"
+    path.write_text("7,x\n")
+    with pytest.raises(arrowhouse.DataError, match="use the option header=False"):
+        db.insert("t", path)
+    db.insert("t", path, header=False)
+    assert stored(db) == [(7, "x")]
+    with pytest.raises(arrowhouse.DataError, match="the option null_as_default=True"):
+        db.insert("t", pa.table({"n": [1, None]}))
+    path.write_text("7,8\n9,10\n")
+    with pytest.raises(arrowhouse.Error, match=r"use OPTIONS \(has_header false\)"):
+        db.sql(f"CREATE EXTERNAL TABLE e STORED AS CSV LOCATION '{path}'")

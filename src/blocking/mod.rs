@@ -175,7 +175,7 @@ impl Iterator for Reader {
 
     fn next(&mut self) -> Option<Self::Item> {
         // The C stream interface aborts the process on a message with a NUL.
-        Some(self.driver.wait(self.batches.as_mut()?.next())?.map_err(|error| error.without_nul().into()))
+        Some(self.driver.wait(self.batches.as_mut()?.next())?.map_err(|error| error.for_c().into()))
     }
 }
 

@@ -39,7 +39,7 @@ use crate::{Result, ServerInfo, TableStatus};
 #[cfg(feature = "datafusion")]
 pub(crate) use config::flag;
 
-pub(crate) use self::catalog::{ACCESS_DENIED, Described, columns_of};
+pub(crate) use self::catalog::{Described, columns_of};
 pub(crate) use self::exchange::cancel::{cancelled, lock, unless_cancelled};
 use self::pool::admission::Role;
 pub(crate) use self::settings::Settings;

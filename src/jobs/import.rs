@@ -109,8 +109,7 @@ fn scope(files: &Files) -> Scope {
 fn join(earlier: Option<Error>, error: Error) -> Error {
     match earlier {
         None => error,
-        Some(earlier) if error.may_have_taken_effect() => earlier.with_possible_effect(&format!("also {error}")),
-        Some(earlier) => earlier.note(format_args!("also {error}")),
+        Some(earlier) => earlier.also(error),
     }
 }
 

@@ -12,9 +12,8 @@ use super::scratch::{PREFIX, Scratch};
 use super::table::{ColumnFacts, TableFacts};
 use crate::client::{cancelled, from_source, unless_cancelled};
 use crate::error::bail;
+use crate::error::code::UNKNOWN_TABLE;
 use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Replace, Result, TableName};
-
-const UNKNOWN_TABLE: i32 = 60;
 
 /// What [`CreateTable::ingest`] does about its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,7 +146,7 @@ impl CreateTable {
             _ => 0,
         };
         if !cancel.is_none_or(CancelHandle::commit) {
-            return Err(cancelled().note("no rows were stored"));
+            return Err(cancelled().without_effect("no rows were stored"));
         }
         match old {
             None => hold.change(host.query(format!("RENAME TABLE {successor} TO {table}"))).await?,
@@ -183,7 +182,7 @@ impl CreateTable {
         let summary = Box::pin(fresh.create_and_fill(insert.setting("async_insert", 0), batches)).await?;
         let work = async {
             if !cancel.as_ref().is_none_or(CancelHandle::commit) {
-                return Err(cancelled().note("no rows were stored"));
+                return Err(cancelled().without_effect("no rows were stored"));
             }
             let count = self.client.query(format!("SELECT toString(count()) FROM {table}"));
             let [removed_rows] = if self.exists().await? { count.numbers().await? } else { [0] };

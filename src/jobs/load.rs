@@ -56,7 +56,9 @@ impl Change {
             (None, None) => Ok(Self::Append),
             (Some(what), None) => Ok(Self::Replace(what)),
             (None, Some(condition)) => Ok(Self::ReplaceWhere(condition.into())),
-            (Some(_), Some(_)) => bail!(Usage, "choose the option replace or the option replace_where, and not both"),
+            (Some(_), Some(_)) => {
+                bail!(Usage, "rows are replaced in one way"; "choose <replace> or <replace_where>, and not both")
+            }
         }
     }
 }

@@ -8,10 +8,10 @@ use tokio::task::JoinHandle;
 
 use super::host::Host;
 use crate::error::bail;
+use crate::error::code::ID_IN_USE;
 use crate::{Batches, Query, Result, TableName};
 
 pub(super) const LOCK_PREFIX: &str = "_arrowhouse_staging_run_";
-const ID_IN_USE: i32 = 216;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// After about five seconds.
 const TRIES_BEFORE_NOTICE: u32 = 30;

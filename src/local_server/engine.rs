@@ -83,12 +83,7 @@ impl Engine {
         let started = Instant::now();
         while !is_ready() {
             if let Some(status) = self.0.try_wait().map_err(failed("cannot watch the local server"))? {
-                let log = fs::read(folder.join(LOG_FILE)).unwrap_or_default();
-                bail!(
-                    Connection,
-                    "the local server did not start ({status}): {}",
-                    String::from_utf8_lossy(&log).trim()
-                );
+                bail!(Connection, "the local server did not start ({status}): {}", read_log(folder).trim());
             }
             if started.elapsed() > START_TIMEOUT {
                 bail!(Timeout, "the local server did not listen within {START_TIMEOUT:?}");
@@ -97,6 +92,14 @@ impl Engine {
         }
         Ok(())
     }
+}
+
+fn read_log(folder: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(folder.join(LOG_FILE)).unwrap_or_default()).into_owned()
+}
+
+pub(super) fn met_taken_port(home: &Home) -> bool {
+    read_log(home.path()).contains("already in use")
 }
 
 /// The server binds its ports well before it serves them.

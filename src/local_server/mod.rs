@@ -156,7 +156,7 @@ impl LocalServerBuilder {
             let ports = Ports::free().map_err(failed("cannot find a free port"))?;
             home.write("config.xml", &config::server_xml(ports, package, &self.config))?;
             match Engine::start(package, installed, home, ports) {
-                Err(error) if attempt < PORT_ATTEMPTS && error.to_string().contains("already in use") => attempt += 1,
+                Err(_) if attempt < PORT_ATTEMPTS && engine::met_taken_port(home) => attempt += 1,
                 started => return Ok((started?, ports)),
             }
         }

@@ -144,3 +144,18 @@ async fn a_late_key_of_a_column_is_never_skipped() {
         assert_eq!(db.text("SELECT sum(d + length(n.a)) FROM t").await, "2");
     }
 }
+
+#[tokio::test]
+async fn advice_names_flags_and_a_cell_is_quoted_as_it_is() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (a UInt8, b UInt8) ENGINE = Memory").await;
+    let folder = tempfile::tempdir().unwrap();
+    for (text, words) in [
+        ("a,b\n1,the option skip_rows\n", "column `b`: \"the option skip_rows\" is not"),
+        ("a,b\n1,\\N\n", "; --null-as-default stores"),
+        ("5,6\n7,8\n", "use --no-header, or name the separator with --delimiter"),
+    ] {
+        fs::write(folder.path().join("rows.csv"), text).unwrap();
+        arrowhouse(&db, &["insert", "t", "rows.csv"]).current_dir(&folder).fails_with(words);
+    }
+}

@@ -1,12 +1,13 @@
 //! Bulk ingest.
 
 use adbc_core::error::Status;
+use arrowhouse::error_code::NO_SUCH_COLUMN;
 use arrowhouse::{CreateTable, ErrorKind, IngestMode, TableName};
 
 use super::Values;
 use super::choices::{CATALOG, Choices, ENGINE, ORDER_BY, PARTITION_BY, SCHEMA, TEMPORARY};
 use crate::connection::{Call, check_catalog};
-use crate::error::{Error, NO_SUCH_COLUMN, Result, bail};
+use crate::error::{Error, Result, bail};
 
 /// Returns the number of rows.
 pub(super) fn ingest(call: &Call<'_>, table: &str, choices: Choices, values: Values) -> Result<u64> {

@@ -102,7 +102,7 @@ impl Insert {
             false => options.for_insert(&insert).await?,
         };
         let opened = Input::open(&self.inputs, options).await;
-        let input = opened.map_err(|error| format!("{error}\nNo rows were loaded."))?;
+        let input = opened.map_err(|error| format!("{}\nNo rows were loaded.", crate::worded(&*error)))?;
         if self.create {
             let table = client.create_table(&*self.table, input.schema()).if_not_exists();
             let table = self.engine.into_iter().fold(table, CreateTable::engine);

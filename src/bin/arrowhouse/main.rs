@@ -21,7 +21,7 @@ use std::panic;
 use std::process::ExitCode;
 use std::sync::Mutex;
 
-use arrowhouse::BoxError;
+use arrowhouse::{BoxError, FrontEnd};
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 use tokio::runtime::Builder;
@@ -72,12 +72,20 @@ fn main() -> ExitCode {
             return interruption.unwrap_or_default();
         }
         Ok(Err(error)) if error.is::<output::Closed>() => return ExitCode::SUCCESS,
-        Ok(Err(error)) => reading::with_flags(format!("error: {error}")),
+        Ok(Err(error)) => format!("error: {}", worded(&*error)),
         Err(usage) if usage.use_stderr() => usage.to_string(),
         Err(help) => help.exit(),
     };
     let _ = writeln!(io::stderr(), "{}", secrets::hide(message).trim_end());
     interruption.unwrap_or(ExitCode::FAILURE)
+}
+
+/// An error's message, with flags in its advice. Whatever makes text of an error from the library goes through here.
+fn worded(error: &(dyn std::error::Error + 'static)) -> String {
+    match arrowhouse::Error::within(error) {
+        Some(own) => own.clone().worded_for(FrontEnd::Command).to_string(),
+        None => error.to_string(),
+    }
 }
 
 fn may_have_taken_effect(error: &BoxError) -> bool {

@@ -241,6 +241,6 @@ pub fn failed(error: BoxError) -> BoxError {
     let mut causes = std::iter::successors(Some(&*error as &dyn Error), |error| (*error).source());
     match causes.any(|cause| cause.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)) {
         true => Closed.into(),
-        false => format!("cannot write the result: {error}").into(),
+        false => format!("cannot write the result: {}", crate::worded(&*error)).into(),
     }
 }

@@ -62,7 +62,11 @@ impl Query {
                 Err(error) if error.is::<Closed>() && statements[at..].iter().all(ScriptStatement::is_query) => {
                     return Err(error);
                 }
-                Err(error) => return Err(format!("statement {}, line {}: {error}", at + 1, statement.line()).into()),
+                Err(error) => {
+                    return Err(
+                        format!("statement {}, line {}: {}", at + 1, statement.line(), crate::worded(&*error)).into()
+                    );
+                }
             }
         }
         Ok(())

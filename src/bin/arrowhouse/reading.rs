@@ -6,27 +6,6 @@ use clap::Args;
 use crate::Result;
 use crate::args::assignment;
 
-/// The library's options that errors name, each of which is a flag here.
-const OPTIONS: &[&str] = &[
-    "replace_where",
-    "replace",
-    "append",
-    "input_format",
-    "delimiter",
-    "no_header",
-    "header",
-    "skip_rows",
-    "encoding",
-    "date_format",
-    "decimal_comma",
-    "literal_backslashes",
-    "column_type",
-    "skip_unknown_columns",
-    "null_as_default",
-    "truncate_time",
-    "cast",
-];
-
 #[derive(Args)]
 #[command(next_help_heading = "Reading text")]
 pub struct Reading {
@@ -91,12 +70,4 @@ fn delimiter(text: &str) -> Result<char> {
         "tab" | "\\t" => Ok('\t'),
         _ => Ok(text.parse().map_err(|_| "expected one character, or `tab`")?),
     }
-}
-
-/// `the option skip_rows` → `--skip-rows`
-pub fn with_flags(message: String) -> String {
-    let flag = |message: String, option: &&str| {
-        message.replace(&format!("the option {option}"), &format!("--{}", option.replace('_', "-")))
-    };
-    OPTIONS.iter().fold(message, flag)
 }

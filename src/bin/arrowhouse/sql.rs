@@ -139,7 +139,7 @@ impl Sql {
 /// The server's errors come without DataFusion's wrapping.
 fn cause(error: DataFusionError) -> BoxError {
     match error.find_root() {
-        DataFusionError::External(cause) => cause.to_string().into(),
+        DataFusionError::External(cause) => crate::worded(&**cause).into(),
         _ => error.strip_backtrace().into(),
     }
 }

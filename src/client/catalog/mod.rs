@@ -6,11 +6,10 @@ pub(crate) mod schema;
 use arrow::array::{AsArray, RecordBatch};
 
 use super::{Query, TableName};
+use crate::error::code::ACCESS_DENIED;
 use crate::error::error;
 use crate::sql::quote;
 use crate::{ReadOptions, Result, StringLayout};
-
-pub(crate) const ACCESS_DENIED: i32 = 497;
 
 /// A row of `DESCRIBE TABLE`.
 #[derive(Clone, Debug)]

@@ -4,17 +4,10 @@ use std::time::{Duration, Instant};
 
 use crate::client::Client;
 use crate::client::pool::admission::PATIENCE;
+use crate::error::code::TOO_MANY_QUERIES;
 use crate::sql::statement::{Kind, Statement};
 use crate::{Error, ErrorKind};
 
-/// Errors that the server raises before it runs anything: syntax, settings and the cap on queries.
-const BEFORE_RUNNING: [i32; 5] = [62, 115, 164, TOO_MANY_QUERIES, 452];
-/// Those that it raises before each step of a statement: names that are unknown or taken, and rights.
-const BEFORE_A_STEP: [i32; 12] = [15, 16, 20, 46, 47, 50, 56, 57, 60, 81, 82, 497];
-/// What the server adds to an error that arose while rows were flowing.
-const UNDER_WAY: [&str; 4] = ["while executing", "while pushing to view", "received from", "insertion status"];
-/// The server, or this user, runs as many queries as are allowed.
-pub(crate) const TOO_MANY_QUERIES: i32 = 202;
 /// More than there are settings that the client can do without.
 const MAX_REFUSALS: usize = 16;
 
@@ -68,11 +61,7 @@ pub(crate) fn can_run_again(kind: Kind, error: &Error) -> bool {
 
 /// Adds to the error of a statement that was sent whether it may have taken effect.
 pub(crate) fn with_outcome(error: Error, statement: &Statement) -> Error {
-    // A view or another server raises the same codes once the statement is under way, and only the message tells.
-    let message = error.to_string().to_ascii_lowercase();
-    let is_under_way = UNDER_WAY.iter().any(|sign| message.contains(sign));
-    let is_early = |code| BEFORE_RUNNING.contains(&code) || (!statement.has_steps && BEFORE_A_STEP.contains(&code));
-    if !is_under_way && error.code().is_some_and(is_early) { error } else { once_running(error, statement.kind) }
+    if error.came_before_running(statement.has_steps) { error } else { once_running(error, statement.kind) }
 }
 
 /// The same for a statement that has begun to run.

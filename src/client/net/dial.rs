@@ -15,8 +15,8 @@ use super::profile;
 use super::tls::Tls;
 use crate::client::Config;
 use crate::client::exchange::cancel::lock;
-use crate::client::exchange::retry::TOO_MANY_QUERIES;
 use crate::client::settings::Assigned;
+use crate::error::code::{REFUSED_LOGIN, TOO_MANY_QUERIES};
 use crate::error::{bail, error};
 use crate::io::{Input, Origin, Sender};
 use crate::native::Dialect;
@@ -28,8 +28,6 @@ use crate::{Compression, Error, ErrorKind, Result};
 /// For this long, a host that failed is tried after the others.
 const SHUNNED_FOR: Duration = Duration::from_secs(30);
 const PROFILE_KEPT_FOR: Duration = Duration::from_secs(5);
-/// The server's codes for a wrong user or password, which no other host would take either.
-const REFUSED_LOGIN: [i32; 4] = [192, 193, 194, 516];
 
 struct Host {
     name: String,
@@ -118,7 +116,7 @@ impl Dialer {
                 return Err(error);
             }
             failure = Some(match failure {
-                Some(earlier) => error.note(earlier),
+                Some(earlier) => error.also(earlier),
                 None => error,
             });
         }

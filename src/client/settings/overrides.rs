@@ -8,6 +8,7 @@ use super::overflow;
 use crate::client::exchange::cancel::lock;
 use crate::client::exchange::request::Request;
 use crate::error::bail;
+use crate::error::code::{CONSTRAINT_VIOLATION, READONLY};
 use crate::protocol::release::Feature;
 use crate::protocol::settings::Setting;
 use crate::sql::statement::Kind;
@@ -16,8 +17,6 @@ use crate::{Compression, Error, Result};
 const CODEC_SETTING: &str = "network_compression_method";
 const EVENTS_SETTING: &str = "send_profile_events";
 pub(crate) const CACHE_SETTING: &str = "use_query_cache";
-const READONLY: i32 = 164;
-const CONSTRAINT_VIOLATION: i32 = 452;
 
 /// Settings that add, drop or reshape the rows of a result, each with the value under which it does nothing.
 pub(crate) const RESHAPING: [(&str, &str); 12] = [
@@ -59,13 +58,9 @@ impl Refusals {
         if !is_refusal(error) {
             return false;
         }
-        // Only the message says which setting it was.
-        let message = error.to_string();
-        let is_named =
-            |name: &&str| message.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == *name);
         let permissions = TYPE_PERMISSIONS.into_iter().map(|(name, _)| name).filter(|name| name.starts_with("allow_"));
         let dispensable = [CODEC_SETTING, EVENTS_SETTING, CACHE_SETTING].into_iter().chain(overflow::modes());
-        let named = dispensable.chain(permissions).find(is_named);
+        let named = dispensable.chain(permissions).find(|name| error.names_setting(name));
         lock(&self.0).extend(named);
         named.is_some()
     }

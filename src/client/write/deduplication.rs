@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use super::insert::TOKEN_SETTING;
 use crate::Result;
-use crate::client::catalog::ACCESS_DENIED;
 use crate::client::{Query, TableName};
 use crate::error::bail;
+use crate::error::code::ACCESS_DENIED;
 use crate::protocol::release::Feature;
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::{Setting, is_on};

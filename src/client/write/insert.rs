@@ -16,13 +16,13 @@ use crate::client::exchange::request::{Request, request_options};
 use crate::client::{Client, Query, Summary, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
+use crate::error::code::NO_SUCH_COLUMN;
 use crate::jobs::{Staged, Tally};
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
 
 pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
-const NO_SUCH_COLUMN: i32 = 16;
 
 /// The token of one file, or another part, of an insert that has `token`.
 pub(crate) fn part_token(token: &str, part: &str) -> String {
@@ -187,10 +187,10 @@ impl Insert {
             }
             Ok((first, steps))
         });
-        let (first, steps) = prepared.await.map_err(|error| error.note("no rows were stored"))?;
+        let (first, steps) = prepared.await.map_err(|error| error.without_effect("no rows were stored"))?;
         let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| steps.apply(batch?).map(Rows::Arrow));
         rows::send(&self.client, &self.request, self.conversions, batches).await.map_err(|error| match error.code() {
-            Some(NO_SUCH_COLUMN) => error.note(SKIP_ADVICE),
+            Some(NO_SUCH_COLUMN) => error.advise(SKIP_ADVICE),
             _ => error,
         })
     }

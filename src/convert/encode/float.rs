@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Float32Type, Float64Type, i256};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::Source;
-use super::number::{LOSES_DIGITS, OUT_OF_RANGE};
+use super::number::OUT_OF_RANGE;
 use crate::Result;
 use crate::io::vector;
 use crate::native::column::{Column, Fixed};
@@ -38,7 +38,8 @@ pub(super) fn encode(ty: &Type, source: Source<'_>, rounds: bool) -> Result<Colu
     let kept = |value: f64| f64::from(f32::from_bits(bits(value) & kept_bits));
     let fits = |value: f64| value.is_nan() || kept(value) == value || (rounds && kept(value).is_finite());
     match source.first_misfit(|row| fits(values[row])) {
-        Some(row) => Err(source.refuse(row, if rounds { OUT_OF_RANGE } else { LOSES_DIGITS }, ty)),
+        Some(row) if rounds => Err(source.refuse(row, OUT_OF_RANGE, ty)),
+        Some(row) => Err(source.refuse_lost_digits(row, ty)),
         None => Ok(Column::Fixed(fixed)),
     }
 }
@@ -57,7 +58,7 @@ fn doubles(ty: &Type, source: Source<'_>, rounds: bool) -> Result<ScalarBuffer<f
             let same = |float: &f64| {
                 rounds || parse_decimal(ryu::Buffer::new().format(*float), scale) == parse_decimal(&text, scale)
             };
-            text.parse().ok().filter(same).ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
+            text.parse().ok().filter(same).ok_or_else(|| source.refuse_lost_digits(row, ty))
         };
         return Ok(source.convert_rows(convert)?.into());
     }
@@ -66,7 +67,7 @@ fn doubles(ty: &Type, source: Source<'_>, rounds: bool) -> Result<ScalarBuffer<f
         values[row].abs() < EXACT_INTEGERS || formatter.value(row).to_string() == format!("{:.0}", values[row])
     };
     match (data_type.is_integer() && !rounds).then(|| source.first_misfit(is_exact)).flatten() {
-        Some(row) => Err(source.refuse(row, LOSES_DIGITS, ty)),
+        Some(row) => Err(source.refuse_lost_digits(row, ty)),
         None => Ok(values),
     }
 }
@@ -89,6 +90,6 @@ pub(super) fn to_scaled(ty: &Type, source: Source<'_>, truncates: bool) -> Resul
                 ty.scale(),
             )
         };
-        scaled.or_else(|| truncates.then(truncated)?).ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
+        scaled.or_else(|| truncates.then(truncated)?).ok_or_else(|| source.refuse_lost_digits(row, ty))
     })
 }

@@ -31,6 +31,8 @@ use crate::value::scalar::WIDE_DATES;
 use crate::value::spelling::TRUNCATE_ADVICE;
 use crate::{Error, Result};
 
+const LOSS_ADVICE: &str = "<cast=true> allows that";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Encoder {
     /// The zone of DateTime columns that name none.
@@ -85,17 +87,17 @@ impl<'a> Source<'a> {
         let value = ArrayFormatter::try_new(self.array, &FormatOptions::default())
             .and_then(|formatter| formatter.value(row).try_to_string())
             .unwrap_or_else(|_| "the value".into());
-        let error = error!(Value, "{value:.100} {cause} {ty:.200}").at_row(row);
-        match cause {
-            number::LOSES_DIGITS if self.array.data_type().is_temporal() => error.note(TRUNCATE_ADVICE),
-            _ if cause.starts_with("would lose") => error.note("the option cast allows that"),
-            _ => error,
-        }
+        error!(Value, "{value:.100} {cause} {ty:.200}").at_row(row)
+    }
+
+    fn refuse_lost_digits(&self, row: usize, ty: &Type) -> Error {
+        let advice = if self.array.data_type().is_temporal() { TRUNCATE_ADVICE } else { LOSS_ADVICE };
+        self.refuse(row, "would lose digits in", ty).advise(advice)
     }
 
     fn wrong_type(&self, ty: &Type) -> Error {
         let error = error!(Unsupported, "Arrow's {} cannot be written as {ty:.200}", self.array.data_type());
-        if cast::goes_by_text(ty, self.array.data_type()) { error.note("the option cast converts it") } else { error }
+        if cast::goes_by_text(ty, self.array.data_type()) { error.advise("<cast=true> converts it") } else { error }
     }
 }
 
@@ -139,7 +141,7 @@ impl Encoder {
             && let Some(row) = source.first_misfit(|row| nulls.is_valid(row))
         {
             if !self.null_as_default {
-                return Err(error!(Value, "NULL does not fit {ty:.200}; {NULL_ADVICE}").at_row(row));
+                return Err(error!(Value, "NULL does not fit {ty:.200}"; NULL_ADVICE).at_row(row));
             }
             return self.with_defaults(ty, source, nulls);
         }

@@ -12,7 +12,6 @@ use crate::types::Type;
 use crate::value::scalar::bounds;
 
 pub(super) const OUT_OF_RANGE: &str = "lies outside the range of";
-pub(super) const LOSES_DIGITS: &str = "would lose digits in";
 
 /// The native types of Arrow's integers, decimals and times.
 pub(super) trait Whole: ArrowNativeTypeOp + Ord {
@@ -118,7 +117,7 @@ impl Target<'_> {
                     Ok(quotient.sub_wrapping(W::ONE))
                 }
                 _ if truncate => Ok(quotient),
-                _ => Err(self.source.refuse(row, LOSES_DIGITS, self.ty)),
+                _ => Err(self.source.refuse_lost_digits(row, self.ty)),
             }
         })
     }

@@ -5,7 +5,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, IntervalMonthDayNanoType, IntervalUnit};
 
-use super::number::{LOSES_DIGITS, OUT_OF_RANGE, Target, natives};
+use super::number::{OUT_OF_RANGE, Target, natives};
 use super::{Encoder, Source};
 use crate::Result;
 use crate::convert::schema::scale_of;
@@ -51,7 +51,7 @@ fn instants(target: Target<'_>, ticks: ScalarBuffer<i64>, scale: u8, zone: Optio
             let is_midnight = local % SECONDS_PER_DAY == 0 && (ticks[row] % per_second == 0 || encoder.truncate_time);
             (is_midnight || encoder.cast)
                 .then_some(local.div_euclid(SECONDS_PER_DAY))
-                .ok_or_else(|| source.refuse(row, "would lose its time of day in", ty))
+                .ok_or_else(|| source.refuse(row, "would lose its time of day in", ty).advise(super::LOSS_ADVICE))
         })?;
         return target.fit::<i64>(days.into(), 0);
     }
@@ -80,6 +80,6 @@ fn counts(ty: &Type, span: Span, source: Source<'_>) -> Result<Vec<i64>> {
             | (Span::Nanoseconds(unit), 0, 0, amount) => (amount, unit),
             _ => return Err(source.refuse(row, "is not in the unit of", ty)),
         };
-        (amount % unit == 0).then_some(amount / unit).ok_or_else(|| source.refuse(row, LOSES_DIGITS, ty))
+        (amount % unit == 0).then_some(amount / unit).ok_or_else(|| source.refuse_lost_digits(row, ty))
     })
 }

@@ -169,7 +169,7 @@ impl Builder {
 
     pub(crate) fn push_null(&mut self, rules: &Rules) -> Result<()> {
         if !self.holds_null() && !rules.null_as_default {
-            bail!(Value, "a value is missing or NULL, which its type does not hold; {NULL_ADVICE}");
+            bail!(Value, "a value is missing or NULL, which its type does not hold"; NULL_ADVICE);
         }
         self.push_default();
         Ok(())
@@ -221,7 +221,7 @@ impl Builder {
         let is_null = text.trim_ascii().is_empty() || rules.spelling.is_null_word(text.trim_ascii());
         match is_null {
             true if self.holds_null() || rules.null_as_default => self.push_null(rules),
-            true => Err(error.note(NULL_ADVICE)),
+            true => Err(error.advise(NULL_ADVICE)),
             false => Err(error),
         }
     }
@@ -327,8 +327,9 @@ impl Builder {
                         Some(at) => bail!(Value, "an object repeats the key `{}`", names[at]),
                         None => bail!(
                             Value,
-                            "the key `{:.60}` has no place in its tuple; {SKIP_ADVICE}",
-                            String::from_utf8_lossy(&key)
+                            "the key `{:.60}` has no place in its tuple",
+                            String::from_utf8_lossy(&key);
+                            SKIP_ADVICE
                         ),
                     }
                 })?;
@@ -377,5 +378,5 @@ impl Builder {
     }
 }
 
-pub(crate) const NULL_ADVICE: &str = "the option null_as_default stores the default instead";
-pub(crate) const SKIP_ADVICE: &str = "the option skip_unknown_columns leaves it out";
+pub(crate) const NULL_ADVICE: &str = "<null_as_default=true> stores the default instead";
+pub(crate) const SKIP_ADVICE: &str = "<skip_unknown_columns=true> leaves it out";

@@ -11,6 +11,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use crate::Query;
 use crate::client::read::ranges::{ANOTHER_SERVER, Ranges, Snapshot};
 use crate::datafusion::pushdown::remote::RemoteQuery;
+use crate::error::code::is_unknown_type;
 
 /// What the queries of one split scan rely on.
 #[derive(Debug)]
@@ -53,7 +54,7 @@ impl Fallback {
     }
 }
 
-/// Whether a range was led to another replica than the one whose parts it names. A job's error is only text.
+/// Whether a range was led to another replica than the one whose parts it names.
 pub(super) fn is_from_another_server(error: &DataFusionError) -> bool {
-    error.to_string().contains(&format!("Unknown data type family: {ANOTHER_SERVER}"))
+    is_unknown_type(&error.to_string(), ANOTHER_SERVER)
 }

@@ -19,10 +19,9 @@ use tokio::runtime::Handle;
 
 use super::credentials::Credentials;
 use super::messages::Insert;
+use crate::error::code::TABLE_ALREADY_EXISTS;
 use crate::jobs::{Blueprint, Tally};
 use crate::{Query, TableName};
-
-const TABLE_ALREADY_EXISTS: i32 = 57;
 
 #[derive(Clone, Debug)]
 pub(super) struct StagedInsert {

@@ -30,11 +30,11 @@ use futures::TryStreamExt;
 use object_store::path::{Path, PathPart};
 use tokio::sync::mpsc;
 
+use super::in_sql;
 use crate::store::Location;
 use crate::store::export::{Folder, ForeignFiles, IfOccupied};
 use crate::store::folders::{self, Keys, Value};
 
-const ADVICE: &str = "write OPTIONS (replace 'partitions') to remove them, or OPTIONS (append true) to keep them";
 /// Between the values of a partition's keys, where they are compared as one text.
 const KEY_SEPARATOR: &str = "\u{1f}";
 
@@ -195,14 +195,13 @@ impl DataSink for FolderSink {
         let columns: Vec<_> = config.table_partition_cols.iter().map(|(name, _)| name.clone()).collect();
         let keys = Keys::new(&batches.schema(), &columns)?;
         let queue = context.session_config().options().execution.max_buffered_batches_per_output_file.get();
-        let mut target = Folder::new(location(&config.table_paths[0], &context.runtime_env())?, &columns, self.1)?;
-        target.advice = ADVICE;
-        let drafts = Arc::new(Mutex::new(Some(ForeignFiles::begin(target).await?)));
+        let target = Folder::new(location(&config.table_paths[0], &context.runtime_env())?, &columns, self.1)?;
+        let drafts = Arc::new(Mutex::new(Some(ForeignFiles::begin(target).await.map_err(in_sql)?)));
         let (shared, extension) = (drafts.clone(), format!(".{}", config.file_extension));
         let new_draft = move |partition: Path| -> Result<Path> {
             let mut drafts = shared.lock().unwrap_or_else(PoisonError::into_inner);
             let drafts = drafts.as_mut().ok_or_else(|| exec_datafusion_err!("the COPY has ended"))?;
-            Ok(Path::from_absolute_path(drafts.add(partition.as_ref(), &extension)?)?)
+            Ok(Path::from_absolute_path(drafts.add(partition.as_ref(), &extension).map_err(in_sql)?)?)
         };
         let (new_files, files) = mpsc::unbounded_channel();
         let dealer = SpawnedTask::spawn(async move {

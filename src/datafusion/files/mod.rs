@@ -72,6 +72,11 @@ pub(super) fn use_our_readers(context: &SessionContext) {
     context.register_object_store(ObjectStoreUrl::local_filesystem().as_ref(), Arc::new(local));
 }
 
+/// For an error of a statement that has `OPTIONS` of its own.
+fn in_sql(error: crate::Error) -> crate::Error {
+    error.worded_for(crate::FrontEnd::Sql)
+}
+
 /// Whether it is one of our tables of files. DataFusion's own tables of a folder take rows.
 pub(super) fn is_read_only(source: &Arc<dyn TableSource>) -> bool {
     let lists_files = |listing: &ListingTable| listing.table_paths().iter().all(|path| !path.is_collection());

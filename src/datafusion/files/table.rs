@@ -190,8 +190,11 @@ impl FileOpener for FileScan {
         let (position, Self { dataset, columns, types, .. }) = (self.position(&file)?, self.clone());
         let opening = async move {
             let stored = Arc::new(dataset.shape.schema.project(&columns)?);
-            let reader = dataset.file(position).await?.read_as(stored, &dataset.shape, &dataset.options).await?;
-            Ok(reader.map(move |batch| Ok(types.convert(&batch?)?)).boxed())
+            let front_end = dataset.options.front_end;
+            let worded = move |error: crate::Error| error.worded_for(front_end);
+            let file = dataset.file(position).await.map_err(worded)?;
+            let reader = file.read_as(stored, &dataset.shape, &dataset.options).await.map_err(worded)?;
+            Ok(reader.map(move |batch| Ok(types.convert(&batch.map_err(worded)?)?)).boxed())
         };
         Ok(opening.boxed())
     }

@@ -22,7 +22,7 @@ use super::pushdown::remote::{Column, Profile};
 use super::scan::pick_columns;
 use crate::jobs::Scope;
 use crate::sql::quote;
-use crate::{Client, Error, ErrorKind, Insert, Replace, TableName};
+use crate::{Client, Error, ErrorKind, FrontEnd, Insert, Replace, TableName};
 
 /// The field metadata that tells a column which an INSERT omits from one that it sets to NULL.
 const OMITTED_KEY: &str = "arrowhouse.omitted";
@@ -156,7 +156,12 @@ impl DataSink for ClickHouseSink {
         let insert = self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value));
         let connections = if self.connections > 1 && insert.takes_any_order().await { self.connections } else { 1 };
         let (insert, load) = self.replace.into_iter().fold(insert, Insert::replace).begin(Scope::All).await?;
-        Ok(load.finish(write(insert, connections, batches).await).await?.0)
+        let written = write(insert, connections, batches).await.map_err(|error| match error.kind() {
+            ErrorKind::Source => error,
+            // An INSERT has none of the options that convert values.
+            _ => error.worded_for(FrontEnd::Sql),
+        });
+        Ok(load.finish(written).await?.0)
     }
 }
 

@@ -103,8 +103,9 @@ impl Piece {
         let place = self.partition.as_ref().map_or("the target".into(), |id| format!("the target's partition {id}"));
         bail!(
             Usage,
-            "{place} has {found} rows that are not the source's {}; choose the option replace, or the option append",
-            self.rows
+            "{place} has {found} rows that are not the source's {}",
+            self.rows;
+            "choose <replace>, or <append=true>"
         )
     }
 }

@@ -1,14 +1,12 @@
 //! Replaces a whole table, in one step where another table can take its place.
 
 use super::{Publisher, altered};
-use crate::client::ACCESS_DENIED;
+use crate::error::code::{ACCESS_DENIED, NOT_IMPLEMENTED};
 use crate::jobs::host::Host;
 use crate::jobs::lock::Hold;
 use crate::jobs::table::TableFacts;
 use crate::sql::quote;
 use crate::{Result, TableName};
-
-const NOT_IMPLEMENTED: i32 = 48;
 
 impl Publisher<'_> {
     pub(super) async fn replace_table(&self, staged: &[String]) -> Result<()> {

@@ -41,9 +41,9 @@ pub(super) async fn check(host: &Host, target: &TableFacts, change: &Change) -> 
         Change::Append if token(host).is_some() => tokens::check(host, target).await,
         Change::Replace(Replace::Partitions) if !target.has_partition_key() => bail!(
             Usage,
-            "{} has no partition key, so replacing partitions would remove all of its rows; name the rows to replace \
-             with the option replace_where, or replace the table",
-            target.name
+            "{} has no partition key, so replacing partitions would remove all of its rows",
+            target.name;
+            "name the rows to replace with <replace_where>, or replace the table"
         ),
         Change::ReplaceWhere(condition) => condition::check(host, target, condition).await,
         _ => Ok(()),

@@ -70,8 +70,9 @@ impl Publisher<'_> {
             bail!(
                 Usage,
                 "{finer} finer than the partition key of {target}, {}, so replacing its partitions would remove \
-                 {others} other rows; name the rows to replace with the option replace_where",
-                self.target.partition_key
+                 {others} other rows",
+                self.target.partition_key;
+                "name the rows to replace with <replace_where>"
             );
         }
         Ok(())

@@ -35,7 +35,7 @@ impl IfOccupied {
     }
 }
 
-const ADVICE: &str = "give the option replace partitions to remove them, or the option append to keep them";
+const ADVICE: &str = "give <replace=partitions> to remove them, or <append=true> to keep them";
 
 pub(crate) struct Folder {
     location: Location,
@@ -43,8 +43,6 @@ pub(crate) struct Folder {
     pub(super) names: HiddenNames,
     columns: Vec<String>,
     if_occupied: IfOccupied,
-    /// How its caller spells the ways out of a refusal.
-    pub advice: &'static str,
     /// How the names of its new files begin.
     stem: String,
 }
@@ -73,7 +71,7 @@ impl Folder {
             _ => "part".into(),
         };
         let (root, names) = (location.resolve()?, HiddenNames::new(""));
-        Ok(Self { location, root, names, columns: columns.to_vec(), if_occupied, advice: ADVICE, stem })
+        Ok(Self { location, root, names, columns: columns.to_vec(), if_occupied, stem })
     }
 
     /// The new files in the folder of one partition.
@@ -106,7 +104,7 @@ impl Folder {
     fn allow(&self, occupant: Option<&DataFile>) -> Result<()> {
         let Some(file) = occupant.filter(|_| self.if_occupied == IfOccupied::Refuse) else { return Ok(()) };
         let (location, (partition, _)) = (&self.location, file.below.rsplit_once('/').unwrap_or_default());
-        Err(error!(Usage, "{location}: the partition {partition} holds files already; {}", self.advice))
+        Err(error!(Usage, "{location}: the partition {partition} holds files already"; ADVICE))
     }
 
     /// An unfinished export that shares a partition with this one is undone first, since this may be its repeat.

@@ -7,6 +7,7 @@ use encoding_rs::Encoding;
 
 use super::Target;
 use crate::convert::Mapping;
+use crate::error::code::UNKNOWN_TABLE;
 use crate::error::{bail, error};
 use crate::store::Format;
 use crate::types::{Type, Zone};
@@ -43,6 +44,9 @@ pub struct FileOptions {
     pub(crate) target: Option<Arc<Target>>,
     /// Whether inferred columns get the types that DataFusion gives them.
     pub(crate) for_sql: bool,
+    /// Where these options were given, if that is not where their errors are shown.
+    #[cfg(feature = "datafusion")]
+    pub(crate) front_end: crate::FrontEnd,
 }
 
 impl FileOptions {
@@ -123,7 +127,6 @@ impl FileOptions {
 
     /// Like [`for_insert`](Self::for_insert), but types are inferred if the table has yet to be created.
     pub async fn for_insert_if_exists(self, insert: &Insert) -> Result<Self> {
-        const UNKNOWN_TABLE: i32 = 60;
         match self.clone().for_insert(insert).await {
             Err(missing) if missing.code() == Some(UNKNOWN_TABLE) => Ok(self),
             outcome => outcome,
@@ -138,7 +141,8 @@ impl FileOptions {
     pub(crate) fn delimiter_byte(&self) -> Result<Option<u8>> {
         match self.delimiter {
             Some(other) if !other.is_ascii() || matches!(other, '"' | '\n' | '\r') => {
-                bail!(Usage, "the option delimiter takes an ASCII character that is no quote or line break")
+                let advice = "<delimiter> takes an ASCII character that is no quote or line break";
+                bail!(Usage, "{other:?} cannot separate cells"; advice)
             }
             usable => Ok(usable.map(|delimiter| delimiter as u8)),
         }
@@ -165,7 +169,7 @@ impl FileOptions {
             let spellings = [plain.replace('_', "-"), plain.replace(['-', '_'], ""), plain];
             let found = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
             found
-                .ok_or_else(|| error!(Usage, "the option encoding takes a name such as windows-1252, and not `{name}`"))
+                .ok_or_else(|| error!(Usage, "`{name}` is no encoding"; "<encoding> takes a name such as windows-1252"))
         };
         self.encoding.as_ref().filter(|name| !name.eq_ignore_ascii_case("binary")).map(known).transpose()
     }

@@ -40,8 +40,8 @@ pub(super) fn recognise(name: &str, start: &[u8], options: &FileOptions) -> Resu
         (_, None) if is_plain_text(name) && codec == Codec::None => text_format(start),
         (_, None) => bail!(
             Unsupported,
-            "this is not Parquet or Arrow, and no extension such as .csv, .tsv, .jsonl or .native says what it is; \
-             name its format with the option input_format"
+            "this is not Parquet or Arrow, and no extension such as .csv, .tsv, .jsonl or .native says what it is";
+            "name its format with <input_format>"
         ),
     };
     Ok((format, if matches!(format, Format::Parquet | Format::ArrowFile) { Codec::None } else { codec }))

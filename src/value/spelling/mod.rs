@@ -16,7 +16,7 @@ use crate::error::error;
 use crate::types::{Type, Zone};
 use crate::{Error, Result};
 
-pub(crate) const TRUNCATE_ADVICE: &str = "the option truncate_time drops them";
+pub(crate) const TRUNCATE_ADVICE: &str = "<truncate_time=true> drops them";
 
 /// What stands for a missing value where the column is not text.
 const NULL_WORDS: [&str; 6] = ["null", "na", "n/a", "#n/a", "none", "nat"];
@@ -57,17 +57,18 @@ impl Misfit {
             Self::Invalid => error!(Value, "{text} is not a value of {ty:.200}"),
             Self::DecimalMark => error!(
                 Value,
-                "{text} depends on the decimal mark to be a value of {ty}; say which it is with the option decimal_comma"
+                "{text} depends on the decimal mark to be a value of {ty}";
+                "say which it is with <decimal_comma>"
             ),
             Self::DateOrder => error!(
                 Value,
-                "{text} depends on the order of its parts to be a value of {ty}; give it with the option date_format, \
-                 such as %d/%m/%Y"
+                "{text} depends on the order of its parts to be a value of {ty}";
+                "give it with <date_format>, such as %d/%m/%Y"
             ),
             Self::LosesDigits
                 if matches!(ty, Type::DateTime(_) | Type::DateTime64(..) | Type::Time | Type::Time64(_)) =>
             {
-                error!(Value, "{text} would lose digits in {ty}; {TRUNCATE_ADVICE}")
+                error!(Value, "{text} would lose digits in {ty}"; TRUNCATE_ADVICE)
             }
             Self::LosesDigits => error!(Value, "{text} would lose digits in {ty}"),
             Self::OutOfRange => error!(Value, "{text} lies outside the range of {ty}"),

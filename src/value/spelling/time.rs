@@ -98,7 +98,7 @@ pub(crate) fn date_pattern(format: &str) -> Result<String> {
         false => words.iter().fold(format.to_uppercase(), |pattern, (word, item)| pattern.replace(word, item)),
     };
     if !pattern.contains('%') || StrftimeItems::new(&pattern).any(|item| item == Item::Error) {
-        bail!(Usage, "`{format}` is no pattern for the option date_format; write one such as %d/%m/%Y or DD/MM/YYYY");
+        bail!(Usage, "`{format}` is no pattern"; "<date_format> takes one such as %d/%m/%Y or DD/MM/YYYY");
     }
     Ok(pattern)
 }

@@ -64,7 +64,7 @@ async fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
     for (columns, bytes, option, options, stored) in [
         ("d Date", &b"d\n01/07/2026\n"[..], "date_format", usual().date_format("DD/MM/YYYY"), "2026-07-01"),
         ("n Float64, s String", b"n;s\n1,234;x\n", "decimal_comma", usual().decimal_comma(true), "1.234\tx"),
-        ("n Int8, s String", b"1,x\n", "no_header", usual().header(false), "1\tx"),
+        ("n Int8, s String", b"1,x\n", "header(false)", usual().header(false), "1\tx"),
         ("n Int8, s String", b"n~s\n1~x\n", "delimiter", usual().delimiter('~'), "1\tx"),
         ("n Int8, s String", b"Sales,2026\nn,s\n1,x\n", "skip_rows", usual().skip_rows(1), "1\tx"),
         ("s String", b"s\ncaf\xe9\n", "encoding", usual().encoding("windows-1252"), "café"),

@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::key::required;
 use crate::Result;
-use crate::client::catalog::ACCESS_DENIED;
 use crate::client::{Query, Settings, TableName};
+use crate::error::code::ACCESS_DENIED;
 use crate::sql::quote;
 
 /// The virtual column that names a row's part.

@@ -17,9 +17,8 @@ use self::columns::Columns;
 pub(in crate::datafusion) use self::columns::keep_lengths;
 pub(super) use self::declared::Declared;
 use self::options::Options;
-use super::table_of;
+use super::{in_sql, table_of};
 use crate::store::{Files, Format};
-use crate::{Error, ErrorKind};
 
 /// What may follow `STORED AS`.
 const FORMATS: [(&str, Format); 8] = [
@@ -43,23 +42,13 @@ pub(super) fn install(state: &mut SessionState) {
 #[derive(Debug)]
 pub(in crate::datafusion) struct FileFactory(pub Format);
 
-impl FileFactory {
-    /// The command words the readers' advice as its own flags, which only `--table` follows.
-    fn with_advice(&self, error: Error) -> Error {
-        if error.kind() == ErrorKind::Malformed && self.0.is_untyped() {
-            return error.note("an external table takes its options as in OPTIONS (has_header false, skip_rows 1)");
-        }
-        error
-    }
-}
-
 #[async_trait]
 impl TableProviderFactory for FileFactory {
     async fn create(&self, session: &dyn Session, statement: &CreateExternalTable) -> Result<Arc<dyn TableProvider>> {
         refuse_unchecked_clauses(statement)?;
         let options = Options::new(self.0, statement, session.config_options())?;
         let files = Files::open_stored_as(&statement.locations, self.0, options.reading.clone()).await;
-        let files = files.map_err(|error| self.with_advice(error))?;
+        let files = files.map_err(in_sql)?;
         options.check_compression(&files)?;
         if files.schema().fields().is_empty() && !statement.schema.fields().is_empty() {
             return Ok(Arc::new(EmptyTable::new(statement.schema.inner().clone())));
@@ -67,7 +56,7 @@ impl TableProviderFactory for FileFactory {
         let Some(mut columns) = Columns::new(statement, &files)? else { return table_of(session, files).await };
         columns.find_wall_times(session, &files).await?;
         let files = match columns.reading(&files) {
-            Some(typed) => Files::open_stored_as(&statement.locations, self.0, typed).await?,
+            Some(typed) => Files::open_stored_as(&statement.locations, self.0, typed).await.map_err(in_sql)?,
             None => files,
         };
         columns.view(session, table_of(session, files).await?).await

@@ -7,7 +7,7 @@ use datafusion::logical_expr::CreateExternalTable;
 
 use crate::Result;
 use crate::client::flag;
-use crate::error::{bail, error};
+use crate::error::{FrontEnd, bail, error};
 use crate::store::codec::Codec;
 use crate::store::{FileOptions, Files, Format};
 
@@ -20,7 +20,8 @@ pub(super) struct Options {
 
 impl Options {
     pub(super) fn new(format: Format, statement: &CreateExternalTable, config: &ConfigOptions) -> Result<Self> {
-        let mut options = Self { reading: FileOptions::default().in_sql(), compression: None };
+        let reading = FileOptions { front_end: FrontEnd::Sql, ..FileOptions::default().in_sql() };
+        let mut options = Self { reading, compression: None };
         if !config.catalog.has_header {
             options.reading.header = Some(false);
         }

@@ -6,12 +6,10 @@ use datafusion::logical_expr::TableType;
 
 use super::Profile;
 use crate::client::catalog::listing::BUILT_IN;
+use crate::error::code::{ACCESS_DENIED, UNKNOWN_DATABASE, UNKNOWN_TABLE};
 use crate::sql::quote;
 use crate::{Error, Result, TableName};
 
-const UNKNOWN_TABLE: i32 = 60;
-const UNKNOWN_DATABASE: i32 = 81;
-const ACCESS_DENIED: i32 = 497;
 /// DataFusion looks a function's name up as a table too.
 const TABLE_FUNCTIONS: [&str; 3] = ["clickhouse", "generate_series", "range"];
 

@@ -80,8 +80,9 @@ impl Task {
     }
 
     fn unalias(&self, error: Error) -> Error {
-        let names = self.outputs.iter().zip(self.schema.fields());
-        error.unalias(names.map(|((alias, _), field)| (alias.clone(), field.name().as_str())))
+        let mut outputs = self.outputs.iter().zip(self.schema.fields());
+        error
+            .map_column(|column| outputs.find(|((alias, _), _)| alias == column).map(|(_, field)| field.name().clone()))
     }
 
     fn check_unchanged(&self, received: &Schema) -> Result<()> {

@@ -30,7 +30,8 @@ fn keep_to_one_backslash_rule(files: &mut [(&str, &mut Survey)]) -> Result<()> {
         (Some((escaped, _)), Some((literal, _))) => {
             bail!(
                 Malformed,
-                "backslashes look like escapes in {escaped} and like text in {literal}; {BACKSLASH_ADVICE}"
+                "backslashes look like escapes in {escaped} and like text in {literal}";
+                BACKSLASH_ADVICE
             )
         }
         (None, Some(_)) => false,

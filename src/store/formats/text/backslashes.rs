@@ -7,7 +7,7 @@ use crate::Error;
 use crate::error::error;
 
 pub(super) const BACKSLASH_ADVICE: &str =
-    "the option literal_backslashes keeps backslashes as they are, and reads them as escapes if it is false";
+    "<literal_backslashes> keeps backslashes as they are, and reads them as escapes if it is false";
 
 /// Whether the cell's value depends on what a backslash is. NULL and nested values are the same either way.
 pub(super) fn has_backslash(raw: &[u8]) -> bool {
@@ -60,17 +60,18 @@ fn begins_with_name(text: &[u8]) -> bool {
 pub(super) fn path_or_escapes(raw: &[u8]) -> Error {
     error!(
         Value,
-        "{} looks like a Windows path, but its backslashes could begin escapes; {BACKSLASH_ADVICE}",
-        excerpt(raw)
+        "{} looks like a Windows path, but its backslashes could begin escapes",
+        excerpt(raw);
+        BACKSLASH_ADVICE
     )
 }
 
 #[cold]
 pub(super) fn no_escape(raw: &[u8]) -> Error {
-    error!(Value, "{} has a backslash that begins no escape; {BACKSLASH_ADVICE}", excerpt(raw))
+    error!(Value, "{} has a backslash that begins no escape", excerpt(raw); BACKSLASH_ADVICE)
 }
 
 #[cold]
 pub(super) fn against_the_rule(raw: &[u8]) -> Error {
-    error!(Value, "{} has a backslash, which another file would read in another way; {BACKSLASH_ADVICE}", excerpt(raw))
+    error!(Value, "{} has a backslash, which another file would read in another way", excerpt(raw); BACKSLASH_ADVICE)
 }

@@ -23,7 +23,7 @@ const PREAMBLE_ROWS: usize = 50;
 const TITLE_LEVELS: usize = 3;
 /// A sample keeps this much of each cell, and a name may have no more.
 const TEXT_BYTES: usize = 64 << 10;
-const NO_HEADER_ADVICE: &str = "if the file has no header, use the option no_header";
+const NO_HEADER_ADVICE: &str = "if the file has no header, use <header=false>";
 
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
@@ -94,7 +94,7 @@ pub(super) fn find(
     }
     let bytes = &sample[start..];
     if bytes.iter().take(40).filter(|byte| **byte == 0).count() > 4 && options.header != Some(false) {
-        bail!(Malformed, "the header is full of zero bytes, as UTF-16 is; {ENCODING_ADVICE}");
+        bail!(Malformed, "the header is full of zero bytes, as UTF-16 is"; ENCODING_ADVICE);
     }
     let has_crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
     let escapes = match options.literal_backslashes {
@@ -134,7 +134,8 @@ pub(super) fn find(
         let other = char::from(sample.dialect.delimiter);
         bail!(
             Malformed,
-            "this TSV has no tab, and {other:?} could separate its columns; name one with the option delimiter"
+            "this TSV has no tab, and {other:?} could separate its columns";
+            "name one with <delimiter>"
         );
     }
     let mut first = header.map_or(0, |header| header + 1);
@@ -144,14 +145,15 @@ pub(super) fn find(
     let names = match header.map(|header| &sample.rows[header]) {
         Some(row) if target.is_none() && options.header.is_none() && looks_like_data(row, data) => bail!(
             Malformed,
-            "the first row, {:?}, looks like data; {NO_HEADER_ADVICE}, and else the option header",
-            row.excerpt()
+            "the first row, {:?}, looks like data",
+            row.excerpt();
+            "if the file has no header, use <header=false>, and else <header=true>"
         ),
         Some(row) if row.cells.iter().any(|cell| cell.raw(bytes).len() > TEXT_BYTES) => {
-            bail!(Limit, "a name in the header has more than {TEXT_BYTES} bytes; {NO_HEADER_ADVICE}")
+            bail!(Limit, "a name in the header has more than {TEXT_BYTES} bytes"; NO_HEADER_ADVICE)
         }
         Some(row) if row.texts.iter().any(|name| name.contains('\u{fffd}')) => {
-            bail!(Malformed, "the header is not UTF-8; {ENCODING_ADVICE}")
+            bail!(Malformed, "the header is not UTF-8"; ENCODING_ADVICE)
         }
         Some(row) => header_names(row, data, target),
         None => match target {
@@ -256,9 +258,9 @@ impl Sample {
             (false, _) if below[0].spans(&below[1]) < 2 || below[0].filled() == below[0].texts.len() => Ok(top),
             _ => bail!(
                 Malformed,
-                "{:?} looks like titles of groups above the header; pass over it with the option skip_rows, or take it \
-                 for the header with the option header",
-                below[0].excerpt()
+                "{:?} looks like titles of groups above the header",
+                below[0].excerpt();
+                "pass over it with <skip_rows>, or take it for the header with <header=true>"
             ),
         }
     }
@@ -313,7 +315,7 @@ fn by_shape(
     let is_rival = |other: &&Sample| other.dialect != best.dialect && score(other) == score(best) && score(best).1;
     if let Some(rival) = samples.iter().find(is_rival) {
         let [one, other] = [best, rival].map(|sample| char::from(sample.dialect.delimiter));
-        bail!(Malformed, "both {one:?} and {other:?} could separate the columns; name one with the option delimiter");
+        bail!(Malformed, "both {one:?} and {other:?} could separate the columns"; "name one with <delimiter>");
     }
     Ok((best, header_of(best)))
 }
@@ -331,15 +333,17 @@ fn by_names<'a>(samples: &'a [Sample], target: &Target) -> Result<(&'a Sample, u
         let first = samples[0].rows.iter().find(|row| row.filled() > 0).map(Row::excerpt).unwrap_or_default();
         bail!(
             Malformed,
-            "no header names a column of the table: the first row is {first:?}; {NO_HEADER_ADVICE}, or name the separator with the option delimiter"
+            "no header names a column of the table: the first row is {first:?}";
+            "if the file has no header, use <header=false>, or name the separator with <delimiter>"
         );
     };
     let is_set_apart = at > 0 && sample.rows[at - 1].filled() == 0;
     if let Some(row) = sample.rows[..at].iter().find(|row| row.filled() >= header.filled() && !is_set_apart) {
         bail!(
             Malformed,
-            "{:?} stands above the header and is no title; pass over it with the option skip_rows, or, {NO_HEADER_ADVICE}",
-            row.excerpt()
+            "{:?} stands above the header and is no title",
+            row.excerpt();
+            "pass over it with <skip_rows>, or, if the file has no header, use <header=false>"
         );
     }
     Ok((sample, at))

@@ -193,6 +193,7 @@ impl Marks {
 pub(super) fn open_point(value: &str) -> Error {
     error!(
         Value,
-        "the point in {value} could be the decimal mark or separate thousands; say which with the option decimal_comma"
+        "the point in {value} could be the decimal mark or separate thousands";
+        "say which with <decimal_comma>"
     )
 }

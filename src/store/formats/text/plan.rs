@@ -56,7 +56,7 @@ pub(crate) fn inferred(guesses: Object, is_complete: bool, options: &FileOptions
             true => {}
             // A key of JSON may come later.
             false if !is_complete => fields.push(Field::new(name, DataType::Null, true).into()),
-            false => bail!(Usage, "the option column_type names `{name}`, and the text has no such column"),
+            false => bail!(Usage, "the text has no column `{name}`"; "<column_type> names it"),
         }
     }
     Ok(Schema::new(fields))
@@ -130,7 +130,7 @@ impl Survey {
         if let Some((_, ty)) = self.options.column_types.iter().rfind(|(column, _)| column == name) {
             return Type::parse(ty, Depth::default())
                 .map(Some)
-                .map_err(|error| error.context("the option column_type"));
+                .map_err(|error| error.advise("<column_type> takes ClickHouse's types"));
         }
         let Syntax::Delimited(layout) = &self.syntax else { return Ok(None) };
         let position = layout.names.iter().position(|own| own.as_deref() == Some(name));
@@ -199,7 +199,7 @@ fn places<'a>(names: &[Option<String>], target: &'a Target) -> Result<Vec<(&'a T
                 bail!(Malformed, "the header names the column `{column}` twice")
             }
             None if !target.rules.skip_unknown => {
-                bail!(Usage, "the table has no column `{}` to insert into; {SKIP_ADVICE}", name.trim())
+                bail!(Usage, "the table has no column `{}` to insert into", name.trim(); SKIP_ADVICE)
             }
             _ => {}
         }

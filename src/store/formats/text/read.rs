@@ -23,7 +23,7 @@ use crate::{Error, Result};
 const ROW_BYTES_PER_CHUNK_BYTE: usize = 64;
 /// The cells of this many rows stay in the cache while one column after another is parsed.
 const ROWS_AT_ONCE: usize = 256;
-const TYPE_ADVICE: &str = "its type was inferred from the first rows, so name one with the option column_type";
+const TYPE_ADVICE: &str = "its type was inferred from the first rows, so name one with <column_type>";
 
 struct Parser {
     file: TextFile,
@@ -77,7 +77,7 @@ impl Parser {
                 rows.len()
             }
             (_, Some(error)) => {
-                bail!(Malformed, "line {} is not UTF-8; {ENCODING_ADVICE}", chunk.line_of(error.valid_up_to()))
+                bail!(Malformed, "line {} is not UTF-8", chunk.line_of(error.valid_up_to()); ENCODING_ADVICE)
             }
             (_, None) => self.objects(chunk, &mut builders, &mut flags)?,
         };
@@ -144,9 +144,9 @@ impl Parser {
                  give it in the first row too"
             ),
             Some(target) if target.rules.skip_unknown => Ok(()),
-            Some(_) => bail!(Usage, "the table has no column `{key:.60}` to insert into; {SKIP_ADVICE}"),
+            Some(_) => bail!(Usage, "the table has no column `{key:.60}` to insert into"; SKIP_ADVICE),
             None => {
-                bail!(Value, "the key `{key:.60}` is new after the first rows, so add it with the option column_type")
+                bail!(Value, "the key `{key:.60}` is new after the first rows"; "add it with <column_type>")
             }
         }
     }
@@ -154,7 +154,7 @@ impl Parser {
 
 fn explain(error: Error, output: &Output) -> Error {
     let error = error.in_column(&output.name);
-    if output.rules.spelling.lossless { error.note(TYPE_ADVICE) } else { error }
+    if output.rules.spelling.lossless { error.advise(TYPE_ADVICE) } else { error }
 }
 
 /// What is the same for all cells of a column.
@@ -195,7 +195,7 @@ impl Cells<'_> {
     fn push_cell(&self, builder: &mut Builder, cell: Cell) -> Result<()> {
         let raw = cell.raw(&self.chunk.bytes);
         if self.checks_text && str::from_utf8(raw).is_err() {
-            return Err(error!(Malformed, "{:.60?} is not UTF-8; {ENCODING_ADVICE}", String::from_utf8_lossy(raw)));
+            return Err(error!(Malformed, "{:.60?} is not UTF-8", String::from_utf8_lossy(raw); ENCODING_ADVICE));
         }
         match cell.quoting {
             // A spreadsheet has no other way to write the empty string.

@@ -19,7 +19,7 @@ static LONG_ROW_TURN: Semaphore = Semaphore::const_new(1);
 /// The file whose turn it is may itself be waiting, for a pipe or for its reader.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 pub(super) const ENCODING_ADVICE: &str =
-    "name the file's encoding with the option encoding, such as windows-1252, or binary for any bytes";
+    "name the file's encoding with <encoding>, such as windows-1252, or binary for any bytes";
 
 /// Whole rows. Those of CSV and TSV have been split into cells.
 #[derive(Default)]
@@ -135,9 +135,10 @@ impl Source {
         if outcome != DecoderResult::InputEmpty {
             bail!(
                 Malformed,
-                "line {} is not {}; {ENCODING_ADVICE}",
+                "line {} is not {}",
                 self.line + line_ends(&self.buffer),
-                decoder.encoding().name()
+                decoder.encoding().name();
+                ENCODING_ADVICE
             );
         }
         Ok(())

@@ -200,7 +200,8 @@ impl Survey {
                     let text = excerpt(&bytes[row[0].start as usize..row[len - 1].end as usize]);
                     let mut error = error!(Malformed, "{text:?} has {len} cells, and the file has {needed} columns");
                     if len > needed {
-                        error = error.note("the option skip_rows passes over a title, and the option delimiter names another separator");
+                        error =
+                            error.advise("<skip_rows> passes over a title, and <delimiter> names another separator");
                     }
                     return Err(at_cell(error, chunk, row[0]));
                 }
@@ -270,7 +271,8 @@ fn check_width(columns: usize) -> Result<()> {
     if columns > MAX_COLUMNS {
         bail!(
             Limit,
-            "the file has more than {MAX_COLUMNS} columns; load it into a table with the option skip_unknown_columns"
+            "the file has more than {MAX_COLUMNS} columns";
+            "load it into a table with <skip_unknown_columns=true>"
         );
     }
     Ok(())
