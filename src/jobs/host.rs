@@ -7,6 +7,7 @@ use crate::client::{Client, Query, Settings, TableName};
 use crate::error::{bail, error};
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
+use crate::sql::tokens::trimmed;
 use crate::{Error, Result};
 
 /// Beyond this, a statement that names each partition would pass the server's usual limits.
@@ -164,5 +165,5 @@ pub(super) fn partition(id: &str) -> String {
 
 /// A user's condition as one term. It may end with a comment.
 pub(super) fn bracketed(condition: &str) -> String {
-    format!("({condition}\n)")
+    format!("({})", trimmed(condition))
 }

@@ -1,29 +1,14 @@
 //! Takes apart the statements that a server prints, in which the spelling and the spaces are fixed.
 
-use super::quote::unquote;
-
-/// The positions that lie outside all quotes and brackets. Those of the outermost brackets are among them.
-fn outer_positions(text: &str) -> impl Iterator<Item = usize> {
-    let (mut at, mut depth) = (0, 0_usize);
-    std::iter::from_fn(move || {
-        loop {
-            let (start, first) = (at, text[at..].chars().next()?);
-            at = unquote(&text[at..]).map_or(at + first.len_utf8(), |(_, rest)| text.len() - rest.len());
-            depth = depth.saturating_sub(matches!(first, ')' | ']').into());
-            let is_outer = depth == 0;
-            depth += usize::from(matches!(first, '(' | '['));
-            if is_outer {
-                return Some(start);
-            }
-        }
-    })
-}
+use super::tokens::Lexer;
 
 /// `a, f(b, c), ', '` → `a`, `f(b, c)` and `', '`
 pub(crate) fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
+    let leading_spaces = separator.len() - separator.trim_start().len();
     let (mut parts, mut start) = (Vec::new(), 0);
-    for at in outer_positions(text) {
-        if at >= start && text[at..].starts_with(separator) {
+    for token in Lexer::new(text).filter(|it| it.depth == 0) {
+        let at = token.span.start.saturating_sub(leading_spaces);
+        if at >= start && text.get(at..).is_some_and(|rest| rest.starts_with(separator)) {
             parts.push(&text[start..at]);
             start = at + separator.len();
         }
@@ -34,10 +19,10 @@ pub(crate) fn split<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 
 /// What stands before, inside and after the first parentheses.
 pub(crate) fn call(text: &str) -> Option<(&str, &str, &str)> {
-    let mut positions = outer_positions(text);
-    let open = positions.find(|at| text[*at..].starts_with('('))?;
-    let close = positions.next()?;
-    Some((&text[..open], &text[open + 1..close], &text[close + 1..]))
+    let mut outer = Lexer::new(text).filter(|it| it.depth == 0);
+    let open = outer.find(|it| it.is_symbol("("))?.span;
+    let close = outer.next()?.span;
+    Some((&text[..open.start], &text[open.end..close.start], &text[close.end..]))
 }
 
 #[cfg(test)]
@@ -52,5 +37,6 @@ mod tests {
             Some(("TABLE `a(b` ", "x T(')'), y U", " ENGINE = E()"))
         );
         assert_eq!(call("Memory"), None);
+        assert_eq!(split("E(' TTL ') ORDER BY é TTL d", " TTL "), ["E(' TTL ') ORDER BY é", "d"]);
     }
 }

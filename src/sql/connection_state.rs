@@ -1,6 +1,6 @@
 //! The statements whose whole effect lasts only as long as their connection.
 
-use super::statement::{Token, next_token};
+use super::tokens::{Lexer, Token};
 use crate::Error;
 use crate::error::error;
 
@@ -17,8 +17,7 @@ pub(crate) enum ConnectionState {
 impl ConnectionState {
     /// What the statement changes, if it is of this kind.
     pub(crate) fn changed_by(sql: &str) -> Option<Self> {
-        let mut rest = sql;
-        let tokens = std::iter::from_fn(|| next_token(&mut rest)).take_while(|token| *token != Token::Symbol(';'));
+        let tokens = Lexer::new(sql).map(|it| it.token).take_while(|token| *token != Token::Symbol(';'));
         let word = |token| if let Token::Word(word) = token { word.to_ascii_uppercase() } else { String::new() };
         let words: Vec<_> = tokens.take(6).map(word).collect();
         match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {

@@ -1,6 +1,6 @@
 //! The clauses that name a file on the client's machine. The server parses them, and leaves them to `clickhouse-client`.
 
-use super::statement::{Kind, Token};
+use super::tokens::Token;
 use crate::Error;
 use crate::error::error;
 
@@ -12,11 +12,11 @@ pub(crate) enum FileClause {
 
 impl FileClause {
     /// `outer` are the tokens of a statement that lie outside all brackets.
-    pub(crate) fn find(kind: Kind, outer: &[Token<'_>]) -> Option<Self> {
+    pub(crate) fn find(is_insert: bool, outer: &[Token<'_>]) -> Option<Self> {
         let has = |tokens: &[Token<'_>], first, second| {
             tokens.windows(3).any(|it| it[0].is(first) && it[1].is(second) && matches!(it[2], Token::Quoted(_)))
         };
-        if kind != Kind::Insert {
+        if !is_insert {
             return has(outer, "INTO", "OUTFILE").then_some(Self::IntoOutfile);
         }
         let starts_rows = |token: &Token<'_>| ["FORMAT", "VALUES", "SELECT"].iter().any(|word| token.is(word));

@@ -6,7 +6,7 @@
 //! ```
 
 use super::tokens::{Placed, table_name};
-use crate::TableName;
+use super::table_name::TableName;
 
 pub(crate) struct Insertion<'t, 'a> {
     /// `None` for a table function or a parameter.

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::statement::Token;
-use super::tokens::Placed;
+use super::tokens::{Placed, Token};
 
 /// A value follows these words, so a `?` after one is not that of `a ? b : c`.
 const BEFORE_A_VALUE: [&str; 22] = [

@@ -6,9 +6,8 @@
 
 use std::ops::Range;
 
-use super::statement::Token;
-use super::tokens::{Placed, span, table_name, tokens};
-use crate::TableName;
+use super::table_name::TableName;
+use super::tokens::{Placed, Token, span, table_name, tokens};
 
 const CLAUSES: [&str; 4] = ["PREWHERE", "WHERE", "SETTINGS", "FORMAT"];
 /// A column that has one of these names only keeps its statement whole.

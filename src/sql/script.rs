@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::statement::{Kind, Statement, Token, next_token, skip_blanks};
+use super::statement::{Kind, Statement};
+use super::tokens::{Lexer, Placed, Token, span, trimmed};
 use crate::Result;
 use crate::error::bail;
 
@@ -11,6 +12,8 @@ const BEFORE_A_NAME: [&str; 24] = [
     "SELECT", "DISTINCT", "FROM", "JOIN", "AS", "BY", "WHERE", "PREWHERE", "HAVING", "AND", "OR", "NOT", "ON", "USING",
     "IN", "WITH", "INTO", "TABLE", "DATABASE", "VIEW", "COLUMN", "EXISTS", "THEN", "ELSE",
 ];
+/// Before these it is one too.
+const AFTER_A_NAME: [&str; 5] = ["FORMAT", "SETTINGS", "ASC", "DESC", "FINAL"];
 const STATEMENT_STARTS: [&str; 14] = [
     "SELECT", "WITH", "INSERT", "CREATE", "ALTER", "DROP", "TRUNCATE", "OPTIMIZE", "DELETE", "RENAME", "EXCHANGE",
     "SET", "SHOW", "SYSTEM",
@@ -43,53 +46,39 @@ impl<'a> ScriptStatement<'a> {
     /// the script, and it is an error if a blank line and a statement seem to follow.
     pub fn split(script: &'a str) -> Result<Vec<Self>> {
         let (mut statements, mut rest, mut line) = (Vec::new(), script, 1);
-        while !rest.is_empty() {
-            let text = rest.trim_start();
-            let mut code = text;
-            skip_blanks(&mut code);
-            let first_line = line + lines(&rest[..rest.len() - code.len()]);
-            let (statement, after) = Self::first_of(text, first_line)?;
-            if !code.is_empty() && !code.starts_with(';') {
+        while let Some(first) = Lexer::new(rest).next() {
+            let first_line = line + lines(&rest[..first.span.start]);
+            let (statement, after) = Self::first_of(rest.trim_start(), first_line)?;
+            if !first.is_symbol(";") {
                 statements.push(statement);
             }
-            (line, rest) = (line + lines(&rest[..rest.len() - after.len()]), after);
+            line += lines(&rest[..rest.len() - after.len()]);
+            rest = after;
         }
         Ok(statements)
     }
 
     /// The first statement, and what follows it.
     fn first_of(text: &'a str, line: usize) -> Result<(Self, &'a str)> {
-        // The tokens outside parentheses, with where they lie.
-        let (mut outer, mut depth, mut rest) = (Vec::<(Token<'_>, Range<usize>)>::new(), 0_usize, text);
-        let (sql, after) = loop {
-            skip_blanks(&mut rest);
-            let start = text.len() - rest.len();
-            let token = match next_token(&mut rest) {
-                Some(Token::Symbol(';')) => break (&text[..start], rest),
-                Some(token) => token,
-                None => break (text, ""),
-            };
-            match token {
-                Token::Symbol('(' | '[') => depth += 1,
-                Token::Symbol(')' | ']') => depth = depth.saturating_sub(1),
-                _ => {}
+        let (mut sql, mut after) = (text, "");
+        let mut outer = Vec::new();
+        for token in Lexer::new(text) {
+            let (before, rest) = text.split_at(token.span.end);
+            if token.is_symbol(";") {
+                (sql, after) = (&text[..token.span.start], rest);
+                break;
             }
-            if depth == 0 {
-                outer.push((token, start..text.len() - rest.len()));
+            if token.depth > 0 {
+                continue;
             }
-            if depth == 0
-                && let Some(name) = format_name(&outer)
-                && has_free_text(&text[..text.len() - rest.len()], &outer, name)
-            {
+            outer.push(token);
+            if let Some(name) = format_name(&outer).filter(|name| has_free_text(before, &outer, name)) {
                 refuse_statement_in(rest, name, line)?;
-                break (text, "");
+                break;
             }
-        };
+        }
         let kind = Statement::new(sql).kind;
-        let is_last = |end: &usize| outer.get(*end).is_none_or(|(next, _)| next.is("SETTINGS"));
-        let clause =
-            |end: usize| Some((format_name(&outer[..end])?.to_owned(), outer[end - 2].1.start..outer[end - 1].1.end));
-        let format = (0..=outer.len()).rev().filter(is_last).find_map(clause).filter(|_| kind != Kind::Insert);
+        let format = format_clause(&outer).filter(|_| kind != Kind::Insert);
         Ok((Self { sql, line, kind, format }, after))
     }
 
@@ -99,17 +88,12 @@ impl<'a> ScriptStatement<'a> {
     }
 
     /// The same without a trailing `FORMAT Null`, under which the server sends no rows. It ignores any other format.
+    #[doc(hidden)]
     pub fn sql_for_rows(&self) -> String {
         match self.format() {
-            Some(name) if name.eq_ignore_ascii_case("Null") => self.sql_without_format(),
+            Some(name) if name.eq_ignore_ascii_case("Null") => as_subquery(self.sql),
             _ => self.sql.to_owned(),
         }
-    }
-
-    pub(crate) fn sql_without_format(&self) -> String {
-        self.format
-            .as_ref()
-            .map_or(self.sql.to_owned(), |(_, at)| [&self.sql[..at.start], &self.sql[at.end..]].concat())
     }
 
     /// The line of the script on which it begins, counted from 1.
@@ -123,6 +107,7 @@ impl<'a> ScriptStatement<'a> {
     }
 
     /// The names in its own `SETTINGS` that say how `clickhouse-client` would write the result, if it is a query.
+    #[doc(hidden)]
     pub fn output_settings(&self) -> Vec<String> {
         let is_for_output = |name: &String| {
             OUTPUT_SETTINGS.iter().any(|start| name.starts_with(start)) && !name.starts_with("output_format_native_")
@@ -137,15 +122,11 @@ impl<'a> ScriptStatement<'a> {
     }
 
     /// Whether it is a `SHOW CREATE` or an `EXPLAIN`, whose result is text that is laid out in lines.
+    #[doc(hidden)]
     pub fn gives_lines(&self) -> bool {
-        let mut rest = self.sql;
-        let mut next_is = |keywords: &[&'static str]| {
-            next_token(&mut rest).and_then(|token| keywords.iter().copied().find(|keyword| token.is(keyword)))
-        };
-        match next_is(&["EXPLAIN", "SHOW"]) {
-            Some("SHOW") => next_is(&["CREATE", "TABLE", "VIEW", "DICTIONARY", "DATABASE"]).is_some(),
-            first => first.is_some(),
-        }
+        let mut lexer = Lexer::new(self.sql);
+        let is_object = |word: Placed<'_>| word.is_any(&["CREATE", "TABLE", "VIEW", "DICTIONARY", "DATABASE"]);
+        lexer.next().is_some_and(|verb| verb.is("EXPLAIN") || (verb.is("SHOW") && lexer.next().is_some_and(is_object)))
     }
 }
 
@@ -160,24 +141,41 @@ fn lines(text: &str) -> usize {
     text.matches('\n').count()
 }
 
+/// A user's query as it can stand in parentheses: without its `FORMAT`, and the semicolons and comments at its end.
+pub(crate) fn as_subquery(sql: &str) -> String {
+    let sql = trimmed(sql);
+    let outer: Vec<_> = Lexer::new(sql).filter(|it| it.depth == 0).collect();
+    match format_clause(&outer) {
+        Some((_, clause)) => trimmed(&[&sql[..clause.start], &sql[clause.end..]].concat()).to_owned(),
+        None => sql.to_owned(),
+    }
+}
+
+/// The name and the place of a `FORMAT` clause that ends a statement, or that only `SETTINGS` follows.
+fn format_clause(outer: &[Placed<'_>]) -> Option<(String, Range<usize>)> {
+    let is_last = |end: &usize| outer.get(*end).is_none_or(|next| next.is("SETTINGS"));
+    let clause = |end: usize| Some((format_name(&outer[..end])?.to_owned(), span(&outer[end - 2..end])?));
+    (0..=outer.len()).rev().filter(is_last).find_map(clause)
+}
+
 /// The name, if these tokens end with a `FORMAT` clause.
-fn format_name<'t>(tokens: &'t [(Token<'_>, Range<usize>)]) -> Option<&'t str> {
-    let [.., (before, _), (keyword, _), (name, _)] = tokens else { return None };
-    if !keyword.is("FORMAT") {
+fn format_name<'t>(tokens: &'t [Placed<'_>]) -> Option<&'t str> {
+    let [.., before, keyword, name] = tokens else { return None };
+    if !keyword.is("FORMAT") || name.is_any(&AFTER_A_NAME) {
         return None;
     }
-    let is_a_name = match before {
-        Token::Symbol(symbol) => !matches!(symbol, ')' | ']' | '}' | '*'),
-        word => BEFORE_A_NAME.iter().any(|keyword| word.is(keyword)),
+    let is_a_name = match before.token {
+        Token::Symbol(_) => !before.is_symbol(")]}*"),
+        _ => before.is_any(&BEFORE_A_NAME),
     };
-    name.text().filter(|_| !is_a_name && !name.is("FORMAT") && !name.is("SETTINGS"))
+    name.token.text().filter(|_| !is_a_name)
 }
 
 /// Whether `start` is an `INSERT` up to its data, in a format where quotes and semicolons do not follow SQL's rules.
-fn has_free_text(start: &str, tokens: &[(Token<'_>, Range<usize>)], format: &str) -> bool {
+fn has_free_text(start: &str, tokens: &[Placed<'_>], format: &str) -> bool {
     let (statement, format) = (Statement::new(start), format.to_ascii_lowercase());
-    let mut after_insert = tokens.iter().skip_while(|(token, _)| !token.is("INSERT"));
-    let selects = after_insert.any(|(token, _)| token.is("SELECT"));
+    let mut after_insert = tokens.iter().skip_while(|token| !token.is("INSERT"));
+    let selects = after_insert.any(|token| token.is("SELECT"));
     statement.kind == Kind::Insert
         && (statement.reads_input || !selects)
         && format != "values"
@@ -241,6 +239,21 @@ mod tests {
         }
         for script in ["INSERT INTO t FORMAT CSV\na\n\nSELECT 1", "INSERT INTO t FORMAT CSV\na;\nselect 1;"] {
             assert!(ScriptStatement::split(script).unwrap_err().to_string().contains("a statement seems to follow"));
+        }
+    }
+
+    #[test]
+    fn a_subquery_loses_only_what_cannot_stand_in_parentheses() {
+        for (sql, subquery) in [
+            ("SELECT ';--' /* a */ ; -- b\n; # c", "SELECT ';--'"),
+            ("SELECT 1 -- a\nFORMAT CSV;", "SELECT 1"),
+            ("SELECT 1 FORMAT CSV SETTINGS a = 1", "SELECT 1  SETTINGS a = 1"),
+            ("SELECT ‘--’ AS “;”, 1 AS a$b$c;", "SELECT ‘--’ AS “;”, 1 AS a$b$c"),
+            ("SELECT 1 ORDER BY 2 * format DESC", "SELECT 1 ORDER BY 2 * format DESC"),
+            ("SELECT 1 'open;", "SELECT 1 'open;"),
+            ("SELECT 1 /* open;", "SELECT 1 /* open;"),
+        ] {
+            assert_eq!(as_subquery(sql), subquery);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::connection_state::ConnectionState;
 use super::file_clause::FileClause;
-use super::quote::unquote;
+use super::tokens::{Lexer, Placed, Token};
 use crate::protocol::settings::Setting;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,43 +34,21 @@ pub(crate) struct Statement {
     pub file_clause: Option<FileClause>,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Token<'a> {
-    Word(&'a str),
-    Quoted(String),
-    Placeholder(&'a str, &'a str),
-    Symbol(char),
-}
-
-impl Token<'_> {
-    pub(crate) fn is(&self, keyword: &str) -> bool {
-        matches!(self, Self::Word(word) if word.eq_ignore_ascii_case(keyword))
-    }
-
-    pub(crate) fn text(&self) -> Option<&str> {
-        match self {
-            Self::Word(word) => Some(word),
-            Self::Quoted(text) => Some(text),
-            _ => None,
-        }
-    }
-}
-
 impl Statement {
     pub(crate) fn new(sql: &str) -> Self {
-        let (mut first, mut outer, mut placeholders, mut depth) = (None, Vec::new(), Vec::new(), 0_usize);
-        let (mut rest, mut reads_input, mut is_open) = (sql, false, false);
-        let mut has_returning = false;
-        while let Some(token) = next_token(&mut rest) {
-            has_returning |= depth == 0 && token.is("RETURNING") && begins_with_subquery(rest);
-            reads_input |= token.is("input") && rest.trim_start().starts_with('(');
+        // `outer` has the tokens outside all brackets, after the first word.
+        let (mut first, mut outer, mut placeholders) = (None, Vec::new(), Vec::new());
+        let (mut has_returning, mut reads_input, mut ends_before_rows) = (false, false, false);
+        let mut lexer = Lexer::new(sql);
+        while let Some(Placed { token, depth, .. }) = lexer.next() {
+            has_returning |= depth == 0 && token.is("RETURNING") && begins_with_subquery(lexer.clone());
+            reads_input |= token.is("input") && lexer.clone().next().is_some_and(|next| next.is_symbol("("));
             if token != Token::Symbol(';') {
-                is_open = token.is("VALUES")
+                ends_before_rows = token.is("VALUES")
                     || (token.text().is_some() && outer.last().is_some_and(|last: &Token| last.is("FORMAT")));
             }
             match token {
-                Token::Symbol('(' | '[') => depth += 1,
-                Token::Symbol(')' | ']') => depth = depth.saturating_sub(1),
+                Token::Symbol('(' | '[' | ')' | ']') => {}
                 Token::Placeholder(name, ty) => placeholders.push((name.to_owned(), ty.to_owned())),
                 Token::Word(word) if first.is_none() => first = Some(word.to_ascii_uppercase()),
                 token if depth == 0 => outer.push(token),
@@ -90,7 +68,7 @@ impl Statement {
         for (at, _) in outer.iter().enumerate().filter(|(_, token)| token.is("SETTINGS")) {
             settings.extend(assignments(&outer[at + 1..]));
         }
-        let takes_rows = kind == Kind::Insert && (is_open || reads_input);
+        let takes_rows = kind == Kind::Insert && (ends_before_rows || reads_input);
         let returns_rows = kind == Kind::Insert && has_returning;
         let takes_lists =
             matches!(first.as_deref(), Some("ALTER" | "DROP" | "DETACH" | "RENAME" | "EXCHANGE" | "TRUNCATE"));
@@ -104,18 +82,14 @@ impl Statement {
             connection_state: ConnectionState::changed_by(sql),
             settings,
             placeholders,
-            file_clause: FileClause::find(kind, &outer),
+            file_clause: FileClause::find(kind == Kind::Insert, &outer),
         }
     }
 }
 
-fn begins_with_subquery(mut rest: &str) -> bool {
-    let mut tokens = std::iter::from_fn(|| next_token(&mut rest));
-    let is_bracket = |token: &Token<'_>| *token == Token::Symbol('(');
-    tokens.next().as_ref().is_some_and(is_bracket)
-        && tokens
-            .find(|token| !is_bracket(token))
-            .is_some_and(|word| ["SELECT", "WITH", "FROM"].iter().any(|it| word.is(it)))
+fn begins_with_subquery(mut tokens: Lexer<'_>) -> bool {
+    tokens.next().is_some_and(|it| it.is_symbol("("))
+        && tokens.find(|it| !it.is_symbol("(")).is_some_and(|word| word.is_any(&["SELECT", "WITH", "FROM"]))
 }
 
 /// The `name = value` pairs of a list. A name alone means 1.
@@ -126,56 +100,6 @@ fn assignments(tokens: &[Token<'_>]) -> Vec<Setting> {
         _ => None,
     };
     tokens.split(|token| *token == Token::Symbol(',')).filter_map(assignment).collect()
-}
-
-pub(crate) fn next_token<'a>(rest: &mut &'a str) -> Option<Token<'a>> {
-    skip_blanks(rest);
-    let text = *rest;
-    let first = text.chars().next()?;
-    let word_len = |text: &str| text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
-    let (token, after) = match first {
-        '\'' | '"' | '`' => unquote(text).map(|(quoted, after)| (Token::Quoted(quoted), after))?,
-        '$' if text[1 + word_len(&text[1..])..].starts_with('$') => {
-            let (tag, body) = text.split_at(word_len(&text[1..]) + 2);
-            body.split_once(tag).map(|(quoted, after)| (Token::Quoted(quoted.to_owned()), after))?
-        }
-        '{' => {
-            let inner = text[1..].trim_start();
-            let (name, after) = inner.split_at(word_len(inner));
-            match after.trim_start().strip_prefix(':').and_then(|after| after.split_once('}')) {
-                Some((ty, after)) if !name.is_empty() => (Token::Placeholder(name, ty.trim()), after),
-                _ => (Token::Symbol(first), &text[1..]),
-            }
-        }
-        _ => match word_len(text) {
-            0 => (Token::Symbol(first), &text[first.len_utf8()..]),
-            len => (Token::Word(&text[..len]), &text[len..]),
-        },
-    };
-    *rest = after;
-    Some(token)
-}
-
-pub(crate) fn skip_blanks(rest: &mut &str) {
-    loop {
-        *rest = rest.trim_start();
-        if ["--", "//", "# ", "#!"].iter().any(|start| rest.starts_with(start)) {
-            *rest = rest.split_once('\n').map_or("", |(_, after)| after);
-        } else if rest.starts_with("/*") {
-            // These comments nest.
-            let (bytes, mut at, mut depth) = (rest.as_bytes(), 2, 1);
-            while depth > 0 && at < bytes.len() {
-                match bytes.get(at..at + 2) {
-                    Some(b"/*") => (at, depth) = (at + 2, depth + 1),
-                    Some(b"*/") => (at, depth) = (at + 2, depth - 1),
-                    _ => at += 1,
-                }
-            }
-            *rest = &rest[at..];
-        } else {
-            return;
-        }
-    }
 }
 
 #[cfg(test)]

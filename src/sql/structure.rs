@@ -1,9 +1,8 @@
-//! The keys, skip indexes and projections of a MergeTree table, as `system.tables` prints them.
+//! The keys, skip indexes and projections of a MergeTree table, as the server prints them.
 
 use std::collections::BTreeSet;
 
-use super::statement::Token;
-use super::tokens::{Placed, tokens};
+use super::tokens::{Placed, Token, tokens};
 
 /// The clauses that can follow `ORDER BY` in a table's definition.
 const AFTER_THE_KEY: [&str; 6] = ["PRIMARY", "UNIQUE", "SAMPLE", "TTL", "SETTINGS", "COMMENT"];

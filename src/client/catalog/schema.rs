@@ -10,9 +10,10 @@ use crate::convert::{BatchDecoder, Mapping};
 use crate::limits::Depth;
 use crate::native::Header;
 use crate::sql::statement::{Kind, Statement};
-use crate::sql::tokens::{span, tokens};
+use crate::sql::tokens::Lexer;
+use crate::sql::script::as_subquery;
 use crate::types::Type;
-use crate::{Result, ScriptStatement};
+use crate::Result;
 
 impl Query {
     /// The schema that [`stream`](Self::stream) would give. It has no fields for a statement that is no query.
@@ -22,18 +23,12 @@ impl Query {
         if Statement::new(&self.request.sql).kind != Kind::Read {
             return Ok(Schema::empty().into());
         }
-        let sql = match &ScriptStatement::split(&self.request.sql)?[..] {
-            [only] => only.sql_without_format(),
-            _ => self.request.sql.clone(),
-        };
-        let tokens = tokens(&sql);
-        let first = tokens.iter().find(|it| !it.is_symbol("("));
-        match span(&tokens).filter(|_| first.is_some_and(|it| it.is_any(&["SELECT", "WITH", "FROM"]))) {
-            Some(select) => {
-                self.schema_of(self.beside(format!("DESCRIBE TABLE ({})", &sql[select])).described().await?)
-            }
-            None => Ok(self.clone().connections(1).stream().await?.schema()),
+        let sql = as_subquery(&self.request.sql);
+        let verb = Lexer::new(&sql).find(|it| !it.is_symbol("("));
+        if !verb.is_some_and(|it| it.is_any(&["SELECT", "WITH", "FROM"])) {
+            return Ok(self.clone().connections(1).stream().await?.schema());
         }
+        self.schema_of(self.beside(format!("DESCRIBE TABLE ({sql})")).described().await?)
     }
 
     pub(crate) fn schema_of(&self, columns: Vec<Described>) -> Result<SchemaRef> {

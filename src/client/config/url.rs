@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::client::Config;
 use crate::error::{bail, error};
+use crate::sql::tokens::Lexer;
 use crate::{Error, Result};
 
 const SHAPE: &str = "clickhouse://user:password@host:9000/database";
@@ -107,11 +108,16 @@ impl Config {
     /// assert_eq!(arrowhouse::Config::hide_secrets_of_sql("found 'hunter2'", sql), "found '***'");
     /// ```
     pub fn hide_secrets_of_sql(message: &str, sql: &str) -> String {
-        let pieces: Vec<_> = sql.split('\'').collect();
-        let mut message = pieces.iter().fold(message.to_owned(), |message, url| Self::hide_secrets(&message, url));
-        let words: Vec<_> = pieces.iter().filter(|piece| !piece.trim().is_empty()).collect();
-        for pair in words.windows(2).filter(|pair| pair[0].split_whitespace().last().is_some_and(names_secret)) {
-            message = message.replace(&format!("'{}'", pair[1]), "'***'");
+        let mut message = sql.split('\'').fold(message.to_owned(), |message, url| Self::hide_secrets(&message, url));
+        // In DataFusion's SQL, a backslash is no escape and `//` begins no comment.
+        for reading in [sql, &sql.replace('\\', "_").replace("//", "__")] {
+            let tokens: Vec<_> = Lexer::new(reading).filter(|it| !it.is_symbol("=>")).collect();
+            for pair in tokens.windows(2).filter(|pair| pair[0].token.text().is_some_and(names_secret)) {
+                let literal = &sql[pair[1].span.clone()];
+                if pair[1].is_string && literal != "''" {
+                    message = message.replace(literal, "'***'").replace(&literal.replace("''", "'"), "'***'");
+                }
+            }
         }
         message
     }
@@ -168,6 +174,18 @@ pub(crate) fn decode(text: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_password_in_sql_is_masked_whole() {
+        for (sql, found) in [
+            ("OPTIONS (password 'it''s')", "'it's'"),
+            ("OPTIONS (password /* ann's */ 'pw')", "'pw'"),
+            (r"OPTIONS (delimiter '\', 'password' 'pw')", "'pw'"),
+            (r"SELECT f(password = 'p\'w')", r"'p\'w'"),
+        ] {
+            assert_eq!(Config::hide_secrets_of_sql(&format!("found {found}"), sql), "found '***'", "{sql}");
+        }
+    }
 
     fn parsed(url: &str) -> String {
         let config: Config = url.parse().unwrap();

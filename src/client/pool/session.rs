@@ -8,8 +8,7 @@ use crate::client::exchange::request::Request;
 use crate::client::{Client, Parameter, Query};
 use crate::error::{bail, error};
 use crate::sql::quote;
-use crate::sql::statement::next_token;
-use crate::sql::tokens::tokens;
+use crate::sql::tokens::{Lexer, tokens};
 
 /// A `SET` or a `USE` that has succeeded.
 #[derive(Clone, PartialEq)]
@@ -20,8 +19,8 @@ pub(crate) struct Step {
 
 impl Step {
     fn begins_with(sql: &str, keywords: &[&str]) -> bool {
-        let mut rest = sql;
-        keywords.iter().all(|keyword| next_token(&mut rest).is_some_and(|token| token.is(keyword)))
+        let mut lexer = Lexer::new(sql);
+        keywords.iter().all(|keyword| lexer.next().is_some_and(|token| token.is(keyword)))
     }
 
     /// `SET DEFAULT ROLE` changes a user, and not the session.

@@ -9,6 +9,7 @@ use crate::client::exchange::parameters;
 use crate::client::pool::session::Step;
 use crate::client::{Client, Parameter, Query};
 use crate::error::{bail, error};
+use crate::sql::script::as_subquery;
 use crate::sql::statement::{Kind, Statement};
 use crate::sql::tokens::tokens;
 
@@ -82,11 +83,13 @@ impl Query {
         let (sql, tokens) = (&self.request.sql, tokens(&self.request.sql));
         let calls_source = tokens.windows(3).any(|it| it[0].is_any(&["FROM", "JOIN"]) && it[2].is_symbol("("));
         let may_have_some = sql.contains('(') && sql.contains(['\'', '$', '{']);
-        let Some(last) = tokens.last().filter(|_| may_have_some) else { return Ok(()) };
-        let select = match &crate::ScriptStatement::split(&sql[..last.span.end])?[..] {
-            [only] => only.sql_without_format(),
-            _ => bail!(Usage, "only a single query has partitions"),
-        };
+        if !may_have_some {
+            return Ok(());
+        }
+        if tokens.iter().any(|it| it.is_symbol(";")) {
+            bail!(Usage, "only a single query has partitions");
+        }
+        let select = as_subquery(sql);
         let shown = format!("WITH _unused AS ({select}) SELECT query FROM system.processes WHERE query_id = queryID()");
         let shown = match self.beside(shown).text_rows::<1>().await {
             Err(error) if calls_source => return Err(error.context("checking a table function for credentials")),
@@ -112,7 +115,7 @@ fn encoded(query: &Query) -> Result<Encoded> {
 }
 
 impl Partition {
-    /// The query for these rows. It runs on a new session of `client`, unless it [needs its own](Self::needs_its_session).
+    /// The query for these rows. It runs on a new session of `client`, unless it reads a temporary table.
     pub async fn query(&self, client: &Client) -> Result<Query> {
         let query = |client: &Client, (sql, parameters): &Encoded| {
             let with = |query: Query, (name, text): &(String, String)| query.param(name, Parameter::encoded(text));
@@ -139,6 +142,7 @@ impl Partition {
     }
 
     /// Whether it reads a temporary table, which only one session has.
+    #[doc(hidden)]
     pub fn needs_its_session(&self) -> bool {
         !self.temporary_tables.is_empty()
     }

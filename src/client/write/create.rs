@@ -8,6 +8,7 @@ use crate::convert::headers_on;
 use crate::error::bail;
 use crate::protocol::release::Release;
 use crate::sql::quote;
+use crate::sql::tokens::{Lexer, trimmed};
 use crate::types::Type;
 
 /// A `CREATE TABLE`, from [`Client::create_table`].
@@ -85,15 +86,16 @@ impl CreateTable {
             bail!(Usage, "a temporary table needs a session, and has no database");
         }
         let (kind, engine) = if self.is_temporary { ("TEMPORARY TABLE", "Memory") } else { ("TABLE", "MergeTree") };
-        let engine = self.engine.as_deref().unwrap_or(engine);
+        let engine = self.engine.as_deref().map_or(engine, trimmed);
         let columns = columns(&self.schema, self.client.server().release())?;
         let mut sql = format!("CREATE {kind} {guard}{} ({columns}) ENGINE = {engine}", self.table);
-        let is_merge_tree = engine.split('(').next().is_some_and(|name| name.trim().ends_with("MergeTree"));
+        let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
+        let is_merge_tree = before_arguments.is_some_and(|it| it.name().is_some_and(|name| name.ends_with("MergeTree")));
         if let Some(key) = &self.partition_by {
-            sql += &format!(" PARTITION BY ({key})");
+            sql += &format!(" PARTITION BY ({})", trimmed(key));
         }
         match &self.order_by {
-            Some(key) => sql += &format!(" ORDER BY ({key})"),
+            Some(key) => sql += &format!(" ORDER BY ({})", trimmed(key)),
             None if is_merge_tree => sql += " ORDER BY tuple()",
             None => {}
         }

@@ -1,7 +1,6 @@
 //! Other names for the parameters that an older server would take for settings, such as `limit`.
 
-use crate::sql::statement::Token;
-use crate::sql::tokens::{Placed, tokens};
+use crate::sql::tokens::{Placed, Token, tokens};
 
 /// All other settings have an underscore inside their names, and none has one at either end.
 const SETTINGS_OF_ONE_WORD: [&str; 18] = [

@@ -6,6 +6,7 @@ use arrow::compute::SortOptions;
 
 use super::Sql;
 use crate::TableName;
+use crate::sql::script::as_subquery;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Query {
@@ -71,7 +72,7 @@ pub(crate) enum Relation {
 
 impl Relation {
     pub(crate) fn query(sql: &str) -> Self {
-        Self::Query(sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).to_owned())
+        Self::Query(as_subquery(sql))
     }
 }
 
@@ -79,8 +80,7 @@ impl Display for Relation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Table(name) => name.fmt(f),
-            // The line break ends a trailing comment.
-            Self::Query(sql) => write!(f, "({sql}\n)"),
+            Self::Query(sql) => write!(f, "({sql})"),
         }
     }
 }
