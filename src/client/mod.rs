@@ -6,7 +6,8 @@ mod exchange;
 pub(crate) mod net;
 mod pool;
 mod prepared;
-pub(crate) mod read;
+pub(crate) mod ranges;
+mod read;
 mod settings;
 pub(crate) mod write;
 
@@ -19,12 +20,13 @@ pub use self::catalog::listing::{ColumnInfo, Listing, Sizes, TableInfo, TableKin
 pub use self::exchange::cancel::CancelHandle;
 pub use self::exchange::parameter::Parameter;
 pub use self::exchange::summary::Summary;
+pub use self::ranges::partition::Partition;
 pub use self::read::batches::Batches;
-pub use self::read::partition::Partition;
 pub use self::read::query::Query;
 pub use self::write::create::CreateTable;
-pub use self::write::insert::{Insert, InsertSummary};
+pub use self::write::insert::Insert;
 pub use self::write::inserter::{Inserter, InserterOptions};
+pub use self::write::rows::InsertSummary;
 pub use crate::sql::script::ScriptStatement;
 pub use crate::sql::table_name::TableName;
 pub use config::Config;
@@ -39,12 +41,11 @@ use crate::{Result, ServerInfo, TableStatus};
 #[cfg(feature = "datafusion")]
 pub(crate) use config::flag;
 
-pub(crate) use self::catalog::{Described, columns_of};
 pub(crate) use self::exchange::cancel::{cancelled, lock, unless_cancelled};
 use self::pool::admission::Role;
 pub(crate) use self::settings::Settings;
 use self::settings::overrides::Refusals;
-pub(crate) use self::write::insert::{TOKEN_SETTING, part_token};
+pub(crate) use self::write::deduplication::{TOKEN_SETTING, part_token};
 pub(crate) use self::write::rows::from_source;
 use pool::{Lease, Pinned, Pool};
 

@@ -9,7 +9,7 @@ use super::host::Host;
 use super::lock::Hold;
 use super::publish::exchange;
 use super::scratch::{PREFIX, Scratch};
-use super::table::{ColumnFacts, TableFacts};
+use crate::client::catalog::{ColumnFacts, ColumnKind, TableFacts, TableLookup};
 use crate::client::{cancelled, from_source, unless_cancelled};
 use crate::error::bail;
 use crate::error::code::UNKNOWN_TABLE;
@@ -75,8 +75,7 @@ impl CreateTable {
             self.sql()?;
             return self.client.is_temporary(Some(&self.table)).await;
         }
-        let sql = format!("SELECT name FROM system.tables WHERE {}", self.table.is_in("name"));
-        Ok(!self.client.query(sql).text_rows::<1>().await?.is_empty())
+        Ok(TableLookup::named(&self.table).one(&[], |sql| self.client.query(sql)).await?.is_some())
     }
 
     async fn fill(
@@ -164,7 +163,7 @@ impl CreateTable {
         let columns = ColumnFacts::of(host, &old.name).await?;
         let is_given = |column: &ColumnFacts| self.schema.fields().find(&column.name).is_some();
         if columns.iter().filter(|column| is_given(column)).count() < self.schema.fields().len()
-            || columns.iter().any(|column| column.kind.is_empty() && !is_given(column))
+            || columns.iter().any(|column| column.kind == ColumnKind::Plain && !is_given(column))
         {
             bail!(Unsupported, "{} is on several servers, so a replace cannot give it other columns", old.name);
         }

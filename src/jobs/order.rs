@@ -1,16 +1,7 @@
 //! Whether the order in which rows arrive is part of the data.
 
-use super::table::Folding;
 use crate::Insert;
-
-/// The engines besides MergeTree that keep every row.
-pub(super) const PLAIN_ENGINES: [&str; 4] = ["Memory", "Log", "TinyLog", "StripeLog"];
-
-/// A view, or an engine such as Distributed, may hand the rows to a table that keeps the last one.
-pub(super) fn order_matters(engine: &str, has_views: bool) -> bool {
-    let is_plain_tree = engine.ends_with("MergeTree") && Folding::of(engine) == Folding::None;
-    has_views || !(is_plain_tree || PLAIN_ENGINES.contains(&engine) || engine == "Null")
-}
+use crate::client::catalog::{Fact, TableLookup};
 
 impl Insert {
     /// Whether its rows may go over several statements at once.
@@ -19,11 +10,8 @@ impl Insert {
         if self.is_staged() && self.token().is_some() {
             return false;
         }
-        let sql = format!(
-            "SELECT engine, arrayStringConcat(dependencies_table) FROM system.tables WHERE {}",
-            self.table.is_in("name")
-        );
-        let facts = self.client.for_insert().queueing().query(sql).text_rows().await.unwrap_or_default();
-        facts.first().is_some_and(|[engine, views]| !order_matters(engine, !views.is_empty()))
+        let client = self.client.for_insert().queueing();
+        let table = TableLookup::named(&self.table).one(&[Fact::ENGINE, Fact::VIEWS], |sql| client.query(sql)).await;
+        table.ok().flatten().is_some_and(|table| !table.order_matters())
     }
 }

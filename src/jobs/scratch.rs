@@ -8,7 +8,7 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use super::host::Host;
 use super::lock::{Hold, LOCK_PREFIX, Lock};
 use super::publish::is_mark;
-use crate::sql::quote;
+use crate::client::catalog::{Fact, TableLookup};
 use crate::{ErrorKind, Result, TableName};
 
 pub(super) const PREFIX: &str = "_arrowhouse_staging_";
@@ -72,11 +72,9 @@ impl Scratch {
 
     /// The name and the comment of each table in the database whose name begins so.
     pub(crate) async fn tables_named(&self, prefix: &str) -> Result<Vec<[String; 2]>> {
-        let (database, prefix) = (quote::string(&self.database), quote::string(prefix));
-        let sql = format!(
-            "SELECT name, comment FROM system.tables WHERE database = {database} AND startsWith(name, {prefix})"
-        );
-        self.host.query(sql).text_rows().await
+        let lookup = TableLookup::starting_with(&self.database, prefix);
+        let tables = lookup.all(&[Fact::COMMENT], |sql| self.host.query(sql)).await?;
+        Ok(tables.into_iter().map(|table| [table.name.table().to_owned(), table.comment]).collect())
     }
 
     /// From now on the tables outlast a failure.

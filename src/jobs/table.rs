@@ -1,86 +1,28 @@
-//! What a server says about a table that a job writes to.
+//! What a table's facts mean for a job.
 
 use super::host::Host;
-use super::order::PLAIN_ENGINES;
 use crate::Result;
 use crate::client::TableName;
+use crate::client::catalog::{ColumnFacts, Fact, Folding, TableFacts, TableLookup};
 use crate::error::error;
 use crate::sql::clauses;
 use crate::sql::quote;
 use crate::sql::tokens::tokens;
 
-/// What a merge makes of the rows that have one sorting key.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Folding {
-    /// It keeps them all.
-    None,
-    /// The last one wins, so a row that is added twice counts once.
-    Replaces,
-    /// It combines them into one.
-    Aggregates,
-    /// It combines them, and may leave none: a sum of zero, or a state and its cancellation.
-    Cancels,
-}
-
-impl Folding {
-    pub(super) fn of(engine: &str) -> Self {
-        let Some(kind) = engine.strip_suffix("MergeTree") else { return Self::None };
-        match kind.trim_start_matches("Replicated").trim_start_matches("Shared") {
-            "" => Self::None,
-            "Replacing" => Self::Replaces,
-            "Aggregating" | "Coalescing" | "Graphite" => Self::Aggregates,
-            _ => Self::Cancels,
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct TableFacts {
-    /// With its database.
-    pub name: TableName,
-    /// A table that is dropped and created again has another.
-    pub(super) uuid: String,
-    pub(super) engine: String,
-    pub(super) partition_key: String,
-    pub(super) sorting_key: String,
-    /// Its `CREATE` statement.
-    pub(super) definition: String,
-    /// The engine with its arguments, keys and settings.
-    engine_clause: String,
-    database_engine: String,
-    /// The names of the materialized views that read it.
-    pub(super) views: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct ColumnFacts {
-    pub name: String,
-    pub type_name: String,
-    /// DEFAULT, MATERIALIZED, ALIAS, EPHEMERAL or nothing.
-    pub kind: String,
-    pub is_in_partition_key: bool,
-    pub is_in_sorting_key: bool,
-}
+const FACTS: [Fact; 8] = [
+    Fact::UUID,
+    Fact::ENGINE,
+    Fact::ENGINE_CLAUSE,
+    Fact::DATABASE_ENGINE,
+    Fact::DEFINITION,
+    Fact::PARTITION_KEY,
+    Fact::SORTING_KEY,
+    Fact::VIEWS,
+];
 
 impl ColumnFacts {
-    pub(super) fn is_stored(&self) -> bool {
-        !matches!(self.kind.as_str(), "ALIAS" | "EPHEMERAL")
-    }
-
     pub(super) async fn of(host: &Host, table: &TableName) -> Result<Vec<Self>> {
-        let sql = format!(
-            "SELECT name, type, default_kind, toString(is_in_partition_key), toString(is_in_sorting_key) \
-             FROM system.columns WHERE {} ORDER BY position",
-            table.is_in("table")
-        );
-        let column = |[name, type_name, kind, in_partition_key, in_sorting_key]: [String; 5]| Self {
-            name,
-            type_name,
-            kind,
-            is_in_partition_key: in_partition_key == "1",
-            is_in_sorting_key: in_sorting_key == "1",
-        };
-        Ok(host.query(sql).text_rows().await?.into_iter().map(column).collect())
+        Self::with_keys(table, |sql| host.query(sql)).await
     }
 
     /// Whether an expression names it, or a part of it.
@@ -110,46 +52,20 @@ impl TableFacts {
     }
 
     pub(super) async fn find(host: &Host, table: &TableName) -> Result<Option<Self>> {
-        let sql = format!(
-            "SELECT t.database, toString(t.uuid), t.engine, t.partition_key, t.sorting_key, t.create_table_query, \
-             t.engine_full, d.engine, arrayStringConcat(t.dependencies_table, ', ') \
-             FROM (SELECT * FROM system.tables WHERE {}) AS t JOIN system.databases AS d ON d.name = t.database",
-            table.is_in("name")
-        );
         // Only the caller's session knows what a bare name means.
         let client = if table.database().is_some() { host.client.clone() } else { host.caller.for_insert().queueing() };
-        let facts = |row: [String; 9]| {
-            let [database, uuid, engine, partition_key, sorting_key, definition, engine_clause, database_engine, views] =
-                row;
-            let name = TableName::new(database, table.table());
-            Self { name, uuid, engine, partition_key, sorting_key, definition, engine_clause, database_engine, views }
-        };
-        Ok(client.query(sql).text_rows().await?.pop().map(facts))
-    }
-
-    pub(super) fn has_partitions(&self) -> bool {
-        self.engine.ends_with("MergeTree")
-    }
-
-    /// Whether the rows that it gives are its own.
-    pub(super) fn holds_rows(&self) -> bool {
-        self.has_partitions() || PLAIN_ENGINES.contains(&self.engine.as_str())
+        TableLookup::named(table).one(&FACTS, |sql| client.query(sql)).await
     }
 
     pub(super) fn has_partition_key(&self) -> bool {
         elements(&self.partition_key).next().is_some()
     }
 
-    pub(super) fn is_replicated(&self) -> bool {
-        self.engine.starts_with("Replicated")
-    }
-
-    pub(super) fn folding(&self) -> Folding {
-        Folding::of(&self.engine)
-    }
-
-    pub(super) fn has_expiry(&self) -> bool {
-        clauses::split(&self.engine_clause, " TTL ").len() > 1
+    /// Whether the order in which rows arrive is part of the data. A view, or an engine such as Distributed, may hand
+    /// them to a table that keeps the last one.
+    pub(super) fn order_matters(&self) -> bool {
+        let keeps_all = self.holds_rows() && self.folding() == Folding::None;
+        !self.views.is_empty() || !(keeps_all || self.engine == "Null")
     }
 
     /// An expression that is equal for the rows that a merge folds together.
@@ -164,21 +80,23 @@ impl TableFacts {
         read.all(|column| column.is_element_of(&self.sorting_key) || column.is_element_of(&self.partition_key))
     }
 
-    /// Its columns, indexes, projections and constraints, and then its engine, keys and settings.
-    pub(super) fn layout(&self) -> (&str, &str) {
-        clauses::call(&self.definition).map_or(("", ""), |(_, columns, rest)| (columns, rest))
+    pub(super) fn is_on_one_server(&self) -> bool {
+        self.has_local_database() && !self.shares_parts() && self.engine != "Distributed"
     }
 
-    pub(super) fn is_on_one_server(&self) -> bool {
+    fn has_local_database(&self) -> bool {
         matches!(self.database_engine.as_str(), "Atomic" | "Ordinary" | "Overlay")
-            && !["Replicated", "Shared", "Distributed"].iter().any(|kind| self.engine.starts_with(kind))
+    }
+
+    pub(super) fn view_names(&self) -> String {
+        Vec::from_iter(self.views.iter().map(TableName::table)).join(", ")
     }
 
     /// Why it cannot take the parts of a table beside it.
     pub(super) fn obstacle_to_staging(&self) -> Option<String> {
-        if !self.has_partitions() || self.engine.starts_with("Shared") {
+        if !self.is_merge_tree() || self.engine.starts_with("Shared") {
             Some(format!("its engine is {}, and not a plain or replicated MergeTree", self.engine))
-        } else if !matches!(self.database_engine.as_str(), "Atomic" | "Ordinary" | "Overlay") {
+        } else if !self.has_local_database() {
             Some(format!("its database's engine is {}", self.database_engine))
         } else {
             None
@@ -186,7 +104,7 @@ impl TableFacts {
     }
 
     pub(super) fn obstacle_of_views(&self) -> Option<String> {
-        (!self.views.is_empty()).then(|| format!("its materialized views ({}) would miss the rows", self.views))
+        (!self.views.is_empty()).then(|| format!("its materialized views ({}) would miss the rows", self.view_names()))
     }
 
     /// `ReplicatedSummingMergeTree('/path', '{replica}', n) ORDER BY k` → `SummingMergeTree(n) ORDER BY k`
@@ -194,20 +112,6 @@ impl TableFacts {
         let (name, arguments, rest) = clauses::call(self.engine_clause.strip_prefix("Replicated")?)?;
         let own: Vec<_> = clauses::split(arguments, ", ").into_iter().skip(2).collect();
         Some(format!("{name}({}){rest}", own.join(", ")))
-    }
-
-    /// How many of its latest blocks it knows again, and for how many seconds.
-    pub(super) async fn deduplication_window(&self, host: &Host) -> Result<(u64, u64)> {
-        let value = |defaults: &str, name: &str| {
-            let own = format!("extract({}, '[ ,]{name} = (\\\\d+)')", quote::string(&self.engine_clause));
-            format!("if({own} != '', {own}, (SELECT value FROM system.{defaults} WHERE name = '{name}'))")
-        };
-        let [blocks, seconds] = match self.is_replicated() {
-            true => ["replicated_deduplication_window", "replicated_deduplication_window_seconds"]
-                .map(|name| value("replicated_merge_tree_settings", name)),
-            false => [value("merge_tree_settings", "non_replicated_deduplication_window"), format!("'{}'", u64::MAX)],
-        };
-        Ok(host.query(format!("SELECT {blocks}, {seconds}")).numbers().await?.into())
     }
 
     /// Waits until this replica has the parts that the others have.

@@ -5,8 +5,8 @@
 //! └──────────────────── head ─────────────────────┘
 //! ```
 
-use super::tokens::{Placed, table_name};
 use super::table_name::TableName;
+use super::tokens::{Placed, table_name};
 
 pub(crate) struct Insertion<'t, 'a> {
     /// `None` for a table function or a parameter.

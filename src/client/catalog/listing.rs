@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use arrow::datatypes::FieldRef;
 
-use super::Described;
+use super::columns::ColumnFacts;
+use super::lookup::{Fact, TableLookup, listed_name};
+use super::table::TableFacts;
 use crate::client::{Client, TableName};
 use crate::limits::Depth;
-use crate::sql::clauses;
 use crate::sql::quote;
-use crate::sql::quote::unquote;
+use crate::sql::tokens::{Placed, tokens};
 use crate::types::Type;
 use crate::{ErrorKind, Result};
 
@@ -151,32 +152,26 @@ impl Listing {
 
     /// The tables, sorted by database and name.
     pub async fn tables(&self) -> Result<Vec<TableInfo>> {
-        let sizes =
-            self.sizes.map_or("'', ''", |_| "ifNull(toString(total_rows), ''), ifNull(toString(total_bytes), '')");
-        let sql = format!(
-            "SELECT database, name, engine, primary_key, {sizes} FROM system.tables WHERE {} AND {} \
-             ORDER BY database, name",
-            self.has_database("database"),
-            like("name", &self.tables)
-        );
-        let (mut columns, mut tables) = (self.columns().await?, Vec::new());
-        for [database, table, engine, key, rows, bytes] in self.client.query(sql).text_rows().await? {
+        let mut wanted = vec![Fact::ENGINE, Fact::PRIMARY_KEY];
+        if self.sizes.is_some() {
+            wanted.extend([Fact::ROWS, Fact::BYTES]);
+        }
+        let mut columns = self.columns().await?;
+        let lookup = TableLookup::matching(self.has_database("database")).only_if(&like("name", &self.tables));
+        let mut listed = lookup.all(&wanted, |sql| self.client.query(sql)).await?;
+        listed.sort_by(|a, b| (a.name.database(), a.name.table()).cmp(&(b.name.database(), b.name.table())));
+        let mut tables = Vec::new();
+        for TableFacts { name, engine, primary_key, rows, bytes, .. } in listed {
             let kind = match engine.as_str() {
-                _ if database.is_empty() => TableKind::Temporary,
+                _ if name.database().is_none() => TableKind::Temporary,
                 "View" | "LiveView" => TableKind::View,
                 "MaterializedView" | "WindowView" => TableKind::MaterializedView,
                 "Dictionary" => TableKind::Dictionary,
                 _ => TableKind::Table,
             };
-            let mut table = TableInfo {
-                columns: columns.remove(&(database.clone(), table.clone())).unwrap_or_default(),
-                name: if database.is_empty() { TableName::bare(table) } else { TableName::new(database, table) },
-                kind,
-                primary_key: key_columns(&key).unwrap_or_default(),
-                rows: rows.parse().ok(),
-                is_counted: false,
-                bytes: bytes.parse().ok(),
-            };
+            let columns = columns.remove(&name).unwrap_or_default();
+            let primary_key = key_columns(&primary_key).unwrap_or_default();
+            let mut table = TableInfo { name, kind, primary_key, columns, rows, is_counted: false, bytes };
             if self.sizes == Some(Sizes::Counted) && table.rows.is_some() {
                 self.count(&mut table).await?;
             }
@@ -198,7 +193,7 @@ impl Listing {
         Ok(())
     }
 
-    async fn columns(&self) -> Result<HashMap<(String, String), Vec<ColumnInfo>>> {
+    async fn columns(&self) -> Result<HashMap<TableName, Vec<ColumnInfo>>> {
         let mut columns = HashMap::<_, Vec<_>>::new();
         let Some(pattern) = &self.columns else { return Ok(columns) };
         let query = self.client.query(format!(
@@ -209,8 +204,8 @@ impl Listing {
             like("name", pattern)
         ));
         for [database, table, name, type_name, kind, default, comment, position] in query.clone().text_rows().await? {
-            let column = Described { name, type_name, kind, default };
-            columns.entry((database, table)).or_default().push(ColumnInfo {
+            let column = ColumnFacts::new([name, type_name, kind, default]);
+            columns.entry(listed_name(&database, &table)).or_default().push(ColumnInfo {
                 field: query.schema_of(vec![column.clone()]).ok().and_then(|schema| schema.fields().first().cloned()),
                 is_nullable: Type::parse(&column.type_name, Depth::default()).is_ok_and(|ty| ty.holds_null()),
                 is_computed: column.is_computed(),
@@ -225,21 +220,21 @@ impl Listing {
     }
 
     fn has_database(&self, column: &str) -> String {
-        match !self.databases.is_empty() && self.databases.chars().all(|c| c == '%') {
-            true => format!("({column} = currentDatabase() OR {column} NOT IN {BUILT_IN})"),
-            false => like(column, &self.databases),
-        }
+        let wants_all = !self.databases.is_empty() && self.databases.chars().all(|c| c == '%');
+        if wants_all { is_listed_by_default(column) } else { like(column, &self.databases) }
     }
+}
+
+pub(super) fn is_listed_by_default(database: &str) -> String {
+    format!("({database} = currentDatabase() OR {database} NOT IN {BUILT_IN})")
 }
 
 fn like(column: &str, pattern: &str) -> String {
     format!("{column} LIKE {}", quote::string(&pattern.replace('\\', r"\\")))
 }
 
+/// `None` if the key has an expression.
 fn key_columns(key: &str) -> Option<Vec<String>> {
-    let column = |part: &str| match unquote(part) {
-        Some((name, "")) => Some(name),
-        _ => (!part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).then(|| part.to_owned()),
-    };
-    clauses::split(key, ", ").into_iter().map(column).collect()
+    let column = |part: &[Placed<'_>]| if let [only] = part { only.name().map(str::to_owned) } else { None };
+    tokens(key).split(|it| it.is_symbol(",")).map(column).collect()
 }

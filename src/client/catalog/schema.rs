@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 
-use super::{Described, columns_of};
+use super::columns::{ColumnFacts, ColumnKind, columns_of};
+use crate::Result;
 use crate::client::{Client, Query, TableName};
 use crate::convert::{BatchDecoder, Mapping};
 use crate::limits::Depth;
 use crate::native::Header;
+use crate::sql::script::as_subquery;
 use crate::sql::statement::{Kind, Statement};
 use crate::sql::tokens::Lexer;
-use crate::sql::script::as_subquery;
 use crate::types::Type;
-use crate::Result;
 
 impl Query {
     /// The schema that [`stream`](Self::stream) would give. It has no fields for a statement that is no query.
@@ -31,9 +31,9 @@ impl Query {
         self.schema_of(self.beside(format!("DESCRIBE TABLE ({sql})")).described().await?)
     }
 
-    pub(crate) fn schema_of(&self, columns: Vec<Described>) -> Result<SchemaRef> {
+    pub(crate) fn schema_of(&self, columns: Vec<ColumnFacts>) -> Result<SchemaRef> {
         let config = self.client.config();
-        let header = |Described { name, type_name, .. }| {
+        let header = |ColumnFacts { name, type_name, .. }| {
             let ty = Type::parse(&type_name, Depth::new(config.limits())).map_err(|error| error.in_column(&name))?;
             // A description spreads a named tuple over several lines.
             let type_name = if type_name.contains('\n') { ty.to_string() } else { type_name };
@@ -49,7 +49,7 @@ impl Client {
     /// The columns of a table that can be read, among them the `MATERIALIZED` and `ALIAS` ones that `*` leaves out.
     pub async fn table_schema(&self, table: impl Into<TableName>) -> Result<SchemaRef> {
         let mut columns = columns_of(&table.into(), |sql| self.query(sql)).await?;
-        columns.retain(|column| column.kind != "EPHEMERAL");
+        columns.retain(|column| column.kind != ColumnKind::Ephemeral);
         self.query("").schema_of(columns)
     }
 }

@@ -6,7 +6,7 @@ use futures::{Stream, StreamExt, stream};
 
 use super::Prepared;
 use super::values::inferred;
-use crate::client::catalog::columns_of;
+use crate::client::catalog::{ColumnKind, columns_of};
 use crate::client::write::rows;
 use crate::client::write::rows::{Conversions, Rows};
 use crate::sql::insertion::Insertion;
@@ -60,7 +60,9 @@ impl Prepared {
             return Ok(None);
         }
         let mut targets = columns_of(name, |sql| self.query.beside(sql)).await?;
-        targets.retain(|column| names.contains(&column.name) || matches!(column.kind.as_str(), "" | "DEFAULT"));
+        targets.retain(|column| {
+            names.contains(&column.name) || matches!(column.kind, ColumnKind::Plain | ColumnKind::Default)
+        });
         let target = |at: usize| match names.get(at) {
             Some(name) => targets.iter().find(|column| column.name == *name),
             None => targets.get(at),

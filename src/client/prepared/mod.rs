@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use self::values::{Values, inferred};
-use super::catalog::Described;
+use super::catalog::{ColumnFacts, Fact, TableLookup};
 use super::pool::session::Step;
 use super::write::rows::from_source;
 use super::{Parameter, Query, Summary};
@@ -72,11 +72,13 @@ impl Prepared {
     }
 
     /// Whether it only reads, as `SELECT`, `SHOW`, `DESCRIBE` and `EXPLAIN` do.
+    #[doc(hidden)]
     pub fn is_query(&self) -> bool {
         Statement::new(&self.query.request.sql).kind == Kind::Read
     }
 
     /// Whether it is a `SET` or a `USE`, which change only a session.
+    #[doc(hidden)]
     pub fn is_set_up(&self) -> bool {
         Step::is_one(&self.query.request.sql)
     }
@@ -85,7 +87,7 @@ impl Prepared {
     pub fn placeholders(&self) -> Schema {
         let field = |mark: &Mark| {
             let (name, type_name) = mark.declared.clone().unwrap_or_default();
-            let column = Described { name: name.clone(), type_name, kind: String::new(), default: String::new() };
+            let column = ColumnFacts { name: name.clone(), type_name, ..ColumnFacts::default() };
             let schema = self.query.schema_of(vec![column]);
             schema.map_or_else(|_| Field::new(name, DataType::Null, true), |schema| schema.field(0).clone())
         };
@@ -93,6 +95,7 @@ impl Prepared {
     }
 
     /// The statement as it is, unless it has a `?`.
+    #[doc(hidden)]
     pub fn unbound(&self) -> Option<Query> {
         self.marks.iter().all(|mark| mark.declared.is_some()).then(|| self.query.clone())
     }
@@ -197,6 +200,7 @@ impl Prepared {
 
     /// The rows that a run of this `INSERT` has added to its table. `None` for any other statement, and where the
     /// server's count also takes in other tables, as those of materialized views.
+    #[doc(hidden)]
     pub async fn rows_written(&self, summary: &Summary) -> Option<u64> {
         let tokens = tokens(&self.query.request.sql);
         let insertion = Insertion::new(&tokens)?;
@@ -204,13 +208,12 @@ impl Prepared {
             return insertion.rows().map(|rows| rows.len() as u64);
         }
         let table = insertion.table?;
-        let is_alone = format!(
-            "SELECT name FROM system.tables WHERE {} AND empty(dependencies_table) \
-             AND match(engine, '(MergeTree|Memory|Log)$')",
-            table.is_in("name")
-        );
-        let is_alone = self.query.client.is_temporary(Some(&table)).await.ok()?
-            || !self.query.beside(is_alone).text_rows::<1>().await.ok()?.is_empty();
+        if self.query.client.is_temporary(Some(&table)).await.ok()? {
+            return Some(summary.progress.written_rows);
+        }
+        let lookup = TableLookup::named(&table);
+        let table = lookup.one(&[Fact::ENGINE, Fact::VIEWS], |sql| self.query.beside(sql)).await.ok()??;
+        let is_alone = table.holds_rows() && table.views.is_empty();
         is_alone.then_some(summary.progress.written_rows)
     }
 }

@@ -13,11 +13,11 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::mpsc::{self, Receiver};
 use tokio::task::AbortHandle;
 
-use super::parts::Parts;
 use super::reply::Reply;
 use crate::Result;
 use crate::client::exchange::cancel::{Running, cancelled};
 use crate::client::exchange::retry::once_running;
+use crate::client::ranges::parts::Parts;
 use crate::client::{CancelHandle, Summary};
 use crate::error::error;
 use crate::sql::statement::Kind;

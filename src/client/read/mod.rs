@@ -1,8 +1,6 @@
-//! Queries, their batches, and the key ranges that split them.
+//! Queries and their batches.
 
-pub(crate) mod batches;
-pub(crate) mod partition;
-pub(crate) mod parts;
-pub(crate) mod query;
-pub(crate) mod ranges;
-pub(crate) mod reply;
+pub(super) mod batches;
+pub(super) mod query;
+mod reply;
+mod text;

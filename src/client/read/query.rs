@@ -1,7 +1,7 @@
 //! Queries and other statements.
 
 use arrow::array::RecordBatch;
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 
 use super::reply::Reply;
 use crate::client::exchange::Exchange;
@@ -10,13 +10,11 @@ use crate::client::exchange::request::{Request, request_options};
 use crate::client::exchange::retry::{Retries, can_run_again, with_outcome};
 use crate::client::net::connection::Phase;
 use crate::client::settings::overrides::is_refusal;
-use crate::client::write::rows;
-use crate::client::write::rows::{Conversions, Rows};
-use crate::client::{Batches, Client, InsertSummary, Parameter, Settings, Summary};
+use crate::client::{Batches, Client, Parameter, Settings, Summary};
 use crate::convert::{BatchDecoder, Mapping};
 use crate::error::bail;
 use crate::sql::statement::{Kind, Statement};
-use crate::{BoxError, ReadOptions, Result, Stage};
+use crate::{ReadOptions, Result, Stage};
 
 /// A statement in ClickHouse's SQL, from [`Client::query`].
 ///
@@ -178,16 +176,6 @@ impl Query {
         let mut batches = self.stream().await?;
         while batches.try_next().await?.is_some() {}
         Ok(batches.summary().clone())
-    }
-
-    /// Runs an `INSERT … SELECT … FROM input('…') FORMAT Native`, and feeds `batches` to `input` by column name.
-    pub async fn input<E: Into<BoxError>>(
-        self,
-        batches: impl Stream<Item = Result<RecordBatch, E>>,
-    ) -> Result<InsertSummary> {
-        let batches = std::pin::pin!(batches.map(rows::from_source).map_ok(Rows::Arrow));
-        let query = self.honouring_token().await?;
-        rows::send(&query.client, &query.request, Conversions::default(), batches).await
     }
 }
 

@@ -12,12 +12,12 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 
 use crate::Result;
-use crate::client::catalog::Described;
+use crate::client::catalog::ColumnFacts;
 use crate::convert::{OMITS_KEY, list_element};
 use crate::error::bail;
 
 pub(crate) struct TableColumns {
-    pub described: Vec<Described>,
+    pub described: Vec<ColumnFacts>,
     pub skips_unknown: bool,
 }
 

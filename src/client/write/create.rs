@@ -90,7 +90,8 @@ impl CreateTable {
         let columns = columns(&self.schema, self.client.server().release())?;
         let mut sql = format!("CREATE {kind} {guard}{} ({columns}) ENGINE = {engine}", self.table);
         let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
-        let is_merge_tree = before_arguments.is_some_and(|it| it.name().is_some_and(|name| name.ends_with("MergeTree")));
+        let is_merge_tree =
+            before_arguments.is_some_and(|it| it.name().is_some_and(|name| name.ends_with("MergeTree")));
         if let Some(key) = &self.partition_by {
             sql += &format!(" PARTITION BY ({})", trimmed(key));
         }

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::insert::TOKEN_SETTING;
 use crate::Result;
+use crate::client::catalog::{Fact, TableFacts, TableLookup};
 use crate::client::{Query, TableName};
 use crate::error::bail;
 use crate::error::code::ACCESS_DENIED;
@@ -12,15 +12,21 @@ use crate::protocol::release::Feature;
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::{Setting, is_on};
 use crate::sql::quote;
-use crate::sql::statement::{Statement, Token};
-use crate::sql::tokens::{Placed, table_name, tokens};
+use crate::sql::statement::Statement;
+use crate::sql::tokens::{Placed, Token, tokens};
 
+pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
 const ASYNC_SETTING: &str = "async_insert";
 const VIEWS_SETTING: &str = "deduplicate_blocks_in_dependent_materialized_views";
 /// Without it, a Distributed table gives all blocks of an insert one token, and its shards keep only the first.
 pub(crate) const FOREGROUND_SETTING: &str = "distributed_foreground_insert";
 /// The table functions that pass an insert on to a table of a server, or store nothing.
 const PASSING_FUNCTIONS: [&str; 5] = ["remote", "remoteSecure", "cluster", "clusterAllReplicas", "null"];
+
+/// The token of one file, or another part, of an insert that has `token`.
+pub(crate) fn part_token(token: &str, part: &str) -> String {
+    format!("{token}:{part}")
+}
 
 impl Query {
     /// Readies an `INSERT` that has a token, or refuses it if a repeat would store its rows again.
@@ -111,7 +117,7 @@ impl Query {
         Ok(None)
     }
 
-    async fn obstacle_in(&self, table: &Receiver) -> Result<Option<String>> {
+    async fn obstacle_in(&self, table: &TableFacts) -> Result<Option<String>> {
         let engine = table.engine.as_str();
         Ok(match engine {
             "Distributed" if table.shards_at_random() && self.has_several_shards(table).await? => {
@@ -119,49 +125,30 @@ impl Query {
             }
             "Distributed" | "MaterializedView" | "Alias" | "Null" => None,
             _ if engine.ends_with("Proxy") => None,
-            _ if engine.ends_with("MergeTree") => {
-                let is_replicated = engine.starts_with("Replicated") || engine.starts_with("Shared");
-                let (window, defaults) = match is_replicated {
-                    true => ("replicated_deduplication_window", "replicated_merge_tree_settings"),
-                    false => ("non_replicated_deduplication_window", "merge_tree_settings"),
-                };
-                let size = match table.setting(window) {
-                    Some(own) => Some(own),
-                    None => {
-                        self.if_allowed(format!("SELECT value FROM system.{defaults} WHERE name = '{window}'")).await?
-                    }
-                };
-                let has_window = size.map_or(is_replicated, |size| size != "0");
+            _ if table.is_merge_tree() => {
+                let window = table.deduplication_window_setting();
+                let [size] = unless_denied(table.settings([window], |sql| self.look_up(sql)).await)?;
+                let has_window = if size.is_empty() { table.shares_parts() } else { size != "0" };
                 (!has_window).then(|| format!("does not deduplicate; give it a {window}, or leave the token out"))
             }
             _ => Some(format!("has the engine {engine}, which does not deduplicate")),
         })
     }
 
-    async fn has_several_shards(&self, table: &Receiver) -> Result<bool> {
+    async fn has_several_shards(&self, table: &TableFacts) -> Result<bool> {
         let cluster = quote::string(&table.cluster().unwrap_or_default());
         let sql = format!("SELECT toString(max(shard_num)) FROM system.clusters WHERE cluster = {cluster}");
         Ok(self.if_allowed(sql).await?.is_none_or(|shards| shards != "1"))
     }
 
     /// A table of this server, or else of a server of `cluster`.
-    async fn receiver(&self, name: &TableName, cluster: Option<&str>) -> Result<Option<Receiver>> {
-        let condition = match self.client.is_temporary(Some(name)).await? {
-            true => format!("is_temporary AND name = {}", quote::string(name.table())),
-            false => name.is_in("name"),
-        };
-        let sql = |source: &str| {
-            format!(
-                "SELECT database, name, toString(uuid), engine, engine_full, create_table_query, \
-                 toString(arrayZip(dependencies_database, dependencies_table)) FROM {source} WHERE {condition}"
-            )
-        };
-        let mut rows = self.look_up(sql("system.tables")).text_rows().await?;
-        if let Some(cluster) = cluster.filter(|_| rows.is_empty()) {
-            let source = format!("cluster({}, system.tables)", quote::string(cluster));
-            rows = unless_denied(self.look_up(sql(&source)).text_rows().await)?;
-        }
-        Ok(rows.pop().map(Receiver::new))
+    async fn receiver(&self, name: &TableName, cluster: Option<&str>) -> Result<Option<TableFacts>> {
+        let is_temporary = self.client.is_temporary(Some(name)).await?;
+        let lookup = if is_temporary { TableLookup::temporary(name.table()) } else { TableLookup::named(name) };
+        let facts = [Fact::UUID, Fact::ENGINE, Fact::ENGINE_CLAUSE, Fact::DEFINITION, Fact::VIEWS];
+        let local = lookup.one(&facts, |sql| self.look_up(sql)).await?;
+        let Some(cluster) = cluster.filter(|_| local.is_none()) else { return Ok(local) };
+        unless_denied(lookup.on_cluster(cluster).one(&facts, |sql| self.look_up(sql)).await)
     }
 
     /// The name that `tokens` begin with, whose parts may be parameters.
@@ -201,10 +188,10 @@ impl Query {
     }
 }
 
-fn unless_denied<T>(rows: Result<Vec<T>>) -> Result<Vec<T>> {
-    match rows {
-        Err(error) if error.code() == Some(ACCESS_DENIED) => Ok(Vec::new()),
-        rows => rows,
+fn unless_denied<T: Default>(answer: Result<T>) -> Result<T> {
+    match answer {
+        Err(error) if error.code() == Some(ACCESS_DENIED) => Ok(T::default()),
+        answer => answer,
     }
 }
 
@@ -232,66 +219,4 @@ impl DeduplicationSettings {
             _ => None,
         }
     }
-}
-
-/// A table that an insert's rows reach.
-struct Receiver {
-    database: String,
-    name: String,
-    uuid: String,
-    engine: String,
-    engine_full: String,
-    definition: String,
-    views: Vec<TableName>,
-}
-
-impl Receiver {
-    fn new([database, name, uuid, engine, engine_full, definition, views]: [String; 7]) -> Self {
-        let names = strings(&views);
-        let views = names.chunks_exact(2).map(|pair| TableName::new(&pair[0], &pair[1])).collect();
-        Self { database, name, uuid, engine, engine_full, definition, views }
-    }
-
-    fn setting(&self, name: &str) -> Option<String> {
-        Statement::new(&self.engine_full).settings.into_iter().find(|it| it.name == name).map(|it| it.value)
-    }
-
-    fn cluster(&self) -> Option<String> {
-        strings(&self.engine_full).into_iter().next().filter(|_| self.engine == "Distributed")
-    }
-
-    fn shards_at_random(&self) -> bool {
-        let is_random = |name: &str| name.starts_with("rand") || name.starts_with("generateUUID");
-        tokens(&self.engine_full).windows(2).any(|call| call[0].name().is_some_and(is_random) && call[1].is_symbol("("))
-    }
-
-    /// The table that stores its rows for it.
-    fn passes_rows_to(&self) -> Option<TableName> {
-        let beside = |table: &str| TableName::new(&self.database, table);
-        match (self.engine.as_str(), &strings(&self.engine_full)[..]) {
-            ("Distributed", [_, database, table, ..]) | ("Alias", [database, table]) => {
-                Some(if database.is_empty() { beside(table) } else { TableName::new(database, table) })
-            }
-            ("Alias", [table]) => Some(beside(table)),
-            ("MaterializedView", _) => {
-                let tokens = tokens(&self.definition);
-                let mut head = tokens.iter().take_while(|token| !token.is_symbol("("));
-                let named = head
-                    .position(|token| token.is("TO"))
-                    .filter(|at| !tokens[at + 1..].first().is_some_and(|next| next.is("INNER")));
-                match named {
-                    Some(at) => table_name(&tokens[at + 1..]).map(|(name, _)| name),
-                    None if self.uuid.starts_with("00000000") => Some(beside(&format!(".inner.{}", self.name))),
-                    None => Some(beside(&format!(".inner_id.{}", self.uuid))),
-                }
-            }
-            _ => None,
-        }
-    }
-}
-
-/// All that stands in quotes.
-fn strings(text: &str) -> Vec<String> {
-    let quoted = |placed: Placed<'_>| if let Token::Quoted(text) = placed.token { Some(text) } else { None };
-    tokens(text).into_iter().filter_map(quoted).collect()
 }

@@ -11,7 +11,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::{is_null, or};
 use arrow::datatypes::{DataType, Field, Schema};
 
-use crate::client::catalog::Described;
+use crate::client::catalog::{ColumnFacts, ColumnKind};
 use crate::client::exchange::request::Request;
 use crate::convert::{IGNORE_NULLS_KEY, OMITS_KEY};
 use crate::limits::Depth;
@@ -36,7 +36,7 @@ struct Flag {
 impl DefaultsForNulls {
     /// `None` if no row can need a default: the input omits no value, and no NULL has to be replaced.
     pub(crate) fn new(
-        described: &[Described],
+        described: &[ColumnFacts],
         schema: &Schema,
         for_nulls: bool,
         limits: &Limits,
@@ -62,7 +62,7 @@ impl DefaultsForNulls {
             }
             let is_composite = matches!(ty.base(), Type::Array(_) | Type::Map(_) | Type::Tuple(_) | Type::QBit { .. });
             // The server puts no default in the place of an ephemeral column's NULL.
-            let is_spelt_out = is_composite || ty.holds_null() || column.kind == "EPHEMERAL";
+            let is_spelt_out = is_composite || ty.holds_null() || column.kind == ColumnKind::Ephemeral;
             spells_expression |= is_spelt_out && !column.default.is_empty();
             let default = if is_spelt_out { column.default_value() } else { "NULL".to_owned() };
             items.push(format!("if({}, {default}, {name})", quote::identifier(&flag)));
@@ -122,8 +122,8 @@ fn omissions(schema: &Schema, column: &str) -> Option<usize> {
 
 /// A `WITH` clause under which each column's name stands for what will be stored, because a default may refer to a
 /// column that is not sent, or that takes its own default.
-fn stored_values(described: &[Described], schema: &Schema, flags: &[Flag]) -> String {
-    let alias = |column: &Described| {
+fn stored_values(described: &[ColumnFacts], schema: &Schema, flags: &[Flag]) -> String {
+    let alias = |column: &ColumnFacts| {
         let (name, default) = (quote::identifier(&column.name), column.default_value());
         match flags.iter().find(|flag| flag.column == column.name) {
             Some(flag) => Some(format!("if({}, {default}, {name}) AS {name}", quote::identifier(&flag.name))),
@@ -133,7 +133,7 @@ fn stored_values(described: &[Described], schema: &Schema, flags: &[Flag]) -> St
     format!("WITH {} ", described.iter().filter_map(alias).collect::<Vec<_>>().join(", "))
 }
 
-impl Described {
+impl ColumnFacts {
     fn default_value(&self) -> String {
         let type_name = quote::string(&self.type_name);
         match self.default.as_str() {

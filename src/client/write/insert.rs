@@ -6,14 +6,14 @@ use arrow::array::RecordBatch;
 use futures::{Stream, StreamExt, stream};
 
 use super::columns::{TableColumns, is_list_of_structs};
-use super::deduplication::FOREGROUND_SETTING;
+use super::deduplication::{FOREGROUND_SETTING, TOKEN_SETTING};
 use super::defaults::{DefaultsForNulls, is_flag};
-use super::rows::{self, Conversions, Rows};
+use super::rows::{self, Conversions, InsertSummary, Rows};
 use crate::Result;
-use crate::client::catalog::{Described, columns_of};
+use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::{Request, request_options};
-use crate::client::{Client, Query, Summary, TableName};
+use crate::client::{Client, Query, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::error::code::NO_SUCH_COLUMN;
@@ -21,27 +21,6 @@ use crate::jobs::{Staged, Tally};
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
-
-pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
-
-/// The token of one file, or another part, of an insert that has `token`.
-pub(crate) fn part_token(token: &str, part: &str) -> String {
-    format!("{token}:{part}")
-}
-
-/// What an insert did.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct InsertSummary {
-    /// The rows that the server acknowledged, including any that it dropped as duplicates.
-    pub rows: u64,
-    /// The table's rows that gave way to them in a replace.
-    pub removed_rows: u64,
-    /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0`.
-    pub queued: bool,
-    /// The server's own report.
-    pub server: Summary,
-}
 
 /// An `INSERT`, from [`Client::insert`].
 ///
@@ -120,7 +99,7 @@ impl Insert {
     }
 
     /// The columns of its table.
-    pub(crate) async fn described(&self) -> Result<Vec<Described>> {
+    pub(crate) async fn described(&self) -> Result<Vec<ColumnFacts>> {
         columns_of(&self.table, |sql| self.client.for_insert().query(sql)).await
     }
 
@@ -163,7 +142,7 @@ impl Insert {
         let mut part = Self { client: self.client.queueing(), ..self.clone() };
         part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
         if let Some(token) = self.token() {
-            part = part.deduplication_token(part_token(&token, name));
+            part = part.deduplication_token(super::deduplication::part_token(&token, name));
         }
         part
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 
 use crate::client::exchange::Exchange;
 use crate::client::exchange::cancel::unless_cancelled;
@@ -13,7 +13,7 @@ use crate::client::exchange::request::Request;
 use crate::client::exchange::retry::Retries;
 use crate::client::net::connection::{Connection, Phase};
 use crate::client::settings::Settings;
-use crate::client::{Client, InsertSummary, Summary};
+use crate::client::{Client, Query, Summary};
 use crate::convert::{BatchDecoder, Encoder, Mapping};
 use crate::error::{bail, error};
 use crate::io::Sender;
@@ -25,6 +25,20 @@ use crate::protocol::revision::Gate;
 use crate::sql::statement::Statement;
 use crate::types::Zone;
 use crate::{BoxError, Compression, Error, ErrorKind, Limits, ReadOptions, Result};
+
+/// What an insert did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InsertSummary {
+    /// The rows that the server acknowledged, including any that it dropped as duplicates.
+    pub rows: u64,
+    /// The table's rows that gave way to them in a replace.
+    pub removed_rows: u64,
+    /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0`.
+    pub queued: bool,
+    /// The server's own report.
+    pub server: Summary,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Conversions {
@@ -73,6 +87,18 @@ impl Rows {
 struct Sent {
     rows: u64,
     ended: bool,
+}
+
+impl Query {
+    /// Runs an `INSERT … SELECT … FROM input('…') FORMAT Native`, and feeds `batches` to `input` by column name.
+    pub async fn input<E: Into<BoxError>>(
+        self,
+        batches: impl Stream<Item = Result<RecordBatch, E>>,
+    ) -> Result<InsertSummary> {
+        let batches = std::pin::pin!(batches.map(from_source).map_ok(Rows::Arrow));
+        let query = self.honouring_token().await?;
+        send(&query.client, &query.request, Conversions::default(), batches).await
+    }
 }
 
 pub(crate) fn from_source<E: Into<BoxError>>(item: Result<RecordBatch, E>) -> Result<RecordBatch> {

@@ -9,7 +9,7 @@ use datafusion::common::DataFusionError;
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::Query;
-use crate::client::read::ranges::{ANOTHER_SERVER, Ranges, Snapshot};
+use crate::client::ranges::{ANOTHER_SERVER, Ranges, Snapshot};
 use crate::datafusion::pushdown::remote::RemoteQuery;
 use crate::error::code::is_unknown_type;
 

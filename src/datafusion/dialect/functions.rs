@@ -9,6 +9,7 @@ use datafusion::logical_expr::{AggregateUDF, ScalarUDF, Volatility};
 use datafusion::prelude::SessionContext;
 
 use crate::Client;
+use crate::client::catalog::types_of_columns_named;
 use crate::datafusion::pushdown::remote::{Oracle, Profile, Relation, ServerFunction, describe};
 use crate::datafusion::tables::function::ask_blocking;
 use crate::sql::quote;
@@ -136,12 +137,8 @@ impl Oracle for Answers {
     }
 
     fn stored_type(&self, field: &Field) -> Option<Type> {
-        let name = quote::string(field.name());
-        let sql = format!(
-            "SELECT type FROM system.columns WHERE name = {name} ORDER BY database != currentDatabase(), database, table"
-        );
         let first_alike = async |profile: Profile| {
-            for [ty] in profile.query(sql.clone()).text_rows().await? {
+            for ty in types_of_columns_named(field.name(), |sql| profile.query(sql)).await? {
                 let found =
                     type_of(&profile, &format!("SELECT defaultValueOfTypeName({})", quote::string(&ty))).await?;
                 if found.1 == *field.data_type() {
@@ -150,7 +147,8 @@ impl Oracle for Answers {
             }
             Ok((Type::Nothing, DataType::Null))
         };
-        let found = self.ask(format!("{sql} {}", field.data_type()), first_alike).ok();
+        let found =
+            self.ask(format!("column {} {}", quote::identifier(field.name()), field.data_type()), first_alike).ok();
         found.map(|(ty, _)| ty).filter(|ty| *ty != Type::Nothing)
     }
 }

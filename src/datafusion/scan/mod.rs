@@ -28,7 +28,7 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 pub use self::progress::ScanProgress;
 use super::LocalStep;
 use super::pushdown::remote::RemoteQuery;
-use crate::client::read::ranges::Ranges;
+use crate::client::ranges::Ranges;
 pub(super) use source::ClickHouseSource;
 
 /// A join lists its keys for a scan up to these sizes. Past them, it gives only the least and the greatest.

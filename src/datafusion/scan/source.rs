@@ -27,7 +27,7 @@ use super::super::LocalStep;
 use super::runs::Runs;
 use super::stream::Reading;
 use super::{join_keys, routing};
-use crate::client::read::ranges::Ranges;
+use crate::client::ranges::Ranges;
 use crate::datafusion::pushdown::remote::RemoteQuery;
 
 /// Sets the further lines of a scan off from the operators of the plan.

@@ -13,7 +13,7 @@ use super::ScanProgress;
 use super::metrics::Traffic;
 use super::pump::{Batches, pumped};
 use crate::Query;
-use crate::client::read::ranges::Ranges;
+use crate::client::ranges::Ranges;
 use crate::datafusion::pushdown::remote::{RemoteQuery, Task};
 
 /// One execution of a scan.

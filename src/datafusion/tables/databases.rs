@@ -8,9 +8,11 @@ use datafusion::common::Result;
 
 use super::ddl::{Lookups, refuse};
 use super::function::ask_blocking;
+use super::schema::Tables;
 use crate::Client;
+use crate::client::catalog::Directory;
 use crate::client::catalog::listing::BUILT_IN;
-use crate::datafusion::pushdown::remote::{Listing, Profile, Tables};
+use crate::datafusion::pushdown::remote::Profile;
 use crate::datafusion::{ClickHouseSchema, TableOptions};
 use crate::sql::quote;
 
@@ -45,7 +47,8 @@ struct Entry {
 
 impl ClickHouseCatalog {
     pub(crate) async fn open(client: &Client, options: TableOptions) -> crate::Result<Arc<Self>> {
-        let listing = Listing::of_server(&Profile::new(client, options.settings.clone())).await?;
+        let profile = Profile::new(client, options.settings.clone());
+        let listing = Directory::of_server(|sql| profile.query(sql)).await?;
         let (client, database) = (client.clone(), listing.current_database);
         let catalog = Self { client, options, database, schemas: Mutex::default(), lookups: Lookups::default() };
         for (name, tables) in listing.databases {

@@ -1,6 +1,6 @@
 //! A database as a DataFusion schema.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,9 +10,16 @@ use datafusion::common::Result;
 use datafusion::logical_expr::TableType;
 
 use super::ddl::{Lookups, refuse};
+use crate::client::catalog::Directory;
 use crate::datafusion::TableOptions;
-use crate::datafusion::pushdown::remote::{Listing, Profile, Tables, is_unknown_table};
-use crate::{Client, TableName};
+use crate::datafusion::pushdown::remote::Profile;
+use crate::error::code::{ACCESS_DENIED, UNKNOWN_DATABASE, UNKNOWN_TABLE};
+use crate::{Client, Error, TableKind, TableName};
+
+/// DataFusion looks a function's name up as a table too.
+const TABLE_FUNCTIONS: [&str; 3] = ["clickhouse", "generate_series", "range"];
+
+pub(super) type Tables = BTreeMap<String, TableKind>;
 
 /// The client's database as a DataFusion [`SchemaProvider`].
 ///
@@ -47,12 +54,13 @@ pub struct ClickHouseSchema {
 impl ClickHouseSchema {
     /// Lists the tables of the client's database. Each is opened with `options`.
     pub async fn new(client: Client, options: TableOptions) -> crate::Result<Self> {
-        let mut listing = Listing::of_current_database(&Profile::new(&client, options.settings.clone())).await?;
+        let profile = Profile::new(&client, options.settings.clone());
+        let mut listing = Directory::of_current_database(|sql| profile.query(sql)).await?;
         let listed = listing.databases.remove(&listing.current_database).unwrap_or_default();
         Ok(Self::with_tables(client, options, listing.current_database, listed))
     }
 
-    pub(crate) fn with_tables(client: Client, options: TableOptions, database: String, listed: Tables) -> Self {
+    pub(super) fn with_tables(client: Client, options: TableOptions, database: String, listed: Tables) -> Self {
         Self { client, options, database, listed, local: MemorySchemaProvider::new(), lookups: Lookups::default() }
     }
 
@@ -84,7 +92,9 @@ impl SchemaProvider for ClickHouseSchema {
 
     // Spares `SHOW TABLES` a round trip for each table.
     async fn table_type(&self, name: &str) -> Result<Option<TableType>> {
-        Ok(self.local.table_type(name).await?.or(self.listed.get(name).copied()))
+        let listed =
+            self.listed.get(name).map(|kind| if *kind == TableKind::View { TableType::View } else { TableType::Base });
+        Ok(self.local.table_type(name).await?.or(listed))
     }
 
     fn register_table(&self, name: String, table: Arc<dyn TableProvider>) -> Result<Option<Arc<dyn TableProvider>>> {
@@ -106,5 +116,13 @@ impl SchemaProvider for ClickHouseSchema {
 
     fn table_exist(&self, name: &str) -> bool {
         self.local.table_exist(name) || self.listed.contains_key(name)
+    }
+}
+
+/// A user with grants on single tables is denied any other name, whether it is a table's or not.
+fn is_unknown_table(name: &str, error: &Error) -> bool {
+    match error.code() {
+        Some(ACCESS_DENIED) => TABLE_FUNCTIONS.contains(&name),
+        code => matches!(code, Some(UNKNOWN_TABLE | UNKNOWN_DATABASE)),
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! Only a server knows where an aggregate state ends, so each travels as a string, in a version that both write alike.
 
-use crate::client::{Described, TableName, columns_of};
+use crate::client::TableName;
+use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::error::bail;
 use crate::jobs::host::Host;
 use crate::limits::Depth;
@@ -83,12 +84,12 @@ fn cast(value: &str, ty: &Type) -> String {
 }
 
 async fn stored((host, table): (&Host, &TableName)) -> Result<Vec<(String, Type)>> {
-    let typed = |Described { name, type_name, .. }| {
+    let typed = |ColumnFacts { name, type_name, .. }| {
         let ty = Type::parse(&type_name, Depth::new(&Limits::default())).map_err(|error| error.in_column(&name))?;
         Ok((name, ty))
     };
     let columns = columns_of(table, |sql| host.query(sql)).await?.into_iter();
-    columns.filter(|column| !matches!(column.kind.as_str(), "ALIAS" | "EPHEMERAL")).map(typed).collect()
+    columns.filter(ColumnFacts::is_stored).map(typed).collect()
 }
 
 /// The arguments of each AggregateFunction in a type.

@@ -2,15 +2,14 @@
 
 use crate::Result;
 use crate::client::TableName;
+use crate::client::catalog::{TableFacts, TableLookup};
 use crate::error::{bail, error};
 use crate::jobs::host::Host;
-use crate::jobs::table::TableFacts;
 use crate::sql::clauses;
 
 /// Returns the settings that the target's server does not know, and that the table therefore lacks.
 pub(super) async fn create(source: &TableFacts, target: &Host, name: &TableName) -> Result<Vec<String>> {
-    let exists = format!("SELECT name FROM system.tables WHERE {}", name.is_in("name"));
-    if !target.query(exists).text_rows::<1>().await?.is_empty() {
+    if TableLookup::named(name).one(&[], |sql| target.query(sql)).await?.is_some() {
         return Ok(Vec::new());
     }
     // With any other engine, the new table would be a second door to the same rows.
@@ -24,7 +23,7 @@ pub(super) async fn create(source: &TableFacts, target: &Host, name: &TableName)
     }
     let unreadable = || error!(Unsupported, "the server does not show the definition of {}", source.name);
     let (_, columns, rest) = clauses::call(&source.definition).ok_or_else(unreadable)?;
-    let (rest, omitted) = match source.has_partitions() {
+    let (rest, omitted) = match source.is_merge_tree() {
         true => with_settings(rest, &target.query("SELECT name FROM system.merge_tree_settings").text_rows().await?),
         false => (rest.to_owned(), Vec::new()),
     };

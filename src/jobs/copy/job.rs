@@ -6,6 +6,7 @@ use super::columns::Columns;
 use super::plan::{End, Piece, have_same_partitions};
 use super::transfer::Transfer;
 use super::{CopySummary, CopyTable, definition};
+use crate::client::catalog::{ColumnFacts, TableFacts};
 use crate::client::unless_cancelled;
 use crate::error::bail;
 use crate::jobs::host::{Host, partition};
@@ -14,7 +15,6 @@ use crate::jobs::lock::Hold;
 use crate::jobs::publish::{Input, Publisher, Scope, obstacle};
 use crate::jobs::scratch::Scratch;
 use crate::jobs::staging::Staging;
-use crate::jobs::table::{ColumnFacts, TableFacts};
 use crate::{Error, Result};
 
 struct Job<'a> {
@@ -66,7 +66,7 @@ impl<'a> Job<'a> {
         definition::refuse_replicas([&source, &target].map(|end| (&end.host, &end.table))).await?;
         let hold = Hold::take(&target.host, &target.table.name).await?;
         target.table.catch_up(&target.host).await?;
-        if target.table.has_partitions() && !copy.appends && (!copy.replaces() || copy.skips_existing) {
+        if target.table.is_merge_tree() && !copy.appends && (!copy.replaces() || copy.skips_existing) {
             target.host.refuse_hidden_rows(&target.table.name).await?;
         }
         let columns = Columns::of([&source, &target].map(|end| (&end.host, &end.table.name))).await?;

@@ -2,9 +2,9 @@
 
 use super::CopyTable;
 use super::columns::Columns;
+use crate::client::catalog::{ColumnFacts, Folding, TableFacts};
 use crate::error::bail;
 use crate::jobs::host::{Host, bracketed, number};
-use crate::jobs::table::{ColumnFacts, Folding, TableFacts};
 use crate::sql::quote;
 use crate::{Query, Result};
 
@@ -30,7 +30,7 @@ impl End {
     pub(super) async fn new(host: Host, table: TableFacts, filter: Option<&str>) -> Result<Self> {
         // A row that cancels another has the same values, so a filter takes both or neither.
         let may_revive = table.folding() != Folding::None && !table.engine.contains("Collapsing");
-        let (mut reads_final, mut has_pieces) = (false, table.has_partitions());
+        let (mut reads_final, mut has_pieces) = (false, table.is_merge_tree());
         if let Some(filter) = filter.filter(|_| may_revive) {
             let columns = ColumnFacts::of(&host, &table.name).await?;
             let mut in_partition_key = columns.iter().filter(|column| column.is_in_partition_key);

@@ -8,7 +8,6 @@ use super::columns::Columns;
 use super::plan::{End, Piece};
 use super::{CopyProgress, CopyTable};
 use crate::error::bail;
-use crate::jobs::order::order_matters;
 use crate::{Query, Result, TableName};
 
 /// Rows are stored as they come, so that they can be counted.
@@ -79,7 +78,7 @@ impl Transfer<'_> {
     }
 
     fn keeps_order(&self) -> bool {
-        order_matters(&self.target.table.engine, !self.target.table.views.is_empty())
+        self.target.table.order_matters()
     }
 
     fn select(&self, piece: &Piece) -> Query {
@@ -90,7 +89,7 @@ impl Transfer<'_> {
             return select("");
         }
         // Only the rows of one key meet in the target. Before 26.11, it may mix them up in a block that it has to sort.
-        if self.has_key_columns && source.table.has_partitions() && !source.reads_final {
+        if self.has_key_columns && source.table.is_merge_tree() && !source.reads_final {
             let sorted = select(&format!(" ORDER BY {key}, {ARRIVAL}"));
             return sorted.preferring(&[("max_bytes_before_external_sort", SORT_MEMORY_BYTES)]);
         }

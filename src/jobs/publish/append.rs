@@ -9,10 +9,10 @@ use super::Publisher;
 use super::mark::{self, Before, Input, Mark};
 use super::partitions::attaching;
 use super::witness::{Earlier, Verdict};
+use crate::client::catalog::Folding;
 use crate::error::bail;
 use crate::jobs::host::{Part, partition};
 use crate::jobs::scratch::{PREFIX, Scratch};
-use crate::jobs::table::Folding;
 use crate::sql::quote;
 use crate::{Result, TableName};
 

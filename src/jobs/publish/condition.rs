@@ -5,9 +5,9 @@
 
 use super::{Publisher, without};
 use crate::Result;
+use crate::client::catalog::{ColumnFacts, ColumnKind, Folding, TableFacts};
 use crate::error::bail;
 use crate::jobs::host::{Host, bracketed, in_partitions, partition};
-use crate::jobs::table::{ColumnFacts, Folding, TableFacts};
 use crate::sql::quote;
 use crate::sql::tokens::tokens;
 
@@ -23,7 +23,8 @@ pub(super) async fn check(host: &Host, target: &TableFacts, condition: &str) -> 
     host.query(probe).execute().await.map_err(|error| error.context("the condition for the rows to replace"))?;
     // A mutation knows neither, and would say so only after the load.
     let columns = ColumnFacts::of(host, &target.name).await?;
-    if let Some(alias) = columns.iter().find(|column| column.kind == "ALIAS" && column.is_read_by(condition)) {
+    if let Some(alias) = columns.iter().find(|column| column.kind == ColumnKind::Alias && column.is_read_by(condition))
+    {
         bail!(Unsupported, "`{}` is an ALIAS column, so write its expression in the condition instead", alias.name);
     }
     let is_table =

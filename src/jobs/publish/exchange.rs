@@ -1,11 +1,10 @@
 //! Replaces a whole table, in one step where another table can take its place.
 
 use super::{Publisher, altered};
+use crate::client::catalog::TableFacts;
 use crate::error::code::{ACCESS_DENIED, NOT_IMPLEMENTED};
 use crate::jobs::host::Host;
 use crate::jobs::lock::Hold;
-use crate::jobs::table::TableFacts;
-use crate::sql::quote;
 use crate::{Result, TableName};
 
 impl Publisher<'_> {
@@ -39,15 +38,7 @@ impl Publisher<'_> {
 
     /// Detached parts would go with the old table, and some objects know a table by more than its name.
     async fn is_only_its_rows(&self) -> bool {
-        let name = &self.target.name;
-        let sql = format!(
-            "SELECT name FROM system.detached_parts WHERE {} UNION ALL SELECT name FROM system.tables WHERE {} AND \
-             (startsWith(name, {}) OR notEmpty(loading_dependent_table))",
-            name.is_in("table"),
-            name.is_in("name"),
-            quote::string(".inner")
-        );
-        self.host().query(sql).text_rows::<1>().await.is_ok_and(|ties| ties.is_empty())
+        self.target.has_ties(|sql| self.host().query(sql)).await.is_ok_and(|has_ties| !has_ties)
     }
 }
 

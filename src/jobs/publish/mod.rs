@@ -25,7 +25,7 @@ use super::host::Host;
 use super::load::{Change, Replace};
 use super::lock::Hold;
 use super::staging::{Staging, token};
-use super::table::TableFacts;
+use crate::client::catalog::TableFacts;
 use crate::client::{cancelled, unless_cancelled};
 use crate::error::{bail, error};
 use crate::{CancelHandle, Error, Query, Result, TableName};
@@ -163,8 +163,11 @@ impl<'a> Publisher<'a> {
         let now = TableFacts::find(self.host(), &self.target.name).await.ok().flatten();
         let Some(now) = now.filter(|now| obstacle(self.host(), now).is_some()) else { return Ok(()) };
         self.staging.scratch.discard().await;
-        let error =
-            error!(Unsupported, "the materialized views {} were created meanwhile, and may lack the rows", now.views);
+        let error = error!(
+            Unsupported,
+            "the materialized views {} were created meanwhile, and may lack the rows",
+            now.view_names()
+        );
         Err(error.with_possible_effect(&format!("{} itself has them all", now.name)))
     }
 

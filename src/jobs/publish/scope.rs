@@ -3,9 +3,9 @@
 use super::Publisher;
 use super::condition::matches;
 use crate::Result;
+use crate::client::catalog::{ColumnFacts, ColumnKind};
 use crate::error::bail;
 use crate::jobs::host::in_partitions;
-use crate::jobs::table::ColumnFacts;
 use crate::sql::quote;
 
 /// The rows that an input stands for.
@@ -31,7 +31,7 @@ impl FolderKey {
     fn expressions(&self, columns: &[ColumnFacts]) -> Vec<String> {
         let named = columns.iter().find(|column| column.name == self.name);
         let named = named.or_else(|| columns.iter().find(|column| column.name.eq_ignore_ascii_case(&self.name)));
-        if let Some(column) = named.filter(|column| column.kind != "EPHEMERAL") {
+        if let Some(column) = named.filter(|column| column.kind != ColumnKind::Ephemeral) {
             return vec![quote::identifier(&column.name)];
         }
         let pattern = match self.name.to_ascii_lowercase().as_str() {

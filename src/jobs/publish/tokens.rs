@@ -8,10 +8,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Input, Publisher};
 use crate::Result;
+use crate::client::catalog::{ColumnFacts, TableFacts};
 use crate::client::{TOKEN_SETTING, part_token};
 use crate::error::bail;
-use crate::jobs::host::{Host, Part};
-use crate::jobs::table::{ColumnFacts, TableFacts};
+use crate::jobs::host::{Host, Part, number};
 use crate::sql::quote;
 
 /// The most that a server usually joins into one block.
@@ -34,22 +34,18 @@ pub(super) async fn check(host: &Host, target: &TableFacts) -> Result<()> {
     host.query(format!("INSERT INTO {} SELECT", target.name)).honouring_token().await.map(drop)
 }
 
-fn window_setting(target: &TableFacts) -> &'static str {
-    if target.is_replicated() { "replicated_deduplication_window" } else { "non_replicated_deduplication_window" }
-}
-
 impl Publisher<'_> {
     pub(super) async fn append_with_token(&self, token: &str, input: &Input) -> Result<()> {
         let (host, target, staging) = (self.host(), &self.target.name, self.staging.table());
         check(host, &self.target).await?;
         let mut parts = host.parts(&staging).await?;
-        let (window, _) = self.target.deduplication_window(host).await?;
-        if parts.len() as u64 > window {
+        let setting = self.target.deduplication_window_setting();
+        let [window] = self.target.settings([setting], |sql| host.query(sql)).await?;
+        if parts.len() > number::<usize>(&window)? {
             bail!(
                 Limit,
-                "the load has {} blocks, and {target} knows only its last {window} again; raise its {}",
-                parts.len(),
-                window_setting(&self.target)
+                "the load has {} blocks, and {target} knows only its last {window} again; raise its {setting}",
+                parts.len()
             );
         }
         host.refuse_hidden_rows(&staging).await?;

@@ -3,9 +3,9 @@
 use super::Publisher;
 use super::append::blocks;
 use super::mark::Mark;
+use crate::client::catalog::{ColumnFacts, ColumnKind, Folding};
 use crate::error::error;
-use crate::jobs::host::{Part, partition};
-use crate::jobs::table::{ColumnFacts, Folding};
+use crate::jobs::host::{Part, number, partition};
 use crate::sql::quote;
 use crate::{Error, Result, TableName};
 
@@ -138,9 +138,10 @@ impl<'a> Earlier<'a> {
         if !target.is_replicated() {
             return Ok(false);
         }
-        let (most_blocks, seconds) = target.deduplication_window(self.publisher.host()).await?;
+        let window = [target.deduplication_window_setting(), "replicated_deduplication_window_seconds"];
+        let [most_blocks, seconds] = target.settings(window, |sql| self.publisher.host().query(sql)).await?;
         let gained = (blocks(&self.target_parts) - self.mark.blocks).max(0).unsigned_abs();
-        Ok(gained < most_blocks && self.age < seconds)
+        Ok(gained < number::<u64>(&most_blocks)? && self.age < number::<u64>(&seconds)?)
     }
 
     /// Looks for a sample of the rows of `staged`.
@@ -174,7 +175,8 @@ impl<'a> Earlier<'a> {
         let (host, target) = (self.publisher.host(), &self.publisher.target);
         let (own, targets) = (ColumnFacts::of(host, staged).await?, ColumnFacts::of(host, &target.name).await?);
         let is_same = |column: &ColumnFacts| {
-            let is_published_value = if *staged == self.table { column.is_stored() } else { column.kind.is_empty() };
+            let is_published_value =
+                if *staged == self.table { column.is_stored() } else { column.kind == ColumnKind::Plain };
             is_published_value && targets.contains(column)
         };
         if self.folding() != Folding::None {

@@ -41,7 +41,7 @@ impl Target {
                 ty: Type::parse(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?,
                 has_default: !column.default.is_empty(),
                 is_nested: false,
-                is_ephemeral: column.kind == "EPHEMERAL",
+                is_ephemeral: column.kind == crate::client::catalog::ColumnKind::Ephemeral,
                 name: column.name,
             });
         }

@@ -2,8 +2,8 @@
 
 use super::Profile;
 use super::sql::Relation;
-use super::sql::statement::{Column, ColumnKind, holds_states, states_as_strings};
-use crate::client::{Described, columns_of};
+use super::sql::statement::{Column, holds_states, states_as_strings};
+use crate::client::catalog::{ColumnFacts, ColumnKind, columns_of};
 use crate::convert::{Mapping, unique_names};
 use crate::limits::Depth;
 use crate::types::Type;
@@ -17,18 +17,12 @@ pub(crate) async fn describe(profile: &Profile, relation: &Relation) -> Result<V
     readable(profile, rows)
 }
 
-pub(super) fn readable(profile: &Profile, mut rows: Vec<Described>) -> Result<Vec<Column>> {
+pub(super) fn readable(profile: &Profile, mut rows: Vec<ColumnFacts>) -> Result<Vec<Column>> {
     let client = profile.client();
-    rows.retain(|row| row.kind != "EPHEMERAL");
+    rows.retain(|row| row.kind != ColumnKind::Ephemeral);
     let names = unique_names(&rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>());
-    let column = |(row, name): (Described, String)| {
-        let Described { name: original, type_name, kind, .. } = row;
-        let kind = match kind.as_str() {
-            "DEFAULT" => ColumnKind::Default,
-            "MATERIALIZED" => ColumnKind::Materialized,
-            "ALIAS" => ColumnKind::Alias,
-            _ => ColumnKind::Plain,
-        };
+    let column = |(row, name): (ColumnFacts, String)| {
+        let ColumnFacts { name: original, type_name, kind, .. } = row;
         let ty =
             Type::parse(&type_name, Depth::new(client.config().limits())).map_err(|error| error.in_column(&name))?;
         let options = client.config().read_options().clone().for_sql();

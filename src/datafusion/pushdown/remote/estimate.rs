@@ -4,7 +4,7 @@ use super::RemoteQuery;
 use super::facts::{ask, learn_facts};
 use super::sql::statement::Facts;
 use crate::Result;
-use crate::client::read::ranges::{Index, SMALL_TABLE_ROWS, estimate};
+use crate::client::ranges::{Index, SMALL_TABLE_ROWS, estimate};
 
 #[derive(Debug, Default)]
 pub(crate) struct Estimate {
@@ -26,7 +26,7 @@ impl RemoteQuery {
         if !self.fresh_facts().as_ref().is_some_and(is_large) {
             ask(&self.profile, std::slice::from_ref(self)).await?;
         }
-        let Some(Facts { key, .. }) = table.facts().filter(is_large) else {
+        let Some(key) = table.facts().filter(is_large).map(|facts| facts.table.range_key.clone()) else {
             return Ok(Estimate { rows: table.facts().and_then(|facts| facts.rows), index: None });
         };
         let (rows, granules) = self.explain_estimate().await?.unwrap_or_default();

@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::sql::statement::{BaseTable, Facts};
 use super::{Profile, Relation, RemoteQuery};
-use crate::client::read::ranges::key_to_cut;
-use crate::sql::quote;
+use crate::client::catalog::{Fact, TableFacts, TableLookup};
 use crate::sql::structure::{Outline, Structure};
 use crate::{Result, TableName};
 
@@ -14,10 +13,6 @@ use crate::{Result, TableName};
 const FRESH: Duration = Duration::from_secs(60);
 /// Counting the rows of a Distributed table is given up if its shards have to read more than this.
 const COUNTED_ROWS: u64 = 10_000;
-/// The arguments of [`Structure::new`]. A definition is long, so it comes only if the keys do not tell all.
-const STRUCTURE: &str = "toValidUTF8(partition_key), toValidUTF8(sorting_key), toValidUTF8(if(\
-    engine NOT LIKE '%MergeTree' OR multiSearchAny(create_table_query, [' INDEX ', ' PROJECTION ', ' DESC']), \
-    create_table_query, ''))";
 
 /// Asks about the tables that nothing recent is known of, in one round trip for each server.
 pub(crate) async fn learn_facts(mut tables: Vec<RemoteQuery>) {
@@ -33,12 +28,14 @@ pub(crate) async fn learn_facts(mut tables: Vec<RemoteQuery>) {
 pub(super) async fn ask(profile: &Profile, queries: &[RemoteQuery]) -> Result<()> {
     let found = listed(profile, &Vec::from_iter(queries.iter().filter_map(|query| Some(query.table()?.0)))).await?;
     for (query, table) in queries.iter().filter_map(|query| Some((query, query.select.base()?))) {
-        let (mut facts, text) = match &table.relation {
+        let mut facts = match &table.relation {
             Relation::Table(name) => facts_among(&found, query, name, table).await,
-            Relation::Query(sql) => (unlisted(), sql.clone()),
+            Relation::Query(sql) => {
+                bare(TableFacts { definition: sql.clone(), ..TableFacts::named(TableName::bare("")) })
+            }
         };
         if facts.reads_other_tables() {
-            facts.outline = Outline::new(&text).into();
+            facts.outline = Outline::new(&facts.table.definition).into();
             if table.needs_sources(&facts.outline) {
                 facts.structure = structure_of_sources(profile, &facts.outline).await?.into();
             }
@@ -48,26 +45,27 @@ pub(super) async fn ask(profile: &Profile, queries: &[RemoteQuery]) -> Result<()
     Ok(())
 }
 
-async fn listed(profile: &Profile, names: &[&TableName]) -> Result<Vec<[String; 9]>> {
+async fn listed(profile: &Profile, names: &[&TableName]) -> Result<Vec<TableFacts>> {
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    let list = |item: fn(&TableName) -> String| Vec::from_iter(names.iter().map(|name| item(name))).join(", ");
-    let sql = format!(
-        "SELECT currentDatabase(), database, name, ifNull(toString(total_rows), ''), engine, {}, {STRUCTURE} \
-         FROM system.tables WHERE database IN ({}) AND name IN ({})",
-        key_to_cut(profile.settings().release()),
-        list(TableName::database_sql),
-        list(|name| quote::string(name.table()))
-    );
-    profile.query(sql).text_rows().await
+    let mut wanted = vec![Fact::IS_IN_CURRENT_DATABASE, Fact::ROWS, Fact::ENGINE];
+    wanted.push(Fact::range_key(profile.settings().release()));
+    wanted.extend(Fact::STRUCTURE);
+    TableLookup::among(names).all(&wanted, |sql| profile.query(sql)).await
 }
 
-fn unlisted() -> Facts {
+/// Whether it is an ordinary view, which stores no rows.
+pub(crate) async fn is_view(profile: &Profile, name: &TableName) -> Result<bool> {
+    let table = TableLookup::named(name).one(&[Fact::ENGINE], |sql| profile.query(sql)).await?;
+    Ok(table.is_some_and(|table| table.engine == "View"))
+}
+
+/// The facts before anything has been made of them.
+fn bare(table: TableFacts) -> Facts {
     Facts {
-        rows: None,
-        engine: String::new(),
-        key: String::new(),
+        rows: table.rows,
+        table: table.into(),
         totals: Vec::new(),
         structure: Arc::default(),
         outline: Arc::default(),
@@ -75,35 +73,28 @@ fn unlisted() -> Facts {
     }
 }
 
-/// The facts of one table, and its definition.
-async fn facts_among(
-    found: &[[String; 9]],
-    query: &RemoteQuery,
-    name: &TableName,
-    table: &BaseTable,
-) -> (Facts, String) {
-    let is_own = |[current, database, table, ..]: &&[String; 9]| {
-        table == name.table() && database == name.database().unwrap_or(current)
+async fn facts_among(found: &[TableFacts], query: &RemoteQuery, name: &TableName, base: &BaseTable) -> Facts {
+    let is_own = |table: &&TableFacts| {
+        table.name == *name || (table.is_in_current_database && TableName::bare(table.name.table()) == *name)
     };
-    let [.., rows, engine, key, partition_key, sorting_key, definition] =
-        found.iter().find(is_own).cloned().unwrap_or_default();
+    let table = found.iter().find(is_own).cloned().unwrap_or_else(|| TableFacts::named(name.clone()));
     let profile = &query.profile;
-    let rows = match (rows.parse().ok(), engine.as_str()) {
+    let rows = match (table.rows, table.engine.as_str()) {
         (None, "Distributed" | "Proxy") if !profile.settings().are_fixed() => count_on_shards(profile, name).await,
         (None, "Distributed" | "View" | "MaterializedView" | "Merge") => {
             query.explain_estimate().await.ok().flatten().map(|(rows, _)| rows)
         }
         (rows, _) => rows,
     };
-    let mut facts = Facts { rows, engine, key, totals: table.totals_in(&definition), ..unlisted() };
-    if facts.is_merge_tree() {
-        let mut structure = Structure::new(&partition_key, &sorting_key, &definition);
-        if !structure.projections.is_empty() {
-            learn_resets(profile, name, &mut structure).await;
-        }
-        facts.structure = structure.into();
+    let mut structure = if table.is_merge_tree() { structure_of(&table) } else { Structure::default() };
+    if !structure.projections.is_empty() {
+        learn_resets(profile, name, &mut structure).await;
     }
-    (facts, definition)
+    Facts { rows, totals: base.totals_in(&table.definition), structure: structure.into(), ..bare(table) }
+}
+
+fn structure_of(table: &TableFacts) -> Structure {
+    Structure::new(&table.partition_key, &table.sorting_key, &table.definition)
 }
 
 async fn learn_resets(profile: &Profile, table: &TableName, structure: &mut Structure) {
@@ -120,14 +111,10 @@ async fn learn_resets(profile: &Profile, table: &TableName, structure: &mut Stru
 
 /// The keys and indexes of the tables that merge their rows, among those that a text may name.
 async fn structure_of_sources(profile: &Profile, outline: &Outline) -> Result<Structure> {
-    let names = Vec::from_iter(outline.names.iter().map(|name| quote::string(name))).join(", ");
-    let sql = format!(
-        "SELECT {STRUCTURE} FROM system.tables WHERE (database = currentDatabase() OR has([{names}], database)) \
-         AND has([{names}], name) AND engine LIKE '%ingMergeTree'"
-    );
+    let sources = TableLookup::folding_among(outline.names.iter());
     let mut structure = Structure::default();
-    for [partition_key, sorting_key, definition] in profile.query(sql).text_rows().await? {
-        structure.join(Structure::new(&partition_key, &sorting_key, &definition));
+    for table in sources.all(&Fact::STRUCTURE, |sql| profile.query(sql)).await? {
+        structure.join(structure_of(&table));
     }
     Ok(structure)
 }

@@ -3,7 +3,6 @@
 mod describe;
 mod estimate;
 mod facts;
-mod listing;
 mod output;
 mod plan;
 mod profile;
@@ -21,8 +20,7 @@ use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
 pub(crate) use self::describe::describe;
-pub(crate) use self::facts::learn_facts;
-pub(crate) use self::listing::{Listing, Tables, is_unknown_table, is_view};
+pub(crate) use self::facts::{is_view, learn_facts};
 pub(crate) use self::output::Task;
 pub(crate) use self::plan::SentRows;
 pub(crate) use self::profile::Profile;
@@ -119,7 +117,7 @@ impl RemoteQuery {
     /// Whether its table is known to answer by itself, and not to pass a query on to other servers.
     pub(crate) fn answers_alone(&self) -> bool {
         let facts = self.table().and_then(|(_, table)| table.facts());
-        facts.is_some_and(|facts| facts.is_merge_tree() || facts.engine == "Memory" || facts.engine.ends_with("Log"))
+        facts.is_some_and(|facts| facts.table.holds_rows())
     }
 
     /// Whether this filter alone could be sent.

@@ -7,7 +7,7 @@ use super::estimate::Estimate;
 use super::sql::tree::{Node, Sql};
 use super::{Relation, RemoteQuery};
 use crate::Result;
-use crate::client::read::ranges::Ranges;
+use crate::client::ranges::Ranges;
 
 impl RemoteQuery {
     /// From two to `count` ranges of its table's key, if it can be cut. `filters` are those that it has.

@@ -13,6 +13,7 @@ use super::function::aggregate::AGGREGATES;
 use super::function::table::FUNCTIONS;
 use super::statement::{Abilities, BaseTable, Circumstances, Column, ColumnKind, Facts, Select, Tables, Translator};
 use super::{Relation, Rendered, SizeLimit};
+use crate::client::catalog::TableFacts;
 use crate::convert::Mapping;
 use crate::limits::Depth;
 use crate::protocol::release::Release;
@@ -71,8 +72,7 @@ impl Tables for Fixed {
         let table = BaseTable::new(Relation::Table(TableName::bare(name)), columns(list), false, circumstances);
         table.learn(Facts {
             rows: Some(rows),
-            engine: "MergeTree".into(),
-            key: String::new(),
+            table: TableFacts { engine: "MergeTree".into(), ..TableFacts::named(TableName::bare(name)) }.into(),
             totals: table.totals_in("INDEX i speed TYPE minmax GRANULARITY 1, PROJECTION p (SELECT avg(speed))"),
             structure: Arc::default(),
             outline: Arc::default(),

@@ -10,7 +10,8 @@ use super::super::tree::{Comparison, Node, Query, Relation, Source, Sql, call, c
 use super::super::value::{Condition, Value, float, without_dictionary};
 use super::Circumstances;
 use crate::StringLayout;
-use crate::client::read::ranges::CHANGED_TYPE;
+use crate::client::catalog::{ColumnKind, TableFacts};
+use crate::client::ranges::CHANGED_TYPE;
 use crate::protocol::release::Feature;
 use crate::sql::quote;
 use crate::sql::structure::{Outline, Structure};
@@ -33,15 +34,6 @@ pub(crate) struct Column {
     pub renamed: bool,
 }
 
-/// Where a column's values come from.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum ColumnKind {
-    Plain,
-    Default,
-    Materialized,
-    Alias,
-}
-
 impl Column {
     pub(crate) fn is_computed(&self) -> bool {
         matches!(self.kind, ColumnKind::Materialized | ColumnKind::Alias)
@@ -52,13 +44,13 @@ impl Column {
     }
 }
 
-/// What the server has said about a table.
+/// What the server has said about a table, and what the planner has made of that.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
+    /// It has no engine if the server did not list it, or if it is a query.
+    pub table: Arc<TableFacts>,
+    /// An estimate, for an engine that keeps no count.
     pub rows: Option<u64>,
-    pub engine: String,
-    /// The expressions of the primary key, with commas between them, if a scan may be cut by it.
-    pub key: String,
     /// Columns of floats that have a minmax index, each with `sum` or `avg`, which a projection holds of it.
     pub totals: Vec<(String, &'static str)>,
     /// For a table that reads others, theirs, as far as `FINAL` needs it.
@@ -70,13 +62,13 @@ pub(crate) struct Facts {
 
 impl Facts {
     pub(crate) fn is_merge_tree(&self) -> bool {
-        self.engine.ends_with("MergeTree")
+        self.table.is_merge_tree()
     }
 
     /// A table that the server did not list has no engine, and may do so too.
     pub(crate) fn reads_other_tables(&self) -> bool {
         matches!(
-            &*self.engine,
+            &*self.table.engine,
             "" | "Alias" | "Buffer" | "Distributed" | "MaterializedView" | "Merge" | "Proxy" | "View"
         )
     }
@@ -118,7 +110,7 @@ impl BaseTable {
     /// Whether it, or a view that it is, is read with `FINAL`.
     pub(super) fn merges_rows(&self) -> bool {
         let facts = self.facts();
-        let keeps_all = facts.as_ref().is_some_and(|facts| KEEP_ALL_ROWS.contains(&facts.engine.as_str()));
+        let keeps_all = facts.as_ref().is_some_and(|facts| KEEP_ALL_ROWS.contains(&facts.table.engine.as_str()));
         !keeps_all && (self.asks_for_final() || facts.is_some_and(|facts| facts.outline.has_final))
     }
 

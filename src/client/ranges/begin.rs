@@ -2,7 +2,7 @@
 
 use futures::future::try_join_all;
 
-use super::Ranges;
+use super::snapshot::Ranges;
 use crate::client::{Batches, Client, Query};
 use crate::{ErrorKind, Result};
 

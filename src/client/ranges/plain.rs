@@ -2,9 +2,9 @@
 
 use futures::future::{BoxFuture, join3};
 
-use super::snapshot::PART;
-use super::{Index, Ranges, SMALL_TABLE_ROWS, estimate};
-use crate::client::catalog::columns_of;
+use super::index::{Index, SMALL_TABLE_ROWS, estimate};
+use super::snapshot::Ranges;
+use crate::client::catalog::{Fact, PART, TableFacts, TableLookup, columns_of};
 use crate::client::settings::overflow;
 use crate::client::settings::overrides::RESHAPING;
 use crate::client::{Query, Settings};
@@ -40,16 +40,16 @@ impl Query {
         let ask = |sql: String| self.beside(sql);
         // A user's own function can hide anything.
         let functions: Vec<_> = scan.functions().chain([""]).map(quote::string).collect();
-        let key = format!(
-            "SELECT {} AS key FROM system.tables WHERE {} AND endsWith(engine, 'MergeTree') AND key != '' \
-             AND (SELECT count() FROM system.functions WHERE origin != 'System' AND name IN ({})) = 0",
-            super::key_to_cut(settings.release()),
-            scan.table.is_in("name"),
+        let has_only_built_in_functions = format!(
+            "(SELECT count() FROM system.functions WHERE origin != 'System' AND name IN ({})) = 0",
             functions.join(", ")
         );
+        let lookup = TableLookup::named(&scan.table).only_if(&has_only_built_in_functions);
+        let facts = [Fact::ENGINE, Fact::range_key(settings.release())];
         let plan = ask(format!("EXPLAIN PLAN optimize = 0 {sql}")).text_rows::<1>();
-        let (key, plan, estimate) = join3(ask(key).text_rows::<1>(), plan, estimate(sql, ask)).await;
-        let (Some([key]), plan, Some((rows, granules))) = (key?.pop(), plan?, estimate?) else { return Ok(None) };
+        let (table, plan, estimate) = join3(lookup.one(&facts, ask), plan, estimate(sql, ask)).await;
+        let key = table?.filter(TableFacts::is_merge_tree).map(|table| table.range_key).filter(|key| !key.is_empty());
+        let (Some(key), plan, Some((rows, granules))) = (key, plan?, estimate?) else { return Ok(None) };
         let has_step = |step| plan.iter().any(|[line]| line.split(|c: char| !c.is_alphabetic()).any(|it| it == step));
         let count = most.min((rows / SMALL_TABLE_ROWS) as usize);
         let is_hidden = scan.hides(&key) || scan.hides(PART);

@@ -2,27 +2,14 @@
 //!
 //! The ranges cover every key once, whatever the bounds are, so merges and inserts affect only their balance.
 
-mod begin;
-mod cutoff;
-mod key;
-mod snapshot;
-mod split;
-
 use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
 use futures::future::join;
 
-pub(crate) use self::cutoff::Cutoff;
-#[cfg(feature = "datafusion")]
-pub(crate) use self::key::CHANGED_TYPE;
-use self::key::{Bound, KeyPart};
-pub(crate) use self::snapshot::Ranges;
-#[cfg(feature = "ballista")]
-pub(crate) use self::snapshot::{ANOTHER_SERVER, Snapshot};
-use crate::client::catalog::Described;
+use super::key::{self, Bound, KeyPart};
+use crate::client::catalog::ColumnFacts;
 use crate::client::{Query, Settings, TableName};
 use crate::limits::Depth;
-use crate::protocol::release::{Feature, Release};
 use crate::sql::clauses;
 use crate::sql::quote;
 use crate::types::Type;
@@ -46,26 +33,11 @@ pub(crate) struct Index {
     pub granules: u64,
 }
 
-/// For `system.tables`: the primary key, or nothing if this release would skip rows that lie within a range of it.
-///
-/// That is so for a descending part after the first, and for partitions by an integer that is narrowed, turned round or
-/// taken for a date.
-pub(crate) fn key_to_cut(release: Release) -> &'static str {
-    match release.has(Feature::DescendingKeys) && release.has(Feature::KeysThatWrap) {
-        true => "primary_key",
-        false => {
-            "if(match(engine_full, 'ORDER BY [(].*, .* DESC') OR match(partition_key, 'toU?Int|CAST|intDiv.*-') \
-             OR arrayExists(kind -> position(create_table_query, concat('`', \
-             extract(partition_key, 'toDate(?:32)?[(]`?([^`,)]+)'), '` ', kind)) > 0, ['Int', 'UInt']), '', primary_key)"
-        }
-    }
-}
-
 /// Some entries of an index.
 pub(crate) struct Sample {
     /// The query that gives them.
     pub sql: String,
-    pub columns: Vec<Described>,
+    pub columns: Vec<ColumnFacts>,
     /// The leading parts of the key that ranges can use.
     key: Vec<KeyPart>,
 }
@@ -89,8 +61,8 @@ impl Index {
         }
         // The index holds an expression's values under the server's own settings. If this user's give other values, a
         // granule could be skipped by the range that its rows belong to.
-        let part = |((sql, stored), computed): ((&str, &Described), &Described)| {
-            let parse = |column: &Described| Type::parse(&column.type_name, Depth::default()).ok();
+        let part = |((sql, stored), computed): ((&str, &ColumnFacts), &ColumnFacts)| {
+            let parse = |column: &ColumnFacts| Type::parse(&column.type_name, Depth::default()).ok();
             let is_column =
                 sql == quote::identifier(&stored.name) || sql.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             let ty = parse(computed)?;

@@ -10,7 +10,7 @@ use futures::{FutureExt, TryStreamExt};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::JoinSet;
 
-use super::ranges::Ranges;
+use super::snapshot::Ranges;
 use crate::client::exchange::cancel::{cancelled, lock, unless_cancelled};
 use crate::client::exchange::request::ProgressCallback;
 use crate::client::{Batches, CancelHandle, Query, Summary};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::ranges::Cutoff;
+use super::cutoff::Cutoff;
 use crate::Result;
 use crate::client::config::url::names_secret;
 use crate::client::exchange::parameters;

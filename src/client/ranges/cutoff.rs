@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Ranges;
 use super::key::required;
-use super::snapshot::{PART, State, large, reads_by_parts};
+use super::snapshot::{Ranges, large, reads_by_parts};
 use crate::Result;
+use crate::client::catalog::{PART, TableState};
 use crate::client::{Query, TableName};
 use crate::sql::quote;
 
@@ -18,8 +18,6 @@ const CHANGED: &str = "the_table_has_changed_since_it_was_cut_into_partitions";
 const FEW_INSERTS: i64 = 100;
 /// Their ids have to fit in a query.
 const MAX_TABLE_PARTITIONS: usize = 2000;
-/// It differs once the table has been replaced, and not among replicas.
-const IDENTITY: &str = "toString(cityHash64(if(startsWith(engine, 'Replicated'), engine_full, toString(uuid))))";
 
 pub(crate) struct Cutoff {
     /// Whether a row's part lies before it.
@@ -55,10 +53,10 @@ impl Cutoff {
     /// `None` if the table's state cannot be held. `whole` is the scan in one query.
     pub(crate) async fn of(ranges: &Ranges, whole: &Query) -> Result<Option<Self>> {
         let table = &ranges.table;
-        let identity = format!("SELECT {IDENTITY} FROM system.tables WHERE {}", table.is_in("name"));
+        let identity = TableState::identity_sql(table);
         let Some([known]) = whole.beside(identity.clone()).text_rows().await?.pop() else { return Ok(None) };
         let is_same_table = format!("NOT ifNull((SELECT ({identity}) != {}), 0)", quote::string(&known));
-        let state = State::list(table, whole).await?;
+        let state = TableState::list(table, whole).await?;
         let state = state.filter(|state| !state.takes_updates() && reads_by_parts(&whole.settings()));
         Ok(state.and_then(|state| Self::among(&state.parts, ranges, ranges.reads_final(whole), &is_same_table)))
     }

@@ -1,0 +1,19 @@
+//! Reads one table over several connections, by ranges of its sorting key that are tied to one state of the table.
+
+mod begin;
+mod cutoff;
+mod index;
+mod key;
+pub(super) mod partition;
+pub(super) mod parts;
+mod plain;
+mod snapshot;
+
+#[cfg(feature = "ballista")]
+pub(crate) use self::snapshot::{ANOTHER_SERVER, Snapshot};
+#[cfg(feature = "datafusion")]
+pub(crate) use self::{
+    index::{Index, SMALL_TABLE_ROWS, estimate},
+    key::CHANGED_TYPE,
+    snapshot::Ranges,
+};

@@ -1,0 +1,34 @@
+//! Small results about the server's own state, as rows of text.
+
+use arrow::array::{AsArray, RecordBatch};
+
+use super::query::Query;
+use crate::error::error;
+use crate::{ReadOptions, Result, StringLayout};
+
+impl Query {
+    /// The first `N` columns of each row. They have to be strings.
+    pub(crate) async fn text_rows<const N: usize>(self) -> Result<Vec<[String; N]>> {
+        let rows = self.text_rows_of_width(N).await?;
+        Ok(rows.into_iter().map(|mut row| std::array::from_fn(|at| std::mem::take(&mut row[at]))).collect())
+    }
+
+    pub(crate) async fn text_rows_of_width(mut self, width: usize) -> Result<Vec<Vec<String>>> {
+        self.request.is_lookup = true;
+        let options = ReadOptions::default().strings(StringLayout::Binary).plain_dictionaries(true);
+        let mut rows = Vec::new();
+        for batch in self.exact().read_options(options).collect().await? {
+            for row in 0..batch.num_rows() {
+                rows.push((0..width).map(|column| text(&batch, column, row)).collect::<Result<_>>()?);
+            }
+        }
+        Ok(rows)
+    }
+}
+
+fn text(batch: &RecordBatch, column: usize, row: usize) -> Result<String> {
+    let values = batch.columns().get(column).and_then(|column| column.as_binary_opt::<i32>());
+    let bytes = values.ok_or_else(|| error!(Malformed, "the server's description lacks a column of text"))?.value(row);
+    String::from_utf8(bytes.to_vec())
+        .map_err(|_| error!(Unsupported, "`{}` is not UTF-8", String::from_utf8_lossy(bytes)))
+}
