@@ -4,6 +4,7 @@ mod binary;
 mod older;
 mod parse;
 mod print;
+mod rewrite;
 mod zone;
 
 pub(crate) use zone::Zone;

@@ -1,6 +1,6 @@
 //! What stands in for a type on a release that lacks it.
 
-use super::{Alias, Element, Type};
+use super::{Alias, Type};
 use crate::protocol::release::{Feature, Release};
 
 /// With a scale of 9, this holds 31 years in 64 bits. With 6 it holds 31,000.
@@ -9,14 +9,17 @@ const SECONDS_DIGITS: u8 = 18;
 impl Type {
     /// The nearest type that `release` has.
     pub(crate) fn on(&self, release: Release) -> Self {
+        self.rewrite(&mut |part| part.stand_in(release))
+    }
+
+    fn stand_in(&self, release: Release) -> Option<Self> {
         let lacks = |feature| !release.has(feature);
-        let boxed = |inner: &Self| Box::new(inner.on(release));
-        match self {
+        Some(match self {
             Self::BFloat16 if lacks(Feature::BFloat16Type) => Self::Float32,
             Self::Time | Self::Time64(_) if lacks(Feature::TimeTypes) => {
                 Self::Decimal { precision: SECONDS_DIGITS, scale: self.scale() }
             }
-            Self::QBit { element, .. } if lacks(Feature::QBitType) => Self::Array(boxed(element)),
+            Self::QBit { element, .. } if lacks(Feature::QBitType) => Self::array(element.on(release)),
             Self::Json(_) if lacks(Feature::JsonType) => Self::String,
             Self::Alias(Alias::Geo("Geometry"), storage) if lacks(Feature::GeometryType) => storage.on(release),
             Self::Alias(Alias::Geo("MultiPoint"), storage) if lacks(Feature::MultiPointType) => storage.on(release),
@@ -27,16 +30,8 @@ impl Type {
                 inner.on(release)
             }
             Self::Nullable(inner) => inner.on(release).nullable(),
-            Self::LowCardinality(inner) => Self::LowCardinality(boxed(inner)),
-            Self::Array(inner) => Self::Array(boxed(inner)),
-            Self::Map(entry) => Self::Map(boxed(entry)),
-            Self::Alias(alias, inner) => Self::Alias(alias.clone(), boxed(inner)),
-            Self::Tuple(elements) => {
-                let element = |Element { name, ty }: &Element| Element { name: name.clone(), ty: ty.on(release) };
-                Self::Tuple(elements.iter().map(element).collect())
-            }
             Self::Variant(members) => Self::variant(members.iter().map(|member| member.on(release)).collect()),
-            other => other.clone(),
-        }
+            _ => return None,
+        })
     }
 }

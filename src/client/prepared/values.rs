@@ -20,7 +20,7 @@ use crate::error::bail;
 use crate::limits::{Budget, Depth};
 use crate::native::{Block, Header};
 use crate::sql::quote;
-use crate::types::{Element, Type, Zone};
+use crate::types::{Type, Zone};
 use crate::{Limits, ReadOptions, Result};
 
 /// The SQL that stands for the values, and the parameter `name` for each row.
@@ -61,12 +61,12 @@ impl Values {
             _ if is_left_to_server => own,
             Some(Some(ty)) => {
                 encoder.cast = (has_only(&own, &Type::String) && !has_time) || has_only(&ty, &Type::Float32);
-                mapped(&ty, &without_dictionary)
+                without_aliases(&ty).unpacked()
             }
             Some(None) => bail!(Usage, "parameter `{name}`: write its type as the server prints it, or give it text"),
             // Nullable types slow a query down, and some functions refuse them.
             None => {
-                let bare = mapped(&own, &|ty| if let Type::Nullable(inner) = ty { *inner } else { ty });
+                let bare = without_nulls(&own);
                 let fits = |ty: &Type| encoder.batch(&[Header::new(name, ty.clone())], &batch, 0).is_ok();
                 [bare.clone(), bare.nullable()].into_iter().find(fits).unwrap_or(own)
             }
@@ -74,7 +74,7 @@ impl Values {
         if ty.contains(&|ty| matches!(ty, Type::Variant(_) | Type::Dynamic { .. })) {
             bail!(Unsupported, "parameter `{name}`: a Variant or Dynamic cannot be bound; bind one of its types");
         }
-        let (columns, carried) = (encoder.batch(&[Header::new(name, ty.clone())], &batch, 0)?, mapped(&ty, &carried));
+        let (columns, carried) = (encoder.batch(&[Header::new(name, ty.clone())], &batch, 0)?, carried(&ty));
         let sql = match declared {
             Some(declared) if is_left_to_server || carried == ty => format!("{{{name}:{declared}}}"),
             None if carried == ty => format!("{{{name}:{ty}}}"),
@@ -105,10 +105,10 @@ fn printed(batch: &RecordBatch) -> Result<Vec<Parameter>> {
 pub(super) fn inferred(field: &Field, settings: &Settings) -> Result<Type> {
     let header: Arc<Header> = headers_on(&Schema::new(vec![field.clone()]), settings.release())?.remove(0);
     let is_naive = is_naive(field.data_type());
-    Ok(mapped(&header.ty, &|ty| match ty {
-        Type::DateTime64(scale, _) if is_naive => Type::DateTime64(scale, None),
-        Type::Enum { .. } | Type::Json(_) => Type::String,
-        other => without_dictionary(other),
+    Ok(without_aliases(&header.ty).unpacked().rewrite(&mut |part| match part {
+        Type::DateTime64(scale, _) if is_naive => Some(Type::DateTime64(*scale, None)),
+        Type::Enum { .. } | Type::Json(_) => Some(Type::String),
+        _ => None,
     }))
 }
 
@@ -122,21 +122,25 @@ fn is_naive(data_type: &DataType) -> bool {
     }
 }
 
-fn without_dictionary(ty: Type) -> Type {
-    if let Type::LowCardinality(inner) = ty { *inner } else { ty }
+fn without_aliases(ty: &Type) -> Type {
+    ty.rewrite(&mut |part| matches!(part, Type::Alias(..)).then(|| without_aliases(part.storage())))
+}
+
+fn without_nulls(ty: &Type) -> Type {
+    ty.rewrite(&mut |part| matches!(part, Type::Nullable(_)).then(|| without_nulls(part.without_nullable())))
 }
 
 /// A type of the same layout whose text is exact.
-fn carried(ty: Type) -> Type {
-    match ty {
-        Type::Float32 => Type::uint(4),
-        Type::Float64 => Type::uint(8),
-        Type::Interval(_) => Type::int(8),
-        Type::DateTime(_) => Type::DateTime(Some(Zone::utc())),
-        Type::DateTime64(scale, _) => Type::DateTime64(scale, Some(Zone::utc())),
-        Type::Tuple(elements) => Type::tuple(elements.into_iter().map(|element| element.ty)),
-        other => other,
-    }
+fn carried(ty: &Type) -> Type {
+    ty.rewrite(&mut |part| match part {
+        Type::Float32 => Some(Type::uint(4)),
+        Type::Float64 => Some(Type::uint(8)),
+        Type::Interval(_) => Some(Type::int(8)),
+        Type::DateTime(_) => Some(Type::DateTime(Some(Zone::utc()))),
+        Type::DateTime64(scale, _) => Some(Type::DateTime64(*scale, Some(Zone::utc()))),
+        Type::Tuple(elements) => Some(Type::tuple(elements.iter().map(|element| carried(&element.ty)))),
+        _ => None,
+    })
 }
 
 /// Turns the bits in `sql` back into floats. `depth` keeps the names of nested lambdas apart.
@@ -158,21 +162,6 @@ fn restored(sql: String, ty: &Type, depth: usize) -> String {
             if ty.holds_null() { format!("if({sql} IS NULL, NULL, {whole})") } else { whole }
         }
     }
-}
-
-/// Applies `change` to each part of a type, from the inside out.
-fn mapped(ty: &Type, change: &impl Fn(Type) -> Type) -> Type {
-    let inner = |ty: &Type| Box::new(mapped(ty, change));
-    change(match ty.storage() {
-        Type::Nullable(ty) => Type::Nullable(inner(ty)),
-        Type::LowCardinality(ty) => Type::LowCardinality(inner(ty)),
-        Type::Array(ty) | Type::QBit { element: ty, .. } => Type::Array(inner(ty)),
-        Type::Map(entry) => Type::Map(inner(entry)),
-        Type::Tuple(elements) => Type::Tuple(
-            elements.iter().map(|it| Element { name: it.name.clone(), ty: mapped(&it.ty, change) }).collect(),
-        ),
-        other => other.clone(),
-    })
 }
 
 fn has_only(ty: &Type, leaf: &Type) -> bool {

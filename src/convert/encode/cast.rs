@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 
 use super::{Encoder, Source, text};
 use crate::convert::infer::is_bytes;
-use crate::convert::parse::{Builder, Finisher, Rules, parsed_type};
+use crate::convert::parse::{Builder, Finisher, Rules};
 use crate::convert::print::{Style, text_array};
 use crate::native::Header;
 use crate::types::Type;
@@ -34,7 +34,7 @@ pub(super) fn by_way_of_text(encoder: &Encoder, ty: &Type, source: Source<'_>) -
         let texts = text_array(source.field, source.array, Style::PORTABLE_CELL, true)?;
         return Ok(Some((Arc::new(Field::new("", DataType::Utf8, true)), texts)));
     }
-    let (texts, ty, mut rules) = (text::strings(ty, source)?, parsed_type(ty), Rules::new(encoder.session.clone()));
+    let (texts, ty, mut rules) = (text::strings(ty, source)?, ty.unpacked(), Rules::new(encoder.session.clone()));
     (rules.spelling.truncate_time, rules.null_as_default) = (true, encoder.null_as_default);
     let mut builder = Builder::new(&ty, source.array.len())?;
     for (row, text) in texts.iter().enumerate() {

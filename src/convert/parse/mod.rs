@@ -1,6 +1,6 @@
 //! Text into columns of a known type: the cells of a file, the names of folders, and text under a cast.
 //!
-//! The types here are ClickHouse's, without LowCardinality. Any may be Nullable, as in Arrow.
+//! The types here are ClickHouse's, [unpacked](Type::unpacked). Any may be Nullable, as in Arrow.
 
 mod lexer;
 mod scalar;
@@ -18,7 +18,7 @@ use crate::error::{bail, error};
 use crate::limits::Budget;
 use crate::native::column::{Column, Offsets, StringsBuilder};
 use crate::native::{Block, Header};
-use crate::types::{Element, Type, Zone, opaque};
+use crate::types::{Type, Zone, opaque};
 use crate::value::gather::gather;
 use crate::value::json_parse;
 use crate::value::spelling::Spelling;
@@ -43,22 +43,6 @@ impl Rules {
     /// The same for numbers that a program wrote, which have a point whatever the rest of the file has.
     pub(crate) fn with_point(&self) -> Self {
         Self { spelling: Spelling { decimal_comma: Some(false), ..self.spelling.clone() }, ..self.clone() }
-    }
-}
-
-/// The type to parse values of `ty` as.
-pub(crate) fn parsed_type(ty: &Type) -> Type {
-    let boxed = |inner: &Type| Box::new(parsed_type(inner));
-    match ty {
-        Type::LowCardinality(inner) => parsed_type(inner),
-        Type::Alias(alias, inner) => Type::Alias(alias.clone(), boxed(inner)),
-        Type::Nullable(inner) => Type::Nullable(boxed(inner)),
-        Type::Array(inner) | Type::QBit { element: inner, .. } => Type::Array(boxed(inner)),
-        Type::Map(entry) => Type::Map(boxed(entry)),
-        Type::Tuple(elements) => {
-            Type::Tuple(elements.iter().map(|it| Element { name: it.name.clone(), ty: parsed_type(&it.ty) }).collect())
-        }
-        other => other.clone(),
     }
 }
 

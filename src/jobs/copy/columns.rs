@@ -40,13 +40,13 @@ impl Columns {
                     common_state([source.0, target.0], own, other).await.map_err(|error| error.in_column(&name))?,
                 );
             }
-            let as_strings = |ty: &Type| with_states(ty, &mut std::iter::repeat(Type::String));
-            if (agreed.len() < states(&ty).len() || !agreed.is_empty()) && as_strings(&ty) != as_strings(wanted) {
+            let is_alike = ty.states_as_strings() == wanted.states_as_strings();
+            if ty.holds_states() && !is_alike {
                 bail!(Unsupported, "column `{name}` is {ty} in the source, and {wanted} in the target");
             }
-            are_alike &= as_strings(&ty) == as_strings(wanted);
-            let states = (!agreed.is_empty()).then(|| with_states(&ty, &mut agreed.into_iter()));
-            let ty = if states.is_some() { as_strings(wanted) } else { wanted.clone() };
+            are_alike &= is_alike;
+            let states = (!agreed.is_empty()).then(|| ty.with_states(&mut agreed.into_iter()));
+            let ty = if states.is_some() { wanted.states_as_strings() } else { wanted.clone() };
             columns.push(Column { name: quote::identifier(&name), ty, states });
         }
         Ok(Self { columns, are_alike })
@@ -98,19 +98,6 @@ fn states(ty: &Type) -> Vec<&str> {
         Type::AggregateFunction(arguments) => vec![arguments],
         _ => ty.children().into_iter().flat_map(states).collect(),
     }
-}
-
-/// Puts the next of `instead` in the place of each AggregateFunction.
-fn with_states(ty: &Type, instead: &mut impl Iterator<Item = Type>) -> Type {
-    let mut ty = ty.clone();
-    match &mut ty {
-        Type::AggregateFunction(_) => return instead.next().unwrap_or(ty),
-        Type::Alias(_, inner) if !states(inner).is_empty() => return with_states(inner, instead),
-        Type::Array(inner) | Type::Map(inner) | Type::Nullable(inner) => **inner = with_states(inner, instead),
-        Type::Tuple(elements) => elements.iter_mut().for_each(|element| element.ty = with_states(&element.ty, instead)),
-        _ => {}
-    }
-    ty
 }
 
 /// `1, uniq, UInt64` → 1 and `uniq, UInt64`

@@ -9,7 +9,7 @@ use futures::StreamExt;
 
 use super::{Object, Reader, Target};
 use crate::Result;
-use crate::convert::parse::{Builder, Finisher, parsed_type};
+use crate::convert::parse::{Builder, Finisher};
 use crate::native::Header;
 use crate::store::folders::pairs;
 use crate::types::Type;
@@ -117,7 +117,7 @@ fn is_text(data_type: &DataType) -> bool {
 }
 
 fn parsed(name: &str, text: Option<&[u8]>, ty: &Type, target: &Target) -> Result<(FieldRef, ArrayRef)> {
-    let ty = parsed_type(ty);
+    let ty = ty.unpacked();
     let ty = if text.is_none() && !ty.holds_null() { Type::Nullable(Box::new(ty)) } else { ty };
     let mut builder = Builder::new(&ty, 1)?;
     match text {

@@ -2,7 +2,7 @@
 
 use super::Profile;
 use super::sql::Relation;
-use super::sql::statement::{Column, holds_states, states_as_strings};
+use super::sql::statement::{Column};
 use crate::client::catalog::{ColumnFacts, ColumnKind, columns_of};
 use crate::convert::{Mapping, unique_names};
 use crate::limits::Depth;
@@ -26,9 +26,9 @@ pub(super) fn readable(profile: &Profile, mut rows: Vec<ColumnFacts>) -> Result<
         let ty =
             Type::parse(&type_name, Depth::new(client.config().limits())).map_err(|error| error.in_column(&name))?;
         let options = client.config().read_options().clone().for_sql();
-        let strings = if holds_states(&ty) { StringLayout::Binary } else { options.strings_of(&name) };
+        let strings = if ty.holds_states() { StringLayout::Binary } else { options.strings_of(&name) };
         let mapping = Mapping::new(&options.column_strings(&name, strings), profile.settings().zone());
-        let field = mapping.field(&name, &states_as_strings(&ty))?.into();
+        let field = mapping.field(&name, &ty.states_as_strings())?.into();
         Ok(Column { field, ty, strings, type_name, kind, renamed: name != original })
     };
     rows.into_iter().zip(names).map(column).collect()

@@ -8,7 +8,7 @@ use super::guess::{Choices, Object, type_of};
 use super::names::{Names, leaves};
 use super::survey::{EmptyRows, Survey, Syntax};
 use crate::convert::OMITS_KEY;
-use crate::convert::parse::{Finisher, Rules, SKIP_ADVICE, parsed_type};
+use crate::convert::parse::{Finisher, Rules, SKIP_ADVICE};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::native::Header;
@@ -67,7 +67,7 @@ impl Survey {
     pub(crate) fn for_target(mut self, target: &Target, elsewhere: &[String]) -> Result<TextFile> {
         let rules = Rules { spelling: self.spelling.clone(), ..target.rules.clone() };
         let output = |column: &TargetColumn, place| {
-            let ty = parsed_type(&column.ty);
+            let ty = column.ty.unpacked();
             let is_json = matches!(place, Place::Key);
             // The insert turns these NULLs into the column's own default.
             let ty = if rules.null_as_default && !ty.holds_null() { Type::Nullable(Box::new(ty)) } else { ty };
@@ -158,7 +158,7 @@ impl Survey {
                 (_, None) => fields.push(field.clone()),
                 (_, Some(ty)) => fields.push(Arc::new(self.options.field_of(&name, ty)?)),
             }
-            let ty = named.map_or_else(|| type_of(field), |ty| Ok(parsed_type(&ty)))?;
+            let ty = named.map_or_else(|| type_of(field), |ty| Ok(ty.unpacked()))?;
             outputs.push(Output { name, ty, place, rules, has_default: false });
         }
         let read_options = ReadOptions::default().strings(any_bytes);

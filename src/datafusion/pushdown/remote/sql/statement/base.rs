@@ -15,7 +15,7 @@ use crate::client::ranges::CHANGED_TYPE;
 use crate::protocol::release::Feature;
 use crate::sql::quote;
 use crate::sql::structure::{Outline, Structure};
-use crate::types::{Element, Type};
+use crate::types::Type;
 
 /// The engines of the family for which `FINAL` changes nothing.
 const KEEP_ALL_ROWS: [&str; 3] = ["MergeTree", "ReplicatedMergeTree", "SharedMergeTree"];
@@ -181,9 +181,9 @@ impl BaseTable {
         let stems = |name: &'a str| name.match_indices('.').map(move |(at, _)| &name[..at]);
         let shadowed: BTreeSet<_> = self.columns.iter().map(Column::name).flat_map(stems).collect();
         let value = |column: &Column| {
-            let (sql, ty) = (self.column(column.name()), states_as_strings(&column.ty));
+            let (sql, ty) = (self.column(column.name()), column.ty.states_as_strings());
             let sql = match sql {
-                _ if holds_states(&column.ty) => cast(sql, &ty),
+                _ if column.ty.holds_states() => cast(sql, &ty),
                 _ if self.may_arrive_mistyped(column) => call!("CAST", sql, column.type_name.as_str()),
                 _ if shadowed.contains(column.name()) => call!("identity", sql),
                 _ => sql,
@@ -251,22 +251,5 @@ fn type_guard<'a>(types: impl Iterator<Item = (Sql, &'a str)>) -> Condition {
             let ty = choose(unchanged, "UInt8", CHANGED_TYPE);
             call!("defaultValueOfTypeName", ty).is(Comparison::Eq, 0).into()
         }
-    }
-}
-
-pub(crate) fn holds_states(ty: &Type) -> bool {
-    ty.contains(&|ty| matches!(ty, Type::AggregateFunction(_)))
-}
-
-/// The type that the server is asked to cast aggregate states to.
-pub(crate) fn states_as_strings(ty: &Type) -> Type {
-    let element = |element: &Element| Element { name: element.name.clone(), ty: states_as_strings(&element.ty) };
-    match ty.storage() {
-        _ if !holds_states(ty) => ty.clone(),
-        Type::AggregateFunction(_) => Type::String,
-        Type::Array(inner) => Type::array(states_as_strings(inner)),
-        Type::Map(entry) => Type::Map(Box::new(states_as_strings(entry))),
-        Type::Tuple(elements) => Type::Tuple(elements.iter().map(element).collect()),
-        _ => ty.clone(),
     }
 }
