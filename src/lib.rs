@@ -25,8 +25,6 @@ mod convert;
 #[cfg(feature = "datafusion")]
 pub mod datafusion;
 mod error;
-#[cfg(feature = "store")]
-pub mod frames;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -51,6 +49,8 @@ pub use client::{
     Listing, Parameter, Partition, Prepared, Query, ScriptStatement, Session, Sizes, Summary, TableInfo, TableKind,
     TableName,
 };
+#[cfg(feature = "store")]
+pub use convert::frames;
 pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};
 #[doc(hidden)]

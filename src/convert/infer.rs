@@ -54,7 +54,8 @@ pub(crate) fn is_json(field: &Field) -> bool {
     field.extension_type_name() == Some(JSON_EXTENSION)
 }
 
-pub(crate) fn is_other_child(field: &Field) -> bool {
+/// Whether a union's child is the `other` of a Dynamic.
+pub fn is_other_child(field: &Field) -> bool {
     let DataType::Struct(fields) = field.data_type() else { return false };
     field.name() == OTHER_CHILD && fields.iter().map(|field| field.name()).eq(["type", "json", "bytes"])
 }

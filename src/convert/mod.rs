@@ -2,6 +2,8 @@
 
 mod decode;
 mod encode;
+#[cfg(feature = "store")]
+pub mod frames;
 mod infer;
 mod options;
 #[cfg_attr(not(feature = "store"), allow(dead_code, unused_imports, reason = "files use the rest"))]
@@ -20,7 +22,7 @@ pub(crate) use encode::Encoder;
 pub(crate) use infer::headers_of;
 pub(crate) use infer::headers_on;
 #[cfg(feature = "store")]
-pub(crate) use infer::{column_type, is_json, is_other_child};
+pub(crate) use infer::{column_type, is_json};
 pub(crate) use infer::{declared_type, list_element};
 pub use options::{ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;

@@ -57,8 +57,12 @@ mod tests {
     #[test]
     fn parts_are_replaced_at_any_depth_but_not_in_a_variant() {
         let parsed = |name| Type::parse(name, Depth::default()).unwrap();
-        let packed = parsed("Map(LowCardinality(String), Tuple(v QBit(Float32, 2), w Variant(LowCardinality(String))))");
-        assert_eq!(packed.unpacked(), parsed("Map(String, Tuple(v Array(Float32), w Variant(LowCardinality(String))))"));
+        let packed =
+            parsed("Map(LowCardinality(String), Tuple(v QBit(Float32, 2), w Variant(LowCardinality(String))))");
+        assert_eq!(
+            packed.unpacked(),
+            parsed("Map(String, Tuple(v Array(Float32), w Variant(LowCardinality(String))))")
+        );
         let states = parsed("Tuple(Point, Nested(n AggregateFunction(sum, UInt8)))");
         assert_eq!(states.states_as_strings(), parsed("Tuple(Point, Array(Tuple(n String)))"));
     }

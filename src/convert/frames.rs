@@ -20,8 +20,9 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 
-use crate::convert::reshape;
-use crate::convert::{BatchDecoder, JSON_EXTENSION, Mapping, declared_type, is_json, with_extension};
+#[doc(hidden)]
+pub use super::infer::is_other_child;
+use super::{BatchDecoder, JSON_EXTENSION, Mapping, declared_type, is_json, reshape, with_extension};
 use crate::limits::{Budget, Depth};
 use crate::native::{Block, Header};
 use crate::types::{Type, Zone};
@@ -107,18 +108,15 @@ fn as_text(mut field: Field) -> Field {
 }
 
 /// The ClickHouse type of a field's values, if it has one: `LowCardinality(Nullable(IPv4))` → `IPv4`.
+#[doc(hidden)]
 pub fn value_type_name(field: &Field) -> Option<String> {
     Some(declared_type(field)?.base().to_string())
-}
-
-/// Whether a union's child is the `other` of a Dynamic.
-pub fn is_other_child(field: &Field) -> bool {
-    crate::convert::is_other_child(field)
 }
 
 /// The value in one row of a Dynamic's child `other`, from its `type` and its `bytes`, as an array of one row.
 ///
 /// A time without a zone of its own is given in UTC.
+#[doc(hidden)]
 pub fn dynamic_value(type_name: &str, bytes: &[u8]) -> Result<(FieldRef, ArrayRef)> {
     let (limits, ty) = (Limits::default(), Type::parse(type_name, Depth::default())?);
     binary::check(&ty, bytes, Depth::default())?;
@@ -132,6 +130,7 @@ pub fn dynamic_value(type_name: &str, bytes: &[u8]) -> Result<(FieldRef, ArrayRe
 /// The schema from which to create a table for a frame that begins with `first`.
 ///
 /// Frames drop the `clickhouse.type` that tells JSON from Dynamic. JSON holds only objects, so any other value decides.
+#[doc(hidden)]
 pub fn table_schema(first: &RecordBatch) -> Result<SchemaRef> {
     let mut fields = Vec::new();
     for (field, column) in first.schema().fields().iter().zip(first.columns()) {
@@ -148,6 +147,7 @@ pub fn table_schema(first: &RecordBatch) -> Result<SchemaRef> {
 }
 
 /// Cuts a batch into blocks for an insert, without a copy. A whole frame is often one batch.
+#[doc(hidden)]
 pub fn blocks(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
     let rows = batch.num_rows();
     (0..rows.max(1)).step_by(BLOCK_ROWS).map(move |start| batch.slice(start, BLOCK_ROWS.min(rows - start)))
