@@ -25,16 +25,25 @@ pub(super) fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
+/// # Safety
+///
+/// `out` is null, or points to an initialized error.
 pub(super) unsafe fn guarded(out: *mut FFI_AdbcError, work: impl FnOnce() -> Result<()>) -> AdbcStatusCode {
     let Err(error) = caught(work) else { return ADBC_STATUS_OK };
     if !out.is_null() {
+        // SAFETY: `out` is not null, so it points to an initialized error.
         unsafe { write_error(out, &error) };
     }
     error.0.status.into()
 }
 
 /// Touches only the fields that ADBC 1.0.0 has, since the caller's struct may end there.
+///
+/// # Safety
+///
+/// `out` points to an initialized error.
 pub(super) unsafe fn write_error(out: *mut FFI_AdbcError, Error(error): &Error) {
+    // SAFETY: `out` is an initialized error, whose own `release` frees what it held.
     unsafe {
         let is_extended = (*out).vendor_code == ADBC_ERROR_VENDOR_CODE_PRIVATE_DATA;
         if let Some(release) = (*out).release {
@@ -51,6 +60,7 @@ pub(super) unsafe fn write_error(out: *mut FFI_AdbcError, Error(error): &Error) 
 }
 
 unsafe extern "C" fn release_error(error: *mut FFI_AdbcError) {
+    // SAFETY: only `write_error` sets this function, with a message from `into_raw`. Taking `release` frees it once.
     unsafe {
         if !error.is_null() && (*error).release.take().is_some() {
             drop(CString::from_raw(ptr::replace(&raw mut (*error).message, ptr::null_mut())));
@@ -66,11 +76,19 @@ pub(super) fn required<T>(pointer: *mut T) -> Result<*mut T> {
     if pointer.is_null() { Err(error!(InvalidArguments, "a pointer that is required is null")) } else { Ok(pointer) }
 }
 
+/// # Safety
+///
+/// `text` is null, or a C string that lasts for `'a`.
 pub(super) unsafe fn text<'a>(text: *const c_char) -> Result<&'a str> {
+    // SAFETY: the pointer is not null, so it is a C string.
     utf8(unsafe { CStr::from_ptr(required(text.cast_mut())?) }.to_bytes())
 }
 
+/// # Safety
+///
+/// As for [`text`].
 pub(super) unsafe fn maybe_text<'a>(pointer: *const c_char) -> Result<Option<&'a str>> {
+    // SAFETY: this function asks what `text` does.
     (!pointer.is_null()).then(|| unsafe { text(pointer) }).transpose()
 }
 
@@ -78,10 +96,17 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| error!(InvalidArguments, "a string is not UTF-8"))
 }
 
+/// # Safety
+///
+/// `first` is null, or points to `len` values that last for `'a`.
 pub(super) unsafe fn items<'a, T>(first: *const T, len: usize) -> Result<&'a [T]> {
+    // SAFETY: the pointer is not null, so it has `len` values.
     Ok(if len == 0 { &[] } else { unsafe { slice::from_raw_parts(required(first.cast_mut())?, len) } })
 }
 
+/// # Safety
+///
+/// `out` is null, or has room for a schema.
 pub(super) unsafe fn write_schema(out: *mut FFI_ArrowSchema, schema: &Schema) -> Result<()> {
     // Arrow panics on these.
     if let Some(field) = schema.flattened_fields().into_iter().find(|field| field.name().contains('\0')) {
@@ -91,6 +116,7 @@ pub(super) unsafe fn write_schema(out: *mut FFI_ArrowSchema, schema: &Schema) ->
             field.name()
         );
     }
+    // SAFETY: `out` is not null, so it has room. `write` does not drop what was there.
     unsafe { required(out)?.write(schema.try_into()?) };
     Ok(())
 }
@@ -141,16 +167,25 @@ fn slot<H: Handle>(handle: *mut H) -> Result<*mut *mut c_void> {
     Ok(required(handle)?.cast())
 }
 
+/// # Safety
+///
+/// `handle` is null, or points to its struct.
 pub(super) unsafe fn store<H: Handle>(handle: *mut H, object: Arc<H::Object>) -> Result<()> {
+    // SAFETY: the handle is not null, and starts with `private_data`.
     unsafe { slot(handle)?.write(Box::into_raw(Box::new(Owned::new(object))).cast()) };
     Ok(())
 }
 
+/// # Safety
+///
+/// `handle` is null, or points to its struct, which is zeroed or has been passed to [`store`].
 pub(super) unsafe fn object<H: Handle>(handle: *mut H) -> Result<Arc<H::Object>> {
+    // SAFETY: `private_data` is null, or the box that `store` left for this kind of handle.
     unsafe { slot(handle)?.read().cast::<Owned<H::Object>>().as_ref() }.ok_or_else(missing)?.get()
 }
 
 pub(super) unsafe extern "C" fn release<H: Handle>(handle: *mut H, error: *mut FFI_AdbcError) -> AdbcStatusCode {
+    // SAFETY: `private_data` is null or the box from `store`, and the null that replaces it frees the box once.
     unsafe {
         guarded(error, || {
             let owned = required(slot(handle)?.replace(ptr::null_mut())).map_err(|_| missing())?;

@@ -21,6 +21,7 @@ pub(super) unsafe extern "C" fn init(
     database: *mut FFI_AdbcDatabase,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for valid handles and a valid error.
     unsafe { guarded(error, || object(connection)?.init(&*object(database)?)) }
 }
 
@@ -28,6 +29,7 @@ pub(super) unsafe extern "C" fn cancel(
     connection: *mut FFI_AdbcConnection,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error.
     unsafe { guarded(error, || object(connection)?.operations.cancel()) }
 }
 
@@ -35,6 +37,7 @@ pub(super) unsafe extern "C" fn end_transaction(
     connection: *mut FFI_AdbcConnection,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error.
     unsafe { guarded(error, || object(connection)?.end_transaction()) }
 }
 
@@ -45,6 +48,7 @@ pub(super) unsafe extern "C" fn read_partition(
     out: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error, `len` bytes of descriptor, and room for a stream.
     unsafe { guarded(error, || write_stream(out, || object(connection)?.read_partition(items(descriptor, len)?))) }
 }
 
@@ -56,6 +60,7 @@ pub(super) unsafe extern "C" fn table_schema(
     out: *mut FFI_ArrowSchema,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error, C strings, and room for a schema.
     unsafe {
         guarded(error, || {
             let schema = object(connection)?.table_schema(maybe_text(catalog)?, maybe_text(database)?, text(table)?)?;
@@ -65,16 +70,25 @@ pub(super) unsafe extern "C" fn table_schema(
 }
 
 /// For a call whose result is one batch.
+///
+/// # Safety
+///
+/// As for [`object`], [`write_stream`] and [`guarded`].
 unsafe fn answer(
     connection: *mut FFI_AdbcConnection,
     out: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
     ask: impl FnOnce(&Connection) -> Result<RecordBatch>,
 ) -> AdbcStatusCode {
+    // SAFETY: this function asks what these three do.
     unsafe { guarded(error, || write_stream(out, || ask(&*object(connection)?).map(Output::of))) }
 }
 
+/// # Safety
+///
+/// As for [`maybe_text`].
 unsafe fn filter<'a>(catalog: *const c_char, database: *const c_char, table: *const c_char) -> Result<Filter<'a>> {
+    // SAFETY: this function asks what `maybe_text` does.
     unsafe { Ok(Filter { catalog: maybe_text(catalog)?, database: maybe_text(database)?, table: maybe_text(table)? }) }
 }
 
@@ -85,6 +99,7 @@ pub(super) unsafe extern "C" fn info(
     out: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks what `answer` does, and for `len` codes.
     unsafe {
         answer(connection, out, error, |own| own.info((!codes.is_null()).then(|| items(codes, len)).transpose()?))
     }
@@ -101,6 +116,7 @@ pub(super) unsafe extern "C" fn objects(
     out: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks what `answer` and `filter` do. `types` is read only up to the null that ends it.
     unsafe {
         answer(connection, out, error, |own| {
             let depth =
@@ -118,6 +134,7 @@ pub(super) unsafe extern "C" fn table_types(
     out: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks what `answer` does.
     unsafe { answer(connection, out, error, |own| own.session().and(metadata::table_types())) }
 }
 
@@ -130,6 +147,7 @@ pub(super) unsafe extern "C" fn statistics(
     out: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks what `answer` and `filter` do.
     unsafe {
         answer(connection, out, error, |own| own.statistics(&filter(catalog, database, table)?, approximate != 0))
     }
@@ -140,5 +158,6 @@ pub(super) unsafe extern "C" fn statistic_names(
     out: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks what `answer` does.
     unsafe { answer(connection, out, error, |own| own.session().and(metadata::statistic_names())) }
 }

@@ -38,6 +38,7 @@ pub unsafe extern "C" fn AdbcDriverArrowhouseInit(
     driver: *mut c_void,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `size` is that of the caller's version of the table, whose fields are the first of ours.
     unsafe {
         guarded(error, || {
             let size = match version {
@@ -63,6 +64,7 @@ pub unsafe extern "C" fn AdbcDriverInit(
     driver: *mut c_void,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: both functions ask the same of their caller.
     unsafe { AdbcDriverArrowhouseInit(version, driver, error) }
 }
 
@@ -79,6 +81,7 @@ pub unsafe extern "C" fn AdbcDriverArrowhouseInstall(
     report: *mut c_char,
     capacity: usize,
 ) -> AdbcStatusCode {
+    // SAFETY: the strings are C strings, and the message is cut to leave `report` room for the NUL.
     unsafe {
         guarded(ptr::null_mut(), || {
             let install = || {
@@ -164,6 +167,7 @@ fn table() -> FFI_AdbcDriver {
 }
 
 unsafe extern "C" fn release_driver(driver: *mut FFI_AdbcDriver, error: *mut FFI_AdbcError) -> AdbcStatusCode {
+    // SAFETY: `driver` is the table that was filled in, and `error` is null or initialized.
     unsafe {
         guarded(error, || {
             (*required(driver)?).release.take().map(drop).ok_or_else(|| error!(InvalidState, "it is released already"))
@@ -181,9 +185,11 @@ extern "C" fn detail(_: *const FFI_AdbcError, _: c_int) -> FFI_AdbcErrorDetail {
 }
 
 unsafe extern "C" fn new<H: Handle<Object: Default>>(handle: *mut H, error: *mut FFI_AdbcError) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error.
     unsafe { guarded(error, || store(handle, Arc::default())) }
 }
 
 unsafe extern "C" fn init_database(database: *mut FFI_AdbcDatabase, error: *mut FFI_AdbcError) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error.
     unsafe { guarded(error, || object(database)?.init()) }
 }

@@ -20,10 +20,12 @@ pub(super) unsafe extern "C" fn new(
     statement: *mut FFI_AdbcStatement,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for valid handles and a valid error.
     unsafe { guarded(error, || store(statement, Statement::new(object(connection)?)?.into())) }
 }
 
 pub(super) unsafe extern "C" fn cancel(statement: *mut FFI_AdbcStatement, error: *mut FFI_AdbcError) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error.
     unsafe { guarded(error, || object(statement)?.operations.cancel()) }
 }
 
@@ -32,6 +34,7 @@ pub(super) unsafe extern "C" fn set_sql(
     sql: *const c_char,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error, and for a C string.
     unsafe {
         guarded(error, || {
             object(statement)?.set_sql(text(sql)?);
@@ -46,6 +49,7 @@ pub(super) unsafe extern "C" fn set_plan(
     _: usize,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `error` is null or initialized, and nothing else is read.
     unsafe { guarded(error, || bail!(NotImplemented, "ClickHouse takes SQL, and no Substrait")) }
 }
 
@@ -53,6 +57,7 @@ pub(super) unsafe extern "C" fn prepare(
     statement: *mut FFI_AdbcStatement,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error.
     unsafe { guarded(error, || object(statement)?.prepare()) }
 }
 
@@ -61,6 +66,7 @@ pub(super) unsafe extern "C" fn parameter_schema(
     out: *mut FFI_ArrowSchema,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error, and for room for a schema.
     unsafe { guarded(error, || write_schema(out, &object(statement)?.parameter_schema()?)) }
 }
 
@@ -70,6 +76,8 @@ pub(super) unsafe extern "C" fn bind(
     schema: *mut FFI_ArrowSchema,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error, and for an array of that schema. Neither is released yet, and
+    // moving them out leaves released ones to the caller.
     unsafe {
         guarded(error, || {
             let (statement, values, schema) = (object(statement)?, required(values)?, required(schema)?);
@@ -94,6 +102,7 @@ pub(super) unsafe extern "C" fn bind_stream(
     stream: *mut FFI_ArrowArrayStream,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error, and for a stream. Moving it out leaves a released one.
     unsafe {
         guarded(error, || {
             let statement = object(statement)?;
@@ -117,6 +126,7 @@ pub(super) unsafe extern "C" fn execute(
     rows_affected: *mut i64,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error. Each output is null or has room.
     unsafe {
         guarded(error, || {
             let (output, rows) = object(statement)?.execute(!out.is_null())?;
@@ -131,6 +141,7 @@ pub(super) unsafe extern "C" fn schema(
     out: *mut FFI_ArrowSchema,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error, and for room for a schema.
     unsafe { guarded(error, || write_schema(out, &*object(statement)?.schema()?)) }
 }
 
@@ -141,6 +152,7 @@ pub(super) unsafe extern "C" fn partitions(
     rows_affected: *mut i64,
     error: *mut FFI_AdbcError,
 ) -> AdbcStatusCode {
+    // SAFETY: `adbc.h` asks for a valid handle and error. Each output is null or has room.
     unsafe {
         guarded(error, || {
             let (out, ((schema, descriptors), rows)) = (required(out)?, object(statement)?.partitions()?);
@@ -154,8 +166,12 @@ pub(super) unsafe extern "C" fn partitions(
     }
 }
 
+/// # Safety
+///
+/// `out` is null, or has room for a count.
 unsafe fn write_count(out: *mut i64, rows: Option<u64>) {
     if !out.is_null() {
+        // SAFETY: `out` is not null, so it has room.
         unsafe { out.write(rows.and_then(|rows| rows.try_into().ok()).unwrap_or(-1)) };
     }
 }

@@ -23,12 +23,17 @@ struct Stream {
 }
 
 /// Checks `out` before it runs `work`, which may have effects.
+///
+/// # Safety
+///
+/// `out` is null, or has room for a stream.
 pub(super) unsafe fn write_stream(
     out: *mut FFI_ArrowArrayStream,
     work: impl FnOnce() -> Result<Arc<Output>>,
 ) -> Result<()> {
     let out = required(out)?;
     let stream = Stream { output: Owned::new(work()?), failure: None, lent: FFI_AdbcError::default() };
+    // SAFETY: `out` is not null, so it has room. `write` does not drop what was there.
     unsafe {
         out.write(FFI_ArrowArrayStream {
             get_schema: Some(get_schema),
@@ -41,12 +46,21 @@ pub(super) unsafe fn write_stream(
     Ok(())
 }
 
+/// # Safety
+///
+/// `stream` is null or comes from [`write_stream`], and nothing else uses it during `'a`.
 unsafe fn own<'a>(stream: *mut FFI_ArrowArrayStream) -> Option<&'a mut Stream> {
+    // SAFETY: `private_data` is the box from `write_stream`, or null after `release`.
     unsafe { stream.as_ref()?.private_data.cast::<Stream>().as_mut() }
 }
 
 /// Returns an `errno`. A stream that has failed stays so.
+///
+/// # Safety
+///
+/// As for [`own`].
 unsafe fn step(stream: *mut FFI_ArrowArrayStream, work: impl FnOnce(&Output) -> Result<()>) -> c_int {
+    // SAFETY: this function asks what `own` does.
     let Some(stream) = (unsafe { own(stream) }) else { return libc::EINVAL };
     let Err(error) = caught(|| work(&*stream.output.get()?)) else { return 0 };
     let _ = caught(|| stream.output.get().map(|output| output.fail(error.clone())));
@@ -62,10 +76,12 @@ unsafe fn step(stream: *mut FFI_ArrowArrayStream, work: impl FnOnce(&Output) -> 
 }
 
 unsafe extern "C" fn get_schema(stream: *mut FFI_ArrowArrayStream, out: *mut FFI_ArrowSchema) -> c_int {
+    // SAFETY: only our streams have this callback, their calls never overlap, and `out` has room for a schema.
     unsafe { step(stream, |output| write_schema(out, &output.schema)) }
 }
 
 unsafe extern "C" fn get_next(stream: *mut FFI_ArrowArrayStream, out: *mut FFI_ArrowArray) -> c_int {
+    // SAFETY: as in `get_schema`, with room for an array.
     unsafe {
         step(stream, |output| {
             let (out, batch) = (required(out)?, output.next()?);
@@ -78,15 +94,18 @@ unsafe extern "C" fn get_next(stream: *mut FFI_ArrowArrayStream, out: *mut FFI_A
 }
 
 unsafe extern "C" fn get_last_error(stream: *mut FFI_ArrowArrayStream) -> *const c_char {
+    // SAFETY: only our streams have this callback, and the text lasts until their next call.
     unsafe { own(stream) }.and_then(|stream| stream.failure.as_ref()).map_or(ptr::null(), |(_, text)| text.as_ptr())
 }
 
 unsafe extern "C" fn release(stream: *mut FFI_ArrowArrayStream) {
+    // SAFETY: the caller passes null, or the stream that has this callback.
     if let Some(stream) = unsafe { stream.as_mut() }
         && stream.release.take().is_some()
     {
         let own = std::mem::replace(&mut stream.private_data, ptr::null_mut());
         let _ = caught(|| {
+            // SAFETY: it is the box from `write_stream`, and taking `release` frees it once.
             drop(unsafe { Box::from_raw(own.cast::<Stream>()) });
             Ok(())
         });
@@ -97,6 +116,8 @@ pub(super) unsafe extern "C" fn error(
     stream: *mut FFI_ArrowArrayStream,
     status: *mut AdbcStatusCode,
 ) -> *const FFI_AdbcError {
+    // SAFETY: `stream` and `status` are null or valid, and `private_data` is read only if `release` shows it to be
+    // ours.
     unsafe {
         let is_ours = stream
             .as_ref()
