@@ -8,6 +8,7 @@ use crate::jobs::{FolderKey, Scope};
 use crate::store::folders::pairs;
 use crate::store::read::Shape;
 use crate::store::{FileOptions, Files, Location};
+use crate::value::spelling::Spelling;
 use crate::{Error, ErrorKind, Insert, Result};
 
 /// An error lists the loaded files up to this many, and else says where they end.
@@ -96,9 +97,11 @@ impl Insert {
 
 /// The keys of the folders that the files are in.
 fn scope(files: &Files) -> Scope {
+    let dates = Spelling { lossless: true, ..Spelling::default() };
     let mut keys = Vec::new();
     for (name, value) in files.files.iter().flat_map(|file| pairs(&file.object.identity)) {
-        let is_date = value.is_some_and(|value| String::from_utf8_lossy(&value).parse::<chrono::NaiveDate>().is_ok());
+        let moment = value.and_then(|value| dates.moment(&String::from_utf8_lossy(&value)).ok());
+        let is_date = moment.is_some_and(|moment| moment.scale.is_none());
         if keys.iter().all(|key: &FolderKey| key.name != name) {
             keys.push(FolderKey { name, is_date });
         }

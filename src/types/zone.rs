@@ -72,6 +72,12 @@ impl Zone {
         if self.is_utc { Ok(0) } else { Ok(self.wall_clock(seconds)?.and_utc().timestamp() - seconds) }
     }
 
+    /// Whether the wall clock passes twice through this time, given as its seconds since 1970.
+    #[inline]
+    pub(crate) fn repeats(&self, local: i64) -> bool {
+        !self.is_utc && DateTime::from_timestamp(local, 0).is_some_and(|time| self.instant(time.naive_utc()).is_err())
+    }
+
     /// The seconds since 1970 UTC at which the wall clock shows `local`.
     pub(crate) fn instant(&self, local: NaiveDateTime) -> Result<i64> {
         if self.is_utc {

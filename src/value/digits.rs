@@ -2,10 +2,16 @@
 //!
 //! The length of a number is hard to predict, and a branch on it costs more than all of this arithmetic.
 
+use std::iter::repeat_n;
+
+use arrow::datatypes::i256;
+
 use crate::bytes::Put;
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const EIGHT_DIGITS: u64 = 100_000_000;
+/// Up to this many digits fit an i64.
+const SHORT_DIGITS: usize = 18;
 
 /// 12345678 → the bytes 1, 2, 3, 4, 5, 6, 7, 8. Each step divides all parts of the word at once.
 #[inline(always)]
@@ -42,6 +48,51 @@ pub(crate) fn write_signed(value: i64, out: &mut Vec<u8>) {
     write_unsigned(value.unsigned_abs(), out);
 }
 
+#[inline]
+pub(crate) fn write_i128(value: i128, out: &mut Vec<u8>) {
+    out.put(itoa::Buffer::new().format(value).as_bytes());
+}
+
+pub(crate) fn write_i256(value: i256, out: &mut Vec<u8>) {
+    match value.to_i128() {
+        Some(narrow) => write_i128(narrow, out),
+        None => out.put(value.to_string().as_bytes()),
+    }
+}
+
+/// `bits` is read without a sign.
+pub(super) fn write_u256(bits: i256, out: &mut Vec<u8>) {
+    if !bits.is_negative() {
+        return write_i256(bits, out);
+    }
+    // Past 2^255: halve it, so that its tens are a signed number.
+    let tens = ((bits >> 1_u8) & i256::MAX) / i256::from(5);
+    write_i256(tens, out);
+    write_i256(bits.wrapping_sub(tens.wrapping_mul(10.into())), out);
+}
+
+#[inline]
+pub(super) fn write_padded(value: u64, width: usize, out: &mut Vec<u8>) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(value);
+    out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
+    out.put(digits.as_bytes());
+}
+
+/// Divides the whole number that `out` has from `start` by 10^scale.
+#[inline]
+pub(crate) fn apply_scale(start: usize, scale: i8, out: &mut Vec<u8>) {
+    let places = usize::from(scale.unsigned_abs());
+    let first_digit = start + usize::from(out[start] == b'-');
+    if scale > 0 {
+        let missing = (places + 1).saturating_sub(out.len() - first_digit);
+        out.splice(first_digit..first_digit, repeat_n(b'0', missing));
+        out.insert(out.len() - places, b'.');
+    } else if out[first_digit] != b'0' {
+        out.extend(repeat_n(b'0', places));
+    }
+}
+
 pub(crate) trait Float: ryu::Float + Into<f64> {
     /// Below this, every whole number is a value.
     const EXACT: f64;
@@ -70,7 +121,7 @@ pub(crate) fn write_float<F: Float>(value: F, out: &mut Vec<u8>) {
 
 /// The value of one to eight digits.
 #[inline(always)]
-pub(crate) fn read_short(text: &[u8]) -> Option<u64> {
+fn read_short(text: &[u8]) -> Option<u64> {
     let len = text.len();
     let word = match (text.first_chunk(), text.last_chunk()) {
         _ if !(1..=8).contains(&len) => return None,
@@ -86,6 +137,33 @@ pub(crate) fn read_short(text: &[u8]) -> Option<u64> {
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
     Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+}
+
+/// `-12.50` as -1, 1250 and 2. `None` for a long number, or one with leading zeros.
+#[inline(always)]
+pub(crate) fn read_plain(text: &[u8]) -> Option<(i64, i64, usize)> {
+    // Signs are too hard to predict for a branch.
+    let minus = usize::from(*text.first()? == b'-');
+    let (sign, text) = (1 - 2 * minus as i64, &text[minus..]);
+    match read_short(text) {
+        Some(whole) if (text[0] != b'0') | (text.len() == 1) => Some((sign, whole as i64, 0)),
+        _ => digits_and_places(text).map(|(digits, places)| (sign, digits, places)),
+    }
+}
+
+fn digits_and_places(text: &[u8]) -> Option<(i64, usize)> {
+    if text.len() > SHORT_DIGITS || matches!(text, [] | [b'.', ..] | [b'0', b'0'..=b'9', ..]) {
+        return None;
+    }
+    let (mut digits, mut places) = (0, None);
+    for (at, byte) in text.iter().enumerate() {
+        match byte.wrapping_sub(b'0') {
+            digit @ 0..10 => digits = digits * 10 + i64::from(digit),
+            _ if *byte == b'.' && places.is_none() => places = Some(text.len() - at - 1),
+            _ => return None,
+        }
+    }
+    Some((digits, places.unwrap_or(0)))
 }
 
 #[cfg(test)]

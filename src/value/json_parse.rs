@@ -6,6 +6,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::binary::{NULL_DYNAMIC, NULL_VARIANT};
+use super::json_text::NON_FINITE;
 use super::scalar;
 use crate::Result;
 use crate::bytes::Put;
@@ -21,6 +22,28 @@ pub(crate) fn parse(ty: &Type, text: &[u8], session: &Zone, out: &mut Vec<u8>) -
 /// Checks the syntax, and returns the value without the space around it.
 pub(crate) fn validate(text: &[u8]) -> Result<&RawValue> {
     serde_json::from_slice(text).map_err(invalid)
+}
+
+/// Whether JSON text may hold a float that is not finite.
+pub(crate) fn has_non_finite(text: &[u8]) -> bool {
+    NON_FINITE.iter().any(|(_, marked)| memchr::memmem::find(text, marked.as_bytes()).is_some())
+}
+
+/// The server reads NaN and the infinities from an object's text only where it expects a float.
+pub(crate) fn check_non_finite(ty: &JsonType, object: &str, session: &Zone) -> Result<()> {
+    let entries = serde_json::from_str::<Entries<'_>>(object).map_err(invalid)?.0;
+    let mut paths = Vec::new();
+    Parser { session, depth: Depth::default() }.flatten(ty, "", &entries, &mut paths)?;
+    let is_inferred = |ty: &Type| matches!(ty, Type::Variant(_) | Type::Dynamic { .. } | Type::Json(_));
+    for (path, _) in paths.iter().filter(|(_, raw)| has_non_finite(raw.get().as_bytes())) {
+        if ty.typed_path(path.as_bytes()).is_none_or(|at| ty.typed_paths[at].1.contains(&is_inferred)) {
+            bail!(
+                Value,
+                "the server would store NaN or an infinity at the JSON path {path:.60?} as a String; declare its type"
+            );
+        }
+    }
+    Ok(())
 }
 
 fn invalid(cause: serde_json::Error) -> crate::Error {
@@ -41,7 +64,10 @@ impl<'a> Node<'a> {
         let text = raw.get();
         Ok(match text.as_bytes().first() {
             Some(b'n') => Self::Null,
-            Some(b'"') => Self::Text(serde_json::from_str(text).map_err(invalid)?),
+            Some(b'"') => match NON_FINITE.iter().find(|(_, marked)| *marked == text) {
+                Some((word, _)) => Self::Bare(word),
+                None => Self::Text(serde_json::from_str(text).map_err(invalid)?),
+            },
             Some(b'[') => Self::List(serde_json::from_str(text).map_err(invalid)?),
             Some(b'{') => Self::Object(serde_json::from_str::<Entries<'_>>(text).map_err(invalid)?.0),
             _ => Self::Bare(text),

@@ -67,7 +67,7 @@ impl<'a> Printer<'a> {
             Self::UInt64(values) => write_unsigned(u64::from_le_bytes(values[row]), out),
             Self::String(strings) => {
                 let range = strings.offsets.range(row);
-                write_first(&strings.bytes[range.start..], range.len(), out);
+                write_first(&strings.bytes()[range.start..], range.len(), out);
             }
             _ => return self.write_rest(context, row, out),
         }
@@ -131,7 +131,7 @@ impl<'a> Printer<'a> {
         match self {
             Self::Float64(values) => match f64::from_le_bytes(values[row]) {
                 finite if finite.is_finite() => write_float(finite, out),
-                _ => out.put(b"null"),
+                _ => context.text.scalar(&Type::Float64, &values[row], out)?,
             },
             Self::List(offsets, items) => items.write_list(context, offsets.range(row), out)?,
             Self::Nullable(nulls, _) if nulls.is_null(row) => out.put(b"null"),

@@ -8,9 +8,8 @@ use super::row_pattern::RowPattern;
 use super::texts::Texts;
 use crate::Result;
 use crate::bytes::{Cursor, Put, STRIDE, put_first};
-use crate::io::Pooled;
 use crate::limits::Budget;
-use crate::native::column::{Column, Json, Offsets, Strings, StringsBuilder};
+use crate::native::column::{Column, Json, OffsetsBuilder, Strings, StringsBuilder};
 use crate::types::{JsonType, Type};
 
 /// These show how much room the other rows need.
@@ -140,11 +139,10 @@ impl<'a> Objects<'a> {
         };
         let pattern = RowPattern::new((0..count).map(before), &before(count));
         budget.charge(rows, pattern.constant_bytes() + 8)?;
-        let mut offsets = Pooled::zeroed(8 * (rows + 1));
-        let ends = &mut offsets.values_mut::<i64>()[1..];
+        let mut offsets = OffsetsBuilder::new(rows);
         let fill = |at: usize, rows, texts: &mut Texts| self.paths[at].printer.write_all(context, rows, texts, budget);
-        let bytes = pattern.write(rows, fill, |row, end| ends[row] = end as i64)?;
-        Ok(Strings::new(Offsets::from_sums(offsets), bytes.freeze()))
+        let bytes = pattern.write(rows, fill, |end| offsets.push(end))?;
+        Ok(Strings::new(offsets.finish(), bytes.freeze()))
     }
 
     /// Merges the row's shared paths into the column's own.

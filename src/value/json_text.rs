@@ -52,6 +52,40 @@ pub(crate) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
+/// Makes a JSON string of the text that `out` has from `start`.
+pub(crate) fn quote_from(start: usize, out: &mut Vec<u8>) {
+    if out[start..].iter().any(|byte| needs_escape(*byte)) {
+        let text = out.split_off(start);
+        return write_string(&text, out);
+    }
+    out.insert(start, b'"');
+    out.push(b'"');
+}
+
+/// JSON's keys are strings, so any other value that `out` has from `start` becomes its JSON text.
+#[inline]
+pub(crate) fn make_key(start: usize, out: &mut Vec<u8>) {
+    if out[start] != b'"' {
+        quote_from(start, out);
+    }
+}
+
+/// The floats that JSON has no number for, and their JSON text in a Variant, a Dynamic or a JSON column.
+///
+/// Other readers see the strings `nan`, `inf` and `-inf`, as in a column of floats. But here the text alone has to tell
+/// a float from a String, so its last letter has an escape that no writer of strings uses.
+pub(super) const NON_FINITE: [(&str, &str); 3] =
+    [("nan", r#""na\u006e""#), ("inf", r#""in\u0066""#), ("-inf", r#""-in\u0066""#)];
+
+/// Respells the number that `out` has from `start`, if it is one of [`NON_FINITE`].
+#[inline]
+pub(crate) fn mark_non_finite(start: usize, out: &mut Vec<u8>) {
+    if let Some((_, marked)) = NON_FINITE.iter().find(|(word, _)| word.as_bytes() == &out[start..]) {
+        out.truncate(start);
+        out.put(marked.as_bytes());
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct JsonText<'a> {
     pub session: &'a Zone,
@@ -78,10 +112,7 @@ impl JsonText<'_> {
             Type::Map(entry) => joined(*b"{}", 0..binary::read_count(bytes)?, out, |_, out| {
                 let start = out.len();
                 inside.value(&entry.elements()[0].ty, bytes, out)?;
-                if out[start] != b'"' {
-                    let key = out.split_off(start);
-                    write_string(&key, out);
-                }
+                make_key(start, out);
                 out.push(b':');
                 inside.value(&entry.elements()[1].ty, bytes, out)
             })?,
@@ -119,30 +150,18 @@ impl JsonText<'_> {
         match ty {
             Type::Nothing => out.put(b"null"),
             Type::FixedString(_) => write_string(bytes, out),
-            Type::Enum { .. } => {
-                scalar::write_text(ty, bytes, self.session, out)?;
-                let label = out.split_off(start);
-                write_string(&label, out);
-            }
-            _ if scalar::is_quoted(ty) => {
-                out.push(b'"');
-                scalar::write_text(ty, bytes, self.session, out)?;
-                out.push(b'"');
-            }
             _ => {
                 scalar::write_text(ty, bytes, self.session, out)?;
-                if matches!(&out[start..], b"nan" | b"inf" | b"-inf") {
-                    out.truncate(start);
-                    out.put(b"null");
-                }
+                if scalar::is_quoted(ty) { quote_from(start, out) } else { mark_non_finite(start, out) }
             }
         }
         Ok(())
     }
 }
 
+/// Writes each item, between brackets and with commas.
 #[inline(always)]
-pub(super) fn joined<T>(
+pub(crate) fn joined<T>(
     [open, close]: [u8; 2],
     items: impl IntoIterator<Item = T>,
     out: &mut Vec<u8>,

@@ -1,4 +1,4 @@
-//! Single values: their binary form, as in RowBinary, and their text.
+//! Single values: their binary form, as in RowBinary, and their text. Every scalar is printed and parsed here.
 //!
 //! Dynamic and JSON columns keep their rarer types in the binary form, and reach Arrow as JSON text.
 
@@ -15,3 +15,5 @@ pub(crate) mod scalar;
 pub(crate) mod spelling;
 #[cfg_attr(not(feature = "store"), allow(dead_code, reason = "files use the rest"))]
 pub(crate) mod texts;
+pub(crate) mod time_parse;
+pub(crate) mod time_text;

@@ -49,7 +49,7 @@ impl RowPattern {
         &self,
         count: usize,
         mut fill: impl FnMut(usize, Range<usize>, &mut Texts) -> Result<()>,
-        mut ended: impl FnMut(usize, usize),
+        mut ended: impl FnMut(usize),
     ) -> Result<Pooled> {
         let mut cells: Vec<_> = self.befores.iter().map(|_| Texts::default()).collect();
         let (step, mut out) = ((CELLS_AT_ONCE / cells.len().max(1)).clamp(16, 1024), Pooled::default());
@@ -64,7 +64,7 @@ impl RowPattern {
             let filled = out.len();
             out.resize(filled + bytes + STRIDE);
             let spare = out.len();
-            self.join(&cells, rows.len(), &mut out.bytes_mut()[filled..], |at, left| ended(start + at, spare - left));
+            self.join(&cells, rows.len(), &mut out.bytes_mut()[filled..], |left| ended(spare - left));
             out.resize(filled + bytes);
         }
         Ok(out)
@@ -72,7 +72,7 @@ impl RowPattern {
 
     /// `out` has room for the rows and a stride. `ended` learns how much of it each row has left.
     #[inline(never)]
-    fn join(&self, cells: &[Texts], rows: usize, mut out: &mut [u8], mut ended: impl FnMut(usize, usize)) {
+    fn join(&self, cells: &[Texts], rows: usize, mut out: &mut [u8], mut ended: impl FnMut(usize)) {
         let columns = self.befores.iter().zip(cells);
         let columns: Vec<_> = columns.map(|(before, texts)| (&before.padded[..], before.len, texts.parts())).collect();
         let (end, end_len) = (&self.end.padded[..], self.end.len);
@@ -82,7 +82,7 @@ impl RowPattern {
                 out = copy(&bytes[ends[row]..], ends[row + 1] - ends[row], out);
             }
             out = copy(end, end_len, out);
-            ended(row, out.len());
+            ended(out.len());
         }
     }
 }

@@ -1,17 +1,20 @@
 //! Fixed-width values as text, in both directions, and the range of each type.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use arrow::datatypes::i256;
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Timelike};
+use uuid::Uuid;
 
-use super::digits::{write_float, write_signed, write_unsigned};
-use crate::Result;
+use super::digits::{apply_scale, write_float, write_i256, write_signed, write_u256, write_unsigned};
+use super::time_parse::{Moment, read_duration};
+use super::time_text::{Fraction, Notation, write_date, write_duration, write_timestamp};
 use crate::bytes::{Put, array};
 use crate::error::error;
 use crate::native::column::mismatch;
 use crate::types::{Type, Zone};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
 /// 0000-01-01 and 9999-12-31, in days since 1970.
@@ -67,102 +70,85 @@ fn extend<const N: usize>(bytes: &[u8], signed: bool) -> [u8; N] {
 }
 
 /// Appends the text of a value of `ty.width()` bytes, as the server prints it.
+///
+/// A time that its zone's clocks repeat is the exception. It gets its offset, so that it reads back the same.
 pub(crate) fn write_text(ty: &Type, bytes: &[u8], session: &Zone, out: &mut Vec<u8>) -> Result<()> {
     let number = |signed| i64::from_le_bytes(extend(bytes, signed));
+    let wide = |signed| i256::from_le_bytes(extend(bytes, signed));
+    let fraction = || Fraction::new(ty.scale(), ty.scale());
     match ty {
-        Type::Bool => out.put(if bytes[0] == 0 { b"false" } else { b"true" }),
+        Type::Bool => write_bool(bytes[0] != 0, out),
         Type::Int { bytes: ..=8, signed: true } | Type::Interval(_) => write_signed(number(true), out),
         Type::Int { bytes: ..=8, .. } => write_unsigned(number(false) as u64, out),
-        Type::Int { signed, .. } => write_wide(extend(bytes, *signed), *signed, 0, out),
-        Type::Decimal { scale, .. } => write_wide(extend(bytes, true), true, usize::from(*scale), out),
+        Type::Int { signed: true, .. } | Type::Decimal { scale: 0, .. } => write_i256(wide(true), out),
+        Type::Int { .. } => write_u256(wide(false), out),
+        Type::Decimal { scale, .. } => {
+            let start = out.len();
+            write_i256(wide(true), out);
+            apply_scale(start, *scale as i8, out);
+            while out.pop_if(|last| *last == b'0').is_some() {}
+            out.pop_if(|last| *last == b'.');
+        }
         Type::BFloat16 => write_float(f32::from_le_bytes([0, 0, bytes[0], bytes[1]]), out),
         Type::Float32 => write_float(f32::from_le_bytes(array(bytes)), out),
         Type::Float64 => write_float(f64::from_le_bytes(array(bytes)), out),
-        Type::Date | Type::Date32 => {
-            let days = number(*ty == Type::Date32);
-            let date = NaiveDate::from_epoch_days(days as i32);
-            write_date(date.ok_or_else(|| error!(Value, "{days} days since 1970 is no calendar date"))?, out);
-        }
+        Type::Date | Type::Date32 => write_date(number(*ty == Type::Date32), out)?,
         Type::DateTime(_) | Type::DateTime64(..) => {
-            let (ticks, per_second) = (number(bytes.len() == 8), 10_i64.pow(ty.scale().into()));
-            let time = ty.zone_or(session).wall_clock(ticks.div_euclid(per_second))?;
-            write_date(time.date(), out);
-            out.put_u8(b' ');
-            write_clock(time.num_seconds_from_midnight().into(), ticks.rem_euclid(per_second) as u64, ty.scale(), out);
+            let (ticks, zone) = (number(bytes.len() == 8), ty.zone_or(session));
+            write_timestamp(ticks, fraction(), Some(zone), Notation::Unambiguous, write_date, out)?;
         }
-        Type::Time | Type::Time64(_) => {
-            let (ticks, per_second) = (number(true), 10_u64.pow(ty.scale().into()));
-            out.extend((ticks < 0).then_some(b'-'));
-            write_clock(ticks.unsigned_abs() / per_second, ticks.unsigned_abs() % per_second, ty.scale(), out);
-        }
-        Type::Uuid => {
-            let uuid = uuid::Uuid::from_bytes(swap_uuid(array(bytes)));
-            out.put(uuid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).as_bytes());
-        }
-        Type::Ipv4 => drop(write!(out, "{}", Ipv4Addr::from_bits(number(false) as u32))),
+        Type::Time | Type::Time64(_) => write_duration(number(true), fraction(), out),
+        Type::Uuid => write_uuid(swap_uuid(array(bytes)), out),
+        Type::Ipv4 => write_ipv4(number(false) as u32, out)?,
         Type::Ipv6 => match Ipv6Addr::from(array::<16>(bytes)) {
             address if (0x1_0000..=0xffff_ffff).contains(&address.to_bits()) => {
-                drop(write!(out, "::{}", Ipv4Addr::from_bits(address.to_bits() as u32)));
+                out.put(b"::");
+                write_ipv4(address.to_bits() as u32, out)?;
             }
-            address => drop(write!(out, "{address}")),
+            address => write_display(address, out)?,
         },
         Type::FixedString(_) => out.put(bytes),
         Type::Enum { labels, .. } => {
             let found = labels.binary_search_by_key(&number(true), |(_, number)| (*number).into());
-            out.put(
-                labels[found.map_err(|_| error!(Value, "{} has no label in its Enum", number(true)))?].0.as_bytes(),
-            );
+            let found = found.map_err(|_| error!(Value, "{} has no label in its Enum", number(true)))?;
+            out.put(labels[found].0.as_bytes());
         }
         _ => return Err(mismatch(ty)),
     }
     Ok(())
 }
 
-fn write_wide(bytes: [u8; 32], signed: bool, scale: usize, out: &mut Vec<u8>) {
-    let value = i256::from_le_bytes(bytes);
-    let start = out.len() + usize::from(signed && value.is_negative());
-    match value.to_i128() {
-        _ if !signed && value.is_negative() => {
-            // Past 2^255: halve it, so that its tens are a signed number.
-            let tens = ((value >> 1_u8) & i256::MAX) / i256::from(5);
-            drop(write!(out, "{tens}{}", value.wrapping_sub(tens.wrapping_mul(10.into()))));
+#[inline]
+pub(crate) fn write_bool(value: bool, out: &mut Vec<u8>) {
+    out.put(if value { b"true" } else { b"false" });
+}
+
+/// The bytes are in the RFC's order.
+pub(crate) fn write_uuid(bytes: [u8; 16], out: &mut Vec<u8>) {
+    out.put(Uuid::from_bytes(bytes).hyphenated().encode_lower(&mut Uuid::encode_buffer()).as_bytes());
+}
+
+pub(crate) fn write_ipv4(bits: u32, out: &mut Vec<u8>) -> Result<()> {
+    write_display(Ipv4Addr::from_bits(bits), out)
+}
+
+pub(crate) fn write_display(value: impl Display, out: &mut Vec<u8>) -> Result<()> {
+    write!(out, "{value}").map_err(|cause| Error::wrap(ErrorKind::Value, cause))
+}
+
+/// Passes UTF-8 through and spells other bytes as `\xNN`. Doubling `\` keeps that reversible.
+pub(crate) fn escape_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    const HEX: &[u8; 16] = b"0123456789ABCDEF";
+    for chunk in bytes.utf8_chunks() {
+        for piece in chunk.valid().split_inclusive('\\') {
+            out.extend_from_slice(piece.as_bytes());
+            if piece.ends_with('\\') {
+                out.push(b'\\');
+            }
         }
-        Some(narrow) => out.put(itoa::Buffer::new().format(narrow).as_bytes()),
-        None => drop(write!(out, "{value}")),
-    }
-    if scale > 0 {
-        let missing = (scale + 1).saturating_sub(out.len() - start);
-        out.splice(start..start, std::iter::repeat_n(b'0', missing));
-        out.insert(out.len() - scale, b'.');
-        while out.pop_if(|last| *last == b'0').is_some() {}
-        out.pop_if(|last| *last == b'.');
-    }
-}
-
-fn write_padded(value: u64, digits: usize, out: &mut Vec<u8>) {
-    let mut buffer = itoa::Buffer::new();
-    let text = buffer.format(value);
-    out.extend(std::iter::repeat_n(b'0', digits.saturating_sub(text.len())).chain(text.bytes()));
-}
-
-fn write_date(date: NaiveDate, out: &mut Vec<u8>) {
-    out.extend((date.year() < 0).then_some(b'-'));
-    write_padded(date.year().unsigned_abs().into(), 4, out);
-    for part in [date.month(), date.day()] {
-        out.put_u8(b'-');
-        write_padded(part.into(), 2, out);
-    }
-}
-
-fn write_clock(seconds: u64, fraction: u64, scale: u8, out: &mut Vec<u8>) {
-    write_padded(seconds / 3600, 2, out);
-    for part in [seconds / 60 % 60, seconds % 60] {
-        out.put_u8(b':');
-        write_padded(part, 2, out);
-    }
-    if scale > 0 {
-        out.put_u8(b'.');
-        write_padded(fraction, scale.into(), out);
+        for byte in chunk.invalid() {
+            out.extend([b'\\', b'x', HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]);
+        }
     }
 }
 
@@ -182,7 +168,7 @@ fn parse(ty: &Type, text: &str, session: &Zone, out: &mut impl Put) -> Option<()
             [0, 0, low, high] => out.put(&[low, high]),
             _ => return None,
         },
-        Type::Uuid => out.put(&swap_uuid(uuid::Uuid::try_parse(text).ok()?.into_bytes())),
+        Type::Uuid => out.put(&swap_uuid(Uuid::try_parse(text).ok()?.into_bytes())),
         Type::Ipv6 => {
             let mapped = || text.parse::<Ipv4Addr>().map(|address| address.to_ipv6_mapped());
             out.put(&text.parse::<Ipv6Addr>().or_else(|_| mapped()).ok()?.octets());
@@ -206,32 +192,30 @@ fn parse(ty: &Type, text: &str, session: &Zone, out: &mut impl Put) -> Option<()
 }
 
 fn parse_number(ty: &Type, text: &str, session: &Zone) -> Option<i256> {
-    let ticks = |seconds: i64| i256::from(seconds) * i256::from(10_i64.pow(ty.scale().into()));
+    let moment = || Moment::read(text).filter(|moment| moment.is_standard);
+    let ticks = |(seconds, nanoseconds): (i64, i64)| {
+        let (ticks, is_exact) = to_ticks(ty, seconds, nanoseconds);
+        is_exact.then_some(ticks)
+    };
     Some(match ty {
         Type::Bool => i256::from(i8::from(text.parse::<bool>().ok()?)),
         Type::Ipv4 => i64::from(text.parse::<Ipv4Addr>().ok()?.to_bits()).into(),
-        Type::Date | Type::Date32 => NaiveDate::parse_from_str(text, "%F").ok()?.to_epoch_days().into(),
+        Type::Date | Type::Date32 => moment().filter(|moment| moment.scale.is_none())?.date.to_epoch_days().into(),
         Type::DateTime(_) | Type::DateTime64(..) => {
-            let (seconds, nanoseconds) = match DateTime::parse_from_rfc3339(text) {
-                Ok(time) => (time.timestamp(), time.nanosecond()),
-                Err(_) => {
-                    let local = NaiveDateTime::parse_from_str(&text.replacen('T', " ", 1), "%F %T%.f").ok()?;
-                    (ty.zone_or(session).instant(local).ok()?, local.nanosecond())
-                }
-            };
-            ticks(seconds) + parse_decimal(&format!("0.{nanoseconds:09}"), ty.scale())?
+            ticks(moment().filter(|moment| moment.scale.is_some())?.since_1970(ty.zone_or(session))?)?
         }
-        Type::Time | Type::Time64(_) => {
-            let (hours, rest) = text.strip_prefix('-').unwrap_or(text).split_once(':')?;
-            let (minutes, seconds) = rest.split_once(':')?;
-            let minutes = i64::from(hours.parse::<u16>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?);
-            let magnitude = ticks(minutes * 60).checked_add(parse_decimal(seconds, ty.scale())?)?;
-            if text.starts_with('-') { magnitude.checked_neg()? } else { magnitude }
-        }
+        Type::Time | Type::Time64(_) => ticks(read_duration(text, true)?)?,
         Type::Decimal { scale, .. } => parse_decimal(text, *scale)?,
         _ if text.contains(['.', 'e', 'E']) => return None,
         _ => parse_decimal(text, 0)?,
     })
+}
+
+/// The ticks of a time's type, and whether they hold all of the nanoseconds.
+pub(super) fn to_ticks(ty: &Type, seconds: i64, nanoseconds: i64) -> (i256, bool) {
+    let per_tick = 10_i64.pow(9 - u32::from(ty.scale()));
+    let ticks = i128::from(seconds) * i128::from(1_000_000_000 / per_tick) + i128::from(nanoseconds / per_tick);
+    (i256::from_i128(ticks), nanoseconds % per_tick == 0)
 }
 
 /// The number times 10^scale, if that is whole.
@@ -293,6 +277,8 @@ mod tests {
             ("Float64", "1.0"),
             ("DateTime64(2, 'Asia/Tokyo')", "1969-12-31 23:59:59.05"),
             ("DateTime64(0, 'Europe/Berlin')", "2200-07-01 12:00:00"),
+            ("DateTime('Europe/Berlin')", "2024-10-27T02:30:00+02:00"),
+            ("DateTime64(1, 'Europe/Berlin')", "2024-10-27T02:30:00.5+01:00"),
             ("Time64(3)", "-100:00:01.500"),
             ("Date32", "0001-02-03"),
             ("IPv6", "::1.2.3.4"),
@@ -311,7 +297,11 @@ mod tests {
             ("Decimal(3, 1)", "0.25"),
             ("Decimal(3, 1)", "1e2"),
             ("Float32", "1e300"),
+            ("Date32", "26-07-01"),
+            ("Date", "2026-07-01 12:00:00"),
+            ("Time", "00:75:00"),
             ("DateTime", "2020-01-01 00:00:00.5"),
+            ("DateTime64(9)", "2020-01-01 00:00:00.0000000001"),
             ("DateTime('Europe/Berlin')", "2024-10-27 02:30:00"),
         ] {
             assert!(round_trip(ty, text).is_err(), "{text} as {ty}");

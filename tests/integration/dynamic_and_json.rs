@@ -85,7 +85,9 @@ async fn dynamic_values_keep_their_type_text_and_bytes() {
     let rows =
         OTHER_VALUES.iter().enumerate().map(|(id, value)| format!("SELECT {id} AS id, CAST({value} AS Dynamic) AS v"));
     db.run(&format!("CREATE TABLE source ENGINE = Memory AS {}", rows.collect::<Vec<_>>().join(" UNION ALL "))).await;
-    let texts = parsed(&db.text("SELECT toJSONString(v) FROM source ORDER BY id FORMAT TSVRaw").await);
+    let quoted = "SETTINGS output_format_json_quote_denormals = 1";
+    let texts =
+        parsed(&db.text(&format!("SELECT toJSONString(v) FROM source ORDER BY id {quoted} FORMAT TSVRaw")).await);
     let stored = async |table| db.text(&format!("SELECT dynamicType(v), v FROM {table} ORDER BY id")).await;
     // Small blocks change their types, and a low limit fills the shared variant.
     for (max_types, block_rows) in [(0, 100), (3, 100), (254, 100), (32, 2)] {

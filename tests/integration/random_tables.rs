@@ -49,7 +49,7 @@ async fn copy_and_compare(db: &Scratch, clients: &[Client], seed: u64, structure
         0 => ("MergeTree ORDER BY () SETTINGS ratio_of_defaults_for_sparse_serialization = 0.1", 0.8),
         _ => ("Memory", 0.1),
     };
-    // JSON text has no NaN or infinity, and the binary form of JSON lists its paths in no fixed order.
+    // NaN and the infinities are refused at untyped JSON paths. The binary form of JSON has no fixed order of paths.
     let (filter, format) = match structure.contains("JSON") {
         true => (r#"NOT match(formatRow('JSONEachRow', *), '"-?(nan|inf)"')"#, "Values"),
         false => ("true", "RowBinary"),

@@ -19,7 +19,7 @@ pub(super) fn decode(strings: &Strings, target: &DataType, budget: &mut Budget) 
         DataType::Utf8View => views(strings, budget),
         _ => {
             let offsets = strings.offsets.to_arrow().ok_or_else(too_large)?;
-            Ok(Arc::new(BinaryArray::try_new(offsets, strings.bytes.clone(), None)?))
+            Ok(Arc::new(BinaryArray::try_new(offsets, strings.bytes().clone(), None)?))
         }
     }
 }
@@ -30,7 +30,7 @@ fn too_large() -> Error {
 
 /// Checks that the offsets end with the bytes, and that each value is UTF-8 by itself.
 fn check_utf8(strings: &Strings) -> Result<()> {
-    let bytes = strings.bytes.as_slice();
+    let bytes = strings.bytes().as_slice();
     assert_eq!(strings.offsets.total(), bytes.len(), "the bytes are read for their offsets");
     let starts_a_character = |at: usize| bytes.get(at).is_none_or(|byte| (*byte as i8) >= -0x40);
     if strings.is_ascii()
@@ -45,8 +45,8 @@ fn check_utf8(strings: &Strings) -> Result<()> {
 fn utf8<O: OffsetSizeTrait>(strings: &Strings) -> Result<ArrayRef> {
     let offsets = strings.offsets.to_arrow::<O>().ok_or_else(too_large)?;
     check_utf8(strings)?;
-    // SAFETY: `check_utf8` has shown all that `try_new` would check again.
-    Ok(Arc::new(unsafe { GenericStringArray::new_unchecked(offsets, strings.bytes.clone(), None) }))
+    // SAFETY: `check_utf8` has shown that the offsets end with the bytes, and that each value is UTF-8.
+    Ok(Arc::new(unsafe { GenericStringArray::new_unchecked(offsets, strings.bytes().clone(), None) }))
 }
 
 /// For each length, the bits of a view that hold so many of the value's bytes.
@@ -60,7 +60,7 @@ const INLINE_MASKS: [u128; 13] = {
 };
 
 fn views(strings: &Strings, budget: &mut Budget) -> Result<ArrayRef> {
-    let bytes = strings.bytes.as_slice();
+    let bytes = strings.bytes().as_slice();
     i32::try_from(bytes.len()).map_err(|_| too_large())?;
     check_utf8(strings)?;
     let mut views = Pooled::new(budget.charge(strings.offsets.len(), 16)?);
@@ -74,5 +74,5 @@ fn views(strings: &Strings, budget: &mut Budget) -> Result<ArrayRef> {
         };
     }
     // SAFETY: each view holds or points at one value of buffer 0, and `check_utf8` has passed them.
-    Ok(Arc::new(unsafe { StringViewArray::new_unchecked(views.into_values(), vec![strings.bytes.clone()], None) }))
+    Ok(Arc::new(unsafe { StringViewArray::new_unchecked(views.into_values(), vec![strings.bytes().clone()], None) }))
 }

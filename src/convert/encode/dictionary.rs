@@ -25,7 +25,7 @@ pub(super) fn encode(encoder: &Encoder, inner: &Type, source: Source<'_>) -> Res
     let key = |row: usize| {
         let (bytes, range) = match &values {
             _ if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => return Ok(0),
-            Column::Strings(strings) => (&strings.bytes, strings.offsets.range(row)),
+            Column::Strings(strings) => (strings.bytes(), strings.offsets.range(row)),
             Column::Fixed(fixed) => (&fixed.bytes, row * fixed.width..(row + 1) * fixed.width),
             _ => return Err(mismatch(inner)),
         };

@@ -176,7 +176,7 @@ impl Encoder {
             Type::AggregateFunction(_) => Err(opaque(ty)),
             _ if data_type.is_null() => gather(ty, &vec![DEFAULT; source.array.len()], &mut Budget::unlimited()),
             Type::String => text::strings(ty, source).map(Column::Strings),
-            Type::Json(_) => text::json_objects(ty, source),
+            Type::Json(json) => text::json_objects(self, ty, json, source),
             _ if data_type.is_string() && is_json(source.field) => text::parse_json(self, ty, source),
             Type::Variant(_) | Type::Dynamic { .. } if data_type.is_string() && self.text_is_json => {
                 text::parse_json(self, ty, source)

@@ -13,7 +13,7 @@ use crate::error::{bail, error};
 use crate::io::Pooled;
 use crate::limits::Budget;
 use crate::native::column::{Column, Fixed, Offsets, Strings, StringsBuilder};
-use crate::types::Type;
+use crate::types::{JsonType, Type};
 use crate::value::gather::gather;
 use crate::value::json_parse;
 use crate::value::scalar::{parse_text, swap_uuid};
@@ -45,11 +45,18 @@ pub(super) fn strings(ty: &Type, source: Source<'_>) -> Result<Strings> {
 }
 
 /// The server parses these itself, so that it infers the same types as for any other client.
-pub(super) fn json_objects(ty: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn json_objects(encoder: &Encoder, ty: &Type, json: &JsonType, source: Source<'_>) -> Result<Column> {
     let texts = strings(ty, source)?;
-    let objects = source.convert_rows(|row| match json_parse::validate(texts.value(row))?.get() {
-        object if object.starts_with('{') => Ok(Some(object.as_bytes())),
-        _ => bail!(Value, "the text for a JSON column is not an object"),
+    let has_non_finite = json_parse::has_non_finite(texts.bytes());
+    let objects = source.convert_rows(|row| {
+        let object = json_parse::validate(texts.value(row))?.get();
+        if !object.starts_with('{') {
+            bail!(Value, "the text for a JSON column is not an object");
+        }
+        if has_non_finite {
+            json_parse::check_non_finite(json, object, &encoder.session)?;
+        }
+        Ok(Some(object.as_bytes()))
     })?;
     Ok(Column::Strings(Strings::gather(objects.iter().map(|object| object.unwrap_or(b"{}")))))
 }
@@ -81,7 +88,7 @@ pub(super) fn scalars(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Resul
     let is_raw = *source.array.data_type() == DataType::FixedSizeBinary(width as i32)
         && !matches!(ty, Type::Enum { .. } | Type::Ipv4);
     if is_raw && *ty != Type::Uuid {
-        return Ok(Column::Fixed(Fixed { width, bytes: values.bytes }));
+        return Ok(Column::Fixed(Fixed { width, bytes: values.bytes().clone() }));
     }
     // A String that is read as binary is still text.
     let is_string = declared_type(source.field).is_some_and(|declared| *declared.base() == Type::String);

@@ -1,7 +1,5 @@
 //! A column of fixed-width values from text. The commonest spellings take a short way.
 
-use chrono::NaiveDate;
-
 use super::Rules;
 use super::lexer::unescape;
 use crate::Result;
@@ -10,11 +8,10 @@ use crate::error::{bail, error};
 use crate::io::Pooled;
 use crate::native::column::{Column, Fixed};
 use crate::types::Type;
-use crate::value::digits::read_short;
+use crate::value::digits::read_plain;
 use crate::value::scalar::{WIDE_DATES, bounds};
+use crate::value::time_parse::{read_date, read_whole_seconds};
 
-/// Up to this many digits fit an i64, and up to three fewer a Float64.
-const SHORT_DIGITS: usize = 18;
 /// Less than the lexer looks ahead, so that no number is cut off.
 const LONG_DIGITS: usize = 31;
 const EXACT_POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
@@ -130,7 +127,7 @@ impl Scalars {
     #[inline(always)]
     fn push_short_number(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
         let (sign, digits, places) =
-            short_number(text).filter(|(.., places)| *places == 0 || rules.spelling.decimal_comma != Some(true))?;
+            read_plain(text).filter(|(.., places)| *places == 0 || rules.spelling.decimal_comma != Some(true))?;
         // The quotient of two floats that are exact is rounded correctly.
         match self.short_way {
             ShortWay::Scaled(ticks) if places == 0 => {
@@ -153,18 +150,13 @@ impl Scalars {
 
     /// `2026-07-01` as a day, and `2026-07-01 12:00:00` or `2026-07-01T12:00:00Z` as an instant.
     fn push_standard_time(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
-        let pair = |tens: u8, ones: u8| {
-            let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
-            (tens < 10 && ones < 10).then(|| u32::from(tens * 10 + ones))
-        };
-        let (&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2], time) = text.split_first_chunk()? else { return None };
-        let year = (pair(y1, y2)? * 100 + pair(y3, y4)?) as i32;
-        let date = NaiveDate::from_ymd_opt(year, pair(m1, m2)?, pair(d1, d2)?)?;
+        let (date, time) = read_date(text)?;
         match (self.short_way, time) {
             _ if rules.spelling.date_format.is_some() => None,
             (ShortWay::Day(ticks), []) => self.put_within(ticks, date.to_epoch_days().into()),
-            (ShortWay::Instant(ticks), &[b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2, ref zone @ ..]) => {
-                let time = date.and_hms_opt(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?)?;
+            (ShortWay::Instant(ticks), [b' ' | b'T', time @ ..]) => {
+                let (time, zone) = read_whole_seconds(time)?;
+                let time = date.and_time(time);
                 let seconds = match zone {
                     [] => self.ty.zone_or(&rules.zone).instant(time).ok()?,
                     b"Z" => time.and_utc().timestamp(),
@@ -223,33 +215,6 @@ impl Scalars {
     pub(super) fn finish(self) -> Column {
         Column::Fixed(Fixed { width: self.width, bytes: self.bytes.freeze() })
     }
-}
-
-/// `-12.50` as -1, 1250 and 2. Leading zeros take the long way.
-#[inline(always)]
-fn short_number(text: &[u8]) -> Option<(i64, i64, usize)> {
-    // Signs are too hard to predict for a branch.
-    let minus = usize::from(*text.first()? == b'-');
-    let (sign, text) = (1 - 2 * minus as i64, &text[minus..]);
-    match read_short(text) {
-        Some(whole) if (text[0] != b'0') | (text.len() == 1) => Some((sign, whole as i64, 0)),
-        _ => digits_and_places(text).map(|(digits, places)| (sign, digits, places)),
-    }
-}
-
-fn digits_and_places(text: &[u8]) -> Option<(i64, usize)> {
-    if text.len() > SHORT_DIGITS || matches!(text, [] | [b'.', ..] | [b'0', b'0'..=b'9', ..]) {
-        return None;
-    }
-    let (mut digits, mut places) = (0, None);
-    for (at, byte) in text.iter().enumerate() {
-        match byte.wrapping_sub(b'0') {
-            digit @ 0..10 => digits = digits * 10 + i64::from(digit),
-            _ if *byte == b'.' && places.is_none() => places = Some(text.len() - at - 1),
-            _ => return None,
-        }
-    }
-    Some((digits, places.unwrap_or(0)))
 }
 
 #[cfg(test)]

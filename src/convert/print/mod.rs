@@ -17,7 +17,7 @@ use crate::Result;
 use crate::convert::{JSON_EXTENSION, UUID_EXTENSION, declared_type};
 use crate::error::bail;
 use crate::types::{Type, Zone};
-use crate::value::scalar::write_text;
+use crate::value::scalar::{write_bool, write_text};
 pub(crate) use crate::value::texts::{Texts, Wrote};
 
 /// Whose conventions the text follows.
@@ -36,12 +36,15 @@ pub(crate) struct Style {
     quoted: bool,
     /// Whether bytes outside quotes stay as they are, even if they are not UTF-8.
     raw_bytes: bool,
+    /// Whether the value is in a Variant or Dynamic, where its text has to show its type when it is read back.
+    is_in_union: bool,
 }
 
 impl Style {
-    pub(crate) const JSON: Self = Self { dialect: Dialect::Portable, quoted: true, raw_bytes: false };
-    pub(crate) const PORTABLE_CELL: Self = Self { dialect: Dialect::Portable, quoted: false, raw_bytes: false };
-    pub(crate) const CLICKHOUSE_CELL: Self = Self { dialect: Dialect::ClickHouse, quoted: false, raw_bytes: false };
+    pub(crate) const JSON: Self =
+        Self { dialect: Dialect::Portable, quoted: true, raw_bytes: false, is_in_union: false };
+    pub(crate) const PORTABLE_CELL: Self = Self { quoted: false, ..Self::JSON };
+    pub(crate) const CLICKHOUSE_CELL: Self = Self { dialect: Dialect::ClickHouse, ..Self::PORTABLE_CELL };
 
     pub(crate) const fn with_raw_bytes(self) -> Self {
         Self { raw_bytes: true, ..self }
@@ -158,7 +161,7 @@ fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Enco
         (D::Boolean, _) => {
             let values = array.as_boolean();
             values_of(array, move |row, out| {
-                out.extend_from_slice(if values.value(row) { b"true" } else { b"false" });
+                write_bool(values.value(row), out);
                 Ok(())
             })
         }
@@ -214,11 +217,6 @@ fn words_of<'a>(
 fn as_stored(array: &dyn Array, ty: Type, style: Style) -> Encoder<'_> {
     let (values, utc) = (array.as_fixed_size_binary(), Zone::utc());
     words_of(array, style, move |row, out| write_text(&ty, values.value(row), &utc, out))
-}
-
-fn display(value: impl std::fmt::Display, out: &mut Vec<u8>) -> Result<()> {
-    std::io::Write::write_fmt(out, format_args!("{value}"))
-        .map_err(|cause| crate::Error::wrap(crate::ErrorKind::Value, cause))
 }
 
 fn unsupported(array: &dyn Array) -> crate::Error {

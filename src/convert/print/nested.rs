@@ -10,6 +10,7 @@ use arrow::datatypes::{ArrowNativeType, DataType, Field, UnionFields};
 use super::{Dialect, Encoder, Style, Wrote, boxed, json_key, string, unsupported, values_of};
 use crate::Result;
 use crate::convert::infer::is_other_child;
+use crate::value::json_text::{joined, make_key};
 
 pub(super) fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
     match array.data_type() {
@@ -61,27 +62,8 @@ impl<'a> Member<'a> {
     }
 }
 
-/// Writes each of `indices`, between brackets and with commas.
-#[inline(always)]
-fn write_sequence(
-    [open, close]: [u8; 2],
-    indices: Range<usize>,
-    out: &mut Vec<u8>,
-    mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()>,
-) -> Result<()> {
-    out.push(open);
-    for index in indices.clone() {
-        if index > indices.start {
-            out.push(b',');
-        }
-        write(index, out)?;
-    }
-    out.push(close);
-    Ok(())
-}
-
 fn lists<'a>(array: &'a dyn Array, mut items: Member<'a>, range: impl Fn(usize) -> Range<usize> + 'a) -> Encoder<'a> {
-    values_of(array, move |row, out| write_sequence(*b"[]", range(row), out, |item, out| items.write(item, out)))
+    values_of(array, move |row, out| joined(*b"[]", range(row), out, |item, out| items.write(item, out)))
 }
 
 fn offset_lists<'a, O: OffsetSizeTrait>(item: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
@@ -110,7 +92,7 @@ fn structs(array: &StructArray, style: Style) -> Result<Encoder<'_>> {
         members.push((key, Member::new(field, column, style)?));
     }
     Ok(values_of(array, move |row, out| {
-        write_sequence(brackets, 0..members.len(), out, |index, out| {
+        joined(brackets, 0..members.len(), out, |index, out| {
             let (key, member) = &mut members[index];
             out.extend_from_slice(key);
             member.write(row, out)
@@ -122,16 +104,12 @@ fn maps(array: &MapArray, style: Style) -> Result<Encoder<'_>> {
     let (fields, offsets) = (array.entries().fields(), array.value_offsets());
     let mut keys = Member::new(&fields[0], array.keys(), style)?;
     let mut values = Member::new(&fields[1], array.values(), style)?;
-    let mut key = Vec::new();
     Ok(values_of(array, move |row, out| {
-        write_sequence(*b"{}", offsets[row].as_usize()..offsets[row + 1].as_usize(), out, |entry, out| {
+        joined(*b"{}", offsets[row].as_usize()..offsets[row + 1].as_usize(), out, |entry, out| {
             let start = out.len();
             keys.write(entry, out)?;
-            if style.dialect == Dialect::Portable && out[start] != b'"' {
-                // JSON's keys are strings, so any other key becomes its JSON text.
-                key.clear();
-                key.extend(out.drain(start..));
-                string::write_text(&key, Style::JSON, out);
+            if style.dialect == Dialect::Portable {
+                make_key(start, out);
             }
             out.push(b':');
             values.write(entry, out)
@@ -142,6 +120,7 @@ fn maps(array: &MapArray, style: Style) -> Result<Encoder<'_>> {
 fn unions<'a>(fields: &UnionFields, array: &'a UnionArray, style: Style) -> Result<Encoder<'a>> {
     // In a CSV cell a union is JSON text, which tells the number 1 from the string "1".
     let style = if style == Style::PORTABLE_CELL { Style::JSON } else { style };
+    let style = Style { is_in_union: true, ..style };
     let mut members: Vec<Encoder> = Vec::new();
     for (id, field) in fields.iter() {
         let child = array.child(id);

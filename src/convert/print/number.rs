@@ -1,14 +1,12 @@
 //! Integers, floats and decimals.
 
-use std::iter::repeat_n;
-
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::*;
 
 use super::{Dialect, Encoder, Style, unsupported, values_of};
 use crate::Result;
-use crate::value::digits;
-use crate::value::digits::{Float, write_signed, write_unsigned};
+use crate::value::digits::{self, Float, apply_scale, write_i128, write_i256, write_signed, write_unsigned};
+use crate::value::json_text::{mark_non_finite, quote_from};
 
 pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     Ok(match *array.data_type() {
@@ -27,7 +25,7 @@ pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
             decimals::<Decimal32Type>(array, scale, |value, out| write_signed(value.into(), out))
         }
         DataType::Decimal64(_, scale) => decimals::<Decimal64Type>(array, scale, write_signed),
-        DataType::Decimal128(_, scale) => decimals::<Decimal128Type>(array, scale, write_integer),
+        DataType::Decimal128(_, scale) => decimals::<Decimal128Type>(array, scale, write_i128),
         DataType::Decimal256(_, scale) => decimals::<Decimal256Type>(array, scale, write_i256),
         _ => return Err(unsupported(array)),
     })
@@ -70,39 +68,26 @@ fn floats<T: ArrowPrimitiveType<Native: Float>>(array: &dyn Array, style: Style)
 }
 
 fn decimals<T: DecimalType>(array: &dyn Array, scale: i8, write: fn(T::Native, &mut Vec<u8>)) -> Encoder<'_> {
-    let places = usize::from(scale.unsigned_abs());
     each::<T>(array, move |value, out| {
         let start = out.len();
         write(value, out);
-        let first_digit = start + usize::from(out[start] == b'-');
-        if scale > 0 {
-            let missing = (places + 1).saturating_sub(out.len() - first_digit);
-            out.splice(first_digit..first_digit, repeat_n(b'0', missing));
-            out.insert(out.len() - places, b'.');
-        } else if out[first_digit] != b'0' {
-            out.extend(repeat_n(b'0', places));
-        }
+        apply_scale(start, scale, out);
     })
-}
-
-fn write_integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-}
-
-fn write_i256(value: i256, out: &mut Vec<u8>) {
-    match value.to_i128() {
-        Some(narrow) => write_integer(narrow, out),
-        None => out.extend_from_slice(value.to_string().as_bytes()),
-    }
 }
 
 #[inline(always)]
 fn write_float(value: impl Float, style: Style, out: &mut Vec<u8>) {
-    let quote = style.quote().filter(|_| style.dialect == Dialect::Portable && !value.into().is_finite());
-    quote.into_iter().for_each(|quote| out.push(quote));
+    let start = out.len();
     digits::write_float(value, out);
-    quote.into_iter().for_each(|quote| out.push(quote));
-    if style.dialect == Dialect::ClickHouse && out.ends_with(b".0") {
-        out.truncate(out.len() - 2);
+    match style.dialect {
+        Dialect::ClickHouse if out.ends_with(b".0") => out.truncate(out.len() - 2),
+        Dialect::Portable if style.quoted && !value.into().is_finite() => {
+            if style.is_in_union {
+                mark_non_finite(start, out)
+            } else {
+                quote_from(start, out)
+            }
+        }
+        _ => {}
     }
 }

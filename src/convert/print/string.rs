@@ -1,17 +1,15 @@
 //! Text, bytes, JSON text, UUIDs and addresses.
 
-use std::net::Ipv4Addr;
-
 use arrow::array::{Array, ArrayAccessor, AsArray, GenericStringArray, OffsetSizeTrait};
 use arrow::datatypes::{DataType, UInt32Type};
 use serde_json::value::RawValue;
-use uuid::Uuid;
 
-use super::{Dialect, Encoder, Style, display, unsupported, values_of, words_of};
+use super::{Dialect, Encoder, Style, unsupported, values_of, words_of};
 use crate::Result;
 use crate::bytes::put_first;
 use crate::sql::quote;
 use crate::value::json_text;
+use crate::value::scalar::{escape_bytes, write_ipv4, write_uuid};
 
 pub(super) fn text(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     Ok(match array.data_type() {
@@ -44,7 +42,9 @@ pub(super) fn binary(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     each(array, move |bytes, out| {
         // A literal has escapes for any byte.
         let takes_any_byte = if style.quoted { style.dialect == Dialect::ClickHouse } else { style.raw_bytes };
-        if takes_any_byte {
+        // Nothing would undo the escapes in a union's JSON text.
+        let is_json_text = style.is_in_union && style.dialect == Dialect::Portable && str::from_utf8(bytes).is_ok();
+        if takes_any_byte || is_json_text {
             return write_text(bytes, style, out);
         }
         escaped.clear();
@@ -71,13 +71,16 @@ pub(super) fn json(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
 }
 
 pub(super) fn uuid(array: &dyn Array, style: Style) -> Encoder<'_> {
-    let values = sixteen_bytes(array);
-    words_of(array, style, move |row, out| display(Uuid::from_bytes(values[row]), out))
+    let values = array.as_fixed_size_binary().value_data().as_chunks().0;
+    words_of(array, style, move |row, out| {
+        write_uuid(values[row], out);
+        Ok(())
+    })
 }
 
 pub(super) fn ipv4(array: &dyn Array, style: Style) -> Encoder<'_> {
     let values = array.as_primitive::<UInt32Type>().values();
-    words_of(array, style, move |row, out| display(Ipv4Addr::from(values[row]), out))
+    words_of(array, style, move |row, out| write_ipv4(values[row], out))
 }
 
 pub(super) fn write_text(text: &[u8], style: Style, out: &mut Vec<u8>) {
@@ -86,26 +89,6 @@ pub(super) fn write_text(text: &[u8], style: Style, out: &mut Vec<u8>) {
         Dialect::Portable => json_text::write_string(text, out),
         Dialect::ClickHouse => out.extend_from_slice(quote::bytes(text).as_bytes()),
     }
-}
-
-/// Passes UTF-8 through and spells other bytes as `\xNN`. Doubling `\` keeps that reversible.
-fn escape_bytes(bytes: &[u8], out: &mut Vec<u8>) {
-    const HEX: &[u8; 16] = b"0123456789ABCDEF";
-    for chunk in bytes.utf8_chunks() {
-        for piece in chunk.valid().split_inclusive('\\') {
-            out.extend_from_slice(piece.as_bytes());
-            if piece.ends_with('\\') {
-                out.push(b'\\');
-            }
-        }
-        for byte in chunk.invalid() {
-            out.extend([b'\\', b'x', HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]);
-        }
-    }
-}
-
-fn sixteen_bytes(array: &dyn Array) -> &[[u8; 16]] {
-    array.as_fixed_size_binary().value_data().as_chunks().0
 }
 
 /// An encoder over any layout of strings or bytes.

@@ -16,7 +16,7 @@ use crate::error::bail;
 use crate::io::{Output, Pooled, vector};
 use crate::types::Type;
 
-/// A 0, then the end of each row. They never decrease.
+/// A 0, then the end of each row. They never decrease, which `unsafe` code relies on.
 #[derive(Clone, Debug)]
 pub(crate) struct Offsets(ScalarBuffer<i64>);
 
@@ -42,22 +42,25 @@ impl Offsets {
         out.put_buffer(&self.0.inner().slice(8));
     }
 
-    /// For offsets that were made by adding up lengths, from 0.
-    pub(crate) fn from_sums(offsets: Pooled) -> Self {
+    /// # Safety
+    ///
+    /// `offsets` holds `i64`s, of which the first is 0 and none is less than the one before.
+    pub(super) unsafe fn new_unchecked(offsets: Pooled) -> Self {
         let offsets = offsets.into_values::<i64>();
         debug_assert!(offsets[0] == 0 && offsets.is_sorted());
         Self(offsets)
     }
 
-    pub(crate) fn from_lengths(lengths: impl ExactSizeIterator<Item = usize>) -> Self {
+    pub(crate) fn from_lengths(mut lengths: impl ExactSizeIterator<Item = usize>) -> Self {
         let mut offsets = Pooled::of::<i64>(lengths.len() + 1);
         let (mut end, values) = (0_i64, offsets.values_mut::<i64>());
         values[0] = 0;
-        for (offset, len) in values[1..].iter_mut().zip(lengths) {
-            end = end.saturating_add(len as i64);
+        // Every offset is written, even if `lengths` ends earlier than it said.
+        for offset in &mut values[1..] {
+            end = end.saturating_add_unsigned(lengths.next().unwrap_or(0) as u64);
             *offset = end;
         }
-        Self::from_sums(offsets)
+        Self(offsets.into_values())
     }
 
     /// Returns the offsets counted from their first, and the range of values that they cover.
@@ -107,6 +110,39 @@ impl Offsets {
             bail!(Limit, "the arrays of one block hold {} values, and the limit is {MAX_ROWS}", self.total());
         }
         Ok(self.total())
+    }
+}
+
+/// Collects the ends of rows, and panics at one that would break the rule of [`Offsets`].
+pub(crate) struct OffsetsBuilder {
+    offsets: Pooled,
+    last: i64,
+}
+
+impl OffsetsBuilder {
+    pub(crate) fn new(rows: usize) -> Self {
+        let mut offsets = Pooled::expecting(8 * (rows + 1));
+        offsets.put_u64(0);
+        Self { offsets, last: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, end: usize) {
+        assert!(end as i64 >= self.last, "a row ends before it starts");
+        self.last = end as i64;
+        self.offsets.put_u64(end as u64);
+    }
+
+    /// Appends empty rows until there are `rows` in all.
+    #[inline]
+    pub(super) fn pad_to(&mut self, rows: usize) {
+        let filled = self.offsets.len() / 8;
+        self.offsets.resize(8 * filled.max(rows + 1));
+        self.offsets.values_mut::<i64>()[filled..].fill(self.last);
+    }
+
+    pub(crate) fn finish(self) -> Offsets {
+        Offsets(self.offsets.into_values())
     }
 }
 

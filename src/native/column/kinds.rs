@@ -13,7 +13,7 @@ use arrow::buffer::NullBuffer;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::{Column, DEFAULT_ROW, Fixed, MAX_ROWS, Offsets, Reader, Strings, dictionary};
+use super::{Column, DEFAULT_ROW, Fixed, MAX_ROWS, OffsetsBuilder, Reader, Strings, dictionary};
 use crate::Result;
 use crate::bytes::Cursor;
 use crate::error::bail;
@@ -196,14 +196,14 @@ fn scatter(values: &Column, positions: &[i32], rows: usize, budget: &mut Budget)
         }
         // The defaults are empty, so the bytes stay where they are.
         Column::Strings(strings) => {
-            let mut offsets = Pooled::new(budget.charge(rows + 1, 8)?);
-            let (target, mut filled) = (offsets.values_mut::<i64>(), 0);
+            budget.charge(rows + 1, 8)?;
+            let mut offsets = OffsetsBuilder::new(rows);
             for (position, range) in positions.iter().zip(strings.offsets.ranges()) {
-                target[filled..=*position as usize].fill(range.start as i64);
-                filled = *position as usize + 1;
+                offsets.pad_to(*position as usize);
+                offsets.push(range.end);
             }
-            target[filled..].fill(strings.offsets.total() as i64);
-            Column::Strings(Strings::new(Offsets::from_sums(offsets), strings.bytes.clone()))
+            offsets.pad_to(rows);
+            Column::Strings(Strings::new(offsets.finish(), strings.bytes().clone()))
         }
         Column::Nullable(_, inner) => {
             let inner = scatter(inner, positions, rows, budget)?;

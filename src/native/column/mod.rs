@@ -17,7 +17,7 @@ mod variant;
 
 use std::collections::VecDeque;
 
-pub(crate) use array::Offsets;
+pub(crate) use array::{Offsets, OffsetsBuilder};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 pub(crate) use dynamic::Dynamic;
 pub(crate) use fixed::Fixed;

@@ -7,7 +7,7 @@
 
 use arrow::buffer::Buffer;
 
-use super::{Offsets, Reader, Writer};
+use super::{Offsets, OffsetsBuilder, Reader, Writer};
 use crate::Result;
 use crate::bytes::{Cursor, Put};
 use crate::io::{Output, Pooled, vector};
@@ -22,14 +22,19 @@ const SHORT: usize = 0x80;
 #[derive(Clone, Debug)]
 pub(crate) struct Strings {
     pub offsets: Offsets,
-    pub bytes: Buffer,
-    /// Known only after a read that has checked the bytes.
+    bytes: Buffer,
+    /// Known only after a read that has checked the bytes. `unsafe` code relies on it, so they cannot be replaced.
     is_ascii: Option<bool>,
 }
 
 impl Strings {
     pub(crate) fn new(offsets: Offsets, bytes: Buffer) -> Self {
         Self { offsets, bytes, is_ascii: None }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &Buffer {
+        &self.bytes
     }
 
     pub(crate) fn is_ascii(&self) -> bool {
@@ -67,25 +72,23 @@ impl Strings {
 
 /// Collects strings that are written piece by piece.
 pub(crate) struct StringsBuilder {
-    offsets: Pooled,
+    offsets: OffsetsBuilder,
     pub bytes: Vec<u8>,
 }
 
 impl StringsBuilder {
     pub(crate) fn new(rows: usize) -> Self {
-        let mut offsets = Pooled::expecting(8 * (rows + 1));
-        offsets.put_u64(0);
-        Self { offsets, bytes: Vec::new() }
+        Self { offsets: OffsetsBuilder::new(rows), bytes: Vec::new() }
     }
 
     /// Ends the value that has been appended to `bytes`.
     #[inline]
     pub(crate) fn end_value(&mut self) {
-        self.offsets.put_u64(self.bytes.len() as u64);
+        self.offsets.push(self.bytes.len());
     }
 
     pub(crate) fn finish(self) -> Strings {
-        Strings::new(Offsets::from_sums(self.offsets), Buffer::from_vec(self.bytes))
+        Strings::new(self.offsets.finish(), Buffer::from_vec(self.bytes))
     }
 }
 
@@ -131,7 +134,9 @@ pub(super) async fn read_prefixed(reader: &mut Reader<'_>, rows: usize) -> Resul
             bytes = expected;
         }
     }
-    Ok(Strings::new(Offsets::from_sums(offsets), bytes.freeze()))
+    // SAFETY: after the 0, each offset is the size of the values so far, which `split` and this loop only add to.
+    let offsets = unsafe { Offsets::new_unchecked(offsets) };
+    Ok(Strings::new(offsets, bytes.freeze()))
 }
 
 /// Moves whole values from `window` to `bytes`. Returns their number and the bytes that they took.

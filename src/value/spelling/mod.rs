@@ -9,8 +9,9 @@ use arrow::datatypes::i256;
 use chrono::NaiveTime;
 
 pub(crate) use self::number::{is_exact_float, may_be_code};
-pub(crate) use self::time::{Moment, date_pattern};
-use super::scalar::{WIDE_DATES, bounds, parse_decimal, parse_text};
+pub(crate) use self::time::date_pattern;
+use super::scalar::{WIDE_DATES, bounds, parse_decimal, parse_text, to_ticks};
+use super::time_parse::{Moment, read_duration};
 use crate::bytes::Put;
 use crate::error::error;
 use crate::types::{Type, Zone};
@@ -109,7 +110,7 @@ impl Spelling {
             Type::Date | Type::Date32 => self.days(trimmed)?.into(),
             Type::DateTime(_) | Type::DateTime64(..) => self.instant(ty, trimmed, session)?,
             Type::Time | Type::Time64(_) => {
-                let (seconds, nanoseconds) = time::duration(trimmed).ok_or(Misfit::Invalid)?;
+                let (seconds, nanoseconds) = read_duration(trimmed, false).ok_or(Misfit::Invalid)?;
                 self.ticks(ty, seconds, nanoseconds)?
             }
             Type::Enum { bytes, labels } => {
@@ -168,13 +169,8 @@ impl Spelling {
     }
 
     fn ticks(&self, ty: &Type, seconds: i64, nanoseconds: i64) -> Result<i256, Misfit> {
-        let per_tick = 10_i64.pow(9 - u32::from(ty.scale()));
-        if nanoseconds % per_tick != 0 && !self.truncate_time {
-            return Err(Misfit::LosesDigits);
-        }
-        Ok(i256::from_i128(
-            i128::from(seconds) * i128::from(1_000_000_000 / per_tick) + i128::from(nanoseconds / per_tick),
-        ))
+        let (ticks, is_exact) = to_ticks(ty, seconds, nanoseconds);
+        if is_exact || self.truncate_time { Ok(ticks) } else { Err(Misfit::LosesDigits) }
     }
 }
 

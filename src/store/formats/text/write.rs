@@ -90,5 +90,5 @@ fn rows<N: Notation>(notation: &N, schema: &SchemaRef, batch: &RecordBatch) -> R
         }
         Ok(())
     };
-    pattern.write(batch.num_rows(), fill, |_, _| {})
+    pattern.write(batch.num_rows(), fill, |_| {})
 }
