@@ -2,7 +2,7 @@
 
 use super::Profile;
 use super::sql::Relation;
-use super::sql::statement::{Column};
+use super::sql::statement::Column;
 use crate::client::catalog::{ColumnFacts, ColumnKind, columns_of};
 use crate::convert::{Mapping, unique_names};
 use crate::limits::Depth;
