@@ -34,6 +34,7 @@ mod limits;
 #[cfg(feature = "local-server")]
 pub mod local_server;
 mod native;
+mod options;
 mod protocol;
 mod sql;
 #[cfg(feature = "store")]
@@ -58,6 +59,7 @@ pub use error::{FrontEnd, code as error_code};
 pub use io::{ByteCounts, Compression};
 pub use jobs::{CopyProgress, CopySummary, CopyTable, IngestMode, Replace, wait_for_clean_up};
 pub use limits::Limits;
+pub use options::{OptionInfo, OptionKind, Options, parse_size};
 pub use protocol::{ProfileInfo, Progress, ServerInfo, Stage, TableStatus, TraceContext};
 
 #[cfg(all(doctest, feature = "datafusion"))]

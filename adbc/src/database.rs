@@ -26,7 +26,8 @@ impl Database {
         let with = |config: Config, (key, value): (&String, _)| {
             config.with_option(key.strip_prefix(PREFIX).unwrap_or(key), value)
         };
-        let client = Client::with_config(options.iter().try_fold(url.parse()?, with)?)?;
+        let config = options.iter().try_fold(url.parse()?, with)?;
+        let client = Client::with_config(config.or_login_from_environment())?;
         self.client.get_or_init(|| client);
         Ok(())
     }

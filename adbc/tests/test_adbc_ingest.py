@@ -69,6 +69,13 @@ def test_a_failed_append_stores_nothing_and_keeps_the_session(cursor, rows, fail
     assert rows("SELECT (SELECT count() FROM t), * FROM kept") == [(0, 1)]
 
 
+@pytest.mark.parametrize("mode", ["create", "create_append"])
+def test_a_failed_load_takes_back_its_new_table(cursor, rows, fails, mode):
+    with fails("IO", match="the source broke"):
+        cursor.adbc_ingest("t", breaking(), mode)
+    assert rows("SHOW TABLES") == []
+
+
 def test_a_load_can_be_cancelled(cursor, rows, fails):
     def batches():
         yield from numbers(8).to_batches() * 3

@@ -63,7 +63,7 @@ def connect(
     """Opens one session. ClickHouse has no transactions, so `commit` and `rollback` do nothing.
 
     Args:
-        url: As for `arrowhouse.connect`.
+        url: As for `arrowhouse.connect`. `CLICKHOUSE_USER` and `CLICKHOUSE_PASSWORD` fill in what it leaves out.
         user: Outranks the URL's.
         password: Outranks the URL's.
         db_kwargs: Further options of the ADBC database.

@@ -19,18 +19,12 @@ pub fn copy(
     meter: Meter,
     keywords: Keywords<'_>,
 ) -> Result<Task> {
-    let (to_table, filter) = (keywords.take::<String>("to_table")?, keywords.take::<String>("where")?);
-    let (replace, jobs) = (keywords.parse("replace")?, keywords.take("jobs")?);
-    let condition = keywords.take::<String>("replace_where")?;
-    let switch = |name| Ok::<_, PyErr>(keywords.take(name)? == Some(true));
-    let (creates, skips, appends) = (switch("create")?, switch("skip_existing")?, switch("append")?);
+    let options = keywords.options::<CopyTable>()?;
     keywords.refuse_rest("a copy")?;
     let (from, to, cancel) = (source.get()?, to.get()?, CancelHandle::default());
     Task::spawn_tidy(py, Some(cancel.clone()), async move {
-        let copy = from.await?.copy_table(table, &to.await?).create(creates).skip_existing(skips).append(appends);
-        let copy = filter.into_iter().fold(to_table.into_iter().fold(copy, CopyTable::target_table), CopyTable::filter);
-        let copy = jobs.into_iter().fold(replace.into_iter().fold(copy, CopyTable::replace), CopyTable::concurrency);
-        let copy = condition.into_iter().fold(copy, CopyTable::replace_where);
+        let copy = from.await?.copy_table(table, &to.await?);
+        let copy = options.apply(copy)?;
         let copy = copy.cancel_with(&cancel).on_progress(move |now| {
             meter.set(Reading { rows: now.rows, total_rows: now.total_rows, ..Reading::default() });
         });

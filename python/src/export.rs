@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use arrowhouse::frames::Audience;
-use arrowhouse::store::{Export, WriteOptions};
+use arrowhouse::store::Export;
 use pyo3::prelude::*;
 
 use crate::error::Result;
@@ -14,13 +14,7 @@ use crate::task::Task;
 
 #[pyfunction]
 pub fn export(py: Python<'_>, stream: &Stream, path: PathBuf, keywords: Keywords<'_>) -> Result<Task> {
-    let options = keywords.apply(WriteOptions::default(), "header", WriteOptions::header)?;
-    let options = keywords.apply(options, "spreadsheet_safe", WriteOptions::spreadsheet_safe)?;
-    let export = keywords.parse("format")?.into_iter().fold(Export::to(path).options(options), Export::format);
-    let export = keywords.apply(export, "file_size", Export::file_bytes)?;
-    let export = keywords.apply::<_, Vec<String>>(export, "partition_by", Export::partition_by)?;
-    let export = keywords.parse("replace")?.into_iter().fold(export, Export::replace);
-    let export = keywords.apply(export, "append", Export::append)?;
+    let export = keywords.options::<Export>()?.apply(Export::to(path))?;
     keywords.refuse_rest("an export")?;
     export.check()?;
     let source = stream.take(Audience::Arrow)?;

@@ -1,7 +1,9 @@
-//! The keyword arguments of a call. `_options.py` declares them.
+//! The keyword arguments of a call. `_options.py` has their types.
 
+use std::marker::PhantomData;
 use std::str::FromStr;
 
+use arrowhouse::{OptionKind, Options};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -27,7 +29,27 @@ impl<'py> Keywords<'py> {
         Ok((!value.is_none()).then(|| value.extract().map_err(Into::into).map_err(wrong)).transpose()?)
     }
 
-    /// A keyword such as `replace="table"`.
+    /// The keywords that are options of one of the library's builders.
+    pub fn options<B: Options>(&self) -> Result<Given<B>> {
+        let mut given = Vec::new();
+        for option in B::OPTIONS {
+            let name = option.name;
+            let values: Vec<String> = match option.kind {
+                OptionKind::Flag | OptionKind::Choice => self.take::<bool>(name)?.iter().map(bool::to_string).collect(),
+                OptionKind::Number | OptionKind::Size => self.take::<u64>(name)?.iter().map(u64::to_string).collect(),
+                OptionKind::Text(_) => self.take::<String>(name)?.into_iter().collect(),
+                OptionKind::Columns => self.take::<Vec<String>>(name)?.unwrap_or_default(),
+                OptionKind::ColumnTypes => {
+                    given.extend(self.texts(name)?.into_iter().map(|(column, ty)| (format!("{name}.{column}"), ty)));
+                    continue;
+                }
+            };
+            given.extend(values.into_iter().map(|value| (name.to_owned(), value)));
+        }
+        Ok(Given(given, PhantomData))
+    }
+
+    /// A keyword such as `strings="view"`.
     pub fn parse<T: FromStr<Err = arrowhouse::Error>>(&self, name: &str) -> Result<Option<T>> {
         self.take::<String>(name)?
             .map(|text| text.parse().map_err(|error| usage(format!("{name}: {error}"))))
@@ -62,6 +84,21 @@ impl<'py> Keywords<'py> {
             Some(name) => Err(PyTypeError::new_err(format!("{of} takes no keyword argument '{name}'")).into()),
             None => Ok(()),
         }
+    }
+}
+
+/// Options by name, for a builder that may not exist until a task has connected.
+pub struct Given<B>(Vec<(String, String)>, PhantomData<fn() -> B>);
+
+impl<B: Options> Given<B> {
+    pub fn apply(&self, builder: B) -> Result<B> {
+        self.0.iter().try_fold(builder, |builder, (name, value)| {
+            builder.set(name, value).map_err(|error| usage(format!("{name}: {error}")))
+        })
+    }
+
+    pub fn is_on(&self, flag: &str) -> bool {
+        self.0.iter().any(|(name, value)| name == flag && value == "true")
     }
 }
 

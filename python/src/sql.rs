@@ -17,7 +17,6 @@ use pyo3::types::PyString;
 use crate::capsule;
 use crate::client::Client;
 use crate::error::{Failure, Result, usage};
-use crate::insert::file_options;
 use crate::keywords::Keywords;
 use crate::meter::Meter;
 use crate::stream::{Source, Stream};
@@ -79,7 +78,8 @@ fn run(py: Python<'_>, client: Option<Connecting>, text: String, meter: Meter, k
         Value::all(keywords.entries("params")?)?.into_iter().map(|(name, value)| Ok((name, scalar(value)?)));
     let parameters = parameters.collect::<Result<HashMap<_, _>>>()?;
     let tables = keywords.entries("tables")?.into_iter().map(|(name, table)| Ok((name, Table::of(&table)?)));
-    let (tables, files) = (tables.collect::<Result<Vec<_>>>()?, file_options(&keywords)?);
+    let tables = tables.collect::<Result<Vec<_>>>()?;
+    let files = keywords.options::<FileOptions>()?.apply(FileOptions::default())?;
     keywords.refuse_rest("sql")?;
     let progress = Arc::new(ScanProgress::default());
     let (shown, written) = (progress.clone(), text.clone());

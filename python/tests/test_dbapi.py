@@ -41,3 +41,14 @@ def test_the_manifest_lets_a_driver_manager_find_the_driver(url, tmp_path, monke
         assert connection.execute("SELECT 1").fetchall() == [(1,)]
     with pytest.raises(OSError, match="arrowhouse.toml"):
         dbapi.install(tmp_path / "arrowhouse.toml")
+
+
+def test_the_environment_fills_in_the_login(url, monkeypatch):
+    monkeypatch.setenv("CLICKHOUSE_USER", "nobody")
+    with pytest.raises(dbapi.ProgrammingError, match="nobody"):
+        dbapi.connect(f"clickhouse://{url.split('://')[1].split('@')[-1]}")
+    with dbapi.connect(url, user="default") as connection:
+        assert connection.execute("SELECT currentUser()").fetchall() == [("default",)]
+    monkeypatch.setenv("CLICKHOUSE_PASSWORD", "hunter2")
+    with pytest.raises(dbapi.ProgrammingError, match="UNAUTHENTICATED"):
+        dbapi.connect(url, user="default")

@@ -70,6 +70,14 @@ def test_a_refusal_names_the_row_and_what_may_be_stored(db):
         db.insert("t", pa.table({"n": [1]}), order_by="n")
 
 
+def test_a_failed_load_takes_back_its_new_table(db):
+    with pytest.raises(arrowhouse.DataError, match="the source broke"):
+        db.insert("t", failing_reader(), create=True)
+    with pytest.raises(arrowhouse.DataError, match="column `n`"):
+        db.insert("t", pa.table({"n": [[1], None]}), create=True)
+    assert db.query("SHOW TABLES").rows() == []
+
+
 def test_a_replace_keeps_the_rows_if_its_source_fails(db):
     db.insert("t", pa.table(COLUMNS), create=True)
     with pytest.raises(arrowhouse.DataError, match="the source broke"):

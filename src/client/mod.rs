@@ -38,13 +38,12 @@ use crate::error::bail;
 use crate::protocol::revision::Gate;
 use crate::protocol::{Packet, table_status};
 use crate::{Result, ServerInfo, TableStatus};
-#[cfg(feature = "datafusion")]
-pub(crate) use config::flag;
 
 pub(crate) use self::exchange::cancel::{cancelled, lock, unless_cancelled};
 use self::pool::admission::Role;
 pub(crate) use self::settings::Settings;
 use self::settings::overrides::Refusals;
+pub(crate) use self::write::create::Layout;
 pub(crate) use self::write::deduplication::{TOKEN_SETTING, part_token};
 pub(crate) use self::write::rows::from_source;
 use pool::{Lease, Pinned, Pool};

@@ -38,8 +38,13 @@ impl Insert {
     /// Files go one after another where the table, or a view of it, may keep only the last row of a key.
     /// After a failure no further file begins, and those under way finish. The error says which are loaded.
     pub async fn files(self, files: &Files) -> Result<ImportSummary> {
+        self.creating(Some(files.schema()), |insert| insert.load_files(files)).await
+    }
+
+    async fn load_files(self, files: &Files) -> Result<ImportSummary> {
         let files = files.for_insert(&self).await?;
-        let at_once = if files.files.len() > 1 && self.takes_any_order().await { files.concurrency } else { 1 };
+        let takes_several = files.files.len() > 1 && self.takes_any_order().await;
+        let at_once = if takes_several { self.load.files_at_once.unwrap_or(files.concurrency) } else { 1 };
         let (insert, load) = self.begin(scope(&files)).await?;
         let (summary, removed_rows) = load.finish(insert.load_all(&files, at_once).await).await?;
         Ok(ImportSummary { removed_rows, ..summary })
@@ -47,7 +52,7 @@ impl Insert {
 
     async fn load_all(&self, files: &Files, at_once: usize) -> Result<ImportSummary> {
         let has_failed = AtomicBool::new(false);
-        let loads = (0..files.files.len()).map(|index| self.load(files, index, &has_failed));
+        let loads = (0..files.files.len()).map(|index| self.load_one(files, index, &has_failed));
         let concurrency = at_once.min(self.most_at_once());
         let mut outcomes: Vec<_> =
             stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
@@ -71,7 +76,7 @@ impl Insert {
     }
 
     /// The rows of one file, or nothing if it was not begun.
-    async fn load(&self, files: &Files, index: usize, has_failed: &AtomicBool) -> (usize, Option<Result<u64>>) {
+    async fn load_one(&self, files: &Files, index: usize, has_failed: &AtomicBool) -> (usize, Option<Result<u64>>) {
         if has_failed.load(Ordering::Relaxed) {
             return (index, None);
         }

@@ -1,7 +1,5 @@
 //! Creating a table and filling it, as one step.
 
-use std::pin::pin;
-
 use arrow::array::RecordBatch;
 use futures::{Stream, StreamExt, stream};
 
@@ -10,7 +8,7 @@ use super::lock::Hold;
 use super::publish::exchange;
 use super::scratch::{PREFIX, Scratch};
 use crate::client::catalog::{ColumnFacts, ColumnKind, TableFacts, TableLookup};
-use crate::client::{cancelled, from_source, unless_cancelled};
+use crate::client::{Layout, cancelled, from_source, unless_cancelled};
 use crate::error::bail;
 use crate::error::code::UNKNOWN_TABLE;
 use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Replace, Result, TableName};
@@ -19,11 +17,11 @@ use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, R
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IngestMode {
-    /// Creates it, and fails if it exists. If the load fails, the table is dropped again.
+    /// Creates it, and fails if it exists. A load that fails takes it back, as with [`Insert::create`].
     Create,
     /// Adds to it, and fails if it is missing.
     Append,
-    /// Adds to it, and creates it if it is missing.
+    /// Adds to it, and does as `Create` if it is missing.
     CreateAppend,
     /// Fills a new table, which then takes the place of any old one. If the load fails, the old one stays. A table that
     /// materialized views read is refused. One that is on several servers keeps its definition, and has to fit the rows.
@@ -48,29 +46,29 @@ impl CreateTable {
         batches: impl Stream<Item = Result<RecordBatch, E>>,
         prepare: impl FnOnce(Insert) -> Insert,
     ) -> Result<InsertSummary> {
-        // A temporary table would hide one of the same bare name.
-        if !self.is_temporary
-            && self.table.database().is_none()
-            && (self.client.is_session() || mode == IngestMode::Replace)
-        {
-            self.table = TableName::new(self.client.current_database().await?, self.table.table());
-        }
-        let (insert, batches) = (prepare(self.client.insert(&self.table)), pin!(batches.map(from_source)));
+        let mut insert = prepare(self.client.insert(&self.table));
+        let Layout { engine, order_by, partition_by } = std::mem::take(&mut insert.load.layout);
+        self = engine.into_iter().fold(self, Self::engine);
+        self = order_by.into_iter().fold(self, Self::order_by);
+        self = partition_by.into_iter().fold(self, Self::partition_by);
+        let batches = Box::pin(batches.map(from_source));
         self.if_not_exists = mode == IngestMode::CreateAppend;
+        self.qualify_in_session().await?;
         match mode {
-            IngestMode::Create => return Box::pin(self.create_and_fill(insert, batches)).await,
-            IngestMode::Replace if self.is_temporary => return Box::pin(self.replace_temporary(insert, batches)).await,
-            IngestMode::Replace => return Box::pin(self.replace(insert, batches)).await,
-            IngestMode::CreateAppend if !self.exists().await? => self.clone().execute().await?,
-            IngestMode::Append if self.is_temporary && !self.exists().await? => {
-                return Err(Error::server(UNKNOWN_TABLE, format_args!("there is no temporary table {}", self.table)));
+            IngestMode::Create | IngestMode::CreateAppend => Box::pin(self.create_and_fill(insert, batches)).await,
+            IngestMode::Replace if self.is_temporary => Box::pin(self.replace_temporary(insert, batches)).await,
+            IngestMode::Replace => {
+                self.qualify().await?;
+                Box::pin(self.replace(insert, batches)).await
             }
-            IngestMode::Append | IngestMode::CreateAppend => {}
+            IngestMode::Append if self.is_temporary && !self.exists().await? => {
+                Err(Error::server(UNKNOWN_TABLE, format_args!("there is no temporary table {}", self.table)))
+            }
+            IngestMode::Append => self.fill(insert, batches).await,
         }
-        self.fill(insert, batches).await
     }
 
-    async fn exists(&self) -> Result<bool> {
+    pub(super) async fn exists(&self) -> Result<bool> {
         if self.is_temporary {
             self.sql()?;
             return self.client.is_temporary(Some(&self.table)).await;
@@ -88,7 +86,7 @@ impl CreateTable {
         let rest = batches.take(if first.is_some() { usize::MAX } else { 0 });
         let batches =
             stream::iter([first.unwrap_or_else(|| Ok(RecordBatch::new_empty(self.schema.clone())))]).chain(rest);
-        let (client, batches) = self.client.carrier(Some(&self.table), &mut insert.request, batches).await?;
+        let (client, batches) = insert.client.carrier(Some(&self.table), &mut insert.request, batches).await?;
         Box::pin(Insert { client, table: self.table.clone(), ..insert }.stream(batches)).await
     }
 
@@ -97,11 +95,7 @@ impl CreateTable {
         insert: Insert,
         batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
     ) -> Result<InsertSummary> {
-        self.clone().execute().await?;
-        match self.fill(insert, batches).await {
-            Err(error) if self.discard().await => Err(error.without_effect("no rows were stored")),
-            outcome => outcome,
-        }
+        self.clone().create_and_load(insert, |insert| self.fill(insert, batches)).await
     }
 
     async fn replace(
@@ -198,13 +192,11 @@ impl CreateTable {
     }
 
     fn named(&self, table: TableName) -> Self {
-        let mut other = self.clone();
-        other.table = table;
-        other
+        Self { table, ..self.clone() }
     }
 
     /// Drops the table, and returns whether it is gone.
-    async fn discard(&self) -> bool {
+    pub(super) async fn discard(&self) -> bool {
         let kind = if self.is_temporary { "TEMPORARY TABLE" } else { "TABLE" };
         let query = self.client.query(format!("DROP {kind} IF EXISTS {}", self.table));
         let dropped = query.setting("max_table_size_to_drop", 0).execute().await;

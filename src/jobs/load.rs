@@ -1,18 +1,20 @@
-//! A load: an insert that may go through a staging table.
+//! A load: an insert that may create its table, and may go through a staging table.
 
 use std::convert::Infallible;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, stream};
 
 use super::content::Tally;
 use super::publish::{Input, Scope};
 use super::staging::Staging;
-use crate::client::{from_source, unless_cancelled};
+use crate::client::{Layout, from_source, unless_cancelled};
 use crate::error::bail;
-use crate::{BoxError, CancelHandle, Error, Insert, InsertSummary, Result};
+use crate::options::{at_least_one, flag, options};
+use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Result};
 
 /// Which of a table's rows give way to the new ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +73,81 @@ pub(crate) struct Staged {
     condition: Option<String>,
 }
 
+/// The options of an insert that are about more than one statement.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LoadOptions {
+    pub creates: bool,
+    pub layout: Layout,
+    /// It outranks the concurrency of the files themselves.
+    pub files_at_once: Option<usize>,
+}
+
+options! { Insert, |insert, value, _|
+    /// Create the table from the input's columns, unless it exists
+    "create": Flag => insert.create(flag(value)?),
+    /// The new table's engine [default: MergeTree]
+    "engine": Text("ENGINE") => insert.with(|load| load.layout.engine = Some(value.into())),
+    /// The new table's sorting key [default: none]
+    "order_by": Text("KEY") => insert.with(|load| load.layout.order_by = Some(value.into())),
+    /// The new table's partitioning key [default: none]
+    "partition_by": Text("KEY") => insert.with(|load| load.layout.partition_by = Some(value.into())),
+    /// Show no row until every input has loaded. After a failure, the same load stores each row once
+    "atomic": Flag => insert.atomic(flag(value)?),
+    /// Load atomically, and replace the `partitions` that the input has rows for, or the whole `table`
+    "replace": Text("WHAT") => insert.replace(value.parse()?),
+    /// Load atomically, and replace just the rows that meet this condition, in ClickHouse's SQL. The input has to meet it
+    "replace_where": Text("CONDITION") => insert.replace_where(value),
+    /// Drop the fractions of a second that a column cannot hold
+    "truncate_time": Flag => insert.truncate_time(flag(value)?),
+    /// Store a column's default for a NULL that it cannot hold
+    "null_as_default": Flag => insert.null_as_default(flag(value)?),
+    /// Leave out the input's columns that the table lacks
+    "skip_unknown_columns": Flag => insert.skip_unknown_columns(flag(value)?),
+    /// Allow conversions that can lose something, such as Float64 to Float32, text to a date or a struct to JSON
+    "cast": Flag => insert.cast(flag(value)?),
+    /// Make the load safe to repeat, if the table deduplicates. Each file's token is TOKEN:its URL or absolute path
+    "deduplication_token": Text("TOKEN") => insert.deduplication_token(value),
+    /// The id under which the server logs the insert. Each file's is ID:its URL or absolute path
+    "query_id": Text("ID") => insert.query_id(value),
+    /// How many files are loaded at once. They go one by one where the table may keep only the last row of a key [default: 4]
+    "jobs": Number => at_least_one(value).map(|files| insert.with(|load| load.files_at_once = Some(files)))?,
+}
+
 impl Insert {
+    /// Creates the table from the columns of the first batch or of the files, unless it exists. The
+    /// [options](Self::with_option) `engine`, `order_by` and `partition_by` describe it.
+    ///
+    /// If the load fails, that table is dropped again, unless it holds rows or another insert is writing to it.
+    pub fn create(self, create: bool) -> Self {
+        self.with(|load| load.creates = create)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut LoadOptions)) -> Self {
+        change(&mut self.load);
+        self
+    }
+
+    /// Fails now if its options contradict each other, which spares opening the input first.
+    pub fn check(&self) -> Result<()> {
+        if !self.load.creates && self.load.layout != Layout::default() {
+            bail!(Usage, "an engine and keys describe a new table"; "give <create=true> too");
+        }
+        Change::of(self.staged.replace, self.staged.condition.as_deref()).map(drop)
+    }
+
+    /// Runs `load`, for which a table of this `schema` is created if the options ask for one.
+    pub(super) async fn creating<T, F: Future<Output = Result<T>>>(
+        mut self,
+        schema: Option<SchemaRef>,
+        load: impl FnOnce(Self) -> F,
+    ) -> Result<T> {
+        self.check()?;
+        let Some(schema) = schema.filter(|_| self.load.creates) else { return load(self).await };
+        let table = self.client.create_table(&self.table, schema).if_not_exists();
+        let table = CreateTable { layout: std::mem::take(&mut self.load.layout), ..table };
+        Box::pin(table.create_and_load(self.create(false), load)).await
+    }
+
     /// Shows no row until all have arrived, by way of a staging table.
     ///
     /// After a failure, running the same load again stores each row once. With a
@@ -126,8 +202,20 @@ impl Insert {
         self,
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<InsertSummary> {
+        let mut rest = Box::pin(batches.map(from_source).fuse());
+        let mut first = None;
+        if self.load.creates {
+            let peeking = unless_cancelled(self.request.cancel.as_ref(), async { rest.next().await.transpose() });
+            first = peeking.await.map_err(|error| error.without_effect("no rows were stored"))?;
+        }
+        let schema = first.as_ref().map(RecordBatch::schema);
+        let batches = stream::iter(first.map(Ok)).chain(rest);
+        self.creating(schema, |insert| insert.load_stream(batches)).await
+    }
+
+    async fn load_stream(self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {
         let (insert, load) = self.begin(Scope::All).await?;
-        let outcome = Box::pin(insert.send(batches.map(from_source))).await;
+        let outcome = Box::pin(insert.send(batches)).await;
         let (summary, removed_rows) = load.finish(outcome).await?;
         Ok(InsertSummary { removed_rows, ..summary })
     }

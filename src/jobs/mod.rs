@@ -13,6 +13,7 @@ pub(crate) mod import;
 mod ingest;
 mod load;
 mod lock;
+mod new_table;
 mod order;
 mod publish;
 mod scratch;
@@ -25,7 +26,7 @@ pub(crate) use content::Tally;
 pub use copy::{CopyProgress, CopySummary, CopyTable};
 pub use ingest::IngestMode;
 pub use load::Replace;
-pub(crate) use load::Staged;
+pub(crate) use load::{LoadOptions, Staged};
 #[cfg(feature = "store")]
 pub(crate) use publish::{FolderKey, Scope};
 pub use scratch::wait_for_clean_up;

@@ -35,7 +35,10 @@ mod key_ranges;
 mod listing;
 mod local_server;
 mod long_term;
+mod new_tables;
 mod null_as_default;
+#[cfg(feature = "cli-lite")]
+mod options;
 mod parameters;
 mod pool;
 mod portable;

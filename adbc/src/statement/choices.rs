@@ -8,7 +8,7 @@ use adbc_core::constants::{
     ADBC_STATEMENT_OPTION_INCREMENTAL as INCREMENTAL,
 };
 use adbc_core::options::IngestMode as Mode;
-use arrowhouse::{Config, IngestMode, Insert, Query};
+use arrowhouse::{Client, Config, IngestMode, Insert, OptionInfo, OptionKind, Options, Query};
 
 use crate::error::{Result, bail, error};
 use crate::options::{PREFIX, flag, unknown};
@@ -18,19 +18,15 @@ pub(super) const SCHEMA: &str = ADBC_INGEST_OPTION_TARGET_DB_SCHEMA;
 pub(super) const CATALOG: &str = ADBC_INGEST_OPTION_TARGET_CATALOG;
 pub(super) const TEMPORARY: &str = ADBC_INGEST_OPTION_TEMPORARY;
 pub(super) const BY_NAME: &str = "adbc.statement.bind_by_name";
-pub(super) const ENGINE: &str = "arrowhouse.engine";
-pub(super) const ORDER_BY: &str = "arrowhouse.order_by";
-pub(super) const PARTITION_BY: &str = "arrowhouse.partition_by";
 pub(super) const CAST: &str = "arrowhouse.cast";
-const TRUNCATE_TIME: &str = "arrowhouse.truncate_time";
-const NULL_AS_DEFAULT: &str = "arrowhouse.null_as_default";
-const SKIP_UNKNOWN: &str = "arrowhouse.skip_unknown_columns";
 const QUERY_ID: &str = "arrowhouse.query_id";
 const PARTITIONS: &str = "arrowhouse.partitions";
 const SETTING: &str = "arrowhouse.setting.";
 
-const FLAGS: [&str; 7] = [TEMPORARY, BY_NAME, INCREMENTAL, CAST, TRUNCATE_TIME, NULL_AS_DEFAULT, SKIP_UNKNOWN];
-const TEXTS: [&str; 7] = [TABLE, SCHEMA, CATALOG, ENGINE, ORDER_BY, PARTITION_BY, QUERY_ID];
+const FLAGS: [&str; 3] = [TEMPORARY, BY_NAME, INCREMENTAL];
+const TEXTS: [&str; 5] = [TABLE, SCHEMA, CATALOG, MODE, PARTITIONS];
+/// The options of an insert that an ingest lacks: its mode says whether it creates, and it loads no files.
+const NOT_OF_INGEST: [&str; 2] = ["create", "jobs"];
 /// The options of the URL that one statement can change.
 const OF_URL: [&str; 5] = ["strings", "plain_dictionaries", "widen_decimals", "portable", "connections"];
 
@@ -38,20 +34,21 @@ const OF_URL: [&str; 5] = ["strings", "plain_dictionaries", "widen_decimals", "p
 pub(super) struct Choices(BTreeMap<String, String>);
 
 impl Choices {
-    pub(super) fn set(&mut self, key: &str, value: Option<&str>, config: &Config) -> Result<()> {
-        let is_known = FLAGS.contains(&key) || TEXTS.contains(&key) || [MODE, PARTITIONS].contains(&key);
+    pub(super) fn set(&mut self, key: &str, value: Option<&str>, client: &Client) -> Result<()> {
+        let is_known = FLAGS.contains(&key) || TEXTS.contains(&key) || of_insert(key).is_some();
         if !is_known && !key.starts_with(SETTING) && of_url(key).is_none() {
             return Err(unknown(key));
         }
         let mut changed = self.clone();
         match value {
-            Some(value) if FLAGS.contains(&key) && flag(key, value)? && key == INCREMENTAL => {
+            Some(value) if is_flag(key) && flag(key, value)? && key == INCREMENTAL => {
                 bail!(NotImplemented, "all partitions are known at once, so `{key}` stays off")
             }
             Some(value) => changed.0.insert(key.into(), value.into()),
             None => changed.0.remove(key),
         };
-        changed.mode().and(changed.partitions()).and(changed.config(config))?;
+        changed.mode().and(changed.partitions()).and(changed.config(client.config()))?;
+        drop(changed.insert(client.insert(""))?);
         *self = changed;
         Ok(())
     }
@@ -60,7 +57,7 @@ impl Choices {
         let default = match key {
             MODE => Some(CREATE),
             PARTITIONS => Some("8"),
-            _ => FLAGS.contains(&key).then_some("false"),
+            _ => is_flag(key).then_some("false"),
         };
         self.0.get(key).map(String::as_str).or(default)
     }
@@ -103,15 +100,20 @@ impl Choices {
         Ok(self.get(QUERY_ID).into_iter().fold(query, Query::query_id))
     }
 
-    pub(super) fn insert(&self, insert: Insert) -> Insert {
-        let insert = insert
-            .cast(self.is_on(CAST))
-            .truncate_time(self.is_on(TRUNCATE_TIME))
-            .null_as_default(self.is_on(NULL_AS_DEFAULT))
-            .skip_unknown_columns(self.is_on(SKIP_UNKNOWN));
+    pub(super) fn insert(&self, insert: Insert) -> Result<Insert> {
         let insert = self.settings().fold(insert, |insert, (name, value)| insert.setting(name, value));
-        self.get(QUERY_ID).into_iter().fold(insert, Insert::query_id)
+        let mut options = self.0.iter().filter_map(|(key, value)| Some((of_insert(key)?.name, value)));
+        Ok(options.try_fold(insert, |insert, (name, value)| insert.with_option(name, value))?)
     }
+}
+
+fn of_insert(key: &str) -> Option<&'static OptionInfo> {
+    let name = key.strip_prefix(PREFIX).filter(|name| !NOT_OF_INGEST.contains(name))?;
+    Insert::OPTIONS.iter().find(|option| option.name == name)
+}
+
+fn is_flag(key: &str) -> bool {
+    FLAGS.contains(&key) || of_insert(key).is_some_and(|option| option.kind == OptionKind::Flag)
 }
 
 fn of_url(key: &str) -> Option<&str> {

@@ -2,15 +2,15 @@
 
 use adbc_core::error::Status;
 use arrowhouse::error_code::NO_SUCH_COLUMN;
-use arrowhouse::{CreateTable, ErrorKind, IngestMode, TableName};
+use arrowhouse::{ErrorKind, IngestMode, TableName};
 
 use super::Values;
-use super::choices::{CATALOG, Choices, ENGINE, ORDER_BY, PARTITION_BY, SCHEMA, TEMPORARY};
+use super::choices::{CATALOG, Choices, SCHEMA, TEMPORARY};
 use crate::connection::{Call, check_catalog};
 use crate::error::{Error, Result, bail};
 
 /// Returns the number of rows.
-pub(super) fn ingest(call: &Call<'_>, table: &str, choices: Choices, values: Values) -> Result<u64> {
+pub(super) fn ingest(call: &Call<'_>, table: &str, choices: &Choices, values: Values) -> Result<u64> {
     let (is_temporary, mode) = (choices.is_on(TEMPORARY), choices.mode()?);
     if is_temporary && (choices.get(CATALOG).is_some() || choices.get(SCHEMA).is_some()) {
         bail!(InvalidState, "a temporary table has no catalog and no schema");
@@ -18,13 +18,11 @@ pub(super) fn ingest(call: &Call<'_>, table: &str, choices: Choices, values: Val
     check_catalog(choices.get(CATALOG))?;
     let database = choices.get(SCHEMA).filter(|name| !name.is_empty());
     let name = database.map_or_else(|| TableName::bare(table), |database| TableName::new(database, table));
-    let mut table = call.session.run(async |client| client.create_table(name, values.schema()));
-    table = choices.get(ENGINE).into_iter().fold(table, CreateTable::engine);
-    table = choices.get(ORDER_BY).into_iter().fold(table, CreateTable::order_by);
-    table = choices.get(PARTITION_BY).into_iter().fold(table, CreateTable::partition_by);
-    let (table, handle) = (if is_temporary { table.temporary() } else { table }, call.operation.handle.clone());
-    let prepare = move |insert| choices.insert(insert).cancel_with(&handle);
-    match call.session.feed(values, |batches| table.ingest(mode, batches, prepare)) {
+    let table = call.session.run(async |client| client.create_table(&name, values.schema()));
+    let table = if is_temporary { table.temporary() } else { table };
+    let insert = call.session.run(async |client| choices.insert(client.insert(&name)))?;
+    let insert = insert.cancel_with(&call.operation.handle);
+    match call.session.feed(values, |batches| table.ingest(mode, batches, move |_| insert)) {
         Ok(summary) => Ok(summary.rows),
         // ADBC's status for rows that do not match the table that they are added to.
         Err(error)

@@ -77,7 +77,7 @@ impl Statement {
         if let Some(table) = choices.get(TABLE) {
             let values = values.ok_or_else(|| error!(InvalidState, "no rows are bound for the table `{table}`"))?;
             self.connection.check_writable()?;
-            return Ok((Output::nothing(), Some(ingest::ingest(&call, table, choices.clone(), values)?)));
+            return Ok((Output::nothing(), Some(ingest::ingest(&call, table, &choices, values)?)));
         }
         let prepared = self.prepared(&call.operation)?;
         let (output, rows) = self.run(&mut call, prepared, values, wants_rows)?;
@@ -216,7 +216,7 @@ fn collected(values: Values) -> Result<RecordBatch> {
 impl Options for Statement {
     fn set(&self, key: &str, value: Option<&str>) -> Result<()> {
         let state = &mut *lock(&self.state);
-        self.connection.session()?.run(async |client| state.choices.set(key, value, client.config()))?;
+        self.connection.session()?.run(async |client| state.choices.set(key, value, client))?;
         state.sql.take_if(|_| key == TABLE && value.is_some());
         Ok(())
     }

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use arrowhouse::store::FileOptions;
 use arrowhouse::{ReadOptions, StringLayout};
 use clap::Args;
 
 use crate::Result;
+use crate::flags::Flags;
 use crate::input::Input;
-use crate::output::{Output, Wish};
-use crate::reading::Reading;
+use crate::output::{Output, Preference};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -26,15 +27,16 @@ pub struct Convert {
     #[command(flatten)]
     output: Output,
 
-    #[command(flatten)]
-    reading: Reading,
+    #[command(flatten, next_help_heading = "Reading text")]
+    reading: Flags<FileOptions>,
 }
 
 impl Convert {
     pub async fn run(self) -> Result {
-        let destination = self.output.destination(&Wish::default())?;
-        let options = self.output.read_options(&Wish::default(), ReadOptions::default().strings(self.strings));
-        let input = Input::open(&self.inputs, self.reading.options().read_options(options)).await?;
+        let destination = self.output.destination(&Preference::default())?;
+        let options = self.output.read_options(&Preference::default(), ReadOptions::default().strings(self.strings));
+        let input =
+            Input::open(&self.inputs, self.reading.apply(FileOptions::default().read_options(options))?).await?;
         let meter = input.meter(&self.output.verbosity);
         let reader = match input {
             Input::Files(files) => files.read()?,

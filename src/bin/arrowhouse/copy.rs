@@ -1,13 +1,13 @@
 //! `arrowhouse copy`
 
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
-use arrowhouse::{CancelHandle, Client, CopyProgress, CopyTable, Replace};
+use arrowhouse::{CancelHandle, Client, CopyProgress, CopyTable};
 use clap::Args;
 
 use crate::args::{Server, config};
+use crate::flags::Flags;
 use crate::meter::{Meter, Verbosity, counted, removed};
 use crate::{Result, interrupt};
 
@@ -28,37 +28,8 @@ pub struct Copy {
     #[arg(long, value_name = "URL", env = "CLICKHOUSE_TO_URL", hide_env_values = true)]
     to: String,
 
-    /// The target's name [default: the source's]
-    #[arg(long, value_name = "TABLE")]
-    to_table: Option<String>,
-
-    /// Create the target with the source's engine, keys, codecs, defaults and indexes, unless it exists
-    #[arg(long)]
-    create: bool,
-
-    /// Copy only the rows that meet this condition, in ClickHouse's SQL
-    #[arg(long = "where", value_name = "CONDITION")]
-    filter: Option<String>,
-
-    /// Replace the `partitions` that there are rows for, or the whole `table`
-    #[arg(long, value_name = "WHAT")]
-    replace: Option<Replace>,
-
-    /// Replace just the rows that meet this condition. Without --where, it chooses the source's rows too
-    #[arg(long, value_name = "CONDITION", conflicts_with = "replace")]
-    replace_where: Option<String>,
-
-    /// Skip the partitions that have as many rows in the target, without comparing them
-    #[arg(long)]
-    skip_existing: bool,
-
-    /// Add the rows whatever the target has
-    #[arg(long, conflicts_with_all = ["replace", "replace_where", "skip_existing"])]
-    append: bool,
-
-    /// How many partitions are copied at once
-    #[arg(short, long, value_name = "N", default_value = "4")]
-    jobs: NonZeroUsize,
+    #[command(flatten)]
+    options: Flags<CopyTable>,
 
     #[command(flatten)]
     verbosity: Verbosity,
@@ -71,12 +42,7 @@ impl Copy {
     pub async fn run(self) -> Result {
         let (source, cancel) = (self.server.connect().await?, CancelHandle::default());
         let target = Client::with_config(config(&self.to)?).await.map_err(|error| format!("--to: {error}"))?;
-        let copy = source.copy_table(&*self.table, &target).create(self.create).concurrency(self.jobs.get());
-        let copy = copy.skip_existing(self.skip_existing).append(self.append).cancel_with(&cancel);
-        let copy = self.to_table.into_iter().fold(copy, CopyTable::target_table);
-        let copy = self.filter.into_iter().fold(copy, CopyTable::filter);
-        let copy = self.replace.into_iter().fold(copy, CopyTable::replace);
-        let copy = self.replace_where.into_iter().fold(copy, CopyTable::replace_where);
+        let copy = self.options.apply(source.copy_table(&*self.table, &target).cancel_with(&cancel))?;
         let latest = Arc::new(Mutex::new(CopyProgress::default()));
         let shown = latest.clone();
         let meter = Meter::start(&self.verbosity, move || shown.lock().map(|it| (*it).into()).unwrap_or_default());

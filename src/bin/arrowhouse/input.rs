@@ -3,7 +3,6 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use arrowhouse::arrow::datatypes::SchemaRef;
 use arrowhouse::store::{FileOptions, Files, Reader};
 
 use crate::Result;
@@ -43,13 +42,6 @@ impl Input {
                 }
                 Ok(Self::Files(files))
             }
-        }
-    }
-
-    pub fn schema(&self) -> SchemaRef {
-        match self {
-            Self::Files(files) => files.schema(),
-            Self::Pipe(reader) => reader.schema(),
         }
     }
 

@@ -5,13 +5,13 @@ mod args;
 mod cluster;
 mod convert;
 mod copy;
+mod flags;
 mod input;
 mod insert;
 mod interrupt;
 mod meter;
 mod output;
 mod query;
-mod reading;
 mod secrets;
 #[cfg(feature = "datafusion")]
 mod sql;

@@ -11,11 +11,12 @@ use std::{fmt, io};
 use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::arrow::datatypes::SchemaRef;
 use arrowhouse::store::{Export, Format, WriteOptions, Writer};
-use arrowhouse::{BoxError, ReadOptions, Replace, StringLayout};
+use arrowhouse::{BoxError, ReadOptions, StringLayout};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 
+use crate::flags::Flags;
 use crate::meter::{self, Meter, Verbosity, counted};
 use crate::{Result, interrupt};
 
@@ -34,25 +35,8 @@ pub struct Output {
     #[arg(short, long, value_name = "PATH|URL")]
     output: Option<PathBuf>,
 
-    /// Split --output into numbered files of about this size, such as 256MB or 1GiB
-    #[arg(long, alias = "max-file-size", value_name = "SIZE", requires = "output", value_parser = size)]
-    file_size: Option<u64>,
-
-    /// Make --output a Hive-style folder, such as day=2026-01-01/. Partitions that hold files are refused
-    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',', requires = "output")]
-    partition_by: Vec<String>,
-
-    /// Remove the earlier files of the `partitions` that there are rows for
-    #[arg(long, value_name = "WHAT", requires = "partition_by")]
-    replace: Option<Replace>,
-
-    /// Add files to partitions, and keep those that are there
-    #[arg(long, requires = "partition_by", conflicts_with = "replace")]
-    append: bool,
-
-    /// Put ' before text in a CSV that a spreadsheet would run as a formula
-    #[arg(long)]
-    spreadsheet_safe: bool,
+    #[command(flatten)]
+    export: Flags<Export>,
 
     #[command(flatten)]
     pub verbosity: Verbosity,
@@ -60,7 +44,7 @@ pub struct Output {
 
 /// What a statement asks for, which counts where the arguments say nothing.
 #[derive(Default)]
-pub struct Wish {
+pub struct Preference {
     pub format: Option<(Format, WriteOptions)>,
     /// Whether the result is text that is laid out already.
     pub lines: bool,
@@ -73,18 +57,16 @@ pub enum Destination {
 
 impl Output {
     /// Comes before any query, so that a mistake here costs nothing.
-    pub fn destination(&self, wish: &Wish) -> Result<Destination> {
-        let (format, options) = self.choose(wish);
+    pub fn destination(&self, preference: &Preference) -> Result<Destination> {
+        let (format, options) = self.choose(preference);
         if let Some(path) = self.file() {
             let export = format.into_iter().fold(Export::to(path), Export::format).options(options);
-            let export = self.file_size.into_iter().fold(export, Export::file_bytes);
-            let export = export.partition_by(self.partition_by.iter().map(|column| column.trim()));
-            let export = self.replace.into_iter().fold(export, Export::replace).append(self.append);
+            let export = self.export.apply(export)?;
             export.check()?;
             return Ok(Destination::Files(export));
         }
-        if !self.partition_by.is_empty() {
-            return Err("--partition-by needs a folder as --output".into());
+        if let Some(flag) = self.export.other_than("spreadsheet_safe") {
+            return Err(format!("--{flag} needs a folder or a file as --output").into());
         }
         let format = format.unwrap_or(Format::Table);
         options.check(format)?;
@@ -105,8 +87,8 @@ impl Output {
     }
 
     /// Whether several results can follow this one, as text does on stdout.
-    pub fn takes_more(&self, wish: &Wish) -> bool {
-        self.path().is_none() && self.choose(wish).0.is_none_or(Format::is_text)
+    pub fn takes_more(&self, preference: &Preference) -> bool {
+        self.path().is_none() && self.choose(preference).0.is_none_or(Format::is_text)
     }
 
     /// Whether the arguments say what the format is. The extension of a codec may follow the format's own.
@@ -124,16 +106,17 @@ impl Output {
         self.path().filter(|path| !path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()))
     }
 
-    fn choose(&self, wish: &Wish) -> (Option<Format>, WriteOptions) {
-        let (format, options) = match wish.format.clone() {
+    fn choose(&self, preference: &Preference) -> (Option<Format>, WriteOptions) {
+        let is_for_spreadsheet = self.export.has("spreadsheet_safe");
+        let (format, options) = match preference.format.clone() {
             _ if self.names_format() => (self.format(), WriteOptions::default()),
             // Partitions load back only with their header.
-            Some((format, _)) if !self.partition_by.is_empty() => (Some(format), WriteOptions::default()),
+            Some((format, _)) if self.export.has("partition_by") => (Some(format), WriteOptions::default()),
             Some((format, options)) => (Some(format), options),
-            None if self.spreadsheet_safe => (Some(Format::Csv), WriteOptions::default()),
-            None => (None, WriteOptions::default().text_as_lines(wish.lines)),
+            None if is_for_spreadsheet => (Some(Format::Csv), WriteOptions::default()),
+            None => (None, WriteOptions::default().text_as_lines(preference.lines)),
         };
-        (format, options.spreadsheet_safe(self.spreadsheet_safe))
+        (format, options.spreadsheet_safe(is_for_spreadsheet))
     }
 
     /// The extension chooses among the kinds of `arrow` and of `native`.
@@ -147,8 +130,8 @@ impl Output {
     }
 
     /// Native holds any bytes, digits and types, so nothing needs to be refused or changed on the way there.
-    pub fn read_options(&self, wish: &Wish, options: ReadOptions) -> ReadOptions {
-        match self.choose(wish).0 {
+    pub fn read_options(&self, preference: &Preference, options: ReadOptions) -> ReadOptions {
+        match self.choose(preference).0 {
             Some(Format::Native | Format::NativeLz4 | Format::NativeZstd) => {
                 options.strings(StringLayout::Binary).widen_decimals(true).portable(false)
             }
@@ -212,17 +195,6 @@ async fn print(mut writer: Writer<'_>, batches: impl Stream<Item = Result<Record
 
 fn formats() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name())).try_map(|name| name.parse::<Format>())
-}
-
-pub fn size(text: &str) -> Result<u64> {
-    const ADVICE: &str = "write a size such as 500000, 256MB or 1.5GiB";
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.strip_suffix('b').unwrap_or(unit);
-    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000_f64), |prefix| (prefix, 1024.0));
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix).ok_or(ADVICE)?;
-    let bytes = number.trim().parse::<f64>().map_err(|_| ADVICE)? * base.powi(power as i32);
-    if bytes >= 1.0 { Ok(bytes as u64) } else { Err(ADVICE.into()) }
 }
 
 /// The reader of stdout has seen enough, which is no failure.

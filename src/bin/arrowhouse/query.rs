@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use crate::Result;
 use crate::args::{Server, SqlText, assignment};
 use crate::meter::Meter;
-use crate::output::{Closed, Destination, Output, Wish};
+use crate::output::{Closed, Destination, Output, Preference};
 
 #[derive(Args)]
 #[command(after_help = "Statements are separated by semicolons, and run in one session until one fails.
@@ -49,13 +49,15 @@ impl Query {
     pub async fn run(self) -> Result {
         let script = self.sql.read()?;
         let statements = ScriptStatement::split(&script)?;
-        let wishes: Vec<_> = statements.iter().map(|statement| self.wish(statement)).collect();
-        let destinations = self.destinations(&statements, &wishes)?;
+        let preferences: Vec<_> = statements.iter().map(|statement| self.preference(statement)).collect();
+        let destinations = self.destinations(&statements, &preferences)?;
         let client = self.server.connect().await?;
         // A single statement stays in the pool, where a read can be retried.
         let session = if statements.len() > 1 { Some(client.session().await?) } else { None };
-        for (at, ((statement, wish), destination)) in statements.iter().zip(&wishes).zip(destinations).enumerate() {
-            match self.run_one(session.as_deref().unwrap_or(&client), statement, wish, destination).await {
+        for (at, ((statement, preference), destination)) in
+            statements.iter().zip(&preferences).zip(destinations).enumerate()
+        {
+            match self.run_one(session.as_deref().unwrap_or(&client), statement, preference, destination).await {
                 Ok(()) => {}
                 Err(error) if session.is_none() => return Err(error),
                 // A closed output is a success only if no change is left undone.
@@ -72,7 +74,7 @@ impl Query {
         Ok(())
     }
 
-    fn wish(&self, statement: &ScriptStatement<'_>) -> Wish {
+    fn preference(&self, statement: &ScriptStatement<'_>) -> Preference {
         let name = statement.format().filter(|_| !self.output.names_format());
         let format = name.and_then(Format::of_clickhouse);
         if let (Some(name), None) = (name, &format) {
@@ -81,36 +83,38 @@ impl Query {
         for name in statement.output_settings() {
             note(format_args!("{name} reaches the server, but does not change how the result is written here"));
         }
-        Wish { format, lines: statement.gives_lines() }
+        Preference { format, lines: statement.gives_lines() }
     }
 
     /// A file or a binary stream holds one result: that of the only query, or else of the last statement.
-    fn destinations(&self, statements: &[ScriptStatement<'_>], wishes: &[Wish]) -> Result<Vec<Destination>> {
+    fn destinations(&self, statements: &[ScriptStatement<'_>], preferences: &[Preference]) -> Result<Vec<Destination>> {
         let last = statements.len().checked_sub(1).ok_or("there is no statement, only comments")?;
-        if wishes.iter().all(|wish| self.output.takes_more(wish)) {
-            return wishes.iter().map(|wish| self.output.destination(wish)).collect();
+        if preferences.iter().all(|preference| self.output.takes_more(preference)) {
+            return preferences.iter().map(|preference| self.output.destination(preference)).collect();
         }
         let has_result =
-            |at: &usize| statements[*at].is_query() && !matches!(wishes[*at].format, Some((Format::Null, _)));
+            |at: &usize| statements[*at].is_query() && !matches!(preferences[*at].format, Some((Format::Null, _)));
         let written = match (0..=last).filter(has_result).collect::<Vec<_>>()[..] {
             [] => last,
             [only] => only,
             _ => return Err("the script has several queries, but --output or a binary format holds one result".into()),
         };
         let discard = || Destination::Stream(Format::Null, WriteOptions::default(), Box::new(io::sink()));
-        (0..=last).map(|at| if at == written { self.output.destination(&wishes[at]) } else { Ok(discard()) }).collect()
+        (0..=last)
+            .map(|at| if at == written { self.output.destination(&preferences[at]) } else { Ok(discard()) })
+            .collect()
     }
 
     async fn run_one(
         &self,
         client: &Client,
         statement: &ScriptStatement<'_>,
-        wish: &Wish,
+        preference: &Preference,
         destination: Destination,
     ) -> Result {
         let (report, progress) = watch::channel(Progress::default());
         let meter = Meter::start(&self.output.verbosity, move || (*progress.borrow()).into());
-        let options = self.output.read_options(wish, client.config().read_options().clone());
+        let options = self.output.read_options(preference, client.config().read_options().clone());
         let sql = if self.output.names_format() { statement.sql_for_rows() } else { statement.sql().to_owned() };
         let mut query = client.query(sql).read_options(options).on_progress(move |now| _ = report.send(*now));
         for (name, value) in &self.params {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrowhouse::BoxError;
 use arrowhouse::datafusion::{ScanProgress, SqlSession, TableOptions, parse_sql};
+use arrowhouse::store::FileOptions;
 use clap::Args;
 use datafusion::error::DataFusionError;
 use datafusion::prelude::SessionConfig;
@@ -12,9 +13,9 @@ use datafusion::sql::parser::Statement;
 use futures::TryStreamExt;
 
 use crate::args::{NO_URL, Server, SqlText, assignment};
+use crate::flags::Flags;
 use crate::meter::Meter;
-use crate::output::{Output, Wish, size};
-use crate::reading::Reading;
+use crate::output::{Output, Preference};
 use crate::{Result, interrupt};
 
 #[cfg(feature = "ballista")]
@@ -54,7 +55,7 @@ pub struct Sql {
     partitions: Option<NonZeroUsize>,
 
     /// Memory for local work, such as 2GiB, beyond which it spills or fails [default: half of what the process can get]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(long, value_name = "SIZE", value_parser = arrowhouse::parse_size)]
     memory_limit: Option<u64>,
 
     /// Run on the Ballista cluster whose scheduler is at df://host:port, by default with 16 partitions
@@ -72,20 +73,21 @@ pub struct Sql {
     #[command(flatten)]
     output: Output,
 
-    #[command(flatten)]
-    reading: Reading,
+    #[command(flatten, next_help_heading = "Reading text")]
+    reading: Flags<FileOptions>,
 }
 
 impl Sql {
     pub async fn run(self) -> Result {
         let statements = parse_sql(&self.sql.read()?).map_err(cause)?;
         let last = statements.back().ok_or("there is no statement")?;
-        let wish = Wish { lines: matches!(last, Statement::Explain(_)), ..Wish::default() };
-        let (destination, progress) = (self.output.destination(&wish)?, Arc::new(ScanProgress::default()));
+        let preference = Preference { lines: matches!(last, Statement::Explain(_)), ..Preference::default() };
+        let (destination, progress) = (self.output.destination(&preference)?, Arc::new(ScanProgress::default()));
+        let reading = self.reading.apply(FileOptions::default())?;
         let session = self.session(progress.clone()).await?;
         let meter = Meter::start(&self.output.verbosity, move || progress.so_far().into());
         for (name, place) in &self.tables {
-            let added = session.add_location(name, place, self.reading.options()).await;
+            let added = session.add_location(name, place, reading.clone()).await;
             added.map_err(|error| format!("--table {name}: {}", cause(error)))?;
         }
         let work = async {

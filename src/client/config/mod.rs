@@ -8,6 +8,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::error::{bail, error};
+use crate::options::flag;
 use crate::protocol::hello::ChunkDemand;
 use crate::protocol::revision::Revision;
 use crate::protocol::settings::{self, Setting};
@@ -316,14 +317,6 @@ impl fmt::Debug for Config {
             .field("database", &self.database)
             .field("secure", &self.is_secure())
             .finish_non_exhaustive()
-    }
-}
-
-pub(crate) fn flag(value: &str) -> Result<bool> {
-    match value.to_ascii_lowercase().as_str() {
-        "" | "true" | "1" | "yes" | "on" => Ok(true),
-        "false" | "0" | "no" | "off" => Ok(false),
-        _ => bail!(Usage, "write true or false"),
     }
 }
 

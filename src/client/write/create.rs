@@ -28,11 +28,17 @@ pub struct CreateTable {
     pub(crate) client: Client,
     pub(crate) table: TableName,
     pub(crate) schema: SchemaRef,
-    engine: Option<String>,
-    order_by: Option<String>,
-    partition_by: Option<String>,
+    pub(crate) layout: Layout,
     pub(crate) if_not_exists: bool,
     pub(crate) is_temporary: bool,
+}
+
+/// How a new table keeps its rows, in ClickHouse's SQL.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Layout {
+    pub engine: Option<String>,
+    pub order_by: Option<String>,
+    pub partition_by: Option<String>,
 }
 
 impl CreateTable {
@@ -41,9 +47,7 @@ impl CreateTable {
             client: client.clone(),
             table,
             schema,
-            engine: None,
-            order_by: None,
-            partition_by: None,
+            layout: Layout::default(),
             if_not_exists: false,
             is_temporary: false,
         }
@@ -51,19 +55,19 @@ impl CreateTable {
 
     /// Sets the engine with its arguments. The default is `MergeTree`.
     pub fn engine(mut self, engine: impl Into<String>) -> Self {
-        self.engine = Some(engine.into());
+        self.layout.engine = Some(engine.into());
         self
     }
 
     /// Sets the sorting key: one expression, or several with commas between them. By default there is none.
     pub fn order_by(mut self, key: impl Into<String>) -> Self {
-        self.order_by = Some(key.into());
+        self.layout.order_by = Some(key.into());
         self
     }
 
     /// Sets the partitioning key.
     pub fn partition_by(mut self, key: impl Into<String>) -> Self {
-        self.partition_by = Some(key.into());
+        self.layout.partition_by = Some(key.into());
         self
     }
 
@@ -86,22 +90,22 @@ impl CreateTable {
             bail!(Usage, "a temporary table needs a session, and has no database");
         }
         let (kind, engine) = if self.is_temporary { ("TEMPORARY TABLE", "Memory") } else { ("TABLE", "MergeTree") };
-        let engine = self.engine.as_deref().map_or(engine, trimmed);
+        let engine = self.layout.engine.as_deref().map_or(engine, trimmed);
         let columns = columns(&self.schema, self.client.server().release())?;
         let mut sql = format!("CREATE {kind} {guard}{} ({columns}) ENGINE = {engine}", self.table);
         let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
         let is_merge_tree =
             before_arguments.is_some_and(|it| it.name().is_some_and(|name| name.ends_with("MergeTree")));
-        if let Some(key) = &self.partition_by {
+        if let Some(key) = &self.layout.partition_by {
             sql += &format!(" PARTITION BY ({})", trimmed(key));
         }
-        match &self.order_by {
+        match &self.layout.order_by {
             Some(key) => sql += &format!(" ORDER BY ({})", trimmed(key)),
             None if is_merge_tree => sql += " ORDER BY tuple()",
             None => {}
         }
         // Most Arrow fields are nullable only because that is Arrow's default.
-        let has_key = self.order_by.is_some() || self.partition_by.is_some();
+        let has_key = self.layout.order_by.is_some() || self.layout.partition_by.is_some();
         if is_merge_tree && has_key && self.schema.fields().iter().any(|field| field.is_nullable()) {
             sql += " SETTINGS allow_nullable_key = 1";
         }

@@ -17,7 +17,7 @@ use crate::client::{Client, Query, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::error::code::NO_SUCH_COLUMN;
-use crate::jobs::{Staged, Tally};
+use crate::jobs::{LoadOptions, Staged, Tally};
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
@@ -42,6 +42,7 @@ pub struct Insert {
     pub(crate) request: Request,
     pub(crate) conversions: Conversions,
     pub(crate) skips_unknown: bool,
+    pub(crate) load: LoadOptions,
     pub(crate) staged: Staged,
     /// Where the rows of a staged insert are counted.
     pub(crate) tally: Option<Tally>,
@@ -49,8 +50,8 @@ pub struct Insert {
 
 impl Insert {
     pub(crate) fn new(client: &Client, table: TableName) -> Self {
-        let (request, conversions, skips_unknown, staged) = Default::default();
-        Self { client: client.clone(), table, request, conversions, skips_unknown, staged, tally: None }
+        let (request, conversions, skips_unknown, load, staged) = Default::default();
+        Self { client: client.clone(), table, request, conversions, skips_unknown, load, staged, tally: None }
     }
 
     request_options!();

@@ -31,9 +31,9 @@ use object_store::path::{Path, PathPart};
 use tokio::sync::mpsc;
 
 use super::in_sql;
-use crate::store::Location;
 use crate::store::export::{Folder, ForeignFiles, IfOccupied};
 use crate::store::folders::{self, Keys, Value};
+use crate::store::{Export, Location};
 
 /// Between the values of a partition's keys, where they are compared as one text.
 const KEY_SEPARATOR: &str = "\u{1f}";
@@ -80,18 +80,13 @@ pub(in crate::datafusion) async fn plan_with_our_folders(
 
 /// DataFusion puts `format.` before the name of an option.
 fn take_if_occupied(copy: &mut CopyTo) -> Result<IfOccupied> {
-    let mut take = |name: &str| copy.options.remove(&format!("format.{name}")).map(|value| value.to_lowercase());
-    let replaces = match take("replace").as_deref() {
-        None => false,
-        Some("partitions") => true,
-        Some(other) => return plan_err!("COPY can replace only 'partitions', and not '{other}'"),
-    };
-    let appends = match take("append").as_deref() {
-        None | Some("false") => false,
-        Some("true") => true,
-        Some(other) => return plan_err!("COPY takes append as true or false, and not '{other}'"),
-    };
-    Ok(IfOccupied::new(replaces, appends)?)
+    let mut export = Export::to(copy.output_url.as_str()).partition_by(copy.partition_by.clone());
+    for name in ["replace", "append"] {
+        if let Some(value) = copy.options.remove(&format!("format.{name}")) {
+            export = export.with_option(name, value.to_lowercase())?;
+        }
+    }
+    Ok(export.if_occupied()?)
 }
 
 fn location(url: &ListingTableUrl, runtime: &RuntimeEnv) -> Result<Location> {

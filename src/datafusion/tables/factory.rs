@@ -7,10 +7,11 @@ use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
 use datafusion::common::plan_err;
 use datafusion::logical_expr::CreateExternalTable;
 
-use crate::client::{Url, decode, flag};
+use crate::client::{Url, decode};
 use crate::datafusion::pushdown::remote::Relation;
 use crate::datafusion::{ClickHouseTable, TableOptions};
 use crate::error::{bail, error};
+use crate::options::flag;
 use crate::{Client, Config, Result, TableName};
 
 const SHAPE: &str = "clickhouse://user:password@host:9000/database/table";

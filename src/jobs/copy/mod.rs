@@ -9,6 +9,7 @@ mod transfer;
 use std::fmt;
 use std::sync::Arc;
 
+use crate::options::{at_least_one, flag, options};
 use crate::{CancelHandle, Client, Replace, Result, TableName};
 
 /// A copy of a table to another server, from [`Client::copy_table`].
@@ -87,6 +88,25 @@ impl Client {
             cancel: None,
         }
     }
+}
+
+options! { CopyTable, |copy, value, _|
+    /// The target's name [default: the source's]
+    "to_table": Text("TABLE") => copy.target_table(value),
+    /// Create the target with the source's engine, keys, codecs, defaults and indexes, unless it exists
+    "create": Flag => copy.create(flag(value)?),
+    /// Copy only the rows that meet this condition, in ClickHouse's SQL
+    "where": Text("CONDITION") => copy.filter(value),
+    /// Replace the `partitions` that there are rows for, or the whole `table`
+    "replace": Text("WHAT") => copy.replace(value.parse()?),
+    /// Replace just the rows that meet this condition. Without `where`, it chooses the source's rows too
+    "replace_where": Text("CONDITION") => copy.replace_where(value),
+    /// Skip the partitions that have as many rows in the target, without comparing them
+    "skip_existing": Flag => copy.skip_existing(flag(value)?),
+    /// Add the rows whatever the target has
+    "append": Flag => copy.append(flag(value)?),
+    /// How many partitions are copied at once [default: 4]
+    "jobs": Number => copy.concurrency(at_least_one(value)?),
 }
 
 impl CopyTable {

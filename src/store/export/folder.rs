@@ -24,17 +24,6 @@ pub(crate) enum IfOccupied {
     Append,
 }
 
-impl IfOccupied {
-    pub(crate) fn new(replaces: bool, appends: bool) -> Result<Self> {
-        Ok(match (replaces, appends) {
-            (true, true) => bail!(Usage, "an export can either replace partitions or append to them"),
-            (true, false) => Self::Replace,
-            (false, true) => Self::Append,
-            (false, false) => Self::Refuse,
-        })
-    }
-}
-
 const ADVICE: &str = "give <replace=partitions> to remove them, or <append=true> to keep them";
 
 pub(crate) struct Folder {

@@ -35,6 +35,7 @@ use super::codec::Codec;
 use super::format::split_extension;
 use super::{Format, Location, WriteOptions};
 use crate::error::bail;
+use crate::options::{flag, options, parse_size};
 use crate::{BoxError, Error, ErrorKind, Query, Replace, Result};
 
 /// Writes a stream of batches to a file, or to several, in constant memory.
@@ -83,6 +84,23 @@ impl Query {
     pub async fn export(self, location: impl Into<Location>) -> Result<ExportSummary> {
         Export::to(location).query(self).await
     }
+}
+
+options! { Export, |export, value, _|
+    /// The format, in place of that of the extension
+    "format": Text("FORMAT") => export.format(value.parse()?),
+    /// Split the output into numbered files of about this size, such as 256MB or 1GiB
+    "file_size": Size => export.file_bytes(parse_size(value)?),
+    /// Make the output a Hive-style folder, such as day=2026-01-01/. Partitions that hold files are refused
+    "partition_by": Columns => Self { partition_by: [export.partition_by, vec![value.into()]].concat(), ..export },
+    /// Remove the earlier files of the `partitions` that there are rows for
+    "replace": Text("WHAT") => export.replace(value.parse()?),
+    /// Add files to partitions, and keep those that are there
+    "append": Flag => export.append(flag(value)?),
+    /// Begin CSV and TSV with the names of the columns [default: true]
+    "header": Choice => Self { options: export.options.header(flag(value)?), ..export },
+    /// Put ' before text in a CSV that a spreadsheet would run as a formula
+    "spreadsheet_safe": Flag => Self { options: export.options.spreadsheet_safe(flag(value)?), ..export },
 }
 
 impl Export {
@@ -184,7 +202,7 @@ impl Export {
         outcome.map(|()| summary)
     }
 
-    fn if_occupied(&self) -> Result<IfOccupied> {
+    pub(crate) fn if_occupied(&self) -> Result<IfOccupied> {
         if !matches!(self.replace, None | Some(Replace::Partitions)) {
             bail!(Usage, "an export can replace only `partitions`");
         }
@@ -194,7 +212,12 @@ impl Export {
                 "only an export with partition keys can append or replace partitions; any other replaces its file"
             );
         }
-        IfOccupied::new(self.replace.is_some(), self.appends)
+        Ok(match (self.replace, self.appends) {
+            (Some(_), true) => bail!(Usage, "an export can either replace partitions or append to them"),
+            (Some(_), false) => IfOccupied::Replace,
+            (None, true) => IfOccupied::Append,
+            (None, false) => IfOccupied::Refuse,
+        })
     }
 
     /// The name whose extensions count. A folder's may end in a slash.

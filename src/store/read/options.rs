@@ -9,6 +9,7 @@ use super::Target;
 use crate::convert::Mapping;
 use crate::error::code::UNKNOWN_TABLE;
 use crate::error::{bail, error};
+use crate::options::{flag, options};
 use crate::store::Format;
 use crate::types::{Type, Zone};
 use crate::value::spelling::{Spelling, date_pattern};
@@ -47,6 +48,34 @@ pub struct FileOptions {
     /// Where these options were given, if that is not where their errors are shown.
     #[cfg(feature = "datafusion")]
     pub(crate) front_end: crate::FrontEnd,
+}
+
+options! { FileOptions, |files, value, column|
+    /// The format of a pipe, or of files whose names do not give it: csv, tsv, jsonl, native, arrow
+    "input_format": Text("FORMAT") => files.input_format(value.parse()?),
+    /// The character between cells, or `tab` [default: the one of , ; | and tab that the file has]
+    "delimiter": Text("CHAR") => files.delimiter(delimiter(value)?),
+    /// The first row has names, though it looks like data. If false, cells go to the table's columns in order, or are called c1, c2, …
+    "header": Choice => files.header(flag(value)?),
+    /// Pass over this many lines before the header [default: 0]
+    "skip_rows": Number => files.skip_rows(value.parse().map_err(|_| error!(Usage, "write a whole number"))?),
+    /// Such as windows-1252, shift_jis or utf-16, or binary for any bytes [default: utf-8]
+    "encoding": Text("NAME") => files.encoding(value),
+    /// How dates are written, as %d/%m/%Y or DD/MM/YYYY
+    "date_format": Text("FORMAT") => files.date_format(value),
+    /// Read 1.234,5 as a number. If false, 1,234 is a thousand
+    "decimal_comma": Choice => files.decimal_comma(flag(value)?),
+    /// Keep the backslashes of TSV, as in Windows paths. If false, they begin escapes
+    "literal_backslashes": Choice => files.literal_backslashes(flag(value)?),
+    /// A ClickHouse type for a column instead of an inferred one (repeatable)
+    "column_types": ColumnTypes => files.column_type(column, value),
+}
+
+fn delimiter(text: &str) -> Result<char> {
+    match text {
+        "tab" | "\\t" => Ok('\t'),
+        _ => text.parse().map_err(|_| error!(Usage, "write one character, or `tab`")),
+    }
 }
 
 impl FileOptions {
@@ -120,17 +149,14 @@ impl FileOptions {
 
     /// Parses text and the names of folders straight into the columns of an insert's table, under that insert's
     /// choices. Nothing is inferred then, so a file is read only once.
+    ///
+    /// Types are inferred if the insert has yet to [create](Insert::create) its table.
     pub async fn for_insert(mut self, insert: &Insert) -> Result<Self> {
-        self.target = Some(Arc::new(Target::of(insert).await?));
-        Ok(self)
-    }
-
-    /// Like [`for_insert`](Self::for_insert), but types are inferred if the table has yet to be created.
-    pub async fn for_insert_if_exists(self, insert: &Insert) -> Result<Self> {
-        match self.clone().for_insert(insert).await {
-            Err(missing) if missing.code() == Some(UNKNOWN_TABLE) => Ok(self),
-            outcome => outcome,
+        match Target::of(insert).await {
+            Err(missing) if insert.load.creates && missing.code() == Some(UNKNOWN_TABLE) => {}
+            target => self.target = Some(Arc::new(target?)),
         }
+        Ok(self)
     }
 
     #[cfg(feature = "datafusion")]

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::CreateExternalTable;
 
-use crate::Result;
-use crate::client::flag;
 use crate::error::{FrontEnd, bail, error};
+use crate::options::flag;
 use crate::store::codec::Codec;
 use crate::store::{FileOptions, Files, Format};
+use crate::{Options as _, Result};
 
 const STORES: [&str; 6] = ["aws", "azure", "cos", "gcp", "gcs", "oss"];
 
@@ -42,19 +42,12 @@ impl Options {
     fn set(&mut self, format: Format, name: &str, value: &str) -> Result<()> {
         let is_delimited = matches!(format, Format::Csv | Format::Tsv);
         let is_on = || flag(value);
-        let reading = &mut self.reading;
+        let set = |name| self.reading.clone().set(name, value);
         match name {
             "compression" => self.compression = Some(codec(value)?),
-            "has_header" | "header" if is_delimited => reading.header = Some(is_on()?),
-            "no_header" if is_delimited => reading.header = Some(!is_on()?),
-            "delimiter" if is_delimited => reading.delimiter = Some(delimiter(value)?),
-            "skip_rows" if is_delimited => {
-                reading.skip_rows = value.parse().map_err(|_| error!(Usage, "write a whole number"))?;
-            }
-            "encoding" if format.is_untyped() => reading.encoding = Some(value.into()),
-            "date_format" if format.is_untyped() => reading.date_format = Some(value.into()),
-            "decimal_comma" if format.is_untyped() => reading.decimal_comma = Some(is_on()?),
-            "literal_backslashes" if is_delimited => reading.literal_backslashes = Some(is_on()?),
+            "has_header" if is_delimited => self.reading = set("header")?,
+            "header" | "delimiter" | "skip_rows" | "literal_backslashes" if is_delimited => self.reading = set(name)?,
+            "encoding" | "date_format" | "decimal_comma" if format.is_untyped() => self.reading = set(name)?,
             // The readers need not be told of these.
             "newlines_in_values" if is_delimited => _ = is_on()?,
             "newline_delimited" if format == Format::JsonLines => _ = is_on()?,
@@ -85,12 +78,5 @@ fn codec(name: &str) -> Result<Codec> {
             Codec::None => bail!(Usage, "write gzip, bzip2, xz, zstd or uncompressed"),
             known => Ok(known),
         },
-    }
-}
-
-fn delimiter(text: &str) -> Result<char> {
-    match text {
-        "tab" | "\\t" => Ok('\t'),
-        _ => text.parse().map_err(|_| error!(Usage, "write one character, or `tab`")),
     }
 }
