@@ -132,8 +132,9 @@ impl Publisher<'_> {
                 bail!(
                     Storage,
                     "an earlier copy was cut off after it added {rows} rows to the partition {id}, and the source now \
-                     has more there; choose the option replace_where, or drop {} to add all of the rows again",
-                    earlier.table
+                     has more there; drop {} to add all of the rows again",
+                    earlier.table;
+                    "or choose <replace_where>"
                 );
             }
             published.insert(id.clone(), *before);
