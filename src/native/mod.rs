@@ -2,6 +2,8 @@
 
 mod block;
 pub(crate) mod column;
+#[cfg(test)]
+pub(crate) mod tests;
 
 pub(crate) use block::{Block, BlockReader, Header, write_block};
 pub(crate) use column::Column;

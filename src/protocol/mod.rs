@@ -10,6 +10,8 @@ pub(crate) mod release;
 pub(crate) mod revision;
 pub(crate) mod settings;
 pub(crate) mod table_status;
+#[cfg(test)]
+mod tests;
 
 pub use hello::ServerInfo;
 pub(crate) use packet::{Packet, PacketReader};
