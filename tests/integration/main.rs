@@ -31,6 +31,7 @@ mod insert;
 mod inserter;
 #[cfg(all(feature = "cli-lite", target_os = "linux"))]
 mod interrupted;
+mod json_text;
 mod key_ranges;
 mod listing;
 mod local_server;

@@ -3,7 +3,18 @@
 use arrowhouse::datafusion::TableOptions;
 
 use super::{assert_fails, explain, rows, session, session_at};
+use crate::json_text::{AMBIGUOUS, assert_copied, tables};
 use crate::support::scratch;
+
+#[tokio::test]
+async fn members_of_a_variant_or_dynamic_are_copied_as_they_were() {
+    let db = scratch().await;
+    for (ty, values) in AMBIGUOUS {
+        tables(&db, ty, values).await;
+        rows(&session(&db).await, "INSERT INTO copy SELECT * FROM source").await;
+        assert_copied(&db, ty).await;
+    }
+}
 
 #[tokio::test]
 async fn omitted_columns_get_the_servers_defaults() {
