@@ -22,6 +22,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 
 #[doc(hidden)]
 pub use super::infer::is_other_child;
+use super::schema::without_extension;
 use super::{BatchDecoder, JSON_EXTENSION, Mapping, declared_type, is_json, reshape, with_extension};
 use crate::limits::{Budget, Depth};
 use crate::native::{Block, Header};
@@ -102,9 +103,8 @@ impl Audience {
     }
 }
 
-fn as_text(mut field: Field) -> Field {
-    field.metadata_mut().retain(|key, _| key == TYPE_METADATA_KEY);
-    field.with_data_type(DataType::Utf8)
+fn as_text(field: Field) -> Field {
+    without_extension(field).with_data_type(DataType::Utf8)
 }
 
 /// The ClickHouse type of a field's values, if it has one: `LowCardinality(Nullable(IPv4))` → `IPv4`.

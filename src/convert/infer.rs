@@ -150,12 +150,9 @@ fn infer_scalar(data_type: &DataType) -> Result<Type> {
         }
         DataType::Float16 | DataType::Float32 => Type::Float32,
         DataType::Float64 => Type::Float64,
-        Decimal32(precision, scale)
-        | Decimal64(precision, scale)
-        | Decimal128(precision, scale)
-        | Decimal256(precision, scale) => {
+        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale) => {
             // A negative scale stands for zeros before the point.
-            let precision = precision.saturating_add(scale.min(&0).unsigned_abs()).min(76);
+            let precision = digits.saturating_add(scale.min(&0).unsigned_abs()).min(76);
             Type::Decimal { precision, scale: scale.max(&0).unsigned_abs() }
         }
         DataType::Date32 | DataType::Date64 => Type::Date32,

@@ -20,10 +20,9 @@ pub(crate) use decode::BatchDecoder;
 pub(crate) use encode::Encoder;
 #[cfg(any(feature = "store", feature = "local-server", test))]
 pub(crate) use infer::headers_of;
-pub(crate) use infer::headers_on;
 #[cfg(feature = "store")]
 pub(crate) use infer::{column_type, is_json};
-pub(crate) use infer::{declared_type, list_element};
+pub(crate) use infer::{declared_type, headers_on, list_element};
 pub use options::{ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;
 #[cfg(feature = "store")]

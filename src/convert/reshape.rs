@@ -175,12 +175,8 @@ fn by_name(values: &StructArray, target: &DataType) -> Result<ArrayRef> {
             None => Ok(new_null_array(to.data_type(), values.len())),
         };
     let parts = wanted.iter().enumerate().map(part).collect::<Result<_>>()?;
-    Ok(Arc::new(StructArray::try_new_with_length(
-        wanted.into_iter().cloned().collect(),
-        parts,
-        values.nulls().cloned(),
-        values.len(),
-    )?))
+    let fields = wanted.into_iter().cloned().collect();
+    Ok(Arc::new(StructArray::try_new_with_length(fields, parts, values.nulls().cloned(), values.len())?))
 }
 
 /// `[months: u32] [days: u32] [milliseconds: u32]`

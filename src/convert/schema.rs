@@ -184,34 +184,14 @@ pub(super) fn scalar_type(ty: &Type, session: &Zone) -> Option<DataType> {
     Some(match *ty {
         Type::Nothing => DataType::Null,
         Type::Bool => DataType::Boolean,
-        Type::Int { bytes: 1, signed } => {
-            if signed {
-                DataType::Int8
-            } else {
-                DataType::UInt8
-            }
-        }
-        Type::Int { bytes: 2, signed } => {
-            if signed {
-                DataType::Int16
-            } else {
-                DataType::UInt16
-            }
-        }
-        Type::Int { bytes: 4, signed } => {
-            if signed {
-                DataType::Int32
-            } else {
-                DataType::UInt32
-            }
-        }
-        Type::Int { bytes: 8, signed } => {
-            if signed {
-                DataType::Int64
-            } else {
-                DataType::UInt64
-            }
-        }
+        Type::Int { bytes: 1, signed: true } => DataType::Int8,
+        Type::Int { bytes: 2, signed: true } => DataType::Int16,
+        Type::Int { bytes: 4, signed: true } => DataType::Int32,
+        Type::Int { bytes: 8, signed: true } => DataType::Int64,
+        Type::Int { bytes: 1, signed: false } => DataType::UInt8,
+        Type::Int { bytes: 2, signed: false } => DataType::UInt16,
+        Type::Int { bytes: 4, signed: false } => DataType::UInt32,
+        Type::Int { bytes: 8, signed: false } => DataType::UInt64,
         Type::Int { bytes: 16, .. } => DataType::Decimal256(39, 0),
         Type::BFloat16 | Type::Float32 => DataType::Float32,
         Type::Float64 => DataType::Float64,
@@ -294,7 +274,7 @@ pub(crate) fn with_extension(mut field: Field, name: &str) -> Field {
     field
 }
 
-fn without_extension(mut field: Field) -> Field {
+pub(super) fn without_extension(mut field: Field) -> Field {
     field.metadata_mut().retain(|key, _| key == TYPE_METADATA_KEY);
     field
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, AsArray, RecordBatch, UInt64Array, UnionArray};
+use arrow::array::{Array, AsArray, RecordBatch, UInt64Array, UnionArray, make_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::take_record_batch;
 use arrow::datatypes::{ArrowNativeType, DataType};
@@ -37,20 +37,15 @@ fn of_array(array: &dyn Array) -> usize {
         DataType::LargeList(_) => of_part(array.as_list::<i64>().values(), span(array.as_list::<i64>().offsets())),
         DataType::Map(..) => of_part(array.as_map().entries(), span(array.as_map().offsets())),
         DataType::FixedSizeList(..) => of_array(array.as_fixed_size_list().values()),
-        DataType::Struct(_) => {
-            array.as_struct().columns().iter().map(|part| of_array(part)).fold(0, usize::saturating_add)
-        }
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|it| of_array(it)).fold(0, usize::saturating_add),
         DataType::Dictionary(..) => of_dictionary(array),
         // Runs and the views of lists can repeat a value too. Its size is taken to be the average.
         DataType::RunEndEncoded(..) | DataType::ListView(_) | DataType::LargeListView(_) => {
-            let values = arrow::array::make_array(
-                array.to_data().child_data().last().cloned().unwrap_or_else(|| array.to_data()),
-            );
+            let data = array.to_data();
+            let values = make_array(data.child_data().last().unwrap_or(&data).clone());
             let count = match array.data_type() {
-                DataType::ListView(_) => array.as_list_view::<i32>().sizes().iter().map(|len| len.as_usize()).sum(),
-                DataType::LargeListView(_) => {
-                    array.as_list_view::<i64>().sizes().iter().map(|len| len.as_usize()).sum()
-                }
+                DataType::ListView(_) => array.as_list_view::<i32>().sizes().iter().map(|n| n.as_usize()).sum(),
+                DataType::LargeListView(_) => array.as_list_view::<i64>().sizes().iter().map(|n| n.as_usize()).sum(),
                 _ => rows,
             };
             of_array(&values).div_ceil(values.len().max(1)).saturating_mul(count)

@@ -48,14 +48,14 @@ pub(crate) enum Origin {
     File,
 }
 
-struct Source {
+struct ByteStream {
     reader: Box<dyn AsyncRead + Send + Unpin>,
     origin: Origin,
     timeout: Option<Duration>,
     received: u64,
 }
 
-impl Source {
+impl ByteStream {
     async fn read_or_end(&mut self, into: &mut [u8]) -> Result<usize> {
         let len = self.reader.read(into).await.map_err(|e| match self.origin {
             Origin::Server => Error::wrap(ErrorKind::Connection, e).context("the connection broke"),
@@ -114,13 +114,13 @@ impl Window {
 }
 
 /// The source with its read-ahead, below any compression.
-struct Raw {
-    source: Source,
+struct Buffered {
+    source: ByteStream,
     window: Window,
     next_read: usize,
 }
 
-impl Raw {
+impl Buffered {
     fn room(&mut self) -> usize {
         let room = self.next_read;
         // Only a read that filled its room shows that more was waiting.
@@ -163,7 +163,7 @@ impl Raw {
 }
 
 pub(crate) struct Input {
-    raw: Raw,
+    raw: Buffered,
     /// Whether the next bytes lie inside compression frames.
     framed: bool,
     frame: Pooled,
@@ -175,9 +175,9 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn new(reader: impl AsyncRead + Send + Unpin + 'static, origin: Origin, limits: Limits) -> Self {
-        let source = Source { reader: Box::new(reader), origin, timeout: None, received: 0 };
+        let source = ByteStream { reader: Box::new(reader), origin, timeout: None, received: 0 };
         Self {
-            raw: Raw { source, window: Window::default(), next_read: SMALLEST_READ },
+            raw: Buffered { source, window: Window::default(), next_read: SMALLEST_READ },
             framed: false,
             frame: Pooled::default(),
             plain: Window::default(),

@@ -7,6 +7,7 @@ mod print;
 mod rewrite;
 mod zone;
 
+use arrow::datatypes::IntervalMonthDayNano;
 pub(crate) use zone::Zone;
 
 use crate::Result;
@@ -118,6 +119,19 @@ pub(crate) enum Span {
     Nanoseconds(i64),
     Days(i64),
     Months(i64),
+}
+
+impl Span {
+    /// The months, days or nanoseconds of an interval, and those of one unit. `None` if it has parts of another kind.
+    #[inline]
+    pub(crate) fn measure(self, interval: IntervalMonthDayNano) -> Option<(i64, i64)> {
+        match (self, interval.months.into(), interval.days.into(), interval.nanoseconds) {
+            (Self::Months(unit), amount, 0, 0)
+            | (Self::Days(unit), 0, amount, 0)
+            | (Self::Nanoseconds(unit), 0, 0, amount) => Some((amount, unit)),
+            _ => None,
+        }
+    }
 }
 
 const INTERVAL_UNITS: [(&str, Span); 11] = [

@@ -117,13 +117,7 @@ fn skip(ty: &Type, bytes: &mut Cursor<'_>, depth: Depth) -> Result<()> {
     match ty.storage() {
         Type::Nothing => Ok(()),
         Type::String => bytes.string().map(drop),
-        Type::Nullable(inner) => {
-            if bytes.u8()? == 0 {
-                inside(inner, bytes)
-            } else {
-                Ok(())
-            }
-        }
+        Type::Nullable(inner) => inside(if bytes.u8()? == 0 { inner } else { &Type::Nothing }, bytes),
         Type::LowCardinality(inner) => inside(inner, bytes),
         Type::Array(inner) | Type::Map(inner) => (0..read_count(bytes)?).try_for_each(|_| inside(inner, bytes)),
         Type::QBit { element, len, .. } => match read_count(bytes)? {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::binary::{NULL_DYNAMIC, NULL_VARIANT};
 use super::json_text::NON_FINITE;
-use super::scalar;
+use super::scalar::{is_quoted, parse_text};
 use crate::Result;
 use crate::bytes::Put;
 use crate::error::{bail, error};
@@ -37,10 +37,7 @@ pub(crate) fn check_non_finite(ty: &JsonType, object: &str, session: &Zone) -> R
     let is_inferred = |ty: &Type| matches!(ty, Type::Variant(_) | Type::Dynamic { .. } | Type::Json(_));
     for (path, _) in paths.iter().filter(|(_, raw)| has_non_finite(raw.get().as_bytes())) {
         if ty.typed_path(path.as_bytes()).is_none_or(|at| ty.typed_paths[at].1.contains(&is_inferred)) {
-            bail!(
-                Value,
-                "the server would store NaN or an infinity at the JSON path {path:.60?} as a String; declare its type"
-            );
+            bail!(Value, "NaN or an infinity at the JSON path {path:.60?} would become a String; declare its type");
         }
     }
     Ok(())
@@ -150,19 +147,12 @@ impl Parser<'_> {
                 out.put_len(paths.len());
                 for (path, raw) in paths {
                     out.put_string(&path);
-                    self.inside(
-                        json.typed_path(path.as_bytes()).map_or(&Type::DYNAMIC, |i| &json.typed_paths[i].1),
-                        raw,
-                        out,
-                    )?;
+                    let ty = json.typed_path(path.as_bytes()).map_or(&Type::DYNAMIC, |at| &json.typed_paths[at].1);
+                    self.inside(ty, raw, out)?;
                 }
             }
-            (scalar, Node::Bare(text)) if !scalar::is_quoted(scalar) => {
-                scalar::parse_text(scalar, text, self.session, out)?
-            }
-            (scalar, Node::Text(text)) if scalar.width().is_some() => {
-                scalar::parse_text(scalar, text, self.session, out)?
-            }
+            (scalar, Node::Bare(text)) if !is_quoted(scalar) => parse_text(scalar, text, self.session, out)?,
+            (scalar, Node::Text(text)) if scalar.width().is_some() => parse_text(scalar, text, self.session, out)?,
             _ => return Err(misfit(ty)),
         }
         Ok(())
@@ -187,7 +177,7 @@ impl Parser<'_> {
         let rank = |member: &Type| match (member.base(), node) {
             (Type::FixedString(len), Node::Text(text)) if *len != text.len() => 2,
             (Type::String, _) => 1,
-            (scalar, Node::Text(_)) if !scalar::is_quoted(scalar) => 3,
+            (scalar, Node::Text(_)) if !is_quoted(scalar) => 3,
             (Type::Decimal { .. } | Type::Json(_), _) => 1,
             (Type::Float64, _) => 2,
             (Type::Float32 | Type::BFloat16 | Type::Interval(_), _) => 3,
@@ -213,7 +203,7 @@ impl Parser<'_> {
             Node::Bare(number) if number.parse::<i64>().is_ok() => Type::int(8),
             Node::Bare(number) => [Type::uint(8), Type::int(16), Type::int(32), Type::uint(32)]
                 .into_iter()
-                .find(|ty| scalar::parse_text(ty, number, self.session, &mut Vec::new()).is_ok())
+                .find(|ty| parse_text(ty, number, self.session, &mut Vec::new()).is_ok())
                 .unwrap_or(Type::Float64),
             Node::Text(_) => Type::String,
             Node::Object(_) => Type::Json(Box::default()),

@@ -157,14 +157,10 @@ impl Members<'_> {
 /// What values without a printer of their own need. Most go by way of their binary form.
 pub(super) struct Context<'a> {
     pub text: JsonText<'a>,
-    scratch: Vec<u8>,
+    pub scratch: Vec<u8>,
 }
 
-impl<'a> Context<'a> {
-    pub(super) fn new(text: JsonText<'a>) -> Self {
-        Self { text, scratch: Vec::new() }
-    }
-
+impl Context<'_> {
     fn other(&mut self, ty: &Type, column: &Column, row: usize, out: &mut Vec<u8>) -> Result<()> {
         match (ty.storage(), column) {
             (scalar, Column::Fixed(fixed)) if scalar.width().is_some() => {

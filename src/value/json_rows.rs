@@ -18,7 +18,7 @@ const MOST_RESERVED_BYTES: usize = 16 << 20;
 
 /// The text between two values of an object. It depends only on their paths, so most rows repeat it.
 #[derive(Default)]
-struct Joint {
+struct Separator {
     /// The position of the path before it, as last written.
     after: Option<usize>,
     /// With room behind it for a stride. It is empty until it is first written.
@@ -26,7 +26,7 @@ struct Joint {
     len: usize,
 }
 
-impl Joint {
+impl Separator {
     /// Without a path to lead `to`, it closes the object.
     #[inline(always)]
     fn write(&mut self, after: Option<usize>, to: Option<usize>, keys: &Keys<'_>, out: &mut Vec<u8>) {
@@ -64,7 +64,7 @@ struct Path<'a> {
     printer: Printer<'a>,
     /// A typed path is in every row.
     is_typed: bool,
-    joint: Joint,
+    separator: Separator,
 }
 
 impl Path<'_> {
@@ -89,12 +89,12 @@ struct Objects<'a> {
     json: &'a Json,
     keys: Keys<'a>,
     paths: Vec<Path<'a>>,
-    end: Joint,
+    end: Separator,
 }
 
 impl<'a> Objects<'a> {
     fn new(ty: &'a JsonType, json: &'a Json, escaped_dots: bool) -> Self {
-        let path = |printer, is_typed| Path { printer, is_typed, joint: Joint::default() };
+        let path = |printer, is_typed| Path { printer, is_typed, separator: Separator::default() };
         let typed = ty.typed_paths.iter().zip(&json.typed);
         let typed = typed.map(|((name, ty), column)| (name.as_bytes(), path(Printer::new(ty, column), true)));
         let dynamic = json.dynamic_paths.iter().zip(&json.dynamic);
@@ -103,7 +103,7 @@ impl<'a> Objects<'a> {
         all.retain(|(_, path)| path.rows_present(json.shared_ends.len()) > 0);
         all.sort_by_key(|(name, _)| *name);
         let (names, paths) = all.into_iter().unzip();
-        Self { json, keys: Keys { names, escaped_dots }, paths, end: Joint::default() }
+        Self { json, keys: Keys { names, escaped_dots }, paths, end: Separator::default() }
     }
 
     #[inline(always)]
@@ -113,7 +113,7 @@ impl<'a> Objects<'a> {
         }
         let mut after = None;
         for (at, path) in self.paths.iter_mut().enumerate().filter(|(_, path)| path.is_in(row)) {
-            path.joint.write(after.replace(at), Some(at), &self.keys, out);
+            path.separator.write(after.replace(at), Some(at), &self.keys, out);
             match &path.printer {
                 Printer::Dynamic(members) => members.write(context, row, out)?,
                 Printer::List(offsets, items) => items.write_list(context, offsets.range(row), out)?,
@@ -174,7 +174,8 @@ impl JsonText<'_> {
         mask: Option<&NullBuffer>,
         budget: &mut Budget,
     ) -> Result<Strings> {
-        let (mut context, rows) = (Context::new(self), column.len());
+        let mut context = Context { text: self, scratch: Vec::new() };
+        let rows = column.len();
         match (ty.storage(), column) {
             (Type::Json(_), Column::Strings(texts)) => Ok(texts.clone()),
             (Type::Json(ty), Column::Json(json)) => {

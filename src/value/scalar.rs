@@ -242,16 +242,12 @@ pub(crate) fn parse_decimal(text: &str, scale: u8) -> Option<i256> {
 }
 
 fn parse_u256(text: &str) -> Option<[u8; 32]> {
-    let mut bytes = [0_u8; 32];
-    for digit in text.chars() {
-        let mut carry = digit.to_digit(10)?;
-        for byte in &mut bytes {
-            carry += u32::from(*byte) * 10;
-            (*byte, carry) = (carry as u8, carry >> 8);
-        }
-        (carry == 0).then_some(())?;
-    }
-    (!text.is_empty()).then_some(bytes)
+    const GREATEST: &str = "115792089237316195423570985008687907853269984665640564039457584007913129639935";
+    let significant = text.trim_start_matches('0');
+    let fits = !text.is_empty() && (significant.len(), significant) <= (GREATEST.len(), GREATEST);
+    let append =
+        |sum: i256, digit: char| Some(sum.wrapping_mul(10.into()).wrapping_add((digit.to_digit(10)? as i32).into()));
+    significant.chars().try_fold(i256::ZERO, append).filter(|_| fits).map(i256::to_le_bytes)
 }
 
 #[cfg(test)]
@@ -292,6 +288,7 @@ mod tests {
     fn text_that_would_lose_something_is_refused() {
         for (ty, text) in [
             ("UInt8", "256"),
+            ("UInt256", "115792089237316195423570985008687907853269984665640564039457584007913129639936"),
             ("Int8", "1.5"),
             ("Int8", ""),
             ("Decimal(3, 1)", "0.25"),

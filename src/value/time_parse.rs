@@ -27,7 +27,7 @@ fn pair(tens: u8, ones: u8) -> Option<u32> {
 
 /// `-100:00:01.5` as seconds and nanoseconds, which have one sign. Unless `is_strict`, also `9:05` or `9:05 PM`.
 pub(super) fn read_duration(text: &str, is_strict: bool) -> Option<(i64, i64)> {
-    let mut rest = Rest(text);
+    let mut rest = Scanner(text);
     let sign = if rest.eat('-') { -1 } else { 1 };
     let clock = rest.clock().filter(|clock| rest.0.is_empty() && (clock.is_standard || !is_strict))?;
     Some((sign * i64::from(clock.seconds), sign * i64::from(clock.nanoseconds)))
@@ -50,7 +50,7 @@ impl Moment {
     /// Reads a date as in ISO 8601, and whatever time of day follows it.
     pub(crate) fn read(text: &str) -> Option<Self> {
         let (date, rest) = read_date(text.as_bytes())?;
-        Rest(&text[text.len() - rest.len()..]).finish(date)
+        Scanner(&text[text.len() - rest.len()..]).finish(date)
     }
 
     /// Seconds and nanoseconds. `None` for a time that the clocks of `zone` skip or repeat.
@@ -72,9 +72,9 @@ struct Clock {
 }
 
 /// The text that is still to be read.
-pub(super) struct Rest<'a>(pub &'a str);
+pub(super) struct Scanner<'a>(pub &'a str);
 
-impl<'a> Rest<'a> {
+impl<'a> Scanner<'a> {
     fn eat(&mut self, wanted: char) -> bool {
         self.0.strip_prefix(wanted).map(|rest| self.0 = rest).is_some()
     }

@@ -97,22 +97,13 @@ impl Decoder<'_> {
             (_, Column::Strings(strings), _) => text::decode(strings, target, self.budget)?,
             (Type::Array(inner), Column::Array(offsets, values), DataType::List(item)) => {
                 let values = self.array(inner, values, item.data_type())?;
-                Arc::new(ListArray::try_new(
-                    item.clone(),
-                    offsets.to_arrow().ok_or_else(|| mismatch(ty))?,
-                    values,
-                    None,
-                )?)
+                let offsets = offsets.to_arrow().ok_or_else(|| mismatch(ty))?;
+                Arc::new(ListArray::try_new(item.clone(), offsets, values, None)?)
             }
             (Type::Map(entry), Column::Array(offsets, values), DataType::Map(field, _)) => {
                 let entries = self.array(entry, values, field.data_type())?.as_struct().clone();
-                Arc::new(MapArray::try_new(
-                    field.clone(),
-                    offsets.to_arrow().ok_or_else(|| mismatch(ty))?,
-                    entries,
-                    None,
-                    false,
-                )?)
+                let offsets = offsets.to_arrow().ok_or_else(|| mismatch(ty))?;
+                Arc::new(MapArray::try_new(field.clone(), offsets, entries, None, false)?)
             }
             (Type::Tuple(_), Column::Fixed(_), DataType::Struct(_)) => {
                 Arc::new(StructArray::new_empty_fields(column.len(), None))

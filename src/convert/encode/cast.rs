@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, Field, FieldRef};
 
-use super::{Encoder, Source, text};
+use super::{Encoder, Incoming, text};
 use crate::convert::infer::is_bytes;
 use crate::convert::parse::{Builder, Finisher, Rules};
 use crate::convert::print::{Style, text_array};
@@ -24,7 +24,11 @@ pub(super) fn goes_by_text(ty: &Type, from: &DataType) -> bool {
 }
 
 /// An array that needs no cast to become `ty`, unless the source is one already.
-pub(super) fn by_way_of_text(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Option<(FieldRef, ArrayRef)>> {
+pub(super) fn by_way_of_text(
+    encoder: &Encoder,
+    ty: &Type,
+    source: Incoming<'_>,
+) -> Result<Option<(FieldRef, ArrayRef)>> {
     let from = source.array.data_type();
     let is_raw = matches!(from, DataType::FixedSizeBinary(_)) && source.field.metadata().is_empty();
     if !goes_by_text(ty, from) || is_raw || matches!((ty, from), (Type::FixedString(_), DataType::FixedSizeBinary(_))) {

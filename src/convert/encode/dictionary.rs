@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
 
-use super::{Encoder, Source};
+use super::{Encoder, Incoming};
 use crate::Result;
 use crate::limits::Budget;
 use crate::native::column::{Column, DEFAULT_ROW, mismatch};
 use crate::types::Type;
 
-pub(super) fn encode(encoder: &Encoder, inner: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn encode(encoder: &Encoder, inner: &Type, source: Incoming<'_>) -> Result<Column> {
     if let Some(column) = keep_dictionary(encoder, inner, source) {
         return Ok(column);
     }
@@ -54,7 +54,7 @@ fn packed(bytes: &[u8], len: usize) -> Option<u128> {
 }
 
 /// Uses the array's own dictionary. `None` leaves it to the general path, which also finds the row of an error.
-fn keep_dictionary(encoder: &Encoder, inner: &Type, source: Source<'_>) -> Option<Column> {
+fn keep_dictionary(encoder: &Encoder, inner: &Type, source: Incoming<'_>) -> Option<Column> {
     let dictionary = source.array.as_any_dictionary_opt()?;
     let (values, nulls) = (dictionary.values(), dictionary.logical_nulls().filter(|nulls| nulls.null_count() > 0));
     // A slice of a large dictionary would send all of it with every block.
@@ -63,7 +63,7 @@ fn keep_dictionary(encoder: &Encoder, inner: &Type, source: Source<'_>) -> Optio
     }
     let mask = values.logical_nulls();
     let values =
-        encoder.column(inner.base(), Source { field: source.field, array: values, mask: mask.as_ref() }).ok()?;
+        encoder.column(inner.base(), Incoming { field: source.field, array: values, mask: mask.as_ref() }).ok()?;
     let picks: Vec<i32> = (DEFAULT_ROW..values.len() as i32).collect();
     let mut keys: Vec<i32> = match dictionary.keys().as_primitive_opt::<arrow::datatypes::Int32Type>() {
         Some(keys) => keys.values().iter().map(|key| key.wrapping_add(1)).collect(),

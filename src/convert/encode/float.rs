@@ -6,7 +6,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type, i256};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
-use super::Source;
+use super::Incoming;
 use super::number::OUT_OF_RANGE;
 use crate::Result;
 use crate::io::vector;
@@ -18,7 +18,7 @@ use crate::value::scalar::parse_decimal;
 const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 
 /// With `rounds`, a number takes the nearest float, unless that is an infinity.
-pub(super) fn encode(ty: &Type, source: Source<'_>, rounds: bool) -> Result<Column> {
+pub(super) fn encode(ty: &Type, source: Incoming<'_>, rounds: bool) -> Result<Column> {
     if let (Type::Float32, Some(floats)) = (ty, source.array.as_primitive_opt::<Float32Type>()) {
         return Ok(Column::Fixed(Fixed::of(floats.values().clone())));
     }
@@ -44,7 +44,7 @@ pub(super) fn encode(ty: &Type, source: Source<'_>, rounds: bool) -> Result<Colu
     }
 }
 
-fn doubles(ty: &Type, source: Source<'_>, rounds: bool) -> Result<ScalarBuffer<f64>> {
+fn doubles(ty: &Type, source: Incoming<'_>, rounds: bool) -> Result<ScalarBuffer<f64>> {
     let data_type = source.array.data_type();
     if !data_type.is_numeric() {
         return Err(source.wrong_type(ty));
@@ -73,7 +73,7 @@ fn doubles(ty: &Type, source: Source<'_>, rounds: bool) -> Result<ScalarBuffer<f
 }
 
 /// Floats as the numbers that an integer or decimal type stores. A decimal takes a float as it prints.
-pub(super) fn to_scaled(ty: &Type, source: Source<'_>, truncates: bool) -> Result<Vec<i256>> {
+pub(super) fn to_scaled(ty: &Type, source: Incoming<'_>, truncates: bool) -> Result<Vec<i256>> {
     let (values, singles) = (doubles(ty, source, false)?, source.array.as_primitive_opt::<Float32Type>());
     source.convert_rows(|row| {
         let value = values[row];

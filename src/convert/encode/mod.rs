@@ -55,14 +55,14 @@ pub(crate) struct Encoder {
 
 /// An array on its way into a column.
 #[derive(Clone, Copy)]
-struct Source<'a> {
+struct Incoming<'a> {
     field: &'a Field,
     array: &'a ArrayRef,
     /// NULL where a row's value does not matter, because it or a parent is NULL.
     mask: Option<&'a NullBuffer>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> Incoming<'a> {
     fn new(field: &'a Field, array: &'a ArrayRef) -> Self {
         Self { field, array, mask: None }
     }
@@ -121,19 +121,19 @@ impl Encoder {
         let encode = |(header, (field, array)): (&Arc<Header>, (&Arc<Field>, _))| {
             let ignored =
                 field.metadata().contains_key(IGNORE_NULLS_KEY).then(|| Array::logical_nulls(array)).flatten();
-            self.column(&header.ty, Source { mask: ignored.as_ref(), ..Source::new(field, array) })
+            self.column(&header.ty, Incoming { mask: ignored.as_ref(), ..Incoming::new(field, array) })
                 .map_err(|e| e.map_row(|row| first_row + row).in_column(field.name()))
         };
         headers.iter().zip(sources).map(encode).collect()
     }
 
     /// Deals with dictionaries, runs and NULLs.
-    fn column(&self, ty: &Type, source: Source<'_>) -> Result<Column> {
+    fn column(&self, ty: &Type, source: Incoming<'_>) -> Result<Column> {
         if let Type::LowCardinality(inner) = ty.storage() {
             return dictionary::encode(self, inner, source);
         }
         if let Some((field, array)) = unpack(source)? {
-            return self.column(ty, Source { field, array: &array, ..source });
+            return self.column(ty, Incoming { field, array: &array, ..source });
         }
         let nulls = source.array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         if let Some(nulls) = &nulls
@@ -146,7 +146,7 @@ impl Encoder {
             return self.with_defaults(ty, source, nulls);
         }
         let mask = NullBuffer::union(source.mask, nulls.as_ref());
-        let source = Source { mask: mask.as_ref(), ..source };
+        let source = Incoming { mask: mask.as_ref(), ..source };
         match ty.storage() {
             Type::Nullable(inner) => {
                 let values = self.values(inner, source)?;
@@ -157,19 +157,20 @@ impl Encoder {
     }
 
     /// What lies under a NULL is arbitrary, so those rows are replaced.
-    fn with_defaults(&self, ty: &Type, source: Source<'_>, nulls: &NullBuffer) -> Result<Column> {
+    fn with_defaults(&self, ty: &Type, source: Incoming<'_>, nulls: &NullBuffer) -> Result<Column> {
         let mask = NullBuffer::union(source.mask, Some(nulls));
-        let values = self.values(ty, Source { mask: mask.as_ref(), ..source })?;
+        let values = self.values(ty, Incoming { mask: mask.as_ref(), ..source })?;
         let rows: Vec<_> =
             nulls.iter().zip(0..).map(|(is_valid, row)| if is_valid { row } else { DEFAULT_ROW }).collect();
         Ok(with_first_labels(ty, values.take(&rows, &mut Budget::unlimited())?, nulls))
     }
 
-    fn values(&self, ty: &Type, source: Source<'_>) -> Result<Column> {
+    fn values(&self, ty: &Type, source: Incoming<'_>) -> Result<Column> {
         if self.cast
             && let Some((field, array)) = cast::by_way_of_text(self, ty, source)?
         {
-            return Self { cast: false, ..self.clone() }.column(ty, Source { field: &field, array: &array, ..source });
+            return Self { cast: false, ..self.clone() }
+                .column(ty, Incoming { field: &field, array: &array, ..source });
         }
         let data_type = source.array.data_type();
         match ty.storage() {
@@ -216,7 +217,7 @@ fn with_first_labels(ty: &Type, column: Column, nulls: &NullBuffer) -> Column {
 }
 
 /// The plain values of a dictionary or run-end encoded array.
-fn unpack(source: Source<'_>) -> Result<Option<(&Field, ArrayRef)>> {
+fn unpack(source: Incoming<'_>) -> Result<Option<(&Field, ArrayRef)>> {
     fn runs<R: RunEndIndexType>(array: &ArrayRef) -> Result<ArrayRef> {
         let runs = array.as_run::<R>();
         let rows: Vec<u64> = (0..runs.len() as u64).collect();

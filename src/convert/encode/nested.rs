@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, GenericListViewArray, OffsetSizeTra
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Fields};
 
-use super::{Encoder, Source};
+use super::{Encoder, Incoming};
 use crate::Result;
 use crate::error::{bail, error};
 use crate::io::Pooled;
@@ -21,13 +21,19 @@ struct Rows<'a> {
     values: ArrayRef,
 }
 
-pub(super) fn array(encoder: &Encoder, ty: &Type, element: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn array(encoder: &Encoder, ty: &Type, element: &Type, source: Incoming<'_>) -> Result<Column> {
     let rows = rows(ty, source)?;
     let values = elements(encoder, element, &rows)?;
     Ok(Column::Array(rows.offsets, Box::new(values)))
 }
 
-pub(super) fn vectors(encoder: &Encoder, ty: &Type, element: &Type, len: usize, source: Source<'_>) -> Result<Column> {
+pub(super) fn vectors(
+    encoder: &Encoder,
+    ty: &Type,
+    element: &Type,
+    len: usize,
+    source: Incoming<'_>,
+) -> Result<Column> {
     let rows = rows(ty, source)?;
     if let Some(row) = source.first_misfit(|row| rows.offsets.range(row).len() == len) {
         return Err(error!(Value, "{} elements do not fit {ty}", rows.offsets.range(row).len()).at_row(row));
@@ -45,12 +51,12 @@ pub(super) fn vectors(encoder: &Encoder, ty: &Type, element: &Type, len: usize, 
 fn elements(encoder: &Encoder, element: &Type, rows: &Rows<'_>) -> Result<Column> {
     rows.offsets.value_count()?;
     encoder
-        .column(element, Source::new(rows.field, &rows.values))
+        .column(element, Incoming::new(rows.field, &rows.values))
         .map_err(|e| e.map_row(|value| rows.offsets.row_of(value)))
 }
 
 /// Rows that do not matter come out empty.
-fn rows<'a>(ty: &Type, source: Source<'a>) -> Result<Rows<'a>> {
+fn rows<'a>(ty: &Type, source: Incoming<'a>) -> Result<Rows<'a>> {
     let array = source.array;
     let (field, values, (offsets, range)): (_, ArrayRef, _) = match array.data_type() {
         DataType::List(field) => {
@@ -84,7 +90,7 @@ fn rows<'a>(ty: &Type, source: Source<'a>) -> Result<Rows<'a>> {
 fn view_rows<'a, O: OffsetSizeTrait>(
     field: &'a Field,
     list: &GenericListViewArray<O>,
-    source: Source<'_>,
+    source: Incoming<'_>,
 ) -> Result<Rows<'a>> {
     pick_rows(field, list.values(), source, |row| {
         let start = list.offsets()[row].as_usize();
@@ -95,7 +101,7 @@ fn view_rows<'a, O: OffsetSizeTrait>(
 fn pick_rows<'a>(
     field: &'a Field,
     values: &ArrayRef,
-    source: Source<'_>,
+    source: Incoming<'_>,
     range: impl Fn(usize) -> Range<usize>,
 ) -> Result<Rows<'a>> {
     let ranges = (0..source.array.len()).map(|row| if source.matters(row) { range(row) } else { 0..0 });
@@ -105,10 +111,10 @@ fn pick_rows<'a>(
     Ok(Rows { offsets, field, values: take(values, &UInt64Array::from(picks), None)? })
 }
 
-pub(super) fn tuple(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn tuple(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let array = source.array.as_struct_opt().ok_or_else(|| source.wrong_type(ty))?;
     let columns = ty.elements().iter().zip(match_fields(ty, array.fields())?).map(|(element, i)| {
-        encoder.column(&element.ty, Source { field: &array.fields()[i], array: array.column(i), ..source })
+        encoder.column(&element.ty, Incoming { field: &array.fields()[i], array: array.column(i), ..source })
     });
     let columns = columns.collect::<Result<Vec<_>>>()?;
     Ok(if columns.is_empty() {

@@ -4,7 +4,7 @@ use arrow::array::{Array, AsArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{ArrowNativeTypeOp, DataType, i256};
 
-use super::{Encoder, Source, float};
+use super::{Encoder, Incoming, float};
 use crate::Result;
 use crate::io::vector;
 use crate::native::column::{Column, Fixed};
@@ -52,7 +52,7 @@ pub(super) fn natives<T: Whole>(array: &dyn Array) -> ScalarBuffer<T> {
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
-pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let (array, target) = (source.array, Target { encoder, ty, source });
     let is_number = matches!(ty, Type::Int { .. } | Type::Decimal { .. });
     match array.data_type() {
@@ -85,7 +85,7 @@ pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result
 pub(super) struct Target<'a> {
     pub encoder: &'a Encoder,
     pub ty: &'a Type,
-    pub source: Source<'a>,
+    pub source: Incoming<'a>,
 }
 
 impl Target<'_> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::array::{Array, AsArray, GenericByteArray, GenericByteViewArray};
 use arrow::datatypes::{ByteArrayType, ByteViewType, DataType};
 
-use super::{Encoder, Source};
+use super::{Encoder, Incoming};
 use crate::Result;
 use crate::bytes::{Put, array};
 use crate::convert::infer::declared_type;
@@ -19,7 +19,7 @@ use crate::value::json_parse;
 use crate::value::scalar::{parse_text, swap_uuid};
 
 /// The bytes of every row. Only views are copied.
-pub(super) fn strings(ty: &Type, source: Source<'_>) -> Result<Strings> {
+pub(super) fn strings(ty: &Type, source: Incoming<'_>) -> Result<Strings> {
     fn shared<T: ByteArrayType>(array: &GenericByteArray<T>) -> Strings {
         let (offsets, range) = Offsets::from_arrow(array.offsets());
         Strings::new(offsets, array.values().slice_with_length(range.start, range.len()))
@@ -45,7 +45,7 @@ pub(super) fn strings(ty: &Type, source: Source<'_>) -> Result<Strings> {
 }
 
 /// The server parses these itself, so that it infers the same types as for any other client.
-pub(super) fn json_objects(encoder: &Encoder, ty: &Type, json: &JsonType, source: Source<'_>) -> Result<Column> {
+pub(super) fn json_objects(encoder: &Encoder, ty: &Type, json: &JsonType, source: Incoming<'_>) -> Result<Column> {
     let texts = strings(ty, source)?;
     let has_non_finite = json_parse::has_non_finite(texts.bytes());
     let objects = source.convert_rows(|row| {
@@ -61,7 +61,7 @@ pub(super) fn json_objects(encoder: &Encoder, ty: &Type, json: &JsonType, source
     Ok(Column::Strings(Strings::gather(objects.iter().map(|object| object.unwrap_or(b"{}")))))
 }
 
-pub(super) fn parse_json(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn parse_json(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let texts = strings(ty, source)?;
     let mut values = StringsBuilder::new(source.array.len());
     for (row, text) in texts.iter().enumerate() {
@@ -73,7 +73,7 @@ pub(super) fn parse_json(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Re
     gather(ty, &values.finish().iter().collect::<Vec<_>>(), &mut Budget::unlimited())
 }
 
-pub(super) fn scalars(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn scalars(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let width = match ty {
         Type::FixedString(_)
         | Type::Uuid

@@ -6,7 +6,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, IntervalMonthDayNanoType, IntervalUnit};
 
 use super::number::{OUT_OF_RANGE, Target, natives};
-use super::{Encoder, Source};
+use super::{Encoder, Incoming};
 use crate::Result;
 use crate::convert::schema::scale_of;
 use crate::io::vector;
@@ -14,7 +14,7 @@ use crate::native::Column;
 use crate::types::{Span, Type, Zone};
 use crate::value::scalar::SECONDS_PER_DAY;
 
-pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let (array, target) = (source.array, Target { encoder, ty, source });
     let is_date = matches!(ty, Type::Date | Type::Date32);
     let is_instant = is_date || matches!(ty, Type::DateTime(_) | Type::DateTime64(..));
@@ -68,18 +68,15 @@ fn instants(target: Target<'_>, ticks: ScalarBuffer<i64>, scale: u8, zone: Optio
 }
 
 /// Months, days and nanoseconds do not convert into each other.
-fn counts(ty: &Type, span: Span, source: Source<'_>) -> Result<Vec<i64>> {
+fn counts(ty: &Type, span: Span, source: Incoming<'_>) -> Result<Vec<i64>> {
     let intervals = cast(source.array, &DataType::Interval(IntervalUnit::MonthDayNano))?;
     let intervals = intervals.as_primitive::<IntervalMonthDayNanoType>();
     source.convert_rows(|row| {
-        let interval = intervals.value(row);
-        let (amount, unit) = match (span, i64::from(interval.months), i64::from(interval.days), interval.nanoseconds) {
-            _ if intervals.is_null(row) => return Err(source.refuse(row, OUT_OF_RANGE, ty)),
-            (Span::Months(unit), amount, 0, 0)
-            | (Span::Days(unit), 0, amount, 0)
-            | (Span::Nanoseconds(unit), 0, 0, amount) => (amount, unit),
-            _ => return Err(source.refuse(row, "is not in the unit of", ty)),
-        };
+        if intervals.is_null(row) {
+            return Err(source.refuse(row, OUT_OF_RANGE, ty));
+        }
+        let measured = span.measure(intervals.value(row));
+        let (amount, unit) = measured.ok_or_else(|| source.refuse(row, "is not in the unit of", ty))?;
         (amount % unit == 0).then_some(amount / unit).ok_or_else(|| source.refuse_lost_digits(row, ty))
     })
 }

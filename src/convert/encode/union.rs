@@ -7,7 +7,7 @@ use arrow::array::{Array, AsArray, UInt64Array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 
-use super::{Encoder, Source, text};
+use super::{Encoder, Incoming, text};
 use crate::Result;
 use crate::bytes::Put;
 use crate::convert::infer::{is_other_child, member_type};
@@ -18,7 +18,7 @@ use crate::types::Type;
 use crate::value::binary;
 use crate::value::gather::{DEFAULT, gather};
 
-pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Column> {
+pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let DataType::Union(fields, _) = source.array.data_type() else {
         let values = tagged_values(encoder, ty, source)?;
         return gather(ty, &values.iter().collect::<Vec<_>>(), &mut Budget::unlimited());
@@ -33,7 +33,7 @@ pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result
         let rows = &rows_of_children[id as usize];
         let picks = UInt64Array::from_iter_values(rows.iter().map(|row| union.value_offset(*row) as u64));
         let array = take(union.child(id), &picks, None)?;
-        let child = Source::new(field, &array);
+        let child = Incoming::new(field, &array);
         let values = if is_other_child(field) { tagged_others(ty, child) } else { tagged_values(encoder, ty, child) };
         children.push((rows, values.map_err(|e| e.map_row(|row| rows[row]))?));
     }
@@ -59,7 +59,7 @@ fn tag(ty: &Type, member: &Type) -> Result<Vec<u8>> {
 }
 
 /// The values of an array that is all of one type. Rows that do not matter are empty.
-fn tagged_values(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Strings> {
+fn tagged_values(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Strings> {
     let (member, column) = choose_member(encoder, ty, source)?;
     let (tag, mut values) = (tag(ty, &member)?, StringsBuilder::new(column.len()));
     for row in 0..column.len() {
@@ -73,7 +73,7 @@ fn tagged_values(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<Str
 }
 
 /// The array's own type, or else the first member of a Variant that holds all its values.
-fn choose_member(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<(Type, Column)> {
+fn choose_member(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<(Type, Column)> {
     let own = member_type(&source.field.clone().with_data_type(source.array.data_type().clone()))?;
     let Type::Variant(members) = ty.storage() else {
         return encoder.column(&own, source).map(|column| (own, column));
@@ -97,9 +97,9 @@ fn choose_member(encoder: &Encoder, ty: &Type, source: Source<'_>) -> Result<(Ty
 }
 
 /// The values of a Dynamic's `other` child, which names the type of each.
-fn tagged_others(ty: &Type, source: Source<'_>) -> Result<Strings> {
+fn tagged_others(ty: &Type, source: Incoming<'_>) -> Result<Strings> {
     let other = source.array.as_struct();
-    let [names, bytes] = [0, 2].map(|i| text::strings(ty, Source { array: other.column(i), ..source }));
+    let [names, bytes] = [0, 2].map(|i| text::strings(ty, Incoming { array: other.column(i), ..source }));
     let (names, bytes) = (names?, bytes?);
     let (mut known, mut values) = (HashMap::new(), StringsBuilder::new(other.len()));
     source.convert_rows(|row| {

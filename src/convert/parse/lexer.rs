@@ -177,20 +177,15 @@ impl<'a> Lexer<'a> {
             _ => {
                 let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.' | b'_');
                 self.at += self.bytes[start..].iter().take_while(is_part).count();
-                return if self.at > start {
-                    Ok(Token::Bare(&self.bytes[start..self.at]))
-                } else {
-                    Err(self.unexpected("a value"))
-                };
+                let word = &self.bytes[start..self.at];
+                return if word.is_empty() { Err(self.unexpected("a value")) } else { Ok(Token::Bare(word)) };
             }
         };
-        match kind {
-            Some(kind) => Ok(kind(&self.bytes[start..self.at])),
-            None => {
-                self.at = start;
-                Err(error!(Value, "a string or bracket is never closed"))
-            }
-        }
+        let Some(kind) = kind else {
+            self.at = start;
+            bail!(Value, "a string or bracket is never closed");
+        };
+        Ok(kind(&self.bytes[start..self.at]))
     }
 
     #[inline]

@@ -159,7 +159,7 @@ impl Builder {
         Ok(())
     }
 
-    /// Like [`push_text`](Self::push_text), up to the first value that needs more than a short way. Each is the bytes
+    /// Like [`push_text`](Self::push_text), up to the first value that needs more than a fast path. Each is the bytes
     /// from its start and its length. Returns how many it took.
     #[inline(always)]
     pub(crate) fn push_plain<'a>(&mut self, texts: impl Iterator<Item = (&'a [u8], usize)>, rules: &Rules) -> usize {

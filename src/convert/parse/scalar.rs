@@ -1,4 +1,4 @@
-//! A column of fixed-width values from text. The commonest spellings take a short way.
+//! A column of fixed-width values from text. The commonest spellings take a fast path.
 
 use super::Rules;
 use super::lexer::unescape;
@@ -19,12 +19,12 @@ const EXACT_POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e
 pub(super) struct Scalars {
     ty: Type,
     width: usize,
-    short_way: ShortWay,
+    fast_path: FastPath,
     bytes: Pooled,
 }
 
 #[derive(Clone, Copy)]
-enum ShortWay {
+enum FastPath {
     /// Integers and decimals.
     Scaled(Ticks),
     Float32,
@@ -42,7 +42,7 @@ struct Ticks {
     per_unit: i64,
 }
 
-impl ShortWay {
+impl FastPath {
     fn of(ty: &Type, width: usize) -> Self {
         let narrow = |bound: arrow::datatypes::i256| bound.clamp(i64::MIN.into(), i64::MAX.into()).as_i128() as i64;
         let ticks = bounds(ty, WIDE_DATES).zip(10_i64.checked_pow(ty.scale().into())).filter(|_| width <= 16);
@@ -65,7 +65,7 @@ impl ShortWay {
 impl Scalars {
     pub(super) fn new(ty: &Type, width: usize, rows: usize) -> Self {
         let bytes = Pooled::expecting(rows.saturating_mul(width));
-        Self { ty: ty.clone(), width, short_way: ShortWay::of(ty, width), bytes }
+        Self { ty: ty.clone(), width, fast_path: FastPath::of(ty, width), bytes }
     }
 
     pub(super) fn ty(&self) -> &Type {
@@ -90,12 +90,12 @@ impl Scalars {
         if self.push_short(text, rules).is_some() { Ok(()) } else { self.push_any(text, rules) }
     }
 
-    /// `None` leaves the text to the long way, which also explains what is wrong with it.
+    /// `None` leaves the text to `push_any`, which also explains what is wrong with it.
     #[inline(always)]
     pub(super) fn push_short(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
-        match self.short_way {
-            ShortWay::Instant(_) | ShortWay::Day(_) => self.push_standard_time(text, rules),
-            ShortWay::None => None,
+        match self.fast_path {
+            FastPath::Instant(_) | FastPath::Day(_) => self.push_standard_time(text, rules),
+            FastPath::None => None,
             _ => self.push_plain_number(text, rules),
         }
     }
@@ -129,18 +129,18 @@ impl Scalars {
         let (sign, digits, places) =
             read_plain(text).filter(|(.., places)| *places == 0 || rules.spelling.decimal_comma != Some(true))?;
         // The quotient of two floats that are exact is rounded correctly.
-        match self.short_way {
-            ShortWay::Scaled(ticks) if places == 0 => {
+        match self.fast_path {
+            FastPath::Scaled(ticks) if places == 0 => {
                 return self.put_within(ticks, digits.checked_mul(sign * ticks.per_unit)?);
             }
-            ShortWay::Scaled(ticks) => {
+            FastPath::Scaled(ticks) => {
                 let factor = 10_i64.pow(u32::from(self.ty.scale()).checked_sub(places as u32)?);
                 return self.put_within(ticks, digits.checked_mul(sign * factor)?);
             }
-            ShortWay::Float64 if digits < 1_000_000_000_000_000 => {
+            FastPath::Float64 if digits < 1_000_000_000_000_000 => {
                 self.bytes.put(&(digits as f64 / EXACT_POWERS.get(places)?).copysign(sign as f64).to_le_bytes());
             }
-            ShortWay::Float32 if digits < 1 << 24 && places <= 10 => {
+            FastPath::Float32 if digits < 1 << 24 && places <= 10 => {
                 self.bytes.put(&(digits as f32 / EXACT_POWERS[places] as f32).copysign(sign as f32).to_le_bytes());
             }
             _ => return None,
@@ -151,10 +151,10 @@ impl Scalars {
     /// `2026-07-01` as a day, and `2026-07-01 12:00:00` or `2026-07-01T12:00:00Z` as an instant.
     fn push_standard_time(&mut self, text: &[u8], rules: &Rules) -> Option<()> {
         let (date, time) = read_date(text)?;
-        match (self.short_way, time) {
+        match (self.fast_path, time) {
             _ if rules.spelling.date_format.is_some() => None,
-            (ShortWay::Day(ticks), []) => self.put_within(ticks, date.to_epoch_days().into()),
-            (ShortWay::Instant(ticks), [b' ' | b'T', time @ ..]) => {
+            (FastPath::Day(ticks), []) => self.put_within(ticks, date.to_epoch_days().into()),
+            (FastPath::Instant(ticks), [b' ' | b'T', time @ ..]) => {
                 let (time, zone) = read_whole_seconds(time)?;
                 let time = date.and_time(time);
                 let seconds = match zone {
@@ -192,13 +192,8 @@ impl Scalars {
             let unescaped = (text.len() > len).then(|| unescape(text)).flatten();
             let text = unescaped.as_deref().filter(|bytes| bytes.len() == len).unwrap_or(text);
             let Some(padding) = len.checked_sub(text.len()) else {
-                bail!(
-                    Value,
-                    "{:.60?} has {} bytes, which do not fit {}",
-                    String::from_utf8_lossy(text),
-                    text.len(),
-                    self.ty
-                );
+                let shown = String::from_utf8_lossy(text);
+                bail!(Value, "{shown:.60?} has {} bytes, which do not fit {}", text.len(), self.ty);
             };
             self.bytes.put(text);
             self.pad(padding);
@@ -206,10 +201,8 @@ impl Scalars {
         }
         let text =
             str::from_utf8(text).map_err(|_| error!(Value, "these bytes are not the text of {:.200}", self.ty))?;
-        rules
-            .spelling
-            .parse(&self.ty, text, &rules.zone, &mut self.bytes)
-            .map_err(|misfit| misfit.error(text, &self.ty))
+        let parsed = rules.spelling.parse(&self.ty, text, &rules.zone, &mut self.bytes);
+        parsed.map_err(|misfit| misfit.error(text, &self.ty))
     }
 
     pub(super) fn finish(self) -> Column {

@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, AsArray, IntervalMonthDayNanoArray};
 use arrow::buffer::ScalarBuffer;
-use arrow::datatypes::{DataType, IntervalMonthDayNano, TimeUnit};
+use arrow::datatypes::{DataType, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 use super::{Dialect, Encoder, Style, values_of, words_of};
@@ -62,18 +62,8 @@ pub(super) fn encoder(array: &dyn Array, declared: Option<Type>, style: Style) -
 
 /// ClickHouse shows an interval as a count of its type's unit.
 fn counts(intervals: &IntervalMonthDayNanoArray, span: Span) -> Option<Vec<i64>> {
-    let count = |interval: IntervalMonthDayNano| match (
-        span,
-        interval.months.into(),
-        interval.days.into(),
-        interval.nanoseconds,
-    ) {
-        (Span::Months(unit), amount, 0, 0)
-        | (Span::Days(unit), 0, amount, 0)
-        | (Span::Nanoseconds(unit), 0, 0, amount) => (amount % unit == 0).then_some(amount / unit),
-        _ => None,
-    };
-    intervals.iter().map(|interval| count(interval.unwrap_or_default())).collect()
+    let count = |(amount, unit): (i64, i64)| (amount % unit == 0).then_some(amount / unit);
+    intervals.iter().map(|interval| span.measure(interval.unwrap_or_default()).and_then(count)).collect()
 }
 
 enum Ticks {

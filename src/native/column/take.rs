@@ -41,14 +41,11 @@ impl Column {
             Self::Dynamic(dynamic) => Self::Dynamic(take_dynamic(dynamic, indexes, budget)?),
             Self::Json(json) => {
                 let (shared_ends, shared) = take_ranges(&json.shared_ends, indexes, budget)?;
+                let dynamic = json.dynamic.iter().map(|path| take_dynamic(path, indexes, budget));
                 Self::Json(Box::new(Json {
-                    typed: take_each(&json.typed, indexes, budget)?,
+                    dynamic: dynamic.collect::<Result<_>>()?,
                     dynamic_paths: json.dynamic_paths.clone(),
-                    dynamic: json
-                        .dynamic
-                        .iter()
-                        .map(|path| take_dynamic(path, indexes, budget))
-                        .collect::<Result<_>>()?,
+                    typed: take_each(&json.typed, indexes, budget)?,
                     shared_ends,
                     shared_paths: take_strings(&json.shared_paths, &shared, budget)?,
                     shared_values: take_strings(&json.shared_values, &shared, budget)?,

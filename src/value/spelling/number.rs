@@ -12,7 +12,7 @@ const SPECIAL: [&str; 3] = ["nan", "inf", "infinity"];
 const SAFE_DIGITS: usize = 15;
 
 /// A number in the form that a program reads: `-1234.5e3`.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Number<'a> {
     pub text: Cow<'a, str>,
     /// Whether it is NaN or an infinity.
@@ -55,14 +55,7 @@ impl Spelling {
             |word: &&str| if self.lossless { ["NaN", word].contains(&body) } else { word.eq_ignore_ascii_case(body) };
         if SPECIAL.iter().take(if self.lossless { 2 } else { 3 }).any(is_special) {
             let text = format!("{}{body}", if is_negative { "-" } else { "" }).into();
-            return Some(Number {
-                text,
-                is_special: true,
-                has_exponent: false,
-                may_be_code: false,
-                whole_digits: 0,
-                scale: 0,
-            });
+            return Some(Number { text, is_special: true, ..Number::default() });
         }
         let (mark, other) = if comma { (',', '.') } else { ('.', ',') };
         let (mantissa, exponent) = body.find(['e', 'E']).map_or((body, ""), |at| body.split_at(at));

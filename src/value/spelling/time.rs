@@ -6,7 +6,7 @@ use chrono::{Datelike, Month, NaiveDate, Timelike};
 use super::{Misfit, Spelling};
 use crate::Result;
 use crate::error::bail;
-use crate::value::time_parse::{Moment, Rest};
+use crate::value::time_parse::{Moment, Scanner};
 
 impl Spelling {
     pub(crate) fn moment(&self, text: &str) -> Result<Moment, Misfit> {
@@ -16,7 +16,7 @@ impl Spelling {
         if let Some(moment) = Moment::read(text) {
             return Ok(moment);
         }
-        let mut rest = Rest(text);
+        let mut rest = Scanner(text);
         let date = self.other_date(&mut rest)?;
         let moment = rest.finish(date).ok_or(Misfit::Invalid)?;
         Ok(Moment { is_standard: false, ..moment })
@@ -28,7 +28,7 @@ impl Spelling {
         [false, true].map(|day_first| with(day_first).map(|moment| moment.date))
     }
 
-    fn other_date(&self, rest: &mut Rest<'_>) -> Result<NaiveDate, Misfit> {
+    fn other_date(&self, rest: &mut Scanner<'_>) -> Result<NaiveDate, Misfit> {
         use Part::{Name, Number};
         let invalid = Misfit::Invalid;
         let first = rest.part().ok_or(invalid)?;
@@ -87,7 +87,7 @@ fn by_format(text: &str, format: &str) -> Option<Moment> {
             let scale = (0..9).find(|scale| time.nanosecond().is_multiple_of(10_u32.pow(9 - scale))).unwrap_or(9);
             Moment { date, time, offset: parsed.offset(), scale: Some(scale as u8), is_standard: false }
         }
-        Err(_) if parsed.hour_mod_12().is_none() => Rest(rest).finish(date)?,
+        Err(_) if parsed.hour_mod_12().is_none() => Scanner(rest).finish(date)?,
         _ => return None,
     };
     Some(Moment { is_standard: false, ..moment })
@@ -97,7 +97,7 @@ fn by_format(text: &str, format: &str) -> Option<Moment> {
 pub(super) fn since_1970(text: &str) -> Option<(i64, i64)> {
     let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
     let number = i64::try_from(whole.parse::<u64>().ok()?).ok()?;
-    let mut rest = Rest(fraction);
+    let mut rest = Scanner(fraction);
     let (nanoseconds, _) = rest.fraction().filter(|_| rest.0.is_empty())?;
     match whole.len() {
         _ if number == 0 => Some((0, nanoseconds.into())),
@@ -115,7 +115,7 @@ enum Part {
     Name(u32),
 }
 
-impl Rest<'_> {
+impl Scanner<'_> {
     fn part(&mut self) -> Option<Part> {
         if let word @ [_, ..] = self.take(u8::is_ascii_alphabetic).as_bytes() {
             let word = str::from_utf8(if word.eq_ignore_ascii_case(b"sept") { &word[..3] } else { word }).ok()?;
