@@ -10,8 +10,10 @@ mod options;
 pub(crate) mod parse;
 #[cfg_attr(not(feature = "store"), allow(dead_code, reason = "files use the rest"))]
 pub(crate) mod print;
+#[cfg(feature = "store")]
 pub(crate) mod reshape;
 mod schema;
+#[cfg(feature = "store")]
 pub(crate) mod size;
 #[cfg(test)]
 mod tests;
