@@ -88,6 +88,7 @@ impl Client {
     }
 
     /// Waits for async work that takes `batches` as a stream, such as [`CreateTable::ingest`](crate::CreateTable::ingest).
+    #[doc(hidden)]
     pub fn feed<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
         &self,
         batches: impl IntoIterator<Item = Result<RecordBatch, ArrowError>>,
@@ -122,6 +123,7 @@ impl Client {
     }
 
     /// Like [`run`](Self::run), but `handle` can stop the work.
+    #[doc(hidden)]
     pub fn run_until<T>(
         &self,
         handle: &CancelHandle,
@@ -131,6 +133,7 @@ impl Client {
     }
 
     /// Runs a query that was made with the async client inside [`run`](Self::run).
+    #[doc(hidden)]
     pub fn read(&self, query: Query) -> Result<Reader> {
         Ok(Reader { batches: Some(self.driver.wait(query.stream())?), driver: self.driver.clone() })
     }

@@ -27,13 +27,15 @@ mod files;
 mod guards;
 mod memory;
 mod options;
-pub(crate) mod pushdown;
+mod pushdown;
 mod repairs;
 mod scan;
 mod session;
 mod sql_session;
 mod stack;
-pub(crate) mod tables;
+mod steps;
+mod tables;
+mod templates;
 mod write;
 
 use std::sync::Arc;

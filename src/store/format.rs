@@ -109,6 +109,7 @@ impl Format {
     }
 
     /// What stands for ClickHouse's format of this name, in any letter case, as in `FORMAT CSVWithNames`.
+    #[doc(hidden)]
     pub fn of_clickhouse(name: &str) -> Option<(Self, WriteOptions)> {
         let (format, has_header) = match name.to_ascii_lowercase().as_str() {
             "csv" => (Self::Csv, false),

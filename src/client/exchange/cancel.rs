@@ -53,6 +53,7 @@ impl CancelHandle {
     }
 
     /// Whether a staged load or a copy has come too far to be stopped. It then ends as if it had not been cancelled.
+    #[doc(hidden)]
     pub fn is_too_late(&self) -> bool {
         self.committed.load(Ordering::SeqCst)
     }

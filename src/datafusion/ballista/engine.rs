@@ -43,18 +43,18 @@ impl ExecutionEngine for StoppingEngine {
         };
         let plan = plan.transform_up(stoppable)?.data;
         let inner = self.0.create_query_stage_exec(job, stage, task, partitions, plan, work_dir, config)?;
-        Ok(Arc::new(Stage { inner, stop }))
+        Ok(Arc::new(StoppableStage { inner, stop }))
     }
 }
 
 #[derive(Debug)]
-struct Stage {
+struct StoppableStage {
     inner: Arc<dyn QueryStageExecutor>,
     stop: CancellationToken,
 }
 
 #[async_trait]
-impl QueryStageExecutor for Stage {
+impl QueryStageExecutor for StoppableStage {
     async fn execute_query_stage(&self, task: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
         let _stop_when_dropped = self.stop.drop_guard_ref();
         self.inner.execute_query_stage(task, context).await
@@ -77,7 +77,7 @@ impl QueryStageExecutor for Stage {
     }
 }
 
-impl fmt::Display for Stage {
+impl fmt::Display for StoppableStage {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.inner, f)
     }

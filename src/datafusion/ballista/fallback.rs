@@ -15,12 +15,12 @@ use crate::error::code::is_unknown_type;
 
 /// What the queries of one split scan rely on.
 #[derive(Debug)]
-pub(super) struct Pinned {
+pub(super) struct PinnedScan {
     snapshot: Snapshot,
     whole: Query,
 }
 
-impl Pinned {
+impl PinnedScan {
     /// With the queries that stand for `query`. Nothing if their state could not be checked.
     pub(super) async fn of(query: &RemoteQuery, ranges: &Ranges) -> Option<(Self, Vec<RemoteQuery>)> {
         // Executors take the hosts in turn, and each has parts of its own.
@@ -38,14 +38,14 @@ impl Pinned {
 
 #[derive(Debug)]
 pub(super) struct Fallback {
-    pub pinned: Vec<Pinned>,
+    pub pinned: Vec<PinnedScan>,
     /// Ballista's plan without split scans.
     pub plan: Arc<dyn ExecutionPlan>,
 }
 
 impl Fallback {
     pub(super) async fn is_needed(&self) -> bool {
-        for Pinned { snapshot, whole } in &self.pinned {
+        for PinnedScan { snapshot, whole } in &self.pinned {
             if !snapshot.holds(whole).await.unwrap_or(false) {
                 return true;
             }

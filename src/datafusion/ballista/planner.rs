@@ -22,7 +22,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::LogicalCodec;
-use super::fallback::{Fallback, Pinned};
+use super::fallback::{Fallback, PinnedScan};
 use super::job::JobExec;
 use super::publish::Publisher;
 use super::repairs::{with_dictionaries, with_empty_columns};
@@ -158,7 +158,7 @@ struct Scans {
     split: Vec<LogicalPlan>,
     /// With one query each.
     whole: Vec<LogicalPlan>,
-    pinned: Vec<Pinned>,
+    pinned: Vec<PinnedScan>,
 }
 
 impl Scans {
@@ -172,7 +172,7 @@ impl Scans {
         let reading = |parts: &[RemoteQuery]| final_scan(scan, number, &narrowed, RangeScan::of(parts, rows)?);
         let whole = reading(std::slice::from_ref(&narrowed.query))?;
         if let Some(ranges) = ranges
-            && let Some((pinned, parts)) = Pinned::of(&narrowed.query, &ranges).await
+            && let Some((pinned, parts)) = PinnedScan::of(&narrowed.query, &ranges).await
         {
             self.split.push(reading(&parts)?);
             self.pinned.push(pinned);

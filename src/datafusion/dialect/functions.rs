@@ -10,7 +10,7 @@ use datafusion::prelude::SessionContext;
 
 use crate::Client;
 use crate::client::catalog::types_of_columns_named;
-use crate::datafusion::pushdown::remote::{Oracle, Profile, Relation, ServerFunction, describe};
+use crate::datafusion::pushdown::remote::{CallTypes, Profile, Relation, ServerFunction, describe};
 use crate::datafusion::tables::function::ask_blocking;
 use crate::sql::quote;
 use crate::types::Type;
@@ -80,7 +80,8 @@ impl Client {
     /// # }
     /// ```
     pub async fn add_functions(&self, ctx: &SessionContext) -> crate::Result<()> {
-        let oracle: Arc<dyn Oracle> = Arc::new(Answers { client: self.clone(), known: Mutex::default() });
+        let call_types: Arc<dyn CallTypes> =
+            Arc::new(CachedCallTypes { client: self.clone(), known: Mutex::default() });
         let (listed, state) = (self.query(FUNCTIONS).text_rows().await?, ctx.state());
         let is_free = |name: &String| {
             let name = name.to_ascii_lowercase();
@@ -91,11 +92,11 @@ impl Client {
         for [name, is_aggregate, original, may_vary] in listed {
             if is_aggregate == "1" {
                 let names = COMBINATORS.iter().map(|suffix| format!("{name}{suffix}")).filter(is_free);
-                let function = |name: String| ServerFunction::new(&name, Volatility::Stable, oracle.clone());
+                let function = |name: String| ServerFunction::new(&name, Volatility::Stable, call_types.clone());
                 names.for_each(|name| ctx.register_udaf(AggregateUDF::from(function(name))));
             } else if is_free(&name) && original != MULTIPLIES_ROWS {
                 let volatility = volatility(&original, may_vary == "1");
-                ctx.register_udf(ScalarUDF::from(ServerFunction::new(&name, volatility, oracle.clone())));
+                ctx.register_udf(ScalarUDF::from(ServerFunction::new(&name, volatility, call_types.clone())));
             }
         }
         Ok(())
@@ -104,12 +105,12 @@ impl Client {
 
 /// DataFusion asks for the type of a call many times.
 #[derive(Debug)]
-struct Answers {
+struct CachedCallTypes {
     client: Client,
     known: Mutex<HashMap<String, crate::Result<(Type, DataType)>>>,
 }
 
-impl Answers {
+impl CachedCallTypes {
     /// `key` names the question.
     fn ask(
         &self,
@@ -131,7 +132,7 @@ async fn type_of(profile: &Profile, sql: &str) -> crate::Result<(Type, DataType)
     Ok((column.ty, column.field.data_type().clone()))
 }
 
-impl Oracle for Answers {
+impl CallTypes for CachedCallTypes {
     fn result_type(&self, sql: &str) -> Result<(Type, DataType)> {
         Ok(self.ask(sql.to_owned(), async |profile| type_of(&profile, sql).await)?)
     }

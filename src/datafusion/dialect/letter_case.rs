@@ -43,8 +43,8 @@ pub(super) async fn check(state: &SessionState, statement: &Statement, plan: &Lo
     }
     for (table, exact) in &names.columns {
         let folded = exact.to_ascii_lowercase();
-        let is_meant = |source: &&Source| table.as_ref().is_none_or(|table| *table == source.name);
-        let has_both = |source: &Source| source.columns.contains(exact) && source.columns.contains(&folded);
+        let is_meant = |source: &&NamedRelation| table.as_ref().is_none_or(|table| *table == source.name);
+        let has_both = |source: &NamedRelation| source.columns.contains(exact) && source.columns.contains(&folded);
         let is_stored = |name| sources.iter().any(|source| source.is_table && source.columns.contains(name));
         if sources.iter().filter(is_meant).any(has_both) || (table.is_none() && is_stored(exact) && is_stored(&folded))
         {
@@ -102,13 +102,13 @@ fn readings(name: &ObjectName) -> Option<(TableReference, TableReference)> {
 }
 
 /// A table, or anything with an alias.
-struct Source {
+struct NamedRelation {
     name: String,
     columns: HashSet<String>,
     is_table: bool,
 }
 
-fn sources(plan: &LogicalPlan) -> Result<Vec<Source>> {
+fn sources(plan: &LogicalPlan) -> Result<Vec<NamedRelation>> {
     let mut sources = Vec::new();
     plan.apply_with_subqueries(|step| {
         let (name, schema, is_table) = match step {
@@ -122,7 +122,7 @@ fn sources(plan: &LogicalPlan) -> Result<Vec<Source>> {
             _ => return Ok(TreeNodeRecursion::Continue),
         };
         let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
-        sources.push(Source { name: name.to_owned(), columns, is_table });
+        sources.push(NamedRelation { name: name.to_owned(), columns, is_table });
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(sources)

@@ -41,14 +41,14 @@ fn selects_within_limit(count: usize) -> Result<()> {
 
 /// What ends a bracket.
 #[derive(Clone, Copy, PartialEq)]
-enum Closer {
+enum ClosingToken {
     Bracket,
     End,
     Angle,
 }
 
 struct Bracket {
-    closer: Closer,
+    closer: ClosingToken,
     /// The operators of the enclosing item so far.
     outer: usize,
     /// The most that an item of this list has had.
@@ -66,15 +66,16 @@ pub(super) fn of_tokens(tokens: &[&Token]) -> Result<()> {
         let mut opens = |closer| open.push(Bracket { closer, outer: std::mem::take(&mut operators), longest: 0 });
         let mut closed = 0;
         match (token, keyword) {
-            (Token::LParen | Token::LBracket | Token::LBrace, _) => opens(Closer::Bracket),
-            (_, Keyword::CASE) if previous != Keyword::AS => opens(Closer::End),
-            (Token::Lt, _) if matches!(previous, Keyword::ARRAY | Keyword::STRUCT) => opens(Closer::Angle),
+            (Token::LParen | Token::LBracket | Token::LBrace, _) => opens(ClosingToken::Bracket),
+            (_, Keyword::CASE) if previous != Keyword::AS => opens(ClosingToken::End),
+            (Token::Lt, _) if matches!(previous, Keyword::ARRAY | Keyword::STRUCT) => opens(ClosingToken::Angle),
             (Token::RParen | Token::RBracket | Token::RBrace, _) => {
-                closed = open.len() - open.iter().rposition(|bracket| bracket.closer == Closer::Bracket).unwrap_or(0);
+                closed =
+                    open.len() - open.iter().rposition(|bracket| bracket.closer == ClosingToken::Bracket).unwrap_or(0);
             }
-            (_, Keyword::END) if closer == Some(Closer::End) => closed = 1,
-            (Token::Gt, _) if closer == Some(Closer::Angle) => closed = 1,
-            (Token::ShiftRight, _) if closer == Some(Closer::Angle) => closed = open.len().min(2),
+            (_, Keyword::END) if closer == Some(ClosingToken::End) => closed = 1,
+            (Token::Gt, _) if closer == Some(ClosingToken::Angle) => closed = 1,
+            (Token::ShiftRight, _) if closer == Some(ClosingToken::Angle) => closed = open.len().min(2),
             (Token::Comma, _) | (_, Keyword::WHEN | Keyword::SELECT) => {
                 if let Some(bracket) = open.last_mut() {
                     bracket.longest = bracket.longest.max(operators);

@@ -40,8 +40,8 @@ impl WithoutBounds {
     pub(super) fn new(listing: Arc<ListingTable>, files: &Files) -> Result<Self, Arc<ListingTable>> {
         let mut names = BTreeSet::new();
         for file in files.files.iter() {
-            if let Content::Parquet { oddities, .. } = &file.content {
-                names.extend(&oddities.misleading);
+            if let Content::Parquet { faults, .. } = &file.content {
+                names.extend(&faults.misleading);
             }
         }
         let columns: Vec<_> = names.into_iter().filter_map(|name| listing.schema().index_of(name).ok()).collect();
@@ -85,7 +85,8 @@ impl<'a> ParquetScan<'a> {
         orders.retain(|order| {
             order.iter().flat_map(|key| collect_columns(&key.expr)).all(|column| !columns.contains(&column.index()))
         });
-        let source = self.source.clone().with_parquet_file_reader_factory(Arc::new(Readers(self.readers.clone())));
+        let source =
+            self.source.clone().with_parquet_file_reader_factory(Arc::new(ReaderFactory(self.readers.clone())));
         let guarded = FileScanConfigBuilder::from(self.config.clone())
             .with_source(Arc::new(source))
             .with_file_groups(self.config.file_groups.iter().map(group).collect())
@@ -104,9 +105,9 @@ fn cleared(statistics: &Statistics, columns: &[usize]) -> Statistics {
 }
 
 #[derive(Debug)]
-struct Readers(Arc<dyn ParquetFileReaderFactory>);
+struct ReaderFactory(Arc<dyn ParquetFileReaderFactory>);
 
-impl ParquetFileReaderFactory for Readers {
+impl ParquetFileReaderFactory for ReaderFactory {
     fn create_reader(
         &self,
         partition: usize,

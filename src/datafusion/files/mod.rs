@@ -112,8 +112,8 @@ pub(super) fn memory_table(schema: &Schema, batches: &[RecordBatch]) -> Result<A
 }
 
 fn is_plain_parquet(file: &File) -> bool {
-    let Content::Parquet { int96, oddities, .. } = &file.content else { return false };
-    int96.far_years.is_empty() && !oddities.lacks_count && !file.object.below.contains('=')
+    let Content::Parquet { int96, faults, .. } = &file.content else { return false };
+    int96.far_years.is_empty() && !faults.lacks_count && !file.object.below.contains('=')
 }
 
 fn has_types_of(own: &Schema, files: &Files) -> bool {

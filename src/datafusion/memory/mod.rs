@@ -34,7 +34,7 @@ pub(super) fn shared_pool(limit: Option<usize>) -> Arc<Pool> {
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
     pools.retain(|_, pool| pool.strong_count() > 0);
     pools.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-        let pool = Arc::new(Pool { bytes, shares: FairSpillPool::new(bytes), watch: Watch::default() });
+        let pool = Arc::new(Pool { bytes, shares: FairSpillPool::new(bytes), watch: MemoryWatch::default() });
         pools.insert(key, Arc::downgrade(&pool));
         pool
     })
@@ -53,7 +53,7 @@ pub(super) fn check_room(bytes: usize, maker: &str) -> Result<()> {
 
 /// Fails once the reader has kept so many batches that the next allocation might end the process.
 pub(super) fn watched(batches: SendableRecordBatchStream, advice: &'static str) -> SendableRecordBatchStream {
-    let watch = Watch::default();
+    let watch = MemoryWatch::default();
     let schema = batches.schema();
     let batches = batches.map(move |batch| {
         let batch = batch?;
@@ -73,7 +73,7 @@ pub(super) fn reserved(
     pool: &Arc<dyn MemoryPool>,
 ) -> SendableRecordBatchStream {
     let reservation = MemoryConsumer::new(step).register(pool);
-    let watch = Watch::default();
+    let watch = MemoryWatch::default();
     let schema = batches.schema();
     let batches = batches.map(move |batch| {
         let batch = batch?;
@@ -96,11 +96,11 @@ fn out_of_memory<T>(reservation: &MemoryReservation) -> Result<T> {
 
 /// Looks at the process's real use, of which the pool knows only a part.
 #[derive(Debug, Default)]
-struct Watch {
+struct MemoryWatch {
     since_last_look: AtomicUsize,
 }
 
-impl Watch {
+impl MemoryWatch {
     fn has_room_for(&self, passed: usize, needed: usize) -> bool {
         if self.since_last_look.fetch_add(passed, Ordering::Relaxed).saturating_add(passed) < BYTES_BETWEEN_LOOKS {
             return true;
@@ -114,7 +114,7 @@ impl Watch {
 pub(super) struct Pool {
     pub bytes: usize,
     shares: FairSpillPool,
-    watch: Watch,
+    watch: MemoryWatch,
 }
 
 impl MemoryPool for Pool {

@@ -13,12 +13,12 @@ const FIGURES: [(&str, MetricCategory, Figure); 3] = [
 ];
 
 /// The counters of one stream. The rows that it received are DataFusion's `output_rows`.
-pub(super) struct Traffic {
+pub(super) struct StreamCounters {
     figures: [Count; 3],
     pub external_rows: Count,
 }
 
-impl Traffic {
+impl StreamCounters {
     pub(super) fn new(metrics: &ExecutionPlanMetricsSet, partition: usize) -> Self {
         let counter = |name, category| {
             MetricBuilder::new(metrics).with_type(MetricType::Summary).with_category(category).counter(name, partition)

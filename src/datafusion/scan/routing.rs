@@ -33,11 +33,11 @@ pub(super) fn came_directly(filter: &Arc<dyn PhysicalExpr>) -> bool {
 pub(super) struct CheckRouting;
 
 /// For each filter that is on its way down, by its id, the columns that it may have been given by mistake.
-type Doubts = HashMap<u64, HashSet<String>>;
+type SuspectColumns = HashMap<u64, HashSet<String>>;
 
 impl PhysicalOptimizerRule for CheckRouting {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        check(plan, Doubts::new())
+        check(plan, SuspectColumns::new())
     }
 
     fn name(&self) -> &str {
@@ -49,39 +49,39 @@ impl PhysicalOptimizerRule for CheckRouting {
     }
 }
 
-fn check(plan: Arc<dyn ExecutionPlan>, mut doubts: Doubts) -> Result<Arc<dyn ExecutionPlan>> {
+fn check(plan: Arc<dyn ExecutionPlan>, mut suspects: SuspectColumns) -> Result<Arc<dyn ExecutionPlan>> {
     if let Some(scan) = plan.downcast_ref::<DataSourceExec>()
         && let Some(source) = scan.data_source().downcast_ref::<ClickHouseSource>()
     {
-        let source = source.trusting(|filter| is_trusted(filter, &doubts));
+        let source = source.trusting(|filter| is_trusted(filter, &suspects));
         return Ok(Arc::new(scan.clone().with_data_source(Arc::new(source))));
     }
-    let plan = without_unsafe_terms(plan, &doubts)?;
+    let plan = without_unsafe_terms(plan, &suspects)?;
     let ambiguous = ambiguous_inputs(&plan);
-    for doubted in doubts.values_mut() {
+    for columns in suspects.values_mut() {
         if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-            let outputs = projection.expr().iter().filter(|output| doubted.contains(&output.alias));
-            *doubted = outputs.flat_map(|output| names(&output.expr)).collect();
+            let outputs = projection.expr().iter().filter(|output| columns.contains(&output.alias));
+            *columns = outputs.flat_map(|output| names(&output.expr)).collect();
         }
-        doubted.extend(ambiguous.iter().cloned());
+        columns.extend(ambiguous.iter().cloned());
     }
     // An operator's own filter names its input by position. The next operator down goes by name.
     let repeated_inputs: HashSet<_> = plan.children().into_iter().flat_map(|child| repeated(&[child])).collect();
     let own = plan.dynamic_expressions_produced().into_iter().filter_map(|filter| filter.expression_id());
-    doubts.extend(own.map(|id| (id, repeated_inputs.clone())));
+    suspects.extend(own.map(|id| (id, repeated_inputs.clone())));
     let children =
-        plan.children().into_iter().map(|child| check(child.clone(), doubts.clone())).collect::<Result<_>>()?;
+        plan.children().into_iter().map(|child| check(child.clone(), suspects.clone())).collect::<Result<_>>()?;
     replace_children_if_necessary(plan, children)
 }
 
-fn is_trusted(filter: &Arc<dyn PhysicalExpr>, doubts: &Doubts) -> bool {
-    let doubted = filter.expression_id().and_then(|id| doubts.get(&id));
-    doubted.is_some_and(|doubted| filter.children().into_iter().flat_map(names).all(|name| !doubted.contains(&name)))
+fn is_trusted(filter: &Arc<dyn PhysicalExpr>, suspects: &SuspectColumns) -> bool {
+    let columns = filter.expression_id().and_then(|id| suspects.get(&id));
+    columns.is_some_and(|columns| filter.children().into_iter().flat_map(names).all(|name| !columns.contains(&name)))
 }
 
 /// DataFusion obeys a dynamic filter itself beneath a sort. On floats that loses -0, and on a dictionary of integers it
 /// makes the join fail.
-fn without_unsafe_terms(plan: Arc<dyn ExecutionPlan>, doubts: &Doubts) -> Result<Arc<dyn ExecutionPlan>> {
+fn without_unsafe_terms(plan: Arc<dyn ExecutionPlan>, suspects: &SuspectColumns) -> Result<Arc<dyn ExecutionPlan>> {
     let Some(filter) = plan.downcast_ref::<FilterExec>() else { return Ok(plan) };
     let is_plain = |key: &Arc<dyn PhysicalExpr>| {
         key.data_type(&filter.input().schema())
@@ -90,7 +90,7 @@ fn without_unsafe_terms(plan: Arc<dyn ExecutionPlan>, doubts: &Doubts) -> Result
     let (safe, dropped): (Vec<_>, Vec<_>) =
         split_conjunction(filter.predicate()).into_iter().cloned().partition(|term| {
             !term.is::<DynamicFilterPhysicalExpr>()
-                || (is_trusted(term, doubts) && term.children().into_iter().all(is_plain))
+                || (is_trusted(term, suspects) && term.children().into_iter().all(is_plain))
         });
     if dropped.is_empty() {
         return Ok(plan);

@@ -14,7 +14,7 @@ use super::pump::Batches;
 
 /// Each partition takes its stream out. One that has none has no rows.
 type Streams = Arc<Mutex<Vec<Option<Batches>>>>;
-type Beginning = Shared<BoxFuture<'static, Result<Streams, Arc<DataFusionError>>>>;
+type OpeningStreams = Shared<BoxFuture<'static, Result<Streams, Arc<DataFusionError>>>>;
 
 #[derive(Default)]
 pub(super) struct Runs(Mutex<Vec<Run>>);
@@ -23,7 +23,7 @@ struct Run {
     /// Who has opened each partition. An execution has one context, or else one for each partition.
     openers: Vec<Option<Weak<TaskContext>>>,
     /// Until all partitions are open.
-    beginning: Option<Beginning>,
+    beginning: Option<OpeningStreams>,
 }
 
 impl Runs {

@@ -10,7 +10,7 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::ScanProgress;
-use super::metrics::Traffic;
+use super::metrics::StreamCounters;
 use super::pump::{Batches, pumped};
 use crate::Query;
 use crate::client::ranges::Ranges;
@@ -61,7 +61,7 @@ impl Reading {
     }
 
     fn counted(&self, task: &Task, reply: crate::Batches, partition: usize) -> Result<Batches> {
-        let traffic = Traffic::new(&self.metrics, partition);
+        let traffic = StreamCounters::new(&self.metrics, partition);
         traffic.external_rows.add(task.externals.iter().map(|external| external.batch.num_rows()).sum());
         let mut rows = task.clone().rows(reply)?;
         let batches = stream::poll_fn(move |cx| {

@@ -31,9 +31,9 @@ pub(crate) enum Content {
     /// The footer is read again where there are too many files to keep them all.
     Parquet {
         footer: Option<Arc<ParquetMetaData>>,
-        int96: int96::Needs,
+        int96: int96::Columns,
         #[cfg_attr(not(feature = "datafusion"), expect(dead_code, reason = "only DataFusion's reader needs them"))]
-        oddities: footer::Oddities,
+        faults: footer::Faults,
     },
     ArrowFile,
     ArrowStream,
@@ -54,9 +54,9 @@ impl File {
             let (format, codec) = recognise(&object.name, &start, options)?;
             let content = match format {
                 Format::Parquet => {
-                    let (footer, oddities) = footer::read(&object, &options.limits).await?;
-                    let int96 = int96::Needs::of(&object, &footer).await?;
-                    Content::Parquet { footer: Some(footer), int96, oddities }
+                    let (footer, faults) = footer::read(&object, &options.limits).await?;
+                    let int96 = int96::Columns::of(&object, &footer).await?;
+                    Content::Parquet { footer: Some(footer), int96, faults }
                 }
                 Format::ArrowFile => Content::ArrowFile,
                 Format::ArrowStream => Content::ArrowStream,

@@ -14,7 +14,7 @@ use super::merge::{check_types, conform, merged};
 use super::{File, FileOptions, Object, Reader};
 use crate::store::Location;
 use crate::store::formats::text::{Guesses, Survey, agree, inferred};
-use crate::{Insert, Limits, ReadOptions, Result};
+use crate::{Insert, ReadOptions, Result};
 
 const OPENED_AT_ONCE: usize = 4;
 const KEPT_FOOTERS: usize = 256;
@@ -61,16 +61,7 @@ impl Files {
         Self::open_as(locations, FileOptions::default()).await
     }
 
-    /// Like [`open`](Self::open). `options` apply to Native files, and binary strings to ClickHouse's Parquet too.
-    pub async fn open_with(
-        locations: impl IntoIterator<Item: Into<Location>>,
-        options: ReadOptions,
-        limits: Limits,
-    ) -> Result<Self> {
-        Self::open_as(locations, FileOptions::default().read_options(options).limits(limits)).await
-    }
-
-    /// Like [`open`](Self::open), with all options. Text is read to its end to infer its types, unless the options are
+    /// Like [`open`](Self::open), with options. Text is read to its end to infer its types, unless the options are
     /// [for an insert](FileOptions::for_insert).
     pub async fn open_as(locations: impl IntoIterator<Item: Into<Location>>, options: FileOptions) -> Result<Self> {
         let (locations, mut listings): (Vec<Location>, _) =

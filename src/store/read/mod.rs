@@ -35,7 +35,6 @@ pub(crate) use self::files::Shape;
 pub(crate) use self::object::Object;
 pub use self::options::FileOptions;
 pub(crate) use self::target::{Target, TargetColumn};
-use super::formats::ipc;
 use crate::convert::{reshape, size};
 use crate::error::error;
 use crate::tasks::ahead::ahead;
@@ -49,11 +48,6 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Reads an Arrow IPC stream, which must close with its end-of-stream marker. Errors begin with `name`.
-    pub async fn arrow_stream(name: &str, source: impl AsyncRead + Send + Unpin + 'static) -> Result<Self> {
-        guarded(name, ipc::read::open_stream(source, Limits::default()), Limits::default()).await
-    }
-
     /// Reads a pipe: an Arrow stream, or Native, CSV, TSV or JSON Lines if `name` or the options say so, under any
     /// codec. Types are inferred from the first 16 MiB.
     pub async fn open(

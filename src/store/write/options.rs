@@ -26,6 +26,7 @@ impl WriteOptions {
     }
 
     /// Makes [`Format::Table`] print a result of nothing but text as plain lines, which suits a plan or a `CREATE`.
+    #[doc(hidden)]
     pub fn text_as_lines(mut self, as_lines: bool) -> Self {
         self.text_as_lines = as_lines;
         self

@@ -3,7 +3,7 @@
 use std::fs;
 
 use arrowhouse::arrow::datatypes::{DataType, TimeUnit};
-use arrowhouse::store::Files;
+use arrowhouse::store::{FileOptions, Files};
 use arrowhouse::{ReadOptions, StringLayout};
 use parquet::data_type::FixedLenByteArrayType;
 use parquet::file::writer::SerializedFileWriter;
@@ -130,7 +130,7 @@ async fn strings_of_any_bytes_are_loaded_and_are_still_text() {
         db.client.insert("t").import(&file).await.unwrap();
         assert!(read(&file).await.unwrap_err().to_string().to_uppercase().contains("UTF"));
         let binary = ReadOptions::default().strings(StringLayout::Binary);
-        assert!(Files::open_with([&file], binary, Default::default()).await.is_ok());
+        assert!(Files::open_as([&file], FileOptions::default().read_options(binary)).await.is_ok());
         fs::write(&file, db.bytes(&format!("SELECT 'sixteen letters!' AS u FORMAT {format}")).await).unwrap();
         assert!(db.client.insert("t").import(&file).await.unwrap_err().to_string().contains("column `u`"));
     }

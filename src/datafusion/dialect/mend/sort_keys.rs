@@ -7,14 +7,13 @@ use std::ops::ControlFlow;
 use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
 use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
-    Distinct, Expr, GroupByExpr, Ident, OrderByKind, Query, Select, SelectItem, SetExpr, TableFactor, Value, Visit,
-    Visitor, VisitorMut,
+    Distinct, Expr, GroupByExpr, Ident, OrderByKind, Query, Select, SelectItem, SetExpr, Value, Visit, Visitor,
+    VisitorMut,
 };
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
 
 use crate::datafusion::dialect::parse::is_built_in_scalar;
 use crate::datafusion::dialect::walk::flow;
+use crate::datafusion::templates::around_subquery;
 
 pub(super) struct SortKeys;
 
@@ -139,16 +138,12 @@ fn item_for(key: &Expr, select: &Select) -> Option<Expr> {
 /// Leaves `columns` out of the query's result.
 fn hide(query: &mut Query, columns: &[String]) -> Result<()> {
     let text = format!("SELECT * EXCEPT ({}) FROM (SELECT 1)", columns.join(", "));
-    let mut outer = *Parser::new(&GenericDialect).try_with_sql(&text)?.parse_query()?;
-    outer.pipe_operators = std::mem::take(&mut query.pipe_operators);
-    let inner = std::mem::replace(query, outer);
-    if let SetExpr::Select(select) = &mut *query.body
-        && let Some(TableFactor::Derived { subquery, .. }) = select.from.first_mut().map(|from| &mut from.relation)
-    {
-        **subquery = inner;
-        return Ok(());
-    }
-    internal_err!("{text} has no subquery")
+    let pipe_operators = std::mem::take(&mut query.pipe_operators);
+    let Some(outer) = around_subquery(&text, |inner| std::mem::swap(inner, query)) else {
+        return internal_err!("{text} has no subquery");
+    };
+    *query = Query { pipe_operators, ..*outer };
+    Ok(())
 }
 
 fn bare(mut expr: &Expr) -> &Expr {

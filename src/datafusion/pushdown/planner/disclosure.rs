@@ -67,13 +67,13 @@ pub(super) fn for_server(plan: &LogicalPlan, sends_all: bool) -> Rendered<(Logic
 
 /// A column that holds numbers in the place of local values.
 #[derive(Clone)]
-struct Withheld {
+struct WithheldColumn {
     stand_in: Arc<StandIn>,
     /// Whether an aggregate has picked some of the values. To compare those is no reason to send all.
     is_picked: bool,
 }
 
-type Columns = Vec<Option<Withheld>>;
+type Columns = Vec<Option<WithheldColumn>>;
 
 /// The inputs of a step, each with its columns.
 struct Inputs(Vec<(LogicalPlan, Columns)>);
@@ -136,7 +136,7 @@ impl Disclosure {
         {
             let is_sent = self.sends_all || self.compared.contains(&Arc::as_ptr(stand_in));
             arrays.push((field.name(), if is_sent { values } else { &stand_in.numbers }.clone(), true));
-            columns.push((!is_sent).then(|| Withheld { stand_in: stand_in.clone(), is_picked: false }));
+            columns.push((!is_sent).then(|| WithheldColumn { stand_in: stand_in.clone(), is_picked: false }));
         }
         let batch =
             if arrays.is_empty() { rows.batch.clone() } else { RecordBatch::try_from_iter_with_nullable(arrays)? };
@@ -181,7 +181,7 @@ impl Disclosure {
             && self.disclose(&inputs.read_by(condition))
     }
 
-    fn disclose(&mut self, columns: &[Withheld]) -> bool {
+    fn disclose(&mut self, columns: &[WithheldColumn]) -> bool {
         let may = columns.iter().all(|column| !column.is_picked);
         self.compared.extend(columns.iter().filter(|_| may).map(|column| Arc::as_ptr(&column.stand_in)));
         may
@@ -212,7 +212,7 @@ impl Inputs {
     }
 
     /// The stand-in that `expr` is, under any alias.
-    fn bare(&self, expr: &Expr) -> Option<Withheld> {
+    fn bare(&self, expr: &Expr) -> Option<WithheldColumn> {
         match expr {
             Expr::Alias(alias) => self.bare(&alias.expr),
             Expr::Column(column) => self
@@ -224,7 +224,7 @@ impl Inputs {
     }
 
     /// The stand-ins whose values `expr` needs.
-    fn read_by(&self, expr: &Expr) -> Vec<Withheld> {
+    fn read_by(&self, expr: &Expr) -> Vec<WithheldColumn> {
         let mut read = Vec::new();
         let _infallible = expr.apply(|expr| {
             if let Expr::IsNull(operand) | Expr::IsNotNull(operand) = expr
@@ -278,7 +278,7 @@ impl Inputs {
         Some(columns)
     }
 
-    fn result_of(&self, call: &Expr) -> Option<Option<Withheld>> {
+    fn result_of(&self, call: &Expr) -> Option<Option<WithheldColumn>> {
         if self.can_compute(call) {
             return Some(None);
         }
@@ -286,7 +286,7 @@ impl Inputs {
             return None;
         };
         let [argument] = &params.args[..] else { return None };
-        let picked = self.bare(argument).map(|column| Withheld { is_picked: true, ..column });
+        let picked = self.bare(argument).map(|column| WithheldColumn { is_picked: true, ..column });
         let (will_do, result) = match func.name() {
             "count" if params.distinct => (self.can_order(argument), None),
             "count" => (self.can_pass(argument), None),

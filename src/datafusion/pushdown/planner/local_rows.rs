@@ -17,11 +17,11 @@ use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use futures::TryStreamExt;
 
 use super::disclosure::LocalRows;
-use super::plans::{all_columns, has_step, with_names};
 use super::{operands, pushable, remote, tables_of};
 use crate::datafusion::TableOptions;
 use crate::datafusion::files::FileTable;
 use crate::datafusion::pushdown::remote::{External, OrLocal, Reason, RemoteQuery, Rendered, learn_facts};
+use crate::datafusion::steps::{all_columns, has_step, with_names};
 
 const MAX_ROWS: usize = 100_000;
 const MAX_BYTES: usize = 8 << 20;

@@ -4,7 +4,6 @@ mod disclosure;
 mod local_rows;
 mod operands;
 mod partial;
-mod plans;
 mod split;
 mod stand_in;
 mod weights;
@@ -22,9 +21,9 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
 
-use self::plans::{all_columns, has_step, with_names};
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
 use crate::datafusion::files::plan_with_our_folders;
+use crate::datafusion::steps::{all_columns, has_step, with_names};
 use crate::datafusion::{ClickHouseTable, LocalStep, TableOptions, dialect};
 
 /// It runs after the optimizer and not as one of its rules, which would see plans that have not yet settled.

@@ -10,8 +10,8 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::{Expr, Join, LogicalPlan, Projection, ident};
 
-use super::plans::all_columns;
 use crate::datafusion::dialect::server_function;
+use crate::datafusion::steps::all_columns;
 
 pub(super) const NAME_START: &str = "__arrowhouse_operand_";
 

@@ -20,9 +20,9 @@ use datafusion::logical_expr::{
     Union, cast, ident, lit, when,
 };
 
-use super::plans::{all_columns, with_names};
 use super::remote;
 use super::weights::Weights;
+use crate::datafusion::steps::{all_columns, with_names};
 
 const PARTIAL: &str = "__arrowhouse_partial_";
 
@@ -39,15 +39,15 @@ pub(super) fn beneath(Aggregate { input, group_expr, aggr_expr, schema, .. }: &A
         return None;
     }
     let weights = Weights { schema: input.schema(), withheld: withheld(input) };
-    let mut halves = Halves::default();
+    let mut phases = TwoPhases::default();
     let results = aggr_expr
         .iter()
         .zip(&schema.fields()[group_expr.len()..])
-        .map(|(call, field)| halves.split(call, field.data_type(), &weights));
+        .map(|(call, field)| phases.split(call, field.data_type(), &weights));
     let results = results.collect::<Option<Vec<_>>>()?;
-    let keys = &columns_of(group_expr)? | &(&columns_of(&halves.second)? & &weights.withheld);
-    let input = grouped(input, Needs { keys, partials: halves.first })?;
-    let merged = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group_expr.clone(), halves.second).ok()?);
+    let keys = &columns_of(group_expr)? | &(&columns_of(&phases.second)? & &weights.withheld);
+    let input = grouped(input, Needs { keys, partials: phases.first })?;
+    let merged = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), group_expr.clone(), phases.second).ok()?);
     let values = all_columns(&merged).into_iter().take(group_expr.len()).chain(results).collect();
     with_names(schema, values, merged).ok()
 }
@@ -84,12 +84,12 @@ pub(super) fn never_null(total: Expr) -> Option<Expr> {
 }
 
 #[derive(Default)]
-pub(super) struct Halves {
+pub(super) struct TwoPhases {
     first: Vec<Expr>,
     second: Vec<Expr>,
 }
 
-impl Halves {
+impl TwoPhases {
     /// Adds a first half, and gives its column.
     pub(super) fn partial(&mut self, call: Expr) -> Expr {
         let known = self.first.iter().position(|known| *known == call);

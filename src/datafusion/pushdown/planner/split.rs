@@ -9,9 +9,9 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection, Sort, SortExpr, Union};
 
-use super::plans::all_columns;
 use super::{partial, remote};
 use crate::datafusion::dialect::server_function;
+use crate::datafusion::steps::all_columns;
 
 pub(super) fn beneath(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {

@@ -16,7 +16,7 @@ use datafusion::logical_expr::binary::binary_numeric_coercion;
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{BinaryExpr, Case, Cast, Expr, ExprSchemable, Operator, cast, lit, when};
 
-use super::partial::{Halves, Total, is_extreme, never_null};
+use super::partial::{Total, TwoPhases, is_extreme, never_null};
 
 /// A decimal that holds any number of rows.
 const ANY_COUNT: DataType = DataType::Decimal128(19, 0);
@@ -38,41 +38,41 @@ impl Weights<'_> {
     }
 
     /// The call's result, over the second halves.
-    pub(super) fn split(&self, call: &AggregateFunction, to: &DataType, halves: &mut Halves) -> Option<Expr> {
+    pub(super) fn split(&self, call: &AggregateFunction, to: &DataType, phases: &mut TwoPhases) -> Option<Expr> {
         let AggregateFunction { func, params } = call;
         let [argument] = &params.args[..] else { return None };
         let argument = match params.filter.as_deref() {
             Some(filter) => when(filter.clone(), argument.clone()).end().ok()?,
             None => argument.clone(),
         };
-        let total = |total, halves: &mut Halves| {
-            let of_group = self.of_group(total, &argument, halves)?;
-            Some(halves.merged(sum(of_group)))
+        let total = |total, phases: &mut TwoPhases| {
+            let of_group = self.of_group(total, &argument, phases)?;
+            Some(phases.merged(sum(of_group)))
         };
         match Total::of(func) {
             _ if is_extreme(func) && self.is_constant(&argument) => {
                 // A first half also marks the aggregate as split.
-                halves.partial(count(lit(1_i64)));
-                Some(cast(halves.merged(func.call(vec![argument.clone()])), to.clone()))
+                phases.partial(count(lit(1_i64)));
+                Some(cast(phases.merged(func.call(vec![argument.clone()])), to.clone()))
             }
             _ if params.distinct => None,
-            Some(Total::Count) => never_null(total(Total::Count, halves)?),
-            Some(Total::Sum) => Some(cast(total(Total::Sum, halves)?, to.clone())),
+            Some(Total::Count) => never_null(total(Total::Count, phases)?),
+            Some(Total::Sum) => Some(cast(total(Total::Sum, phases)?, to.clone())),
             Some(Total::Mean) if *to == DataType::Float64 => {
-                Some(total(Total::Sum, halves)? / cast(total(Total::Count, halves)?, DataType::Float64))
+                Some(total(Total::Sum, phases)? / cast(total(Total::Count, phases)?, DataType::Float64))
             }
             _ => None,
         }
     }
 
     /// The sum or the count of `value` within one of the server's groups.
-    fn of_group(&self, total: Total, value: &Expr, halves: &mut Halves) -> Option<Expr> {
+    fn of_group(&self, total: Total, value: &Expr, phases: &mut TwoPhases) -> Option<Expr> {
         let call = if total == Total::Count { count(value.clone()) } else { sum(value.clone()) };
         if !self.are_in(value) {
-            return Some(halves.partial(call));
+            return Some(phases.partial(call));
         }
         if let Some(case) = choice(value).filter(|_| !self.is_constant(value)) {
-            return self.of_choice(total, case, &call.get_type(self.schema).ok()?, halves);
+            return self.of_choice(total, case, &call.get_type(self.schema).ok()?, phases);
         }
         let (weight, factor) = match value {
             _ if self.is_constant(value) => (value, None),
@@ -84,7 +84,7 @@ impl Weights<'_> {
             _ => return None,
         };
         if total == Total::Count {
-            let rows = halves.partial(count(factor.cloned().unwrap_or(lit(1_i64))));
+            let rows = phases.partial(count(factor.cloned().unwrap_or(lit(1_i64))));
             return when(weight.clone().is_not_null(), rows).end().ok();
         }
         // In these types a sum and a product wrap or round alike.
@@ -94,19 +94,19 @@ impl Weights<'_> {
             _ => return None,
         };
         let factor = match factor {
-            Some(factor) => halves.partial(sum(factor.clone())),
-            None => cast(halves.partial(count(lit(1_i64))), factor_type),
+            Some(factor) => phases.partial(sum(factor.clone())),
+            None => cast(phases.partial(count(lit(1_i64))), factor_type),
         };
         Some(factor * weight.clone())
     }
 
     /// The server adds up every branch for every row, so a branch must not be able to fail.
-    fn of_choice(&self, total: Total, case: Case, to: &DataType, halves: &mut Halves) -> Option<Expr> {
+    fn of_choice(&self, total: Total, case: Case, to: &DataType, phases: &mut TwoPhases) -> Option<Expr> {
         let mut tests = case.expr.iter().chain(case.when_then_expr.iter().map(|(test, _)| test));
         tests.all(|test| self.is_constant(test)).then_some(())?;
         let mut branch = |value: &Expr| {
             let is_safe = self.is_constant(value) || is_plain(value, self.schema, only_widens);
-            is_safe.then(|| self.of_group(total, value, halves))?.map(|part| Box::new(cast(part, to.clone())))
+            is_safe.then(|| self.of_group(total, value, phases))?.map(|part| Box::new(cast(part, to.clone())))
         };
         let branches = case.when_then_expr.iter().map(|(test, value)| Some((test.clone(), branch(value)?)));
         let branches = branches.collect::<Option<_>>()?;

@@ -27,7 +27,7 @@ pub(crate) use self::profile::Profile;
 pub(crate) use self::sql::External;
 pub(crate) use self::sql::statement::Column;
 pub(crate) use self::sql::{
-    JsonPath, OrLocal, Oracle, Reason, Relation, Rendered, ServerFunction, depends_on_neighbours,
+    CallTypes, JsonPath, OrLocal, Reason, Relation, Rendered, ServerFunction, depends_on_neighbours,
 };
 pub(crate) use self::stand_ins::StandIns;
 

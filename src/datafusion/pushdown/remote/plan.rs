@@ -12,7 +12,7 @@ use super::{External, OrLocal, Profile, RemoteQuery, Rendered, StandIns};
 use crate::convert::unique_names;
 
 /// The query behind a scan, if it is one that may be built on.
-type Find<'a> = &'a dyn Fn(&TableScan) -> Rendered<RemoteQuery>;
+type FindQuery<'a> = &'a dyn Fn(&TableScan) -> Rendered<RemoteQuery>;
 
 /// Stands in a plan for local rows that travel with its query. It is never scanned.
 pub(crate) struct SentRows(pub External);
@@ -24,7 +24,7 @@ impl TableSource for SentRows {
 }
 
 struct OneServer<'a> {
-    find: Find<'a>,
+    find: FindQuery<'a>,
     /// That of the first table, which all others must share.
     profile: Option<Profile>,
     /// Whether a table relies on the current database of that profile.
@@ -62,7 +62,7 @@ impl Tables for OneServer<'_> {
 
 impl RemoteQuery {
     /// The query that computes `plan`. Sort keys that are not among its columns follow them.
-    pub(crate) fn of_plan(plan: &LogicalPlan, find: Find<'_>) -> Rendered<Self> {
+    pub(crate) fn of_plan(plan: &LogicalPlan, find: FindQuery<'_>) -> Rendered<Self> {
         let mut server = OneServer { find, profile: None, needs_database: false };
         let mut translator = Translator::new(&mut server);
         let (select, fields) = translator.statement(plan)?;

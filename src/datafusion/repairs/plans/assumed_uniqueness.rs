@@ -10,9 +10,9 @@ use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{Aggregate, Distinct, Expr, JoinType, LogicalPlan};
 
-use super::build::{columns, named, project};
 use super::hooks::{Rewritten, Rules};
 use super::repeated_sort_keys::drop_repeats;
+use crate::datafusion::steps::{all_columns, named, project};
 
 const KEY: &str = "__group_key";
 
@@ -36,7 +36,7 @@ pub(super) fn install(rules: &mut Rules) {
     });
     rules.wrap("replace_distinct_aggregate", |rule, plan, config| match &plan {
         LogicalPlan::Distinct(Distinct::All(input)) if !input.schema().fields().is_empty() && is_unsure(input)? => {
-            group_by_all(input, columns(input), Vec::new())
+            group_by_all(input, all_columns(input), Vec::new())
         }
         LogicalPlan::Distinct(Distinct::On(step)) if is_unsure(&step.input)? => rule
             .rewrite(plan, config)?
@@ -109,7 +109,7 @@ fn group_by_all(input: &Arc<LogicalPlan>, keys: Vec<Expr>, results: Vec<Expr>) -
         renamed.push(key.clone().unalias().alias(format!("{KEY}_{at}")));
     }
     let groups = LogicalPlan::Aggregate(Aggregate::try_new(input.clone(), renamed, results)?);
-    let values = columns(&groups).into_iter().zip(names).map(|(value, name)| named(value, name)).collect();
+    let values = all_columns(&groups).into_iter().zip(names).map(|(value, name)| named(value, name)).collect();
     project(groups, values).map(Transformed::yes)
 }
 

@@ -8,8 +8,8 @@ use datafusion::common::{NullEquality, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::{Distinct, Join, JoinType, LogicalPlan, ident};
 
-use super::build::{columns, number_rows, project};
 use super::hooks::Rewritten;
+use crate::datafusion::steps::{all_columns, number_rows, project};
 
 const LEFT_COPY: &str = "__left_copy";
 const RIGHT_COPY: &str = "__right_copy";
@@ -33,7 +33,7 @@ fn is_counted_set(join: &Join) -> bool {
 }
 
 fn numbered(mut join: Join) -> Rewritten {
-    let result = columns(&join.left);
+    let result = all_columns(&join.left);
     let (left_keys, right_keys) = join.on.iter().cloned().unzip();
     join.left = Arc::new(number_rows(Arc::unwrap_or_clone(join.left), left_keys, Vec::new(), LEFT_COPY)?);
     join.right = Arc::new(number_rows(Arc::unwrap_or_clone(join.right), right_keys, Vec::new(), RIGHT_COPY)?);

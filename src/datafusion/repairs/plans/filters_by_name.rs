@@ -10,7 +10,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::HashJoinExec;
 
-use super::hooks::{PhysicalRules, Plan};
+use super::hooks::{PhysicalRules, Plan, keep_keys_if};
 use crate::datafusion::files::ParquetScan;
 
 pub(super) fn install(rules: &mut PhysicalRules) {
@@ -42,10 +42,7 @@ fn without_astray_bounds(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &
     let mut config = config.clone();
     config.optimizer.enable_topk_dynamic_filter_pushdown = false;
     config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-    if plan.exists(|step| step.downcast_ref::<HashJoinExec>().map_or(Ok(false), |join| misleads(join.right())))? {
-        config.optimizer.enable_join_dynamic_filter_pushdown = false;
-    }
-    rule.optimize(plan, &config)
+    keep_keys_if(|join| misleads(join.right()), rule, plan, &config)
 }
 
 #[cfg(test)]

@@ -17,8 +17,8 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, ExprSchemable, GroupsAccumulator, LogicalPlan, Signature,
 };
 
-use super::build::map_values;
 use super::hooks::Rewritten;
+use crate::datafusion::steps::map_values;
 
 pub(super) fn order_totally(step: LogicalPlan) -> Rewritten {
     let schema = match &step {

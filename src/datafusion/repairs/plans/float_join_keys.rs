@@ -3,28 +3,16 @@
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::config::ConfigOptions;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::HashJoinExec;
 
-use super::hooks::{PhysicalRules, Plan};
+use super::hooks::{PhysicalRules, keep_keys_if};
 use crate::datafusion::files::ParquetScan;
 
 pub(super) fn install(rules: &mut PhysicalRules) {
-    rules.wrap("FilterPushdown(Post)", keep_keys);
+    rules.wrap("FilterPushdown(Post)", |rule, plan, config| keep_keys_if(joins_parquet_on_floats, rule, plan, config));
 }
 
-fn keep_keys(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-    if !plan.exists(joins_parquet_on_floats)? {
-        return rule.optimize(plan, config);
-    }
-    let mut config = config.clone();
-    config.optimizer.enable_join_dynamic_filter_pushdown = false;
-    rule.optimize(plan, &config)
-}
-
-fn joins_parquet_on_floats(step: &Plan) -> Result<bool> {
-    let Some(join) = step.downcast_ref::<HashJoinExec>() else { return Ok(false) };
+fn joins_parquet_on_floats(join: &HashJoinExec) -> Result<bool> {
     let schema = join.right().schema();
     let has_float = join.on().iter().any(|(_, key)| key.data_type(&schema).is_ok_and(|key| key.is_floating()));
     Ok(has_float && join.right().exists(|step| Ok(ParquetScan::of(step).is_some()))?)

@@ -5,8 +5,8 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, ident, when};
 
-use super::build::{named, project};
 use super::hooks::Rewritten;
+use crate::datafusion::steps::{named, project};
 
 pub(super) fn hide_constants(step: LogicalPlan) -> Rewritten {
     let keys = match &step {

@@ -6,8 +6,8 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::utils::{merge_schema, split_binary};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, binary_expr, lit, when};
 
-use super::build::map_values;
 use super::hooks::Rewritten;
+use crate::datafusion::steps::map_values;
 
 pub(super) fn divide_last(step: LogicalPlan) -> Rewritten {
     let is_filter = match &step {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::Result;
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::LogicalPlan;
@@ -13,6 +13,7 @@ use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 use datafusion::optimizer::{AnalyzerRule, ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::HashJoinExec;
 
 pub(super) type Rewritten = Result<Transformed<LogicalPlan>>;
 pub(super) type Rewrite = fn(LogicalPlan) -> Rewritten;
@@ -106,6 +107,21 @@ impl PhysicalRules {
             *rule = Arc::new(PhysicalWrapped { rule: rule.clone(), around });
         }
     }
+}
+
+/// Applies `rule`. If any join passes `test`, no join hands its keys down the plan.
+pub(super) fn keep_keys_if(
+    test: impl Fn(&HashJoinExec) -> Result<bool>,
+    rule: &dyn PhysicalOptimizerRule,
+    plan: Plan,
+    config: &ConfigOptions,
+) -> Result<Plan> {
+    if !plan.exists(|step| step.downcast_ref::<HashJoinExec>().map_or(Ok(false), &test))? {
+        return rule.optimize(plan, config);
+    }
+    let mut config = config.clone();
+    config.optimizer.enable_join_dynamic_filter_pushdown = false;
+    rule.optimize(plan, &config)
 }
 
 #[derive(Debug)]

@@ -12,6 +12,7 @@ use datafusion::logical_expr::{
 };
 
 use super::hooks::Rewritten;
+use crate::datafusion::steps::{all_columns, project, unaliased};
 
 const ORDERED_AGGREGATES: [&str; 5] = ["array_agg", "string_agg", "first_value", "last_value", "nth_value"];
 const ORDERED_WINDOWS: [&str; 4] = ["row_number", "lag", "lead", "ntile"];
@@ -83,7 +84,7 @@ fn sorted_last(plan: LogicalPlan) -> Rewritten {
     if !steps_to_sort(&plan).is_some_and(|steps| steps.into_iter().any(may_shuffle)) {
         return Ok(Transformed::no(plan));
     }
-    Ok(Transformed::yes(project(columns(&plan), Keyed::of(&plan)?.sorted(None))?))
+    Ok(Transformed::yes(project(Keyed::of(&plan)?.sorted(None), all_columns(&plan))?))
 }
 
 fn hand_order_to(step: LogicalPlan) -> Rewritten {
@@ -100,7 +101,7 @@ fn hand_order_to(step: LogicalPlan) -> Rewritten {
     }
     let ordered = match &step {
         LogicalPlan::Window(window) if window.window_expr.iter().any(needs_order) => {
-            project(columns(&step), Keyed::of(&step)?.plan)?
+            project(Keyed::of(&step)?.plan, all_columns(&step))?
         }
         LogicalPlan::Aggregate(aggregate) if aggregate.aggr_expr.iter().any(needs_order) => {
             let input = Keyed::of(&aggregate.input)?;
@@ -166,7 +167,7 @@ impl Keyed {
     fn of_sort(sort: &Sort) -> Result<Self> {
         let keys = sort.expr.iter().enumerate();
         let keys = keys.map(|(at, key)| unaliased(&key.expr).clone().alias(format!("__order_{at}")));
-        let plan = project(columns(&sort.input).into_iter().chain(keys).collect(), sort.input.as_ref().clone())?;
+        let plan = project(sort.input.as_ref().clone(), all_columns(&sort.input).into_iter().chain(keys).collect())?;
         Ok(Self { plan, order: sort.expr.clone() })
     }
 
@@ -182,7 +183,7 @@ impl Keyed {
         let keys = self.keys().into_iter().map(|key| key.expr);
         let plan = match step {
             LogicalPlan::Projection(projection) => {
-                project(projection.expr.iter().cloned().chain(keys).collect(), self.plan)?
+                project(self.plan, projection.expr.iter().cloned().chain(keys).collect())?
             }
             LogicalPlan::Limit(limit) => LogicalPlan::Limit(Limit { input: self.sorted(None).into(), ..limit.clone() }),
             LogicalPlan::Window(window) => {
@@ -193,7 +194,7 @@ impl Keyed {
                     let calls = calls.into_iter().map(|call| self.ordered(call)).collect();
                     plan = LogicalPlan::Window(Window::try_new(calls, plan.into())?);
                 }
-                project(columns(step).into_iter().chain(keys).collect(), plan)?
+                project(plan, all_columns(step).into_iter().chain(keys).collect())?
             }
             _ => step.with_new_exprs(step.expressions(), vec![self.plan])?,
         };
@@ -201,7 +202,7 @@ impl Keyed {
     }
 
     fn keys(&self) -> Vec<SortExpr> {
-        let mut columns = columns(&self.plan);
+        let mut columns = all_columns(&self.plan);
         let keys = columns.split_off(columns.len() - self.order.len());
         self.order.iter().zip(keys).map(|(order, key)| order.with_expr(key)).collect()
     }
@@ -220,21 +221,6 @@ impl Keyed {
         let (table, name) = call.qualified_name();
         ordered.alias_qualified(table, name)
     }
-}
-
-fn unaliased(mut expr: &Expr) -> &Expr {
-    while let Expr::Alias(alias) = expr {
-        expr = &alias.expr;
-    }
-    expr
-}
-
-fn columns(plan: &LogicalPlan) -> Vec<Expr> {
-    plan.schema().columns().into_iter().map(Expr::Column).collect()
-}
-
-fn project(exprs: Vec<Expr>, input: LogicalPlan) -> Result<LogicalPlan> {
-    Projection::try_new(exprs, input.into()).map(LogicalPlan::Projection)
 }
 
 #[cfg(test)]

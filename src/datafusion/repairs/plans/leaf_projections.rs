@@ -7,8 +7,8 @@ use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use super::build::{named, project};
 use super::hooks::{Rewritten, Rules};
+use crate::datafusion::steps::{named, project};
 
 pub(super) fn install(rules: &mut Rules) {
     rules.wrap("extract_leaf_expressions", |rule, plan, config| match is_simple(&plan)? {

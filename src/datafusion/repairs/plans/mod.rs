@@ -2,7 +2,6 @@
 
 mod assumed_order;
 mod assumed_uniqueness;
-mod build;
 mod cast_keys;
 mod counted_sets;
 mod default_frames;

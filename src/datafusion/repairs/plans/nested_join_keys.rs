@@ -2,21 +2,15 @@
 //! NULL. So in a plan with a join on such keys, no join hands any down.
 
 use datafusion::common::Result;
-use datafusion::common::tree_node::TreeNode;
 use datafusion::physical_plan::joins::HashJoinExec;
 
-use super::hooks::{PhysicalRules, Plan};
+use super::hooks::{PhysicalRules, keep_keys_if};
 
 pub(super) fn install(rules: &mut PhysicalRules) {
-    rules.wrap("FilterPushdown(Post)", |rule, plan, config| {
-        let mut config = config.clone();
-        config.optimizer.enable_join_dynamic_filter_pushdown &= !plan.exists(joins_on_nested_keys)?;
-        rule.optimize(plan, &config)
-    });
+    rules.wrap("FilterPushdown(Post)", |rule, plan, config| keep_keys_if(joins_on_nested_keys, rule, plan, config));
 }
 
-fn joins_on_nested_keys(step: &Plan) -> Result<bool> {
-    let Some(join) = step.downcast_ref::<HashJoinExec>() else { return Ok(false) };
+fn joins_on_nested_keys(join: &HashJoinExec) -> Result<bool> {
     let schema = join.right().schema();
     Ok(join.on().iter().any(|(_, key)| key.data_type(&schema).is_ok_and(|key| key.is_nested())))
 }

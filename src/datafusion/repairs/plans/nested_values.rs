@@ -7,8 +7,8 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::sql::sqlparser::ast::{Query, SetExpr, Statement, TableFactor, Values, VisitMut, VisitorMut};
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
+
+use crate::datafusion::templates::around_subquery;
 
 #[derive(Debug)]
 pub(in crate::datafusion) struct ValuesPlanner;
@@ -69,8 +69,9 @@ impl VisitorMut for AsTables {
             match body {
                 SetExpr::SetOperation { left, right, .. } => bodies.extend([left.as_mut(), right.as_mut()]),
                 SetExpr::Values(_) => {
-                    if let Some(select) = select_from(body) {
-                        *body = select;
+                    let select = around_subquery("SELECT * FROM (VALUES (1))", |rows| *rows.body = body.clone());
+                    if let Some(select) = select {
+                        *body = *select.body;
                     }
                 }
                 _ => {}
@@ -78,14 +79,6 @@ impl VisitorMut for AsTables {
         }
         ControlFlow::Continue(())
     }
-}
-
-fn select_from(values: &SetExpr) -> Option<SetExpr> {
-    let mut parser = Parser::new(&GenericDialect).try_with_sql("SELECT * FROM (VALUES (1))").ok()?;
-    let mut select = parser.parse_select().ok()?;
-    let TableFactor::Derived { subquery, .. } = &mut select.from.first_mut()?.relation else { return None };
-    *subquery.body = values.clone();
-    Some(SetExpr::Select(select.into()))
 }
 
 #[cfg(test)]

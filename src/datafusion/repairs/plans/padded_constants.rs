@@ -7,8 +7,8 @@ use datafusion::functions::math::expr_fn::random;
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, lit, when};
 
 use super::assumed_order::is_local_scan;
-use super::build::{has_constant, named, project};
 use super::hooks::Rewritten;
+use crate::datafusion::steps::{has_constant, named, project};
 
 pub(super) fn hide_constants(step: LogicalPlan) -> Rewritten {
     let LogicalPlan::Join(join) = &step else { return Ok(Transformed::no(step)) };

@@ -25,8 +25,8 @@ pub(super) fn install(rules: &mut PhysicalRules) {
 
 fn page_by_page(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     let sealed = seal(rule, plan, false, config)?.data;
-    let opened = rule.optimize(sealed, config)?.transform_up(|node| match node.downcast_ref::<Sealed>() {
-        Some(Sealed(page)) => Ok(Transformed::yes(page.clone())),
+    let opened = rule.optimize(sealed, config)?.transform_up(|node| match node.downcast_ref::<SealedPage>() {
+        Some(SealedPage(page)) => Ok(Transformed::yes(page.clone())),
         None => Ok(Transformed::no(node)),
     });
     Ok(opened?.data)
@@ -43,7 +43,7 @@ fn seal(
     if is_sorted_above && (plan.is::<GlobalLimitExec>() || (is_sort && plan.fetch().is_some())) {
         let page = page_by_page(rule, OutputRequirements::new_add_mode().optimize(plan, config)?, config)?;
         let page = OutputRequirements::new_remove_mode().optimize(page, config)?;
-        return Ok(Transformed::yes(Arc::new(Sealed(page))));
+        return Ok(Transformed::yes(Arc::new(SealedPage(page))));
     }
     let wants_order = plan.required_input_ordering().iter().any(Option::is_some);
     // The requirement of the whole plan only restates the sort beneath it.
@@ -52,17 +52,17 @@ fn seal(
 }
 
 #[derive(Debug)]
-struct Sealed(Plan);
+struct SealedPage(Plan);
 
-impl DisplayAs for Sealed {
+impl DisplayAs for SealedPage {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt_as(format, f)
     }
 }
 
-impl ExecutionPlan for Sealed {
+impl ExecutionPlan for SealedPage {
     fn name(&self) -> &str {
-        "Sealed"
+        "SealedPage"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {

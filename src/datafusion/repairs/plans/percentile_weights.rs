@@ -14,8 +14,8 @@ use datafusion::logical_expr::{
     WindowFunctionDefinition,
 };
 
-use super::build::map_values;
 use super::hooks::Rewritten;
+use crate::datafusion::steps::map_values;
 
 pub(super) fn keep_digits(step: LogicalPlan) -> Rewritten {
     if !matches!(step, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)) {
@@ -75,7 +75,7 @@ impl AggregateUDFImpl for Percentile {
         if arguments.expr_fields[0].data_type().is_null() {
             return Ok(values);
         }
-        Ok(Box::new(Picker::new(values, &arguments)?))
+        Ok(Box::new(PercentilePicker::new(values, &arguments)?))
     }
 
     fn groups_accumulator_supported(&self, arguments: AccumulatorArgs) -> bool {
@@ -84,12 +84,12 @@ impl AggregateUDFImpl for Percentile {
 
     fn create_groups_accumulator(&self, arguments: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
         let values = self.stock.create_groups_accumulator(arguments.clone())?;
-        Ok(Box::new(Picker::new(values, &arguments)?))
+        Ok(Box::new(PercentilePicker::new(values, &arguments)?))
     }
 }
 
 #[derive(Debug)]
-struct Picker<Values> {
+struct PercentilePicker<Values> {
     values: Values,
     /// Of the values in ascending order.
     share: f64,
@@ -97,7 +97,7 @@ struct Picker<Values> {
     data_type: DataType,
 }
 
-impl<Values> Picker<Values> {
+impl<Values> PercentilePicker<Values> {
     fn new(values: Values, arguments: &AccumulatorArgs) -> Result<Self> {
         let share = arguments.exprs[1].evaluate(&RecordBatch::new_empty(Schema::empty().into()))?.into_array(1)?;
         let share = cast(&share, &DataType::Float64)?.as_primitive::<Float64Type>().value(0);
@@ -129,7 +129,7 @@ fn percentile(values: &mut [f64], share: f64) -> Option<f64> {
     })
 }
 
-impl Accumulator for Picker<Box<dyn Accumulator>> {
+impl Accumulator for PercentilePicker<Box<dyn Accumulator>> {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
         self.values.update_batch(values)
     }
@@ -164,7 +164,7 @@ impl Accumulator for Picker<Box<dyn Accumulator>> {
     }
 }
 
-impl GroupsAccumulator for Picker<Box<dyn GroupsAccumulator>> {
+impl GroupsAccumulator for PercentilePicker<Box<dyn GroupsAccumulator>> {
     fn update_batch(
         &mut self,
         values: &[ArrayRef],

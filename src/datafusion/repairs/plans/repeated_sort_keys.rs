@@ -4,8 +4,8 @@
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr};
 
-use super::build::map_values;
 use super::hooks::{Rewritten, Rules};
+use crate::datafusion::steps::map_values;
 
 pub(super) fn install(rules: &mut Rules) {
     rules.add_before("eliminate_duplicated_expr", "drop_repeated_sort_keys", in_aggregates);

@@ -4,11 +4,10 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Query, SelectItem, SetExpr, TableFactor,
-    VisitorMut,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Query, SelectItem, SetExpr, VisitorMut,
 };
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
+
+use crate::datafusion::templates::{around_subquery, parser};
 
 pub(super) struct AsStructs;
 
@@ -47,10 +46,6 @@ fn has_one_column(body: &SetExpr) -> bool {
     }
 }
 
-fn parser(template: &str) -> Option<Parser<'static>> {
-    Parser::new(&GenericDialect).try_with_sql(template).ok()
-}
-
 fn struct_of(values: &[Expr]) -> Option<Expr> {
     let Expr::Function(mut call) = parser("row()")?.parse_expr().ok()? else { return None };
     let FunctionArguments::List(list) = &mut call.args else { return None };
@@ -60,11 +55,7 @@ fn struct_of(values: &[Expr]) -> Option<Expr> {
 
 fn structs_from(rows: &Query, width: usize) -> Option<Box<Query>> {
     let names = (0..width).map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ");
-    let mut query = parser(&format!("SELECT row({names}) FROM (SELECT 1) AS __row ({names})"))?.parse_query().ok()?;
-    let SetExpr::Select(select) = query.body.as_mut() else { return None };
-    let TableFactor::Derived { subquery, .. } = &mut select.from.first_mut()?.relation else { return None };
-    **subquery = rows.clone();
-    Some(query)
+    around_subquery(&format!("SELECT row({names}) FROM (SELECT 1) AS __row ({names})"), |inner| *inner = rows.clone())
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@ use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use super::build::filter;
 use super::hooks::{Rewritten, Rules};
+use crate::datafusion::steps::filter;
 
 pub(super) fn install(rules: &mut Rules) {
     rules.wrap("push_down_filter", hold_back);

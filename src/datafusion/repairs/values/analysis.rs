@@ -30,6 +30,7 @@ use super::{
     quotients, rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats, unix_seconds,
     unsigned_counts, unsigned_elements, wall_casts, wall_times, whole_decimals,
 };
+use crate::datafusion::steps::all_columns;
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
 ///
@@ -355,8 +356,7 @@ impl Analysis<'_> {
         if own.len() == wanted.len()
             && own.iter().zip(wanted).any(|(own, wanted)| !own.data_type().equals_datatype(wanted.data_type()))
         {
-            let columns = plan.schema().columns().into_iter().map(Expr::Column).collect();
-            let all = LogicalPlan::Projection(Projection::try_new(columns, plan.clone())?);
+            let all = LogicalPlan::Projection(Projection::try_new(all_columns(plan), plan.clone())?);
             *plan = Arc::new(self.step(coerce_plan_expr_for_schema(all, schema)?)?);
         }
         Ok(())

@@ -9,6 +9,8 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Values, cast};
 
+use crate::datafusion::steps::all_columns;
+
 pub(super) struct Scope<'a> {
     pub schema: &'a DFSchema,
     /// The steps that compute those columns, where they are known.
@@ -111,7 +113,7 @@ pub(super) fn column_of(plan: &LogicalPlan, index: usize) -> Expr {
 pub(super) fn replace_column(plan: &mut Arc<LogicalPlan>, index: usize, expr: Expr) -> Result<()> {
     if !matches!(expr, Expr::Column(_)) {
         let (table, field) = plan.schema().qualified_field(index);
-        let mut columns: Vec<_> = plan.schema().columns().into_iter().map(Expr::Column).collect();
+        let mut columns = all_columns(plan);
         columns[index] = expr.alias_qualified(table.cloned(), field.name());
         *plan = Arc::new(LogicalPlan::Projection(Projection::try_new(columns, plan.clone())?));
     }

@@ -38,14 +38,14 @@ const AFTER: &[fn(&mut Expr, &Scope)] =
 pub(super) type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 
 pub(crate) fn with_shields(rules: &[Rule]) -> Vec<Rule> {
-    let shielded: Rule = Arc::new(Shielded(SimplifyExpressions::new()));
+    let shielded: Rule = Arc::new(ShieldedSimplifier(SimplifyExpressions::new()));
     rules.iter().map(|rule| if rule.name() == shielded.name() { &shielded } else { rule }).cloned().collect()
 }
 
 #[derive(Debug)]
-struct Shielded(SimplifyExpressions);
+struct ShieldedSimplifier(SimplifyExpressions);
 
-impl OptimizerRule for Shielded {
+impl OptimizerRule for ShieldedSimplifier {
     fn name(&self) -> &str {
         self.0.name()
     }

@@ -29,7 +29,7 @@ const TAIL_BYTES: u64 = 64 << 10;
 /// What a reader that believes the footer would get wrong.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(not(feature = "datafusion"), allow(dead_code, reason = "only DataFusion has such a reader"))]
-pub(crate) struct Oddities {
+pub(crate) struct Faults {
     /// Some writers leave the file's count of rows at 0, where readers would stop.
     pub lacks_count: bool,
     /// The columns that have, or hold one that has, [misleading bounds](has_misleading_bounds).
@@ -48,7 +48,7 @@ pub(crate) fn has_misleading_bounds(chunk: &ColumnChunkMetaData) -> bool {
     is_float || (is_early && !is_plain_number && chunk.column_type() != Physical::BOOLEAN)
 }
 
-pub(crate) async fn read(object: &Object, limits: &Limits) -> Result<(Arc<ParquetMetaData>, Oddities)> {
+pub(crate) async fn read(object: &Object, limits: &Limits) -> Result<(Arc<ParquetMetaData>, Faults)> {
     let tail = object.range(object.size().saturating_sub(TAIL_BYTES)..object.size()).await?;
     let (rest, len) = match tail.split_last_chunk() {
         Some((rest, [a, b, c, d, b'P', b'A', b'R', b'1'])) => (rest, u32::from_le_bytes([*a, *b, *c, *d])),
@@ -67,7 +67,7 @@ pub(crate) async fn read(object: &Object, limits: &Limits) -> Result<(Arc<Parque
     let misleading = chunks.filter_map(|chunk| chunk.column_path().parts().first().cloned()).collect();
     let (claimed, footer) = (footer.file_metadata().num_rows(), with_true_count(footer)?);
     let lacks_count = claimed != footer.file_metadata().num_rows();
-    Ok((Arc::new(footer), Oddities { lacks_count, misleading }))
+    Ok((Arc::new(footer), Faults { lacks_count, misleading }))
 }
 
 fn with_true_count(footer: ParquetMetaData) -> Result<ParquetMetaData> {

@@ -20,13 +20,13 @@ const NANOSECONDS_PER_DAY: i128 = 86_400_000_000_000;
 
 /// The paths of INT96 columns, by what their values need.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Needs {
+pub(crate) struct Columns {
     /// Outside 1677 to 2262, as Spark's 0001-01-01 and 9999-12-31 are.
     pub far_years: BTreeSet<String>,
     pub nanoseconds: BTreeSet<String>,
 }
 
-impl Needs {
+impl Columns {
     pub(crate) async fn of(object: &Object, footer: &ParquetMetaData) -> Result<Self> {
         let mut needs = Self::default();
         for group in footer.row_groups() {

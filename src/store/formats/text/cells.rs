@@ -107,7 +107,7 @@ pub(super) struct Split {
 }
 
 /// Finds the delimiters and line breaks, 64 bytes at a time.
-struct Stops<'a> {
+struct SeparatorFinder<'a> {
     bytes: &'a [u8],
     wanted: [u8; 3],
     /// A bit for each of the 64 bytes before `end`.
@@ -115,7 +115,7 @@ struct Stops<'a> {
     end: usize,
 }
 
-impl Stops<'_> {
+impl SeparatorFinder<'_> {
     /// The first from `at` on, or the end of the bytes. `at` never decreases.
     #[inline(always)]
     fn next(&mut self, mut at: usize) -> usize {
@@ -142,7 +142,7 @@ impl Dialect {
     pub(super) fn split(self, bytes: &[u8], is_last: bool) -> Split {
         let mut split = Split { cells: Vec::with_capacity(MAX_CELLS.min(bytes.len() / 4)), ..Split::default() };
         let mut at = 0;
-        let mut stops = Stops { bytes, wanted: [self.delimiter, b'\n', b'\r'], bits: 0, end: 0 };
+        let mut stops = SeparatorFinder { bytes, wanted: [self.delimiter, b'\n', b'\r'], bits: 0, end: 0 };
         while at < bytes.len() || split.cells.len() > split.ends.last().map_or(0, |end| *end as usize) {
             if split.cells.len() == MAX_CELLS {
                 split.failure = (split.used == 0).then(|| (0, too_many_cells()));
@@ -174,7 +174,7 @@ impl Dialect {
 
     /// The cell that begins at `start`, and the position of what ends it.
     #[inline(always)]
-    fn cell(self, bytes: &[u8], mut start: usize, stops: &mut Stops<'_>) -> Result<(Cell, usize)> {
+    fn cell(self, bytes: &[u8], mut start: usize, stops: &mut SeparatorFinder<'_>) -> Result<(Cell, usize)> {
         match bytes.get(start) {
             Some(b'"') if !self.escapes => return self.quoted(bytes, start),
             Some(b' ') if !self.escapes && self.delimiter != b' ' => {

@@ -6,7 +6,7 @@ use crate::value::spelling::Spelling;
 
 /// What the values of a column allow: the first way is the month first, and the second the day.
 #[derive(Clone, Copy, Default)]
-struct Votes {
+struct OrderVotes {
     needs: [bool; 2],
     /// Whether a value has a different meaning each way.
     is_open: bool,
@@ -14,7 +14,7 @@ struct Votes {
     is_void: bool,
 }
 
-impl Votes {
+impl OrderVotes {
     fn add(&mut self, allows: [bool; 2], differs: bool) {
         match allows {
             [false, false] => self.is_void = true,
@@ -26,7 +26,7 @@ impl Votes {
 
 pub(super) struct DateOrders {
     spelling: Spelling,
-    columns: HashMap<Vec<u8>, Votes>,
+    columns: HashMap<Vec<u8>, OrderVotes>,
 }
 
 impl DateOrders {
@@ -36,7 +36,7 @@ impl DateOrders {
 
     pub(super) fn see(&mut self, column: &[u8], text: &str) {
         let Some(votes) = self.columns.get_mut(column) else {
-            self.columns.insert(column.into(), Votes::default());
+            self.columns.insert(column.into(), OrderVotes::default());
             return self.see(column, text);
         };
         // Where types are inferred, a value that is no date makes its column text, and its other values say nothing.
@@ -49,9 +49,9 @@ impl DateOrders {
         votes.add(orders.map(|date| date.is_some()), differs);
     }
 
-    fn sum(&self) -> Votes {
+    fn sum(&self) -> OrderVotes {
         let counted = self.columns.values().filter(|votes| !(self.spelling.lossless && votes.is_void));
-        counted.fold(Votes::default(), |sum, votes| Votes {
+        counted.fold(OrderVotes::default(), |sum, votes| OrderVotes {
             needs: [sum.needs[0] | votes.needs[0], sum.needs[1] | votes.needs[1]],
             is_open: sum.is_open | votes.is_open,
             is_void: false,

@@ -55,7 +55,7 @@ pub(super) fn row_too_long(limit: usize) -> Error {
     error!(Limit, "a row passes the limit max_row_bytes={limit}; is a quote never closed?")
 }
 
-pub(super) struct Source {
+pub(super) struct TextBuffer {
     reader: Bytes,
     /// `None` for bytes that stay as they are.
     decoder: Option<Decoder>,
@@ -69,7 +69,7 @@ pub(super) struct Source {
     turn: Option<SemaphorePermit<'static>>,
 }
 
-impl Source {
+impl TextBuffer {
     /// A byte order mark outranks `encoding`.
     pub(super) async fn open(mut reader: Bytes, encoding: Option<&'static Encoding>, allowance: u64) -> Result<Self> {
         let mut start = Vec::new();

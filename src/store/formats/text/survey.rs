@@ -8,7 +8,7 @@ use super::guess::{Guess, Object, Style};
 use super::layout::{self, Layout};
 use super::marks::open_point;
 use super::records;
-use super::source::{Chunk, Source, row_too_long};
+use super::source::{Chunk, TextBuffer, row_too_long};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::store::codec::Bytes;
@@ -115,8 +115,8 @@ impl Survey {
         matches!(self.syntax, Syntax::Delimited(_))
     }
 
-    async fn source(&self, (bytes, allowance): (Bytes, u64)) -> Result<Source> {
-        Source::open(bytes, self.options.text_encoding()?, allowance).await
+    async fn source(&self, (bytes, allowance): (Bytes, u64)) -> Result<TextBuffer> {
+        TextBuffer::open(bytes, self.options.text_encoding()?, allowance).await
     }
 
     /// Whether DataFusion's own reader would have read this file, so that its types are promised.

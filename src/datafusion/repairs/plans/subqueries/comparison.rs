@@ -11,8 +11,8 @@ use datafusion::logical_expr::expr::SetQuantifier;
 use datafusion::logical_expr::utils::disjunction;
 use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, Operator, binary_expr, ident, lit, when};
 
-use super::super::build::{as_references, columns, extend, filter, project};
 use super::outer::{Outer, negated_unless};
+use crate::datafusion::steps::{all_columns, as_references, extend, filter, project};
 
 /// `values op ANY (rows)`, or its negation.
 pub(super) struct Comparison {
@@ -90,7 +90,7 @@ impl Comparison {
         let term = |(value, column): (&Expr, Expr)| {
             Ok(test(binary_expr(as_references(value.clone(), outer.plan.schema())?, self.op, column)))
         };
-        let terms = self.values.iter().zip(columns(&self.rows)).map(term).collect::<Result<Vec<_>>>()?;
+        let terms = self.values.iter().zip(all_columns(&self.rows)).map(term).collect::<Result<Vec<_>>>()?;
         filter(self.rows.clone(), terms)
     }
 
@@ -107,7 +107,7 @@ impl Comparison {
         if !self.goes_by_extremes() {
             return outer.exists(&self.rows_where(outer, |comparison| comparison)?);
         }
-        let column = columns(&self.rows).swap_remove(0);
+        let column = all_columns(&self.rows).swap_remove(0);
         let extremes = match self.op {
             Operator::Gt | Operator::GtEq => vec![min(column)],
             Operator::Lt | Operator::LtEq => vec![max(column)],
@@ -136,7 +136,7 @@ impl Comparison {
                     causes.push(value.clone().is_null().and(outer.exists(&self.rows)?));
                 }
                 if has_null_row {
-                    let is_null = columns(&self.rows).swap_remove(0).is_null();
+                    let is_null = all_columns(&self.rows).swap_remove(0).is_null();
                     causes.push(outer.exists(&filter(self.rows.clone(), [is_null])?)?);
                 }
             }

@@ -15,9 +15,9 @@ use datafusion::logical_expr::{
 };
 
 use super::super::assumed_uniqueness::with_all_keys;
-use super::super::build::{columns, extend, filter, join, keeping_name, named, number_rows, project};
 use super::outer::Outer;
 use super::scope::{Scope, each_once};
+use crate::datafusion::steps::{all_columns, extend, filter, join, keeping_name, named, number_rows, project};
 
 /// For an outer row, the subquery gives those rows of `plan` that pass `conditions`.
 pub(super) struct Lifted {
@@ -122,7 +122,7 @@ impl Scope<'_> {
             }
             LogicalPlan::Aggregate(step) if step.group_expr.is_empty() => self.total(plan),
             LogicalPlan::Aggregate(step) => self.groups(&step.input, &step.group_expr, &step.aggr_expr),
-            LogicalPlan::Distinct(Distinct::All(input)) => self.groups(input, &columns(input), &[]),
+            LogicalPlan::Distinct(Distinct::All(input)) => self.groups(input, &all_columns(input), &[]),
             LogicalPlan::Distinct(Distinct::On(step)) => self.distinct_on(step),
             LogicalPlan::Window(step) => self.window(step),
             LogicalPlan::Join(step) => self.join(step),
@@ -188,7 +188,7 @@ impl Scope<'_> {
     fn join_domain(&self, lifted: Lifted, wanted: Vec<Column>) -> Result<(Lifted, Copies)> {
         let originals = each_once(wanted.into_iter().chain(self.references(&lifted.conditions)));
         let domain = self.with_domain_keys(self.domain(&originals)?, Vec::new(), &originals)?;
-        let copies: Copies = originals.into_iter().zip(columns(&domain.plan)).collect();
+        let copies: Copies = originals.into_iter().zip(all_columns(&domain.plan)).collect();
         let on = lifted.conditions.into_iter().map(|condition| Ok(with_copies(condition, &copies)?.data));
         let plan = join(lifted.plan, domain.plan, JoinType::Inner, on.collect::<Result<_>>()?)?;
         Ok((Lifted { plan, conditions: domain.conditions, order: lifted.order }, copies))
@@ -316,7 +316,8 @@ impl Scope<'_> {
         let mut branches = Vec::new();
         for branch in &step.inputs {
             let (lifted, copies) = self.join_domain(self.lift(branch)?, originals.clone())?;
-            let values = columns(branch).into_iter().zip(step.schema.columns()).map(|(value, name)| named(value, name));
+            let values =
+                all_columns(branch).into_iter().zip(step.schema.columns()).map(|(value, name)| named(value, name));
             let copies = copies.into_iter().zip(&keys).map(|((_, copy), key)| copy.alias(key));
             branches.push(Arc::new(project(lifted.plan, values.chain(copies).collect())?));
         }

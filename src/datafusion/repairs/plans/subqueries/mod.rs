@@ -23,8 +23,8 @@ use datafusion::logical_expr::{
 
 use self::outer::Outer;
 use self::scope::{Names, SUBQUERY, Scope, has_column, outer_references};
-use super::build::{columns, extend, filter, map_values, project};
 use super::hooks::coerced;
+use crate::datafusion::steps::{all_columns, extend, filter, map_values, project};
 
 /// A subquery can be read three times, so nested ones multiply.
 const MAX_STEPS: usize = 10_000;
@@ -84,7 +84,7 @@ fn has_subquery(step: &LogicalPlan) -> Result<bool> {
 }
 
 fn in_step(step: LogicalPlan, names: &Names) -> Result<LogicalPlan> {
-    let result = columns(&step);
+    let result = all_columns(&step);
     let lowered = match step {
         LogicalPlan::Filter(step) => in_filter(step.predicate, Arc::unwrap_or_clone(step.input), names)?,
         LogicalPlan::Join(join) => in_join(join, names)?,

@@ -12,11 +12,11 @@ use datafusion::logical_expr::{
     binary_expr, cast, ident, lit, scalar_subquery, when,
 };
 
-use super::super::build::{columns, filter, join, project};
 use super::comparison::Comparison;
 use super::lift::{Lifted, bounds, equality};
 use super::scope::{Names, SUBQUERY, Scope, outer_references};
 use super::{needs_lowering, subquery_of};
+use crate::datafusion::steps::{all_columns, filter, join, project};
 
 pub(super) struct Outer<'a> {
     /// It gains the columns of each subquery that is joined.
@@ -46,7 +46,7 @@ impl<'a> Outer<'a> {
         let values = values.into_iter().map(|value| value.alias(self.names.next("__value"))).collect();
         let Lifted { plan, conditions, .. } = lifted.project(values)?.alias(self.names.next(SUBQUERY))?;
         let on = conditions.into_iter().map(|condition| self.scope().resolve(condition)).collect::<Result<_>>()?;
-        let joined = columns(&plan).into_iter().take(count).collect();
+        let joined = all_columns(&plan).into_iter().take(count).collect();
         self.plan = join(std::mem::take(&mut self.plan), plan, kind, on)?;
         Ok(joined)
     }

@@ -8,8 +8,8 @@ use datafusion::common::{Column, ExprSchema, Result, not_impl_err};
 use datafusion::logical_expr::utils::find_out_reference_exprs;
 use datafusion::logical_expr::{Distinct, Expr, JoinType, LogicalPlan, Operator, binary_expr};
 
-use super::super::build::{as_references, project};
 use super::is_lowered;
+use crate::datafusion::steps::{as_references, project};
 
 /// Starts the alias of a subquery that has been joined.
 pub(super) const SUBQUERY: &str = "__subquery";

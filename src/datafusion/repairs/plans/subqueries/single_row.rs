@@ -7,9 +7,9 @@ use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::utils::find_aggregate_exprs;
 use datafusion::logical_expr::{Aggregate, Distinct, Expr, ExprSchemable, JoinType, LogicalPlan, lit};
 
-use super::super::build::columns;
 use super::lift::bounds;
 use super::outer::Outer;
+use crate::datafusion::steps::all_columns;
 
 /// The subquery's one row, as expressions over the outer rows.
 pub(super) struct Row {
@@ -65,7 +65,7 @@ impl Outer<'_> {
 
     fn totals(&mut self, step: &Aggregate) -> Result<Row> {
         let groups = self.scope().groups(&step.input, &[], &step.aggr_expr)?;
-        let mut keys = columns(&groups.plan);
+        let mut keys = all_columns(&groups.plan);
         let results = keys.split_off(keys.len() - step.aggr_expr.len());
         let results = self.join(groups, results, JoinType::Left)?;
         let or_default = |(result, call): (&Expr, &Expr)| {

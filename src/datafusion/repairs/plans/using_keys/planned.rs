@@ -11,9 +11,9 @@ use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::utils::find_out_reference_exprs;
 use datafusion::logical_expr::{EmptyRelation, Expr, JoinConstraint, JoinType, LogicalPlan, Projection, Sort};
 
-use super::super::build::map_values;
 use super::super::hooks::Rewritten;
 use super::{Key, gives_both_sides};
+use crate::datafusion::steps::map_values;
 
 pub(in super::super) fn keep_spans(options: &mut ConfigOptions) {
     options.sql_parser.collect_spans = true;

@@ -11,9 +11,9 @@ use datafusion::logical_expr::utils::find_aggregate_exprs;
 use datafusion::logical_expr::{EmptyRelation, Expr, ExprSchemable, Join, JoinConstraint, JoinType, LogicalPlan, lit};
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, TableFactor, TableWithJoins};
 
-use super::super::build::{as_references, filter, join, map_values, named, project};
 use super::syntax::{as_where, has_using, is_plannable, kind_of};
 use super::{Key, gives_both_sides};
+use crate::datafusion::steps::{as_references, filter, join, map_values, named, project};
 
 type Context<'a> = &'a mut dyn RelationPlannerContext;
 

@@ -13,8 +13,8 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Join, JoinConstraint, JoinOperator, Select, SelectItem, SetExpr, TableFactor, TableWithJoins, Value,
     VisitorMut, visit_expressions,
 };
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::Parser;
+
+use crate::datafusion::templates::parser;
 
 const WHERE: &str = "#where";
 
@@ -34,7 +34,7 @@ impl VisitorMut for Parenthesize {
 
 fn parenthesize(select: &mut Select) -> Option<()> {
     let template = format!("(SELECT true) AS \"{WHERE}\"");
-    let mut marker = Parser::new(&GenericDialect).try_with_sql(&template).ok()?.parse_table_factor().ok()?;
+    let mut marker = parser(&template)?.parse_table_factor().ok()?;
     let TableFactor::Derived { subquery, .. } = &mut marker else { return None };
     let SetExpr::Select(names) = subquery.body.as_mut() else { return None };
 

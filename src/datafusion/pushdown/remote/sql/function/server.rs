@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
 };
 
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Layout, Node, Query, Source, Sql, call};
+use super::super::tree::{FromItem, Layout, Node, Query, Sql, call};
 use super::super::value::{Operand, Value, literal::literal, text, ticks, without_dictionary};
 use super::aggregate::Aggregation;
 use crate::convert::column_type;
@@ -22,7 +22,7 @@ use crate::protocol::release::Feature;
 use crate::types::{Type, Zone};
 
 /// What has to be asked of the server while DataFusion plans.
-pub(crate) trait Oracle: Debug + Send + Sync {
+pub(crate) trait CallTypes: Debug + Send + Sync {
     /// The type of a query's one column, in both engines.
     fn result_type(&self, sql: &str) -> Result<(Type, DataType)>;
 
@@ -37,7 +37,7 @@ pub(crate) struct ServerFunction {
     /// As the server spells it.
     own_name: [String; 1],
     signature: Signature,
-    oracle: Arc<dyn Oracle>,
+    call_types: Arc<dyn CallTypes>,
     /// Tells one call of a volatile function from all others.
     call_number: Option<u64>,
 }
@@ -92,9 +92,9 @@ fn constant(scalar: &ScalarValue) -> Option<Sql> {
 }
 
 impl ServerFunction {
-    pub(crate) fn new(name: &str, volatility: Volatility, oracle: Arc<dyn Oracle>) -> Self {
+    pub(crate) fn new(name: &str, volatility: Volatility, call_types: Arc<dyn CallTypes>) -> Self {
         let signature = Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], volatility);
-        Self { name: name.to_ascii_lowercase(), own_name: [name.into()], signature, oracle, call_number: None }
+        Self { name: name.to_ascii_lowercase(), own_name: [name.into()], signature, call_types, call_number: None }
     }
 
     fn is_volatile(&self) -> bool {
@@ -119,7 +119,7 @@ impl ServerFunction {
         self.ask_as_given(name, arguments).or_else(|refusal| {
             let stored = |argument: &Argument| match argument {
                 Argument::Typed(ty, field) => {
-                    Argument::Typed(self.oracle.stored_type(field).unwrap_or_else(|| ty.clone()), field.clone())
+                    Argument::Typed(self.call_types.stored_type(field).unwrap_or_else(|| ty.clone()), field.clone())
                 }
                 constant => constant.clone(),
             };
@@ -141,11 +141,11 @@ impl ServerFunction {
             vec![(Sql::call(name.to_owned(), Vec::from_iter(arguments.iter().map(&mut operand))), "_result".into())];
         let query = Query {
             items,
-            from: Source::Queries(vec![inner], "_arguments".into()),
+            from: FromItem::Queries(vec![inner], "_arguments".into()),
             prefix: "_".into(),
             ..Query::default()
         };
-        let (ty, data_type) = self.oracle.result_type(&query.text(Layout::OneLine, Feature::Plans.since()))?;
+        let (ty, data_type) = self.call_types.result_type(&query.text(Layout::OneLine, Feature::Plans.since()))?;
         Ok((ty.base().clone(), without_dictionary(&data_type).clone()))
     }
 
@@ -217,7 +217,7 @@ impl ServerFunction {
 impl PartialEq for ServerFunction {
     fn eq(&self, other: &Self) -> bool {
         (&self.own_name, self.call_number) == (&other.own_name, other.call_number)
-            && Arc::ptr_eq(&self.oracle, &other.oracle)
+            && Arc::ptr_eq(&self.call_types, &other.call_types)
     }
 }
 

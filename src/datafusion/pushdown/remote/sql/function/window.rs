@@ -13,10 +13,10 @@ use super::super::value::{Operand, Value, ticks};
 const WHOLE_PARTITION: &str = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";
 const UP_TO_PEERS: &str = "RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW";
 
-type Known = fn() -> Arc<WindowUDF>;
+type BuiltIn = fn() -> Arc<WindowUDF>;
 type Render = fn(&WindowCall) -> Rendered<Value>;
 
-pub(crate) const WINDOW_FUNCTIONS: &[(Known, Render)] = &[
+pub(crate) const WINDOW_FUNCTIONS: &[(BuiltIn, Render)] = &[
     (row_number::row_number_udwf, |call| call.number(call.over(call!("row_number"), UP_TO_PEERS))),
     (rank::rank_udwf, |call| call.number(call.over(call!("rank"), UP_TO_PEERS))),
     (rank::dense_rank_udwf, |call| call.number(call.over(call!("dense_rank"), UP_TO_PEERS))),

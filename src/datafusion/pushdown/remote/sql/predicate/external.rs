@@ -11,7 +11,7 @@ use datafusion::logical_expr::Expr;
 use ring::digest;
 use uuid::Uuid;
 
-use super::super::tree::{Comparison, Query, Source, Sql, call, cast, reinterpret, reinterpret_as, to};
+use super::super::tree::{Comparison, FromItem, Query, Sql, call, cast, reinterpret, reinterpret_as, to};
 use super::super::value::{Condition, Family, Match, Operand, Value, discrete, float, text, ticks};
 use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
@@ -168,6 +168,6 @@ fn table(values: &[&Value], columns: &[Vec<Vec<u8>>]) -> Option<(Sql, External)>
         arrays.push((name, Arc::new(array) as ArrayRef, false));
     }
     let name = format!("_keys_{:032x}", u128::from_le_bytes(*content.finish().as_ref().first_chunk()?));
-    let subquery = Query { items, from: Source::External(name.clone()), prefix: "_".into(), ..Query::default() };
+    let subquery = Query { items, from: FromItem::External(name.clone()), prefix: "_".into(), ..Query::default() };
     Some((subquery.into(), External { name, batch: RecordBatch::try_from_iter_with_nullable(arrays).ok()? }))
 }

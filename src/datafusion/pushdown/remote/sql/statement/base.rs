@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use arrow::datatypes::FieldRef;
 
-use super::super::tree::{Comparison, Node, Query, Relation, Source, Sql, call, cast, choose};
+use super::super::tree::{Comparison, FromItem, Node, Query, Relation, Sql, call, cast, choose};
 use super::super::value::{Condition, Value, float, without_dictionary};
 use super::Circumstances;
 use crate::StringLayout;
@@ -162,18 +162,18 @@ impl BaseTable {
         self.columns.iter().map(|column| column.name().to_owned()).collect()
     }
 
-    pub(super) fn source(&self) -> Source {
+    pub(super) fn source(&self) -> FromItem {
         self.source_with(self.is_final)
     }
 
     /// With every version of each row.
-    pub(super) fn source_as_stored(&self) -> Source {
+    pub(super) fn source_as_stored(&self) -> FromItem {
         self.source_with(false)
     }
 
-    fn source_with(&self, is_final: bool) -> Source {
+    fn source_with(&self, is_final: bool) -> FromItem {
         let columns = if self.columns.iter().any(|column| column.renamed) { self.names() } else { Vec::new() };
-        Source::Table { relation: self.relation.clone(), alias: self.alias(), columns, is_final }
+        FromItem::Table { relation: self.relation.clone(), alias: self.alias(), columns, is_final }
     }
 
     pub(super) fn values<'a>(&'a self) -> Vec<Value> {

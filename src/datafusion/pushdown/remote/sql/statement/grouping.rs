@@ -10,8 +10,8 @@ use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Sql, call, cast, to};
 use super::super::value::Value;
 use super::Translator;
-use super::operands::unaliased;
-use super::select::{Select, Stage};
+use super::select::{Clause, Select};
+use crate::datafusion::steps::unaliased;
 use crate::protocol::release::Feature;
 use crate::types::Type;
 
@@ -21,7 +21,7 @@ const MAX_SETS: usize = 64;
 impl Translator<'_> {
     pub(super) fn aggregate(&mut self, aggregate: &Aggregate) -> Rendered<Select> {
         let Aggregate { input, group_expr, aggr_expr, schema, .. } = aggregate;
-        let mut select = self.select(input)?.at(Stage::Rows);
+        let mut select = self.select(input)?.at(Clause::Rows);
         let mut types = schema.fields().iter().map(|field| field.data_type());
         let exprs = grouping_set_to_exprlist(group_expr).ok().or_types()?;
         let mut values = self.over(&mut select, input.schema(), exprs.iter().copied(), |scope, expr| {

@@ -10,10 +10,10 @@ use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan};
 use super::super::compute::keys;
 use super::super::predicate::external::is_in_set;
 use super::super::reason::{OrLocal, Reason, Rendered};
-use super::super::tree::{Comparison, Source, Sql, call, to};
+use super::super::tree::{Comparison, FromItem, Sql, call, to};
 use super::super::value::{Condition, Value};
 use super::Translator;
-use super::select::{Nested, Select, Stage};
+use super::select::{Clause, Nested, Select};
 use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
 
@@ -123,7 +123,7 @@ impl Translator<'_> {
     /// The keys of two sides, in forms that are equal on the server just when they are in DataFusion.
     fn keys(&mut self, left: &mut Side, right: &mut Side) -> Rendered<(Vec<Value>, Vec<Value>)> {
         let mut render = |side: &mut Side| {
-            side.select = std::mem::take(&mut side.select).at(Stage::Rows);
+            side.select = std::mem::take(&mut side.select).at(Clause::Rows);
             self.over(&mut side.select, side.schema, side.keys.iter().copied(), |scope, key| scope.expression(key))
         };
         render(left)?.into_iter().zip(render(right)?).map(|(left, right)| keys::equatable(left, right)).collect()
@@ -247,7 +247,7 @@ impl Translator<'_> {
             values.extend(matched.map(|matched| mark(matched.sql.is_null(false))));
         }
         let sides = if swaps { [right_from, left_from] } else { [left_from, right_from] };
-        Ok(select.reading(Source::Join { sides: sides.into(), kind: name, on }, values))
+        Ok(select.reading(FromItem::Join { sides: sides.into(), kind: name, on }, values))
     }
 }
 

@@ -68,13 +68,6 @@ impl Translator<'_> {
     }
 }
 
-pub(super) fn unaliased(mut expr: &Expr) -> &Expr {
-    while let Expr::Alias(alias) = expr {
-        expr = &alias.expr;
-    }
-    expr
-}
-
 /// Moves the scalar subqueries of `expr` to `subqueries`, drops its aliases, and tells its volatile calls apart.
 fn lift_subqueries(expr: &Expr, subqueries: &mut Vec<Subquery>) -> Option<Expr> {
     let lift = |expr| {

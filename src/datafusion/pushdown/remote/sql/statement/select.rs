@@ -12,7 +12,7 @@ use super::super::expression::{Scope, turn_of};
 use super::super::function::Server;
 use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Layout, Query, Source, Sql, call, to};
+use super::super::tree::{FromItem, Layout, Query, Sql, call, to};
 use super::super::value::{Condition, Value};
 use super::faults::{Faults, Reader};
 use super::{Abilities, BaseTable};
@@ -26,7 +26,7 @@ pub(super) const MAX_REPEATED_WEIGHT: usize = 400;
 
 /// The clauses of a statement, in the order in which they take effect.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Stage {
+pub(super) enum Clause {
     /// FROM and WHERE.
     Rows,
     Groups,
@@ -43,7 +43,7 @@ pub(crate) struct Select {
     pub(super) values: Vec<Value>,
     /// What the user calls each value, as far as that is known.
     pub(super) names: Vec<String>,
-    from: Source,
+    from: FromItem,
     /// The table that `from` names, if it is one.
     base: Option<Arc<BaseTable>>,
     /// The columns of `base` whose types the SQL relies on.
@@ -66,7 +66,7 @@ pub(crate) struct Select {
 
 /// A subquery for a FROM clause, and its columns as they are named outside it.
 pub(super) struct Nested {
-    pub from: Source,
+    pub from: FromItem,
     pub values: Vec<Value>,
 }
 
@@ -97,12 +97,12 @@ impl Select {
         }
         let mut outer = Self::default();
         let queries = branches.into_iter().map(|branch| outer.take_in(branch, &names)).collect();
-        outer.reading(Source::Queries(queries, alias), values)
+        outer.reading(FromItem::Queries(queries, alias), values)
     }
 
     /// Whether it reads local rows that travel with the query.
     pub(super) fn is_sent(&self) -> bool {
-        matches!(self.from, Source::External(_))
+        matches!(self.from, FromItem::External(_))
     }
 
     pub(crate) fn base(&self) -> Option<&Arc<BaseTable>> {
@@ -127,19 +127,19 @@ impl Select {
     }
 
     /// The last clause that it has. An order alone is none, since any step that keeps the rows can keep it.
-    fn stage(&self) -> Stage {
+    fn clause(&self) -> Clause {
         match (self.limit.is_some() || self.offset > 0, &self.group_by) {
-            (true, _) => Stage::Slice,
-            _ if self.has_windows => Stage::Windows,
-            (_, Some(_)) => Stage::Groups,
-            _ => Stage::Rows,
+            (true, _) => Clause::Slice,
+            _ if self.has_windows => Clause::Windows,
+            (_, Some(_)) => Clause::Groups,
+            _ => Clause::Rows,
         }
     }
 
-    /// The same result, in a statement that a step of this stage can be added to.
-    pub(super) fn at(self, stage: Stage) -> Self {
+    /// The same result, in a statement that a step of this clause can be added to.
+    pub(super) fn at(self, clause: Clause) -> Self {
         let needs_name = |value: &Value| value.sql.weight() > MAX_REPEATED_WEIGHT || value.sql.is_volatile();
-        if (stage == Stage::Rows && self.values.iter().any(needs_name)) || self.stage() > stage {
+        if (clause == Clause::Rows && self.values.iter().any(needs_name)) || self.clause() > clause {
             self.wrap()
         } else {
             self
@@ -148,7 +148,7 @@ impl Select {
 
     /// Whether it gives the same rows if it stands twice in a statement.
     pub(super) fn is_repeatable(&self) -> bool {
-        self.stage() != Stage::Slice
+        self.clause() != Clause::Slice
             && !self.may_vary
             && !self.values.iter().any(|value| value.sql.is_volatile())
             && !self.filters.iter().any(|filter| Sql::from(filter).is_volatile())
@@ -166,7 +166,7 @@ impl Select {
     }
 
     pub(crate) fn is_row_by_row(&self) -> bool {
-        self.depth == 0 && self.stage() == Stage::Rows && self.order.is_empty()
+        self.depth == 0 && self.clause() == Clause::Rows && self.order.is_empty()
     }
 
     pub(crate) fn check_size(&self, Abilities { size, release, .. }: Abilities) -> Rendered<()> {
@@ -239,7 +239,7 @@ impl Select {
         abilities: Abilities,
         render: impl FnOnce(&Scope) -> Rendered<Condition>,
     ) -> Rendered<()> {
-        let mut select = self.clone().at(Stage::Rows);
+        let mut select = self.clone().at(Clause::Rows);
         let scope = Scope::new(schema.clone(), select.values.clone(), select.server(abilities));
         let condition = render(&scope)?;
         let (used, externals) = scope.finish();
@@ -288,7 +288,7 @@ impl Select {
         keys.into_iter().map(expose).collect()
     }
 
-    pub(super) fn reading(self, from: Source, values: Vec<Value>) -> Self {
+    pub(super) fn reading(self, from: FromItem, values: Vec<Value>) -> Self {
         Self { from, values, ..self }
     }
 
@@ -296,7 +296,7 @@ impl Select {
     pub(super) fn nest(&mut self, inner: Self, letter: char) -> Nested {
         let alias = format!("{}{letter}{}", inner.prefix(), inner.depth + 1);
         let names = inner.names_under(&alias);
-        Nested { values: inner.named(&names), from: Source::Queries(vec![self.take_in(inner, &names)], alias) }
+        Nested { values: inner.named(&names), from: FromItem::Queries(vec![self.take_in(inner, &names)], alias) }
     }
 
     /// Takes in `inner` as a subquery.
@@ -307,7 +307,7 @@ impl Select {
 
     fn take_in(&mut self, mut inner: Self, names: &[String]) -> Query {
         // The order of a subquery only decides which rows a slice keeps.
-        if inner.stage() != Stage::Slice {
+        if inner.clause() != Clause::Slice {
             inner.order.clear();
         }
         let query = inner.query(names, Reader::OuterQuery);

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field};
 
 use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Source, Sql};
+use super::super::tree::{FromItem, Sql};
 use super::super::value::{Value, server_type, ticks, without_dictionary};
 use super::Select;
 use crate::types::Type;
@@ -34,7 +34,7 @@ impl Select {
             values.push(value.or_local("a local column of this type cannot be sent")?);
             columns.push((name, cast(array, travels_as).ok().or_types()?, nullable));
         }
-        let mut select = Self::default().reading(Source::External(name.clone()), values);
+        let mut select = Self::default().reading(FromItem::External(name.clone()), values);
         select
             .attach(vec![External { name, batch: RecordBatch::try_from_iter_with_nullable(columns).ok().or_types()? }]);
         Ok(select)

@@ -16,8 +16,8 @@ use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{SizeLimit, call};
 use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
-use super::operands::unaliased;
-use super::select::{MAX_REPEATED_WEIGHT, Select, Stage};
+use super::select::{Clause, MAX_REPEATED_WEIGHT, Select};
+use crate::datafusion::steps::unaliased;
 use crate::protocol::release::Feature;
 use crate::protocol::release::Release;
 use crate::types::Type;
@@ -144,7 +144,7 @@ impl<'a> Translator<'a> {
         if let Some(positions) = expr.iter().map(position).collect::<Option<Vec<_>>>() {
             return Ok(select.pick(&positions));
         }
-        let mut select = select.at(Stage::Rows);
+        let mut select = select.at(Clause::Rows);
         let mut render = |select: &mut Select, exprs: Vec<&Expr>| {
             self.over(select, input.schema(), exprs, |scope, expr| match expr {
                 Expr::Column(column) => scope.stored(column).cloned(),
@@ -175,7 +175,7 @@ impl<'a> Translator<'a> {
     }
 
     fn filter(&mut self, Filter { predicate, input, .. }: &Filter) -> Rendered<Select> {
-        let (mut select, mut terms) = (self.select(input)?.at(Stage::Rows), split_conjunction(predicate));
+        let (mut select, mut terms) = (self.select(input)?.at(Clause::Rows), split_conjunction(predicate));
         terms.sort_by_cached_key(|term| turn_of(term));
         for term in terms {
             let conditions = self.over(&mut select, input.schema(), [term], |scope, expr| scope.condition(expr))?;
@@ -185,7 +185,7 @@ impl<'a> Translator<'a> {
     }
 
     fn window(&mut self, Window { input, window_expr, schema }: &Window) -> Rendered<Select> {
-        let mut select = self.select(input)?.at(Stage::Rows);
+        let mut select = self.select(input)?.at(Clause::Rows);
         let mut types = schema.fields().iter().skip(select.values.len()).map(|field| field.data_type());
         let results = self.over(&mut select, input.schema(), window_expr, |scope, expr| {
             scope.over_window(expr, types.next().or_types()?)
@@ -201,7 +201,7 @@ impl<'a> Translator<'a> {
             return Err(Reason::new("only one list at a time has a translation"));
         };
         (list.depth == 1 && unnest.options.null_handling != NullHandling::PreserveAndExpandEmpty).or_types()?;
-        let mut select = self.select(&unnest.input)?.at(Stage::Rows);
+        let mut select = self.select(&unnest.input)?.at(Clause::Rows);
         let list = &select.values[*at];
         list.check_unboxed()?;
         let Type::Array(element) = &list.ty else { return None.or_types() };
@@ -218,7 +218,7 @@ impl<'a> Translator<'a> {
     }
 
     fn sort(&mut self, Sort { expr, input, fetch }: &Sort) -> Rendered<Select> {
-        let mut select = self.select(input)?.at(Stage::Order);
+        let mut select = self.select(input)?.at(Clause::Order);
         let mut keys = expr.iter();
         select.order = self.over(&mut select, input.schema(), expr.iter().map(|key| &key.expr), |scope, expr| {
             scope.sort_key(&keys.next().or_types()?.with_expr(expr.clone()))

@@ -12,15 +12,15 @@ use std::sync::Arc;
 
 pub(crate) use self::build::{Comparison, call, cast, choose, reinterpret, reinterpret_as, to};
 pub(crate) use self::print::Layout;
-pub(crate) use self::query::{Order, Query, Relation, Source, Window};
+pub(crate) use self::query::{FromItem, Order, Query, Relation, Window};
 pub(crate) use self::size::SizeLimit;
 
 /// An expression. Clones are cheap.
 #[derive(Clone, Debug)]
-pub(crate) struct Sql(Arc<Measured>);
+pub(crate) struct Sql(Arc<MeasuredNode>);
 
 #[derive(Debug)]
-struct Measured {
+struct MeasuredNode {
     node: Node,
     hash: u64,
     /// Its nodes, with a shared one counted each time that it is used, as the server expands it.
@@ -90,7 +90,7 @@ impl From<Node> for Sql {
         let has_typed_constant = (is_constant && matches!(node, Node::Call(..) | Node::Subquery(_)))
             || node.children().iter().any(|child| child.0.has_typed_constant);
         let hash = hasher.finish();
-        Self(Arc::new(Measured { node, hash, weight, is_constant, has_null, has_typed_constant, is_volatile }))
+        Self(Arc::new(MeasuredNode { node, hash, weight, is_constant, has_null, has_typed_constant, is_volatile }))
     }
 }
 

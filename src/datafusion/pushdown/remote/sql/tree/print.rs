@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Node, Order, Query, Source, Sql};
+use super::{FromItem, Node, Order, Query, Sql};
 use crate::protocol::release::{Feature, Release};
 use crate::sql::quote;
 
@@ -135,7 +135,7 @@ impl Printer {
             own.put(" AS ");
             own.name(name);
         });
-        if query.from != Source::OneRow {
+        if query.from != FromItem::OneRow {
             self.line(" ");
             self.put("FROM ");
             self.source(&query.from);
@@ -180,11 +180,11 @@ impl Printer {
         self.put(")");
     }
 
-    fn source(&mut self, source: &Source) {
+    fn source(&mut self, source: &FromItem) {
         match source {
-            Source::OneRow => {}
-            Source::External(name) => self.name(name),
-            Source::Table { relation, alias, columns, is_final } => {
+            FromItem::OneRow => {}
+            FromItem::External(name) => self.name(name),
+            FromItem::Table { relation, alias, columns, is_final } => {
                 self.put(&format!("{relation} AS {alias}"));
                 if !columns.is_empty() {
                     self.put(" (");
@@ -193,14 +193,14 @@ impl Printer {
                 }
                 self.put(if *is_final { " FINAL" } else { "" });
             }
-            Source::Queries(queries, alias) => {
+            FromItem::Queries(queries, alias) => {
                 self.in_parentheses(|own| match &queries[..] {
                     [only] => own.query(only),
                     _ => own.separated(queries, " UNION ALL ", |own, query| own.in_parentheses(|own| own.query(query))),
                 });
                 self.put(&format!(" AS {alias}"));
             }
-            Source::Join { sides, kind, on } => {
+            FromItem::Join { sides, kind, on } => {
                 self.source(&sides[0]);
                 self.line(" ");
                 self.put(&format!("{kind} JOIN "));

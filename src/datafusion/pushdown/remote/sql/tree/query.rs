@@ -12,7 +12,7 @@ use crate::sql::script::as_subquery;
 pub(crate) struct Query {
     /// Each with its name.
     pub items: Vec<(Sql, String)>,
-    pub from: Source,
+    pub from: FromItem,
     pub filter: Option<Sql>,
     pub group_by: Vec<Sql>,
     /// In the place of `group_by`.
@@ -41,7 +41,7 @@ pub(crate) struct Window {
 
 /// What follows FROM.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Source {
+pub(crate) enum FromItem {
     #[default]
     OneRow,
     /// `columns` rename those of the relation, if there are any.
@@ -88,7 +88,7 @@ impl Display for Relation {
 impl Query {
     /// The expressions of its own scope.
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Sql> {
-        let on = if let Source::Join { on, .. } = &self.from { on.as_ref() } else { None };
+        let on = if let FromItem::Join { on, .. } = &self.from { on.as_ref() } else { None };
         let keys = self.group_by.iter().chain(self.order_by.iter().map(|order| &order.key));
         self.items.iter().map(|(sql, _)| sql).chain(on).chain(&self.filter).chain(keys)
     }

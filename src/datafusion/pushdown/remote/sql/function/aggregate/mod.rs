@@ -22,11 +22,11 @@ use crate::types::Type;
 /// The most digits with which DataFusion adds up the terms of an average in 128 bits.
 const NARROW_AVERAGE_DIGITS: u8 = 25;
 
-type Known = fn() -> Arc<AggregateUDF>;
+type BuiltIn = fn() -> Arc<AggregateUDF>;
 type Render = fn(&Aggregation) -> Rendered<Value>;
 
 /// They are known by identity, since a session can register another function under a built-in name.
-pub(crate) const AGGREGATES: &[(Known, Render)] = &[
+pub(crate) const AGGREGATES: &[(BuiltIn, Render)] = &[
     (count::count_udaf, |call| Ok(Value::new(to("Int64", call.count()?), Type::int(8), call.to.clone(), false))),
     (sum::sum_udaf, Aggregation::sum),
     (average::avg_udaf, Aggregation::average),

@@ -1,9 +1,9 @@
-//! Steps that several repairs build.
+//! Searching and building logical plans, for the repairs and the pushdown.
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, DFSchema, NullEquality, Result};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema, DFSchemaRef, NullEquality, Result};
 use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::utils::conjunction;
@@ -11,7 +11,20 @@ use datafusion::logical_expr::{
     Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, Projection, SortExpr, Window, WindowFrame,
 };
 
-pub(super) fn columns(plan: &LogicalPlan) -> Vec<Expr> {
+/// Whether any step passes `test`, also in a subquery.
+pub(super) fn has_step(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
+    let visit = |step: &LogicalPlan| Ok(if test(step) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
+    Ok(plan.apply_with_subqueries(visit)? == TreeNodeRecursion::Stop)
+}
+
+pub(super) fn unaliased(mut expr: &Expr) -> &Expr {
+    while let Expr::Alias(alias) = expr {
+        expr = &alias.expr;
+    }
+    expr
+}
+
+pub(super) fn all_columns(plan: &LogicalPlan) -> Vec<Expr> {
     plan.schema().columns().into_iter().map(Expr::Column).collect()
 }
 
@@ -23,12 +36,19 @@ pub(super) fn project(plan: LogicalPlan, values: Vec<Expr>) -> Result<LogicalPla
     Projection::try_new(values, Arc::new(plan)).map(LogicalPlan::Projection)
 }
 
+/// `values` over `input`, under the names that `schema` has in their places.
+pub(super) fn with_names(schema: &DFSchemaRef, values: Vec<Expr>, input: LogicalPlan) -> Result<LogicalPlan> {
+    let values = values.into_iter().zip(schema.iter());
+    let expr = values.map(|(value, (table, field))| value.alias_qualified(table.cloned(), field.name())).collect();
+    Projection::try_new_with_schema(expr, Arc::new(input), schema.clone()).map(LogicalPlan::Projection)
+}
+
 /// The plan's columns, and then `more`.
 pub(super) fn extend(plan: LogicalPlan, more: Vec<Expr>) -> Result<LogicalPlan> {
     if more.is_empty() {
         return Ok(plan);
     }
-    let values = [columns(&plan), more].concat();
+    let values = [all_columns(&plan), more].concat();
     project(plan, values)
 }
 
