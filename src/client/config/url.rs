@@ -88,6 +88,7 @@ impl Config {
     /// let url = "clickhouse://ann:hunter2@db";
     /// assert_eq!(arrowhouse::Config::hide_secrets(url, url), "clickhouse://ann:***@db");
     /// ```
+    #[doc(hidden)]
     pub fn hide_secrets(message: &str, url: &str) -> String {
         let mut message = message.to_owned();
         // A `?` in a password splits the URL in the wrong place.
@@ -107,6 +108,7 @@ impl Config {
     /// let sql = "OPTIONS (password 'hunter2')";
     /// assert_eq!(arrowhouse::Config::hide_secrets_of_sql("found 'hunter2'", sql), "found '***'");
     /// ```
+    #[doc(hidden)]
     pub fn hide_secrets_of_sql(message: &str, sql: &str) -> String {
         let mut message = sql.split('\'').fold(message.to_owned(), |message, url| Self::hide_secrets(&message, url));
         // In DataFusion's SQL, a backslash is no escape and `//` begins no comment.

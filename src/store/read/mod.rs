@@ -69,6 +69,7 @@ impl Reader {
 
     /// Decodes on a task of its own, a batch or a few megabytes ahead of the caller, as suits an insert. An empty batch
     /// comes first, so that the columns are known even without rows.
+    #[doc(hidden)]
     pub fn ahead(self) -> impl Stream<Item = Result<RecordBatch>> + Send + 'static {
         stream::once(future::ok(RecordBatch::new_empty(self.schema()))).chain(ahead(self, size::of_batch))
     }

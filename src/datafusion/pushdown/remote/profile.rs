@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::sql::statement::{Abilities, Circumstances};
+use super::sql::statement::{Abilities, FaultConditions};
 use super::sql::{OrLocal, Reason, Rendered, SizeLimit};
 use crate::client::Settings;
 use crate::protocol::release::Feature;
@@ -86,13 +86,13 @@ impl Profile {
         Reason::unless(self.settings.release(), Feature::Plans)
     }
 
-    pub(super) fn circumstances(&self) -> Circumstances {
+    pub(super) fn circumstances(&self) -> FaultConditions {
         let settings = &self.settings;
         // A pinned `compatibility` turns a newer setting off, which the server does not always tell.
         let is_pinned = settings.get("compatibility").is_some_and(|release| !release.is_empty());
         let is_on = |name, feature| self.has(feature) && settings.flag(name).unwrap_or(!is_pinned);
         let is_exact = is_on("use_skip_indexes_if_final_exact_mode", Feature::SkippingUnderFinal);
-        Circumstances {
+        FaultConditions {
             release: settings.release(),
             is_always_final: settings.flag("final") == Some(true),
             prunes_before_final: !is_on("defer_partition_pruning_after_final", Feature::PruningAfterFinal),

@@ -11,7 +11,7 @@ use datafusion::prelude::SessionContext;
 
 use super::function::aggregate::AGGREGATES;
 use super::function::table::FUNCTIONS;
-use super::statement::{Abilities, BaseTable, Circumstances, Column, ColumnKind, Facts, Select, Tables, Translator};
+use super::statement::{Abilities, BaseTable, Column, ColumnKind, Facts, FaultConditions, Select, Tables, Translator};
 use super::{Relation, Rendered, SizeLimit};
 use crate::client::catalog::TableFacts;
 use crate::convert::Mapping;
@@ -61,7 +61,7 @@ fn table_of(scan: &TableScan) -> (&'static str, &'static str, u64) {
 impl Tables for Fixed {
     fn open(&mut self, scan: &TableScan) -> Rendered<(Select, Abilities)> {
         let (name, list, rows) = table_of(scan);
-        let circumstances = Circumstances {
+        let circumstances = FaultConditions {
             release: self.0,
             is_always_final: false,
             prunes_before_final: false,

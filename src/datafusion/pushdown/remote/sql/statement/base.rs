@@ -8,7 +8,7 @@ use arrow::datatypes::FieldRef;
 
 use super::super::tree::{Comparison, FromItem, Node, Query, Relation, Sql, call, cast, choose};
 use super::super::value::{Condition, Value, float, without_dictionary};
-use super::Circumstances;
+use super::FaultConditions;
 use crate::StringLayout;
 use crate::client::catalog::{ColumnKind, TableFacts};
 use crate::client::ranges::CHANGED_TYPE;
@@ -78,7 +78,7 @@ impl Facts {
 pub(crate) struct BaseTable {
     pub relation: Relation,
     pub is_final: bool,
-    pub(super) circumstances: Circumstances,
+    pub(super) circumstances: FaultConditions,
     columns: Vec<Column>,
     positions: HashMap<String, usize>,
     /// Starts every generated name. No column's name starts with it, because WHERE sees aliases too.
@@ -87,7 +87,12 @@ pub(crate) struct BaseTable {
 }
 
 impl BaseTable {
-    pub(crate) fn new(relation: Relation, columns: Vec<Column>, is_final: bool, circumstances: Circumstances) -> Self {
+    pub(crate) fn new(
+        relation: Relation,
+        columns: Vec<Column>,
+        is_final: bool,
+        circumstances: FaultConditions,
+    ) -> Self {
         let underscores = |column: &Column| column.name().bytes().take_while(|byte| *byte == b'_').count();
         let prefix = "_".repeat(columns.iter().map(underscores).max().unwrap_or(0) + 1);
         let positions = columns.iter().enumerate().map(|(at, column)| (column.name().to_owned(), at)).collect();
@@ -120,7 +125,7 @@ impl BaseTable {
 
     /// Whether the keys of the tables that it reads decide which filters are safe.
     pub(crate) fn needs_sources(&self, outline: &Outline) -> bool {
-        let Circumstances { prunes_before_final, skips_before_final, .. } = self.circumstances;
+        let FaultConditions { prunes_before_final, skips_before_final, .. } = self.circumstances;
         (prunes_before_final || skips_before_final) && (self.asks_for_final() || outline.has_final)
     }
 

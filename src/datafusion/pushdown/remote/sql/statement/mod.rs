@@ -12,7 +12,7 @@ mod sent;
 mod translate;
 
 pub(crate) use self::base::{BaseTable, Column, Facts};
-pub(crate) use self::faults::Circumstances;
+pub(crate) use self::faults::FaultConditions;
 pub(crate) use self::select::Select;
 pub(crate) use self::translate::{Abilities, Tables, Translator};
 pub(crate) use crate::client::catalog::ColumnKind;

@@ -19,7 +19,7 @@ use crate::sql::structure::Structure;
 
 /// What decides, apart from the table, which short cuts the server takes for one user.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Circumstances {
+pub(crate) struct FaultConditions {
     pub release: Release,
     /// The setting `final`.
     pub is_always_final: bool,
@@ -135,7 +135,7 @@ impl<'a> Faults<'a> {
     }
 }
 
-impl Circumstances {
+impl FaultConditions {
     /// Whether any form depends on the structure of a table with these columns.
     pub(super) fn need_structure(&self, columns: &[Column]) -> bool {
         !self.release.has(Feature::SoundProjections)
