@@ -51,7 +51,7 @@ impl RemoteQuery {
     pub(crate) fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
         let layouts = Some(columns.iter().map(|column| column.strings).collect());
-        let select = Select::of_table(BaseTable::new(relation, columns, is_final, profile.circumstances()));
+        let select = Select::of_table(BaseTable::new(relation, columns, is_final, profile.fault_conditions()));
         Self { profile, select, schema, layouts, guessed_rows: None, stand_ins: StandIns::default() }
     }
 

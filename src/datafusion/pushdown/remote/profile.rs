@@ -86,7 +86,7 @@ impl Profile {
         Reason::unless(self.settings.release(), Feature::Plans)
     }
 
-    pub(super) fn circumstances(&self) -> FaultConditions {
+    pub(super) fn fault_conditions(&self) -> FaultConditions {
         let settings = &self.settings;
         // A pinned `compatibility` turns a newer setting off, which the server does not always tell.
         let is_pinned = settings.get("compatibility").is_some_and(|release| !release.is_empty());

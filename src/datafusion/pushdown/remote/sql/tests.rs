@@ -61,7 +61,7 @@ fn table_of(scan: &TableScan) -> (&'static str, &'static str, u64) {
 impl Tables for Fixed {
     fn open(&mut self, scan: &TableScan) -> Rendered<(Select, Abilities)> {
         let (name, list, rows) = table_of(scan);
-        let circumstances = FaultConditions {
+        let fault_conditions = FaultConditions {
             release: self.0,
             is_always_final: false,
             prunes_before_final: false,
@@ -69,7 +69,7 @@ impl Tables for Fixed {
             has_own_zone: false,
             has_own_overflow: false,
         };
-        let table = BaseTable::new(Relation::Table(TableName::bare(name)), columns(list), false, circumstances);
+        let table = BaseTable::new(Relation::Table(TableName::bare(name)), columns(list), false, fault_conditions);
         table.learn(Facts {
             rows: Some(rows),
             table: TableFacts { engine: "MergeTree".into(), ..TableFacts::named(TableName::bare(name)) }.into(),

@@ -78,7 +78,7 @@ impl Facts {
 pub(crate) struct BaseTable {
     pub relation: Relation,
     pub is_final: bool,
-    pub(super) circumstances: FaultConditions,
+    pub(super) fault_conditions: FaultConditions,
     columns: Vec<Column>,
     positions: HashMap<String, usize>,
     /// Starts every generated name. No column's name starts with it, because WHERE sees aliases too.
@@ -91,21 +91,21 @@ impl BaseTable {
         relation: Relation,
         columns: Vec<Column>,
         is_final: bool,
-        circumstances: FaultConditions,
+        fault_conditions: FaultConditions,
     ) -> Self {
         let underscores = |column: &Column| column.name().bytes().take_while(|byte| *byte == b'_').count();
         let prefix = "_".repeat(columns.iter().map(underscores).max().unwrap_or(0) + 1);
         let positions = columns.iter().enumerate().map(|(at, column)| (column.name().to_owned(), at)).collect();
-        Self { relation, is_final, circumstances, columns, positions, prefix, facts: Mutex::default() }
+        Self { relation, is_final, fault_conditions, columns, positions, prefix, facts: Mutex::default() }
     }
 
     pub(crate) fn with_final(&self) -> Self {
-        Self::new(self.relation.clone(), self.columns.clone(), true, self.circumstances)
+        Self::new(self.relation.clone(), self.columns.clone(), true, self.fault_conditions)
     }
 
     /// Whether the way around a fault of the server depends on its [`Facts`].
     pub(crate) fn needs_facts(&self) -> bool {
-        self.circumstances.need_structure(&self.columns)
+        self.fault_conditions.need_structure(&self.columns)
     }
 
     pub(super) fn is_merge_tree(&self) -> bool {
@@ -120,12 +120,12 @@ impl BaseTable {
     }
 
     fn asks_for_final(&self) -> bool {
-        self.is_final || self.circumstances.is_always_final
+        self.is_final || self.fault_conditions.is_always_final
     }
 
     /// Whether the keys of the tables that it reads decide which filters are safe.
     pub(crate) fn needs_sources(&self, outline: &Outline) -> bool {
-        let FaultConditions { prunes_before_final, skips_before_final, .. } = self.circumstances;
+        let FaultConditions { prunes_before_final, skips_before_final, .. } = self.fault_conditions;
         (prunes_before_final || skips_before_final) && (self.asks_for_final() || outline.has_final)
     }
 
@@ -204,7 +204,7 @@ impl BaseTable {
             column.ty.base(),
             Type::String | Type::Date | Type::Date32 | Type::Float32 | Type::Float64 | Type::Int { bytes: 2.., .. }
         );
-        column.kind == ColumnKind::Alias && !has_no_twin && !self.circumstances.release.has(Feature::TypedAliases)
+        column.kind == ColumnKind::Alias && !has_no_twin && !self.fault_conditions.release.has(Feature::TypedAliases)
     }
 
     /// The [`Facts::totals`] that a `CREATE TABLE` seems to give. A mistake only costs time.

@@ -22,7 +22,7 @@ const WITHIN_A_DAY: [&str; 11] = [
 impl Faults<'_> {
     /// Whether the server would skip rows by this column, in which the versions of a row can differ.
     pub(super) fn revives_rows(&self, column: &Column) -> bool {
-        let (circumstances, structure) = (self.table.circumstances, &self.structure);
+        let (fault_conditions, structure) = (self.table.fault_conditions, &self.structure);
         if !self.table.merges_rows() || structure.sorting_key.iter().any(|part| part.is(column.name())) {
             return false;
         }
@@ -30,8 +30,8 @@ impl Faults<'_> {
         let is_derived = column.kind == ColumnKind::Alias || self.table.is_renamed_by_view(column.name());
         let is_in = |parts: &[Expression]| parts.iter().any(|part| is_derived || part.mentions(column.name()));
         let is_unknown = self.table.facts().is_none();
-        (circumstances.prunes_before_final && (is_unknown || is_in(&structure.partition_key)))
-            || (circumstances.skips_before_final && (is_unknown || is_in(&structure.indexes)))
+        (fault_conditions.prunes_before_final && (is_unknown || is_in(&structure.partition_key)))
+            || (fault_conditions.skips_before_final && (is_unknown || is_in(&structure.indexes)))
     }
 
     /// Whether the sorting key keeps the times of all versions of a row within a day.

@@ -83,7 +83,7 @@ impl<'a> Faults<'a> {
     }
 
     fn lacks(&self, feature: Feature) -> bool {
-        !self.table.circumstances.release.has(feature)
+        !self.table.fault_conditions.release.has(feature)
     }
 
     /// Whether an index can drop rows that pass a filter on this column.

@@ -60,7 +60,7 @@ impl Faults<'_> {
     }
 
     fn shifts(&self, column: &Column) -> bool {
-        let follows_session = self.table.circumstances.has_own_zone
+        let follows_session = self.table.fault_conditions.has_own_zone
             && self.lacks(Feature::KeysInTheirOwnZone)
             && matches!(column.ty.base(), Type::DateTime(None) | Type::DateTime64(_, None));
         let depends_on_zone = |part: &Expression| part.mentions(column.name()) && !only_calls(part, &KEEP_THEIR_ZONE);
@@ -69,7 +69,7 @@ impl Faults<'_> {
 
     /// Whether a comparison gets the wrong key. A wrapped key still finds equal times, if they wrap alike for this user.
     pub(super) fn misplaces_time(&self, column: &Column, is_order: bool) -> bool {
-        self.shifts(column) || ((is_order || self.table.circumstances.has_own_overflow) && self.wraps(column))
+        self.shifts(column) || ((is_order || self.table.fault_conditions.has_own_overflow) && self.wraps(column))
     }
 
     /// Terms on bare columns that every row of `filter` passes, and that no key is misled by.
