@@ -291,17 +291,17 @@ async fn a_plan_has_no_password_and_reaches_only_hosts_that_executors_know() {
 }
 
 #[tokio::test]
-async fn a_move_whose_reply_is_lost_is_repeated_without_harm() {
+async fn an_insert_whose_last_reply_is_lost_asks_its_target() {
     let db = events().await;
     db.run("CREATE TABLE copy (n UInt64) ENGINE = MergeTree PARTITION BY n % 3 ORDER BY n").await;
-    let (port, sent) = tap(server().port(), b"MOVE PARTITION");
+    let (port, sent) = tap(server().port(), b"ATTACH PARTITION");
     let url = db.url("default", "").replace(&format!(":{}", server().port()), &format!(":{port}"));
     let cluster = Cluster::start(&[&url]);
     assert_eq!(
         cluster.sql(&db, "INSERT INTO copy SELECT n FROM events").env("CLICKHOUSE_URL", url).text(),
         "count\n60000\n"
     );
-    assert!(holds(&sent.lock().unwrap(), b"MOVE PARTITION"));
+    assert!(holds(&sent.lock().unwrap(), b"ATTACH PARTITION"));
     assert_eq!(db.text("SELECT count(), uniqExact(n) FROM copy").await, "60000\t60000");
 }
 

@@ -54,15 +54,33 @@ impl Publisher<'_> {
         while let Some((name, _)) = tries.pop() {
             scratch.drop_table(&name).await?;
         }
-        if mark.moves && !staged.is_empty() {
-            let moves: Vec<_> =
-                staged.iter().map(|id| format!("MOVE {} TO TABLE {}", partition(id), self.target.name)).collect();
-            return self
-                .change(self.alteration(&staging, &moves).preferring(&[("max_parts_to_move", u32::MAX.into())]))
-                .await;
+        match self.hand_over(&staged, mark.moves).await {
+            Err(error) if error.code().is_none() && self.has_all(&staged, &mark).await.unwrap_or(false) => {}
+            outcome => outcome?,
         }
-        self.alter(&self.target.name, self.attaching_all(&staged)).await?;
-        self.drop_staged(staged.iter()).await
+        if mark.moves { Ok(()) } else { self.drop_staged(staged.iter()).await }
+    }
+
+    async fn hand_over(&self, staged: &[String], moves: bool) -> Result<()> {
+        if !moves || staged.is_empty() {
+            return self.alter(&self.target.name, self.attaching_all(staged)).await;
+        }
+        let moves: Vec<_> =
+            staged.iter().map(|id| format!("MOVE {} TO TABLE {}", partition(id), self.target.name)).collect();
+        let statement = self.alteration(&self.staging.table(), &moves);
+        self.change(statement.preferring(&[("max_parts_to_move", u32::MAX.into())])).await
+    }
+
+    /// Whether a statement whose answer was lost has done its work.
+    async fn has_all(&self, staged: &[String], mark: &Mark) -> Result<bool> {
+        self.hold.wait_for_changes().await?;
+        let own = Earlier::new(self, &self.staging.scratch.name, mark).await?;
+        for id in staged {
+            if !matches!(own.verdict(id).await?, Verdict::Published) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// A replace of the whole table leaves them nothing to remember.
