@@ -5,7 +5,7 @@
 
 use super::host::Host;
 use super::scratch::PREFIX;
-use crate::client::catalog::TableFacts;
+use crate::client::catalog::{ColumnFacts, TableFacts};
 use crate::error::code::TABLE_ALREADY_EXISTS;
 use crate::sql::quote;
 use crate::sql::tokens::tokens;
@@ -81,7 +81,7 @@ async fn take_back(host: &Host, table: &TableName, load_id: &str) -> Result<bool
     restored.map(|_| false).map_err(|error| error.context(format_args!("it is now called {aside}")))
 }
 
-/// Whether the server runs an `INSERT` or an `ALTER` that names the table, apart from those of the load itself.
+/// Whether the server runs an `INSERT` or an `ALTER` for the table, apart from those of the load itself.
 async fn has_other_writers(host: &Host, table: &TableName, load_id: &str) -> Result<bool> {
     let sql = format!(
         "SELECT current_database, toValidUTF8(query) FROM system.processes \
@@ -89,10 +89,20 @@ async fn has_other_writers(host: &Host, table: &TableName, load_id: &str) -> Res
         quote::string(&format!("{load_id}:"))
     );
     let database = table.database().unwrap_or_default();
-    let names_table = |[current_database, statement]: &[String; 2]| {
-        let words = tokens(statement);
-        let has = |name: &str| words.iter().any(|word| word.name() == Some(name));
-        has(table.table()) && (current_database == database || has(database))
-    };
-    Ok(host.query(sql).text_rows().await?.iter().any(names_table))
+    let columns = |table: TableName| async move { ColumnFacts::of(host, &table).await };
+    for [current_database, statement] in host.query(sql).text_rows().await? {
+        let words = tokens(&statement);
+        let names: Vec<_> = words.iter().filter_map(|word| word.name()).collect();
+        let is_in_database = current_database == database || names.contains(&database);
+        // Only its columns show which table a staging table is for.
+        let is_for_table = match names.iter().find(|name| name.starts_with(PREFIX)) {
+            _ if names.contains(&table.table()) => true,
+            Some(staging) => columns(TableName::new(database, *staging)).await? == columns(table.clone()).await?,
+            None => false,
+        };
+        if is_in_database && is_for_table {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -48,17 +48,20 @@ async fn the_rows_of_a_rival_stay(db: Scratch) {
 }
 
 async fn a_rival_that_is_still_sending_keeps_the_table(db: Scratch) {
-    let (sender, rows) = mpsc::unbounded::<Result<RecordBatch, &'static str>>();
-    let id = format!("rival of {}", db.database);
-    let rival = tokio::spawn(db.client.insert("t").create(true).query_id(&id).stream(rows));
-    let begin_rival = async {
-        sender.unbounded_send(Ok(numbers(7..8))).unwrap();
-        db.wait_for(&format!("SELECT count() FROM system.processes WHERE query_id = '{id}'"), "1").await;
-    };
-    failed_load(&db, begin_rival).await;
-    drop(sender);
-    assert_eq!(rival.await.unwrap().unwrap().rows, 1);
-    assert_eq!((db.text("SHOW TABLES").await, db.text("SELECT * FROM t").await), ("t".into(), "7".into()));
+    for is_atomic in [false, true] {
+        let (sender, rows) = mpsc::unbounded::<Result<RecordBatch, &'static str>>();
+        let id = format!("rival {is_atomic} of {}", db.database);
+        let rival = tokio::spawn(db.client.insert("t").create(true).atomic(is_atomic).query_id(&id).stream(rows));
+        let begin_rival = async {
+            sender.unbounded_send(Ok(numbers(7..8))).unwrap();
+            db.wait_for(&format!("SELECT count() FROM system.processes WHERE query_id = '{id}'"), "1").await;
+        };
+        failed_load(&db, begin_rival).await;
+        drop(sender);
+        assert_eq!(rival.await.unwrap().unwrap().rows, 1);
+        assert_eq!((db.text("SHOW TABLES").await, db.text("SELECT * FROM t").await), ("t".into(), "7".into()));
+        db.run("DROP TABLE t").await;
+    }
 }
 
 #[cfg(feature = "cli-lite")]

@@ -7,7 +7,7 @@ use encoding_rs::Encoding;
 
 use super::Target;
 use crate::convert::Mapping;
-use crate::error::code::UNKNOWN_TABLE;
+use crate::error::code::MISSING_TABLE;
 use crate::error::{bail, error};
 use crate::options::{flag, options};
 use crate::store::Format;
@@ -153,7 +153,8 @@ impl FileOptions {
     /// Types are inferred if the insert has yet to [create](Insert::create) its table.
     pub async fn for_insert(mut self, insert: &Insert) -> Result<Self> {
         match Target::of(insert).await {
-            Err(missing) if insert.load.creates && missing.code() == Some(UNKNOWN_TABLE) => {}
+            Err(missing) if insert.load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
+            }
             target => self.target = Some(Arc::new(target?)),
         }
         Ok(self)
