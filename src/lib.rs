@@ -61,6 +61,8 @@ pub use jobs::{CopyProgress, CopySummary, CopyTable, IngestMode, Replace, wait_f
 pub use limits::Limits;
 pub use options::{OptionInfo, OptionKind, Options, parse_size};
 pub use protocol::{ProfileInfo, Progress, ServerInfo, Stage, TableStatus, TraceContext};
+#[doc(hidden)]
+pub use tasks::ahead::Ahead;
 
 #[cfg(all(doctest, feature = "datafusion"))]
 #[doc = include_str!("../README.md")]

@@ -1,12 +1,12 @@
 //! A result on its way to Python.
 //!
-//! A task on the runtime owns the query and stays a batch ahead of the reader. It ends when the reader is gone.
+//! A task on the runtime owns the query and stays up to two batches ahead of the reader. It ends when the reader is gone.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
-use arrowhouse::ErrorKind;
+use arrowhouse::Ahead;
 use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::arrow::datatypes::SchemaRef;
 use arrowhouse::frames::{Adapter, Audience};
@@ -14,26 +14,15 @@ use futures::stream::{self, BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use crate::capsule::{self, Batches};
-use crate::error::{Failure, Result, failure, usage};
+use crate::error::{Failure, Result, usage};
 use crate::process::Owned;
 use crate::summary::Summary;
 use crate::task::{Task, lock};
 
-/// The end is a message too, so that a reader can tell it from a task that was stopped.
-type Item = Result<Option<RecordBatch>>;
-
-/// Stops the query when it is dropped.
-struct Pump(AbortHandle);
-
-impl Drop for Pump {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
+const BATCHES_AHEAD: usize = 2;
 
 /// The batches of a result, which end without an error only if it is whole.
 pub struct Source {
@@ -62,8 +51,8 @@ impl Source {
 }
 
 struct Inner {
-    unread: Mutex<Option<(mpsc::Receiver<Item>, Pump)>>,
-    pump: AbortHandle,
+    unread: Mutex<Option<Ahead<RecordBatch, Failure>>>,
+    task: AbortHandle,
     summary: Arc<Mutex<arrowhouse::Summary>>,
 }
 
@@ -84,34 +73,25 @@ impl Stream {
         S: futures::Stream<Item = Result<RecordBatch, E>> + Unpin + Send + 'static,
         E: Into<Failure>,
     {
-        let ((sender, receiver), summary) = (mpsc::channel(1), Arc::new(Mutex::new(summary_of(&batches))));
+        let summary = Arc::new(Mutex::new(summary_of(&batches)));
         let latest = summary.clone();
-        let pumping = async move {
-            loop {
-                let item: Item = batches.try_next().await.map_err(Into::into);
-                *lock(&latest) = summary_of(&batches);
-                if !matches!(item, Ok(Some(_))) {
-                    drop(batches);
-                    return drop(sender.send(item).await);
-                }
-                drop(sender.send(item).await);
-            }
-        };
-        let pump = tokio::spawn(pumping).abort_handle();
-        let unread = Mutex::new(Some((receiver, Pump(pump.clone()))));
-        Self { schema, inner: Owned::new(Inner { unread, pump, summary }) }
+        let reporting = stream::poll_fn(move |cx| {
+            let next = ready!(batches.poll_next_unpin(cx));
+            *lock(&latest) = summary_of(&batches);
+            Poll::Ready(next.map(|batch| batch.map_err(Into::<Failure>::into)))
+        });
+        let ahead = Ahead::new(BATCHES_AHEAD, reporting);
+        let task = ahead.abort_handle();
+        let unread = Mutex::new(Some(ahead));
+        Self { schema, inner: Owned::new(Inner { unread, task, summary }) }
     }
 
     /// The batches, for the one reader that a result has.
     pub fn take(&self, audience: Audience) -> Result<Source> {
         let unread = lock(&self.inner.get()?.unread).take();
         let unread = unread.ok_or_else(|| usage("this result has been read or closed; run its query again"))?;
-        let batches = stream::try_unfold(unread, async |(mut receiver, pump)| {
-            let stopped = || failure(ErrorKind::Cancelled, "the result was closed before its end");
-            Ok::<_, Failure>(receiver.recv().await.ok_or_else(stopped)??.map(|batch| (batch, (receiver, pump))))
-        });
         let adapter = Adapter::new(self.schema.clone(), audience);
-        Ok(Source { schema: adapter.schema(), batches: batches.map(move |batch| Ok(adapter.adapt(&batch?)?)).boxed() })
+        Ok(Source { schema: adapter.schema(), batches: unread.map(move |batch| Ok(adapter.adapt(&batch?)?)).boxed() })
     }
 }
 
@@ -163,7 +143,7 @@ impl Stream {
 
     fn close(&self) {
         if let Ok(inner) = self.inner.get() {
-            inner.pump.abort();
+            inner.task.abort();
             lock(&inner.unread).take();
         }
     }

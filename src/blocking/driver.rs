@@ -1,15 +1,11 @@
 //! Waiting for async work from any thread.
 
 use std::cell::Cell;
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::{block_in_place, unconstrained};
 
+use crate::tasks::park_until;
 use crate::{Error, ErrorKind, Result};
 
 thread_local! {
@@ -46,32 +42,6 @@ impl Drop for Driver {
     fn drop(&mut self) {
         if let Some(runtime) = self.0.take() {
             runtime.shutdown_background();
-        }
-    }
-}
-
-/// Each wait has a flag of its own, since an inner wait takes the `unpark` that was meant for an outer one.
-struct Signal {
-    thread: Thread,
-    is_set: AtomicBool,
-}
-
-impl Wake for Signal {
-    fn wake(self: Arc<Self>) {
-        self.is_set.store(true, Ordering::Release);
-        self.thread.unpark();
-    }
-}
-
-fn park_until<T>(work: impl Future<Output = T>) -> T {
-    let signal = Arc::new(Signal { thread: thread::current(), is_set: false.into() });
-    let (waker, mut work) = (Waker::from(signal.clone()), pin!(work));
-    loop {
-        if let Poll::Ready(outcome) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return outcome;
-        }
-        while !signal.is_set.swap(false, Ordering::Acquire) {
-            thread::park();
         }
     }
 }

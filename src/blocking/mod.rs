@@ -24,7 +24,8 @@ use tokio::sync::mpsc;
 
 use self::driver::Driver;
 use crate::client::unless_cancelled;
-use crate::error::{bail, error};
+use crate::error::bail;
+use crate::tasks::Task;
 use crate::{Batches, CancelHandle, Config, Insert, InsertSummary, Query, Result, Summary, TableName};
 
 /// A pool of connections with a thread of its own. Clones are cheap and share both.
@@ -107,7 +108,7 @@ impl Client {
                 break;
             }
         }
-        self.driver.wait(work).map_err(|cause| error!(Cancelled, "the insert was stopped: {cause}"))?
+        self.driver.wait(Task(work))?
     }
 
     /// Waits for any work of the async client, such as creating a table or an export.

@@ -8,7 +8,7 @@ use arrow::row::{RowConverter, SortField};
 use cityhash_rs::cityhash_102_128;
 
 use crate::Result;
-use crate::client::lock;
+use crate::tasks::lock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Content {

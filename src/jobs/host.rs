@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::client::Purpose;
 use crate::client::{Client, Query, Settings, TableName};
 use crate::error::{bail, error};
 use crate::protocol::settings::Setting;
@@ -53,7 +54,7 @@ impl Host {
         }
         let pool = outcome?;
         let caller = if client.is_session() { client.clone() } else { pool.clone() };
-        Ok(Self { client: pool.for_insert().queueing(), caller, settings: settings.into() })
+        Ok(Self { client: pool.for_purpose(Purpose::Job), caller, settings: settings.into() })
     }
 
     pub(crate) fn query(&self, sql: impl Into<String>) -> Query {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use cityhash_rs::cityhash_102_128;
 use futures::TryStreamExt;
-use tokio::task::JoinHandle;
 
 use super::host::Host;
 use crate::error::bail;
 use crate::error::code::ID_IN_USE;
+use crate::tasks::Task;
 use crate::{Batches, Query, Result, TableName};
 
 pub(super) const LOCK_PREFIX: &str = "_arrowhouse_staging_run_";
@@ -18,7 +18,9 @@ const TRIES_BEFORE_NOTICE: u32 = 30;
 
 /// An endless query that does next to nothing.
 #[derive(Debug)]
-pub(super) struct Lock(JoinHandle<()>);
+pub(super) struct Lock {
+    keeping: Task<()>,
+}
 
 impl Lock {
     /// Waits for whoever has `id`.
@@ -28,7 +30,7 @@ impl Lock {
         let mut query = with_id(query, id);
         query.request.returns_at_header = true;
         let first = in_turn(id, || query.clone().stream()).await?;
-        Ok(Self(tokio::spawn(keep(query, first))))
+        Ok(Self { keeping: Task(tokio::spawn(keep(query, first))) })
     }
 
     pub(super) async fn is_held(host: &Host, id: &str) -> Result<bool> {
@@ -36,12 +38,6 @@ impl Lock {
             Err(error) if error.code() == Some(ID_IN_USE) => Ok(true),
             outcome => outcome.map(|_| false),
         }
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        self.0.abort();
     }
 }
 
@@ -103,7 +99,7 @@ impl Hold {
 
     /// Fails if the server has restarted or the lock's connection has broken, since a rival may then have been at work.
     pub(super) fn check(&self) -> Result<()> {
-        if self.lock.as_ref().is_some_and(|lock| lock.0.is_finished()) {
+        if self.lock.as_ref().is_some_and(|lock| lock.keeping.0.is_finished()) {
             bail!(Connection, "the connection that held the table against other jobs has broken");
         }
         Ok(())

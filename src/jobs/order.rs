@@ -1,6 +1,7 @@
 //! Whether the order in which rows arrive is part of the data.
 
 use crate::Insert;
+use crate::client::Purpose;
 use crate::client::catalog::{Fact, TableLookup};
 
 impl Insert {
@@ -10,7 +11,7 @@ impl Insert {
         if self.is_staged() && self.token().is_some() {
             return false;
         }
-        let client = self.client.for_insert().queueing();
+        let client = self.client.for_purpose(Purpose::Job);
         let table = TableLookup::named(&self.table).one(&[Fact::ENGINE, Fact::VIEWS], |sql| client.query(sql)).await;
         table.ok().flatten().is_some_and(|table| !table.order_matters())
     }

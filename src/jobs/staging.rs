@@ -8,6 +8,7 @@ use super::load::{Change, Replace};
 use super::lock::Hold;
 use super::publish::{self, Scope};
 use super::scratch::Scratch;
+use crate::client::Purpose;
 use crate::client::TOKEN_SETTING;
 use crate::client::catalog::{Folding, TableFacts};
 use crate::error::bail;
@@ -127,7 +128,8 @@ impl Staging {
 
     /// The insert that fills it.
     pub(super) fn filler(&self, insert: Insert, tally: &Tally) -> Insert {
-        let insert = Insert { client: self.host().caller.queueing(), ..insert }.into_staging(self.table(), tally);
+        let insert = Insert { client: self.host().caller.for_purpose(Purpose::Part), ..insert }
+            .into_staging(self.table(), tally);
         // Under a token, the target folds the rows as it takes them.
         if self.folds_late() || token(self.host()).is_some() { insert.setting("optimize_on_insert", 0) } else { insert }
     }

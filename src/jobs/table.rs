@@ -2,6 +2,7 @@
 
 use super::host::Host;
 use crate::Result;
+use crate::client::Purpose;
 use crate::client::TableName;
 use crate::client::catalog::{ColumnFacts, Fact, Folding, TableFacts, TableLookup};
 use crate::error::error;
@@ -53,7 +54,8 @@ impl TableFacts {
 
     pub(super) async fn find(host: &Host, table: &TableName) -> Result<Option<Self>> {
         // Only the caller's session knows what a bare name means.
-        let client = if table.database().is_some() { host.client.clone() } else { host.caller.for_insert().queueing() };
+        let client =
+            if table.database().is_some() { host.client.clone() } else { host.caller.for_purpose(Purpose::Job) };
         TableLookup::named(table).one(&FACTS, |sql| client.query(sql)).await
     }
 

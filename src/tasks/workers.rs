@@ -1,13 +1,20 @@
-//! The threads on which one writer encodes. They start with its first large batch, and end when it is dropped.
+//! Threads for the work of a CPU.
+//!
+//! On the runtime's blocking pool a long job's steps would move between threads, and the allocator would keep their
+//! freed memory for each.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock, Mutex, mpsc};
+use std::task::{Context, Poll, ready};
 use std::thread;
 
-use crate::error::error;
-use crate::{Error, Result};
+use futures::FutureExt;
+use futures::channel::oneshot;
+
+use super::{lock, park_until, stopped};
+use crate::{Error, ErrorKind, Result};
 
 const MOST_CORES: usize = 8;
 /// Less than this is encoded sooner than another thread wakes.
@@ -19,82 +26,58 @@ pub(crate) fn cores() -> usize {
     MOST_CORES.min(*CORES)
 }
 
-pub(crate) fn panicked() -> Error {
-    error!(Unsupported, "the format's encoder panicked on this result")
-}
-
 type Job = Box<dyn FnOnce() + Send>;
 
-/// Without threads, the caller does each job at once.
-#[derive(Default)]
-pub(crate) struct Crew(Option<Sender<Job>>);
+/// Its threads end when the last clone is dropped. The default has none, and its caller does each job at once.
+#[derive(Clone, Default)]
+pub(crate) struct Workers(Option<mpsc::Sender<Job>>);
 
-/// The outcome of a job.
-pub(crate) struct Receipt<T>(Receiver<Result<T>>);
-
-impl<T> Receipt<T> {
-    pub(crate) fn wait(self) -> Result<T> {
-        self.0.recv().map_err(|_| panicked())?
-    }
-}
-
-/// A state whose jobs run one after another, in their order.
-pub(crate) struct Lane<S>(Arc<Mutex<Turns<S>>>);
-
-type Turn<S> = Box<dyn FnOnce(&mut S) + Send>;
-
-struct Turns<S> {
-    /// Gone while a thread takes the turns.
-    state: Option<S>,
-    waiting: VecDeque<Turn<S>>,
-}
-
-impl<S> Lane<S> {
-    pub(crate) fn new(state: S) -> Self {
-        Self(Arc::new(Mutex::new(Turns { state: Some(state), waiting: VecDeque::new() })))
-    }
-}
-
-impl Crew {
-    /// Starts the threads, if a batch of this size is worth it.
-    pub(crate) fn expect(&mut self, bytes: usize) {
-        if self.0.is_some() || bytes < WORTH_A_THREAD || cores() == 1 {
-            return;
-        }
+impl Workers {
+    pub(crate) fn start(threads: usize) -> Result<Self> {
         let (jobs, queue) = mpsc::channel::<Job>();
         let queue = Arc::new(Mutex::new(queue));
-        let start = |_: &usize| {
+        for _ in 0..threads {
             let queue = queue.clone();
             let work = move || std::iter::from_fn(|| lock(&queue).recv().ok()).for_each(|job| job());
-            thread::Builder::new().name("arrowhouse-encode".into()).spawn(work).is_ok()
-        };
-        self.0 = ((0..cores()).filter(start).count() > 0).then_some(jobs);
+            let thread = thread::Builder::new().name("arrowhouse-work".into());
+            thread.spawn(work).map_err(|cause| Error::wrap(ErrorKind::Storage, cause))?;
+        }
+        Ok(Self(Some(jobs)))
     }
 
-    pub(crate) fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Receipt<T> {
-        let (done, outcome) = mpsc::sync_channel(1);
-        self.start(Box::new(move || drop(done.send(without_panic(work)))));
-        Receipt(outcome)
+    /// Starts a thread for each core, once a batch is large enough to gain from them.
+    pub(crate) fn start_if_worth(&mut self, bytes: usize) {
+        if self.0.is_none() && bytes >= WORTH_A_THREAD && cores() > 1 {
+            *self = Self::start(cores()).unwrap_or_default();
+        }
     }
 
+    pub(crate) fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Outcome<T> {
+        let (done, outcome) = oneshot::channel();
+        self.submit(Box::new(move || report(work, done)));
+        Outcome(outcome)
+    }
+
+    /// Runs `work` on the state of `serial`, after its earlier jobs.
     pub(crate) fn run_in<S: Send + 'static, T: Send + 'static>(
         &self,
-        lane: &Lane<S>,
+        serial: &Serial<S>,
         work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
-    ) -> Receipt<T> {
-        let ((done, outcome), turns) = (mpsc::sync_channel(1), lane.0.clone());
-        let idle = {
-            let mut turns = lock(&turns);
-            turns.waiting.push_back(Box::new(move |state| drop(done.send(without_panic(|| work(state))))));
-            turns.state.take()
+    ) -> Outcome<T> {
+        let (done, outcome) = oneshot::channel();
+        let idle_state = {
+            let mut queue = lock(&serial.0);
+            queue.jobs.push_back(Box::new(move |state| report(|| work(state), done)));
+            queue.state.take()
         };
-        if let Some(state) = idle {
-            self.start(Box::new(move || take_turns(&turns, state)));
+        if let Some(state) = idle_state {
+            let queue = serial.0.clone();
+            self.submit(Box::new(move || work_off(&queue, state)));
         }
-        Receipt(outcome)
+        Outcome(outcome)
     }
 
-    fn start(&self, job: Job) {
+    fn submit(&self, job: Job) {
         match &self.0 {
             Some(jobs) => drop(jobs.send(job)),
             None => job(),
@@ -102,24 +85,58 @@ impl Crew {
     }
 }
 
-fn take_turns<S>(turns: &Mutex<Turns<S>>, mut state: S) {
-    loop {
-        let mut turns = lock(turns);
-        let Some(turn) = turns.waiting.pop_front() else {
-            turns.state = Some(state);
-            return;
-        };
-        drop(turns);
-        turn(&mut state);
+fn report<T>(work: impl FnOnce() -> Result<T>, done: oneshot::Sender<thread::Result<Result<T>>>) {
+    if !done.is_canceled() {
+        drop(done.send(catch_unwind(AssertUnwindSafe(work))));
     }
 }
 
-fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|_| panicked())?
+/// What a job gives. Dropping it skips the job, unless that has begun.
+#[must_use]
+pub(crate) struct Outcome<T>(oneshot::Receiver<thread::Result<Result<T>>>);
+
+impl<T> Outcome<T> {
+    pub(crate) fn wait(self) -> Result<T> {
+        park_until(self)
+    }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl<T> Future for Outcome<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
+        let outcome = ready!(self.0.poll_unpin(cx)).map_err(|_| stopped())?;
+        Poll::Ready(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+}
+
+/// A state whose jobs run one after another, in their order.
+pub(crate) struct Serial<S>(Arc<Mutex<Queue<S>>>);
+
+type JobOn<S> = Box<dyn FnOnce(&mut S) + Send>;
+
+struct Queue<S> {
+    /// Gone while a thread works off the jobs.
+    state: Option<S>,
+    jobs: VecDeque<JobOn<S>>,
+}
+
+impl<S> Serial<S> {
+    pub(crate) fn new(state: S) -> Self {
+        Self(Arc::new(Mutex::new(Queue { state: Some(state), jobs: VecDeque::new() })))
+    }
+}
+
+fn work_off<S>(queue: &Mutex<Queue<S>>, mut state: S) {
+    loop {
+        let mut queue = lock(queue);
+        let Some(job) = queue.jobs.pop_front() else {
+            queue.state = Some(state);
+            return;
+        };
+        drop(queue);
+        job(&mut state);
+    }
 }
 
 #[cfg(test)]
@@ -127,15 +144,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lane_keeps_its_order_and_outlives_a_panic() {
-        for bytes in [0, WORTH_A_THREAD] {
-            let (mut crew, lanes) = (Crew::default(), [(); 3].map(|()| Lane::new(0)));
-            crew.expect(bytes);
-            let failure = crew.run_in(&lanes[0], |_| -> Result<()> { panic!("on purpose") });
-            let count = |job: usize| crew.run_in(&lanes[job % 3], |count| Ok(std::mem::replace(count, *count + 1)));
-            let receipts: Vec<_> = (0..3000).map(count).collect();
-            assert!(failure.wait().is_err());
-            assert!(receipts.into_iter().enumerate().all(|(job, receipt)| receipt.wait().unwrap() == job / 3));
+    fn serial_jobs_keep_their_order_and_outlive_a_panic() {
+        for workers in [Workers::default(), Workers::start(2).unwrap()] {
+            let counts = [(); 3].map(|()| Serial::new(0));
+            let failure = workers.run_in(&counts[0], |_| -> Result<()> { panic!("on purpose") });
+            let count = |job: usize| workers.run_in(&counts[job % 3], |count| Ok(std::mem::replace(count, *count + 1)));
+            let outcomes: Vec<_> = (0..3000).map(count).collect();
+            let panic = catch_unwind(AssertUnwindSafe(|| failure.wait())).unwrap_err();
+            assert_eq!(panic.downcast_ref(), Some(&"on purpose"));
+            assert!(outcomes.into_iter().enumerate().all(|(job, outcome)| outcome.wait().unwrap() == job / 3));
         }
     }
 }

@@ -234,3 +234,11 @@ async fn copies_that_fill_the_pool_go_on() {
     futures::future::try_join_all((0..12).map(|at| copy(at % 2 == 0))).await.unwrap();
     assert_eq!(db.text("SELECT count() FROM t").await, "4800000");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn four_hundred_queries_at_once_take_turns_on_the_pool() {
+    let (relay, client) = relayed("", "pool_size=4").await;
+    let answers = join_all((0..400).map(|n| shown(client.query(format!("SELECT {n}"))))).await;
+    assert_eq!(answers, Vec::from_iter((0..400).map(|n| n.to_string())));
+    assert_eq!(relay.connections(), 4);
+}

@@ -1,13 +1,12 @@
 //! Stopping work from another task.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
-use std::task::Waker;
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::watch;
 
-use super::Exchange;
 use crate::error::error;
+use crate::tasks::lock;
 use crate::{Error, Result};
 
 /// Stops the queries and inserts that were given it, from any task or thread. They fail with
@@ -23,14 +22,13 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, Default)]
 pub struct CancelHandle {
     cancelled: watch::Sender<bool>,
-    streams: Arc<Mutex<Vec<Weak<Mutex<Running>>>>>,
+    streams: Arc<Mutex<Vec<Weak<dyn Stop>>>>,
     committed: Arc<AtomicBool>,
 }
 
-/// A stream's exchange, where a handle can end it while nobody polls the stream.
-pub(crate) struct Running {
-    pub exchange: Option<Exchange>,
-    pub waker: Option<Waker>,
+/// A stream that a handle can end while nobody polls it.
+pub(crate) trait Stop: Send + Sync {
+    fn stop(&self);
 }
 
 impl CancelHandle {
@@ -38,13 +36,7 @@ impl CancelHandle {
     pub fn cancel(&self) {
         self.cancelled.send_replace(true);
         let streams = std::mem::take(&mut *lock(&self.streams));
-        for stream in streams.iter().filter_map(Weak::upgrade) {
-            // A stream that is being polled sees the flag by itself. It may be what called this.
-            if let Ok(mut running) = stream.try_lock() {
-                running.exchange = None;
-                running.waker.take().into_iter().for_each(Waker::wake);
-            }
-        }
+        streams.iter().filter_map(Weak::upgrade).for_each(|stream| stream.stop());
     }
 
     /// Whether [`cancel`](Self::cancel) was called.
@@ -60,19 +52,19 @@ impl CancelHandle {
 
     /// Passes the point after which a job ignores the handle. Returns `false` if it was cancelled before.
     pub(crate) fn commit(&self) -> bool {
-        // The borrow keeps `cancel` from coming between the look and the note.
+        // The borrow keeps `cancel` from coming between the check and the commit.
         let cancelled = self.cancelled.borrow();
         self.committed.fetch_or(!*cancelled, Ordering::SeqCst);
         !*cancelled
     }
 
-    pub(crate) fn watch_over(&self, stream: &Arc<Mutex<Running>>) {
+    pub(crate) fn watch_over(&self, stream: Arc<dyn Stop>) {
         let mut streams = lock(&self.streams);
         streams.retain(|stream| stream.strong_count() > 0);
-        streams.push(Arc::downgrade(stream));
+        streams.push(Arc::downgrade(&stream));
         // A cancel that came while the stream was opening has missed it.
         if self.is_cancelled() {
-            lock(stream).exchange = None;
+            stream.stop();
         }
     }
 }
@@ -97,8 +89,4 @@ pub(crate) async fn unless_cancelled<T>(
 
 pub(crate) fn cancelled() -> Error {
     error!(Cancelled, "cancelled by its handle")
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }

@@ -6,7 +6,9 @@ pub(crate) mod request;
 pub(crate) mod retry;
 pub(crate) mod summary;
 
+use std::borrow::Cow;
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
@@ -24,8 +26,8 @@ use super::settings::overflow;
 use super::settings::overrides::{CACHE_SETTING, overrides};
 use super::{Client, Summary};
 use crate::convert::{Encoder, headers_on};
-use crate::error::bail;
-use crate::native::{Block, Dialect};
+use crate::error::{bail, error};
+use crate::native::{Block, Dialect, Header};
 use crate::protocol::Packet;
 use crate::protocol::data::DataPacket;
 use crate::protocol::query::QueryPacket;
@@ -96,7 +98,7 @@ impl Exchange {
         }
         let mut settings = Settings::new(&connection.server, config, Some(&connection.assigned));
         settings.extend(request.settings.iter().cloned());
-        let overrides = overrides(&settings, request, statement.kind, connection.codec, &client.shared.refusals)?;
+        let overrides = overrides(&settings, request.needs(), statement.kind, connection.codec, client.refusals())?;
         settings.extend(overrides.iter().cloned());
         // The query cache refuses system tables, and leaves a secondary query alone. In such a query the server would
         // pass over an override that the user may not make.
@@ -170,7 +172,7 @@ impl Exchange {
         let headers = headers_on(first.schema_ref(), self.settings.release())?;
         let (encoder, mut rows) = (self.settings.encoder(), 0);
         let packet = |batch| {
-            let batch = super::write::rows::in_order_of(&headers, batch)?;
+            let batch = in_order_of(&headers, batch)?;
             let columns = encoder.batch(&headers, &batch, rows)?;
             rows += batch.num_rows();
             DataPacket::new(name, self.sending_dialect(), &headers, &columns, batch.num_rows())
@@ -216,7 +218,12 @@ impl Exchange {
     }
 
     fn check_whole(&self, summary: &mut Summary) -> Result<()> {
-        match overflow::reached(&self.settings, summary, self.started.elapsed()) {
+        match overflow::reached(
+            &self.settings,
+            &summary.progress,
+            summary.profile.unwrap_or_default(),
+            self.started.elapsed(),
+        ) {
             Some((mode, limit)) if self.exact || !self.settings.is_chosen(mode) => bail!(
                 Limit,
                 "the result may be cut short: the query reached {limit}, and this user cannot set {mode} to 'throw'"
@@ -249,4 +256,24 @@ pub(super) fn parameters(request: &Request, statement: &Statement, server: &Enco
         Ok((name.clone(), literal.map_err(|error| error.context(format_args!("parameter `{name}`")))?))
     };
     request.parameters.iter().map(encode).collect()
+}
+
+/// Matches a batch's columns with `headers` by name.
+pub(crate) fn in_order_of<'a>(headers: &[Arc<Header>], batch: &'a RecordBatch) -> Result<Cow<'a, RecordBatch>> {
+    let fields = batch.schema_ref().fields();
+    if fields.iter().map(|field| field.name()).eq(headers.iter().map(|header| &header.name)) {
+        return Ok(Cow::Borrowed(batch));
+    }
+    if let Some(extra) = fields.iter().find(|field| headers.iter().all(|header| header.name != *field.name())) {
+        bail!(Usage, "a batch has the column `{}`, which is not among those being sent", extra.name());
+    }
+    let position = |header: &Arc<Header>| {
+        let found = fields.find(&header.name).map(|(position, _)| position);
+        found.ok_or_else(|| error!(Usage, "a batch lacks the column `{}`", header.name))
+    };
+    let positions = headers.iter().map(position).collect::<Result<Vec<_>>>()?;
+    if positions.len() != fields.len() {
+        bail!(Usage, "a batch repeats the name of a column");
+    }
+    Ok(Cow::Owned(batch.project(&positions)?))
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
+use crate::client::settings::overrides::Needs;
 use crate::client::{CancelHandle, Parameter};
 use crate::protocol::settings::Setting;
 use crate::{Progress, Stage, TraceContext};
@@ -40,6 +41,13 @@ pub(crate) struct Request {
     pub profile_events: bool,
     pub on_progress: Option<ProgressCallback>,
     pub cancel: Option<CancelHandle>,
+}
+
+impl Request {
+    pub(super) fn needs(&self) -> Needs {
+        let Self { exact, is_lookup, allows_any_type, profile_events, .. } = *self;
+        Needs { exact, is_lookup, allows_any_type, profile_events }
+    }
 }
 
 /// The builder methods of a type with a field `request`.

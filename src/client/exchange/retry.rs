@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use crate::client::Client;
-use crate::client::pool::admission::PATIENCE;
 use crate::error::code::TOO_MANY_QUERIES;
 use crate::sql::statement::{Kind, Statement};
 use crate::{Error, ErrorKind};
@@ -26,15 +25,16 @@ impl<'a> Retries<'a> {
 
     /// Whether to try again after `error`. `harmless` says that a second run cannot repeat an effect.
     pub(crate) async fn allow(&mut self, error: &Error, harmless: bool) -> bool {
-        let shared = &self.client.shared;
-        if self.refusals < MAX_REFUSALS && shared.refusals.learn(error) {
+        if self.refusals < MAX_REFUSALS && self.client.refusals().learn(error) {
             self.refusals += 1;
             return true;
         }
-        if error.code() == Some(TOO_MANY_QUERIES) && self.client.queues && harmless {
-            return self.wait_in_line().await;
+        if error.code() == Some(TOO_MANY_QUERIES) && self.client.policy.waits_at_cap && harmless {
+            self.waits += 1;
+            self.client.admission().pause_at_cap(self.waits).await;
+            return self.started.elapsed() < self.client.config().pool_timeout;
         }
-        let is_broken = error.kind() == ErrorKind::Connection && self.client.pinned.is_none();
+        let is_broken = error.kind() == ErrorKind::Connection && !self.client.is_session();
         if !is_broken || !harmless || self.used >= self.client.config().retries {
             return false;
         }
@@ -43,13 +43,6 @@ impl<'a> Retries<'a> {
         tokio::time::sleep(Duration::from_millis(100) * self.used.min(20) as u32).await;
         self.used += 1;
         true
-    }
-
-    async fn wait_in_line(&mut self) -> bool {
-        self.client.shared.pool.load.want_room();
-        tokio::time::sleep(PATIENCE.min(Duration::from_millis(5) * (self.waits + 1))).await;
-        self.waits += 1;
-        self.started.elapsed() < self.client.config().pool_timeout
     }
 }
 

@@ -14,7 +14,6 @@ use super::login::Login;
 use super::profile;
 use super::tls::Tls;
 use crate::client::Config;
-use crate::client::exchange::cancel::lock;
 use crate::client::settings::Assigned;
 use crate::error::code::{REFUSED_LOGIN, TOO_MANY_QUERIES};
 use crate::error::{bail, error};
@@ -23,6 +22,7 @@ use crate::native::Dialect;
 use crate::protocol::hello::{addendum, agree_on_chunks};
 use crate::protocol::revision::Gate;
 use crate::protocol::{Packet, PacketReader, ServerInfo};
+use crate::tasks::lock;
 use crate::{Compression, Error, ErrorKind, Result};
 
 /// For this long, a host that failed is tried after the others.

@@ -1,118 +1,215 @@
-//! Who holds the pool's connections, and who may open one beyond it so that work which can progress does.
+//! Who may take a connection.
+//!
+//! Statements take the pool's connections in the order in which they ask. That alone could leave them waiting for each
+//! other, so once the pool has lent nothing for [`PATIENCE`], a statement may open a connection beyond it:
 //!
 //! ```text
-//! waiting    may go beyond the pool when                       at most
-//! an insert  a result waits for its reader, as its source does  one for each open result
-//! a query    an insert waits for its source, which it may be    one for each open insert
+//! waiting    may go beyond the pool if                          at most
+//! an insert  a result is stalled, which may be its source       one for each open result
+//! a query    an insert is stalled, whose source it may be       one for each open insert
 //! a scan     always, since a plan may need all scans at once    pool_size
 //! ```
 //!
-//! A scan that finds no place even so asks a stalled scan to read to its end and leave.
+//! A loan is *stalled* once it has waited half that time for its caller, and not for the server. A scan that finds no
+//! place even so, or that meets the server's cap on queries, asks a stalled scan to read to its end and leave.
+//!
+//! Only time tells a reader that is busy from one that waits for the statement that is asking. Without it, any pause
+//! between two batches would open connections and move results to disk.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use crate::client::exchange::cancel::lock;
+use tokio::sync::Notify;
+use tokio::time::sleep;
 
-/// How long a statement waits for the pool before it considers going beyond it, and again between such tries.
-pub(crate) const PATIENCE: Duration = Duration::from_millis(100);
+use crate::Result;
+use crate::error::bail;
+use crate::tasks::lock;
+
+const PATIENCE: Duration = Duration::from_millis(100);
+/// The pause of those who cannot wait for the pool: a key range, and a statement that has just met the cap.
+const MOMENT: Duration = Duration::from_millis(5);
+
+/// What a client's statements are for, where the caller did not write them. Each may be given on top of another.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    /// One of several statements that run at once for a caller, and so may reach the server's cap by themselves.
+    Part,
+    /// What an insert asks before it begins, when its source may hold a connection already.
+    InsertLookup,
+    /// The statements of a load or a copy.
+    Job,
+    /// The query whose rows a job inserts.
+    JobSource,
+    /// The statements of a plan.
+    Plan,
+    /// The queries of a split scan.
+    KeyRange,
+}
+
+/// How a client's statements are admitted.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Policy {
+    /// `None` where each counts as what it is, a query or an insert.
+    pub role: Option<Role>,
+    /// Whether they wait at the server's cap on concurrent queries, instead of failing.
+    pub waits_at_cap: bool,
+}
+
+impl Policy {
+    pub(super) fn for_purpose(self, purpose: Purpose) -> Self {
+        let (role, waits_at_cap) = match purpose {
+            Purpose::Part => (self.role, true),
+            Purpose::InsertLookup => (self.role.or(Some(Role::Insert)), self.waits_at_cap),
+            Purpose::Job => (self.role.or(Some(Role::Insert)), true),
+            Purpose::JobSource => (None, self.waits_at_cap),
+            Purpose::Plan => (Some(Role::Scan), true),
+            Purpose::KeyRange => (Some(Role::KeyRange), false),
+        };
+        Self { role, waits_at_cap }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Role {
     Query,
     Insert,
-    /// A statement of a plan.
     Scan,
-    /// A query of a split scan. It counts as a scan, but never waits, since the others hold their connections meanwhile.
-    Range,
+    /// It counts as a scan, but gives up where that would wait, since the other ranges hold their connections meanwhile.
+    KeyRange,
 }
 
-/// One loan of a connection, for as long as a clone of it lives.
-#[derive(Clone, Debug)]
-pub(crate) struct Hold(Arc<Holder>);
-
-#[derive(Debug)]
-struct Holder {
+/// The record of one loan. It counts for as long as it lives.
+pub(crate) struct Place {
     role: Role,
     is_extra: bool,
-    /// Since when it has waited for the caller and not for the server.
-    stalled: Mutex<Option<Instant>>,
+    waits_for_caller_since: Mutex<Option<Instant>>,
 }
 
-impl Hold {
-    pub(crate) fn new(role: Role, is_extra: bool) -> Self {
-        Self(Arc::new(Holder { role, is_extra, stalled: Mutex::default() }))
+impl Place {
+    pub(super) fn new(role: Role, is_extra: bool) -> Arc<Self> {
+        Arc::new(Self { role, is_extra, waits_for_caller_since: Mutex::default() })
     }
 
-    pub(crate) fn set_stalled(&self, is_stalled: bool) {
-        *lock(&self.0.stalled) = is_stalled.then(Instant::now);
+    pub(crate) fn set_waits_for_caller(&self, waits: bool) {
+        *lock(&self.waits_for_caller_since) = waits.then(Instant::now);
     }
 
-    pub(crate) async fn while_waiting<T>(&self, for_caller: impl Future<Output = T>) -> T {
-        self.set_stalled(true);
-        let outcome = for_caller.await;
-        self.set_stalled(false);
+    pub(crate) async fn wait_for_caller<T>(&self, caller: impl Future<Output = T>) -> T {
+        self.set_waits_for_caller(true);
+        let outcome = caller.await;
+        self.set_waits_for_caller(false);
         outcome
     }
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Load {
-    holders: Mutex<Vec<Weak<Holder>>>,
-    room_wanted_at: Mutex<Option<Instant>>,
-    is_making_room: AtomicBool,
+#[derive(Default)]
+pub(crate) struct Admission {
+    loans: Mutex<Loans>,
+    room_wanted: Notify,
+    making_room: tokio::sync::Mutex<()>,
 }
 
-impl Load {
-    pub(crate) fn pooled(&self, role: Role) -> Hold {
-        Self::enter(&mut lock(&self.holders), role, false)
+#[derive(Default)]
+struct Loans {
+    places: Vec<Weak<Place>>,
+    last_from_pool: Option<Instant>,
+}
+
+impl Loans {
+    fn add(&mut self, role: Role, is_extra: bool) -> Arc<Place> {
+        let place = Place::new(if role == Role::KeyRange { Role::Scan } else { role }, is_extra);
+        self.places.retain(|place| place.strong_count() > 0);
+        self.places.push(Arc::downgrade(&place));
+        place
     }
 
-    pub(crate) fn pooled_count(&self) -> usize {
-        lock(&self.holders).iter().filter_map(Weak::upgrade).filter(|holder| !holder.is_extra).count()
+    /// Whether the pool may yet serve those who wait: it is opening a connection, or has just lent one.
+    fn is_moving(&self, role: Role, pool_size: usize, now: Instant) -> bool {
+        let pooled = self.places.iter().filter_map(Weak::upgrade).filter(|place| !place.is_extra);
+        let has_just_lent = self.last_from_pool.is_some_and(|then| now < then + PATIENCE);
+        pooled.count() < pool_size || (has_just_lent && role != Role::KeyRange)
     }
 
-    /// A place beyond the pool, if `role` may have one now.
-    pub(crate) fn extra(&self, role: Role, pool_size: usize) -> Option<Hold> {
-        let mut holders = lock(&self.holders);
-        let live: Vec<_> = holders.iter().filter_map(Weak::upgrade).collect();
-        let extras = live.iter().filter(|holder| holder.is_extra && holder.role == role).count();
-        let partners = || live.iter().filter(|holder| (holder.role == Role::Insert) != (role == Role::Insert));
+    /// The table at the top of this file.
+    fn allow_extra(&self, role: Role, pool_size: usize, now: Instant) -> bool {
+        let places: Vec<_> = self.places.iter().filter_map(Weak::upgrade).collect();
+        let extras = |role| places.iter().filter(|place| place.is_extra && place.role == role).count();
+        let partners = || places.iter().filter(|place| (place.role == Role::Insert) != (role == Role::Insert));
         let is_stalled =
-            |holder: &Arc<Holder>| lock(&holder.stalled).is_some_and(|since| since.elapsed() >= PATIENCE / 2);
-        let may = match role {
-            Role::Scan | Role::Range => extras < pool_size,
-            Role::Query | Role::Insert => extras < partners().count() && partners().any(is_stalled),
-        };
-        may.then(|| Self::enter(&mut holders, role, true))
-    }
-
-    fn enter(holders: &mut Vec<Weak<Holder>>, role: Role, is_extra: bool) -> Hold {
-        let hold = Hold::new(role, is_extra);
-        holders.retain(|holder| holder.strong_count() > 0);
-        holders.push(Arc::downgrade(&hold.0));
-        hold
-    }
-
-    /// Whoever still waits says so again after each [`PATIENCE`].
-    pub(crate) fn want_room(&self) {
-        *lock(&self.room_wanted_at) = Some(Instant::now());
-    }
-
-    /// Gives a stalled scan the task of leaving its connection, if another waits and none is at it already.
-    #[cfg_attr(not(feature = "datafusion"), expect(dead_code))]
-    pub(crate) fn turn_to_make_room(&self) -> Option<MakingRoom<'_>> {
-        let is_wanted = lock(&self.room_wanted_at).is_some_and(|then| then.elapsed() < 2 * PATIENCE);
-        (is_wanted && !self.is_making_room.swap(true, Ordering::AcqRel)).then(|| MakingRoom(self))
+            |place: &Arc<Place>| lock(&place.waits_for_caller_since).is_some_and(|then| now >= then + PATIENCE / 2);
+        match role {
+            Role::Scan | Role::KeyRange => extras(Role::Scan) < pool_size,
+            Role::Query | Role::Insert => extras(role) < partners().count() && partners().any(is_stalled),
+        }
     }
 }
 
-pub(crate) struct MakingRoom<'a>(&'a Load);
+impl Admission {
+    /// Records that the pool has lent a connection.
+    pub(super) fn pooled(&self, role: Role) -> Arc<Place> {
+        let mut loans = lock(&self.loans);
+        loans.last_from_pool = Some(Instant::now());
+        loans.add(role, false)
+    }
 
-impl Drop for MakingRoom<'_> {
-    fn drop(&mut self) {
-        *lock(&self.0.room_wanted_at) = None;
-        self.0.is_making_room.store(false, Ordering::Release);
+    /// Returns once a statement that waits for the pool may go beyond it.
+    pub(super) async fn extra(&self, role: Role, pool_size: usize) -> Result<Arc<Place>> {
+        loop {
+            sleep(if role == Role::KeyRange { MOMENT } else { PATIENCE }).await;
+            let mut loans = lock(&self.loans);
+            let now = Instant::now();
+            match role {
+                _ if loans.is_moving(role, pool_size, now) => {}
+                _ if loans.allow_extra(role, pool_size, now) => return Ok(loans.add(role, true)),
+                Role::KeyRange => bail!(Timeout, "no connection is free for a key range"),
+                Role::Scan => self.room_wanted.notify_waiters(),
+                Role::Query | Role::Insert => {}
+            }
+        }
+    }
+
+    /// The pause before another try at the server's cap. The server does not say when it has room again.
+    pub(crate) async fn pause_at_cap(&self, tries: u32) {
+        self.room_wanted.notify_waiters();
+        sleep(PATIENCE.min(MOMENT * tries)).await;
+    }
+
+    /// For a scan to await while nobody reads it. Returns when it should leave its connection, which one does at a time.
+    #[cfg_attr(not(feature = "datafusion"), expect(dead_code))]
+    pub(crate) async fn turn_to_make_room(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        // Longer than others wait, since a temporary file costs more than a connection.
+        sleep(2 * PATIENCE).await;
+        let turn = self.making_room.lock().await;
+        self.room_wanted.notified().await;
+        turn
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pool_that_stands_still_is_passed_and_only_as_far_as_the_rule_says() {
+        let admission = Admission::default();
+        let source = admission.pooled(Role::Query);
+        let mut loans = lock(&admission.loans);
+        let lent = loans.last_from_pool.unwrap();
+        let later = lent + Duration::from_secs(3600);
+        assert!(loans.is_moving(Role::Scan, 1, lent) && loans.is_moving(Role::Scan, 2, later));
+        assert!(!loans.is_moving(Role::Scan, 1, later) && !loans.is_moving(Role::KeyRange, 1, lent));
+
+        let allowed = |loans: &Loans| [Role::Query, Role::Insert, Role::Scan].map(|it| loans.allow_extra(it, 1, later));
+        assert_eq!(allowed(&loans), [false, false, true]);
+        source.set_waits_for_caller(true);
+        assert!(!loans.allow_extra(Role::Insert, 1, lent));
+        assert_eq!(allowed(&loans), [false, true, true]);
+        let insert = loans.add(Role::Insert, true);
+        assert_eq!(allowed(&loans), [false, false, true]);
+        insert.set_waits_for_caller(true);
+        assert_eq!(allowed(&loans), [true, false, true]);
+        let _range = loans.add(Role::KeyRange, true);
+        assert!(!loans.allow_extra(Role::Scan, 1, later));
     }
 }

@@ -1,6 +1,7 @@
 //! The pool, and the loan of a connection from it or from a session.
 
 pub(crate) mod admission;
+pub(crate) mod client;
 pub(crate) mod session;
 
 use std::ops::{Deref, DerefMut};
@@ -11,7 +12,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
-use self::admission::{Hold, Load, PATIENCE, Role};
+use self::admission::{Admission, Place, Role};
 use self::session::SetUp;
 use super::Config;
 use super::net::connection::{Connection, Phase};
@@ -33,72 +34,54 @@ impl managed::Manager for Dialer {
     }
 }
 
-pub(super) struct Pool {
+struct Pool {
     connections: managed::Pool<Dialer>,
-    pub load: Load,
+    admission: Admission,
 }
 
 impl Pool {
-    pub(super) fn new(config: Config) -> Result<Self> {
+    fn new(config: Config) -> Result<Self> {
         let size = config.pool_size;
         let builder = managed::Pool::builder(Dialer::new(config)?).max_size(size).runtime(deadpool::Runtime::Tokio1);
-        Ok(Self { connections: builder.build().map_err(|e| Error::wrap(ErrorKind::Usage, e))?, load: Load::default() })
+        let connections = builder.build().map_err(|cause| Error::wrap(ErrorKind::Usage, cause))?;
+        Ok(Self { connections, admission: Admission::default() })
     }
 
-    pub(super) fn config(&self) -> &Config {
+    fn config(&self) -> &Config {
         &self.connections.manager().config
     }
 
     /// A pooled connection, or else one beyond the pool that is closed after its statement.
-    pub(super) async fn lease(&self, role: Role) -> Result<Lease> {
+    async fn lease(&self, role: Role) -> Result<Lease> {
         let Config { pool_size, pool_timeout, .. } = *self.config();
-        let is_range = role == Role::Range;
-        let (role, patience) = if is_range { (Role::Scan, PATIENCE / 20) } else { (role, PATIENCE) };
         // The plan's other scans make room in the end, however long they take.
-        let wait = (role != Role::Scan).then_some(pool_timeout);
+        let wait = matches!(role, Role::Query | Role::Insert).then_some(pool_timeout);
         let timeouts = Timeouts { wait, ..Timeouts::default() };
-        let beyond = async {
-            loop {
-                tokio::time::sleep(patience).await;
-                // A place that is being filled with a new connection is no reason to open another.
-                if self.load.pooled_count() < pool_size {
-                    continue;
-                }
-                match self.load.extra(role, pool_size) {
-                    Some(hold) => return Ok(hold),
-                    None if is_range => return Err(error!(Timeout, "no connection is free for a key range")),
-                    None if role == Role::Scan => self.load.want_room(),
-                    None => {}
-                }
-            }
-        };
-        let hold = tokio::select! {
+        let place = tokio::select! {
             biased;
             pooled = self.connections.timeout_get(&timeouts) => return match pooled {
-                Ok(connection) => Ok(Lease { loan: Some(Loan::Pooled(connection)), hold: self.load.pooled(role) }),
+                Ok(connection) => Ok(Lease { loan: Some(Loan::Pooled(connection)), place: self.admission.pooled(role) }),
                 Err(PoolError::Backend(error)) => Err(error),
                 Err(_) => bail!(
                     Timeout,
                     "timed out: all {pool_size} connections were busy for {pool_timeout:?} (pool_size, pool_timeout)"
                 ),
             },
-            hold = beyond => hold?,
+            place = self.admission.extra(role, pool_size) => place?,
         };
-        Ok(Lease { loan: Some(Loan::Extra(self.dial().await?)), hold })
+        let connection = Box::pin(self.connections.manager().connect()).await?;
+        Ok(Lease { loan: Some(Loan::Extra(connection)), place })
     }
 
     /// A connection of its own, which takes no place in the pool. It goes to `host`, or else to any.
-    pub(super) async fn pin(&self, host: Option<&str>) -> Result<Pinned> {
+    async fn pin(&self, host: Option<&str>) -> Result<Pinned> {
         let connection = Box::pin(self.connections.manager().connect_among(host)).await?;
         let (assigned, host) = (connection.assigned.clone(), connection.host.clone());
         Ok(Pinned { assigned, host, set_up: SetUp::default(), connection: Arc::new(Mutex::new(Ok(connection))) })
     }
-
-    async fn dial(&self) -> Result<Connection> {
-        Box::pin(self.connections.manager().connect()).await
-    }
 }
 
+/// What a session has in the place of a pool.
 #[derive(Clone)]
 pub(super) struct Pinned {
     /// A session's connection, or why it was lost.
@@ -109,7 +92,7 @@ pub(super) struct Pinned {
 }
 
 impl Pinned {
-    pub(super) async fn lease(&self, config: &Config) -> Result<Lease> {
+    async fn lease(&self, config: &Config) -> Result<Lease> {
         let busy = |_| error!(Timeout, "timed out: the session is still busy with an earlier statement (pool_timeout)");
         let guard = timeout(config.pool_timeout, self.connection.clone().lock_owned()).await.map_err(busy)?;
         let limit = config.handshake_timeout;
@@ -126,7 +109,7 @@ impl Pinned {
         let guard = checked.await.map_err(|error| Error::wrap(ErrorKind::Cancelled, error))?;
         match &*guard {
             Ok(_) => {
-                Ok(Lease { loan: Some(Loan::Pinned(guard, Handle::current())), hold: Hold::new(Role::Query, false) })
+                Ok(Lease { loan: Some(Loan::Pinned(guard, Handle::current())), place: Place::new(Role::Query, false) })
             }
             Err(cause) => bail!(Connection, "the session and its state were lost ({cause}); open a new one"),
         }
@@ -143,13 +126,7 @@ enum Loan {
 /// A connection on loan. Dropping it stops whatever the connection is doing.
 pub(crate) struct Lease {
     loan: Option<Loan>,
-    hold: Hold,
-}
-
-impl Lease {
-    pub(super) fn hold(&self) -> &Hold {
-        &self.hold
-    }
+    pub place: Arc<Place>,
 }
 
 impl Deref for Lease {
@@ -178,7 +155,8 @@ impl DerefMut for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let (is_idle, has_state) = (self.phase == Phase::Idle, self.has_state);
+        let is_idle = self.phase == Phase::Idle;
+        let has_state = self.has_state;
         match self.loan.take() {
             Some(Loan::Pooled(connection)) if !is_idle || has_state => drop(Object::take(connection)),
             Some(Loan::Pinned(mut guard, runtime)) if !is_idle => {

@@ -3,6 +3,7 @@
 use futures::future::try_join_all;
 
 use super::snapshot::Ranges;
+use crate::client::Purpose;
 use crate::client::{Batches, Client, Query};
 use crate::{ErrorKind, Result};
 
@@ -29,7 +30,7 @@ impl Ranges {
 
     async fn try_begin(&self, whole: &Query, narrowed: impl Fn(usize, &str) -> Query) -> Result<Option<Vec<Batches>>> {
         let mut whole = whole.clone();
-        whole.client = on_one_host(&whole.client).await?.for_ranges();
+        whole.client = on_one_host(&whole.client).await?.for_purpose(Purpose::KeyRange);
         let count = self.most_queries();
         for attempt in 0..ATTEMPTS {
             let clients = connected(&whole.client, count).await?;
@@ -58,14 +59,14 @@ async fn connected(client: &Client, count: usize) -> Result<Vec<Client>> {
         let pooled = client.config().pool_size.min(count + 1);
         try_join_all((0..pooled).map(|_| client.lease(false))).await?;
     }
-    try_join_all((0..count).map(|_| client.alongside())).await
+    try_join_all((0..count).map(|_| client.second_connection())).await
 }
 
-/// A client whose connections, and those alongside it, all go to the same host.
+/// A client whose statements, and those of its second connections, all go to the same host.
 async fn on_one_host(client: &Client) -> Result<Client> {
-    match client.is_session() || client.config().hosts().len() == 1 {
+    match client.config().hosts().len() == 1 {
         true => Ok(client.clone()),
-        false => Ok(Client::clone(&*client.session().await?)),
+        false => client.as_session().await,
     }
 }
 

@@ -4,6 +4,7 @@ use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 
 use super::reply::Reply;
+use crate::client::Purpose;
 use crate::client::exchange::Exchange;
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::{Request, request_options};
@@ -37,6 +38,13 @@ pub struct Query {
     pub(crate) client: Client,
     pub(crate) request: Request,
     pub(crate) read_options: Option<ReadOptions>,
+}
+
+impl Client {
+    /// Begins a query, or any other statement in ClickHouse's SQL.
+    pub fn query(&self, sql: impl Into<String>) -> Query {
+        Query::new(self, sql.into())
+    }
 }
 
 impl Query {
@@ -90,7 +98,7 @@ impl Query {
 
     /// Makes it count as a query in its pool, whatever its client's other statements count as.
     pub(crate) fn counted_as_query(mut self) -> Self {
-        self.client.role = None;
+        self.client = self.client.for_purpose(Purpose::JobSource);
         self
     }
 
@@ -104,7 +112,7 @@ impl Query {
     /// A look-up for this statement, with its settings, parameters and external tables.
     pub(crate) fn beside(&self, sql: String) -> Self {
         let request = Request { sql, query_id: None, on_progress: None, ..self.request.clone() };
-        Self { client: self.client.queueing(), request, read_options: None }.exact()
+        Self { client: self.client.for_purpose(Purpose::Part), request, read_options: None }.exact()
     }
 
     /// Runs the statement, and returns once its first rows are there or it has ended.
@@ -133,7 +141,7 @@ impl Query {
             }
         };
         let outcome = unless_cancelled(self.request.cancel.as_ref(), attempts).await;
-        outcome.inspect(|_| self.client.remember(&self.request)).map_err(|error| match sent {
+        outcome.and_then(|batches| self.client.remember(&self.request).map(|()| batches)).map_err(|error| match sent {
             true if self.request.exact && statement.kind == Kind::Read && is_refusal(&error) => {
                 error.note("if the profile has that setting, it would change the answer, and this user cannot reset it")
             }

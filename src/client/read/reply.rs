@@ -3,14 +3,14 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use arrow::array::RecordBatch;
 use futures::Stream;
 
 use crate::Result;
 use crate::client::exchange::Exchange;
-use crate::client::exchange::cancel::{Running, cancelled, lock};
+use crate::client::exchange::cancel::{Stop, cancelled};
 use crate::client::exchange::request::Request;
 use crate::client::exchange::retry::once_running;
 use crate::client::{CancelHandle, Summary};
@@ -18,6 +18,23 @@ use crate::convert::BatchDecoder;
 use crate::native::Block;
 use crate::protocol::Packet;
 use crate::sql::statement::Kind;
+use crate::tasks::lock;
+
+/// A reply's exchange, where another thread can end it.
+pub(crate) struct Running {
+    exchange: Option<Exchange>,
+    waker: Option<Waker>,
+}
+
+impl Stop for Mutex<Running> {
+    fn stop(&self) {
+        // A reply that is being polled ends by itself. Its callback may be what called this, or wait for the caller.
+        if let Ok(mut running) = self.try_lock() {
+            running.exchange = None;
+            running.waker.take().into_iter().for_each(Waker::wake);
+        }
+    }
+}
 
 pub(crate) struct Reply {
     pub running: Arc<Mutex<Running>>,
@@ -48,9 +65,9 @@ impl Reply {
             None => None,
         };
         let ended = first.is_none() && !is_left_open;
-        exchange.connection.hold().set_stalled(true);
+        exchange.connection.place.set_waits_for_caller(true);
         let running = Arc::new(Mutex::new(Running { exchange: (!ended).then_some(exchange), waker: None }));
-        cancel.as_ref().inspect(|handle| handle.watch_over(&running));
+        cancel.as_ref().inspect(|handle| handle.watch_over(running.clone()));
         Ok(Self { running, decoder, summary, first, kind, cancel, ended })
     }
 
@@ -62,7 +79,7 @@ impl Reply {
         running.waker = self.cancel.is_some().then(|| cx.waker().clone());
         let exchange = running.exchange.as_mut().ok_or_else(cancelled)?;
         let polled = poll_batch(exchange, &self.decoder, &mut self.summary, cx);
-        exchange.connection.hold().set_stalled(polled.is_ready());
+        exchange.connection.place.set_waits_for_caller(polled.is_ready());
         polled
     }
 }

@@ -6,11 +6,11 @@ pub(crate) mod overrides;
 use std::sync::{Arc, Mutex};
 
 use super::Config;
-use super::exchange::cancel::lock;
 use crate::ServerInfo;
 use crate::convert::Encoder;
 use crate::protocol::release::{Feature, Release};
 use crate::protocol::settings::{self, Setting, is_on};
+use crate::tasks::lock;
 use crate::types::Zone;
 
 /// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::Settings;
-use crate::client::Summary;
+use crate::{ProfileInfo, Progress};
 
 /// What a limit is compared with.
 #[derive(Clone, Copy)]
@@ -39,10 +39,10 @@ pub(crate) fn modes() -> impl Iterator<Item = &'static str> {
 /// The mode that may have cut a whole reply short, and the limit that was reached.
 pub(crate) fn reached(
     settings: &Settings,
-    summary: &Summary,
+    progress: &Progress,
+    result: ProfileInfo,
     elapsed: Duration,
 ) -> Option<(&'static str, &'static str)> {
-    let (progress, result) = (&summary.progress, summary.profile.unwrap_or_default());
     let mut lenient = MODES.into_iter().filter(|(mode, ..)| settings.differs_from(mode, "throw"));
     lenient.find_map(|(mode, measure, limits)| {
         let amounts = match measure {

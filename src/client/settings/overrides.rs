@@ -5,13 +5,12 @@ use std::sync::Mutex;
 
 use super::Settings;
 use super::overflow;
-use crate::client::exchange::cancel::lock;
-use crate::client::exchange::request::Request;
 use crate::error::bail;
 use crate::error::code::{CONSTRAINT_VIOLATION, READONLY};
 use crate::protocol::release::Feature;
 use crate::protocol::settings::Setting;
 use crate::sql::statement::Kind;
+use crate::tasks::lock;
 use crate::{Compression, Error, Result};
 
 const CODEC_SETTING: &str = "network_compression_method";
@@ -74,33 +73,42 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
     matches!(error.code(), Some(READONLY | CONSTRAINT_VIOLATION))
 }
 
+/// What a statement asks of its settings. The fields are those of its request.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    pub exact: bool,
+    pub is_lookup: bool,
+    pub allows_any_type: bool,
+    pub profile_events: bool,
+}
+
 /// What to send after the caller's own settings.
 pub(crate) fn overrides(
     settings: &Settings,
-    request: &Request,
+    needs: Needs,
     kind: Kind,
     codec: Compression,
     refusals: &Refusals,
 ) -> Result<Vec<Setting>> {
-    let mut optional = savings(settings, request, codec);
+    let mut optional = savings(settings, needs, codec);
     if kind != Kind::Set {
         let is_unwanted =
-            |mode: &&str| settings.differs_from(mode, "throw") && (request.exact || !settings.is_chosen(mode));
+            |mode: &&str| settings.differs_from(mode, "throw") && (needs.exact || !settings.is_chosen(mode));
         optional.extend(overflow::modes().filter(is_unwanted).map(|mode| Setting::optional(mode, "throw")));
     }
     // A cached result is stale, and the cache refuses many queries.
-    if request.exact
+    if needs.exact
         && settings.flag(CACHE_SETTING) == Some(true)
-        && (request.is_lookup || !settings.is_chosen(CACHE_SETTING))
+        && (needs.is_lookup || !settings.is_chosen(CACHE_SETTING))
     {
         optional.push(Setting::optional(CACHE_SETTING, 0));
     }
-    if request.allows_any_type {
+    if needs.allows_any_type {
         optional.extend(TYPE_PERMISSIONS.map(|(name, value)| Setting::optional(name, value)));
     }
     optional.retain(|setting| !settings.are_fixed() && refusals.allow(&setting.name));
     for (name, neutral) in
-        RESHAPING.into_iter().filter(|(name, neutral)| request.exact && settings.differs_from(name, neutral))
+        RESHAPING.into_iter().filter(|(name, neutral)| needs.exact && settings.differs_from(name, neutral))
     {
         // The server takes a value that changes nothing from any user, so a hidden one is put to the test.
         if let Some(value) = settings.get(name).filter(|_| settings.are_fixed()) {
@@ -112,13 +120,13 @@ pub(crate) fn overrides(
 }
 
 /// Settings that only save work.
-fn savings(settings: &Settings, request: &Request, codec: Compression) -> Vec<Setting> {
+fn savings(settings: &Settings, needs: Needs, codec: Compression) -> Vec<Setting> {
     let codec = match codec {
         Compression::None => None,
         Compression::Lz4 => Some(Setting::optional(CODEC_SETTING, "lz4")),
         Compression::Zstd => Some(Setting::optional(CODEC_SETTING, "zstd")),
     };
-    let spares_events = !request.profile_events && settings.release().has(Feature::SparingProfileEvents);
+    let spares_events = !needs.profile_events && settings.release().has(Feature::SparingProfileEvents);
     let all = codec.into_iter().chain(spares_events.then(|| Setting::optional(EVENTS_SETTING, 0)));
     all.filter(|setting| !settings.is_chosen(&setting.name)).collect()
 }

@@ -37,7 +37,8 @@ impl Client {
                 request.commits_on_failure = self.is_temporary(table).await?;
                 if !request.commits_on_failure {
                     // A user may be allowed only one session.
-                    client = self.alongside().await.inspect_err(|error| tracing::debug!(%error)).unwrap_or(client);
+                    client =
+                        self.second_connection().await.inspect_err(|error| tracing::debug!(%error)).unwrap_or(client);
                 }
             }
         }

@@ -41,6 +41,13 @@ pub(crate) struct Layout {
     pub partition_by: Option<String>,
 }
 
+impl Client {
+    /// Begins creating a table for batches of `schema`.
+    pub fn create_table(&self, table: impl Into<TableName>, schema: impl Into<SchemaRef>) -> CreateTable {
+        CreateTable::new(self, table.into(), schema.into())
+    }
+}
+
 impl CreateTable {
     pub(crate) fn new(client: &Client, table: TableName, schema: SchemaRef) -> Self {
         Self {

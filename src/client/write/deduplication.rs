@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use crate::Result;
+use crate::client::Purpose;
 use crate::client::catalog::{Fact, TableFacts, TableLookup};
 use crate::client::{Query, TableName};
 use crate::error::bail;
@@ -182,7 +183,7 @@ impl Query {
 
     fn look_up(&self, sql: String) -> Self {
         let mut query = self.beside(sql);
-        query.client = query.client.for_insert();
+        query.client = query.client.for_purpose(Purpose::InsertLookup);
         query.request.external_tables.clear();
         query
     }

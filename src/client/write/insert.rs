@@ -10,6 +10,7 @@ use super::deduplication::{FOREGROUND_SETTING, TOKEN_SETTING};
 use super::defaults::{DefaultsForNulls, is_flag};
 use super::rows::{self, Conversions, InsertSummary, Rows};
 use crate::Result;
+use crate::client::Purpose;
 use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::{Request, request_options};
@@ -46,6 +47,13 @@ pub struct Insert {
     pub(crate) staged: Staged,
     /// Where the rows of a staged insert are counted.
     pub(crate) tally: Option<Tally>,
+}
+
+impl Client {
+    /// Begins an insert.
+    pub fn insert(&self, table: impl Into<TableName>) -> Insert {
+        Insert::new(self, table.into())
+    }
 }
 
 impl Insert {
@@ -101,13 +109,7 @@ impl Insert {
 
     /// The columns of its table.
     pub(crate) async fn described(&self) -> Result<Vec<ColumnFacts>> {
-        columns_of(&self.table, |sql| self.client.for_insert().query(sql)).await
-    }
-
-    /// The same insert, on a connection that the pool does not count.
-    #[cfg(feature = "datafusion")]
-    pub(crate) async fn outside_pool(&self) -> Result<Self> {
-        Ok(Self { client: self.client.outside_pool().await?, ..self.clone() })
+        columns_of(&self.table, |sql| self.client.for_purpose(Purpose::InsertLookup).query(sql)).await
     }
 
     /// Takes all text for a Variant or Dynamic column as JSON.
@@ -140,7 +142,7 @@ impl Insert {
     /// One of several statements that do this insert together. Each needs a token and an id of its own.
     #[cfg(feature = "store")]
     pub(crate) fn part(&self, name: &str) -> Self {
-        let mut part = Self { client: self.client.queueing(), ..self.clone() };
+        let mut part = Self { client: self.client.for_purpose(Purpose::Part), ..self.clone() };
         part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
         if let Some(token) = self.token() {
             part = part.deduplication_token(super::deduplication::part_token(&token, name));

@@ -9,8 +9,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::client::Insert;
-use crate::client::exchange::cancel::lock;
 use crate::error::error;
+use crate::tasks::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// When an [`Inserter`] flushes, and how it meets a broken connection.

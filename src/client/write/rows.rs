@@ -1,21 +1,20 @@
 //! Sends the rows of an insert while it reads the server's replies.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use crate::client::exchange::Exchange;
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::Request;
 use crate::client::exchange::retry::Retries;
+use crate::client::exchange::{Exchange, in_order_of};
 use crate::client::net::connection::{Connection, Phase};
 use crate::client::settings::Settings;
 use crate::client::{Client, Query, Summary};
 use crate::convert::{BatchDecoder, Encoder, Mapping};
-use crate::error::{bail, error};
+use crate::error::bail;
 use crate::io::Sender;
 use crate::native::{Block, Column, Header};
 use crate::protocol::Packet;
@@ -155,7 +154,7 @@ async fn run(
     (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
     (encoder.cast, encoder.null_as_default, encoder.session) = (conversions.cast, conversions.null_as_default, zone);
     let end = DataPacket::end(dialect)?;
-    let hold = exchange.connection.hold().clone();
+    let place = exchange.connection.place.clone();
     let Connection { sender, receiver, codec, phase, server, .. } = &mut *exchange.connection;
     if server.revision.has(Gate::MixedFrames) {
         sender.mix_methods();
@@ -165,7 +164,7 @@ async fn run(
         *phase = holding;
     }
     let writing = async {
-        while let Some(batch) = hold.while_waiting(batches.next()).await {
+        while let Some(batch) = place.wait_for_caller(batches.next()).await {
             let (columns, rows) = batch?.encode(&headers, &encoder, sent.rows as usize)?;
             if rows == 0 {
                 continue;
@@ -246,26 +245,6 @@ fn is_only_queued(settings: &Settings) -> bool {
         pinned.into_iter().chain([settings.release()]).all(|release| release.has(Feature::AsyncInsertByDefault))
     };
     settings.flag("async_insert").unwrap_or_else(by_default) && settings.flag("wait_for_async_insert") == Some(false)
-}
-
-/// Matches a batch's columns with `headers` by name.
-pub(crate) fn in_order_of<'a>(headers: &[Arc<Header>], batch: &'a RecordBatch) -> Result<Cow<'a, RecordBatch>> {
-    let fields = batch.schema_ref().fields();
-    if fields.iter().map(|field| field.name()).eq(headers.iter().map(|header| &header.name)) {
-        return Ok(Cow::Borrowed(batch));
-    }
-    if let Some(extra) = fields.iter().find(|field| headers.iter().all(|header| header.name != *field.name())) {
-        bail!(Usage, "a batch has the column `{}`, which is not among those being sent", extra.name());
-    }
-    let position = |header: &Arc<Header>| {
-        let found = fields.find(&header.name).map(|(position, _)| position);
-        found.ok_or_else(|| error!(Usage, "a batch lacks the column `{}`", header.name))
-    };
-    let positions = headers.iter().map(position).collect::<Result<Vec<_>>>()?;
-    if positions.len() != fields.len() {
-        bail!(Usage, "a batch repeats the name of a column");
-    }
-    Ok(Cow::Owned(batch.project(&positions)?))
 }
 
 fn named_after(headers: &[Arc<Header>], batch: RecordBatch) -> Result<RecordBatch> {

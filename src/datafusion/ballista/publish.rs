@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::messages::{Insert, Server};
+use crate::client::Purpose;
 use crate::datafusion::pushdown::remote::Profile;
 use crate::error::bail;
 use crate::jobs::{Blueprint, Change, Content, Staging};
@@ -20,7 +21,8 @@ impl Publisher {
         Server::of(profile)?;
         let settings = profile.all_settings().map(|(name, value)| Setting::new(name, value)).collect();
         let staging =
-            Staging::prepare(&profile.client().for_scans(), settings, table, Change::of(replace, None)?).await;
+            Staging::prepare(&profile.client().for_purpose(Purpose::Plan), settings, table, Change::of(replace, None)?)
+                .await;
         let staging = staging.map_err(|error| match error.kind() {
             ErrorKind::Unsupported if replace.is_none() => {
                 error.note("a cluster needs one, so insert without the cluster")

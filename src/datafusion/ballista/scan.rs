@@ -145,7 +145,7 @@ impl RangeScan {
         };
         let client = task.profile.client().clone();
         let reply = task.begin(task.query()).await?;
-        Ok(pumped(task.rows(reply)?.err_into().boxed(), self.schema(), client, Arc::default()))
+        Ok(pumped(task.rows(reply)?.err_into().boxed(), client, Arc::default()))
     }
 }
 

@@ -4,49 +4,40 @@
 //! nobody reads moves the rest of its result to a temporary file, so that no plan waits for itself.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
+use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
-use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use tokio::time::timeout;
 
 use crate::Client;
+use crate::tasks::ahead::Ahead;
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-/// A scan that has not been read for this long counts as stalled.
-const STALLED_AFTER: Duration = Duration::from_millis(200);
-
 /// Reads one batch ahead.
-pub(crate) fn pumped(mut batches: Batches, schema: SchemaRef, client: Client, runtime: Arc<RuntimeEnv>) -> Batches {
-    let mut output = RecordBatchReceiverStream::builder(schema, 1);
-    let sender = output.tx();
-    output.spawn(async move {
+pub(crate) fn pumped(mut batches: Batches, client: Client, runtime: Arc<RuntimeEnv>) -> Batches {
+    let batches = Ahead::<_, DataFusionError>::fed_by(1, |sender| async move {
         let mut is_connected = true;
         loop {
-            match timeout(STALLED_AFTER, sender.reserve()).await {
-                Ok(Ok(room)) => match batches.try_next().await? {
-                    Some(batch) => room.send(Ok(batch)),
-                    None => return Ok(()),
-                },
-                Ok(Err(_dropped)) => return Ok(()),
-                Err(_stalled) if is_connected => {
-                    if let Some(_turn) = client.load().turn_to_make_room() {
-                        (batches, is_connected) = (spilled(batches, &runtime).await?, false);
-                    }
+            tokio::select! {
+                biased;
+                room = sender.reserve() => {
+                    let Ok(room) = room else { return Ok(()) };
+                    let Some(batch) = batches.try_next().await? else { return Ok(()) };
+                    room.send(batch);
                 }
-                Err(_stalled) => {}
+                _turn = client.admission().turn_to_make_room(), if is_connected => {
+                    batches = spilled(batches, &runtime).await?;
+                    is_connected = false;
+                }
             }
         }
     });
-    output.build().boxed()
+    batches.boxed()
 }
 
 async fn spilled(mut batches: Batches, runtime: &Arc<RuntimeEnv>) -> Result<Batches> {

@@ -73,7 +73,7 @@ impl Reading {
     }
 
     fn pumped(&self, task: &Task, batches: Batches) -> Batches {
-        pumped(batches, task.schema.clone(), task.profile.client().clone(), self.context.runtime_env())
+        pumped(batches, task.profile.client().clone(), self.context.runtime_env())
     }
 }
 

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::DataFusionError;
-use datafusion::common::runtime::JoinSet;
 use datafusion::execution::SendableRecordBatchStream;
+use futures::stream::FuturesUnordered;
 use futures::{StreamExt, stream};
 use tokio::sync::{Barrier, Mutex};
 
-use crate::{Error, ErrorKind, Insert, Result};
+use crate::tasks::Task;
+use crate::{Insert, Result};
 
 /// Gives each batch to whichever insert is free, and returns the number of rows.
 ///
@@ -17,20 +18,21 @@ use crate::{Error, ErrorKind, Insert, Result};
 pub(crate) async fn fan_out(inserts: Vec<Insert>, batches: SendableRecordBatchStream) -> Result<u64> {
     let count = inserts.len();
     let shared = Arc::new((Mutex::new(Some(batches)), Barrier::new(count)));
-    let mut tasks = JoinSet::new();
+    let mut tasks = FuturesUnordered::new();
     for insert in inserts {
-        tasks.spawn(insert.stream(stream::unfold(shared.clone(), |shared| async move {
+        let own_batches = stream::unfold(shared.clone(), |shared| async move {
             let (source, all_sent) = &*shared;
             let Some(batch) = next(source).await else {
                 all_sent.wait().await;
                 return None;
             };
             Some((batch, shared))
-        })));
+        });
+        tasks.push(Task(tokio::spawn(insert.stream(own_batches))));
     }
     let mut rows = 0;
-    while let Some(outcome) = tasks.join_next().await {
-        let summary = outcome.map_err(|panic| Error::wrap(ErrorKind::Cancelled, panic)).flatten().map_err(|error| {
+    while let Some(outcome) = tasks.next().await {
+        let summary = outcome.flatten().map_err(|error| {
             let error = error.context(format_args!("on one of {count} connections, which each count their own rows"));
             error.with_possible_effect("the other connections may have stored some of theirs")
         })?;

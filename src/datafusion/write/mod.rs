@@ -20,6 +20,7 @@ use self::fan_out::fan_out;
 use super::TableOptions;
 use super::pushdown::remote::{Column, Profile};
 use super::scan::pick_columns;
+use crate::client::Purpose;
 use crate::jobs::Scope;
 use crate::sql::quote;
 use crate::{Client, Error, ErrorKind, FrontEnd, Insert, Replace, TableName};
@@ -139,9 +140,11 @@ struct ClickHouseSink {
 
 async fn write(insert: Insert, connections: usize, batches: SendableRecordBatchStream) -> crate::Result<u64> {
     // The scans that feed this insert may need every connection of the pool.
+    let own =
+        || async { Ok::<_, crate::Error>(Insert { client: insert.client.as_session().await?, ..insert.clone() }) };
     match connections {
-        1 => Ok(insert.outside_pool().await?.stream(batches).await?.rows),
-        several => fan_out(try_join_all((0..several).map(|_| insert.outside_pool())).await?, batches).await,
+        1 => Ok(own().await?.stream(batches).await?.rows),
+        several => fan_out(try_join_all((0..several).map(|_| own())).await?, batches).await,
     }
 }
 
@@ -152,7 +155,7 @@ impl DataSink for ClickHouseSink {
     }
 
     async fn write_all(&self, batches: SendableRecordBatchStream, _context: &Arc<TaskContext>) -> Result<u64> {
-        let insert = self.client.for_scans().insert(self.table.clone()).text_is_json();
+        let insert = self.client.for_purpose(Purpose::Plan).insert(self.table.clone()).text_is_json();
         let insert = self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value));
         let connections = if self.connections > 1 && insert.takes_any_order().await { self.connections } else { 1 };
         let (insert, load) = self.replace.into_iter().fold(insert, Insert::replace).begin(Scope::All).await?;

@@ -16,10 +16,10 @@ use super::removal::{self, Earlier};
 use super::series::Series;
 use super::spool::{Piece, Pieces};
 use super::staged::{NewFolders, Staged};
-use super::worker::Worker;
 use crate::error::error;
 use crate::store::location::Place;
 use crate::store::storage;
+use crate::tasks::workers::Workers;
 use crate::{Error, Result};
 
 /// What happens to a destination beside the new files' arrival, in the order of the fields.
@@ -75,7 +75,7 @@ impl Drafts {
     pub(super) async fn fill(
         &mut self,
         series: &Series,
-        (encoding, worker): (Encoding, &Worker),
+        (encoding, worker): (Encoding, &Workers),
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch>>,
     ) -> Result<()> {

@@ -16,7 +16,6 @@ mod sorter;
 mod spool;
 mod staged;
 mod upload;
-mod worker;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -30,12 +29,12 @@ pub(crate) use self::foreign::ForeignFiles;
 use self::partitions::Partitions;
 use self::series::Series;
 use self::staged::Staged;
-use self::worker::Worker;
 use super::codec::Codec;
 use super::format::split_extension;
 use super::{Format, Location, WriteOptions};
 use crate::error::bail;
 use crate::options::{flag, options, parse_size};
+use crate::tasks::workers::Workers;
 use crate::{BoxError, Error, ErrorKind, Query, Replace, Result};
 
 /// Writes a stream of batches to a file, or to several, in constant memory.
@@ -194,7 +193,7 @@ impl Export {
         let (home, names) = series.home()?;
         let mut drafts = Drafts::new(&home, &names)?;
         let writing = async {
-            drafts.fill(&series, (encoding, &Worker::start()?), schema, batches).await?;
+            drafts.fill(&series, (encoding, &Workers::start(1)?), schema, batches).await?;
             Box::pin(series.publish(&mut drafts)).await
         };
         let outcome = writing.await;

@@ -12,11 +12,11 @@ use super::cutter::Encoding;
 use super::drafts::Drafts;
 use super::folder::Folder;
 use super::sorter::{Run, Sorter, Spill};
-use super::worker::Worker;
 use crate::Result;
 use crate::error::bail;
 use crate::store::folders::{self, Keys, Value};
 use crate::store::location::Place;
+use crate::tasks::workers::Workers;
 
 /// What file systems allow. It holds in a store too, so that the folder can be copied from there.
 const MAX_NAME_BYTES: usize = 255;
@@ -43,7 +43,7 @@ impl Partitions<'_> {
         let mut drafts = Drafts::new(&self.folder.root, &self.folder.names)?;
         let spill_folder = if let Place::Local(root) = &self.folder.root { root.clone() } else { std::env::temp_dir() };
         let mut sorter = Sorter::new(keys, schema, spill_folder);
-        let (worker, mut batches) = (Worker::start()?, pin!(batches));
+        let (worker, mut batches) = (Workers::start(1)?, pin!(batches));
         let mut next = batches.try_next().await?;
         while let Some(batch) = next {
             let sorting = worker.run(move || sorter.add(&batch).map(|()| sorter));
@@ -53,7 +53,7 @@ impl Partitions<'_> {
         let (partitions, spill) = worker.run(move || sorter.finish()).await?;
         let names = partitions.keys().map(|values| self.name(values)).collect::<Result<Vec<_>>>()?;
         self.folder.check_early(&contents, &partitions.keys().cloned().collect())?;
-        let (spill, encoder) = (Arc::new(Mutex::new(spill)), Worker::start()?);
+        let (spill, encoder) = (Arc::new(Mutex::new(spill)), Workers::start(1)?);
         let writing = async {
             for (name, runs) in names.iter().zip(partitions.into_values()) {
                 let rows = read_back(runs, spill.clone(), worker.clone());
@@ -89,7 +89,7 @@ impl Partitions<'_> {
 fn read_back(
     runs: Vec<Run>,
     spill: Arc<Mutex<Spill>>,
-    worker: Worker,
+    worker: Workers,
 ) -> impl Stream<Item = Result<RecordBatch>> + Send {
     stream::iter(runs).then(move |run| {
         let (spill, worker) = (spill.clone(), worker.clone());

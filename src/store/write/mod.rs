@@ -6,6 +6,7 @@ mod tests;
 
 use std::fmt;
 use std::io::{self, BufWriter, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::RecordBatch;
@@ -24,7 +25,7 @@ use super::formats::text::csv::Csv;
 use super::formats::text::jsonl::JsonLines;
 use super::formats::text::tsv::Tsv;
 use super::formats::vertical::Vertical;
-use crate::error::bail;
+use crate::error::{bail, error};
 use crate::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -93,7 +94,7 @@ impl<'a> Writer<'a> {
         let sink: Box<dyn Sink> = match format {
             Format::ArrowStream => Box::new(IpcStream::new(&schema, out)?),
             Format::ArrowFile => Box::new(IpcFile::new(&schema, out)?),
-            Format::Parquet => Box::new(Parquet::new(&schema, out)?),
+            Format::Parquet => Box::new(without_panic(|| Parquet::new(&schema, out))?),
             Format::Native | Format::NativeLz4 | Format::NativeZstd => Box::new(Native::new(schema.clone(), out)?),
             Format::Null => Box::new(Discard),
             // A statement without a result has no text.
@@ -127,11 +128,11 @@ impl<'a> Writer<'a> {
                 bail!(Usage, "column `{}` changes from {} to {}", field.name(), field.data_type(), column.data_type());
             }
         }
-        self.sink.write(batch)
+        without_panic(|| self.sink.write(batch))
     }
 
     pub(super) fn settle(&mut self) -> Result<()> {
-        self.sink.settle()
+        without_panic(|| self.sink.settle())
     }
 
     pub(super) fn held_bytes(&self) -> usize {
@@ -139,14 +140,20 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn release(&mut self) -> Result<()> {
-        self.sink.release()
+        without_panic(|| self.sink.release())
     }
 
     /// Ends the output and flushes it.
     pub fn finish(mut self) -> Result<()> {
-        self.sink.finish()?;
+        without_panic(|| self.sink.finish())?;
         self.packer.lock().close().map_err(write_failed)
     }
+}
+
+/// Arrow's and Parquet's encoders panic on some types.
+fn without_panic<T>(encode: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(encode))
+        .map_err(|_| error!(Unsupported, "the format's encoder panicked on this result"))?
 }
 
 impl fmt::Debug for Writer<'_> {

@@ -12,7 +12,6 @@ use std::collections::{BTreeMap, HashMap};
 use self::moment::{Clock, Moment};
 pub(crate) use self::names::unlike_settings;
 pub(crate) use self::spelt::holds_time;
-use self::spelt::is_composite;
 use crate::Result;
 use crate::convert::Encoder;
 use crate::error::bail;
@@ -209,6 +208,10 @@ impl Parameter {
             }
         })
     }
+}
+
+fn is_composite(ty: &Type) -> bool {
+    matches!(ty.base(), Type::Array(_) | Type::Map(_) | Type::Tuple(_))
 }
 
 fn element(tuple: Option<&Type>, index: usize) -> Option<&Type> {

@@ -3,8 +3,7 @@
 use arrow::datatypes::i256;
 
 use super::moment::{Clock, Moment, SECOND};
-use super::spelt::is_composite;
-use super::{Parameter, Value, element, float};
+use super::{Parameter, Value, element, float, is_composite};
 use crate::Result;
 use crate::convert::Encoder;
 use crate::error::bail;

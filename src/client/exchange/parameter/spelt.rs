@@ -5,7 +5,7 @@
 use arrow::datatypes::i256;
 
 use super::moment::{Clock, Moment, SECOND};
-use super::{Parameter, Value, element};
+use super::{Parameter, Value, element, is_composite};
 use crate::convert::parse::{Lexer, Token};
 use crate::error::error;
 use crate::limits::Depth;
@@ -27,10 +27,6 @@ fn is_moment(ty: &Type) -> bool {
 
 fn is_clock(ty: &Type) -> bool {
     matches!(ty, Type::Time | Type::Time64(_))
-}
-
-pub(super) fn is_composite(ty: &Type) -> bool {
-    matches!(ty.base(), Type::Array(_) | Type::Map(_) | Type::Tuple(_))
 }
 
 impl Parameter {

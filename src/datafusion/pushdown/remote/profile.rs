@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::sql::statement::{Abilities, FaultConditions};
 use super::sql::{OrLocal, Reason, Rendered, SizeLimit};
+use crate::client::Purpose;
 use crate::client::Settings;
 use crate::protocol::release::Feature;
 use crate::protocol::settings::Setting;
@@ -50,9 +51,9 @@ impl Profile {
 
     /// A query whose result is whole and as written.
     pub(crate) fn query(&self, sql: String) -> Query {
-        self.own
-            .iter()
-            .fold(self.client.for_scans().query(sql).exact(), |query, (name, value)| query.setting(name, value))
+        self.own.iter().fold(self.client.for_purpose(Purpose::Plan).query(sql).exact(), |query, (name, value)| {
+            query.setting(name, value)
+        })
     }
 
     pub(crate) fn settings(&self) -> &Settings {

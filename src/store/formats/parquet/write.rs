@@ -1,6 +1,6 @@
 //! Writes Parquet, in the types that other readers understand too.
 //!
-//! Each column of each row group is encoded in a lane of its own, so that wide and narrow tables both use all cores.
+//! Each column of each row group is encoded in a column of its own, so that wide and narrow tables both use all cores.
 //! What is cut where depends only on the rows, and never on which thread is faster.
 
 use std::collections::{HashMap, VecDeque};
@@ -21,7 +21,7 @@ use super::deltas;
 use crate::convert::{JSON_EXTENSION, declared_type, is_json, with_extension};
 use crate::convert::{reshape, size};
 use crate::store::write::{Sink, write_failed};
-use crate::tasks::workers::{Crew, Lane, Receipt, cores};
+use crate::tasks::workers::{Outcome, Serial, Workers, cores};
 use crate::types::Type;
 use crate::{Error, ErrorKind, Result};
 
@@ -39,9 +39,9 @@ pub(crate) struct Parquet<W: Write> {
     factory: ArrowRowGroupWriterFactory,
     /// For each column, whether it was last written as differences.
     as_deltas: Vec<bool>,
-    crew: Crew,
+    workers: Workers,
     /// The columns of the open row group.
-    lanes: Vec<Lane<Vec<ArrowColumnWriter>>>,
+    columns: Vec<Serial<Vec<ArrowColumnWriter>>>,
     rows: usize,
     steps: VecDeque<Step>,
     /// What the rows in `steps` take in Arrow.
@@ -50,14 +50,14 @@ pub(crate) struct Parquet<W: Write> {
     encoded_bytes: usize,
 }
 
-/// Work that the lanes have been given.
+/// Work that the columns have been given.
 enum Step {
     /// Each column gives its size so far.
     Rows {
         arrow_bytes: usize,
-        sizes: Vec<Receipt<usize>>,
+        sizes: Vec<Outcome<usize>>,
     },
-    EndOfGroup(Vec<Receipt<Vec<ArrowColumnChunk>>>),
+    EndOfGroup(Vec<Outcome<Vec<ArrowColumnChunk>>>),
 }
 
 fn open<W: Write + Send>(
@@ -87,8 +87,8 @@ impl<W: Write + Send> Parquet<W> {
             file,
             factory,
             as_deltas: vec![false; schema.fields().len()],
-            crew: Crew::default(),
-            lanes: Vec::new(),
+            workers: Workers::default(),
+            columns: Vec::new(),
             rows: 0,
             steps: VecDeque::new(),
             ahead_bytes: 0,
@@ -108,7 +108,7 @@ impl<W: Write + Send> Parquet<W> {
                 columns[at] = delta_writers(field)?;
             }
         }
-        self.lanes = columns.into_iter().map(Lane::new).collect();
+        self.columns = columns.into_iter().map(Serial::new).collect();
         Ok(())
     }
 
@@ -128,10 +128,11 @@ impl<W: Write + Send> Parquet<W> {
         if self.rows == 0 {
             self.begin_group(slice).map_err(failed)?;
         }
-        self.crew.expect(arrow_bytes);
-        let columns = self.lanes.iter().zip(self.stored.fields().iter().cloned().zip(slice.columns().iter().cloned()));
-        let sizes = columns.map(|(lane, (field, array))| {
-            self.crew.run_in(lane, move |writers| {
+        self.workers.start_if_worth(arrow_bytes);
+        let columns =
+            self.columns.iter().zip(self.stored.fields().iter().cloned().zip(slice.columns().iter().cloned()));
+        let sizes = columns.map(|(column, (field, array))| {
+            self.workers.run_in(column, move |writers| {
                 let leaves = compute_leaves(&field, &array).map_err(failed)?;
                 writers.iter_mut().zip(leaves).try_for_each(|(writer, leaf)| writer.write(&leaf)).map_err(failed)?;
                 Ok(writers.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum())
@@ -149,7 +150,7 @@ impl<W: Write + Send> Parquet<W> {
         let close =
             |writers: &mut Vec<ArrowColumnWriter>| writers.drain(..).map(|it| it.close().map_err(failed)).collect();
         if std::mem::take(&mut self.rows) > 0 {
-            let chunks = self.lanes.drain(..).map(|lane| self.crew.run_in(&lane, close));
+            let chunks = self.columns.drain(..).map(|column| self.workers.run_in(&column, close));
             self.steps.push_back(Step::EndOfGroup(chunks.collect()));
         }
     }
@@ -160,7 +161,7 @@ impl<W: Write + Send> Parquet<W> {
             None => return Ok(false),
             Some(Step::Rows { arrow_bytes, sizes }) => {
                 self.ahead_bytes -= arrow_bytes;
-                self.encoded_bytes = sizes.into_iter().map(Receipt::wait).sum::<Result<_>>()?;
+                self.encoded_bytes = sizes.into_iter().map(Outcome::wait).sum::<Result<_>>()?;
             }
             Some(Step::EndOfGroup(columns)) => {
                 self.encoded_bytes = 0;

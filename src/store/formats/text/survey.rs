@@ -1,6 +1,6 @@
 //! What a text file is like, from its first rows, and what its types are, from all of them.
 
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 
 use super::backslashes::{against_the_rule, has_backslash};
 use super::cells::{Cell, Quoting, excerpt};
@@ -13,6 +13,7 @@ use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::store::codec::Bytes;
 use crate::store::{FileOptions, Format};
+use crate::tasks::Task;
 use crate::tasks::workers::cores;
 use crate::value::spelling::Spelling;
 use crate::{Error, Result};
@@ -313,13 +314,7 @@ pub(super) fn in_parallel<T: Send + 'static>(
 ) -> impl Stream<Item = Result<T>> {
     let start = move |chunk: Result<Chunk>| {
         let work = work.clone();
-        let task = tokio::task::spawn_blocking(move || work(chunk?));
-        async {
-            task.await.unwrap_or_else(|cause| match cause.try_into_panic() {
-                Ok(panic) => std::panic::resume_unwind(panic),
-                Err(_) => bail!(Cancelled, "reading was stopped"),
-            })
-        }
+        Task(tokio::task::spawn_blocking(move || work(chunk?))).map(Result::flatten)
     };
     chunks.map(start).buffered(cores() + 1)
 }

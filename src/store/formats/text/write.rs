@@ -12,7 +12,7 @@ use crate::convert::print::{Column, Style, Texts};
 use crate::convert::size;
 use crate::io::Pooled;
 use crate::store::write::{Sink, write_failed};
-use crate::tasks::workers::{Crew, Receipt, cores};
+use crate::tasks::workers::{Outcome, Workers, cores};
 use crate::value::row_pattern::RowPattern;
 
 const SLICE_ROWS: usize = 1 << 16;
@@ -34,14 +34,14 @@ pub(crate) trait Notation: Send + Sync + 'static {
 pub(crate) struct Text<N, W> {
     schema: SchemaRef,
     notation: Arc<N>,
-    crew: Crew,
-    slices: VecDeque<Receipt<Pooled>>,
+    workers: Workers,
+    slices: VecDeque<Outcome<Pooled>>,
     out: W,
 }
 
 impl<N: Notation, W: Write> Text<N, W> {
     pub(super) fn new(schema: SchemaRef, notation: N, out: W) -> Self {
-        Self { schema, notation: Arc::new(notation), crew: Crew::default(), slices: VecDeque::new(), out }
+        Self { schema, notation: Arc::new(notation), workers: Workers::default(), slices: VecDeque::new(), out }
     }
 
     fn write_until(&mut self, slices: usize) -> Result<()> {
@@ -63,8 +63,8 @@ impl<N: Notation, W: Write + Send> Sink for Text<N, W> {
             let slice = most.slice(0, size::rows_within(&most, SLICE_BYTES));
             let (schema, notation, bytes) = (self.schema.clone(), self.notation.clone(), size::of_batch(&slice));
             start += slice.num_rows();
-            self.crew.expect(bytes);
-            self.slices.push_back(self.crew.run(move || rows(&*notation, &schema, &slice)));
+            self.workers.start_if_worth(bytes);
+            self.slices.push_back(self.workers.run(move || rows(&*notation, &schema, &slice)));
             self.write_until(SLICES_PER_CORE * cores())?;
         }
         Ok(())
