@@ -91,7 +91,7 @@ impl<'a> ScriptStatement<'a> {
     #[doc(hidden)]
     pub fn sql_for_rows(&self) -> String {
         match self.format() {
-            Some(name) if name.eq_ignore_ascii_case("Null") => as_subquery(self.sql),
+            Some(name) if name.eq_ignore_ascii_case("Null") => without_format(self.sql),
             _ => self.sql.to_owned(),
         }
     }
@@ -143,6 +143,21 @@ fn lines(text: &str) -> usize {
 
 /// A user's query as it can stand in parentheses: without its `FORMAT`, and the semicolons and comments at its end.
 pub(crate) fn as_subquery(sql: &str) -> String {
+    let sql = without_format(sql);
+    let outer: Vec<_> = Lexer::new(&sql).filter(|it| it.depth == 0).collect();
+    // Only a whole statement may end like `… UNION ALL (SELECT …) SETTINGS …`.
+    let is_bracketed_query = |before: &[Placed<'_>]| match before {
+        [.., operator, open, _] => open.is_symbol("(") && operator.is_any(&["UNION", "INTERSECT", "ALL", "DISTINCT"]),
+        [open, _] => open.is_symbol("("),
+        _ => false,
+    };
+    match outer.iter().rposition(|it| it.is("SETTINGS")).filter(|at| is_bracketed_query(&outer[..*at])) {
+        Some(at) => format!("SELECT * FROM ({}) {}", &sql[..outer[at - 1].span.end], &sql[outer[at].span.start..]),
+        None => sql,
+    }
+}
+
+fn without_format(sql: &str) -> String {
     let sql = trimmed(sql);
     let outer: Vec<_> = Lexer::new(sql).filter(|it| it.depth == 0).collect();
     match format_clause(&outer) {
@@ -250,6 +265,8 @@ mod tests {
             ("SELECT 1 FORMAT CSV SETTINGS a = 1", "SELECT 1  SETTINGS a = 1"),
             ("SELECT ‘--’ AS “;”, 1 AS a$b$c;", "SELECT ‘--’ AS “;”, 1 AS a$b$c"),
             ("SELECT 1 ORDER BY 2 * format DESC", "SELECT 1 ORDER BY 2 * format DESC"),
+            ("(SELECT 1) SETTINGS a = 1", "SELECT * FROM ((SELECT 1)) SETTINGS a = 1"),
+            ("SELECT f(1) SETTINGS a = 1", "SELECT f(1) SETTINGS a = 1"),
             ("SELECT 1 'open;", "SELECT 1 'open;"),
             ("SELECT 1 /* open;", "SELECT 1 /* open;"),
         ] {

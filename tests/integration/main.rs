@@ -57,6 +57,7 @@ mod replicas;
 mod revisions;
 mod scripted;
 mod security;
+mod sql_endings;
 mod staged;
 #[cfg(feature = "store")]
 mod store;

@@ -16,6 +16,7 @@ on_each_release!(
     a_replaced_table_keeps_all_but_its_rows,
     the_last_version_of_a_row_stays_the_last,
     a_token_makes_an_append_safe_to_repeat,
+    a_window_in_quotes_counts,
     each_file_has_its_own_token,
     a_copy_sees_versions_in_other_partitions
 );
@@ -178,6 +179,15 @@ async fn a_token_makes_an_append_safe_to_repeat(db: Scratch) {
         append("c").await.unwrap();
         assert_eq!(db.text("SELECT (SELECT count() FROM t), count() FROM seen").await, "12\t4");
     }
+}
+
+async fn a_window_in_quotes_counts(db: Scratch) {
+    let window = "non_replicated_deduplication_window = '5'";
+    db.run(&format!("CREATE TABLE t (n UInt8) ENGINE = MergeTree ORDER BY n SETTINGS {window}")).await;
+    for _ in 0..2 {
+        load(&db, db.client.insert("t").atomic(true).deduplication_token("a"), "SELECT 1 AS n").await.unwrap();
+    }
+    assert_eq!(db.text("SELECT count() FROM t").await, "1");
 }
 
 async fn each_file_has_its_own_token(db: Scratch) {
