@@ -57,9 +57,9 @@ pub use error::{BoxError, Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use error::{FrontEnd, code as error_code};
 pub use io::{ByteCounts, Compression};
-pub use jobs::{CopyProgress, CopySummary, CopyTable, IngestMode, Replace, wait_for_clean_up};
+pub use jobs::{CopyProgress, CopySummary, CopyTable, IngestMode, wait_for_clean_up};
 pub use limits::Limits;
-pub use options::{OptionInfo, OptionKind, Options, parse_size};
+pub use options::{OptionInfo, OptionKind, Options, Replace, parse_size};
 pub use protocol::{ProfileInfo, Progress, ServerInfo, Stage, TableStatus, TraceContext};
 #[doc(hidden)]
 pub use tasks::ahead::Ahead;

@@ -1,9 +1,11 @@
 //! Options by name. A builder declares each of its own once, and the command, Python, ADBC and SQL take them from there.
 
+use std::fmt::{self, Display};
 use std::num::NonZeroUsize;
+use std::str::FromStr;
 
-use crate::Result;
 use crate::error::{bail, error};
+use crate::{Error, Result};
 
 /// What an option's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +86,34 @@ pub(crate) fn split_column<'a>(options: &[OptionInfo], name: &'a str) -> Result<
         Some((option, column)) if takes_column(option) => Ok((option, column)),
         None if takes_column(name) => Err(error!(Usage, "name the column too, as in {name}.zip")),
         _ => Ok((name, "")),
+    }
+}
+
+/// Which of a table's rows give way to the new ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Replace {
+    /// Those of each partition that there are new rows for.
+    Partitions,
+    /// All of them.
+    Table,
+}
+
+impl FromStr for Replace {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "partitions" => Ok(Self::Partitions),
+            "table" => Ok(Self::Table),
+            _ => bail!(Usage, "write `partitions` or `table`"),
+        }
+    }
+}
+
+impl Display for Replace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Table { "table" } else { "partitions" })
     }
 }
 

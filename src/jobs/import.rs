@@ -1,29 +1,38 @@
 //! Loads files into a table, several at a time.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::{StreamExt, stream};
 
+use crate::client::catalog::ColumnKind;
+use crate::convert::parse::Rules;
+use crate::error::code::MISSING_TABLE;
 use crate::jobs::{FolderKey, Scope};
+use crate::limits::Depth;
 use crate::store::folders::pairs;
-use crate::store::read::Shape;
-use crate::store::{FileOptions, Files, Location};
+use crate::store::read::{Shape, Target, TargetColumn};
+use crate::store::{FileOptions, Files, ImportSummary, Location};
+use crate::types::Type;
 use crate::value::spelling::Spelling;
 use crate::{Error, ErrorKind, Insert, Result};
 
 /// An error lists the loaded files up to this many, and else says where they end.
 const LISTED_FILES: usize = 20;
 
-/// What an import did.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct ImportSummary {
-    /// The rows that the server acknowledged.
-    pub rows: u64,
-    /// The table's rows that gave way to them in a replace.
-    pub removed_rows: u64,
-    /// The files that they came from.
-    pub files: Vec<String>,
+impl FileOptions {
+    /// Parses text and the names of folders straight into the columns of an insert's table, under that insert's
+    /// choices. Nothing is inferred then, so a file is read only once.
+    ///
+    /// Types are inferred if the insert has yet to [create](Insert::create) its table.
+    pub async fn for_insert(mut self, insert: &Insert) -> Result<Self> {
+        match insert.target().await {
+            Err(missing) if insert.load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
+            }
+            target => self.target = Some(Arc::new(target?)),
+        }
+        Ok(self)
+    }
 }
 
 impl Insert {
@@ -42,12 +51,37 @@ impl Insert {
     }
 
     async fn load_files(self, files: &Files) -> Result<ImportSummary> {
-        let files = files.for_insert(&self).await?;
+        let files = match &files.options.target {
+            Some(_) => files.clone(),
+            None if files.needs_target() => files.for_target(files.options.clone().for_insert(&self).await?).await?,
+            None => files.for_target(files.options.clone()).await?,
+        };
         let takes_several = files.files.len() > 1 && self.takes_any_order().await;
         let at_once = if takes_several { self.load.files_at_once.unwrap_or(files.concurrency) } else { 1 };
         let (insert, load) = self.begin(scope(&files)).await?;
         let (summary, removed_rows) = load.finish(insert.load_all(&files, at_once).await).await?;
         Ok(ImportSummary { removed_rows, ..summary })
+    }
+
+    /// Its table, as the readers of files see it.
+    async fn target(&self) -> Result<Target> {
+        let depth = Depth::new(self.client.config().limits());
+        let mut columns = Vec::new();
+        for column in self.described().await?.into_iter().filter(|column| !column.is_computed()) {
+            columns.push(TargetColumn {
+                ty: Type::parse(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?,
+                has_default: !column.default.is_empty(),
+                is_nested: false,
+                is_ephemeral: column.kind == ColumnKind::Ephemeral,
+                name: column.name,
+            });
+        }
+        let settings = self.settings();
+        let mut rules = Rules::new(settings.zone());
+        rules.null_as_default = self.conversions.null_as_default;
+        rules.skip_unknown = self.skips_unknown;
+        rules.spelling.truncate_time = self.conversions.truncate_time || self.conversions.cast;
+        Ok(Target::new(columns, rules, settings.release()))
     }
 
     async fn load_all(&self, files: &Files, at_once: usize) -> Result<ImportSummary> {

@@ -1,48 +1,19 @@
 //! A load: an insert that may create its table, and may go through a staging table.
 
 use std::convert::Infallible;
-use std::fmt::{self, Display};
-use std::str::FromStr;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, stream};
 
-use super::content::Tally;
 use super::publish::{Input, Scope};
 use super::staging::Staging;
+use crate::client::write::insert::{LoadOptions, Staged};
+use crate::client::write::tally::Tally;
 use crate::client::{Layout, from_source, unless_cancelled};
 use crate::error::bail;
 use crate::options::{at_least_one, flag, options};
-use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Result};
-
-/// Which of a table's rows give way to the new ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Replace {
-    /// Those of each partition that there are new rows for.
-    Partitions,
-    /// All of them.
-    Table,
-}
-
-impl FromStr for Replace {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text {
-            "partitions" => Ok(Self::Partitions),
-            "table" => Ok(Self::Table),
-            _ => bail!(Usage, "write `partitions` or `table`"),
-        }
-    }
-}
-
-impl Display for Replace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Table { "table" } else { "partitions" })
-    }
-}
+use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Replace, Result};
 
 /// What a job does to its target.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,23 +34,6 @@ impl Change {
             }
         }
     }
-}
-
-/// The options of an insert that ask for a staging table.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Staged {
-    is_atomic: bool,
-    replace: Option<Replace>,
-    condition: Option<String>,
-}
-
-/// The options of an insert that are about more than one statement.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct LoadOptions {
-    pub creates: bool,
-    pub layout: Layout,
-    /// It outranks the concurrency of the files themselves.
-    pub files_at_once: Option<usize>,
 }
 
 options! { Insert, |insert, value, _|

@@ -6,10 +6,12 @@
 //!
 //! Only publishing changes the target. `publish/` has a file for each way to do that.
 
-mod content;
 mod copy;
+#[cfg(feature = "store")]
+mod export;
 mod host;
-pub(crate) mod import;
+#[cfg(feature = "store")]
+mod import;
 mod ingest;
 mod load;
 mod lock;
@@ -21,12 +23,9 @@ mod staging;
 mod table;
 
 #[cfg(feature = "ballista")]
-pub(crate) use self::{content::Content, load::Change, staging::Blueprint, staging::Staging};
-pub(crate) use content::Tally;
+pub(crate) use self::{load::Change, staging::Blueprint, staging::Staging};
 pub use copy::{CopyProgress, CopySummary, CopyTable};
 pub use ingest::IngestMode;
-pub use load::Replace;
-pub(crate) use load::{LoadOptions, Staged};
 #[cfg(feature = "store")]
 pub(crate) use publish::{FolderKey, Scope};
 pub use scratch::wait_for_clean_up;

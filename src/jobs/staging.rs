@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use super::content::Tally;
 use super::host::Host;
-use super::load::{Change, Replace};
+use super::load::Change;
 use super::lock::Hold;
 use super::publish::{self, Scope};
 use super::scratch::Scratch;
+use crate::Replace;
 use crate::client::Purpose;
 use crate::client::TOKEN_SETTING;
 use crate::client::catalog::{Folding, TableFacts};
+use crate::client::write::tally::Tally;
 use crate::error::bail;
 use crate::protocol::settings::Setting;
 use crate::{Client, Insert, Result, TableName};
@@ -168,7 +169,7 @@ impl Insert {
     /// Sends the rows to a staging table instead, and counts them in `tally`.
     pub(crate) fn into_staging(self, table: TableName, tally: &Tally) -> Self {
         let has_token = self.token().is_some();
-        let staged = Self { table, staged: super::Staged::default(), tally: Some(tally.clone()), ..self };
+        let staged = Self { table, staged: Default::default(), tally: Some(tally.clone()), ..self };
         let staged = if has_token { staged.deduplication_token("") } else { staged };
         staged.setting("async_insert", 0)
     }

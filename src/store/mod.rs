@@ -29,11 +29,10 @@ mod write;
 
 pub use object_store;
 
-pub use crate::jobs::import::ImportSummary;
 pub use export::{Export, ExportSummary};
 pub use format::Format;
 pub use location::Location;
-pub use read::{FileOptions, Files, Reader};
+pub use read::{FileOptions, Files, ImportSummary, Reader};
 pub use write::{WriteOptions, Writer};
 
 fn storage(cause: impl Into<crate::BoxError>) -> crate::Error {

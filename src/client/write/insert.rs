@@ -6,10 +6,11 @@ use arrow::array::RecordBatch;
 use futures::{Stream, StreamExt, stream};
 
 use super::columns::{TableColumns, is_list_of_structs};
+use super::create::Layout;
 use super::deduplication::{FOREGROUND_SETTING, TOKEN_SETTING};
 use super::defaults::{DefaultsForNulls, is_flag};
 use super::rows::{self, Conversions, InsertSummary, Rows};
-use crate::Result;
+use super::tally::Tally;
 use crate::client::Purpose;
 use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::client::exchange::cancel::unless_cancelled;
@@ -18,10 +19,27 @@ use crate::client::{Client, Query, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::error::code::NO_SUCH_COLUMN;
-use crate::jobs::{LoadOptions, Staged, Tally};
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
+use crate::{Replace, Result};
+
+/// The options of an insert that ask for a staging table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Staged {
+    pub is_atomic: bool,
+    pub replace: Option<Replace>,
+    pub condition: Option<String>,
+}
+
+/// The options of an insert that are about more than one statement.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LoadOptions {
+    pub creates: bool,
+    pub layout: Layout,
+    /// It outranks the concurrency of the files themselves.
+    pub files_at_once: Option<usize>,
+}
 
 /// An `INSERT`, from [`Client::insert`].
 ///

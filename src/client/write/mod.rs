@@ -1,11 +1,12 @@
 //! Inserts, and the tables that they create.
 
-pub(crate) mod blocks;
-pub(crate) mod carrier;
-pub(crate) mod columns;
-pub(crate) mod create;
-pub(crate) mod deduplication;
-pub(crate) mod defaults;
+mod blocks;
+mod carrier;
+mod columns;
+pub(super) mod create;
+pub(super) mod deduplication;
+mod defaults;
 pub(crate) mod insert;
-pub(crate) mod inserter;
-pub(crate) mod rows;
+pub(super) mod inserter;
+pub(super) mod rows;
+pub(crate) mod tally;

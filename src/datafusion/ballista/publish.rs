@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::messages::{Insert, Server};
 use crate::client::Purpose;
+use crate::client::write::tally::Content;
 use crate::datafusion::pushdown::remote::Profile;
 use crate::error::bail;
-use crate::jobs::{Blueprint, Change, Content, Staging};
+use crate::jobs::{Blueprint, Change, Staging};
 use crate::protocol::settings::Setting;
 use crate::{ErrorKind, Replace, Result, TableName};
 

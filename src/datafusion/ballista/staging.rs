@@ -20,8 +20,9 @@ use tokio::runtime::Handle;
 use super::credentials::Credentials;
 use super::messages::Insert;
 use crate::client::Purpose;
+use crate::client::write::tally::Tally;
 use crate::error::code::TABLE_ALREADY_EXISTS;
-use crate::jobs::{Blueprint, Tally};
+use crate::jobs::Blueprint;
 use crate::{Query, TableName};
 
 #[derive(Clone, Debug)]

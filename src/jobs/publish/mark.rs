@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::TableName;
-use crate::jobs::content::Content;
+use crate::client::write::tally::Content;
 
 const START: &str = "arrowhouse publishes to ";
 

@@ -35,7 +35,7 @@ use super::{Format, Location, WriteOptions};
 use crate::error::bail;
 use crate::options::{flag, options, parse_size};
 use crate::tasks::workers::Workers;
-use crate::{BoxError, Error, ErrorKind, Query, Replace, Result};
+use crate::{BoxError, Error, ErrorKind, Replace, Result};
 
 /// Writes a stream of batches to a file, or to several, in constant memory.
 ///
@@ -76,13 +76,6 @@ pub struct ExportSummary {
     pub removed_files: Vec<String>,
     /// The rows in those. They are unknown if a file was not Parquet, or if the store does not show what it holds.
     pub removed_rows: Option<u64>,
-}
-
-impl Query {
-    /// Writes the result to a file, in the format of its extension. [`Export`] has more choices.
-    pub async fn export(self, location: impl Into<Location>) -> Result<ExportSummary> {
-        Export::to(location).query(self).await
-    }
 }
 
 options! { Export, |export, value, _|
@@ -164,13 +157,6 @@ impl Export {
         self.options.check(self.chosen_format()?.0)?;
         self.if_occupied()?;
         self.partition_extension().map(drop)
-    }
-
-    /// Runs a query and writes its result.
-    pub async fn query(self, query: Query) -> Result<ExportSummary> {
-        self.check()?;
-        let batches = query.stream().await?;
-        self.stream(batches.schema(), batches).await
     }
 
     /// Writes batches that all have `schema`.

@@ -14,7 +14,7 @@ use super::merge::{check_types, conform, merged};
 use super::{File, FileOptions, Object, Reader};
 use crate::store::Location;
 use crate::store::formats::text::{Guesses, Survey, agree, inferred};
-use crate::{Insert, ReadOptions, Result};
+use crate::{ReadOptions, Result};
 
 const OPENED_AT_ONCE: usize = 4;
 const KEPT_FOOTERS: usize = 256;
@@ -43,6 +43,18 @@ pub struct Files {
     pub(crate) options: FileOptions,
     pub(crate) concurrency: usize,
     skipped: Arc<[String]>,
+}
+
+/// What an import did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImportSummary {
+    /// The rows that the server acknowledged.
+    pub rows: u64,
+    /// The table's rows that gave way to them in a replace.
+    pub removed_rows: u64,
+    /// The files that they came from.
+    pub files: Vec<String>,
 }
 
 /// What only all files together decide.
@@ -131,17 +143,13 @@ impl Files {
         })
     }
 
-    /// The same files as an insert reads them. Text that was inferred for another table is parsed anew.
-    pub(crate) async fn for_insert(&self, insert: &Insert) -> Result<Self> {
-        let is_text = |file: &File| matches!(file.content, Content::Text(_));
-        let needs_table = self.files.iter().any(|file| is_text(file) || FolderColumns::may_be_in(&file.object));
-        if self.options.target.is_some() {
-            return Ok(self.clone());
-        }
-        let mut options = self.options.clone();
-        if needs_table {
-            options = options.for_insert(insert).await?;
-        }
+    /// Whether the columns of a table would decide how they are read.
+    pub(crate) fn needs_target(&self) -> bool {
+        self.files.iter().any(|file| matches!(file.content, Content::Text(_)) || FolderColumns::may_be_in(&file.object))
+    }
+
+    /// The same files as an insert reads them, into the target of `options`. Text that does not suit it is parsed anew.
+    pub(crate) async fn for_target(&self, mut options: FileOptions) -> Result<Self> {
         let suits = |file: &File| match (&file.content, &options.target) {
             (Content::Text(survey), Some(target)) => {
                 Survey::clone(survey).with_types(&self.shape.of_text, |_| true).is_ok_and(|text| text.suits(target))

@@ -30,8 +30,8 @@ use tokio::io::AsyncRead;
 #[cfg(feature = "datafusion")]
 pub(crate) use self::file::Content;
 pub(crate) use self::file::File;
-pub use self::files::Files;
 pub(crate) use self::files::Shape;
+pub use self::files::{Files, ImportSummary};
 pub(crate) use self::object::Object;
 pub use self::options::FileOptions;
 pub(crate) use self::target::{Target, TargetColumn};

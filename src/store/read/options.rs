@@ -7,13 +7,12 @@ use encoding_rs::Encoding;
 
 use super::Target;
 use crate::convert::Mapping;
-use crate::error::code::MISSING_TABLE;
 use crate::error::{bail, error};
 use crate::options::{flag, options};
 use crate::store::Format;
 use crate::types::{Type, Zone};
 use crate::value::spelling::{Spelling, date_pattern};
-use crate::{Insert, Limits, ReadOptions, Result, StringLayout};
+use crate::{Limits, ReadOptions, Result, StringLayout};
 
 /// How files are read. Most options settle what a CSV, TSV or JSON Lines file leaves open, and an error names the
 /// option that it needs.
@@ -145,19 +144,6 @@ impl FileOptions {
     pub fn column_type(mut self, column: impl Into<String>, type_name: impl Into<String>) -> Self {
         self.column_types.push((column.into(), type_name.into()));
         self
-    }
-
-    /// Parses text and the names of folders straight into the columns of an insert's table, under that insert's
-    /// choices. Nothing is inferred then, so a file is read only once.
-    ///
-    /// Types are inferred if the insert has yet to [create](Insert::create) its table.
-    pub async fn for_insert(mut self, insert: &Insert) -> Result<Self> {
-        match Target::of(insert).await {
-            Err(missing) if insert.load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
-            }
-            target => self.target = Some(Arc::new(target?)),
-        }
-        Ok(self)
     }
 
     #[cfg(feature = "datafusion")]

@@ -1,11 +1,9 @@
 //! The table that files are read for.
 
 use crate::convert::parse::Rules;
-use crate::limits::Depth;
 use crate::protocol::release::Release;
 use crate::store::formats::text::leaves;
 use crate::types::{Element, Type};
-use crate::{Insert, Result};
 
 #[derive(Debug)]
 pub(crate) struct Target {
@@ -22,7 +20,7 @@ pub(crate) struct TargetColumn {
     pub has_default: bool,
     /// Whether it stands for the arrays `name.a`, `name.b` and so on, as a list of tuples.
     pub is_nested: bool,
-    is_ephemeral: bool,
+    pub is_ephemeral: bool,
 }
 
 impl TargetColumn {
@@ -33,23 +31,9 @@ impl TargetColumn {
 }
 
 impl Target {
-    pub(super) async fn of(insert: &Insert) -> Result<Self> {
-        let (settings, depth) = (insert.settings(), Depth::new(insert.client.config().limits()));
-        let mut columns = Vec::new();
-        for column in insert.described().await?.into_iter().filter(|column| !column.is_computed()) {
-            columns.push(TargetColumn {
-                ty: Type::parse(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?,
-                has_default: !column.default.is_empty(),
-                is_nested: false,
-                is_ephemeral: column.kind == crate::client::catalog::ColumnKind::Ephemeral,
-                name: column.name,
-            });
-        }
+    pub(crate) fn new(mut columns: Vec<TargetColumn>, rules: Rules, release: Release) -> Self {
         columns.extend(nested(&columns));
-        let mut rules = Rules::new(settings.zone());
-        (rules.null_as_default, rules.skip_unknown) = (insert.conversions.null_as_default, insert.skips_unknown);
-        rules.spelling.truncate_time = insert.conversions.truncate_time || insert.conversions.cast;
-        Ok(Self { columns, rules, release: settings.release() })
+        Self { columns, rules, release }
     }
 
     /// The columns of a file without a header.

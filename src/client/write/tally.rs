@@ -1,4 +1,4 @@
-//! Recognises a load that is repeated, in whatever order and batches its rows come.
+//! Counts and hashes the rows of an insert, so that a repeat is known in whatever order and batches its rows come.
 
 use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex};
@@ -43,7 +43,7 @@ impl Tally {
         lock(&self.files).push((name.to_owned(), rows));
     }
 
-    pub(super) fn files(&self) -> Vec<(String, u64)> {
+    pub(crate) fn files(&self) -> Vec<(String, u64)> {
         lock(&self.files).clone()
     }
 
