@@ -86,7 +86,8 @@ impl CreateTable {
         let rest = batches.take(if first.is_some() { usize::MAX } else { 0 });
         let batches =
             stream::iter([first.unwrap_or_else(|| Ok(RecordBatch::new_empty(self.schema.clone())))]).chain(rest);
-        let (client, batches) = insert.client.carrier(Some(&self.table), &mut insert.request, batches).await?;
+        let (client, batches) =
+            insert.client.client_for_insert(Some(&self.table), &mut insert.request, batches).await?;
         Box::pin(Insert { client, table: self.table.clone(), ..insert }.stream(batches)).await
     }
 

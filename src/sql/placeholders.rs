@@ -11,7 +11,7 @@ const BEFORE_A_VALUE: [&str; 22] = [
 ];
 
 /// A place for one value.
-pub(crate) struct Mark {
+pub(crate) struct Placeholder {
     /// The name and the type of a `{name:Type}`.
     pub declared: Option<(String, String)>,
     /// A name can stand in several places.
@@ -19,21 +19,27 @@ pub(crate) struct Mark {
 }
 
 /// Each `?` in order, or if there is none, each name in the order of its first use.
-pub(crate) fn marks(tokens: &[Placed<'_>]) -> Vec<Mark> {
-    let (mut positional, mut named, mut after_value) = (Vec::new(), Vec::<Mark>::new(), false);
+pub(crate) fn placeholders(tokens: &[Placed<'_>]) -> Vec<Placeholder> {
+    let (mut positional, mut named, mut after_value) = (Vec::new(), Vec::<Placeholder>::new(), false);
     for (at, it) in tokens.iter().enumerate() {
-        let is_mark = it.is_symbol("?") && !(after_value && has_colon(&tokens[at..]));
-        if is_mark {
-            positional.push(Mark { declared: None, spans: vec![it.span.clone()] });
+        let is_placeholder = it.is_symbol("?") && !(after_value && has_colon(&tokens[at..]));
+        if is_placeholder {
+            positional.push(Placeholder { declared: None, spans: vec![it.span.clone()] });
         }
         if let Token::Placeholder(name, ty) = it.token {
-            match named.iter_mut().find(|mark| mark.declared.as_ref().is_some_and(|(known, _)| known == name)) {
-                Some(mark) => mark.spans.push(it.span.clone()),
-                None => named.push(Mark { declared: Some((name.into(), ty.into())), spans: vec![it.span.clone()] }),
+            match named
+                .iter_mut()
+                .find(|placeholder| placeholder.declared.as_ref().is_some_and(|(known, _)| known == name))
+            {
+                Some(placeholder) => placeholder.spans.push(it.span.clone()),
+                None => {
+                    named.push(Placeholder { declared: Some((name.into(), ty.into())), spans: vec![it.span.clone()] })
+                }
             }
         }
-        after_value =
-            is_mark || it.is_symbol(")]}.") || !(matches!(it.token, Token::Symbol(_)) || it.is_any(&BEFORE_A_VALUE));
+        after_value = is_placeholder
+            || it.is_symbol(")]}.")
+            || !(matches!(it.token, Token::Symbol(_)) || it.is_any(&BEFORE_A_VALUE));
     }
     if positional.is_empty() { named } else { positional }
 }
@@ -46,10 +52,13 @@ fn has_colon(tokens: &[Placed<'_>]) -> bool {
     runs.any(|run| matches!(run, [only] if only.is_symbol(":") && only.depth == depth))
 }
 
-/// A part of `sql`, with the text for each mark in its places.
-pub(crate) fn filled(sql: &str, part: Range<usize>, marks: &[Mark], texts: &[String]) -> String {
-    let mut places: Vec<_> =
-        marks.iter().zip(texts).flat_map(|(mark, text)| mark.spans.iter().map(move |span| (span, text))).collect();
+/// A part of `sql`, with the text for each placeholder in its places.
+pub(crate) fn filled(sql: &str, part: Range<usize>, placeholders: &[Placeholder], texts: &[String]) -> String {
+    let mut places: Vec<_> = placeholders
+        .iter()
+        .zip(texts)
+        .flat_map(|(placeholder, text)| placeholder.spans.iter().map(move |span| (span, text)))
+        .collect();
     places.sort_by_key(|(span, _)| span.start);
     let (mut out, mut from) = (String::new(), part.start);
     for (span, text) in places.into_iter().filter(|(span, _)| part.contains(&span.start)) {
@@ -74,8 +83,8 @@ mod tests {
             ("SELECT INTERVAL ?::Int8 DAY, {a:Int8}", "SELECT INTERVAL x ::Int8 DAY, {a:Int8}"),
             ("SELECT {a:Int8} ? {b:Int8} : {a:Int8}", "SELECT x ? x : x"),
         ] {
-            let marks = marks(&tokens(sql));
-            let filled = filled(sql, 0..sql.len(), &marks, &vec!["x".into(); marks.len()]);
+            let found = placeholders(&tokens(sql));
+            let filled = filled(sql, 0..sql.len(), &found, &vec!["x".into(); found.len()]);
             assert_eq!(filled.split_whitespace().collect::<Vec<_>>().join(" "), expected);
         }
     }

@@ -10,7 +10,7 @@ use crate::client::catalog::{ColumnKind, columns_of};
 use crate::client::write::rows;
 use crate::client::write::rows::{Conversions, Rows};
 use crate::sql::insertion::Insertion;
-use crate::sql::placeholders::{Mark, filled};
+use crate::sql::placeholders::{Placeholder, filled};
 use crate::sql::quote;
 use crate::sql::statement::Statement;
 use crate::sql::tokens::{Placed, span, tokens};
@@ -30,19 +30,20 @@ impl Prepared {
         let (sql, tokens) = (&self.query.request.sql, tokens(&self.query.request.sql));
         let Some(insertion) = Insertion::new(&tokens) else { return Ok(None) };
         let table = insertion.table.clone();
-        if self.marks.is_empty() {
+        if self.placeholders.is_empty() {
             let bulk = Bulk { sql: sql.clone(), table, rows: vec![(0..schema.fields().len()).collect()] };
             return Ok(Statement::new(sql).takes_rows.then_some(bulk));
         }
         let (order, head) = (self.order(schema)?, &sql[..tokens[insertion.head - 1].span.end]);
-        let is_in_head = self.marks.iter().flat_map(|mark| &mark.spans).any(|span| span.start < head.len());
+        let is_in_head =
+            self.placeholders.iter().flat_map(|placeholder| &placeholder.spans).any(|span| span.start < head.len());
         let Some(rows) = insertion.rows().filter(|rows| !rows.is_empty() && !is_in_head) else { return Ok(None) };
-        let mark_of = |item: &[Placed<'_>]| match item {
-            [only] => self.marks.iter().position(|mark| mark.spans.contains(&only.span)),
+        let placeholder_of = |item: &[Placed<'_>]| match item {
+            [only] => self.placeholders.iter().position(|placeholder| placeholder.spans.contains(&only.span)),
             _ => None,
         };
-        let columns = |row: &Vec<&[Placed<'_>]>| row.iter().map(|item| Some(order[mark_of(item)?])).collect();
-        let is_positional = self.marks[0].declared.is_none();
+        let columns = |row: &Vec<&[Placed<'_>]>| row.iter().map(|item| Some(order[placeholder_of(item)?])).collect();
+        let is_positional = self.placeholders[0].declared.is_none();
         if let Some(rows) = rows.iter().map(columns).collect::<Option<_>>().filter(|_| is_positional) {
             return Ok(Some(Bulk { sql: format!("{head} VALUES"), table, rows }));
         }
@@ -50,12 +51,12 @@ impl Prepared {
         // VALUES (?, lower(?))  →  SELECT _value0, lower(_value1) FROM input('_value0 T, _value1 U')
         let ([row], Some(name), Some(names)) = (&rows[..], &table, insertion.column_names()) else { return Ok(None) };
         // Only as a parameter is text read as the type that a `{name:Type}` declares.
-        let is_parsed = |(mark, at): (&Mark, &usize)| {
-            mark.declared.as_ref().is_some_and(|(_, ty)| !ty.contains("String"))
+        let is_parsed = |(placeholder, at): (&Placeholder, &usize)| {
+            placeholder.declared.as_ref().is_some_and(|(_, ty)| !ty.contains("String"))
                 && schema.field(*at).data_type().is_string()
         };
         if row.iter().any(|item| item.is_empty() || item[0].is("DEFAULT"))
-            || self.marks.iter().zip(&order).any(is_parsed)
+            || self.placeholders.iter().zip(&order).any(is_parsed)
         {
             return Ok(None);
         }
@@ -68,9 +69,12 @@ impl Prepared {
             None => targets.get(at),
         };
         let (settings, mut inputs, mut structure) = (self.query.settings(), Vec::new(), Vec::new());
-        for (at, mark) in self.marks.iter().enumerate() {
+        for (at, placeholder) in self.placeholders.iter().enumerate() {
             // In its column's own type, a value that does not fit is refused here. The server would wrap it around.
-            let ty = match (&mark.declared, row.iter().position(|item| mark_of(item) == Some(at)).and_then(target)) {
+            let ty = match (
+                &placeholder.declared,
+                row.iter().position(|item| placeholder_of(item) == Some(at)).and_then(target),
+            ) {
                 (Some((_, ty)), _) => ty.clone(),
                 (None, Some(column)) => column.type_name.clone(),
                 (None, None) => inferred(schema.field(order[at]), &settings)?.to_string(),
@@ -78,7 +82,7 @@ impl Prepared {
             inputs.push(format!("_value{at}"));
             structure.push(format!("_value{at} {ty}"));
         }
-        let items = row.iter().filter_map(|item| Some(filled(sql, span(item)?, &self.marks, &inputs)));
+        let items = row.iter().filter_map(|item| Some(filled(sql, span(item)?, &self.placeholders, &inputs)));
         let (items, structure) = (items.collect::<Vec<_>>().join(", "), quote::string(&structure.join(", ")));
         Ok(Some(Bulk {
             sql: format!("{head} SELECT {items} FROM input({structure}) FORMAT Native"),
@@ -95,7 +99,7 @@ impl Prepared {
         let mut query = self.query.clone();
         (query.request.sql, query.request.allows_any_type) = (bulk.sql, true);
         let mut request = query.honouring_token().await?.request;
-        let (client, values) = self.query.client.carrier(bulk.table.as_ref(), &mut request, values).await?;
+        let (client, values) = self.query.client.client_for_insert(bulk.table.as_ref(), &mut request, values).await?;
         let blocks = values.flat_map(|batch| {
             let block = |columns: &Vec<usize>| Ok(Rows::Positional(batch.clone()?.project(columns)?));
             stream::iter(bulk.rows.iter().map(block).collect::<Vec<Result<_>>>())

@@ -16,7 +16,7 @@ use super::write::rows::from_source;
 use super::{Parameter, Query, Summary};
 use crate::error::{bail, error};
 use crate::sql::insertion::Insertion;
-use crate::sql::placeholders::{Mark, filled, marks};
+use crate::sql::placeholders::{Placeholder, filled, placeholders};
 use crate::sql::quote;
 use crate::sql::statement::{Kind, Statement};
 use crate::sql::tokens::tokens;
@@ -37,7 +37,7 @@ use crate::{BoxError, Result};
 #[must_use = "a statement runs only through bind or execute"]
 pub struct Prepared {
     query: Query,
-    marks: Vec<Mark>,
+    placeholders: Vec<Placeholder>,
     by_name: bool,
     cast: bool,
 }
@@ -49,12 +49,12 @@ impl Query {
     /// Finds the statement's placeholders, without asking the server. If it has a `?`, its `{name:Type}` are left to
     /// [`param`](Self::param).
     pub fn prepare(self) -> Prepared {
-        let marks = {
+        let placeholders = {
             let tokens = tokens(&self.request.sql);
             let text = Insertion::new(&tokens).filter(Insertion::has_free_text);
-            marks(&tokens[..text.map_or(tokens.len(), |insertion| insertion.head)])
+            placeholders(&tokens[..text.map_or(tokens.len(), |insertion| insertion.head)])
         };
-        Prepared { query: self, marks, by_name: false, cast: false }
+        Prepared { query: self, placeholders, by_name: false, cast: false }
     }
 }
 
@@ -85,19 +85,19 @@ impl Prepared {
 
     /// A field for each placeholder. That of a `?` has no name, and Arrow's Null stands for a type that is not known.
     pub fn placeholders(&self) -> Schema {
-        let field = |mark: &Mark| {
-            let (name, type_name) = mark.declared.clone().unwrap_or_default();
+        let field = |placeholder: &Placeholder| {
+            let (name, type_name) = placeholder.declared.clone().unwrap_or_default();
             let column = ColumnFacts { name: name.clone(), type_name, ..ColumnFacts::default() };
             let schema = self.query.schema_of(vec![column]);
             schema.map_or_else(|_| Field::new(name, DataType::Null, true), |schema| schema.field(0).clone())
         };
-        Schema::new(self.marks.iter().map(field).collect::<Vec<_>>())
+        Schema::new(self.placeholders.iter().map(field).collect::<Vec<_>>())
     }
 
     /// The statement as it is, unless it has a `?`.
     #[doc(hidden)]
     pub fn unbound(&self) -> Option<Query> {
-        self.marks.iter().all(|mark| mark.declared.is_some()).then(|| self.query.clone())
+        self.placeholders.iter().all(|placeholder| placeholder.declared.is_some()).then(|| self.query.clone())
     }
 
     /// A statement for each row of `values`. Their results have the same types.
@@ -116,24 +116,25 @@ impl Prepared {
         }
         // Any value of each type will do.
         let (settings, sql) = (self.query.settings(), &self.query.request.sql);
-        let text = |(mark, column): (&Mark, usize)| {
-            let ty = match &mark.declared {
+        let text = |(placeholder, column): (&Placeholder, usize)| {
+            let ty = match &placeholder.declared {
                 Some((_, ty)) => ty.clone(),
                 None => inferred(values.schema_ref().field(column), &settings)?.to_string(),
             };
             Ok(format!("defaultValueOfTypeName({})", quote::string(&ty)))
         };
-        let texts = self.marks.iter().zip(self.order(values.schema_ref())?).map(text).collect::<Result<Vec<_>>>()?;
+        let texts =
+            self.placeholders.iter().zip(self.order(values.schema_ref())?).map(text).collect::<Result<Vec<_>>>()?;
         let mut query = self.query.clone();
-        query.request.sql = filled(sql, 0..sql.len(), &self.marks, &texts);
+        query.request.sql = filled(sql, 0..sql.len(), &self.placeholders, &texts);
         query.schema().await
     }
 
     /// The statement with typed placeholders, and the name and the values of each.
     fn template(&self, values: &RecordBatch) -> Result<(Query, Vec<Named>)> {
         let (settings, mut texts, mut columns) = (self.query.settings(), Vec::new(), Vec::new());
-        for (at, (mark, column)) in self.marks.iter().zip(self.order(values.schema_ref())?).enumerate() {
-            let (name, declared) = match &mark.declared {
+        for (at, (placeholder, column)) in self.placeholders.iter().zip(self.order(values.schema_ref())?).enumerate() {
+            let (name, declared) = match &placeholder.declared {
                 Some((name, ty)) => (name.clone(), Some(ty.as_str())),
                 None => (format!("_{}", at + 1), None),
             };
@@ -143,18 +144,18 @@ impl Prepared {
             columns.push((name, parameters));
         }
         let (mut query, sql) = (self.query.clone(), &self.query.request.sql);
-        query.request.sql = filled(sql, 0..sql.len(), &self.marks, &texts);
+        query.request.sql = filled(sql, 0..sql.len(), &self.placeholders, &texts);
         Ok((query, columns))
     }
 
-    /// The bound column for each mark.
+    /// The bound column for each placeholder.
     fn order(&self, schema: &Schema) -> Result<Vec<usize>> {
-        let (wanted, bound) = (self.marks.len(), schema.fields().len());
-        let position = |mark: &Mark| match &mark.declared {
+        let (wanted, bound) = (self.placeholders.len(), schema.fields().len());
+        let position = |placeholder: &Placeholder| match &placeholder.declared {
             Some((name, _)) => schema.index_of(name).map_err(|_| error!(Usage, "no value is bound for `{name}`")),
             None => bail!(Usage, "a `?` has no name; bind by position, or write {{name:Type}}"),
         };
-        match self.marks.iter().map(position).collect() {
+        match self.placeholders.iter().map(position).collect() {
             by_name if self.by_name => by_name,
             _ if wanted != bound => {
                 bail!(Usage, "the statement has {wanted} placeholders, but {bound} values are bound")
@@ -220,6 +221,6 @@ impl Prepared {
 
 impl std::fmt::Debug for Prepared {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Prepared").field("placeholders", &self.marks.len()).finish_non_exhaustive()
+        f.debug_struct("Prepared").field("placeholders", &self.placeholders.len()).finish_non_exhaustive()
     }
 }

@@ -181,14 +181,14 @@ impl Insert {
         let cancel = self.request.cancel.clone();
         let prepared = unless_cancelled(cancel.as_ref(), async {
             let first = rest.next().await.transpose()?;
-            let steps = self.prepare(first.as_ref()).await?;
+            let changes = self.prepare(first.as_ref()).await?;
             if !self.request.has_own_token {
                 self.request = self.as_query().honouring_token().await?.request;
             }
-            Ok((first, steps))
+            Ok((first, changes))
         });
-        let (first, steps) = prepared.await.map_err(|error| error.without_effect("no rows were stored"))?;
-        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| steps.apply(batch?).map(Rows::Arrow));
+        let (first, changes) = prepared.await.map_err(|error| error.without_effect("no rows were stored"))?;
+        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| changes.apply(batch?).map(Rows::Arrow));
         rows::send(&self.client, &self.request, self.conversions, batches).await.map_err(|error| match error.code() {
             Some(NO_SUCH_COLUMN) => error.advise(SKIP_ADVICE),
             _ => error,
@@ -196,10 +196,10 @@ impl Insert {
     }
 
     /// Writes the statement. Without a batch it names no columns, and only shows that the table takes inserts.
-    async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<Steps> {
-        let (Some(mut schema), mut steps) = (first.map(RecordBatch::schema), Steps::default()) else {
+    async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<BatchChanges> {
+        let (Some(mut schema), mut changes) = (first.map(RecordBatch::schema), BatchChanges::default()) else {
             self.request.sql = format!("INSERT INTO {} VALUES", self.table);
-            return Ok(Steps::default());
+            return Ok(BatchChanges::default());
         };
         if schema.fields().is_empty() {
             bail!(Usage, "a batch without columns cannot be inserted");
@@ -210,25 +210,25 @@ impl Insert {
             let columns = TableColumns { described: self.described().await?, skips_unknown: self.skips_unknown };
             schema = columns.fit(&RecordBatch::new_empty(schema))?.schema();
             let (for_nulls, limits) = (self.conversions.null_as_default, self.client.config().limits());
-            steps.defaults = DefaultsForNulls::new(&columns.described, &schema, for_nulls, limits)?;
-            steps.columns = may_change_columns.then_some(columns);
+            changes.defaults = DefaultsForNulls::new(&columns.described, &schema, for_nulls, limits)?;
+            changes.columns = may_change_columns.then_some(columns);
         }
         let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| quote::identifier(field.name()));
-        let source = steps.defaults.as_ref().map_or("VALUES", DefaultsForNulls::select);
+        let source = changes.defaults.as_ref().map_or("VALUES", DefaultsForNulls::select);
         self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, names.collect::<Vec<_>>().join(", "));
-        steps.defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
-        Ok(steps)
+        changes.defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
+        Ok(changes)
     }
 }
 
 /// What is done to each batch before it is encoded.
 #[derive(Default)]
-struct Steps {
+struct BatchChanges {
     columns: Option<TableColumns>,
     defaults: Option<DefaultsForNulls>,
 }
 
-impl Steps {
+impl BatchChanges {
     fn apply(&self, batch: RecordBatch) -> Result<RecordBatch> {
         let batch = self.columns.iter().try_fold(batch, |batch, columns| columns.fit(&batch))?;
         self.defaults.iter().try_fold(batch, |batch, defaults| defaults.flag(&batch))

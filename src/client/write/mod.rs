@@ -1,8 +1,8 @@
 //! Inserts, and the tables that they create.
 
 mod blocks;
-mod carrier;
 mod columns;
+mod connection;
 pub(super) mod create;
 pub(super) mod deduplication;
 mod defaults;
