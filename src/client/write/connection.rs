@@ -17,7 +17,7 @@ const SMALL_BYTES: usize = 1 << 20;
 
 impl Client {
     /// The client that is to send `batches` to `table`, and the same batches.
-    pub(crate) async fn carrier<S: Stream<Item = Result<RecordBatch>> + Unpin>(
+    pub(crate) async fn client_for_insert<S: Stream<Item = Result<RecordBatch>> + Unpin>(
         &self,
         table: Option<&TableName>,
         request: &mut Request,
