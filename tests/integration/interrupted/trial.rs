@@ -154,9 +154,9 @@ impl Trial<'_> {
             ensure!(site.rows()? == before, "the repeat changed the table, and ended with {exit:?}");
             site.drop_view()?;
             exit = job.run(site).await?;
-        } else if is_view_new && site.rows()? != before {
-            site.expect_input_in_view()?;
-        } else if case.has_view && case.mode == Mode::AppendWithToken && exit.is_ok() {
+        } else if (is_view_new && site.rows()? != before)
+            || (case.has_view && case.mode == Mode::AppendWithToken && exit.is_ok())
+        {
             site.expect_input_in_view()?;
         }
         let Err(message) = exit else {
