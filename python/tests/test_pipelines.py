@@ -147,4 +147,4 @@ def test_advice_names_keywords(db, tmp_path):
         db.insert("t", pa.table({"n": [1, None]}))
     path.write_text("7,8\n9,10\n")
     with pytest.raises(arrowhouse.Error, match=r"use OPTIONS \(has_header false\)"):
-        db.sql(f"CREATE EXTERNAL TABLE e STORED AS CSV LOCATION '{path}'")
+        db.sql(f"CREATE EXTERNAL TABLE e STORED AS CSV LOCATION '{path}'; SELECT * FROM e")
