@@ -135,7 +135,10 @@ fn placeholder(text: &str) -> Option<(Token<'_>, &str)> {
 /// Skips spaces and comments.
 fn after_blanks(mut text: &str) -> &str {
     loop {
-        text = text.trim_start();
+        // The server passes over these marks without width too.
+        text = text.trim_start_matches(|c: char| {
+            c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}')
+        });
         if ["--", "//", "# ", "#!"].iter().any(|start| text.starts_with(start)) {
             text = text.split_once('\n').map_or("", |(_, rest)| rest);
         } else if let Some(rest) = text.strip_prefix("/*").and_then(after_block_comment) {

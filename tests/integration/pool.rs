@@ -242,3 +242,9 @@ async fn four_hundred_queries_at_once_take_turns_on_the_pool() {
     assert_eq!(answers, Vec::from_iter((0..400).map(|n| n.to_string())));
     assert_eq!(relay.connections(), 4);
 }
+
+#[tokio::test]
+async fn a_byte_order_mark_does_not_hide_a_statement_that_needs_a_session() {
+    let refusal = scratch().await.client.query("\u{feff}USE system").execute().await.unwrap_err();
+    assert!(refusal.to_string().contains("session"), "{refusal}");
+}

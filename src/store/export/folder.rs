@@ -131,6 +131,7 @@ impl Folder {
     ) -> Result<()> {
         let new_names: HashSet<_> = new_files.iter().map(|(below, _)| below).collect();
         let added: HashMap<_, _> = unfinished.iter().flat_map(|dead| dead.additions.iter().cloned()).collect();
+        let meanings: HashSet<_> = partitions.iter().map(|partition| meaning(partition)).collect();
         for file in self.contents().await?.files {
             let earlier = Earlier { place: self.root.join(&file.below), size: file.size };
             if added.get(&file.below) == Some(&file.size) {
@@ -141,6 +142,12 @@ impl Folder {
                     true => publication.overwritten.push(earlier),
                     false => publication.stale.push(earlier),
                 }
+            } else if self.if_occupied != IfOccupied::Append && meanings.contains(&meaning(&file.partition)) {
+                let (location, below) = (&self.location, &file.below);
+                bail!(
+                    Usage,
+                    "{location}: {below} spells the key of a new partition in another way; rename or remove its folder"
+                );
             }
         }
         Ok(())
@@ -197,6 +204,16 @@ impl Folder {
         }
         Ok(contents)
     }
+}
+
+/// The same for the spellings that readers take for one value: `01` and `1`, or two forms of a time.
+fn meaning(partition: &[Value]) -> Vec<Option<String>> {
+    let plain = |value: &Vec<u8>| {
+        let text = value.escape_ascii().to_string();
+        let time = text.trim_end_matches('Z').replacen(' ', "T", 1).parse::<chrono::NaiveDateTime>();
+        text.parse::<i128>().map(|number| number.to_string()).or(time.map(|time| time.to_string())).unwrap_or(text)
+    };
+    partition.iter().map(|value| value.as_ref().map(plain)).collect()
 }
 
 fn partition_of(below: &str) -> Vec<Value> {

@@ -195,3 +195,17 @@ async fn an_append_to_s3_that_stops_halfway_is_not_doubled() {
     assert_eq!(numbers_in(s3.location("set")).await, Vec::from_iter(0..80));
     assert_eq!(keys().await.len(), 41);
 }
+
+#[tokio::test]
+async fn a_partition_that_is_spelt_otherwise_is_not_doubled() {
+    let db = scratch().await;
+    let time = "toDateTime64('2026-01-01 03:00:00', 3, 'UTC')";
+    for (key, theirs) in [("1", "k=01"), (time, "k=2026-01-01%2003%3A00%3A00")] {
+        let lake = tempfile::tempdir().unwrap();
+        fs::create_dir(lake.path().join(theirs)).unwrap();
+        fs::write(lake.path().join(theirs).join("old.csv"), "n\n1\n").unwrap();
+        let rows = db.client.query(format!("SELECT {key} AS k, 2 AS n"));
+        assert_says(by_k(lake.path()).replace(Replace::Partitions).query(rows).await, &["in another way"]);
+        assert!(lake.path().join(theirs).join("old.csv").exists());
+    }
+}
