@@ -27,8 +27,10 @@ pub(crate) use infer::{column_type, is_json};
 pub(crate) use infer::{declared_type, headers_on, list_element};
 pub use options::{ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;
+#[cfg(feature = "datafusion")]
+pub(crate) use schema::scale_of;
 #[cfg(feature = "store")]
-pub(crate) use schema::{unique_names, with_extension};
+pub(crate) use schema::{unique_names, unit_for, with_extension};
 
 /// The key of the field metadata that holds a column's ClickHouse type.
 pub const TYPE_METADATA_KEY: &str = "clickhouse.type";

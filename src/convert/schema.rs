@@ -220,7 +220,7 @@ pub(super) fn widened_decimal(ty: &Type, scale: u8) -> DataType {
     }
 }
 
-fn unit_for(scale: u8) -> TimeUnit {
+pub(crate) fn unit_for(scale: u8) -> TimeUnit {
     match scale {
         0 => TimeUnit::Second,
         1..=3 => TimeUnit::Millisecond,

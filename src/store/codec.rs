@@ -1,6 +1,6 @@
 //! The compression around a whole file, whatever its format.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use async_compression::tokio::bufread as unpack;
 use lz4_flex::frame::{FrameEncoder, FrameInfo};
@@ -85,7 +85,8 @@ impl Codec {
 
     pub(crate) fn pack<'a>(self, out: impl Write + Send + 'a) -> io::Result<Box<dyn Packer + 'a>> {
         Ok(match self {
-            Self::None => Box::new(Plain(out)),
+            // Without a capacity, it passes each write on.
+            Self::None => Box::new(BufWriter::with_capacity(0, out)),
             Self::Bzip2 => Box::new(bzip2::write::BzEncoder::new(out, bzip2::Compression::default())),
             Self::Gzip => Box::new(flate2::write::GzEncoder::new(out, flate2::Compression::default())),
             Self::Lz4 => Box::new(FrameEncoder::with_frame_info(FrameInfo::new().content_checksum(true), out)),
@@ -105,19 +106,7 @@ pub(crate) trait Packer: Write + Send {
     fn close(&mut self) -> io::Result<()>;
 }
 
-struct Plain<W>(W);
-
-impl<W: Write> Write for Plain<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-impl<W: Write + Send> Packer for Plain<W> {
+impl<W: Write + Send> Packer for BufWriter<W> {
     fn close(&mut self) -> io::Result<()> {
         self.flush()
     }

@@ -1,14 +1,12 @@
 //! `arrowhouse copy`
 
-use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
-
 use arrowhouse::{CancelHandle, Client, CopyProgress, CopyTable};
 use clap::Args;
+use tokio::sync::watch;
 
 use crate::args::{Server, config};
 use crate::flags::Flags;
-use crate::meter::{Meter, Verbosity, counted, removed};
+use crate::meter::{Meter, Verbosity, counted, note, removed};
 use crate::{Result, interrupt};
 
 #[derive(Args)]
@@ -43,18 +41,16 @@ impl Copy {
         let (source, cancel) = (self.server.connect().await?, CancelHandle::default());
         let target = Client::with_config(config(&self.to)?).await.map_err(|error| format!("--to: {error}"))?;
         let copy = self.options.apply(source.copy_table(&*self.table, &target).cancel_with(&cancel))?;
-        let latest = Arc::new(Mutex::new(CopyProgress::default()));
-        let shown = latest.clone();
-        let meter = Meter::start(&self.verbosity, move || shown.lock().map(|it| (*it).into()).unwrap_or_default());
-        let copy = copy.on_progress(move |progress| drop(latest.lock().map(|mut latest| *latest = progress)));
+        let (report, latest) = watch::channel(CopyProgress::default());
+        let meter = Meter::start(&self.verbosity, move || (*latest.borrow()).into());
+        let copy = copy.on_progress(move |progress| _ = report.send(progress));
         let summary = interrupt::or_cancel(&cancel, copy.execute()).await?;
         let (copied, skipped) = (counted(summary.partitions as u64, "partition"), summary.skipped_partitions);
         let end = if summary.removed_rows == 0 { ",".into() } else { removed(summary.removed_rows) };
         meter.finish_saying(&format!("{} from {copied}, {skipped} skipped{end}", counted(summary.rows, "row")));
         if !summary.omitted_settings.is_empty() {
             let settings = summary.omitted_settings.join(", ");
-            let _ =
-                writeln!(io::stderr(), "note: the new table lacks settings that its server does not know: {settings}");
+            note(format_args!("the new table lacks settings that its server does not know: {settings}"));
         }
         Ok(())
     }

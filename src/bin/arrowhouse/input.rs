@@ -1,12 +1,12 @@
 //! What `insert` and `convert` read.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use arrowhouse::store::{FileOptions, Files, Reader};
 
 use crate::Result;
-use crate::meter::{Meter, Reading, Verbosity, counted};
+use crate::meter::{Meter, Reading, Verbosity, counted, note};
 
 #[expect(clippy::large_enum_variant, reason = "a command has one")]
 pub enum Input {
@@ -33,12 +33,9 @@ impl Input {
             _ => {
                 let files = Files::open_as(paths, options).await?;
                 if let [first, rest @ ..] = files.skipped() {
-                    let others = if rest.is_empty() {
-                        "".into()
-                    } else {
-                        format!(" and {}", counted(rest.len() as u64, "other file"))
-                    };
-                    let _ = writeln!(io::stderr(), "note: skipped {first}{others}; name a file to have it read");
+                    let others =
+                        (!rest.is_empty()).then(|| format!(" and {}", counted(rest.len() as u64, "other file")));
+                    note(format_args!("skipped {first}{}; name a file to have it read", others.unwrap_or_default()));
                 }
                 Ok(Self::Files(files))
             }

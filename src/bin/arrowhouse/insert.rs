@@ -67,7 +67,7 @@ async fn load(insert: arrowhouse::Insert, input: Input, meter: Meter) -> Result 
         }
         Input::Pipe(reader) => {
             let summary = insert.stream(reader.ahead().inspect_ok(|batch| meter.count(batch))).await?;
-            meter.finish_noting(&removed(summary.removed_rows));
+            meter.finish(&removed(summary.removed_rows));
         }
     }
     Ok(())

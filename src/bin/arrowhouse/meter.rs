@@ -1,5 +1,6 @@
 //! The progress bar and the closing line, which only a terminal gets.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -103,11 +104,7 @@ impl Meter {
     }
 
     /// Prints the closing line for what was counted.
-    pub fn finish(self) {
-        self.finish_noting("");
-    }
-
-    pub fn finish_noting(self, note: &str) {
+    pub fn finish(self, note: &str) {
         let (rows, bytes) = (self.tally.rows.load(Ordering::Relaxed), self.tally.bytes.load(Ordering::Relaxed));
         self.finish_with(rows, bytes, note);
     }
@@ -132,6 +129,10 @@ impl Drop for Meter {
             let _ = thread.join();
         }
     }
+}
+
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "note: {text}");
 }
 
 pub fn counted(count: u64, thing: &str) -> String {

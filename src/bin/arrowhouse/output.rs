@@ -155,7 +155,7 @@ impl Destination {
                 let writer = Writer::with_options(format, &options, schema, out);
                 print(writer.map_err(|error| failed(error.into()))?, batches, &meter).await?;
                 if has_columns {
-                    meter.finish();
+                    meter.finish("");
                 }
             }
             Self::Files(export) => {

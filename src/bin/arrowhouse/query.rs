@@ -1,7 +1,6 @@
 //! `arrowhouse query`
 
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 
 use arrowhouse::store::{Format, WriteOptions};
 use arrowhouse::{Client, Parameter, Progress, ScriptStatement};
@@ -10,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::Result;
 use crate::args::{Server, SqlText, assignment};
-use crate::meter::Meter;
+use crate::meter::{Meter, note};
 use crate::output::{Closed, Destination, Output, Preference};
 
 #[derive(Args)]
@@ -137,8 +136,4 @@ impl Query {
         }
         Ok(())
     }
-}
-
-fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "note: {text}");
 }

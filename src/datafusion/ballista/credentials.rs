@@ -1,10 +1,11 @@
 //! From a session's client to a plan's server, and from there to an executor's client.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::messages::{Host, Named, Server};
 use crate::datafusion::pushdown::remote::Profile;
 use crate::error::{bail, error};
+use crate::tasks::lock;
 use crate::{Client, Config, Result};
 
 impl Server {
@@ -44,11 +45,11 @@ impl Credentials {
     /// A client for those of the plan's hosts that a configuration names too. `turn` picks the one to try first.
     pub(super) async fn client(&self, server: &Server, turn: u32) -> Result<Client> {
         let config = self.config(server, turn)?;
-        if let Some(client) = self.clients().iter().find(|client| *client.config() == config) {
+        if let Some(client) = lock(&self.clients).iter().find(|client| *client.config() == config) {
             return Ok(client.clone());
         }
         let client = Client::with_config(config).await?;
-        self.clients().push(client.clone());
+        lock(&self.clients).push(client.clone());
         Ok(client)
     }
 
@@ -73,10 +74,6 @@ impl Credentials {
         let first = turn as usize % hosts.len();
         hosts.rotate_left(first);
         Ok(config.clone().with_hosts_in_order(hosts).with_database(&server.database))
-    }
-
-    fn clients(&self) -> MutexGuard<'_, Vec<Client>> {
-        self.clients.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -31,8 +31,8 @@ pub(super) struct Files {
     of_text: Vec<u8>,
     #[prost(string, repeated, tag = "5")]
     in_microseconds: Vec<String>,
-    #[prost(message, required, tag = "6")]
-    options: Options,
+    #[prost(message, repeated, tag = "6")]
+    options: Vec<Named>,
     #[prost(uint64, repeated, tag = "7")]
     columns: Vec<u64>,
     #[prost(uint64, optional, tag = "8")]
@@ -59,28 +59,6 @@ struct File {
     size: u64,
     #[prost(string, optional, tag = "6")]
     e_tag: Option<String>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Options {
-    #[prost(string, optional, tag = "1")]
-    format: Option<String>,
-    #[prost(uint32, optional, tag = "2")]
-    delimiter: Option<u32>,
-    #[prost(bool, optional, tag = "3")]
-    header: Option<bool>,
-    #[prost(uint64, tag = "4")]
-    skip_rows: u64,
-    #[prost(string, optional, tag = "5")]
-    encoding: Option<String>,
-    #[prost(string, optional, tag = "6")]
-    date_format: Option<String>,
-    #[prost(bool, optional, tag = "7")]
-    decimal_comma: Option<bool>,
-    #[prost(message, repeated, tag = "8")]
-    column_types: Vec<Named>,
-    #[prost(bool, optional, tag = "9")]
-    literal_backslashes: Option<bool>,
 }
 
 impl Files {
@@ -112,7 +90,7 @@ impl Files {
             schema: pack_schema(&shape.schema)?,
             of_text: pack_schema(&shape.of_text)?,
             in_microseconds: shape.in_microseconds.iter().cloned().collect(),
-            options: Options::of(options.clone()),
+            options: by_name(options),
             ..Self::default()
         })
     }
@@ -136,13 +114,14 @@ impl Files {
             of_text: unpack(&self.of_text)?.schema(),
             in_microseconds: self.in_microseconds.iter().cloned().collect(),
         };
+        let set = |options: FileOptions, Named { name, value }: &Named| options.with_option(name, value);
         Ok(Dataset {
             objects: files.map(|file| file.clone().object(context)).collect::<Result<_>>()?,
             opened: [].into(),
             count: self.count as usize,
             types: SqlTypes::new(&shape.schema)?,
             shape: Arc::new(shape),
-            options: self.options.clone().for_files()?,
+            options: self.options.iter().try_fold(FileOptions::default().in_sql(), set)?,
         })
     }
 }
@@ -150,7 +129,7 @@ impl Files {
 impl File {
     fn of(Object { name, below, bucket, meta, .. }: &Object) -> Self {
         // A local file's tag has its inode, which differs on another machine.
-        let e_tag = meta.e_tag.clone().filter(|_| bucket.url != "file://");
+        let e_tag = meta.e_tag.clone().filter(|_| !bucket.is_local());
         let (name, below, bucket) = (name.clone(), below.clone(), bucket.url.clone());
         Self { name, below, bucket, key: meta.location.to_string(), size: meta.size, e_tag }
     }
@@ -165,33 +144,19 @@ impl File {
     }
 }
 
-impl Options {
-    fn of(options: FileOptions) -> Self {
-        Self {
-            format: options.format.map(|format| format.to_string()),
-            delimiter: options.delimiter.map(u32::from),
-            header: options.header,
-            skip_rows: options.skip_rows as u64,
-            encoding: options.encoding,
-            date_format: options.date_format,
-            decimal_comma: options.decimal_comma,
-            literal_backslashes: options.literal_backslashes,
-            column_types: options.column_types.into_iter().map(|(name, value)| Named { name, value }).collect(),
-        }
-    }
-
-    fn for_files(self) -> Result<FileOptions> {
-        Ok(FileOptions {
-            format: self.format.map(|name| name.parse()).transpose()?,
-            delimiter: self.delimiter.and_then(char::from_u32),
-            header: self.header,
-            skip_rows: self.skip_rows as usize,
-            encoding: self.encoding,
-            date_format: self.date_format,
-            decimal_comma: self.decimal_comma,
-            literal_backslashes: self.literal_backslashes,
-            column_types: self.column_types.into_iter().map(|Named { name, value }| (name, value)).collect(),
-            ..FileOptions::default().in_sql()
-        })
-    }
+/// The options that are set, as [`FileOptions::with_option`] takes them.
+fn by_name(options: &FileOptions) -> Vec<Named> {
+    let single = [
+        ("input_format", options.format.map(|format| format.to_string())),
+        ("delimiter", options.delimiter.map(String::from)),
+        ("header", options.header.map(|flag| flag.to_string())),
+        ("skip_rows", Some(options.skip_rows.to_string())),
+        ("encoding", options.encoding.clone()),
+        ("date_format", options.date_format.clone()),
+        ("decimal_comma", options.decimal_comma.map(|flag| flag.to_string())),
+        ("literal_backslashes", options.literal_backslashes.map(|flag| flag.to_string())),
+    ];
+    let single = single.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    let types = options.column_types.iter().map(|(column, ty)| (format!("column_types.{column}"), ty.clone()));
+    single.chain(types).map(|(name, value)| Named { name, value }).collect()
 }

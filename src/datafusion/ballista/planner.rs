@@ -13,7 +13,7 @@ use datafusion::common::{Column, Result, TableReference, not_impl_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource, WriteOp};
+use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, TableScan, WriteOp};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
@@ -199,7 +199,7 @@ async fn prepare_insert(statement: &DmlStatement) -> Result<Publisher> {
     let WriteOp::Insert(operation) = statement.op else { return refuse(&statement.op.to_string().to_uppercase()) };
     let provider = source_as_provider(&statement.target)?;
     let target = table(&provider).target(operation)?;
-    Ok(Publisher::prepare(&target.profile(), target.table(), replaced_by(operation)).await?)
+    Ok(Publisher::prepare(&target.profile(), &target.table, replaced_by(operation)).await?)
 }
 
 /// The insert of only the columns that were given, so that the server fills in the rest.
@@ -210,7 +210,6 @@ fn staged_insert(statement: DmlStatement, publisher: &Publisher) -> Result<Logic
         given.into_iter().map(|at| Expr::Column(Column::from(input.schema().qualified_field(at)))).collect();
     let input = LogicalPlanBuilder::from(input).project(columns)?.build()?;
     let (message, schema) = (publisher.message.clone(), input.schema().inner().clone());
-    let target: Arc<dyn TableSource> =
-        provider_as_source(Arc::new(StagedInsert { message, schema, credentials: Arc::default() }));
+    let target = provider_as_source(Arc::new(StagedInsert { message, schema, credentials: Arc::default() }));
     Ok(LogicalPlan::Dml(DmlStatement::new(table_name, target, op, Arc::new(input))))
 }

@@ -75,13 +75,8 @@ impl Scan<'_> {
         let Narrowed { query, left_over, .. } = self.narrow(query, projection, limit)?;
         let (schema, client) = (query.schema(), query.profile().client());
         let (ranges, rows) = self.split(&query, client.most_at_once()).await;
-        let source = DataSourceExec::from_data_source(ClickHouseSource::new(
-            query,
-            ranges,
-            statistics(&schema, rows),
-            self.pushdown && self.sends_keys,
-            self.local_steps.clone(),
-        ));
+        let source = ClickHouseSource::new(self, query, ranges, statistics(&schema, rows));
+        let source = DataSourceExec::from_data_source(source);
         let Some(predicate) = left_over else { return Ok(source) };
         let predicate = self.state.create_physical_expr(predicate, &DFSchema::try_from(schema)?)?;
         Ok(Arc::new(FilterExecBuilder::new(predicate, source).apply_projection(Some(output))?.build()?))

@@ -1,8 +1,9 @@
 //! The progress of all scans of a session.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::Progress;
+use crate::tasks::lock;
 
 /// Sums the server's progress over the scans of a session that has it as an extension.
 ///
@@ -36,8 +37,4 @@ impl ScanProgress {
             sum.total_bytes = sum.total_bytes.saturating_add(now.total_bytes.saturating_sub(before.total_bytes));
         }
     }
-}
-
-fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
-    progress.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,7 @@
 //! DataFusion opens each partition by itself, while the key ranges have to begin together. So the partitions of one
 //! execution share a run, and whichever is polled first begins it for all.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use datafusion::common::{DataFusionError, Result, exec_err};
 use datafusion::execution::TaskContext;
@@ -11,6 +11,7 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt, stream};
 
 use super::pump::Batches;
+use crate::tasks::lock;
 
 /// Each partition takes its stream out. One that has none has no rows.
 type Streams = Arc<Mutex<Vec<Option<Batches>>>>;
@@ -36,7 +37,7 @@ impl Runs {
         begin: impl FnOnce() -> BoxFuture<'static, Result<Vec<Batches>>>,
     ) -> Result<Batches> {
         let opener = Arc::downgrade(context);
-        let mut runs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut runs = lock(&self.0);
         runs.retain(|run| run.beginning.is_some() || run.openers().any(|opener| opener.strong_count() > 0));
         if runs.iter().any(|run| run.is_confused_by(partition, &opener)) {
             return exec_err!("two executions of one split ClickHouse scan overlap; make a physical plan for each");
@@ -52,7 +53,7 @@ impl Runs {
             runs.push(run);
         }
         let own_stream = move |streams: Streams| {
-            let mut streams = streams.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut streams = lock(&streams);
             streams.get_mut(partition).and_then(Option::take).unwrap_or_else(|| stream::empty().boxed())
         };
         Ok(beginning.map_ok(own_stream).map_err(DataFusionError::Shared).try_flatten_stream().boxed())

@@ -5,7 +5,6 @@ use std::fmt::{self, Formatter};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
 use datafusion::common::{Result, Statistics, internal_err};
@@ -26,7 +25,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use super::super::LocalStep;
 use super::runs::Runs;
 use super::stream::Reading;
-use super::{join_keys, routing};
+use super::{Scan, join_keys, routing};
 use crate::client::ranges::Ranges;
 use crate::datafusion::pushdown::remote::RemoteQuery;
 
@@ -56,23 +55,17 @@ struct DynamicFilter {
 }
 
 impl ClickHouseSource {
-    pub(super) fn new(
-        query: RemoteQuery,
-        ranges: Option<Ranges>,
-        statistics: Statistics,
-        takes_keys: bool,
-        local_steps: Arc<[LocalStep]>,
-    ) -> Self {
+    pub(super) fn new(scan: &Scan<'_>, query: RemoteQuery, ranges: Option<Ranges>, statistics: Statistics) -> Self {
         Self {
             query,
             ranges: ranges.map(Arc::new),
             runs: Arc::default(),
             has_run: Arc::default(),
             statistics,
-            takes_keys,
+            takes_keys: scan.pushdown && scan.sends_keys,
             filters: Vec::new(),
             metrics: ExecutionPlanMetricsSet::new(),
-            local_steps,
+            local_steps: scan.local_steps.clone(),
         }
     }
 
@@ -97,10 +90,6 @@ impl ClickHouseSource {
 
     fn partitions(&self) -> usize {
         self.ranges.as_ref().map_or(1, |ranges| ranges.conditions.len())
-    }
-
-    fn schema(&self) -> SchemaRef {
-        self.query.schema()
     }
 
     /// It is ready on the first poll. By then a join has its keys, and until then no connection is held.
@@ -130,7 +119,7 @@ impl ClickHouseSource {
         };
         let output = BaselineMetrics::new(&self.metrics, partition);
         let batches = batches.map_ok(move |batch| batch.record_output(&output));
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.query.schema(), batches))))
     }
 }
 
@@ -174,7 +163,7 @@ impl DataSource for ClickHouseSource {
     }
 
     fn eq_properties(&self) -> EquivalenceProperties {
-        let schema = self.schema();
+        let schema = self.query.schema();
         let key = |(at, options): (usize, _)| {
             PhysicalSortExpr::new(Arc::new(Column::new(schema.field(at).name(), at)), options)
         };
@@ -219,7 +208,7 @@ impl DataSource for ClickHouseSource {
     ) -> Result<FilterPushdownPropagation<Arc<dyn DataSource>>> {
         let answer = FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; filters.len()]);
         let dynamic =
-            filters.into_iter().filter(|filter| self.takes_keys && join_keys::is_usable(filter, &self.schema()));
+            filters.into_iter().filter(|filter| self.takes_keys && join_keys::is_usable(filter, &self.query.schema()));
         let mut source = self.clone();
         source.filters.extend(dynamic.map(|expr| DynamicFilter { trusted: routing::came_directly(&expr), expr }));
         Ok(if source.filters.len() > self.filters.len() { answer.with_updated_node(Arc::new(source)) } else { answer })

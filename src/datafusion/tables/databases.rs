@@ -1,7 +1,7 @@
 //! A server as a DataFusion catalog.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use datafusion::catalog::{CatalogProvider, MemorySchemaProvider, SchemaProvider};
 use datafusion::common::Result;
@@ -15,6 +15,7 @@ use crate::client::catalog::listing::BUILT_IN;
 use crate::datafusion::pushdown::remote::Profile;
 use crate::datafusion::{ClickHouseSchema, TableOptions};
 use crate::sql::quote;
+use crate::tasks::lock;
 
 /// A server's databases as the schemas of a DataFusion [`CatalogProvider`], from [`Client::catalog`].
 ///
@@ -53,7 +54,7 @@ impl ClickHouseCatalog {
         let catalog = Self { client, options, database, schemas: Mutex::default(), lookups: Lookups::default() };
         for (name, tables) in listing.databases {
             let schema = catalog.remote_schema(&name, tables);
-            catalog.schemas().insert(name, Entry { schema, is_listed: true });
+            lock(&catalog.schemas).insert(name, Entry { schema, is_listed: true });
         }
         Ok(Arc::new(catalog))
     }
@@ -74,25 +75,21 @@ impl ClickHouseCatalog {
         let is_listed = async |profile: Profile| Ok(!profile.query(sql).text_rows::<1>().await?.is_empty());
         BUILT_IN.contains(&name) || ask_blocking(&self.client, self.options.settings.clone(), is_listed).unwrap_or(true)
     }
-
-    fn schemas(&self) -> MutexGuard<'_, BTreeMap<String, Entry>> {
-        self.schemas.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl CatalogProvider for ClickHouseCatalog {
     fn schema_names(&self) -> Vec<String> {
-        self.schemas().iter().filter(|(_, entry)| entry.is_listed).map(|(name, _)| name.clone()).collect()
+        lock(&self.schemas).iter().filter(|(_, entry)| entry.is_listed).map(|(name, _)| name.clone()).collect()
     }
 
     fn schema(&self, name: &str) -> Option<Arc<dyn SchemaProvider>> {
-        let is_known = self.schemas().contains_key(name);
+        let is_known = lock(&self.schemas).contains_key(name);
         if !is_known && !self.may_exist(name) {
             self.lookups.record(name, false);
             return None;
         }
         let unlisted = || Entry { schema: self.remote_schema(name, Tables::new()), is_listed: false };
-        Some(self.schemas().entry(name.into()).or_insert_with(unlisted).schema.clone())
+        Some(lock(&self.schemas).entry(name.into()).or_insert_with(unlisted).schema.clone())
     }
 
     /// Adds a local schema, which hides a database of the same name.
@@ -100,7 +97,7 @@ impl CatalogProvider for ClickHouseCatalog {
         if schema.is::<MemorySchemaProvider>() && self.lookups.was_missed(name) {
             return refuse("CREATE SCHEMA");
         }
-        let replaced = self.schemas().insert(name.into(), Entry { schema, is_listed: true });
+        let replaced = lock(&self.schemas).insert(name.into(), Entry { schema, is_listed: true });
         Ok(replaced.filter(|entry| entry.is_listed).map(|entry| entry.schema))
     }
 

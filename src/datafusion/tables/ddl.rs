@@ -1,7 +1,7 @@
 //! DataFusion's `CREATE` and `DROP` act on the session alone. Aimed at a server, they would seem to have acted there.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use datafusion::catalog::SchemaProvider;
 use datafusion::common::{Result, SchemaReference, TableReference, not_impl_err};
@@ -9,6 +9,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 
 use crate::datafusion::{ClickHouseCatalog, ClickHouseSchema};
+use crate::tasks::lock;
 
 pub(crate) fn refuse<T>(statement: &str) -> Result<T> {
     not_impl_err!(
@@ -63,18 +64,14 @@ pub(crate) struct Lookups(Mutex<HashMap<String, bool>>);
 
 impl Lookups {
     pub(crate) fn record(&self, name: &str, is_found: bool) {
-        self.names().insert(name.to_owned(), is_found);
+        lock(&self.0).insert(name.to_owned(), is_found);
     }
 
     pub(crate) fn was_found(&self, name: &str) -> bool {
-        self.names().get(name) == Some(&true)
+        lock(&self.0).get(name) == Some(&true)
     }
 
     pub(crate) fn was_missed(&self, name: &str) -> bool {
-        self.names().get(name) == Some(&false)
-    }
-
-    fn names(&self) -> MutexGuard<'_, HashMap<String, bool>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0).get(name) == Some(&false)
     }
 }

@@ -59,16 +59,8 @@ impl ClickHouseTable {
 
     /// What plans a scan of this table, and the query to start from.
     pub(crate) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
-        (
-            Scan {
-                state,
-                filters,
-                pushdown: self.options.pushdown,
-                sends_keys: self.options.sends_local_rows != Some(false),
-                local_steps: self.local_steps.clone(),
-            },
-            self.query.clone(),
-        )
+        let (pushdown, sends_keys) = (self.options.pushdown, self.options.sends_local_rows != Some(false));
+        (Scan { state, filters, pushdown, sends_keys, local_steps: self.local_steps.clone() }, self.query.clone())
     }
 
     pub(crate) fn target(&self, operation: InsertOp) -> Result<&InsertTarget> {
@@ -112,12 +104,8 @@ impl ClickHouseTable {
             }
             Relation::Query(_) => None,
         };
-        Ok(Arc::new(Self {
-            query: RemoteQuery::new(profile, relation, columns, options.use_final),
-            target,
-            options,
-            local_steps: [].into(),
-        }))
+        let query = RemoteQuery::new(profile, relation, columns, options.use_final);
+        Ok(Arc::new(Self { target, ..Self::of_query(query, options) }))
     }
 }
 

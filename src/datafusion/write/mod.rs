@@ -29,10 +29,10 @@ use crate::{Client, Error, ErrorKind, FrontEnd, Insert, Replace, TableName};
 const OMITTED_KEY: &str = "arrowhouse.omitted";
 
 /// A table that rows can be inserted into.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct InsertTarget {
     client: Client,
-    table: TableName,
+    pub table: TableName,
     options: TableOptions,
     omitted_markers: HashMap<String, Expr>,
     computed: Vec<String>,
@@ -51,27 +51,19 @@ impl InsertTarget {
                 .map_err(|error| Error::wrap(ErrorKind::Unsupported, error).in_column(column.name()))?;
             Ok((column.name().to_owned(), Expr::Literal(null, Some(metadata.clone()))))
         };
+        let computed = columns.iter().filter(|column| column.is_computed());
         Ok(Self {
             client: client.clone(),
             table: table.clone(),
             options: options.clone(),
             omitted_markers: columns.iter().map(marker).collect::<crate::Result<_>>()?,
-            computed: columns
-                .iter()
-                .filter(|column| column.is_computed())
-                .map(|column| column.name().to_owned())
-                .collect(),
+            computed: computed.map(|column| column.name().to_owned()).collect(),
         })
     }
 
     /// What DataFusion is to put in a column that an INSERT omits.
     pub(super) fn omitted_marker(&self, column: &str) -> Option<&Expr> {
         self.omitted_markers.get(column)
-    }
-
-    #[cfg(feature = "ballista")]
-    pub(super) fn table(&self) -> &TableName {
-        &self.table
     }
 
     pub(super) fn profile(&self) -> Profile {
@@ -104,14 +96,8 @@ impl InsertTarget {
         replace: Option<Replace>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let input = pick_columns(&self.given_columns(&input.schema())?, input)?;
-        let sink = ClickHouseSink {
-            client: self.client.clone(),
-            table: self.table.clone(),
-            settings: self.options.settings.clone(),
-            connections: self.connections()?,
-            replace,
-            schema: input.schema(),
-        };
+        let connections = self.connections()?;
+        let sink = ClickHouseSink { target: self.clone(), connections, replace, schema: input.schema() };
         Ok(Arc::new(DataSinkExec::new(input, Arc::new(sink), None)))
     }
 
@@ -130,9 +116,7 @@ impl InsertTarget {
 
 #[derive(Debug)]
 struct ClickHouseSink {
-    client: Client,
-    table: TableName,
-    settings: Vec<(String, String)>,
+    target: InsertTarget,
     connections: usize,
     replace: Option<Replace>,
     schema: SchemaRef,
@@ -155,8 +139,9 @@ impl DataSink for ClickHouseSink {
     }
 
     async fn write_all(&self, batches: SendableRecordBatchStream, _context: &Arc<TaskContext>) -> Result<u64> {
-        let insert = self.client.for_purpose(Purpose::Plan).insert(self.table.clone()).text_is_json();
-        let insert = self.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value));
+        let InsertTarget { client, table, options, .. } = &self.target;
+        let insert = client.for_purpose(Purpose::Plan).insert(table.clone()).text_is_json();
+        let insert = options.settings.iter().fold(insert, |insert, (name, value)| insert.setting(name, value));
         let connections = if self.connections > 1 && insert.takes_any_order().await { self.connections } else { 1 };
         let (insert, load) = self.replace.into_iter().fold(insert, Insert::replace).begin(Scope::All).await?;
         let written = write(insert, connections, batches).await.map_err(|error| match error.kind() {
@@ -171,7 +156,7 @@ impl DataSink for ClickHouseSink {
 impl DisplayAs for ClickHouseSink {
     fn fmt_as(&self, _format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
         let columns: Vec<_> = self.schema.fields().iter().map(|field| quote::identifier(field.name())).collect();
-        write!(f, "ClickHouse sql=INSERT INTO {} ({})", self.table, columns.join(", "))?;
+        write!(f, "ClickHouse sql=INSERT INTO {} ({})", self.target.table, columns.join(", "))?;
         self.replace.map_or(Ok(()), |what| write!(f, ", replace={what}"))
     }
 }

@@ -79,7 +79,7 @@ impl Cutter {
         self.has_begun = true;
         self.pieces.send(Piece::Start)?;
         let spool = Spool::new(self.pieces.clone());
-        let written = spool.written();
+        let written = spool.written.clone();
         let writer = Writer::packed(self.encoding.format, &self.encoding.options, self.schema.clone(), spool)?;
         Ok(File { writer, written, rows: 0, arrow_bytes: 0 })
     }

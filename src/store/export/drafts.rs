@@ -195,9 +195,9 @@ impl Drafts {
         }
     }
 
-    /// Discards what is not published.
-    pub(super) async fn end(mut self) -> ExportSummary {
+    /// Discards what is not published. `outcome` is that of writing and publishing.
+    pub(super) async fn end(mut self, outcome: Result<()>) -> Result<ExportSummary> {
         future::join_all(self.files.drain(..).map(Staged::discard)).await;
-        std::mem::take(&mut self.summary)
+        outcome.map(|()| std::mem::take(&mut self.summary))
     }
 }

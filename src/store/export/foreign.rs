@@ -44,7 +44,6 @@ impl ForeignFiles {
             self.folder.publish(&mut self.drafts).await
         };
         let outcome = publishing.await;
-        self.drafts.end().await;
-        outcome
+        self.drafts.end(outcome).await.map(drop)
     }
 }

@@ -2,7 +2,7 @@
 //! when that has stopped.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -17,6 +17,7 @@ use crate::Result;
 use crate::error::{bail, error};
 use crate::store::location::{Bucket, Place, key};
 use crate::store::read::keys::beginning_with;
+use crate::tasks::lock;
 
 /// Some stores take one write a second for a key.
 const RENEWED_EVERY: Duration = Duration::from_secs(2);
@@ -105,7 +106,7 @@ impl Lease {
 
 impl Shared {
     fn check(&self) -> Result<()> {
-        if self.renewed_at.lock().unwrap_or_else(PoisonError::into_inner).elapsed() > TRUSTED_FOR {
+        if lock(&self.renewed_at).elapsed() > TRUSTED_FOR {
             bail!(Timeout, "the export could not renew its claim for {TRUSTED_FOR:?}, so another may have taken over");
         }
         Ok(())
@@ -121,7 +122,7 @@ impl Shared {
         let began = Instant::now();
         self.bucket.store.put(&self.key, text.clone().into()).await?;
         self.check()?;
-        *self.renewed_at.lock().unwrap_or_else(PoisonError::into_inner) = began;
+        *lock(&self.renewed_at) = began;
         Ok(())
     }
 

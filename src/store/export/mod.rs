@@ -183,8 +183,7 @@ impl Export {
             Box::pin(series.publish(&mut drafts)).await
         };
         let outcome = writing.await;
-        let summary = drafts.end().await;
-        outcome.map(|()| summary)
+        drafts.end(outcome).await
     }
 
     pub(crate) fn if_occupied(&self) -> Result<IfOccupied> {

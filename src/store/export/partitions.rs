@@ -1,7 +1,7 @@
 //! An export into Hive-style folders.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -16,6 +16,7 @@ use crate::Result;
 use crate::error::bail;
 use crate::store::folders::{self, Keys, Value};
 use crate::store::location::Place;
+use crate::tasks::lock;
 use crate::tasks::workers::Workers;
 
 /// What file systems allow. It holds in a store too, so that the folder can be copied from there.
@@ -65,8 +66,7 @@ impl Partitions<'_> {
             self.folder.publish(&mut drafts).await
         };
         let outcome = writing.await;
-        let summary = drafts.end().await;
-        outcome.map(|()| summary)
+        drafts.end(outcome).await
     }
 
     fn name(&self, values: &[Value]) -> Result<String> {
@@ -93,6 +93,6 @@ fn read_back(
 ) -> impl Stream<Item = Result<RecordBatch>> + Send {
     stream::iter(runs).then(move |run| {
         let (spill, worker) = (spill.clone(), worker.clone());
-        async move { worker.run(move || spill.lock().unwrap_or_else(PoisonError::into_inner).read(run)).await }
+        async move { worker.run(move || lock(&spill).read(run)).await }
     })
 }

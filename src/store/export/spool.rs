@@ -41,17 +41,13 @@ impl Pieces {
 pub(super) struct Spool {
     pieces: Pieces,
     piece: Pooled,
-    written: Arc<AtomicU64>,
+    /// The count of its bytes, which stays up to date.
+    pub written: Arc<AtomicU64>,
 }
 
 impl Spool {
     pub(super) fn new(pieces: Pieces) -> Self {
         Self { pieces, piece: Pooled::default(), written: Arc::default() }
-    }
-
-    /// The count of its bytes, which stays up to date.
-    pub(super) fn written(&self) -> Arc<AtomicU64> {
-        self.written.clone()
     }
 }
 

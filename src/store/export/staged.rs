@@ -104,10 +104,8 @@ impl Staged {
         match self {
             Self::Local { draft, target, .. } => match fs::rename(&draft, &target) {
                 Err(error) if error.kind() == IoKind::CrossesDevices => {
-                    tokio::task::spawn_blocking(move || copy_over(&draft, &target))
-                        .await
-                        .map_err(storage)?
-                        .map_err(storage)
+                    let copying = tokio::task::spawn_blocking(move || copy_over(&draft, &target));
+                    copying.await.map_err(storage)?.map_err(storage)
                 }
                 outcome => outcome.map_err(storage),
             },

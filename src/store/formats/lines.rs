@@ -11,14 +11,8 @@ use crate::convert::print::{Column, Style};
 use crate::store::write::{Sink, write_failed};
 
 pub(crate) struct Lines<W> {
-    schema: SchemaRef,
-    out: W,
-}
-
-impl<W> Lines<W> {
-    pub(crate) fn new(schema: SchemaRef, out: W) -> Self {
-        Self { schema, out }
-    }
+    pub schema: SchemaRef,
+    pub out: W,
 }
 
 impl<W: Write + Send> Sink for Lines<W> {

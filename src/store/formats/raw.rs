@@ -10,14 +10,8 @@ use crate::convert::print::{Column, Style, Wrote};
 use crate::store::write::{Sink, write_failed};
 
 pub(crate) struct Raw<W> {
-    schema: SchemaRef,
-    out: W,
-}
-
-impl<W> Raw<W> {
-    pub(crate) fn new(schema: SchemaRef, out: W) -> Self {
-        Self { schema, out }
-    }
+    pub schema: SchemaRef,
+    pub out: W,
 }
 
 impl<W: Write + Send> Sink for Raw<W> {

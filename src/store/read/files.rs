@@ -76,8 +76,8 @@ impl Files {
     /// Like [`open`](Self::open), with options. Text is read to its end to infer its types, unless the options are
     /// [for an insert](FileOptions::for_insert).
     pub async fn open_as(locations: impl IntoIterator<Item: Into<Location>>, options: FileOptions) -> Result<Self> {
-        let (locations, mut listings): (Vec<Location>, _) =
-            (locations.into_iter().map(Into::into).collect(), Vec::new());
+        let locations: Vec<Location> = locations.into_iter().map(Into::into).collect();
+        let mut listings = Vec::new();
         for location in &locations {
             listings.push(list(location, options.format).await?);
         }
@@ -120,10 +120,9 @@ impl Files {
             let mut each = stream::iter(files.iter().map(|file| file.guess(allowance)).collect::<Vec<_>>())
                 .buffered(OPENED_AT_ONCE);
             while let Some(guessed) = each.try_next().await? {
-                guessed.into_iter().for_each(|(more, is_whole)| {
-                    guesses.merge(more);
-                    is_complete &= is_whole;
-                });
+                let Some((more, is_whole)) = guessed else { continue };
+                guesses.merge(more);
+                is_complete &= is_whole;
             }
         }
         let has_text = files.iter().any(|file| matches!(file.content, Content::Text(_)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{GetOptions, ObjectMeta};
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
@@ -46,11 +46,7 @@ impl Object {
         if self.bucket.is_local() && !range.is_empty() {
             return self.fetch(range).await;
         }
-        let mut pieces = Vec::new();
-        let mut fetching = self.pieces(range, 4);
-        while let Some(piece) = fetching.next().await {
-            pieces.push(piece?);
-        }
+        let mut pieces: Vec<_> = self.pieces(range, 4).try_collect().await?;
         Ok(if pieces.len() == 1 { pieces.remove(0) } else { pieces.concat().into() })
     }
 

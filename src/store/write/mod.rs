@@ -7,15 +7,16 @@ mod tests;
 use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use arrow::ipc::writer::StreamWriter;
 
 pub use self::options::WriteOptions;
 use super::Format;
 use super::codec::{Codec, Packer};
-use super::formats::ipc::write::{IpcFile, IpcStream};
+use super::formats::ipc::write::IpcFile;
 use super::formats::lines::Lines;
 use super::formats::native::write::Native;
 use super::formats::parquet::write::Parquet;
@@ -26,6 +27,7 @@ use super::formats::text::jsonl::JsonLines;
 use super::formats::text::tsv::Tsv;
 use super::formats::vertical::Vertical;
 use crate::error::{bail, error};
+use crate::tasks::lock;
 use crate::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -92,7 +94,7 @@ impl<'a> Writer<'a> {
         let packer = Shared(Arc::new(Mutex::new(codec.pack(out).map_err(write_failed)?)));
         let out = BufWriter::with_capacity(BUFFER_BYTES, packer.clone());
         let sink: Box<dyn Sink> = match format {
-            Format::ArrowStream => Box::new(IpcStream::new(&schema, out)?),
+            Format::ArrowStream => Box::new(StreamWriter::try_new(out, &schema)?),
             Format::ArrowFile => Box::new(IpcFile::new(&schema, out)?),
             Format::Parquet => Box::new(without_panic(|| Parquet::new(&schema, out))?),
             Format::Native | Format::NativeLz4 | Format::NativeZstd => Box::new(Native::new(schema.clone(), out)?),
@@ -100,8 +102,8 @@ impl<'a> Writer<'a> {
             // A statement without a result has no text.
             _ if schema.fields().is_empty() => Box::new(Discard),
             Format::Vertical => Box::new(Vertical::new(schema.clone(), out)),
-            Format::Raw => Box::new(Raw::new(schema.clone(), out)),
-            Format::Table if options.text_as_lines && is_all_text => Box::new(Lines::new(schema.clone(), out)),
+            Format::Raw => Box::new(Raw { schema: schema.clone(), out }),
+            Format::Table if options.text_as_lines && is_all_text => Box::new(Lines { schema: schema.clone(), out }),
             Format::Table => Box::new(Table::new(schema.clone(), out)),
             Format::Csv => Box::new(Csv::writer(schema.clone(), options, out)?),
             Format::Tsv => Box::new(Tsv::writer(schema.clone(), options, out)?),
@@ -146,7 +148,7 @@ impl<'a> Writer<'a> {
     /// Ends the output and flushes it.
     pub fn finish(mut self) -> Result<()> {
         without_panic(|| self.sink.finish())?;
-        self.packer.lock().close().map_err(write_failed)
+        lock(&self.packer.0).close().map_err(write_failed)
     }
 }
 
@@ -166,19 +168,13 @@ impl fmt::Debug for Writer<'_> {
 #[derive(Clone)]
 struct Shared<'a>(Arc<Mutex<Box<dyn Packer + 'a>>>);
 
-impl<'a> Shared<'a> {
-    fn lock(&self) -> MutexGuard<'_, Box<dyn Packer + 'a>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Write for Shared<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.lock().write(bytes)
+        lock(&self.0).write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.lock().flush()
+        lock(&self.0).flush()
     }
 }
 

@@ -10,7 +10,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema};
 use datafusion::functions_aggregate::expr_fn::{count, sum};
 use datafusion::functions_aggregate::{average, bool_and_or, count::count_udaf, min_max, sum::sum_udaf};
@@ -21,6 +20,7 @@ use datafusion::logical_expr::{
 };
 
 use super::remote;
+use super::split::in_terms_of;
 use super::weights::Weights;
 use crate::datafusion::steps::{all_columns, with_names};
 
@@ -142,18 +142,10 @@ fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Option<BTreeSet<
     Some(columns)
 }
 
-fn partial_columns(needs: &Needs) -> impl Iterator<Item = Expr> {
-    (0..needs.partials.len()).map(|at| ident(format!("{PARTIAL}{at}")))
-}
-
 impl Needs {
     /// The same of the step's input. `sources` are what each of its columns is computed from.
     fn beneath(&self, step: &DFSchema, sources: &[Expr]) -> Option<(Self, Vec<Expr>)> {
-        let replace = |expr: Expr| match &expr {
-            Expr::Column(column) => Ok(Transformed::yes(sources[step.index_of_column(column)?].clone().unalias())),
-            _ => Ok(Transformed::no(expr)),
-        };
-        let over_input = |expr: Expr| Some(expr.transform_up(replace).ok()?.data);
+        let over_input = |expr| in_terms_of(expr, step, sources);
         let keys = self.keys.iter().map(|key| over_input(Expr::Column(key.clone()))).collect::<Option<Vec<_>>>()?;
         let partials = self.partials.iter().cloned().map(over_input).collect::<Option<_>>()?;
         Some((Self { keys: columns_of(&keys)?, partials }, keys))
@@ -163,9 +155,8 @@ impl Needs {
     fn renamed(&self, keys: Vec<Expr>, input: LogicalPlan) -> Option<LogicalPlan> {
         let keys =
             keys.into_iter().zip(&self.keys).map(|(expr, key)| expr.alias_qualified(key.relation.clone(), &key.name));
-        Projection::try_new(keys.chain(partial_columns(self)).collect(), Arc::new(input))
-            .ok()
-            .map(LogicalPlan::Projection)
+        let partials = (0..self.partials.len()).map(|at| ident(format!("{PARTIAL}{at}")));
+        Projection::try_new(keys.chain(partials).collect(), Arc::new(input)).ok().map(LogicalPlan::Projection)
     }
 }
 

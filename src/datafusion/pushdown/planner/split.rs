@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, Result};
+use datafusion::common::{Column, DFSchema, Result};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection, Sort, SortExpr, Union};
@@ -37,21 +37,17 @@ fn top_rows(sort: &Sort, input: &Arc<LogicalPlan>) -> Option<LogicalPlan> {
     if remote(&sorted).is_ok() {
         return Some(sorted);
     }
+    // `sources` are what each column of `input` is computed from.
+    let beneath = |step: &Arc<LogicalPlan>, sources: &[Expr]| {
+        let key = |key: &SortExpr| Some(key.with_expr(in_terms_of(key.expr.clone(), input.schema(), sources)?));
+        top_rows(&Sort { expr: sort.expr.iter().map(key).collect::<Option<_>>()?, ..sort.clone() }, step)
+    };
     let inner = match &**input {
-        LogicalPlan::Projection(projection) => {
-            let expr = over_input(&sort.expr, input, &projection.expr)?;
-            top_rows(&Sort { expr, ..sort.clone() }, &projection.input)?
-        }
-        LogicalPlan::SubqueryAlias(alias) => {
-            let columns = all_columns(&alias.input);
-            top_rows(&Sort { expr: over_input(&sort.expr, input, &columns)?, ..sort.clone() }, &alias.input)?
-        }
+        LogicalPlan::Projection(projection) => beneath(&projection.input, &projection.expr)?,
+        LogicalPlan::SubqueryAlias(alias) => beneath(&alias.input, &all_columns(&alias.input))?,
         LogicalPlan::Union(union) => {
-            let branch = |branch: &Arc<LogicalPlan>| {
-                let columns = all_columns(branch);
-                top_rows(&Sort { expr: over_input(&sort.expr, input, &columns)?, ..sort.clone() }, branch).map(Arc::new)
-            };
-            let inputs: Vec<_> = union.inputs.iter().map(|own| branch(own).unwrap_or_else(|| own.clone())).collect();
+            let branch = |own: &Arc<LogicalPlan>| beneath(own, &all_columns(own)).map_or_else(|| own.clone(), Arc::new);
+            let inputs: Vec<_> = union.inputs.iter().map(branch).collect();
             return (inputs != union.inputs)
                 .then(|| LogicalPlan::Union(Union { inputs, schema: union.schema.clone() }));
         }
@@ -60,13 +56,13 @@ fn top_rows(sort: &Sort, input: &Arc<LogicalPlan>) -> Option<LogicalPlan> {
     input.with_new_exprs(input.expressions(), vec![inner]).ok()
 }
 
-/// The keys with each column of `step` replaced by what it is computed from.
-fn over_input(keys: &[SortExpr], step: &LogicalPlan, sources: &[Expr]) -> Option<Vec<SortExpr>> {
+/// `expr` with each column of `step` replaced by what it is computed from.
+pub(super) fn in_terms_of(expr: Expr, step: &DFSchema, sources: &[Expr]) -> Option<Expr> {
     let replace = |expr: Expr| match &expr {
-        Expr::Column(column) => Ok(Transformed::yes(sources[step.schema().index_of_column(column)?].clone().unalias())),
+        Expr::Column(column) => Ok(Transformed::yes(sources[step.index_of_column(column)?].clone().unalias())),
         _ => Ok(Transformed::no(expr)),
     };
-    keys.iter().map(|key| Some(key.with_expr(key.expr.clone().transform_up(replace).ok()?.data))).collect()
+    Some(expr.transform_up(replace).ok()?.data)
 }
 
 /// Moves the terms of a filter that the server can check into a filter of their own, beneath the others.

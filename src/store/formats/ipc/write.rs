@@ -3,30 +3,22 @@
 use std::io::Write;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 
 use crate::Result;
 use crate::convert::reshape;
 use crate::store::write::Sink;
 
-pub(crate) struct IpcStream<W>(StreamWriter<W>);
-
-impl<W: Write> IpcStream<W> {
-    pub(crate) fn new(schema: &Schema, out: W) -> Result<Self> {
-        Ok(Self(StreamWriter::try_new(out, schema)?))
-    }
-}
-
-impl<W: Write + Send> Sink for IpcStream<W> {
+impl<W: Write + Send> Sink for StreamWriter<W> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.0.write(batch)?;
-        Ok(self.0.flush()?)
+        StreamWriter::write(self, batch)?;
+        Ok(self.flush()?)
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.0.finish()?;
-        Ok(self.0.flush()?)
+        StreamWriter::finish(self)?;
+        Ok(self.flush()?)
     }
 }
 

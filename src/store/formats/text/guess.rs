@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 
 use crate::Result;
-use crate::convert::column_type;
 use crate::convert::parse::{Lexer, Token};
+use crate::convert::{column_type, unit_for};
 use crate::limits::Depth;
 use crate::types::{Element, Type, Zone};
 use crate::value::spelling::{Misfit, Spelling, is_exact_float};
@@ -274,13 +274,8 @@ impl Numbers {
 
 impl Times {
     fn data_type(&self) -> Option<DataType> {
-        let unit = match self.scale {
-            None => return Some(DataType::Date32),
-            Some(0) => TimeUnit::Second,
-            Some(1..=3) => TimeUnit::Millisecond,
-            Some(4..=6) => TimeUnit::Microsecond,
-            Some(_) => (!self.is_far).then_some(TimeUnit::Nanosecond)?,
-        };
+        let Some(scale) = self.scale else { return Some(DataType::Date32) };
+        let unit = Some(unit_for(scale)).filter(|unit| !self.is_far || *unit != TimeUnit::Nanosecond)?;
         let zone = self.has_offset.then(|| "UTC".into());
         (zone.is_none() || !self.lacks_offset).then_some(DataType::Timestamp(unit, zone))
     }

@@ -28,16 +28,18 @@ impl Origin {
 }
 
 /// What is known of a column apart from its values.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Role {
     Integers,
     Fractions,
+    #[default]
     Inferred,
     /// It is not read as numbers, but may hold them.
     Bystander,
 }
 
 /// What the values of a column show.
+#[derive(Default)]
 struct Column {
     role: Role,
     numbers: usize,
@@ -82,18 +84,7 @@ impl Marks {
 
     pub(super) fn see(&mut self, name: &[u8], text: &str, role: Role) {
         let Some(column) = self.columns.get_mut(name) else {
-            let column = Column {
-                role,
-                numbers: 0,
-                others: 0,
-                needs_point: false,
-                needs_comma: false,
-                has_grouped_comma: false,
-                has_bare_integer: false,
-                has_open_comma: false,
-                open_point: None,
-            };
-            self.columns.insert(name.into(), column);
+            self.columns.insert(name.into(), Column { role, ..Column::default() });
             return self.see(name, text, role);
         };
         if !column.is_typed() && column.others > column.numbers + TEXT_LEAD {

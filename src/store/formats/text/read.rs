@@ -86,11 +86,8 @@ impl Parser {
         let fields = parsed.schema_ref().fields().iter().zip(schema.fields());
         let columns = parsed.columns().iter().zip(fields).map(|(column, (from, to))| reshape::array(column, from, to));
         let columns = columns.chain(flags.into_iter().map(Ok)).collect::<Result<_>>()?;
-        Ok(RecordBatch::try_new_with_options(
-            schema.clone(),
-            columns,
-            &RecordBatchOptions::new().with_row_count(Some(rows)),
-        )?)
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
     }
 
     /// Gives `flags` the rows that omit each column which has a default.

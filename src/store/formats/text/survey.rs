@@ -25,9 +25,10 @@ const MAX_COLUMNS: usize = 10_000;
 /// Opens the text from its start, and says how many of its bytes may be read.
 pub(crate) type Opener<'a> = &'a (dyn Fn() -> (Bytes, u64) + Sync);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) enum Syntax {
     /// Not even a header.
+    #[default]
     Empty,
     Delimited(Layout),
     Json {
@@ -40,7 +41,7 @@ pub(super) enum Syntax {
 }
 
 /// A text file whose syntax and conventions are known.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Survey {
     pub(super) syntax: Syntax,
     pub(super) spelling: Spelling,
@@ -56,8 +57,9 @@ pub(crate) struct Survey {
 }
 
 /// A program writes a row of NULLs just as a spreadsheet writes a blank one.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum EmptyRows {
+    #[default]
     Blank,
     /// NULLs, unless no value follows them.
     BlankAtTheEnd,
@@ -66,15 +68,7 @@ pub(super) enum EmptyRows {
 
 impl Survey {
     pub(crate) async fn new(open: Opener<'_>, format: Format, options: &FileOptions) -> Result<Self> {
-        let mut survey = Self {
-            syntax: Syntax::Empty,
-            spelling: options.spelling()?,
-            options: options.clone(),
-            empty_rows: EmptyRows::Blank,
-            has_unseen_numbers: false,
-            assumes_point: false,
-            refuses_backslashes: false,
-        };
+        let mut survey = Self { spelling: options.spelling()?, options: options.clone(), ..Self::default() };
         survey.syntax = survey.find_syntax(open, format).await?;
         if let Syntax::Delimited(Layout { is_plain: true, .. }) = survey.syntax {
             survey.empty_rows = EmptyRows::BlankAtTheEnd;

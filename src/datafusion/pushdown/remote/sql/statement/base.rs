@@ -1,7 +1,7 @@
 //! The table, view or query that a statement reads, and the names of its columns there.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use arrow::datatypes::FieldRef;
@@ -15,6 +15,7 @@ use crate::client::ranges::CHANGED_TYPE;
 use crate::protocol::release::Feature;
 use crate::sql::quote;
 use crate::sql::structure::{Outline, Structure};
+use crate::tasks::lock;
 use crate::types::Type;
 
 /// The engines of the family for which `FINAL` changes nothing.
@@ -144,11 +145,11 @@ impl BaseTable {
     }
 
     pub(crate) fn facts(&self) -> Option<Facts> {
-        self.facts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.facts).clone()
     }
 
     pub(crate) fn learn(&self, facts: Facts) {
-        *self.facts.lock().unwrap_or_else(PoisonError::into_inner) = Some(facts);
+        *lock(&self.facts) = Some(facts);
     }
 
     pub(super) fn position(&self, name: &str) -> Option<usize> {

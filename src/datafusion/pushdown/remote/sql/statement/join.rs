@@ -129,14 +129,6 @@ impl Translator<'_> {
         render(left)?.into_iter().zip(render(right)?).map(|(left, right)| keys::equatable(left, right)).collect()
     }
 
-    /// The left side, its keys, and the query for the right side's keys.
-    fn against_set(&mut self, mut left: Side, mut right: Side) -> Rendered<(Select, Vec<Value>, Select)> {
-        let (keys, members) = self.keys(&mut left, &mut right)?;
-        left.select.order.clear();
-        (right.select.values, right.select.names) = (members, Vec::new());
-        Ok((left.select, keys, right.select))
-    }
-
     /// Keeps the rows of `select` whose `keys` are among the values of `set`.
     fn is_member(&self, select: &mut Select, keys: &[Value], mut set: Select) -> Rendered<Condition> {
         let release = self.abilities()?.release;
@@ -168,7 +160,10 @@ impl Translator<'_> {
     /// IN, which unlike a join can use the left side's primary index.
     fn membership(&mut self, kind: Kind, mut left: Side, mut right: Side) -> Rendered<Select> {
         self.reduce(&mut left, &mut right)?;
-        let (mut select, keys, set) = self.against_set(left, right)?;
+        let (keys, members) = self.keys(&mut left, &mut right)?;
+        let (mut select, mut set) = (left.select, right.select);
+        select.order.clear();
+        (set.values, set.names) = (members, Vec::new());
         let is_member = self.is_member(&mut select, &keys, set)?;
         match kind {
             Kind::Semi => select.filter(is_member),

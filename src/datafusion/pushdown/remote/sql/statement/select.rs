@@ -346,10 +346,7 @@ impl Select {
         let pruning = self.base.as_ref().map(|table| table.pruning_terms(filter.terms())).unwrap_or_default();
         let filter = filter.and(Condition::all(pruning));
         // A guard outlives a filter that is never true.
-        let terms = [Some(filter.clone()), guard]
-            .into_iter()
-            .flatten()
-            .filter(|term| !matches!(term, Condition::Constant(true)));
+        let terms = [&filter].into_iter().chain(&guard).filter(|term| !matches!(term, Condition::Constant(true)));
         let terms = terms.flat_map(|term| term.terms().to_vec()).collect::<Vec<_>>();
         let query = Query {
             items: self.values.iter().map(Sql::from).zip(names.iter().cloned()).collect(),

@@ -18,8 +18,7 @@ use super::super::tree::{SizeLimit, call};
 use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
 use super::select::{Clause, MAX_REPEATED_WEIGHT, Select};
 use crate::datafusion::steps::unaliased;
-use crate::protocol::release::Feature;
-use crate::protocol::release::Release;
+use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
 
 /// Bounds the recursion. The server would refuse a deeper statement anyway.

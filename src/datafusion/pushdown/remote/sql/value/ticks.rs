@@ -7,6 +7,7 @@ use datafusion::common::ScalarValue;
 
 use super::super::tree::{Sql, call, cast, reinterpret, reinterpret_as, to};
 use super::Value;
+pub(crate) use crate::convert::scale_of as digits;
 use crate::types::Type;
 
 /// The days from 1900 to 2299. The server's calendar clamps the others.
@@ -108,15 +109,6 @@ pub(crate) fn units_per_tick(value: &Value) -> i256 {
     match value.data_type {
         DataType::Timestamp(unit, _) => power_of_ten(digits(unit).saturating_sub(value.ty.scale())),
         _ => i256::ONE,
-    }
-}
-
-pub(crate) fn digits(unit: TimeUnit) -> u8 {
-    match unit {
-        TimeUnit::Second => 0,
-        TimeUnit::Millisecond => 3,
-        TimeUnit::Microsecond => 6,
-        TimeUnit::Nanosecond => 9,
     }
 }
 
