@@ -25,8 +25,10 @@ mod dialect;
 mod explain;
 mod files;
 mod guards;
+mod hooks;
 mod memory;
 mod options;
+mod patched;
 mod pushdown;
 mod repairs;
 mod scan;
@@ -36,6 +38,7 @@ mod stack;
 mod steps;
 mod tables;
 mod templates;
+mod walk;
 mod write;
 
 use std::sync::Arc;

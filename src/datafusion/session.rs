@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionState;
 use datafusion::prelude::SessionContext;
 
 use super::files::{FileFactory, NoLakeTables};
+use super::hooks::{Hooks, builder_of};
 use super::pushdown::planner::PushdownPlanner;
 use super::tables::factory::TableFactory;
 
@@ -30,19 +31,20 @@ pub fn set_up(ctx: &SessionContext) {
     *state = configure(state.clone());
 }
 
-pub(crate) fn configure(mut state: SessionState) -> SessionState {
-    let session_id = state.session_id().to_owned();
-    let mut planner = state.query_planner().clone();
-    if !(planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
-        planner = Arc::new(PushdownPlanner { inner: super::repairs::with_local_repairs(planner) });
-        state = super::repairs::install(state);
-        state = super::dialect::install(state);
-        if let Some(parquet) = state.table_factories_mut().get_mut("PARQUET") {
+pub(crate) fn configure(state: SessionState) -> SessionState {
+    let planner = state.query_planner().clone();
+    let builder = if (planner.as_ref() as &dyn Any).is::<PushdownPlanner>() {
+        builder_of(state)
+    } else {
+        let mut hooks = Hooks::of(state);
+        if let Some(parquet) = hooks.state.table_factories_mut().get_mut("PARQUET") {
             *parquet = Arc::new(NoLakeTables(parquet.clone()));
         }
-    }
-    let builder = SessionStateBuilder::new_from_existing(state).with_session_id(session_id);
+        super::repairs::install(&mut hooks);
+        let planner = PushdownPlanner { inner: super::repairs::with_local_repairs(planner) };
+        super::dialect::install(hooks).with_query_planner(Arc::new(planner))
+    };
     let builder = builder.with_table_factory("CLICKHOUSE".into(), Arc::new(TableFactory));
     let builder = builder.with_table_factory("NATIVE".into(), Arc::new(FileFactory(crate::store::Format::Native)));
-    super::scan::configure(builder).with_query_planner(planner).build()
+    super::scan::configure(builder).build()
 }

@@ -15,7 +15,8 @@ use datafusion::sql::parser::Statement;
 
 use super::dialect::plan_checked;
 use super::files::{is_read_only, memory_table, use_our_readers};
-use super::guards::{Guards, guard_functions};
+use super::guards::{guard_functions, guard_steps};
+use super::hooks::{builder_of, hook};
 use super::tables::bare_names::BareNames;
 use super::tables::ddl;
 use super::{TableOptions, file_table_with, memory, register_store, set_up, stack};
@@ -57,7 +58,7 @@ impl SqlSession {
         let context = SessionContext::new_with_config(config);
         set_up(&context);
         use_our_readers(&context);
-        rebuild(&context, |state| state.with_physical_optimizer_rule(Arc::new(Guards)));
+        rebuild(&context, |state| state.with_physical_optimizer_rule(hook("Guards", guard_steps)));
         guard_functions(&context);
         limit_memory(&context, None)?;
         if let Some(client) = client {
@@ -233,7 +234,7 @@ impl std::fmt::Debug for SqlSession {
 }
 
 fn rebuild(context: &SessionContext, change: impl FnOnce(SessionStateBuilder) -> SessionStateBuilder) {
-    let builder = SessionStateBuilder::new_from_existing(context.state()).with_session_id(context.session_id());
+    let builder = builder_of(context.state());
     *context.state_ref().write() = change(builder).build();
 }
 

@@ -8,13 +8,34 @@ use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, Projection, SortExpr, Window, WindowFrame,
+    Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, Operator, Projection, SortExpr, Window, WindowFrame,
+    when,
 };
 
 /// Whether any step passes `test`, also in a subquery.
 pub(super) fn has_step(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
     let visit = |step: &LogicalPlan| Ok(if test(step) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
     Ok(plan.apply_with_subqueries(visit)? == TreeNodeRecursion::Stop)
+}
+
+/// Shows `see` each step, also in a subquery, until it fails.
+pub(super) fn each_step(plan: &LogicalPlan, mut see: impl FnMut(&LogicalPlan) -> Result<()>) -> Result<()> {
+    plan.apply_with_subqueries(|step| see(step).map(|()| TreeNodeRecursion::Continue)).map(drop)
+}
+
+/// Shows `see` each node of a step's expressions, until it fails.
+pub(super) fn each_node(step: &LogicalPlan, mut see: impl FnMut(&Expr) -> Result<()>) -> Result<()> {
+    step.apply_expressions(|expr| expr.apply(|node| see(node).map(|()| TreeNodeRecursion::Continue))).map(drop)
+}
+
+/// Replaces each node for which `by` gives another, from the leaves up.
+pub(super) fn replace<T: TreeNode>(tree: T, mut by: impl FnMut(&T) -> Option<T>) -> Result<Transformed<T>> {
+    tree.transform_up(|node| Ok(by(&node).map_or(Transformed::no(node), Transformed::yes)))
+}
+
+pub(super) fn is_comparison(operator: Operator) -> bool {
+    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
+    matches!(operator, Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom)
 }
 
 pub(super) fn unaliased(mut expr: &Expr) -> &Expr {
@@ -49,6 +70,16 @@ pub(super) fn extend(plan: LogicalPlan, more: Vec<Expr>) -> Result<LogicalPlan> 
         return Ok(plan);
     }
     let values = [all_columns(&plan), more].concat();
+    project(plan, values)
+}
+
+/// The plan's columns, of which those in `chosen` are NULL unless `test` holds.
+pub(super) fn only_when(plan: LogicalPlan, chosen: &[Column], test: &Expr) -> Result<LogicalPlan> {
+    let value = |column: Column| match chosen.contains(&column) {
+        true => Ok(named(when(test.clone(), Expr::Column(column.clone())).end()?, column)),
+        false => Ok(Expr::Column(column)),
+    };
+    let values = plan.schema().columns().into_iter().map(value).collect::<Result<_>>()?;
     project(plan, values)
 }
 

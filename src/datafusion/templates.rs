@@ -1,6 +1,8 @@
-//! Syntax trees from SQL text, since the parser's nodes have too many fields to spell out.
+//! Building syntax trees. The larger ones come from SQL text, since the parser's nodes have too many fields to spell out.
 
-use datafusion::sql::sqlparser::ast::{Query, SetExpr, TableFactor};
+use datafusion::sql::sqlparser::ast::{
+    Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments, Ident, Query, SetExpr, TableFactor, Value,
+};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 
@@ -15,4 +17,22 @@ pub(super) fn around_subquery(template: &str, fill: impl FnOnce(&mut Query)) -> 
     let TableFactor::Derived { subquery, .. } = &mut select.from.first_mut()?.relation else { return None };
     fill(subquery);
     Some(query)
+}
+
+pub(super) fn call_named(name: &str, arguments: Vec<Expr>) -> Expr {
+    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
+    Expr::Function(Function {
+        name: vec![Ident::new(name)].into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+pub(super) fn take(expr: &mut Expr) -> Expr {
+    std::mem::replace(expr, Expr::value(Value::Null))
 }

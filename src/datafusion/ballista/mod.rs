@@ -47,7 +47,6 @@ use self::engine::StoppingEngine;
 use self::job::Jobs;
 use self::planner::ClusterPlanner;
 use self::stages::SafeStages;
-use super::repairs::values;
 use super::session::configure;
 use crate::error::bail;
 use crate::{Config, Error, ErrorKind, Result};
@@ -87,10 +86,7 @@ pub async fn wait_for_jobs(ctx: &SessionContext) {
 /// Ballista's defaults for a scheduler, with the codecs, a rule that joins and unions need, and the environment's object stores.
 pub fn scheduler_config() -> SchedulerConfig {
     let session = |config| {
-        let state = super::repairs::on_scheduler(default_session_builder(config)?);
-        // A scheduler simplifies each plan once more.
-        let rules = values::with_shields(state.optimizers());
-        let builder = SessionStateBuilder::new_from_existing(state).with_optimizer_rules(rules);
+        let builder = super::repairs::on_scheduler(default_session_builder(config)?);
         Ok(builder.with_physical_optimizer_rule(Arc::new(SafeStages)).with_runtime_env(stores::runtime()?).build())
     };
     SchedulerConfig {

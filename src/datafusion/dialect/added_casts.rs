@@ -4,19 +4,18 @@
 use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DFSchema, DataFusionError, Result, plan_err};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WriteOp};
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, VisitorMut};
+use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, VisitMut, VisitorMut};
 
 use super::unchecked::is_unchecked_plan;
-use super::walk::visit_mut;
 use crate::datafusion::repairs::values::{has_fraction, refuse_day_number};
+use crate::datafusion::walk::{Queries, outcome};
 
 /// In a plan, a written cast looks like an added one. Written twice, the outer one changes nothing and passes.
 pub(super) fn double_written(mut statement: Statement) -> Result<Statement> {
-    visit_mut(&mut statement, &mut Written)?;
+    outcome(Queries(&mut statement).visit(&mut Written))?;
     Ok(statement)
 }
 
@@ -73,11 +72,6 @@ fn double(expr: &mut ast::Expr) {
     }
 }
 
-pub(super) fn check(plan: &LogicalPlan) -> Result<()> {
-    plan.apply_with_subqueries(|step| check_step(step).map(|()| TreeNodeRecursion::Continue))?;
-    Ok(())
-}
-
 /// Where DataFusion has parsed the text, a written cast in such a place is refused too.
 pub(super) fn check_unchecked(step: &LogicalPlan) -> Result<()> {
     let Err(refusal) = check_step(step) else { return Ok(()) };
@@ -88,7 +82,7 @@ pub(super) fn check_unchecked(step: &LogicalPlan) -> Result<()> {
     Ok(())
 }
 
-fn check_step(step: &LogicalPlan) -> Result<()> {
+pub(super) fn check_step(step: &LogicalPlan) -> Result<()> {
     match step {
         LogicalPlan::Dml(dml) if matches!(dml.op, WriteOp::Insert(_)) => inserted(&dml.input),
         LogicalPlan::RecursiveQuery(query) => repeated(&query.name, &query.recursive_term),

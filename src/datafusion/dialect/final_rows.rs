@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
-use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlannerContext, RelationPlanning};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{Expr, Ident, TableFactor};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::datafusion::ClickHouseTable;
+use crate::datafusion::steps::each_step;
 
 /// Ends the name of a scan with `FINAL`.
 const SUFFIX: &str = " FINAL";
@@ -59,13 +59,13 @@ fn ends_with_alias(tokens: &[Token]) -> bool {
 /// The server reads a view as if `FINAL` were not there. Asking what a table is has to wait until a plan runs.
 pub(in crate::datafusion) async fn refuse_final_on_views(plan: &LogicalPlan) -> Result<()> {
     let mut tables = BTreeMap::new();
-    plan.apply_with_subqueries(|step| {
+    each_step(plan, |step| {
         if let LogicalPlan::TableScan(scan) = step
             && let Some(name) = scan.table_name.table().strip_suffix(SUFFIX)
         {
             tables.extend(source_as_provider(&scan.source).map(|table| (name.to_owned(), table)));
         }
-        Ok(TreeNodeRecursion::Continue)
+        Ok(())
     })?;
     for (name, table) in tables {
         if let Some(table) = table.downcast_ref::<ClickHouseTable>()
@@ -77,40 +77,30 @@ pub(in crate::datafusion) async fn refuse_final_on_views(plan: &LogicalPlan) -> 
     Ok(())
 }
 
-#[derive(Debug)]
-pub(super) struct FinalPlanner;
-
-impl RelationPlanner for FinalPlanner {
-    fn plan_relation(
-        &self,
-        relation: TableFactor,
-        context: &mut dyn RelationPlannerContext,
-    ) -> Result<RelationPlanning> {
-        let mut bare = relation;
-        let TableFactor::Table { alias, with_hints, .. } = &mut bare else {
-            return Ok(RelationPlanning::Original(bare.into()));
-        };
-        let is_hinted = matches!(&with_hints[..], [Expr::Identifier(hint)] if is_final(hint));
-        let is_word =
-            alias.as_ref().is_some_and(|alias| !alias.explicit && is_final(&alias.name) && alias.columns.is_empty());
-        if !is_hinted && !is_word {
-            return Ok(RelationPlanning::Original(bare.into()));
-        }
-        let alias = alias.take().filter(|_| !is_word);
-        with_hints.retain(|_| !is_hinted);
-        let plan = context.plan(bare)?;
-        let merged = match &plan {
-            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)?
-                .downcast_ref()
-                .and_then(ClickHouseTable::with_final)
-                .map(|table| (scan, table)),
-            _ => None,
-        };
-        let Some((scan, table)) = merged else { return refuse_final() };
-        // Scans compare by name, and this one has other rows.
-        let name = TableReference::bare(format!("{}{SUFFIX}", scan.table_name));
-        let plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?
-            .alias(scan.table_name.clone())?;
-        Ok(RelationPlanning::Planned(PlannedRelation::new(plan.build()?, alias).into()))
+pub(super) fn plan_table(mut bare: TableFactor, context: &mut dyn RelationPlannerContext) -> Result<RelationPlanning> {
+    let TableFactor::Table { alias, with_hints, .. } = &mut bare else {
+        return Ok(RelationPlanning::Original(bare.into()));
+    };
+    let is_hinted = matches!(&with_hints[..], [Expr::Identifier(hint)] if is_final(hint));
+    let is_word =
+        alias.as_ref().is_some_and(|alias| !alias.explicit && is_final(&alias.name) && alias.columns.is_empty());
+    if !is_hinted && !is_word {
+        return Ok(RelationPlanning::Original(bare.into()));
     }
+    let alias = alias.take().filter(|_| !is_word);
+    with_hints.retain(|_| !is_hinted);
+    let plan = context.plan(bare)?;
+    let merged = match &plan {
+        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)?
+            .downcast_ref()
+            .and_then(ClickHouseTable::with_final)
+            .map(|table| (scan, table)),
+        _ => None,
+    };
+    let Some((scan, table)) = merged else { return refuse_final() };
+    // Scans compare by name, and this one has other rows.
+    let name = TableReference::bare(format!("{}{SUFFIX}", scan.table_name));
+    let plan =
+        LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None)?.alias(scan.table_name.clone())?;
+    Ok(RelationPlanning::Planned(PlannedRelation::new(plan.build()?, alias).into()))
 }

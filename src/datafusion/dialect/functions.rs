@@ -1,7 +1,7 @@
 //! Makes the server's functions known to a session.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::Result;
@@ -13,6 +13,7 @@ use crate::client::catalog::types_of_columns_named;
 use crate::datafusion::pushdown::remote::{CallTypes, Profile, Relation, ServerFunction, describe};
 use crate::datafusion::tables::function::ask_blocking;
 use crate::sql::quote;
+use crate::tasks::lock;
 use crate::types::Type;
 
 const COMBINATORS: [&str; 9] = ["", "If", "Merge", "MergeIf", "State", "Array", "Map", "OrNull", "OrDefault"];
@@ -117,7 +118,7 @@ impl CachedCallTypes {
         key: String,
         ask: impl AsyncFnOnce(Profile) -> crate::Result<(Type, DataType)> + Send,
     ) -> crate::Result<(Type, DataType)> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.known);
         let answer = known.get(&key).cloned().unwrap_or_else(|| ask_blocking(&self.client, Vec::new(), ask));
         // Only the server's own refusal will come again.
         if answer.as_ref().map_or_else(|error| error.code().is_some(), |_| true) {

@@ -3,25 +3,20 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Column, DataFusionError, Result, plan_err};
 use datafusion::logical_expr::{Aggregate, Cast, Distinct, Expr, LogicalPlan, Sort, TryCast};
 use datafusion::sql::parser::Statement;
-use datafusion::sql::planner::IdentNormalizer;
-use datafusion::sql::sqlparser::ast::{self, OrderByKind, Query, Visitor, visit_expressions};
+use datafusion::sql::sqlparser::ast::{self, OrderByKind, Query, Visitor};
 
 use super::unchecked::is_unchecked_plan;
-use super::walk::visit;
+use crate::datafusion::steps::each_step;
+use crate::datafusion::walk::{each_expression, normalized, visit};
 
 pub(super) fn check(statement: &Statement, plan: &LogicalPlan) -> Result<()> {
     let mut written = NamesInKeys::default();
     visit(statement, &mut written)?;
     let is_written = |column: &Column| written.0.contains(&column.name);
-    plan.apply_with_subqueries(|step| match step {
-        LogicalPlan::Sort(sort) => check_sort(sort, is_written).map(|()| TreeNodeRecursion::Continue),
-        _ => Ok(TreeNodeRecursion::Continue),
-    })?;
-    Ok(())
+    each_step(plan, |step| if let LogicalPlan::Sort(sort) = step { check_sort(sort, is_written) } else { Ok(()) })
 }
 
 /// The same where DataFusion has parsed the text, and no key could be mended.
@@ -104,13 +99,13 @@ impl Visitor for NamesInKeys {
         let Some(OrderByKind::Expressions(keys)) = query.order_by.as_ref().map(|order| &order.kind) else {
             return ControlFlow::Continue(());
         };
-        keys.iter().filter(|key| !matches!(key.expr, ast::Expr::Identifier(_))).try_for_each(|key| {
-            visit_expressions(&key.expr, |part| {
+        for key in keys.iter().filter(|key| !matches!(key.expr, ast::Expr::Identifier(_))) {
+            each_expression(&key.expr, |part| {
                 if let ast::Expr::Identifier(name) = part {
-                    self.0.insert(IdentNormalizer::default().normalize(name.clone()));
+                    self.0.insert(normalized(name));
                 }
-                ControlFlow::Continue(())
-            })
-        })
+            });
+        }
+        ControlFlow::Continue(())
     }
 }

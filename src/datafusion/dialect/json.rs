@@ -1,11 +1,12 @@
 //! Plans `->` and `->>`.
 
 use datafusion::common::{DFSchema, Result, plan_err};
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
-use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator, expr::InList};
+use datafusion::logical_expr::planner::{PlannerResult, RawBinaryExpr};
+use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, expr::InList};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 use crate::datafusion::pushdown::remote::JsonPath;
+use crate::datafusion::steps::is_comparison;
 
 /// `document -> key -> key`: the JSON text at a path of keys and positions, in a JSON column or in JSON text.
 pub fn json_path(document: Expr, path: impl IntoIterator<Item = Expr>) -> Expr {
@@ -26,44 +27,34 @@ fn path_of(document: Expr, path: impl IntoIterator<Item = Expr>, as_text: bool) 
     JsonPath::function(as_text).call(arguments)
 }
 
-#[derive(Debug)]
-pub(super) struct JsonPlanner;
-
-impl ExprPlanner for JsonPlanner {
-    /// The parser binds the arrows less tightly than a comparison: `a = b ->> 'k'` comes as `(a = b) ->> 'k'`.
-    fn plan_binary_op(&self, expr: RawBinaryExpr, _: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
-        let as_text = match expr.op {
-            BinaryOperator::Arrow => false,
-            BinaryOperator::LongArrow => true,
-            _ => return Ok(PlannerResult::Original(expr)),
-        };
-        let RawBinaryExpr { mut left, mut right, .. } = expr;
-        let (document, key) = (last_operand(&mut left), first_operand(&mut right));
-        if key.as_literal().is_none() {
-            return plan_err!(
-                "a constant has to follow -> and ->>; write (document ->> 'key') in parentheses to compute with it"
-            );
-        }
-        *key = path_of(std::mem::take(document), [key.clone()], as_text);
-        *document = right;
-        Ok(PlannerResult::Planned(left))
+/// The parser binds the arrows less tightly than a comparison: `a = b ->> 'k'` comes as `(a = b) ->> 'k'`.
+pub(super) fn plan_arrow(expr: RawBinaryExpr, _: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+    let as_text = match expr.op {
+        BinaryOperator::Arrow => false,
+        BinaryOperator::LongArrow => true,
+        _ => return Ok(PlannerResult::Original(expr)),
+    };
+    let RawBinaryExpr { mut left, mut right, .. } = expr;
+    let (document, key) = (last_operand(&mut left), first_operand(&mut right));
+    if key.as_literal().is_none() {
+        return plan_err!(
+            "a constant has to follow -> and ->>; write (document ->> 'key') in parentheses to compute with it"
+        );
     }
-}
-
-fn is_test(operator: Operator) -> bool {
-    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
-    matches!(operator, Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom)
+    *key = path_of(std::mem::take(document), [key.clone()], as_text);
+    *document = right;
+    Ok(PlannerResult::Planned(left))
 }
 
 fn last_operand(expr: &mut Expr) -> &mut Expr {
-    if !matches!(expr, Expr::BinaryExpr(binary) if is_test(binary.op)) {
+    if !matches!(expr, Expr::BinaryExpr(binary) if is_comparison(binary.op)) {
         return expr;
     }
     if let Expr::BinaryExpr(BinaryExpr { right, .. }) = expr { right } else { expr }
 }
 
 fn first_operand(expr: &mut Expr) -> &mut Expr {
-    if matches!(expr, Expr::BinaryExpr(binary) if !is_test(binary.op)) {
+    if matches!(expr, Expr::BinaryExpr(binary) if !is_comparison(binary.op)) {
         return expr;
     }
     match expr {

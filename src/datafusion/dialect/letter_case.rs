@@ -6,21 +6,20 @@ use std::ops::ControlFlow;
 
 use datafusion::catalog::CatalogProviderList;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, DataFusionError, Result, TableReference, plan_err};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::planner::ContextProvider;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::parser::Statement;
-use datafusion::sql::planner::{IdentNormalizer, object_name_to_table_reference};
+use datafusion::sql::planner::object_name_to_table_reference;
 use datafusion::sql::sqlparser::ast::{
-    self, Ident, JoinConstraint, JoinOperator, ObjectName, Query, Select, SelectItem, TableFactor, TableWithJoins,
-    Visitor, VisitorMut,
+    self, Ident, JoinConstraint, ObjectName, Query, Select, SelectItem, TableFactor, TableWithJoins, Visitor,
 };
 use datafusion::sql::sqlparser::tokenizer::Span;
 
-use super::walk::{visit, visit_mut};
+use crate::datafusion::steps::{each_step, has_step};
+use crate::datafusion::walk::{Queries, change_expressions, kind_of, normalized, visit};
 
 fn ambiguous<T>(kind: &str, exact: impl Display, folded: impl Display) -> Result<T> {
     plan_err!("there is both a {kind} {exact} and a {kind} {folded}: write the one that is meant in double quotes")
@@ -35,8 +34,10 @@ pub(super) async fn check(state: &SessionState, statement: &Statement, plan: &Lo
     }
     let sources = sources(plan)?;
     // The planner matches these letter for letter, and passes over one that matches nothing.
-    if let Some(name) = names.replaced.iter().find(|name| !has_column(plan, name)) {
-        return plan_err!("REPLACE names {name}, and no column is spelt so");
+    for name in &names.replaced {
+        if !has_step(plan, |step| step.schema().has_column_with_unqualified_name(name))? {
+            return plan_err!("REPLACE names {name}, and no column is spelt so");
+        }
     }
     if !state.config_options().sql_parser.enable_ident_normalization {
         return Ok(());
@@ -110,7 +111,7 @@ struct NamedRelation {
 
 fn sources(plan: &LogicalPlan) -> Result<Vec<NamedRelation>> {
     let mut sources = Vec::new();
-    plan.apply_with_subqueries(|step| {
+    each_step(plan, |step| {
         let (name, schema, is_table) = match step {
             LogicalPlan::TableScan(scan) => (scan.table_name.table(), scan.source.schema(), true),
             LogicalPlan::Dml(write) => (write.table_name.table(), write.target.schema(), false),
@@ -119,22 +120,13 @@ fn sources(plan: &LogicalPlan) -> Result<Vec<NamedRelation>> {
             LogicalPlan::Projection(outer) if matches!(*outer.input, LogicalPlan::Projection(_)) => {
                 ("", outer.input.schema().inner().clone(), false)
             }
-            _ => return Ok(TreeNodeRecursion::Continue),
+            _ => return Ok(()),
         };
         let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
         sources.push(NamedRelation { name: name.to_owned(), columns, is_table });
-        Ok(TreeNodeRecursion::Continue)
+        Ok(())
     })?;
     Ok(sources)
-}
-
-fn has_column(plan: &LogicalPlan, name: &str) -> bool {
-    let mut is_found = false;
-    let _ = plan.apply_with_subqueries(|step| {
-        is_found |= step.schema().has_column_with_unqualified_name(name);
-        Ok(TreeNodeRecursion::Continue)
-    });
-    is_found
 }
 
 /// The names in a statement that folding changes.
@@ -149,15 +141,11 @@ struct Names {
     replaced: BTreeSet<String>,
 }
 
-fn fold(name: &Ident) -> String {
-    IdentNormalizer::default().normalize(name.clone())
-}
-
 impl Names {
     fn add_path<'a>(&mut self, path: impl IntoIterator<Item = &'a Ident>) {
         let mut before = None;
         for name in path {
-            let folded = fold(name);
+            let folded = normalized(name);
             if folded != name.value {
                 self.columns.insert((before, name.value.clone()));
             }
@@ -170,13 +158,8 @@ impl Names {
     }
 
     fn add_join_keys(&mut self, table: &TableWithJoins) {
-        use JoinOperator::{FullOuter, Inner, Join, Left, LeftAnti, LeftOuter, LeftSemi};
-        use JoinOperator::{Right, RightAnti, RightOuter, RightSemi};
-        for join in &table.joins {
-            if let Join(on) | Inner(on) | Left(on) | LeftOuter(on) | Right(on) | RightOuter(on) | FullOuter(on)
-            | LeftSemi(on) | RightSemi(on) | LeftAnti(on) | RightAnti(on) = &join.join_operator
-                && let JoinConstraint::Using(keys) = on
-            {
+        for (_, constraint) in table.joins.iter().filter_map(kind_of) {
+            if let JoinConstraint::Using(keys) = constraint {
                 self.add_columns(keys);
             }
         }
@@ -195,7 +178,7 @@ impl Visitor for Names {
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Self::Break> {
         let named = query.with.iter().flat_map(|with| &with.cte_tables);
-        self.queries.extend(named.map(|named| fold(&named.alias.name)));
+        self.queries.extend(named.map(|named| normalized(&named.alias.name)));
         ControlFlow::Continue(())
     }
 
@@ -232,19 +215,10 @@ impl Visitor for Names {
     }
 }
 
-/// Gives every column a span of no width, which [`UncheckedColumns`] passes.
-pub(super) fn marked_as_checked(statement: &Statement) -> Result<Statement> {
+/// Gives every column a span of no width, which [`check_unchecked`] passes.
+pub(super) fn marked_as_checked(statement: &Statement) -> Statement {
     let mut marked = statement.clone();
-    visit_mut(&mut marked, &mut NoWidths)?;
-    Ok(marked)
-}
-
-struct NoWidths;
-
-impl VisitorMut for NoWidths {
-    type Break = DataFusionError;
-
-    fn pre_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<Self::Break> {
+    change_expressions(&mut Queries(&mut marked), |expr| {
         let path = match expr {
             ast::Expr::Identifier(name) => std::slice::from_mut(name),
             ast::Expr::CompoundIdentifier(path) => path,
@@ -253,42 +227,33 @@ impl VisitorMut for NoWidths {
         if let Some(start) = path.first().map(|name| name.span.start) {
             path.iter_mut().for_each(|name| name.span = Span::new(start, start));
         }
-        ControlFlow::Continue(())
-    }
+    });
+    marked
 }
 
 /// Refuses an unquoted column whose table has another of the same letters, where DataFusion has parsed the text.
 ///
 /// By now the name is folded, so `id` cannot be told from `ID`. The width of its span still shows any quotes.
-#[derive(Debug)]
-pub(super) struct UncheckedColumns;
-
-impl FunctionRewrite for UncheckedColumns {
-    fn name(&self) -> &str {
-        "refuse_ambiguous_letter_case"
-    }
-
-    fn rewrite(&self, expr: Expr, schema: &DFSchema, options: &ConfigOptions) -> Result<Transformed<Expr>> {
-        if let Expr::Column(column) = &expr
-            && let (Some(table), Some(span)) = (&column.relation, column.spans().first())
-            && options.sql_parser.enable_ident_normalization
-            && !column.name.bytes().any(|byte| byte.is_ascii_uppercase())
-        {
-            let is_twin = |name: &&String| **name != column.name && name.eq_ignore_ascii_case(&column.name);
-            let own = schema.iter().filter(|(qualifier, _)| *qualifier == Some(table));
-            if let Some(twin) = own.map(|(_, field)| field.name()).find(is_twin) {
-                let width = span.end.column.saturating_sub(span.start.column) as usize;
-                let prefixes = [String::new(), format!("{}.", table.table()), format!("{table}.")];
-                if prefixes.iter().any(|prefix| prefix.chars().count() + column.name.chars().count() == width) {
-                    // With a table of one letter, `"id"` is as wide as `t.id`.
-                    let name = &column.name;
-                    return plan_err!(
-                        "there is both a column {twin} and a column {name}: write the one that is meant in double quotes, \
-                         as in {table}.\"{name}\", or run the statement with run_sql"
-                    );
-                }
+pub(super) fn check_unchecked(expr: Expr, schema: &DFSchema, options: &ConfigOptions) -> Result<Transformed<Expr>> {
+    if let Expr::Column(column) = &expr
+        && let (Some(table), Some(span)) = (&column.relation, column.spans().first())
+        && options.sql_parser.enable_ident_normalization
+        && !column.name.bytes().any(|byte| byte.is_ascii_uppercase())
+    {
+        let is_twin = |name: &&String| **name != column.name && name.eq_ignore_ascii_case(&column.name);
+        let own = schema.iter().filter(|(qualifier, _)| *qualifier == Some(table));
+        if let Some(twin) = own.map(|(_, field)| field.name()).find(is_twin) {
+            let width = span.end.column.saturating_sub(span.start.column) as usize;
+            let prefixes = [String::new(), format!("{}.", table.table()), format!("{table}.")];
+            if prefixes.iter().any(|prefix| prefix.chars().count() + column.name.chars().count() == width) {
+                // With a table of one letter, `"id"` is as wide as `t.id`.
+                let name = &column.name;
+                return plan_err!(
+                    "there is both a column {twin} and a column {name}: write the one that is meant in double quotes, \
+                     as in {table}.\"{name}\", or run the statement with run_sql"
+                );
             }
         }
-        Ok(Transformed::no(expr))
     }
+    Ok(Transformed::no(expr))
 }

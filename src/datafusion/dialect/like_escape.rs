@@ -3,31 +3,21 @@
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, not_impl_err, plan_err};
-use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{Expr, Like, lit};
 
-#[derive(Debug)]
-pub(super) struct LikeEscape;
-
-impl FunctionRewrite for LikeEscape {
-    fn name(&self) -> &str {
-        "like_escape"
-    }
-
-    fn rewrite(&self, expr: Expr, _: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
-        match expr {
-            Expr::Like(like @ Like { escape_char: Some(escape), .. }) if escape != '\\' => {
-                let pattern = match like.pattern.as_literal() {
-                    Some(value) if value.is_null() => like.pattern.clone(),
-                    value => match value.and_then(|value| value.try_as_str().flatten()) {
-                        Some(text) => Box::new(lit(with_backslashes(text, escape)?)),
-                        None => return not_impl_err!("ESCAPE '{escape}' is supported only after a constant pattern"),
-                    },
-                };
-                Ok(Transformed::yes(Expr::Like(Like { pattern, escape_char: None, ..like })))
-            }
-            other => Ok(Transformed::no(other)),
+pub(super) fn rewrite(expr: Expr, _: &DFSchema, _: &ConfigOptions) -> Result<Transformed<Expr>> {
+    match expr {
+        Expr::Like(like @ Like { escape_char: Some(escape), .. }) if escape != '\\' => {
+            let pattern = match like.pattern.as_literal() {
+                Some(value) if value.is_null() => like.pattern.clone(),
+                value => match value.and_then(|value| value.try_as_str().flatten()) {
+                    Some(text) => Box::new(lit(with_backslashes(text, escape)?)),
+                    None => return not_impl_err!("ESCAPE '{escape}' is supported only after a constant pattern"),
+                },
+            };
+            Ok(Transformed::yes(Expr::Like(Like { pattern, escape_char: None, ..like })))
         }
+        other => Ok(Transformed::no(other)),
     }
 }
 

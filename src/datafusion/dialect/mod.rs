@@ -18,13 +18,12 @@ mod plan;
 mod size;
 mod text_arguments;
 mod unchecked;
-mod walk;
 mod written_types;
 
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition};
 
 pub(super) use self::final_rows::refuse_final_on_views;
@@ -34,35 +33,31 @@ pub(super) use self::plan::plan_checked;
 pub use self::plan::run_sql;
 pub(super) use self::unchecked::has_unchecked_column;
 pub(super) use self::written_types::WALL;
+use super::hooks::{Hooks, hook};
 use super::pushdown::remote::{JsonPath, ServerFunction};
 
 /// Call it once for a session.
-pub(super) fn install(mut state: SessionState) -> SessionState {
-    state.config_mut().options_mut().sql_parser.collect_spans = true;
-    own_parser::install(&mut state);
-    // None of these can fail.
-    let _ = state.register_relation_planner(Arc::new(final_rows::FinalPlanner));
-    let _ = state.register_expr_planner(Arc::new(json::JsonPlanner));
-    let _ = state.register_expr_planner(Arc::new(flags::FlagPlanner));
-    let _ = state.register_function_rewrite(Arc::new(letter_case::UncheckedColumns));
-    let _ = state.register_function_rewrite(Arc::new(like_escape::LikeEscape));
-    let _ = state.register_function_rewrite(Arc::new(text_arguments::TextArguments));
-    let tables = plan::UncheckedTables::of(&state);
-    let has_views = state.config_options().sql_parser.map_string_types_to_utf8view;
-    let text = if has_views { DataType::Utf8View } else { DataType::Utf8 };
-    let mut analyzer = state.analyzer().clone();
-    analyzer.rules.insert(0, Arc::new(unchecked::UncheckedPlans));
-    let mut builder = SessionStateBuilder::new_from_existing(state);
-    *builder.analyzer() = Some(analyzer);
-    let inner = builder.type_planner().take();
-    *builder.type_planner() = Some(Arc::new(written_types::WrittenTypes { inner, text }));
-    // DataFusion's own planners would drop a clause before a later one saw it.
-    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(calls::CallCheck));
+pub(super) fn install(mut hooks: Hooks) -> SessionStateBuilder {
+    hooks.options().sql_parser.collect_spans = true;
+    own_parser::install(&mut hooks);
+    hooks.relation_planners.insert(0, hook("final", final_rows::plan_table));
     // A program's own planners come first, since they may honour what DataFusion does not.
-    let planners = builder.relation_planners().get_or_insert_default();
-    planners.push(Arc::new(tables));
-    planners.push(Arc::new(super::repairs::ValuesPlanner));
-    builder.build()
+    hooks.relation_planners.push(plan::table_check(hooks.state.catalog_list().clone()));
+    hooks.relation_planners.push(hook("nested_values", super::repairs::plan_values));
+    // DataFusion's own planners would drop a clause before a later one saw it.
+    hooks.expr_planners.insert(0, Arc::new(calls::CallCheck));
+    hooks.expr_planners.push(hook("json_paths", json::plan_arrow));
+    hooks.expr_planners.push(hook("flags", flags::as_booleans));
+    hooks.analyzer.add_function_rewrite(hook("refuse_ambiguous_letter_case", letter_case::check_unchecked));
+    hooks.analyzer.add_function_rewrite(hook("like_escape", like_escape::rewrite));
+    hooks.analyzer.add_function_rewrite(hook("refuse_nested_values_as_text", text_arguments::check));
+    hooks.analyzer.rules.insert(0, hook("unchecked_plans", unchecked::check));
+
+    let has_views = hooks.options().sql_parser.map_string_types_to_utf8view;
+    let text = if has_views { DataType::Utf8View } else { DataType::Utf8 };
+    let mut builder = hooks.into_builder();
+    let inner = builder.type_planner().take();
+    builder.with_type_planner(Arc::new(written_types::WrittenTypes { inner, text }))
 }
 
 /// The name of the function that `expr` calls, if only the server can compute it.

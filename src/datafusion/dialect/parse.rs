@@ -12,6 +12,7 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::{check, final_rows, mend, size};
+use crate::datafusion::walk::Queries;
 use crate::datafusion::{repairs, stack};
 
 static BUILT_IN_SCALARS: LazyLock<HashSet<String>> = LazyLock::new(|| {
@@ -41,9 +42,9 @@ pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
         let mut statements = DFParserBuilder::new(final_rows::as_hints(tokens)).build()?.parse_statements()?;
         for statement in &mut statements {
             size::of_statement(statement)?;
-            mend::statement(statement)?;
+            mend::all(&mut Queries(statement))?;
             check::statement(statement, &is_built_in_scalar)?;
-            repairs::respell(statement);
+            repairs::respell(&mut Queries(statement));
         }
         Ok(statements)
     })

@@ -12,8 +12,10 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::TableFactor;
 
 use super::{added_casts, check, hidden_columns, letter_case, mend, parse_sql, size, text_arguments};
+use crate::datafusion::hooks::hook;
 use crate::datafusion::repairs::values::statement_to_plan;
 use crate::datafusion::stack;
+use crate::datafusion::steps::each_step;
 use crate::datafusion::tables::ddl;
 
 tokio::task_local! {
@@ -63,44 +65,29 @@ pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: 
         return plan_err!("STORED AS {format} is not supported by COPY");
     }
     let planning = async {
-        statement_to_plan(&state, added_casts::double_written(letter_case::marked_as_checked(statement)?)?).await
+        statement_to_plan(&state, added_casts::double_written(letter_case::marked_as_checked(statement))?).await
     };
     let planning = stack::with_room_for(stack_bytes, planning);
     let plan = CHECKED.scope((), planning).await.map_err(text_arguments::with_cause)?;
-    stack::call_with_room(|| added_casts::check(&plan))?;
+    stack::call_with_room(|| each_step(&plan, added_casts::check_step))?;
     stack::call_with_room(|| hidden_columns::check(statement, &plan))?;
     letter_case::check(&state, statement, &plan).await?;
     Ok(plan)
 }
 
 /// Checks the tables and subqueries in `FROM`, which is all that DataFusion shows of a statement that it has parsed.
-#[derive(Debug)]
-pub(super) struct UncheckedTables {
-    catalogs: Arc<dyn CatalogProviderList>,
-}
-
-impl UncheckedTables {
-    pub(super) fn of(state: &SessionState) -> Self {
-        Self { catalogs: state.catalog_list().clone() }
-    }
-}
-
-impl RelationPlanner for UncheckedTables {
-    fn plan_relation(
-        &self,
-        mut table: TableFactor,
-        context: &mut dyn RelationPlannerContext,
-    ) -> Result<RelationPlanning> {
+pub(super) fn table_check(catalogs: Arc<dyn CatalogProviderList>) -> Arc<dyn RelationPlanner> {
+    hook("unchecked_tables", move |mut table: TableFactor, context: &mut dyn RelationPlannerContext| {
         if !is_checked() {
             let session = context.context_provider();
-            mend::table(&mut table)?;
+            mend::all(&mut table)?;
             check::table(&table, &|name| {
                 session.get_function_meta(name).is_some() || session.get_higher_order_meta(name).is_some()
             })?;
             if let TableFactor::Table { name, args: None, .. } = &table {
-                letter_case::check_listed(name, session, &*self.catalogs)?;
+                letter_case::check_listed(name, session, &*catalogs)?;
             }
         }
         Ok(RelationPlanning::Original(table.into()))
-    }
+    })
 }

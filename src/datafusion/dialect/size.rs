@@ -5,14 +5,13 @@ use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::sql::parser::Statement;
-use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
-    Expr, Ident, ObjectNamePart, Query, Select, SetExpr, SetOperator, TableFactor, Visitor,
+    Expr, ObjectNamePart, Query, Select, SetExpr, SetOperator, TableFactor, Visitor,
 };
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::walk::{flow, visit};
+use crate::datafusion::walk::{flow, normalized, visit};
 
 /// Brackets within one another. It is the parser's own limit on its recursion.
 const MAX_NESTING: usize = 50;
@@ -164,7 +163,7 @@ impl Measure {
     fn size_of(&self, table: &TableFactor) -> Option<Size> {
         let TableFactor::Table { name, .. } = table else { return None };
         let [ObjectNamePart::Identifier(name)] = &name.0[..] else { return None };
-        let name = key(name);
+        let name = normalized(name);
         self.scopes.iter().rev().find_map(|scope| scope.named.get(&name).copied())
     }
 }
@@ -181,16 +180,12 @@ fn set_operators(body: &SetExpr) -> Vec<SetOperator> {
     operators
 }
 
-fn key(name: &Ident) -> String {
-    IdentNormalizer::default().normalize(name.clone())
-}
-
 impl Visitor for Measure {
     type Break = DataFusionError;
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Self::Break> {
         let named = query.with.iter().flat_map(|with| &with.cte_tables);
-        let pending = named.map(|named| key(&named.alias.name)).collect();
+        let pending = named.map(|named| normalized(&named.alias.name)).collect();
         self.scopes.push(Scope { pending, ..Scope::default() });
         let operators = set_operators(&query.body);
         self.unions = self.unions.max(operators.len());

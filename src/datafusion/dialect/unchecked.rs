@@ -1,12 +1,12 @@
 //! The checks that the plan still allows, where DataFusion has parsed the text.
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, Result, not_impl_err};
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
-use datafusion::optimizer::AnalyzerRule;
 
 use super::{added_casts, hidden_columns, own_parser, written_types};
+use crate::datafusion::steps::{each_node, each_step};
 
 /// Whether DataFusion's parser has read this name. A checked one has a span of no width, and a DataFrame's has none.
 fn is_unchecked(column: &Column) -> bool {
@@ -22,22 +22,13 @@ pub(super) fn is_unchecked_plan(plan: &LogicalPlan) -> bool {
     plan.exists(|step| Ok(step.expressions().iter().any(has_unchecked_column))).unwrap_or(false)
 }
 
-#[derive(Debug)]
-pub(super) struct UncheckedPlans;
-
-impl AnalyzerRule for UncheckedPlans {
-    fn name(&self) -> &str {
-        "unchecked_plans"
-    }
-
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        plan.apply_with_subqueries(|step| {
-            hidden_columns::check_unchecked(step)?;
-            added_casts::check_unchecked(step)?;
-            step.apply_expressions(|expr| expr.apply(|part| expression(part).map(|()| TreeNodeRecursion::Continue)))
-        })?;
-        Ok(plan)
-    }
+pub(super) fn check(plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+    each_step(&plan, |step| {
+        hidden_columns::check_unchecked(step)?;
+        added_casts::check_unchecked(step)?;
+        each_node(step, expression)
+    })?;
+    Ok(plan)
 }
 
 fn expression(expr: &Expr) -> Result<()> {

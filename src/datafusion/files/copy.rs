@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, SchemaRef};
@@ -31,9 +31,11 @@ use object_store::path::{Path, PathPart};
 use tokio::sync::mpsc;
 
 use super::in_sql;
+use crate::datafusion::steps::replace;
 use crate::store::export::{Folder, ForeignFiles, IfOccupied};
 use crate::store::folders::{self, Keys, Value};
 use crate::store::{Export, Location};
+use crate::tasks::lock;
 
 /// Between the values of a partition's keys, where they are compared as one text.
 const KEY_SEPARATOR: &str = "\u{1f}";
@@ -57,7 +59,7 @@ pub(in crate::datafusion) async fn plan_with_our_folders(
     let Some((if_occupied, url, keys)) = found.filter(|_| !matches!(plan, LogicalPlan::Explain(_))) else {
         return Ok(physical);
     };
-    let ours = physical.transform_down(|node| Ok(with_our_sink(node, if_occupied)))?;
+    let ours = replace(physical, |step| with_our_sink(step, if_occupied))?;
     if ours.transformed {
         return Ok(ours.data);
     }
@@ -97,14 +99,10 @@ fn location(url: &ListingTableUrl, runtime: &RuntimeEnv) -> Result<Location> {
     Ok(Location::from(text).with_store(runtime.object_store(url)?))
 }
 
-fn with_our_sink(node: Arc<dyn ExecutionPlan>, if_occupied: IfOccupied) -> Transformed<Arc<dyn ExecutionPlan>> {
-    match node.downcast_ref::<DataSinkExec>().filter(|exec| file_sink(exec).is_some()) {
-        Some(exec) => {
-            let sink = Arc::new(FolderSink(exec.clone(), if_occupied));
-            Transformed::yes(Arc::new(DataSinkExec::new(exec.input().clone(), sink, exec.sort_order().clone())))
-        }
-        None => Transformed::no(node),
-    }
+fn with_our_sink(step: &Arc<dyn ExecutionPlan>, if_occupied: IfOccupied) -> Option<Arc<dyn ExecutionPlan>> {
+    let exec = step.downcast_ref::<DataSinkExec>().filter(|exec| file_sink(exec).is_some())?;
+    let sink = Arc::new(FolderSink(exec.clone(), if_occupied));
+    Some(Arc::new(DataSinkExec::new(exec.input().clone(), sink, exec.sort_order().clone())))
 }
 
 fn file_sink(exec: &DataSinkExec) -> Option<&dyn FileSink> {
@@ -194,7 +192,7 @@ impl DataSink for FolderSink {
         let drafts = Arc::new(Mutex::new(Some(ForeignFiles::begin(target).await.map_err(in_sql)?)));
         let (shared, extension) = (drafts.clone(), format!(".{}", config.file_extension));
         let new_draft = move |partition: Path| -> Result<Path> {
-            let mut drafts = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut drafts = lock(&shared);
             let drafts = drafts.as_mut().ok_or_else(|| exec_datafusion_err!("the COPY has ended"))?;
             Ok(Path::from_absolute_path(drafts.add(partition.as_ref(), &extension).map_err(in_sql)?)?)
         };
@@ -218,7 +216,7 @@ impl DataSink for FolderSink {
             Ok(())
         });
         let written = sink.spawn_writer_tasks_and_join(context, dealer, files, store).await;
-        let drafts = drafts.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let drafts = lock(&drafts).take();
         let rows = written?;
         drafts.ok_or_else(|| internal_datafusion_err!("the drafts are gone"))?.publish().await?;
         Ok(rows)

@@ -27,8 +27,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub(super) use self::bounds::ParquetScan;
 use self::bounds::WithoutBounds;
 pub(super) use self::copy::plan_with_our_folders;
-pub(super) use self::external::FileFactory;
-pub(super) use self::external::keep_lengths;
+pub(super) use self::external::{FileFactory, keep_lengths};
 pub(super) use self::few_at_once::FewAtOnce;
 pub(super) use self::lake_tables::NoLakeTables;
 pub(super) use self::table::{Dataset, FileTable};
@@ -92,7 +91,7 @@ async fn table_of(session: &dyn Session, files: Files) -> Result<Arc<dyn TablePr
     // DataFusion's own reader skips row groups and has statistics, but drops an interval's months.
     let suits_datafusion = files.files.iter().all(is_plain_parquet)
         && files.schemas.iter().all(|own| has_types_of(own, &files))
-        && !dataset.converts()
+        && !dataset.types.converts()
         && !files.schema().flattened_fields().iter().any(is_interval);
     let listing = if suits_datafusion { parquet_listing(session, &files).await? } else { None };
     Ok(match listing {

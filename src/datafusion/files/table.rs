@@ -52,10 +52,6 @@ impl Dataset {
         })
     }
 
-    pub(super) fn converts(&self) -> bool {
-        self.types.converts()
-    }
-
     async fn file(&self, position: usize) -> crate::Result<File> {
         match self.opened.get(position) {
             Some(file) => Ok(file.clone()),

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
-use datafusion::common::Result;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Literal};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use futures::StreamExt;
 
 use super::super::memory;
 
@@ -48,7 +45,7 @@ pub(super) fn bytes_in_a_row(array: &ArrayRef) -> usize {
 }
 
 pub(super) fn before_constants(input: SendableRecordBatchStream, bytes: usize) -> SendableRecordBatchStream {
-    checked(input, move |batch| memory::check_room(batch.num_rows().saturating_mul(bytes), "a large constant"))
+    memory::checked(input, move |batch| memory::check_room(batch.num_rows().saturating_mul(bytes), "a large constant"))
 }
 
 /// `unnest` gives a batch of `batch_rows`, or all elements of one longer list, and copies the other columns for each.
@@ -57,7 +54,7 @@ pub(super) fn before_unnest(
     lists: Vec<usize>,
     batch_rows: usize,
 ) -> SendableRecordBatchStream {
-    checked(input, move |batch| {
+    memory::checked(input, move |batch| {
         let unnested = lists.iter().filter_map(|at| batch.column(*at).as_list_opt::<i32>());
         let rows = unnested.map(|list| {
             let lengths = || list.offsets().lengths();
@@ -67,13 +64,4 @@ pub(super) fn before_unnest(
         let bytes: usize = others.map(|(_, column)| bytes_in_a_row(column)).sum();
         memory::check_room(rows.max().unwrap_or(0).saturating_mul(bytes), "unnest")
     })
-}
-
-fn checked(
-    input: SendableRecordBatchStream,
-    check: impl Fn(&RecordBatch) -> Result<()> + Send + 'static,
-) -> SendableRecordBatchStream {
-    let schema = input.schema();
-    let batches = input.map(move |batch| batch.and_then(|batch| check(&batch).map(|()| batch)));
-    Box::pin(RecordBatchStreamAdapter::new(schema, batches))
 }

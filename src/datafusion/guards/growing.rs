@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::length::length;
-use arrow::datatypes::{DataType, FieldRef, Int64Type, IntervalMonthDayNanoType, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNanoType, TimeUnit};
 use datafusion::common::Result;
-use datafusion::logical_expr::{
-    ColumnarValue, Documentation, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-};
+use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF};
 use datafusion::prelude::SessionContext;
 
 use super::super::memory;
+use crate::datafusion::patched::{Patch, Patched};
 
 const NAMES: [&str; 8] =
     ["repeat", "lpad", "rpad", "replace", "array_repeat", "array_resize", "range", "generate_series"];
@@ -22,56 +21,26 @@ const ELEMENT_BYTES: f64 = 8.0;
 pub(in crate::datafusion) fn guard_functions(context: &SessionContext) {
     let state = context.state();
     for stock in NAMES.iter().filter_map(|name| state.scalar_functions().get(*name)) {
-        context.register_udf(Growing { stock: stock.clone() }.into());
+        context.register_udf(Arc::unwrap_or_clone(Growing.on(stock.clone())));
     }
 }
 
 /// DataFusion's own function, if this is a guarded one.
 pub(in crate::datafusion) fn unguarded(function: &Arc<ScalarUDF>) -> &Arc<ScalarUDF> {
-    function.inner().downcast_ref::<Growing>().map_or(function, |guarded| &guarded.stock)
+    function.inner().downcast_ref::<Patched<Growing>>().map_or(function, |guarded| &guarded.stock)
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Growing {
-    stock: Arc<ScalarUDF>,
-}
+struct Growing;
 
-impl ScalarUDFImpl for Growing {
-    fn name(&self) -> &str {
-        self.stock.name()
-    }
-
-    fn aliases(&self) -> &[String] {
-        self.stock.aliases()
-    }
-
-    fn signature(&self) -> &Signature {
-        self.stock.signature()
-    }
-
-    fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
-        self.stock.coerce_types(types)
-    }
-
-    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
-        self.stock.return_type(types)
-    }
-
-    fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
-        self.stock.return_field_from_args(arguments)
-    }
-
-    fn documentation(&self) -> Option<&Documentation> {
-        self.stock.documentation()
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+impl Patch for Growing {
+    fn invoke(stock: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let sizes = call.args.iter().map(sizes).collect::<Result<Vec<_>>>()?;
         let bytes = (0..call.number_rows).map(|row| {
             // A constant has one size for all rows.
             let size = |argument: usize| sizes.get(argument).and_then(|all| all.get(row).or(all.first())).copied();
             let [first, second, third] = [0, 1, 2].map(size);
-            let bytes = match (self.name(), first.unwrap_or(0.0), second) {
+            let bytes = match (stock.name(), first.unwrap_or(0.0), second) {
                 ("repeat", text, Some(count)) => text * count,
                 ("lpad" | "rpad", _, Some(characters)) => characters,
                 ("replace", text, Some(from)) => text / from.max(1.0) * third.unwrap_or(0.0),
@@ -82,25 +51,18 @@ impl ScalarUDFImpl for Growing {
             };
             if bytes.is_finite() { bytes.max(0.0) } else { 0.0 }
         });
-        memory::check_room(bytes.sum::<f64>() as usize, self.name())?;
-        self.stock.invoke_with_args(call)
-    }
-}
-
-fn unrepeated(argument: &ColumnarValue) -> Result<ArrayRef> {
-    match argument {
-        ColumnarValue::Array(array) => Ok(array.clone()),
-        ColumnarValue::Scalar(value) => value.to_array(),
+        memory::check_room(bytes.sum::<f64>() as usize, stock.name())?;
+        stock.invoke_with_args(call)
     }
 }
 
 fn bytes_in_a_row(argument: &ColumnarValue) -> f64 {
-    unrepeated(argument).map_or(0.0, |array| super::copies::bytes_in_a_row(&array) as f64)
+    argument.to_array(1).map_or(0.0, |array| super::copies::bytes_in_a_row(&array) as f64)
 }
 
 /// The bytes of text, the value of an integer, and the nanoseconds of a time. NULL is NaN, and other types have none.
 fn sizes(argument: &ColumnarValue) -> Result<Vec<f64>> {
-    let array = unrepeated(argument)?;
+    let array = argument.to_array(1)?;
     let (counts, unit) = match array.data_type() {
         text if text.is_string() => (length(&array)?, 1.0),
         integer if integer.is_integer() => (array, 1.0),

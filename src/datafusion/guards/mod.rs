@@ -12,7 +12,6 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
@@ -24,27 +23,15 @@ use datafusion::physical_plan::{
 };
 
 pub(super) use self::growing::{guard_functions, unguarded};
+use super::hooks::Plan;
 use super::memory;
 
 /// It comes after the other rules, which would not see through its steps.
-#[derive(Debug)]
-pub(super) struct Guards;
-
-impl PhysicalOptimizerRule for Guards {
-    fn name(&self) -> &str {
-        "Guards"
-    }
-
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(plan.transform_up(guarded)?.data)
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(super) fn guard_steps(plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+    Ok(plan.transform_up(guarded)?.data)
 }
 
-fn guarded(step: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+fn guarded(step: Plan) -> Result<Transformed<Plan>> {
     if step.is::<CrossJoinExec>() || step.is::<SortMergeJoinExec>() {
         return Ok(Transformed::yes(Arc::new(CooperativeExec::new(step))));
     }
@@ -89,7 +76,7 @@ enum Guard {
 
 #[derive(Debug)]
 struct GuardExec {
-    input: Arc<dyn ExecutionPlan>,
+    input: Plan,
     guard: Guard,
 }
 
@@ -115,7 +102,7 @@ impl ExecutionPlan for GuardExec {
         vec![true]
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Plan> {
         vec![&self.input]
     }
 
@@ -126,7 +113,7 @@ impl ExecutionPlan for GuardExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn with_new_children(self: Arc<Self>, mut children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Plan>) -> Result<Plan> {
         Ok(Arc::new(Self { input: children.swap_remove(0), guard: self.guard.clone() }))
     }
 

@@ -5,13 +5,16 @@ mod room;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
+use arrow::array::RecordBatch;
 use datafusion::common::{Result, human_readable_size, resources_datafusion_err, resources_err};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::{FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::StreamExt;
+
+use crate::tasks::lock;
 
 /// A process that is near its cap still gets this much for small queries.
 const MIN_DEFAULT_BYTES: usize = 16 << 20;
@@ -31,7 +34,7 @@ static POOLS: Mutex<BTreeMap<Key, Weak<Pool>>> = Mutex::new(BTreeMap::new());
 pub(super) fn shared_pool(limit: Option<usize>) -> Arc<Pool> {
     let bytes = limit.unwrap_or_else(|| (room::left() / 2).max(MIN_DEFAULT_BYTES));
     let key = (std::process::id(), limit);
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut pools = lock(&POOLS);
     pools.retain(|_, pool| pool.strong_count() > 0);
     pools.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
         let pool = Arc::new(Pool { bytes, shares: FairSpillPool::new(bytes), watch: MemoryWatch::default() });
@@ -54,16 +57,10 @@ pub(super) fn check_room(bytes: usize, maker: &str) -> Result<()> {
 /// Fails once the reader has kept so many batches that the next allocation might end the process.
 pub(super) fn watched(batches: SendableRecordBatchStream, advice: &'static str) -> SendableRecordBatchStream {
     let watch = MemoryWatch::default();
-    let schema = batches.schema();
-    let batches = batches.map(move |batch| {
-        let batch = batch?;
-        if watch.has_room_for(batch.get_array_memory_size(), 0) {
-            Ok(batch)
-        } else {
-            resources_err!("the process is running out of memory: {advice}")
-        }
-    });
-    Box::pin(RecordBatchStreamAdapter::new(schema, batches))
+    checked(batches, move |batch| match watch.has_room_for(batch.get_array_memory_size(), 0) {
+        true => Ok(()),
+        false => resources_err!("the process is running out of memory: {advice}"),
+    })
 }
 
 /// Counts the batches of a step that keeps them all, joins them into one, and tells the pool nothing.
@@ -74,19 +71,25 @@ pub(super) fn reserved(
 ) -> SendableRecordBatchStream {
     let reservation = MemoryConsumer::new(step).register(pool);
     let watch = MemoryWatch::default();
-    let schema = batches.schema();
-    let batches = batches.map(move |batch| {
-        let batch = batch?;
+    checked(batches, move |batch| {
         // Batches may share their buffers, so each counts only for its own rows.
         for column in batch.columns() {
             reservation.try_grow(2 * column.to_data().get_slice_memory_size()?)?;
         }
-        if watch.has_room_for(batch.get_array_memory_size(), reservation.size() / 2) {
-            Ok(batch)
-        } else {
-            out_of_memory(&reservation)
+        match watch.has_room_for(batch.get_array_memory_size(), reservation.size() / 2) {
+            true => Ok(()),
+            false => out_of_memory(&reservation),
         }
-    });
+    })
+}
+
+/// Hands on each batch that passes `check`.
+pub(super) fn checked(
+    batches: SendableRecordBatchStream,
+    check: impl Fn(&RecordBatch) -> Result<()> + Send + 'static,
+) -> SendableRecordBatchStream {
+    let schema = batches.schema();
+    let batches = batches.map(move |batch| batch.and_then(|batch| check(&batch).map(|()| batch)));
     Box::pin(RecordBatchStreamAdapter::new(schema, batches))
 }
 

@@ -1,46 +1,24 @@
 //! DataFusion's Parquet reader skips rows by a float's least and greatest value, which leave NaN out.
 
-use std::sync::Arc;
-
 use arrow::datatypes::{FieldRef, Schema};
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
-use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
 
 use crate::datafusion::files::ParquetScan;
+use crate::datafusion::hooks::{Hooks, Plan, hook};
+use crate::datafusion::steps::replace;
 
 /// The rule comes first, since later ones answer `min` and `max` from the bounds.
-pub(super) fn install(state: SessionState) -> SessionState {
-    let mut rules = state.physical_optimizers().to_vec();
-    rules.insert(0, Arc::new(NoBoundsOfFloats));
-    SessionStateBuilder::new_from_existing(state).with_physical_optimizer_rules(rules).build()
+pub(super) fn install(hooks: &mut Hooks) {
+    let rule = hook("no_bounds_of_floats", |plan, _: &ConfigOptions| without_bounds_of_floats(plan));
+    hooks.physical_rules.insert(0, rule);
 }
 
-#[derive(Debug)]
-struct NoBoundsOfFloats;
-
-impl PhysicalOptimizerRule for NoBoundsOfFloats {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        without_bounds_of_floats(plan)
-    }
-
-    fn name(&self) -> &str {
-        "no_bounds_of_floats"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(in crate::datafusion) fn without_bounds_of_floats(plan: Plan) -> Result<Plan> {
+    Ok(replace(plan, guarded)?.data)
 }
 
-pub(in crate::datafusion) fn without_bounds_of_floats(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-    plan.transform_up(|step| Ok(guarded(&step).map_or(Transformed::no(step), Transformed::yes))).data()
-}
-
-fn guarded(step: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
+fn guarded(step: &Plan) -> Option<Plan> {
     let scan = ParquetScan::of(step)?;
     let fields = scan.file_schema().fields();
     let floats: Vec<_> = (0..fields.len()).filter(|&at| holds_float(&fields[at])).collect();

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use datafusion::common::Result;
-use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{Expr, Ident, Query, Visit, visit_expressions, visit_relations};
 
 use super::advise_if;
+use crate::datafusion::walk::normalized;
 
 /// Beginnings of the names of DataFusion's and the server's functions that draw random values.
 const RANDOM: [&str; 3] = ["rand", "generateuuid", "generateulid"];
@@ -42,7 +42,6 @@ fn draws(query: &Query) -> bool {
 }
 
 fn uses(node: &impl Visit, name: &Ident) -> usize {
-    let normalized = |name: &Ident| IdentNormalizer::default().normalize(name.clone());
     let mut count = 0;
     let _ = visit_relations(node, |table| {
         if let [only] = &table.0[..] {

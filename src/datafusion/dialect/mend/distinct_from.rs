@@ -1,25 +1,17 @@
 //! The parser reads `a IS DISTINCT FROM b AND c` as `a IS DISTINCT FROM (b AND c)`.
 
-use std::ops::ControlFlow;
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
 
-use datafusion::common::DataFusionError;
-use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, UnaryOperator, Value, VisitorMut};
+use crate::datafusion::templates::take;
 
-pub(super) struct DistinctFrom;
-
-impl VisitorMut for DistinctFrom {
-    type Break = DataFusionError;
-
-    /// Moves an operator beneath the looser ones that follow it. That frees them for the `NOT` or `AND` above.
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Self::Break> {
-        let Some((last, is_looser)) = swallowed(expr) else { return ControlFlow::Continue(()) };
-        let mut chain = take(last);
-        let first = first_operand(&mut chain, is_looser);
-        *last = take(first);
-        *first = take(expr);
-        *expr = chain;
-        ControlFlow::Continue(())
-    }
+/// Moves an operator beneath the looser ones that follow it. That frees them for the `NOT` or `AND` above.
+pub(super) fn regroup(expr: &mut Expr) {
+    let Some((last, is_looser)) = swallowed(expr) else { return };
+    let mut chain = take(last);
+    let first = first_operand(&mut chain, is_looser);
+    *last = take(first);
+    *first = take(expr);
+    *expr = chain;
 }
 
 type Test = fn(&Expr) -> bool;
@@ -57,10 +49,6 @@ pub(super) fn first_operand(mut expr: &mut Expr, is_looser: Test) -> &mut Expr {
         };
     }
     expr
-}
-
-pub(super) fn take(expr: &mut Expr) -> Expr {
-    std::mem::replace(expr, Expr::value(Value::Null))
 }
 
 fn is_or(expr: &Expr) -> bool {

@@ -7,29 +7,17 @@ mod named_windows;
 mod sort_keys;
 
 use datafusion::common::Result;
-use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{TableFactor, VisitMut};
+use datafusion::sql::sqlparser::ast::VisitMut;
 
-use self::bit_operators::BitOperators;
-use self::distinct_from::DistinctFrom;
 pub(super) use self::distinct_from::is_connective;
-use self::frame_intervals::FrameIntervals;
 use self::named_windows::NamedWindows;
 use self::sort_keys::SortKeys;
-use super::walk::{outcome, visit_mut};
+use crate::datafusion::walk::{change_expressions, outcome};
 
-pub(super) fn statement(statement: &mut Statement) -> Result<()> {
-    visit_mut(statement, &mut BitOperators)?;
-    visit_mut(statement, &mut DistinctFrom)?;
-    visit_mut(statement, &mut NamedWindows::default())?;
-    visit_mut(statement, &mut FrameIntervals)?;
-    visit_mut(statement, &mut SortKeys)
-}
-
-pub(super) fn table(table: &mut TableFactor) -> Result<()> {
-    outcome(table.visit(&mut BitOperators))?;
-    outcome(table.visit(&mut DistinctFrom))?;
-    outcome(table.visit(&mut NamedWindows::default()))?;
-    outcome(table.visit(&mut FrameIntervals))?;
-    outcome(table.visit(&mut SortKeys))
+pub(super) fn all(node: &mut impl VisitMut) -> Result<()> {
+    change_expressions(node, bit_operators::regroup);
+    change_expressions(node, distinct_from::regroup);
+    outcome(node.visit(&mut NamedWindows::default()))?;
+    change_expressions(node, frame_intervals::in_frame);
+    outcome(node.visit(&mut SortKeys))
 }

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
-use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
     Expr, Ident, NamedWindowDefinition, NamedWindowExpr, Query, Select, SetExpr, VisitorMut, WindowSpec, WindowType,
 };
 
-use crate::datafusion::dialect::walk::flow;
+use crate::datafusion::walk::{flow, normalized};
 
 type Windows = HashMap<String, WindowSpec>;
 
@@ -28,7 +27,7 @@ impl NamedWindows {
                 NamedWindowExpr::WindowSpec(window) => spelt_out(&windows, window)?,
             };
             *window = NamedWindowExpr::WindowSpec(whole.clone());
-            windows.insert(key(name), whole);
+            windows.insert(normalized(name), whole);
         }
         self.scopes.push(windows);
         Ok(())
@@ -74,12 +73,8 @@ impl VisitorMut for NamedWindows {
     }
 }
 
-fn key(name: &Ident) -> String {
-    IdentNormalizer::default().normalize(name.clone())
-}
-
 fn named<'a>(windows: &'a Windows, name: &Ident) -> Result<&'a WindowSpec> {
-    windows.get(&key(name)).ok_or_else(|| plan_datafusion_err!("the window {name} is not defined"))
+    windows.get(&normalized(name)).ok_or_else(|| plan_datafusion_err!("the window {name} is not defined"))
 }
 
 fn spelt_out(windows: &Windows, window: &WindowSpec) -> Result<WindowSpec> {

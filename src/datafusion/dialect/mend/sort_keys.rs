@@ -5,15 +5,14 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
-use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
     Distinct, Expr, GroupByExpr, Ident, OrderByKind, Query, Select, SelectItem, SetExpr, Value, Visit, Visitor,
     VisitorMut,
 };
 
 use crate::datafusion::dialect::parse::is_built_in_scalar;
-use crate::datafusion::dialect::walk::flow;
 use crate::datafusion::templates::around_subquery;
+use crate::datafusion::walk::{flow, normalized};
 
 pub(super) struct SortKeys;
 
@@ -159,10 +158,6 @@ fn column_name(expr: &Expr) -> Option<String> {
         Expr::CompoundIdentifier(names) => names.last().map(normalized),
         _ => None,
     }
-}
-
-fn normalized(name: &Ident) -> String {
-    IdentNormalizer::default().normalize(name.clone())
 }
 
 fn has_part(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {

@@ -6,7 +6,7 @@ use arrow::compute::can_cast_types;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, exec_err, plan_datafusion_err, plan_err};
-use datafusion::datasource::provider_as_source;
+use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::functions::expr_fn::{character_length, regexp_like, to_local_time};
 use datafusion::logical_expr::{CreateExternalTable, Expr, LogicalPlan, LogicalPlanBuilder, cast, ident, lit};
 use datafusion::physical_plan::collect;
@@ -114,7 +114,7 @@ impl Columns {
         for column in &self.listed {
             check_values(session, &plan, &column.declared).await?;
         }
-        Ok(Arc::new(Declared::new(plan)))
+        Ok(Arc::new(Declared(ViewTable::new(plan, None))))
     }
 }
 

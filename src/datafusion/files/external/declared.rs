@@ -13,13 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 /// A view that counts as a table, so that `CREATE OR REPLACE EXTERNAL TABLE` finds it.
 #[derive(Debug)]
-pub(in crate::datafusion::files) struct Declared(ViewTable);
-
-impl Declared {
-    pub(super) fn new(plan: LogicalPlan) -> Self {
-        Self(ViewTable::new(plan, None))
-    }
-}
+pub(in crate::datafusion::files) struct Declared(pub ViewTable);
 
 #[async_trait]
 impl TableProvider for Declared {

@@ -7,8 +7,8 @@ use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Operator, lit, when};
 
-use super::hooks::Rewritten;
 use crate::datafusion::ClickHouseTable;
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::map_values;
 
 pub(super) fn hide_order(step: LogicalPlan) -> Rewritten {

@@ -10,14 +10,14 @@ use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{Aggregate, Distinct, Expr, JoinType, LogicalPlan};
 
-use super::hooks::{Rewritten, Rules};
 use super::repeated_sort_keys::drop_repeats;
+use crate::datafusion::hooks::{Hooks, Rewritten};
 use crate::datafusion::steps::{all_columns, named, project};
 
 const KEY: &str = "__group_key";
 
-pub(super) fn install(rules: &mut Rules) {
-    rules.wrap("eliminate_duplicated_expr", |rule, plan, config| match plan {
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.wrap("eliminate_duplicated_expr", |rule, plan, config| match plan {
         LogicalPlan::Sort(mut sort)
             if sort.expr.iter().any(|key| passes_for_column(&key.expr, &sort.input)) || misleads(&sort.input)? =>
         {
@@ -26,15 +26,11 @@ pub(super) fn install(rules: &mut Rules) {
         }
         other => rule.rewrite(other, config),
     });
-    rules.wrap("eliminate_join", |rule, plan, config| match misleads(&plan)? {
-        true => Ok(Transformed::no(plan)),
-        false => rule.rewrite(plan, config),
+    hooks.skip_if("eliminate_join", misleads);
+    hooks.skip_if("single_distinct_aggregation_to_group_by", |plan| {
+        Ok(matches!(plan, LogicalPlan::Aggregate(step) if is_unsure(&step.input)?))
     });
-    rules.wrap("single_distinct_aggregation_to_group_by", |rule, plan, config| match &plan {
-        LogicalPlan::Aggregate(step) if is_unsure(&step.input)? => Ok(Transformed::no(plan)),
-        _ => rule.rewrite(plan, config),
-    });
-    rules.wrap("replace_distinct_aggregate", |rule, plan, config| match &plan {
+    hooks.wrap("replace_distinct_aggregate", |rule, plan, config| match &plan {
         LogicalPlan::Distinct(Distinct::All(input)) if !input.schema().fields().is_empty() && is_unsure(input)? => {
             group_by_all(input, all_columns(input), Vec::new())
         }
@@ -66,7 +62,6 @@ pub(super) fn keep_group_keys(plan: LogicalPlan, _: &ConfigOptions) -> Result<Lo
             if has_keys(input) && (has_cast_key(own)? || misleads(input)?) =>
         {
             // The planner appends the columns that it takes to follow from the keys. They have no place in the text.
-            let is_written = |key: &Expr| key.column_refs().iter().any(|column| column.spans().first().is_some());
             let is_appended = |key: &&Expr| key.try_as_col().is_some() && !is_written(key);
             let keys = &group_expr[..group_expr.len() - group_expr.iter().rev().take_while(is_appended).count()];
             // A column without a table has lost its place either way.
@@ -86,9 +81,13 @@ pub(super) fn keep_group_keys(plan: LogicalPlan, _: &ConfigOptions) -> Result<Lo
     Ok(kept?.data)
 }
 
+/// Whether it names a column that has a place in the text.
+fn is_written(expr: &Expr) -> bool {
+    expr.column_refs().iter().any(|column| column.spans().first().is_some())
+}
+
 fn is_from_text(plan: &LogicalPlan) -> Result<bool> {
-    let has_place = |expr: &Expr| expr.column_refs().iter().any(|column| column.spans().first().is_some());
-    plan.exists(|step| Ok(step.expressions().iter().any(has_place)))
+    plan.exists(|step| Ok(step.expressions().iter().any(is_written)))
 }
 
 fn loses_a_key(input: &LogicalPlan, keys: &[Expr]) -> bool {

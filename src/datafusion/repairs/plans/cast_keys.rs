@@ -1,24 +1,20 @@
 //! A cast has the name of its operand, so two of DataFusion's rules fail on `GROUP BY k, CAST(k AS DOUBLE)`. They only
 //! save work, so such a step stays as it is.
 
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use super::hooks::{Rewritten, Rules};
+use crate::datafusion::hooks::Hooks;
 
-pub(super) fn install(rules: &mut Rules) {
-    rules.wrap("eliminate_group_by_constant", unless_names_clash);
-    rules.wrap("single_distinct_aggregation_to_group_by", unless_names_clash);
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.skip_if("eliminate_group_by_constant", names_clash);
+    hooks.skip_if("single_distinct_aggregation_to_group_by", names_clash);
 }
 
-fn unless_names_clash(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
-    let LogicalPlan::Aggregate(aggregate) = &plan else { return rule.rewrite(plan, config) };
+fn names_clash(plan: &LogicalPlan) -> Result<bool> {
+    let LogicalPlan::Aggregate(aggregate) = plan else { return Ok(false) };
     let names: Vec<_> = aggregate.group_expr.iter().map(|key| key.schema_name().to_string()).collect();
-    match names.iter().enumerate().any(|(at, name)| names[..at].contains(name)) {
-        true => Ok(Transformed::no(plan)),
-        false => rule.rewrite(plan, config),
-    }
+    Ok(names.iter().enumerate().any(|(at, name)| names[..at].contains(name)))
 }
 
 #[cfg(test)]

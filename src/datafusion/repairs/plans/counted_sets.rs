@@ -8,7 +8,7 @@ use datafusion::common::{NullEquality, Result};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::{Distinct, Join, JoinType, LogicalPlan, ident};
 
-use super::hooks::Rewritten;
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::{all_columns, number_rows, project};
 
 const LEFT_COPY: &str = "__left_copy";

@@ -1,28 +1,19 @@
 //! Where DataFusion takes the first sort key of a window for unique, its frame counts rows and not peers. It can be
 //! wrong about that, as `assumed_uniqueness` tells, so the frame that SQL means is spelt out.
 
-use std::ops::ControlFlow;
+use datafusion::sql::sqlparser::ast::{Expr, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowType};
 
-use datafusion::sql::sqlparser::ast::{Expr, VisitorMut, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowType};
-
-pub(super) struct SpeltOut;
-
-impl VisitorMut for SpeltOut {
-    type Break = ();
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        if let Expr::Function(call) = expr
-            && let Some(WindowType::WindowSpec(window)) = &mut call.over
-            && window.window_name.is_none()
-            && !window.order_by.is_empty()
-        {
-            window.window_frame.get_or_insert(WindowFrame {
-                units: WindowFrameUnits::Range,
-                start_bound: WindowFrameBound::Preceding(None),
-                end_bound: Some(WindowFrameBound::CurrentRow),
-            });
-        }
-        ControlFlow::Continue(())
+pub(super) fn spell_out(expr: &mut Expr) {
+    if let Expr::Function(call) = expr
+        && let Some(WindowType::WindowSpec(window)) = &mut call.over
+        && window.window_name.is_none()
+        && !window.order_by.is_empty()
+    {
+        window.window_frame.get_or_insert(WindowFrame {
+            units: WindowFrameUnits::Range,
+            start_bound: WindowFrameBound::Preceding(None),
+            end_bound: Some(WindowFrameBound::CurrentRow),
+        });
     }
 }
 

@@ -1,16 +1,12 @@
 //! DataFusion's `array_min` and `array_max` of text fail on a batch without rows, which a join or a filter can give.
 
-use std::sync::Arc;
-
 use arrow::array::new_empty_array;
-use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::{
-    ColumnarValue, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-};
+use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDF};
 
-use super::hooks::Rewritten;
+use crate::datafusion::hooks::Rewritten;
+use crate::datafusion::patched::Patch;
 
 pub(super) fn skip(step: LogicalPlan) -> Rewritten {
     // The filters of a scan are its table's to compute.
@@ -20,7 +16,7 @@ pub(super) fn skip(step: LogicalPlan) -> Rewritten {
     step.map_expressions(|expr| {
         expr.transform_up(|expr| match expr {
             Expr::ScalarFunction(mut call) if matches!(call.name(), "array_min" | "array_max") => {
-                call.func = Arc::new(UnlessEmpty(call.func).into());
+                call.func = UnlessEmpty.on(call.func);
                 Ok(Transformed::yes(Expr::ScalarFunction(call)))
             }
             other => Ok(Transformed::no(other)),
@@ -29,26 +25,14 @@ pub(super) fn skip(step: LogicalPlan) -> Rewritten {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct UnlessEmpty(Arc<ScalarUDF>);
+struct UnlessEmpty;
 
-impl ScalarUDFImpl for UnlessEmpty {
-    fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        match &args.args[..] {
-            [ColumnarValue::Array(lists)] if lists.is_empty() => Ok(new_empty_array(args.return_type()).into()),
-            _ => self.0.invoke_with_args(args),
+impl Patch for UnlessEmpty {
+    fn invoke(stock: &ScalarUDF, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        match &call.args[..] {
+            [ColumnarValue::Array(lists)] if lists.is_empty() => Ok(new_empty_array(call.return_type()).into()),
+            _ => stock.invoke_with_args(call),
         }
-    }
-
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn signature(&self) -> &Signature {
-        self.0.signature()
-    }
-
-    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
-        self.0.return_type(types)
     }
 }
 

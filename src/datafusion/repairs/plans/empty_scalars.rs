@@ -10,7 +10,7 @@ use datafusion::functions_window::nth_value::first_value_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, Window, ident, try_cast};
 
-use super::hooks::coerced;
+use crate::datafusion::hooks::coerced;
 use crate::datafusion::steps::{map_values, named, project};
 
 const FIRST: &str = "__first";

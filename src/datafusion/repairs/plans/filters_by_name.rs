@@ -10,12 +10,13 @@ use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::HashJoinExec;
 
-use super::hooks::{PhysicalRules, Plan, keep_keys_if};
 use crate::datafusion::files::ParquetScan;
+use crate::datafusion::hooks::{Hooks, Plan};
 
-pub(super) fn install(rules: &mut PhysicalRules) {
-    rules.wrap("FilterPushdown", in_clear_parts);
-    rules.wrap("FilterPushdown(Post)", without_astray_bounds);
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.wrap_physical("FilterPushdown", in_clear_parts);
+    hooks.wrap_physical("FilterPushdown(Post)", without_astray_bounds);
+    hooks.keep_keys_if(|join| misleads(join.right()));
 }
 
 fn confuses_names(step: &Plan) -> bool {
@@ -33,16 +34,19 @@ fn in_clear_parts(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigO
 }
 
 /// Joins, sorts and aggregates hand down bounds while they run. Our own scans check theirs, and Parquet's do not.
-fn without_astray_bounds(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+fn misleads(part: &Plan) -> Result<bool> {
     let reads_parquet = |part: &Plan| part.exists(|step| Ok(ParquetScan::of(step).is_some()));
-    let misleads = |part: &Plan| part.exists(|step| Ok(confuses_names(step) && reads_parquet(step)?));
+    part.exists(|step| Ok(confuses_names(step) && reads_parquet(step)?))
+}
+
+fn without_astray_bounds(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     if !misleads(&plan)? {
         return rule.optimize(plan, config);
     }
     let mut config = config.clone();
     config.optimizer.enable_topk_dynamic_filter_pushdown = false;
     config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-    keep_keys_if(|join| misleads(join.right()), rule, plan, &config)
+    rule.optimize(plan, &config)
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, Expr, ExprSchemable, GroupsAccumulator, LogicalPlan, Signature,
 };
 
-use super::hooks::Rewritten;
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::map_values;
 
 pub(super) fn order_totally(step: LogicalPlan) -> Rewritten {

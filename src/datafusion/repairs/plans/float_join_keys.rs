@@ -5,11 +5,11 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::physical_plan::joins::HashJoinExec;
 
-use super::hooks::{PhysicalRules, keep_keys_if};
 use crate::datafusion::files::ParquetScan;
+use crate::datafusion::hooks::Hooks;
 
-pub(super) fn install(rules: &mut PhysicalRules) {
-    rules.wrap("FilterPushdown(Post)", |rule, plan, config| keep_keys_if(joins_parquet_on_floats, rule, plan, config));
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.keep_keys_if(joins_parquet_on_floats);
 }
 
 fn joins_parquet_on_floats(join: &HashJoinExec) -> Result<bool> {

@@ -2,11 +2,10 @@
 //! believes above, where some rows have NULL in its place. So there each key is made to depend on its set.
 
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{Column, Result};
-use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, ident, when};
+use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, ident};
 
-use super::hooks::Rewritten;
-use crate::datafusion::steps::{named, project};
+use crate::datafusion::hooks::Rewritten;
+use crate::datafusion::steps::only_when;
 
 pub(super) fn hide_constants(step: LogicalPlan) -> Rewritten {
     let keys = match &step {
@@ -16,15 +15,8 @@ pub(super) fn hide_constants(step: LogicalPlan) -> Rewritten {
         }
         _ => return Ok(Transformed::no(step)),
     };
-    let value = |(at, column): (usize, Column)| {
-        let value = Expr::Column(column.clone());
-        if at >= keys {
-            return Ok(value);
-        }
-        Ok(named(when(ident(Aggregate::INTERNAL_GROUPING_ID).is_not_null(), value).end()?, column))
-    };
-    let values = step.schema().columns().into_iter().enumerate().map(value).collect::<Result<_>>()?;
-    project(step, values).map(Transformed::yes)
+    let keys = &step.schema().columns()[..keys];
+    only_when(step, keys, &ident(Aggregate::INTERNAL_GROUPING_ID).is_not_null()).map(Transformed::yes)
 }
 
 #[cfg(test)]

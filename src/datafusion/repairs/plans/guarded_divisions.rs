@@ -6,7 +6,7 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::utils::{merge_schema, split_binary};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, binary_expr, lit, when};
 
-use super::hooks::Rewritten;
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::map_values;
 
 pub(super) fn divide_last(step: LogicalPlan) -> Rewritten {

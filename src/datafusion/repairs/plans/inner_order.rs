@@ -11,7 +11,7 @@ use datafusion::logical_expr::{
     Window, WindowFrameUnits,
 };
 
-use super::hooks::Rewritten;
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::{all_columns, project, unaliased};
 
 const ORDERED_AGGREGATES: [&str; 5] = ["array_agg", "string_agg", "first_value", "last_value", "nth_value"];
@@ -154,21 +154,15 @@ struct Keyed {
 
 impl Keyed {
     fn of(plan: &LogicalPlan) -> Result<Self> {
-        let mut keyed = match plan {
-            LogicalPlan::Sort(sort) => Self::of_sort(sort)?,
-            _ => return Self::through_steps(plan),
-        };
-        if let LogicalPlan::Sort(Sort { fetch: Some(fetch), .. }) = plan {
-            keyed.plan = keyed.sorted(Some(*fetch));
-        }
-        Ok(keyed)
-    }
-
-    fn of_sort(sort: &Sort) -> Result<Self> {
+        let LogicalPlan::Sort(sort) = plan else { return Self::through_steps(plan) };
         let keys = sort.expr.iter().enumerate();
         let keys = keys.map(|(at, key)| unaliased(&key.expr).clone().alias(format!("__order_{at}")));
         let plan = project(sort.input.as_ref().clone(), all_columns(&sort.input).into_iter().chain(keys).collect())?;
-        Ok(Self { plan, order: sort.expr.clone() })
+        let mut keyed = Self { plan, order: sort.expr.clone() };
+        if sort.fetch.is_some() {
+            keyed.plan = keyed.sorted(sort.fetch);
+        }
+        Ok(keyed)
     }
 
     fn through_steps(plan: &LogicalPlan) -> Result<Self> {

@@ -3,23 +3,20 @@
 //! they are kept to simple plans.
 
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use super::hooks::{Rewritten, Rules};
-use crate::datafusion::steps::{named, project};
+use crate::datafusion::hooks::{Hooks, Rewritten};
+use crate::datafusion::steps::{has_step, named, project};
 
-pub(super) fn install(rules: &mut Rules) {
-    rules.wrap("extract_leaf_expressions", |rule, plan, config| match is_simple(&plan)? {
-        true => rule.rewrite(plan, config),
-        false => Ok(Transformed::no(plan)),
-    });
-    rules.wrap("push_down_leaf_projections", keeping_columns);
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.skip_if("extract_leaf_expressions", is_intricate);
+    hooks.wrap("push_down_leaf_projections", keeping_columns);
 }
 
 fn keeping_columns(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
-    if !matches!(plan, LogicalPlan::Projection(_)) || !is_simple(&plan)? {
+    if !matches!(plan, LogicalPlan::Projection(_)) || is_intricate(&plan)? {
         return Ok(Transformed::no(plan));
     }
     let moved = match rule.rewrite(plan.clone(), config) {
@@ -39,16 +36,12 @@ fn keeping_columns(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn Opt
     }
 }
 
-/// Whether each step has one input, and each name one meaning.
-fn is_simple(plan: &LogicalPlan) -> Result<bool> {
-    let walk = plan.apply_with_subqueries(|step| {
-        Ok(match step {
-            LogicalPlan::Projection(projection) if reuses_a_name(projection) => TreeNodeRecursion::Stop,
-            _ if step.inputs().len() > 1 => TreeNodeRecursion::Stop,
-            _ => TreeNodeRecursion::Continue,
-        })
-    });
-    Ok(walk? != TreeNodeRecursion::Stop)
+/// Whether a step has several inputs, or a name several meanings.
+fn is_intricate(plan: &LogicalPlan) -> Result<bool> {
+    has_step(plan, |step| match step {
+        LogicalPlan::Projection(projection) => reuses_a_name(projection),
+        _ => step.inputs().len() > 1,
+    })
 }
 
 fn reuses_a_name(Projection { expr, input, schema, .. }: &Projection) -> bool {

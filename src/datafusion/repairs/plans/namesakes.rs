@@ -5,58 +5,48 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, TableReference};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::{ViewTable, provider_as_source, source_as_provider};
-use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, SubqueryAlias, TableScan, TableSource};
-use datafusion::optimizer::AnalyzerRule;
 
-pub(super) fn install(mut state: SessionState) -> SessionState {
+use crate::datafusion::hooks::{Hooks, hook};
+use crate::datafusion::steps::each_step;
+
+pub(super) fn install(hooks: &mut Hooks) {
     for name in ["generate_series", "range"] {
-        if let Some(function) = state.table_functions().get(name) {
+        if let Some(function) = hooks.state.table_functions().get(name) {
             let series = NamedSeries { name, inner: function.function().clone() };
-            state.register_udtf(name, Arc::new(series));
+            hooks.state.register_udtf(name, Arc::new(series));
         }
     }
-    let mut builder = SessionStateBuilder::new_from_existing(state);
-    builder.analyzer().get_or_insert_default().rules.insert(0, Arc::new(OwnNames));
-    builder.build()
+    hooks.analyzer.rules.insert(0, hook("own_names_for_tables", give_own_names));
 }
 
-#[derive(Debug)]
-struct OwnNames;
-
-impl AnalyzerRule for OwnNames {
-    fn name(&self) -> &str {
-        "own_names_for_tables"
-    }
-
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let mut names = Names::default();
-        plan.apply_with_subqueries(|step| {
-            match step {
-                // A target is found among the scans by its name, so it comes first and keeps that.
-                LogicalPlan::Dml(statement) => names.add(&statement.table_name, &statement.target),
-                LogicalPlan::TableScan(scan) => names.add(&scan.table_name, &scan.source),
-                _ => {}
-            }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        if names.tables.len() == names.taken.len() {
-            return Ok(plan);
+fn give_own_names(plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+    let mut names = Names::default();
+    each_step(&plan, |step| {
+        match step {
+            // A target is found among the scans by its name, so it comes first and keeps that.
+            LogicalPlan::Dml(statement) => names.add(&statement.table_name, &statement.target),
+            LogicalPlan::TableScan(scan) => names.add(&scan.table_name, &scan.source),
+            _ => {}
         }
-        let renamed = plan.transform_up_with_subqueries(|step| match step {
-            LogicalPlan::TableScan(scan) => match names.other_name(&scan) {
-                Some(name) => under_alias(scan, name).map(Transformed::yes),
-                None => Ok(Transformed::no(LogicalPlan::TableScan(scan))),
-            },
-            other => Ok(Transformed::no(other)),
-        })?;
-        Ok(renamed.data)
+        Ok(())
+    })?;
+    if names.tables.len() == names.taken.len() {
+        return Ok(plan);
     }
+    let renamed = plan.transform_up_with_subqueries(|step| match step {
+        LogicalPlan::TableScan(scan) => match names.other_name(&scan) {
+            Some(name) => under_alias(scan, name).map(Transformed::yes),
+            None => Ok(Transformed::no(LogicalPlan::TableScan(scan))),
+        },
+        other => Ok(Transformed::no(other)),
+    })?;
+    Ok(renamed.data)
 }
 
 #[derive(Default)]

@@ -4,10 +4,10 @@
 use datafusion::common::Result;
 use datafusion::physical_plan::joins::HashJoinExec;
 
-use super::hooks::{PhysicalRules, keep_keys_if};
+use crate::datafusion::hooks::Hooks;
 
-pub(super) fn install(rules: &mut PhysicalRules) {
-    rules.wrap("FilterPushdown(Post)", |rule, plan, config| keep_keys_if(joins_on_nested_keys, rule, plan, config));
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.keep_keys_if(joins_on_nested_keys);
 }
 
 fn joins_on_nested_keys(join: &HashJoinExec) -> Result<bool> {

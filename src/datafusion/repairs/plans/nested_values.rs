@@ -5,29 +5,29 @@ use std::ops::ControlFlow;
 
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::LogicalPlanBuilder;
-use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
-use datafusion::sql::sqlparser::ast::{Query, SetExpr, Statement, TableFactor, Values, VisitMut, VisitorMut};
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlannerContext, RelationPlanning};
+use datafusion::sql::sqlparser::ast::{
+    Insert, Query, SetExpr, Statement, TableFactor, Values, VisitMut, VisitorMut, visit_statements_mut,
+};
 
 use crate::datafusion::templates::around_subquery;
 
-#[derive(Debug)]
-pub(in crate::datafusion) struct ValuesPlanner;
-
-impl RelationPlanner for ValuesPlanner {
-    fn plan_relation(&self, table: TableFactor, context: &mut dyn RelationPlannerContext) -> Result<RelationPlanning> {
-        let TableFactor::Derived { lateral: false, subquery, alias, sample: None } = &table else {
-            return Ok(RelationPlanning::Original(table.into()));
-        };
-        let Some(values) = bare_values(subquery) else { return Ok(RelationPlanning::Original(table.into())) };
-        let no_columns = DFSchema::empty();
-        let mut rows = Vec::new();
-        for row in &values.rows {
-            let cells = row.content.iter().map(|cell| context.sql_to_expr(cell.clone(), &no_columns));
-            rows.push(cells.collect::<Result<_>>()?);
-        }
-        let plan = LogicalPlanBuilder::values(rows)?.build()?;
-        Ok(RelationPlanning::Planned(PlannedRelation::new(plan, alias.clone()).into()))
+pub(in crate::datafusion) fn plan_values(
+    table: TableFactor,
+    context: &mut dyn RelationPlannerContext,
+) -> Result<RelationPlanning> {
+    let TableFactor::Derived { lateral: false, subquery, alias, sample: None } = &table else {
+        return Ok(RelationPlanning::Original(table.into()));
+    };
+    let Some(values) = bare_values(subquery) else { return Ok(RelationPlanning::Original(table.into())) };
+    let no_columns = DFSchema::empty();
+    let mut rows = Vec::new();
+    for row in &values.rows {
+        let cells = row.content.iter().map(|cell| context.sql_to_expr(cell.clone(), &no_columns));
+        rows.push(cells.collect::<Result<_>>()?);
     }
+    let plan = LogicalPlanBuilder::values(rows)?.build()?;
+    Ok(RelationPlanning::Planned(PlannedRelation::new(plan, alias.clone()).into()))
 }
 
 fn bare_values(query: &Query) -> Option<&Values> {
@@ -41,21 +41,14 @@ fn bare_values(query: &Query) -> Option<&Values> {
     }
 }
 
-/// Puts the `VALUES` of `WITH`, of unions and of subqueries into a `FROM`, where [`ValuesPlanner`] sees them.
-pub(super) struct InInserts;
-
-impl VisitorMut for InInserts {
-    type Break = ();
-
-    fn pre_visit_statement(&mut self, statement: &mut Statement) -> ControlFlow<()> {
-        match statement {
-            Statement::Insert(insert) => match &mut insert.source {
-                Some(source) if bare_values(source).is_none() => source.visit(&mut AsTables),
-                _ => ControlFlow::Continue(()),
-            },
-            _ => ControlFlow::Continue(()),
+/// Puts the `VALUES` of `WITH`, of unions and of subqueries into a `FROM`, where [`plan_values`] sees them.
+pub(super) fn in_inserts(node: &mut impl VisitMut) {
+    let _ = visit_statements_mut(node, |statement| match statement {
+        Statement::Insert(Insert { source: Some(rows), .. }) if bare_values(rows).is_none() => {
+            rows.visit(&mut AsTables)
         }
-    }
+        _ => ControlFlow::Continue(()),
+    });
 }
 
 struct AsTables;

@@ -8,21 +8,15 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{JoinType, LogicalPlan, Operator, binary_expr};
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
-use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use super::hooks::{Rewritten, Rules};
+use crate::datafusion::hooks::{Hooks, Rewritten};
 
-pub(super) fn install(rules: &mut Rules) {
-    rules.add_before("eliminate_cross_join", "null_safe_keys_to_condition", to_condition);
-    rules.0.push(Arc::new(ExtractEquijoinPredicate::new()));
-    rules.wrap("extract_equijoin_predicate", unless_null_safe);
-}
-
-fn unless_null_safe(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
-    match &plan {
-        LogicalPlan::Join(join) if join.null_equality == NullEquality::NullEqualsNull => Ok(Transformed::no(plan)),
-        _ => rule.rewrite(plan, config),
-    }
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.add_before("eliminate_cross_join", "null_safe_keys_to_condition", to_condition);
+    hooks.rules.push(Arc::new(ExtractEquijoinPredicate::new()));
+    hooks.skip_if("extract_equijoin_predicate", |plan| {
+        Ok(matches!(plan, LogicalPlan::Join(join) if join.null_equality == NullEquality::NullEqualsNull))
+    });
 }
 
 fn to_condition(plan: LogicalPlan) -> Rewritten {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{FetchType, Limit, LogicalPlan};
 
-use super::hooks::Rewritten;
+use crate::datafusion::hooks::Rewritten;
 
 /// Runs after the optimizer, which would put such a projection back.
 pub(super) fn push_down(plan: LogicalPlan) -> Rewritten {

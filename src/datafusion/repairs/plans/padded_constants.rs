@@ -2,13 +2,12 @@
 //! has NULL in its place. It then skips a sort by it. So that side's columns are made to depend on `random()`.
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, Result};
 use datafusion::functions::math::expr_fn::random;
-use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, lit, when};
+use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, lit};
 
 use super::assumed_order::is_local_scan;
-use super::hooks::Rewritten;
-use crate::datafusion::steps::{has_constant, named, project};
+use crate::datafusion::hooks::Rewritten;
+use crate::datafusion::steps::{has_constant, only_when};
 
 pub(super) fn hide_constants(step: LogicalPlan) -> Rewritten {
     let LogicalPlan::Join(join) = &step else { return Ok(Transformed::no(step)) };
@@ -27,15 +26,7 @@ pub(super) fn hide_constants(step: LogicalPlan) -> Rewritten {
     if hidden.is_empty() {
         return Ok(Transformed::no(step));
     }
-    let value = |column: Column| {
-        let value = Expr::Column(column.clone());
-        if !hidden.contains(&column) {
-            return Ok(value);
-        }
-        Ok(named(when(random().gt_eq(lit(0.0)), value).end()?, column))
-    };
-    let values = step.schema().columns().into_iter().map(value).collect::<Result<_>>()?;
-    project(step, values).map(Transformed::yes)
+    only_when(step, &hidden, &random().gt_eq(lit(0.0))).map(Transformed::yes)
 }
 
 fn may_make_constant(step: &LogicalPlan) -> bool {

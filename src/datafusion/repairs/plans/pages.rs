@@ -17,19 +17,17 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs, StatisticsContext,
 };
 
-use super::hooks::{PhysicalRules, Plan};
+use crate::datafusion::hooks::{Hooks, Plan};
+use crate::datafusion::steps::replace;
 
-pub(super) fn install(rules: &mut PhysicalRules) {
-    rules.wrap("EnsureRequirements", page_by_page);
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.wrap_physical("EnsureRequirements", page_by_page);
 }
 
 fn page_by_page(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     let sealed = seal(rule, plan, false, config)?.data;
-    let opened = rule.optimize(sealed, config)?.transform_up(|node| match node.downcast_ref::<SealedPage>() {
-        Some(SealedPage(page)) => Ok(Transformed::yes(page.clone())),
-        None => Ok(Transformed::no(node)),
-    });
-    Ok(opened?.data)
+    let open = |step: &Plan| step.downcast_ref().map(|SealedPage(page)| page.clone());
+    Ok(replace(rule.optimize(sealed, config)?, open)?.data)
 }
 
 /// Plans and seals the topmost pages that something above wants sorted.

@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
     WindowFunctionDefinition,
 };
 
-use super::hooks::Rewritten;
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::map_values;
 
 pub(super) fn keep_digits(step: LogicalPlan) -> Rewritten {

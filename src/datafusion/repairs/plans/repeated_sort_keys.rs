@@ -4,11 +4,11 @@
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr};
 
-use super::hooks::{Rewritten, Rules};
+use crate::datafusion::hooks::{Hooks, Rewritten};
 use crate::datafusion::steps::map_values;
 
-pub(super) fn install(rules: &mut Rules) {
-    rules.add_before("eliminate_duplicated_expr", "drop_repeated_sort_keys", in_aggregates);
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.add_before("eliminate_duplicated_expr", "drop_repeated_sort_keys", in_aggregates);
 }
 
 fn in_aggregates(plan: LogicalPlan) -> Rewritten {

@@ -1,37 +1,27 @@
 //! DataFusion refuses `(a, b) IN (SELECT x, y …)`. It takes one struct on each side, which `subqueries` takes apart
 //! again. It also refuses a row that begins with a computed value, as in `count(DISTINCT (a + 1, b))`.
 
-use std::ops::ControlFlow;
-
 use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Query, SelectItem, SetExpr, VisitorMut,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Query, SelectItem, SetExpr,
 };
 
-use crate::datafusion::templates::{around_subquery, parser};
+use crate::datafusion::templates::{around_subquery, call_named};
 
-pub(super) struct AsStructs;
-
-impl VisitorMut for AsStructs {
-    type Break = ();
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
-        if let Expr::InSubquery { expr: row, subquery, .. } = expr
-            && let Expr::Tuple(values) = row.as_ref()
-            && !has_one_column(&subquery.body)
-            && let Some((value, rows)) = struct_of(values).zip(structs_from(subquery, values.len()))
-        {
-            **row = value;
-            *subquery = rows;
-        }
-        if let Expr::Function(Function { args: FunctionArguments::List(list), .. }) = expr
-            && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(row))] = &mut list.args[..]
-            && let Expr::Tuple(values) = row
-            && !matches!(values.first(), Some(Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Value(_)))
-            && let Some(value) = struct_of(values)
-        {
-            *row = value;
-        }
-        ControlFlow::Continue(())
+pub(super) fn as_structs(expr: &mut Expr) {
+    if let Expr::InSubquery { expr: row, subquery, .. } = expr
+        && let Expr::Tuple(values) = row.as_ref()
+        && !has_one_column(&subquery.body)
+        && let Some(rows) = structs_from(subquery, values.len())
+    {
+        **row = call_named("row", values.clone());
+        *subquery = rows;
+    }
+    if let Expr::Function(Function { args: FunctionArguments::List(list), .. }) = expr
+        && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(row))] = &mut list.args[..]
+        && let Expr::Tuple(values) = row
+        && !matches!(values.first(), Some(Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Value(_)))
+    {
+        *row = call_named("row", values.clone());
     }
 }
 
@@ -44,13 +34,6 @@ fn has_one_column(body: &SetExpr) -> bool {
         SetExpr::SetOperation { left, .. } => has_one_column(left),
         _ => false,
     }
-}
-
-fn struct_of(values: &[Expr]) -> Option<Expr> {
-    let Expr::Function(mut call) = parser("row()")?.parse_expr().ok()? else { return None };
-    let FunctionArguments::List(list) = &mut call.args else { return None };
-    list.args = values.iter().map(|value| FunctionArg::Unnamed(FunctionArgExpr::Expr(value.clone()))).collect();
-    Some(Expr::Function(call))
 }
 
 fn structs_from(rows: &Query, width: usize) -> Option<Box<Query>> {

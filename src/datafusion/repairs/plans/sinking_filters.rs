@@ -6,11 +6,11 @@ use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use super::hooks::{Rewritten, Rules};
+use crate::datafusion::hooks::{Hooks, Rewritten};
 use crate::datafusion::steps::filter;
 
-pub(super) fn install(rules: &mut Rules) {
-    rules.wrap("push_down_filter", hold_back);
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.wrap("push_down_filter", hold_back);
 }
 
 fn hold_back(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {

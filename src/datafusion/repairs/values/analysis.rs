@@ -9,12 +9,11 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, Result, TableReference};
 use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::coerce_plan_expr_for_schema;
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use datafusion::logical_expr::planner::{PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::type_coercion::other::get_coerce_type_for_case_expression;
 use datafusion::logical_expr::{
     Between, BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Subquery, Union, WriteOp,
 };
-use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::coerce_union_schema;
 use datafusion::sql::sqlparser::ast::BinaryOperator;
 
@@ -34,38 +33,33 @@ use crate::datafusion::steps::all_columns;
 
 /// Repairs arithmetic while SQL is planned, so that a frame's schema has the types of its result.
 ///
-/// Until coercion, a union or a `CASE` has the type of its first branch. So [`SqlTypes`] decides on each cast anew.
-#[derive(Debug)]
-pub(super) struct EarlyTypes;
-
-impl ExprPlanner for EarlyTypes {
-    fn plan_binary_op(&self, mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
-        let scope = Scope { schema, inputs: &[] };
-        let operator = match raw.op {
-            BinaryOperator::Plus => Operator::Plus,
-            BinaryOperator::Minus => Operator::Minus,
-            BinaryOperator::Multiply => Operator::Multiply,
-            BinaryOperator::Divide => Operator::Divide,
-            BinaryOperator::Modulo => Operator::Modulo,
-            BinaryOperator::BitwiseAnd | BinaryOperator::BitwiseOr | BinaryOperator::BitwiseXor => {
-                dictionaries::in_bits([&mut raw.left, &mut raw.right], &scope);
-                return Ok(PlannerResult::Original(raw));
-            }
-            _ => return Ok(PlannerResult::Original(raw)),
-        };
-        let before = [casts_around(&raw.left), casts_around(&raw.right)];
-        let mut operands = [&mut raw.left, &mut raw.right].map(|expr| Operand::new(expr, &scope));
-        arithmetic(operator, &mut operands)?;
-        // DataFusion would refuse two zones before the analyzer runs.
-        if operands.iter().all(|operand| matches!(operand.data_type, DataType::Timestamp(_, Some(_)))) {
-            wall_times::in_arithmetic(operator, &mut operands);
+/// Until coercion, a union or a `CASE` has the type of its first branch. So [`give_types`] decides on each cast anew.
+pub(super) fn give_early_types(mut raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+    let scope = Scope { schema, inputs: &[] };
+    let operator = match raw.op {
+        BinaryOperator::Plus => Operator::Plus,
+        BinaryOperator::Minus => Operator::Minus,
+        BinaryOperator::Multiply => Operator::Multiply,
+        BinaryOperator::Divide => Operator::Divide,
+        BinaryOperator::Modulo => Operator::Modulo,
+        BinaryOperator::BitwiseAnd | BinaryOperator::BitwiseOr | BinaryOperator::BitwiseXor => {
+            dictionaries::in_bits([&mut raw.left, &mut raw.right], &scope);
+            return Ok(PlannerResult::Original(raw));
         }
-        for (operand, before) in operands.into_iter().zip(before) {
-            let added = casts_around(operand.expr).saturating_sub(before);
-            mark_provisional(operand.expr, added);
-        }
-        Ok(PlannerResult::Original(raw))
+        _ => return Ok(PlannerResult::Original(raw)),
+    };
+    let before = [casts_around(&raw.left), casts_around(&raw.right)];
+    let mut operands = [&mut raw.left, &mut raw.right].map(|expr| Operand::new(expr, &scope));
+    arithmetic(operator, &mut operands)?;
+    // DataFusion would refuse two zones before the analyzer runs.
+    if operands.iter().all(|operand| matches!(operand.data_type, DataType::Timestamp(_, Some(_)))) {
+        wall_times::in_arithmetic(operator, &mut operands);
     }
+    for (operand, before) in operands.into_iter().zip(before) {
+        let added = casts_around(operand.expr).saturating_sub(before);
+        mark_provisional(operand.expr, added);
+    }
+    Ok(PlannerResult::Original(raw))
 }
 
 fn casts_around(expr: &Expr) -> usize {
@@ -89,20 +83,11 @@ fn arithmetic(operator: Operator, operands: &mut [Operand; 2]) -> Result<()> {
     Ok(())
 }
 
-#[derive(Debug)]
-pub(super) struct SqlTypes;
-
-impl AnalyzerRule for SqlTypes {
-    fn name(&self) -> &str {
-        "sql_types"
-    }
-
-    fn analyze(&self, plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
-        let session_zone = config.execution.time_zone.as_deref().unwrap_or("UTC");
-        let loses_offsets = Cell::new(false);
-        let plan = Analysis { session_zone, outer: Vec::new(), loses_offsets: &loses_offsets }.plan(plan)?;
-        if loses_offsets.get() { lost_offsets::refuse(plan) } else { Ok(plan) }
-    }
+pub(super) fn give_types(plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
+    let session_zone = config.execution.time_zone.as_deref().unwrap_or("UTC");
+    let loses_offsets = Cell::new(false);
+    let plan = Analysis { session_zone, outer: Vec::new(), loses_offsets: &loses_offsets }.plan(plan)?;
+    if loses_offsets.get() { lost_offsets::refuse(plan) } else { Ok(plan) }
 }
 
 struct Analysis<'a> {

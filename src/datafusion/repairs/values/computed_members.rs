@@ -4,19 +4,15 @@
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::Expr;
 
-use super::float_zeros::balanced;
-use super::scope::Scope;
+use super::scope::{Scope, compared_singly};
 
 pub(super) fn compare_singly(expr: &mut Expr, _: &Scope) {
     let Expr::InList(list) = expr else { return };
     if list.expr.is_volatile() || !list.list.iter().any(has_case) {
         return;
     }
-    let (singles, rest): (Vec<_>, Vec<_>) = std::mem::take(&mut list.list).into_iter().partition(has_case);
-    let rest = (!rest.is_empty()).then(|| list.expr.clone().in_list(rest, list.negated));
-    let compare = if list.negated { Expr::not_eq } else { Expr::eq };
-    let terms = singles.into_iter().map(|member| compare((*list.expr).clone(), member));
-    *expr = balanced(terms.chain(rest).collect(), if list.negated { Expr::and } else { Expr::or });
+    let singles = list.list.extract_if(.., |member| has_case(member)).collect();
+    *expr = compared_singly(list, singles);
 }
 
 fn has_case(member: &Expr) -> bool {

@@ -9,7 +9,7 @@ use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast, binary_expr, lit};
 
 use super::rounded_literals::decimal_of;
-use super::scope::{Meeting, Operand, Scope, branches_mut};
+use super::scope::{Meeting, Operand, Scope, branches_mut, decimal_shape};
 use super::wrapper::Wrapper;
 
 /// A float gives back any number of so many digits.
@@ -88,14 +88,7 @@ impl Digits {
 
 /// The digits before and after the point.
 fn shape(data_type: &DataType) -> Option<(usize, usize)> {
-    use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
-    let (Decimal32(precision, scale)
-    | Decimal64(precision, scale)
-    | Decimal128(precision, scale)
-    | Decimal256(precision, scale)) = *data_type
-    else {
-        return None;
-    };
+    let (precision, scale) = decimal_shape(data_type)?;
     let scale = usize::try_from(scale).ok()?;
     Some((usize::from(precision).saturating_sub(scale), scale))
 }

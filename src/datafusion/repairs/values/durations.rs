@@ -5,14 +5,10 @@ use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::logical_expr::{Expr, cast, lit};
 
 use super::scope::Scope;
+use crate::convert::scale_of;
 
 pub(super) fn per_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => 1_000_000_000,
-    }
+    10_i64.pow(scale_of(unit).into())
 }
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {

@@ -2,10 +2,9 @@
 //! So do the keys of its windows, which here have no -0.
 
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, lit};
 
-use super::scope::{Scope, cast_in_place, is_comparison};
+use super::scope::{Scope, cast_in_place, compared_singly, is_comparison};
 
 pub(super) fn in_choice(expr: &mut Expr, scope: &Scope) {
     let is_float = |expr: &Expr| scope.type_of(expr).is_floating();
@@ -63,30 +62,19 @@ pub(super) fn in_comparison(expr: &mut Expr, scope: &Scope) {
                 **right = lit(zero);
             }
         }
-        Expr::InList(InList { expr: value, list, negated }) if scope.type_of(value).is_floating() => {
+        Expr::InList(list) if scope.type_of(&list.expr).is_floating() => {
             let needs_equality = |member: &Expr| member.as_literal().is_none() || zero(member).is_some();
-            if value.is_volatile() || !list.iter().any(needs_equality) {
+            if list.expr.is_volatile() || !list.list.iter().any(needs_equality) {
                 return;
             }
-            let (mut singles, rest): (Vec<_>, Vec<_>) = std::mem::take(list).into_iter().partition(needs_equality);
+            let mut singles: Vec<_> = list.list.extract_if(.., |member| needs_equality(member)).collect();
             let one_zero = singles.iter().find_map(zero).map(lit);
             singles.retain(|member| member.as_literal().is_none());
-            let rest = (!rest.is_empty()).then(|| value.clone().in_list(rest, *negated));
-            let compare = if *negated { Expr::not_eq } else { Expr::eq };
-            let terms = singles.into_iter().chain(one_zero).map(|member| compare((**value).clone(), member));
-            *expr = balanced(terms.chain(rest).collect(), if *negated { Expr::and } else { Expr::or });
+            singles.extend(one_zero);
+            *expr = compared_singly(list, singles);
         }
         _ => {}
     }
-}
-
-/// A chain of many terms would be too deep for the stack.
-pub(super) fn balanced(mut terms: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Expr {
-    if terms.len() <= 1 {
-        return terms.pop().unwrap_or_default();
-    }
-    let later = terms.split_off(terms.len() / 2);
-    join(balanced(terms, join), balanced(later, join))
 }
 
 /// The positive zero, if `expr` is a literal of either one.

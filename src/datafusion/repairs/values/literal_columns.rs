@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType::{Decimal128, Decimal256};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, Result};
 use datafusion::logical_expr::binary::type_union_resolution;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
@@ -13,6 +12,7 @@ use datafusion::logical_expr::{Between, BinaryExpr, Expr, LogicalPlan, Values, l
 use super::decimal_literals::{Digits, Exact, FLOAT_DIGITS, WRITTEN, check_certain};
 use super::origin::{is_used_once, source_of};
 use super::scope::{Scope, input_schema, is_comparison, retype};
+use crate::datafusion::steps::each_node;
 
 /// The columns of floats that a step casts to a decimal or only to an integer, or compares with a decimal of more
 /// digits than a float has.
@@ -25,7 +25,7 @@ pub(super) fn columns_beside_decimals(plan: &LogicalPlan) -> Result<Vec<Column>>
         (LogicalPlan::Projection(projection), Expr::Column(column)) => is_used_once(column, &projection.expr),
         _ => false,
     };
-    let mut visit = |expr: &Expr| {
+    each_node(plan, |expr| {
         let operands = match expr {
             Expr::Cast(cast) if cast.field.data_type().is_decimal() => vec![&*cast.expr],
             Expr::Cast(cast) if cast.field.data_type().is_integer() && has_no_other_use(&cast.expr) => {
@@ -39,9 +39,8 @@ pub(super) fn columns_beside_decimals(plan: &LogicalPlan) -> Result<Vec<Column>>
             let floats = operands.into_iter().filter(|operand| scope.type_of(operand).is_floating());
             columns.extend(floats.filter_map(Expr::try_as_col).cloned());
         }
-        Ok(TreeNodeRecursion::Continue)
-    };
-    plan.apply_expressions(|expr| expr.apply(&mut visit))?;
+        Ok(())
+    })?;
     Ok(columns)
 }
 

@@ -1,40 +1,17 @@
 //! DataFusion's planner rounds a literal to a float before any hook sees it, so its digits are kept in the syntax tree.
 //! Unary minus and `ANY` of an array are marked there too, which have no hook either.
 
-use std::ops::ControlFlow;
-
-use datafusion::sql::parser::{CopyToSource, Statement};
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArg, FunctionArgumentList,
-    FunctionArguments, Ident, UnaryOperator, Value, visit_expressions_mut,
+    BinaryOperator, CastKind, DataType, ExactNumberInfo, Expr, UnaryOperator, Value,
 };
 
 use super::any_of_array::QUANTIFIED;
 use super::decimal_literals::{Digits, FLOAT_DIGITS, WRITTEN};
 use super::narrow_integers::SIGNED;
 use super::wrapper::Wrapper;
+use crate::datafusion::templates::{call_named, take};
 
-pub(super) fn mark(statement: &mut Statement) {
-    visit_mut(statement, |expr| {
-        mark_node(expr);
-        ControlFlow::Continue(())
-    });
-}
-
-/// Visits each expression of a statement, from the leaves up.
-pub(super) fn visit_mut(statement: &mut Statement, visit: impl FnMut(&mut Expr) -> ControlFlow<()>) {
-    let _ = match statement {
-        Statement::Statement(statement) => visit_expressions_mut(statement, visit),
-        Statement::CopyTo(copy) => match &mut copy.source {
-            CopyToSource::Query(query) => visit_expressions_mut(query, visit),
-            CopyToSource::Relation(_) => return,
-        },
-        Statement::Explain(explain) => return visit_mut(&mut explain.statement, visit),
-        _ => return,
-    };
-}
-
-fn mark_node(expr: &mut Expr) {
+pub(super) fn mark(expr: &mut Expr) {
     match expr {
         Expr::Value(literal) => {
             if let Value::Number(text, _) = &literal.value
@@ -77,30 +54,12 @@ fn long_number(text: String) -> Option<Expr> {
             array: false,
             format: None,
         },
-        false => call(&WRITTEN, text),
+        false => call_named(WRITTEN.name(), vec![text]),
     })
 }
 
 fn wrap(function: &Wrapper, expr: &mut Expr) {
-    *expr = call(function, std::mem::replace(expr, Expr::value(Value::Null)));
-}
-
-fn call(function: &Wrapper, argument: Expr) -> Expr {
-    call_named(function.name(), vec![argument])
-}
-
-pub(super) fn call_named(name: &str, arguments: Vec<Expr>) -> Expr {
-    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(argument.into())).collect();
-    Expr::Function(Function {
-        name: vec![Ident::new(name)].into(),
-        uses_odbc_syntax: false,
-        parameters: FunctionArguments::None,
-        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
-        filter: None,
-        null_treatment: None,
-        over: None,
-        within_group: Vec::new(),
-    })
+    *expr = call_named(function.name(), vec![take(expr)]);
 }
 
 #[cfg(test)]

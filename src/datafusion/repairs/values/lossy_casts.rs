@@ -4,10 +4,10 @@
 //! Its physical simplifier does so again while it reads Parquet files, also for filters that only arise as a plan runs.
 //! So a cast that changes values keeps a function around it for good.
 
-use arrow::datatypes::DataType::{self, Decimal32, Decimal64, Decimal128, Decimal256, Timestamp};
+use arrow::datatypes::DataType::{self, Timestamp};
 use datafusion::logical_expr::{Cast, Expr, TryCast};
 
-use super::scope::Scope;
+use super::scope::{Scope, decimal_shape};
 use super::wall_times::is_utc;
 use super::wrapper::Wrapper;
 
@@ -41,10 +41,7 @@ fn changes_values(from: &DataType, to: &DataType) -> bool {
 }
 
 fn scale(data_type: &DataType) -> i8 {
-    match data_type {
-        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => *scale,
-        _ => 0,
-    }
+    decimal_shape(data_type).map_or(0, |(_, scale)| scale)
 }
 
 #[cfg(test)]

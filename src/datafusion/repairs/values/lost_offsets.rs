@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Cast, Expr, LogicalPlan, TryCast};
 use super::instants::has_offset;
 use super::mixed_times::zone_of;
 use super::origin::stems_from;
-use super::scope::{Operand, Scope, change_nodes, input_schema, is_constant};
+use super::scope::{Operand, Scope, is_constant, repair_nodes};
 use super::wall_times::is_utc;
 use super::wrapper::Wrapper;
 
@@ -58,22 +58,15 @@ fn parses_text(expr: &Expr, scope: &Scope) -> bool {
 
 /// Checks all text in the plan that is parsed without a zone.
 pub(super) fn refuse(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let checked = plan.transform_up_with_subqueries(|step| {
-        let schema = input_schema(&step)?;
-        let scope = Scope { schema: &schema, inputs: &[] };
-        let checked = change_nodes(step, |expr| {
-            match (parses_text(expr, &scope), expr) {
-                (true, Expr::Cast(Cast { expr, .. }) | Expr::TryCast(TryCast { expr, .. })) => {
-                    WITHOUT_OFFSET.wrap(expr)
-                }
-                (true, Expr::ScalarFunction(call)) => WITHOUT_OFFSET.wrap(&mut call.args[0]),
-                _ => {}
-            }
-            Ok(())
-        });
-        checked.map(Transformed::yes)
-    });
-    Ok(checked?.data)
+    Ok(plan.transform_up_with_subqueries(|step| repair_nodes(step, &[add_check]).map(Transformed::yes))?.data)
+}
+
+fn add_check(expr: &mut Expr, scope: &Scope) {
+    match (parses_text(expr, scope), expr) {
+        (true, Expr::Cast(Cast { expr, .. }) | Expr::TryCast(TryCast { expr, .. })) => WITHOUT_OFFSET.wrap(expr),
+        (true, Expr::ScalarFunction(call)) => WITHOUT_OFFSET.wrap(&mut call.args[0]),
+        _ => {}
+    }
 }
 
 #[cfg(test)]

@@ -6,12 +6,10 @@ use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, WindowFrameBound, WindowFrameUnits, WriteOp};
 
-use super::scope::{Meeting, Operand, Scope, cast_in_place, literal};
+use super::scope::{Meeting, Operand, Scope, cast_in_place, decimal_shape, literal};
 
 pub(crate) fn has_fraction(data_type: &DataType) -> bool {
-    use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
-    data_type.is_floating()
-        || matches!(data_type, Decimal32(_, 1..) | Decimal64(_, 1..) | Decimal128(_, 1..) | Decimal256(_, 1..))
+    data_type.is_floating() || matches!(decimal_shape(data_type), Some((_, 1..)))
 }
 
 fn is_date(data_type: &DataType) -> bool {

@@ -5,7 +5,6 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType::Timestamp;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Between, BinaryExpr, Cast, Expr, LogicalPlan, Operator, TryCast, cast, try_cast};
@@ -16,6 +15,7 @@ use super::scope::{
     Scope, branches_mut, cast_in_place, column_of, input_schema, is_comparison, is_constant, replace_column, retype,
 };
 use super::wall_times::{self, is_utc};
+use crate::datafusion::steps::each_node;
 
 /// The zone of a timestamp, unless its wall is that of UTC.
 pub(super) fn zone_of(expr: &Expr, scope: &Scope) -> Option<Arc<str>> {
@@ -82,16 +82,15 @@ pub(super) fn columns_beside_zones(plan: &LogicalPlan) -> Result<Vec<(Column, Ar
     if let LogicalPlan::Join(join) = plan {
         join.on.iter().for_each(|(left, right)| meet(&[left, right]));
     }
-    let mut visit = |expr: &Expr| {
+    each_node(plan, |expr| {
         match expr {
             Expr::Cast(Cast { expr: source, .. }) if matches!(**source, Expr::Column(_)) => meet(&[expr, source]),
             Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_comparison(*op) => meet(&[left, right]),
             Expr::Between(Between { expr, low, high, .. }) => meet(&[expr, low, high]),
             _ => {}
         }
-        Ok(TreeNodeRecursion::Continue)
-    };
-    plan.apply_expressions(|expr| expr.apply(&mut visit))?;
+        Ok(())
+    })?;
     Ok(columns)
 }
 

@@ -56,10 +56,9 @@ mod year_ranges;
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::Statement::Prepare;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, ScalarUDF};
-use datafusion::optimizer::AnalyzerRule;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
@@ -67,28 +66,28 @@ pub(crate) use self::decimal_overflow::CHECKED;
 pub(crate) use self::lossy_casts::KEPT;
 pub(crate) use self::mistaken_types::{has_fraction, refuse_day_number};
 pub(crate) use self::narrow_integers::SIGNED;
-pub(super) use self::null_elements::WithoutNulls;
-pub(crate) use self::simplification::with_shields;
+pub(super) use self::null_elements::without_nulls;
+pub(super) use self::simplification::shield_simplifier;
 pub(crate) use self::span_parameters::type_spans;
+use crate::datafusion::hooks::{Hooks, hook};
+use crate::datafusion::walk::{Queries, change_expressions};
 
-pub(super) fn install(mut state: SessionState) -> SessionState {
-    // A session that moves to a cluster is set up a second time, and has lost only its functions.
+/// The name of the analyzer's pass that repairs types.
+pub(super) const PASS: &str = "sql_types";
+
+pub(super) fn register_functions(state: &mut SessionState) {
     for function in functions().chain([text_defaults::coalesce()]).chain(unsigned_elements::searches()) {
+        // It cannot fail.
         let _ = state.register_udf(function);
     }
-    any_of_array::tell_calls_apart(&mut state);
-    if state.analyzer().rules.iter().any(|rule| rule.name() == analysis::SqlTypes.name()) {
-        return state;
-    }
-    // It cannot fail.
-    let _ = state.register_expr_planner(Arc::new(analysis::EarlyTypes));
-    let rules = with_shields(state.optimizers());
-    let mut analyzer = state.analyzer().clone();
-    analyzer.rules.insert(0, Arc::new(analysis::SqlTypes));
-    let mut builder = SessionStateBuilder::new_from_existing(state).with_optimizer_rules(rules);
-    *builder.analyzer() = Some(analyzer);
-    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(unsigned_elements::Positions));
-    builder.build()
+    any_of_array::tell_calls_apart(state);
+}
+
+pub(super) fn install(hooks: &mut Hooks) {
+    hooks.expr_planners.insert(0, Arc::new(unsigned_elements::Positions));
+    hooks.expr_planners.push(hook("early_types", analysis::give_early_types));
+    hooks.analyzer.rules.insert(0, hook(PASS, analysis::give_types));
+    shield_simplifier(hooks);
 }
 
 /// The functions that the repairs can leave in a plan.
@@ -111,15 +110,13 @@ pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
 
 /// Plans a statement, with the repairs that no hook of a session reaches.
 pub(crate) async fn statement_to_plan(state: &SessionState, mut statement: Statement) -> Result<LogicalPlan> {
-    long_literals::mark(&mut statement);
+    change_expressions(&mut Queries(&mut statement), long_literals::mark);
     named_parameters::hide(&mut statement);
     let declares_types = matches!(&statement, Statement::Statement(inner)
         if matches!(&**inner, ast::Statement::Prepare { data_types, .. } if !data_types.is_empty()));
     match state.statement_to_plan(statement).await? {
         // DataFusion coerces a view's types without the session's analyzer.
-        view @ LogicalPlan::Ddl(DdlStatement::CreateView(_)) => {
-            analysis::SqlTypes.analyze(view, state.config_options())
-        }
+        view @ LogicalPlan::Ddl(DdlStatement::CreateView(_)) => analysis::give_types(view, state.config_options()),
         LogicalPlan::Statement(Prepare(prepare)) => {
             Ok(LogicalPlan::Statement(Prepare(parameter_types::repair(prepare, declares_types)?)))
         }

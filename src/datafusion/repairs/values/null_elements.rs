@@ -1,16 +1,14 @@
 //! DataFusion turns `array_has([a, b], x)` into `x IN (a, b)`, which is NULL and not false beside a NULL element.
 
-use std::ops::ControlFlow;
-
 use datafusion::logical_expr::Expr;
-use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Value, VisitorMut};
+use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Value};
 
 use super::scope::{Scope, is_constant};
 use super::simplification::OPAQUE;
 
 const NAMES: [&str; 4] = ["array_has", "list_has", "array_contains", "list_contains"];
 
-/// A constant array is left to [`WithoutNulls`], since DataFusion plans `= ANY` as this call too.
+/// A constant array is left to [`without_nulls`], since DataFusion plans `= ANY` as this call too.
 pub(super) fn shield(expr: &mut Expr, scope: &Scope) {
     if let Expr::ScalarFunction(call) = expr
         && call.name() == NAMES[0]
@@ -29,20 +27,13 @@ fn may_list_null(array: &Expr, scope: &Scope) -> bool {
 }
 
 /// Leaves out the NULLs that are written in such an array. None of them could match.
-pub(in crate::datafusion::repairs) struct WithoutNulls;
-
-impl VisitorMut for WithoutNulls {
-    type Break = ();
-
-    fn post_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<()> {
-        if let ast::Expr::Function(call) = expr
-            && NAMES.contains(&call.name.to_string().to_lowercase().as_str())
-            && let FunctionArguments::List(list) = &mut call.args
-            && let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Array(array)))) = list.args.first_mut()
-        {
-            array.elem.retain(|element| !matches!(element, ast::Expr::Value(it) if it.value == Value::Null));
-        }
-        ControlFlow::Continue(())
+pub(in crate::datafusion::repairs) fn without_nulls(expr: &mut ast::Expr) {
+    if let ast::Expr::Function(call) = expr
+        && NAMES.contains(&call.name.to_string().to_lowercase().as_str())
+        && let FunctionArguments::List(list) = &mut call.args
+        && let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Array(array)))) = list.args.first_mut()
+    {
+        array.elem.retain(|element| !matches!(element, ast::Expr::Value(it) if it.value == Value::Null));
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::DataType::{self, Decimal32, Decimal64, Decimal128, Decimal256};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, DFSchemaRef, Result, ScalarValue};
+use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Values, cast};
+use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Projection, Values, cast};
 
 use crate::datafusion::steps::all_columns;
+pub(super) use crate::datafusion::steps::is_comparison;
 
 pub(super) struct Scope<'a> {
     pub schema: &'a DFSchema,
@@ -66,11 +68,6 @@ pub(super) enum Meeting {
 
 pub(super) fn cast_in_place(expr: &mut Expr, to: &DataType) {
     *expr = cast(std::mem::take(expr), to.clone());
-}
-
-pub(super) fn is_comparison(operator: Operator) -> bool {
-    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
-    matches!(operator, Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom)
 }
 
 /// Whether it is the same for all rows.
@@ -154,4 +151,41 @@ pub(super) fn change_nodes(plan: LogicalPlan, mut change: impl FnMut(&mut Expr) 
         _ => change_tree(expr),
     });
     Ok(changed?.data)
+}
+
+/// Gives each node of a step's expressions to all `repairs` in turn.
+pub(super) fn repair_nodes(plan: LogicalPlan, repairs: &[fn(&mut Expr, &Scope)]) -> Result<LogicalPlan> {
+    let schema = input_schema(&plan)?;
+    let scope = Scope { schema: &schema, inputs: &[] };
+    change_nodes(plan, |expr| {
+        repairs.iter().for_each(|repair| repair(expr, &scope));
+        Ok(())
+    })
+}
+
+/// The list as a comparison with each of `singles`, and with the members that it still has.
+pub(super) fn compared_singly(InList { expr, list, negated }: &mut InList, singles: Vec<Expr>) -> Expr {
+    let rest = (!list.is_empty()).then(|| expr.clone().in_list(std::mem::take(list), *negated));
+    let compare = if *negated { Expr::not_eq } else { Expr::eq };
+    let terms = singles.into_iter().map(|member| compare((**expr).clone(), member));
+    balanced(terms.chain(rest).collect(), if *negated { Expr::and } else { Expr::or })
+}
+
+/// A chain of many terms would be too deep for the stack.
+fn balanced(mut terms: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Expr {
+    if terms.len() <= 1 {
+        return terms.pop().unwrap_or_default();
+    }
+    let later = terms.split_off(terms.len() / 2);
+    join(balanced(terms, join), balanced(later, join))
+}
+
+/// The precision and the scale, if it is a decimal.
+pub(super) fn decimal_shape(data_type: &DataType) -> Option<(u8, i8)> {
+    match *data_type {
+        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale) => {
+            Some((digits, scale))
+        }
+        _ => None,
+    }
 }

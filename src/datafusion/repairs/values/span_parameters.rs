@@ -2,14 +2,14 @@
 //! Here a parameter that is a length of time says so.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Value};
 
-use super::long_literals::{call_named, visit_mut};
+use crate::datafusion::templates::call_named;
+use crate::datafusion::walk::{Queries, change_expressions};
 
 pub(crate) fn type_spans(statement: &mut Statement, parameters: &HashMap<String, ScalarValue>) {
     let span_type = |operand: &Expr| {
@@ -17,7 +17,7 @@ pub(crate) fn type_spans(statement: &mut Statement, parameters: &HashMap<String,
         let Value::Placeholder(name) = &literal.value else { return None };
         Some(parameters.get(name.get(1..)?)?.data_type()).filter(|own| matches!(own, DataType::Duration(_)))
     };
-    visit_mut(statement, |expr| {
+    change_expressions(&mut Queries(statement), |expr| {
         if let Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } = expr {
             for operand in [left, right] {
                 if let Some(own) = span_type(operand) {
@@ -26,7 +26,6 @@ pub(crate) fn type_spans(statement: &mut Statement, parameters: &HashMap<String,
                 }
             }
         }
-        ControlFlow::Continue(())
     });
 }
 

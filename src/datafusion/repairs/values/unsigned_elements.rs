@@ -10,19 +10,17 @@ use datafusion::functions_nested::position::{array_position_udf, array_positions
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawFieldAccessExpr};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
-use datafusion::logical_expr::{
-    ColumnarValue, Documentation, Expr, GetFieldAccess, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
-    Signature, Volatility,
-};
+use datafusion::logical_expr::{Expr, GetFieldAccess, ScalarUDF, Signature, Volatility};
 
 use super::scope::{Scope, cast_in_place};
+use crate::datafusion::patched::Patch;
 
 /// Holds the integers of both signs.
 const EITHER: DataType = DataType::Decimal128(20, 0);
 
 /// They stand in for DataFusion's own until the simplifier runs.
 pub(super) fn searches() -> [Arc<ScalarUDF>; 3] {
-    [array_has_udf(), array_position_udf(), array_positions_udf()].map(Search::around)
+    [array_has_udf(), array_position_udf(), array_positions_udf()].map(search)
 }
 
 /// `= ANY` is planned without a look at the session's functions.
@@ -30,25 +28,20 @@ pub(super) fn repair(expr: &mut Expr) {
     if let Expr::ScalarFunction(call) = expr
         && call.func == array_has_udf()
     {
-        call.func = Search::around(array_has_udf());
+        call.func = search(array_has_udf());
     }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Search {
-    inner: Arc<ScalarUDF>,
-    signature: Signature,
+struct Search(Signature);
+
+fn search(stock: Arc<ScalarUDF>) -> Arc<ScalarUDF> {
+    Search(Signature::user_defined(Volatility::Immutable)).on(stock)
 }
 
-impl Search {
-    fn around(inner: Arc<ScalarUDF>) -> Arc<ScalarUDF> {
-        Arc::new(Self { inner, signature: Signature::user_defined(Volatility::Immutable) }.into())
-    }
-
-    fn inner_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
-        let fields: Vec<FieldRef> = types.iter().map(|own| Field::new("", own.clone(), true).into()).collect();
-        Ok(fields_with_udf(&fields, &*self.inner)?.iter().map(|field| field.data_type().clone()).collect())
-    }
+fn stock_types(stock: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
+    let fields: Vec<FieldRef> = types.iter().map(|own| Field::new("", own.clone(), true).into()).collect();
+    Ok(fields_with_udf(&fields, stock)?.iter().map(|field| field.data_type().clone()).collect())
 }
 
 fn is_whole(data_type: &DataType) -> bool {
@@ -58,46 +51,22 @@ fn is_whole(data_type: &DataType) -> bool {
     }
 }
 
-impl ScalarUDFImpl for Search {
-    fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {
-        self.inner_types(types).or_else(|error| match types {
+impl Patch for Search {
+    fn signature(&self, _: &ScalarUDF) -> &Signature {
+        &self.0
+    }
+
+    fn coerce_types(stock: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
+        stock_types(stock, types).or_else(|error| match types {
             [DataType::List(element), wanted, rest @ ..] if is_whole(element.data_type()) && is_whole(wanted) => {
-                self.inner_types(&[&[DataType::new_list(EITHER, element.is_nullable()), EITHER], rest].concat())
+                stock_types(stock, &[&[DataType::new_list(EITHER, element.is_nullable()), EITHER], rest].concat())
             }
             _ => Err(error),
         })
     }
 
-    fn simplify(&self, args: Vec<Expr>, _: &SimplifyContext) -> Result<ExprSimplifyResult> {
-        Ok(ExprSimplifyResult::Simplified(self.inner.call(args)))
-    }
-
-    fn name(&self) -> &str {
-        self.inner.name()
-    }
-
-    fn aliases(&self) -> &[String] {
-        self.inner.aliases()
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
-        self.inner.return_type(types)
-    }
-
-    fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
-        self.inner.return_field_from_args(args)
-    }
-
-    fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        self.inner.invoke_with_args(args)
-    }
-
-    fn documentation(&self) -> Option<&Documentation> {
-        self.inner.documentation()
+    fn simplify(stock: &ScalarUDF, args: Vec<Expr>, _: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        Ok(ExprSimplifyResult::Simplified(stock.call(args)))
     }
 }
 

@@ -1,10 +1,11 @@
 //! DataFusion's `floor` and `ceil` keep the type of a decimal, which has no room for the ceiling of 99.5 in
 //! `DECIMAL(3, 1)`. Here they get one more digit.
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType};
+use arrow::datatypes::DataType::{self, Decimal128, Decimal256};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION};
 use datafusion::logical_expr::Expr;
 
-use super::scope::{Scope, cast_in_place};
+use super::scope::{Scope, cast_in_place, decimal_shape};
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
     let Expr::ScalarFunction(call) = expr else { return };
@@ -17,15 +18,10 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
 }
 
 fn wider(data_type: &DataType) -> Option<DataType> {
-    use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
-    match *data_type {
-        Decimal32(precision, scale @ 1..) | Decimal64(precision, scale @ 1..) | Decimal128(precision, scale @ 1..) => {
-            (precision < DECIMAL128_MAX_PRECISION).then_some(Decimal128(precision + 1, scale))
-        }
-        Decimal256(precision, scale @ 1..) => {
-            (precision < DECIMAL256_MAX_PRECISION).then_some(Decimal256(precision + 1, scale))
-        }
-        _ => None,
+    let (precision, scale) = decimal_shape(data_type).filter(|(_, scale)| *scale > 0)?;
+    match data_type {
+        Decimal256(..) => (precision < DECIMAL256_MAX_PRECISION).then_some(Decimal256(precision + 1, scale)),
+        _ => (precision < DECIMAL128_MAX_PRECISION).then_some(Decimal128(precision + 1, scale)),
     }
 }
 

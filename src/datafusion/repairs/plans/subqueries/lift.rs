@@ -17,7 +17,7 @@ use datafusion::logical_expr::{
 use super::super::assumed_uniqueness::with_all_keys;
 use super::outer::Outer;
 use super::scope::{Scope, each_once};
-use crate::datafusion::steps::{all_columns, extend, filter, join, keeping_name, named, number_rows, project};
+use crate::datafusion::steps::{all_columns, extend, filter, join, keeping_name, named, number_rows, project, replace};
 
 /// For an outer row, the subquery gives those rows of `plan` that pass `conditions`.
 pub(super) struct Lifted {
@@ -51,11 +51,8 @@ impl Lifted {
     pub(super) fn alias(mut self, alias: impl Into<TableReference>) -> Result<Self> {
         let alias = alias.into();
         for expr in self.conditions.iter_mut().chain(self.order.iter_mut().map(|key| &mut key.expr)) {
-            let renamed = expr.clone().transform_up(|expr| match expr {
-                Expr::Column(column) => Ok(Transformed::yes(Expr::Column(column.with_relation(alias.clone())))),
-                other => Ok(Transformed::no(other)),
-            });
-            *expr = renamed?.data;
+            *expr =
+                replace(expr.clone(), |part| Some(Expr::Column(part.try_as_col()?.with_relation(alias.clone()))))?.data;
         }
         self.plan = LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(Arc::new(self.plan), alias)?);
         Ok(self)
@@ -92,10 +89,9 @@ pub(super) fn equality(condition: &Expr) -> Option<(&Expr, Operator, &Expr)> {
 }
 
 fn with_copies(expr: Expr, copies: &Copies) -> Result<Transformed<Expr>> {
-    expr.transform_up(|expr| {
-        let Expr::OuterReferenceColumn(_, column) = &expr else { return Ok(Transformed::no(expr)) };
-        let copy = copies.iter().find(|(original, _)| original == column);
-        Ok(copy.map_or(Transformed::no(expr), |(_, copy)| Transformed::yes(copy.clone())))
+    replace(expr, |part| {
+        let Expr::OuterReferenceColumn(_, column) = part else { return None };
+        copies.iter().find(|(original, _)| original == column).map(|(_, copy)| copy.clone())
     })
 }
 
@@ -152,13 +148,7 @@ impl Scope<'_> {
         for term in correlated {
             let condition = match equality(&term) {
                 Some((inner, same, outer)) => binary_expr(carry(inner), same, outer.clone()),
-                None => {
-                    let renamed = term.transform_up(|expr| match expr {
-                        Expr::Column(_) => Ok(Transformed::yes(carry(&expr))),
-                        other => Ok(Transformed::no(other)),
-                    });
-                    renamed?.data
-                }
+                None => replace(term, |part| part.try_as_col().map(|_| carry(part)))?.data,
             };
             lifted.conditions.push(condition);
         }

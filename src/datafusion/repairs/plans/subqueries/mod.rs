@@ -23,8 +23,8 @@ use datafusion::logical_expr::{
 
 use self::outer::Outer;
 use self::scope::{Names, SUBQUERY, Scope, has_column, outer_references};
-use super::hooks::coerced;
-use crate::datafusion::steps::{all_columns, extend, filter, map_values, project};
+use crate::datafusion::hooks::coerced;
+use crate::datafusion::steps::{all_columns, each_step, extend, filter, map_values, project};
 
 /// A subquery can be read three times, so nested ones multiply.
 const MAX_STEPS: usize = 10_000;
@@ -50,14 +50,13 @@ pub(super) fn is_lowered(side: &LogicalPlan) -> bool {
 
 fn check_size(plan: &LogicalPlan) -> Result<()> {
     let mut steps = 0;
-    plan.apply_with_subqueries(|_| {
+    each_step(plan, |_| {
         steps += 1;
         if steps > MAX_STEPS {
             return plan_err!("the subqueries are nested too deeply: their plan has more than {MAX_STEPS} steps");
         }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(())
+        Ok(())
+    })
 }
 
 /// The subquery of `expr` itself, unless DataFusion can run it as it is.

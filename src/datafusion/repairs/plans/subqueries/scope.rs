@@ -9,7 +9,7 @@ use datafusion::logical_expr::utils::find_out_reference_exprs;
 use datafusion::logical_expr::{Distinct, Expr, JoinType, LogicalPlan, Operator, binary_expr};
 
 use super::is_lowered;
-use crate::datafusion::steps::{as_references, project};
+use crate::datafusion::steps::{as_references, project, replace};
 
 /// Starts the alias of a subquery that has been joined.
 pub(super) const SUBQUERY: &str = "__subquery";
@@ -44,11 +44,11 @@ impl Scope<'_> {
 
     /// Turns the references into columns, for an expression that has moved up to the rows.
     pub(super) fn resolve(&self, expr: Expr) -> Result<Expr> {
-        let resolved = expr.transform_up(|expr| match expr {
-            Expr::OuterReferenceColumn(_, column) if has_column(self.rows, &column) => {
-                Ok(Transformed::yes(Expr::Column(column)))
+        let resolved = replace(expr, |part| match part {
+            Expr::OuterReferenceColumn(_, column) if has_column(self.rows, column) => {
+                Some(Expr::Column(column.clone()))
             }
-            other => Ok(Transformed::no(other)),
+            _ => None,
         });
         Ok(resolved?.data)
     }

@@ -13,7 +13,7 @@ use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::{Expr, JoinType};
 
 pub(super) use self::planned::{keep_spans, merge_planned_keys};
-pub(super) use self::planner::UsingPlanner;
+pub(super) use self::planner::plan_joins;
 pub(super) use self::syntax::Parenthesize;
 
 /// Columns that joins have merged under their common name.

@@ -11,9 +11,9 @@ use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::utils::find_out_reference_exprs;
 use datafusion::logical_expr::{EmptyRelation, Expr, JoinConstraint, JoinType, LogicalPlan, Projection, Sort};
 
-use super::super::hooks::Rewritten;
 use super::{Key, gives_both_sides};
-use crate::datafusion::steps::map_values;
+use crate::datafusion::hooks::Rewritten;
+use crate::datafusion::steps::{map_values, replace};
 
 pub(in super::super) fn keep_spans(options: &mut ConfigOptions) {
     options.sql_parser.collect_spans = true;
@@ -59,11 +59,10 @@ fn merge(mut step: LogicalPlan, has_spans: bool) -> Rewritten {
     keys.iter().try_for_each(|key| check_step(&step, key, has_spans))?;
     let inputs: Vec<_> = step.inputs().into_iter().cloned().collect();
     map_values(step, |expr| {
-        expr.transform_up(|expr| {
-            let bare = expr.try_as_col().filter(|column| inputs.iter().any(|input| is_bare(column, input)));
-            let key = bare.and_then(|column| keys.iter().find(|key| key.members.contains(column)));
-            let key = key.filter(|key| key.value != expr);
-            Ok(key.map_or(Transformed::no(expr), |key| Transformed::yes(key.value.clone())))
+        replace(expr, |part| {
+            let bare = part.try_as_col().filter(|column| inputs.iter().any(|input| is_bare(column, input)))?;
+            let key = keys.iter().find(|key| key.members.contains(bare))?;
+            (key.value != *part).then(|| key.value.clone())
         })
     })
 }

@@ -6,40 +6,36 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, NullEquality, Result, TableReference, plan_err};
 use datafusion::logical_expr::expr_rewriter::normalize_col_with_schemas_and_ambiguity_check;
-use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlannerContext, RelationPlanning};
 use datafusion::logical_expr::utils::find_aggregate_exprs;
 use datafusion::logical_expr::{EmptyRelation, Expr, ExprSchemable, Join, JoinConstraint, JoinType, LogicalPlan, lit};
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, TableFactor, TableWithJoins};
 
-use super::syntax::{as_where, has_using, is_plannable, kind_of};
+use super::syntax::{as_where, has_using, is_plannable};
 use super::{Key, gives_both_sides};
 use crate::datafusion::steps::{as_references, filter, join, map_values, named, project};
+use crate::datafusion::walk::kind_of;
 
 type Context<'a> = &'a mut dyn RelationPlannerContext;
 
-#[derive(Debug)]
-pub(in super::super) struct UsingPlanner;
-
-impl RelationPlanner for UsingPlanner {
-    fn plan_relation(&self, mut relation: TableFactor, context: Context) -> Result<RelationPlanning> {
-        match &mut relation {
-            TableFactor::NestedJoin { table_with_joins: from, alias } if has_using(from) && is_plannable(from) => {
-                let joined = Joined::of(from, context)?;
-                let bare_names = from.joins.last().and_then(as_where).map(|(_, names)| names).unwrap_or_default();
-                // Of a name that two columns have, DataFusion would rather take an outer query's.
-                let mut stands_alone = |key: &Key| {
-                    alias.is_some()
-                        || (bare_names.contains(&key.name().to_lowercase()) && is_outer_name(key.name(), context))
-                };
-                let alone: Vec<_> = joined.keys.iter().map(&mut stands_alone).collect();
-                let plan = joined.with_key_columns(&alone)?;
-                return Ok(RelationPlanning::Planned(PlannedRelation::new(plan, alias.take()).into()));
-            }
-            TableFactor::Derived { subquery, .. } => super::super::respell_part(subquery),
-            _ => {}
+pub(in super::super) fn plan_joins(mut relation: TableFactor, context: Context) -> Result<RelationPlanning> {
+    match &mut relation {
+        TableFactor::NestedJoin { table_with_joins: from, alias } if has_using(from) && is_plannable(from) => {
+            let joined = Joined::of(from, context)?;
+            let bare_names = from.joins.last().and_then(as_where).map(|(_, names)| names).unwrap_or_default();
+            // Of a name that two columns have, DataFusion would rather take an outer query's.
+            let mut stands_alone = |key: &Key| {
+                alias.is_some()
+                    || (bare_names.contains(&key.name().to_lowercase()) && is_outer_name(key.name(), context))
+            };
+            let alone: Vec<_> = joined.keys.iter().map(&mut stands_alone).collect();
+            let plan = joined.with_key_columns(&alone)?;
+            return Ok(RelationPlanning::Planned(PlannedRelation::new(plan, alias.take()).into()));
         }
-        Ok(RelationPlanning::Original(relation.into()))
+        TableFactor::Derived { subquery, .. } => super::super::respell(subquery),
+        _ => {}
     }
+    Ok(RelationPlanning::Original(relation.into()))
 }
 
 fn is_outer_name(name: &str, context: Context) -> bool {

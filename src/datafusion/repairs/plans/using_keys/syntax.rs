@@ -8,13 +8,13 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use datafusion::logical_expr::JoinType;
 use datafusion::sql::sqlparser::ast::{
     Expr, Join, JoinConstraint, JoinOperator, Select, SelectItem, SetExpr, TableFactor, TableWithJoins, Value,
-    VisitorMut, visit_expressions,
+    VisitorMut,
 };
 
 use crate::datafusion::templates::parser;
+use crate::datafusion::walk::{each_expression, kind_of};
 
 const WHERE: &str = "#where";
 
@@ -60,11 +60,10 @@ fn nested(part: TableWithJoins) -> TableFactor {
 
 fn bare_names(select: &Select) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
-    let _ = visit_expressions(select, |expr| {
+    each_expression(select, |expr| {
         if let Expr::Identifier(name) = expr {
             names.insert(name.value.to_lowercase());
         }
-        ControlFlow::<()>::Continue(())
     });
     names
 }
@@ -84,22 +83,6 @@ pub(super) fn as_where(join: &Join) -> Option<(&Expr, Vec<String>)> {
         _ => None,
     });
     Some((test, names.collect()))
-}
-
-pub(super) fn kind_of(join: &Join) -> Option<(JoinType, &JoinConstraint)> {
-    Some(match &join.join_operator {
-        JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on @ JoinConstraint::None) => {
-            (JoinType::Inner, on)
-        }
-        JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinType::Left, on),
-        JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinType::Right, on),
-        JoinOperator::FullOuter(on) => (JoinType::Full, on),
-        JoinOperator::LeftSemi(on) => (JoinType::LeftSemi, on),
-        JoinOperator::RightSemi(on) => (JoinType::RightSemi, on),
-        JoinOperator::LeftAnti(on) => (JoinType::LeftAnti, on),
-        JoinOperator::RightAnti(on) => (JoinType::RightAnti, on),
-        _ => return None,
-    })
 }
 
 fn parts(from: &TableWithJoins) -> impl Iterator<Item = &TableFactor> {
