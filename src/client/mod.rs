@@ -31,9 +31,9 @@ pub use prepared::Prepared;
 #[cfg(feature = "datafusion")]
 pub(crate) use self::config::url::{Url, decode};
 
-pub(crate) use self::exchange::cancel::{cancelled, unless_cancelled};
+pub(crate) use self::exchange::cancel::{cancelled, commit, unless_cancelled};
 pub(crate) use self::pool::admission::Purpose;
-pub(crate) use self::settings::Settings;
+pub(crate) use self::settings::{Settings, TOKEN_SETTING};
 pub(crate) use self::write::create::Layout;
-pub(crate) use self::write::deduplication::{TOKEN_SETTING, part_token};
+pub(crate) use self::write::deduplication::part_token;
 pub(crate) use self::write::rows::from_source;

@@ -3,13 +3,12 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::client::Purpose;
-use crate::client::{Client, Query, Settings, TableName};
+use crate::Result;
+use crate::client::{Client, Purpose, Query, Settings, TableName};
 use crate::error::{bail, error};
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
 use crate::sql::tokens::trimmed;
-use crate::{Error, Result};
 
 /// Beyond this, a statement that names each partition would pass the server's usual limits.
 const LONG_STATEMENT_BYTES: usize = 64 << 10;
@@ -74,9 +73,11 @@ impl Host {
     }
 
     pub(crate) fn settings(&self) -> Settings {
-        let mut settings = self.caller.settings();
-        settings.extend(self.settings.iter().cloned());
-        settings
+        self.caller.settings().with(&self.settings)
+    }
+
+    pub(super) fn token(&self) -> Option<String> {
+        self.settings().token()
     }
 
     /// By partition, and then from the oldest to the newest. No row policy hides any of their rows.
@@ -113,15 +114,18 @@ impl Host {
         Ok(ids)
     }
 
+    pub(super) async fn stored_rows(&self, table: &TableName) -> Result<u64> {
+        Ok(self.parts(table).await?.iter().map(|part| part.rows).sum())
+    }
+
     /// Refuses a table of which this user sees only some rows, since no count or comparison would then hold.
     pub(super) async fn refuse_hidden_rows(&self, table: &TableName) -> Result<()> {
-        let stored = async || Ok::<u64, Error>(self.parts(table).await?.iter().map(|part| part.rows).sum());
         // Inserts and merges change the count meanwhile.
         for _ in 0..3 {
-            let before = stored().await?;
+            let before = self.stored_rows(table).await?;
             let count = self.query_stored(format!("SELECT toString(count()) FROM {table}"));
             let [visible] = count.preferring(&[("apply_deleted_mask", 0)]).numbers().await?;
-            if visible >= before || visible >= stored().await? {
+            if visible >= before || visible >= self.stored_rows(table).await? {
                 return Ok(());
             }
         }
@@ -145,6 +149,15 @@ impl Query {
         }
         Ok(numbers)
     }
+}
+
+pub(super) fn rows_in(parts: &[Part], partition: &str) -> u64 {
+    parts.iter().filter(|part| part.partition == partition).map(|part| part.rows).sum()
+}
+
+/// A hash of the values in a list of expressions. It tells NULL from any other value, and takes every type.
+pub(super) fn row_hash(list: &str) -> String {
+    format!("cityHash64(formatRow('RowBinary', {list}))")
 }
 
 pub(super) fn number<T: FromStr>(text: &str) -> Result<T> {

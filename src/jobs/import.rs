@@ -87,7 +87,7 @@ impl Insert {
     async fn load_all(&self, files: &Files, at_once: usize) -> Result<ImportSummary> {
         let has_failed = AtomicBool::new(false);
         let loads = (0..files.files.len()).map(|index| self.load_one(files, index, &has_failed));
-        let concurrency = at_once.min(self.most_at_once());
+        let concurrency = at_once.min(self.client.most_at_once());
         let mut outcomes: Vec<_> =
             stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
         outcomes.sort_by_key(|(index, _)| *index);

@@ -6,9 +6,9 @@ use futures::{Stream, StreamExt, stream};
 use super::host::Host;
 use super::lock::Hold;
 use super::publish::exchange;
-use super::scratch::{PREFIX, Scratch};
+use super::scratch::{Scratch, lasting_name};
 use crate::client::catalog::{ColumnFacts, ColumnKind, TableFacts, TableLookup};
-use crate::client::{Layout, cancelled, from_source, unless_cancelled};
+use crate::client::{Layout, commit, from_source, unless_cancelled};
 use crate::error::bail;
 use crate::error::code::UNKNOWN_TABLE;
 use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Replace, Result, TableName};
@@ -139,15 +139,17 @@ impl CreateTable {
             Some(old) if old.holds_rows() => host.count(table, "1").await?,
             _ => 0,
         };
-        if !cancel.is_none_or(CancelHandle::commit) {
-            return Err(cancelled().without_effect("no rows were stored"));
-        }
+        commit(cancel).map_err(|error| error.without_effect("no rows were stored"))?;
         match old {
             None => hold.change(host.query(format!("RENAME TABLE {successor} TO {table}"))).await?,
             Some(old) if exchange(host, hold, &old, successor).await? => {}
             Some(_) => {
-                let former = scratch.table(&scratch.name);
-                hold.change(host.query(format!("RENAME TABLE {table} TO {former}, {successor} TO {table}"))).await?;
+                // The server can stop between the two renames, so the old rows get a name that nothing clears.
+                let former = scratch.table(&lasting_name());
+                let rename = host.query(format!("RENAME TABLE {table} TO {former}, {successor} TO {table}"));
+                let hint = |error: Error| error.note(format_args!("if {table} is gone, its rows are in {former}"));
+                hold.change(rename).await.map_err(hint)?;
+                scratch.drop_table(former.table()).await?;
             }
         }
         Ok(removed_rows)
@@ -172,12 +174,10 @@ impl CreateTable {
         batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
     ) -> Result<InsertSummary> {
         let (table, cancel) = (&self.table, insert.request.cancel.clone());
-        let fresh = self.named(TableName::bare(format!("{PREFIX}{}", uuid::Uuid::new_v4().simple())));
+        let fresh = self.named(TableName::bare(lasting_name()));
         let summary = Box::pin(fresh.create_and_fill(insert.setting("async_insert", 0), batches)).await?;
         let work = async {
-            if !cancel.as_ref().is_none_or(CancelHandle::commit) {
-                return Err(cancelled().without_effect("no rows were stored"));
-            }
+            commit(cancel.as_ref()).map_err(|error| error.without_effect("no rows were stored"))?;
             let count = self.client.query(format!("SELECT toString(count()) FROM {table}"));
             let [removed_rows] = if self.exists().await? { count.numbers().await? } else { [0] };
             if !self.discard().await {

@@ -189,7 +189,7 @@ impl Insert {
 
     async fn begin_staged(self, scope: Scope) -> Result<(Self, Load)> {
         let change = Change::of(self.staged.replace, self.staged.condition.as_deref())?;
-        let tally = Tally::new(change == Change::Append && self.token().is_none());
+        let tally = Tally::new(change == Change::Append && self.settings().token().is_none());
         let cancel = self.request.cancel.clone();
         let preparing = Staging::prepare(&self.client, self.request.settings.clone(), &self.table, change);
         let staging = Staging { scope, ..unless_cancelled(cancel.as_ref(), preparing).await? };

@@ -4,7 +4,7 @@
 //! dropped only if it is empty and nobody is writing to it.
 
 use super::host::Host;
-use super::scratch::PREFIX;
+use super::scratch::{PREFIX, lasting_name};
 use crate::client::catalog::{ColumnFacts, TableFacts};
 use crate::error::code::TABLE_ALREADY_EXISTS;
 use crate::sql::quote;
@@ -69,8 +69,7 @@ async fn take_back(host: &Host, table: &TableName, load_id: &str) -> Result<bool
     }
     // An insert that has begun succeeds even if its table is dropped. Under another name no further one can begin, so
     // a second look is final.
-    let aside =
-        TableName::new(table.database().unwrap_or_default(), format!("{PREFIX}{}", uuid::Uuid::new_v4().simple()));
+    let aside = TableName::new(table.database().unwrap_or_default(), lasting_name());
     host.query(format!("RENAME TABLE {table} TO {aside}")).execute().await?;
     if let Ok(false) = has_other_writers(host, table, load_id).await
         && host.query(format!("DROP TABLE IF EMPTY {aside}")).execute().await.is_ok()

@@ -8,7 +8,7 @@ impl Insert {
     /// Whether its rows may go over several statements at once.
     #[cfg_attr(not(feature = "store"), expect(dead_code, reason = "only files and DataFusion use several"))]
     pub(crate) async fn takes_any_order(&self) -> bool {
-        if self.is_staged() && self.token().is_some() {
+        if self.is_staged() && self.settings().token().is_some() {
             return false;
         }
         let client = self.client.for_purpose(Purpose::Job);

@@ -28,6 +28,11 @@ pub async fn wait_for_clean_up() {
     drop(UNDER_WAY.write().await);
 }
 
+/// A name for a table that no later job clears away.
+pub(super) fn lasting_name() -> String {
+    format!("{PREFIX}{}", uuid::Uuid::new_v4().simple())
+}
+
 /// A name for a job's tables. They are dropped with it, unless they are [kept](Self::keep).
 #[derive(Debug)]
 pub(crate) struct Scratch {
@@ -52,7 +57,7 @@ impl Scratch {
                 let name = format!("{LOCK_PREFIX}{id}");
                 (name.clone(), Some(Lock::take(host, &name).await?))
             }
-            None => (format!("{PREFIX}{id}"), None),
+            None => (lasting_name(), None),
         };
         let database = target.database().unwrap_or_default().to_owned();
         let scratch =

@@ -7,14 +7,12 @@ use super::load::Change;
 use super::lock::Hold;
 use super::publish::{self, Scope};
 use super::scratch::Scratch;
-use crate::Replace;
-use crate::client::Purpose;
-use crate::client::TOKEN_SETTING;
 use crate::client::catalog::{Folding, TableFacts};
 use crate::client::write::tally::Tally;
+use crate::client::{Purpose, TOKEN_SETTING};
 use crate::error::bail;
 use crate::protocol::settings::Setting;
-use crate::{Client, Insert, Result, TableName};
+use crate::{Client, Insert, Replace, Result, TableName};
 
 /// Without merges, parts pile up.
 const NO_MERGES: &str = "max_bytes_to_merge_at_max_space_in_pool = 0, parts_to_delay_insert = 1000000000, \
@@ -70,7 +68,7 @@ impl Staging {
         if let Some(obstacle) = publish::obstacle(host, &target) {
             bail!(Unsupported, "rows for {} cannot go through a staging table: {obstacle}", target.name);
         }
-        if token(host).is_some() && (change != Change::Append || hold.is_some()) {
+        if host.token().is_some() && (change != Change::Append || hold.is_some()) {
             bail!(Unsupported, "a replace or a copy takes no {TOKEN_SETTING}, and needs none to be run again");
         }
         publish::check(host, &target, &change).await?;
@@ -108,7 +106,7 @@ impl Staging {
     pub(super) fn merges(&self) -> bool {
         let keeps_keys =
             matches!(self.target.folding(), Folding::None | Folding::Replaces) && !self.target.has_expiry();
-        keeps_keys && !self.is_copy() && token(self.host()).is_none()
+        keeps_keys && !self.is_copy() && self.host().token().is_none()
     }
 
     /// Whether a replicated target is to drop rows that it has had before, as it does for a plain insert.
@@ -132,7 +130,11 @@ impl Staging {
         let insert = Insert { client: self.host().caller.for_purpose(Purpose::Part), ..insert }
             .into_staging(self.table(), tally);
         // Under a token, the target folds the rows as it takes them.
-        if self.folds_late() || token(self.host()).is_some() { insert.setting("optimize_on_insert", 0) } else { insert }
+        if self.folds_late() || self.host().token().is_some() {
+            insert.setting("optimize_on_insert", 0)
+        } else {
+            insert
+        }
     }
 
     /// Whether rows that cancel each other are staged all the same, to show what the input has rows for.
@@ -151,10 +153,6 @@ impl Staging {
     }
 }
 
-pub(super) fn token(host: &Host) -> Option<String> {
-    host.settings().get(TOKEN_SETTING).filter(|token| !token.is_empty()).map(str::to_owned)
-}
-
 /// The newer setting outranks the older, unless it says to follow that.
 fn deduplication_is_on(host: &Host) -> bool {
     let settings = host.settings();
@@ -168,7 +166,7 @@ fn deduplication_is_on(host: &Host) -> bool {
 impl Insert {
     /// Sends the rows to a staging table instead, and counts them in `tally`.
     pub(crate) fn into_staging(self, table: TableName, tally: &Tally) -> Self {
-        let has_token = self.token().is_some();
+        let has_token = self.settings().token().is_some();
         let staged = Self { table, staged: Default::default(), tally: Some(tally.clone()), ..self };
         let staged = if has_token { staged.deduplication_token("") } else { staged };
         staged.setting("async_insert", 0)

@@ -1,14 +1,12 @@
 //! What a table's facts mean for a job.
 
-use super::host::Host;
+use super::host::{Host, row_hash};
 use crate::Result;
-use crate::client::Purpose;
-use crate::client::TableName;
 use crate::client::catalog::{ColumnFacts, Fact, Folding, TableFacts, TableLookup};
+use crate::client::{Purpose, TableName};
 use crate::error::error;
-use crate::sql::clauses;
-use crate::sql::quote;
 use crate::sql::tokens::tokens;
+use crate::sql::{clauses, quote};
 
 const FACTS: [Fact; 8] = [
     Fact::UUID,
@@ -73,7 +71,7 @@ impl TableFacts {
     /// An expression that is equal for the rows that a merge folds together.
     pub(super) fn key_hash(&self) -> String {
         let key: Vec<_> = ["_partition_id"].into_iter().chain(elements(&self.sorting_key)).collect();
-        format!("cityHash64(formatRow('RowBinary', {}))", key.join(", "))
+        row_hash(&key.join(", "))
     }
 
     /// Whether a condition holds either for all rows of a sorting key or for none.

@@ -50,14 +50,6 @@ impl CancelHandle {
         self.committed.load(Ordering::SeqCst)
     }
 
-    /// Passes the point after which a job ignores the handle. Returns `false` if it was cancelled before.
-    pub(crate) fn commit(&self) -> bool {
-        // The borrow keeps `cancel` from coming between the check and the commit.
-        let cancelled = self.cancelled.borrow();
-        self.committed.fetch_or(!*cancelled, Ordering::SeqCst);
-        !*cancelled
-    }
-
     pub(crate) fn watch_over(&self, stream: Arc<dyn Stop>) {
         let mut streams = lock(&self.streams);
         streams.retain(|stream| stream.strong_count() > 0);
@@ -85,6 +77,15 @@ pub(crate) async fn unless_cancelled<T>(
         () = cancellation => Err(cancelled()),
         outcome = work => outcome,
     }
+}
+
+/// Passes the point after which a job ignores its handle. It fails if that was cancelled before.
+pub(crate) fn commit(handle: Option<&CancelHandle>) -> Result<()> {
+    let Some(handle) = handle else { return Ok(()) };
+    // The borrow keeps `cancel` from coming between the check and the commit.
+    let is_cancelled = handle.cancelled.borrow();
+    handle.committed.fetch_or(!*is_cancelled, Ordering::SeqCst);
+    if *is_cancelled { Err(cancelled()) } else { Ok(()) }
 }
 
 pub(crate) fn cancelled() -> Error {

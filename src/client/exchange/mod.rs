@@ -96,8 +96,8 @@ impl Exchange {
         if std::mem::take(&mut connection.has_new_profile) {
             profile::ask(&mut connection, config, true).await?;
         }
-        let mut settings = Settings::new(&connection.server, config, Some(&connection.assigned));
-        settings.extend(request.settings.iter().cloned());
+        let mut settings =
+            Settings::new(&connection.server, config, Some(&connection.assigned)).with(&request.settings);
         let overrides = overrides(&settings, request.needs(), statement.kind, connection.codec, client.refusals())?;
         settings.extend(overrides.iter().cloned());
         // The query cache refuses system tables, and leaves a secondary query alone. In such a query the server would

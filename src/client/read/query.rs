@@ -43,15 +43,11 @@ pub struct Query {
 impl Client {
     /// Begins a query, or any other statement in ClickHouse's SQL.
     pub fn query(&self, sql: impl Into<String>) -> Query {
-        Query::new(self, sql.into())
+        Query { client: self.clone(), request: Request { sql: sql.into(), ..Request::default() }, read_options: None }
     }
 }
 
 impl Query {
-    pub(crate) fn new(client: &Client, sql: String) -> Self {
-        Self { client: client.clone(), request: Request { sql, ..Request::default() }, read_options: None }
-    }
-
     request_options!();
 
     /// Gives a `{name:Type}` placeholder its value.
@@ -104,9 +100,7 @@ impl Query {
 
     /// The settings that it runs under.
     pub(crate) fn settings(&self) -> Settings {
-        let mut settings = self.client.settings();
-        settings.extend(self.request.settings.iter().cloned().chain(Statement::new(&self.request.sql).settings));
-        settings
+        self.client.settings().with(&self.request.settings).with(&Statement::new(&self.request.sql).settings)
     }
 
     /// A look-up for this statement, with its settings, parameters and external tables.

@@ -13,6 +13,7 @@ use crate::protocol::settings::{self, Setting, is_on};
 use crate::tasks::lock;
 use crate::types::Zone;
 
+pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
 /// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
 const NARROW_DATES: (i32, i32) = (-25_567, 120_529);
 
@@ -51,6 +52,11 @@ impl Settings {
         self.chosen.extend(settings);
     }
 
+    pub(crate) fn with(mut self, settings: &[Setting]) -> Self {
+        self.chosen.extend_from_slice(settings);
+        self
+    }
+
     /// `None` for the server's default.
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         settings::last(&self.chosen, name).or_else(|| self.server.setting(name))
@@ -58,6 +64,11 @@ impl Settings {
 
     pub(crate) fn flag(&self, name: &str) -> Option<bool> {
         self.get(name).map(is_on)
+    }
+
+    /// The deduplication token.
+    pub(crate) fn token(&self) -> Option<String> {
+        self.get(TOKEN_SETTING).filter(|token| !token.is_empty()).map(str::to_owned)
     }
 
     /// `None` also for 0, with which a limit is off.

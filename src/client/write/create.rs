@@ -44,22 +44,12 @@ pub(crate) struct Layout {
 impl Client {
     /// Begins creating a table for batches of `schema`.
     pub fn create_table(&self, table: impl Into<TableName>, schema: impl Into<SchemaRef>) -> CreateTable {
-        CreateTable::new(self, table.into(), schema.into())
+        let (client, table, schema) = (self.clone(), table.into(), schema.into());
+        CreateTable { client, table, schema, layout: Layout::default(), if_not_exists: false, is_temporary: false }
     }
 }
 
 impl CreateTable {
-    pub(crate) fn new(client: &Client, table: TableName, schema: SchemaRef) -> Self {
-        Self {
-            client: client.clone(),
-            table,
-            schema,
-            layout: Layout::default(),
-            if_not_exists: false,
-            is_temporary: false,
-        }
-    }
-
     /// Sets the engine with its arguments. The default is `MergeTree`.
     pub fn engine(mut self, engine: impl Into<String>) -> Self {
         self.layout.engine = Some(engine.into());

@@ -4,9 +4,8 @@
 use std::collections::HashSet;
 
 use crate::Result;
-use crate::client::Purpose;
 use crate::client::catalog::{Fact, TableFacts, TableLookup};
-use crate::client::{Query, TableName};
+use crate::client::{Purpose, Query, TOKEN_SETTING, TableName};
 use crate::error::bail;
 use crate::error::code::ACCESS_DENIED;
 use crate::protocol::release::Feature;
@@ -16,7 +15,6 @@ use crate::sql::quote;
 use crate::sql::statement::Statement;
 use crate::sql::tokens::{Placed, Token, tokens};
 
-pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
 const ASYNC_SETTING: &str = "async_insert";
 const VIEWS_SETTING: &str = "deduplicate_blocks_in_dependent_materialized_views";
 /// Without it, a Distributed table gives all blocks of an insert one token, and its shards keep only the first.
@@ -32,7 +30,7 @@ pub(crate) fn part_token(token: &str, part: &str) -> String {
 impl Query {
     /// Readies an `INSERT` that has a token, or refuses it if a repeat would store its rows again.
     pub(crate) async fn honouring_token(self) -> Result<Self> {
-        if !self.has_token() {
+        if self.settings().token().is_none() {
             return Ok(self);
         }
         if !self.client.server().revision.has(Gate::DeduplicationToken) {
@@ -46,10 +44,6 @@ impl Query {
             );
         }
         Ok(insert)
-    }
-
-    pub(crate) fn has_token(&self) -> bool {
-        self.settings().get(TOKEN_SETTING).is_some_and(|token| !token.is_empty())
     }
 
     /// Adds the settings under which a token reaches every table that gets the rows.

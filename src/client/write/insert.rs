@@ -7,15 +7,14 @@ use futures::{Stream, StreamExt, stream};
 
 use super::columns::{TableColumns, is_list_of_structs};
 use super::create::Layout;
-use super::deduplication::{FOREGROUND_SETTING, TOKEN_SETTING};
+use super::deduplication::FOREGROUND_SETTING;
 use super::defaults::{DefaultsForNulls, is_flag};
 use super::rows::{self, Conversions, InsertSummary, Rows};
 use super::tally::Tally;
-use crate::client::Purpose;
 use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::{Request, request_options};
-use crate::client::{Client, Query, TableName};
+use crate::client::{Client, Purpose, Query, Settings, TOKEN_SETTING, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::error::code::NO_SUCH_COLUMN;
@@ -70,16 +69,13 @@ pub struct Insert {
 impl Client {
     /// Begins an insert.
     pub fn insert(&self, table: impl Into<TableName>) -> Insert {
-        Insert::new(self, table.into())
+        let (request, conversions, skips_unknown, load, staged) = Default::default();
+        let (client, table) = (self.clone(), table.into());
+        Insert { client, table, request, conversions, skips_unknown, load, staged, tally: None }
     }
 }
 
 impl Insert {
-    pub(crate) fn new(client: &Client, table: TableName) -> Self {
-        let (request, conversions, skips_unknown, load, staged) = Default::default();
-        Self { client: client.clone(), table, request, conversions, skips_unknown, load, staged, tally: None }
-    }
-
     request_options!();
 
     /// Makes the insert safe to repeat with the same token and the same batches. It is refused unless the table and
@@ -115,14 +111,8 @@ impl Insert {
     }
 
     /// The settings that it runs under.
-    pub(crate) fn settings(&self) -> crate::client::Settings {
-        let mut settings = self.client.settings();
-        settings.extend(self.request.settings.iter().cloned());
-        settings
-    }
-
-    pub(crate) fn token(&self) -> Option<String> {
-        self.settings().get(TOKEN_SETTING).filter(|token| !token.is_empty()).map(str::to_owned)
+    pub(crate) fn settings(&self) -> Settings {
+        self.client.settings().with(&self.request.settings)
     }
 
     /// The columns of its table.
@@ -162,16 +152,10 @@ impl Insert {
     pub(crate) fn part(&self, name: &str) -> Self {
         let mut part = Self { client: self.client.for_purpose(Purpose::Part), ..self.clone() };
         part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
-        if let Some(token) = self.token() {
+        if let Some(token) = self.settings().token() {
             part = part.deduplication_token(super::deduplication::part_token(&token, name));
         }
         part
-    }
-
-    /// How many statements can run side by side.
-    #[cfg(feature = "store")]
-    pub(crate) fn most_at_once(&self) -> usize {
-        self.client.most_at_once()
     }
 
     pub(crate) async fn send(mut self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {

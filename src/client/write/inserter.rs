@@ -247,7 +247,7 @@ impl Task {
             insert.request = insert.as_query().with_settings_for_repeats().request;
         }
         // A caller who gave a token relies on deduplication, although each flush has another.
-        insert.request.has_own_token = !self.insert.as_query().has_token();
+        insert.request.has_own_token = self.insert.settings().token().is_none();
         let (mut tries, mut may_have_stored) = (0, false);
         let summary = loop {
             let error = match insert.clone().batches(batches.clone()).await {

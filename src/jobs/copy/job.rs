@@ -10,7 +10,7 @@ use crate::Replace;
 use crate::client::catalog::{ColumnFacts, TableFacts};
 use crate::client::unless_cancelled;
 use crate::error::bail;
-use crate::jobs::host::{Host, partition};
+use crate::jobs::host::{Host, partition, rows_in};
 use crate::jobs::load::Change;
 use crate::jobs::lock::Hold;
 use crate::jobs::publish::{Input, Publisher, Scope, obstacle};
@@ -114,8 +114,7 @@ impl<'a> Job<'a> {
         let (target, table) = (&self.transfer.target, staging.table());
         let id = piece.partition.as_deref().unwrap_or_default();
         let rows = self.transfer.one(piece, &table).await?;
-        let parts = target.host.parts(&table).await?;
-        let stored = parts.iter().filter(|part| part.partition == id).map(|part| part.rows).sum();
+        let stored = rows_in(&target.host.parts(&table).await?, id);
         check_stored(stored, rows).map_err(|error| error.context(format_args!("partition {id}")))?;
         if self.copy.replaces() {
             publisher.replace_partitions(&ids([piece]), &[]).await?;
@@ -140,7 +139,7 @@ impl<'a> Job<'a> {
             }
             staging.create().await?;
             let rows = self.transfer.all(&self.pieces, &staging.table()).await?;
-            check_stored(staging.host().parts(&staging.table()).await?.iter().map(|part| part.rows).sum(), rows)?;
+            check_stored(staging.host().stored_rows(&staging.table()).await?, rows)?;
             Ok(Some(rows))
         };
         let Some(staged) = unless_cancelled(copy.cancel.as_ref(), Box::pin(work)).await.transpose() else {

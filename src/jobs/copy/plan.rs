@@ -4,7 +4,7 @@ use super::CopyTable;
 use super::columns::Columns;
 use crate::client::catalog::{ColumnFacts, Folding, TableFacts};
 use crate::error::bail;
-use crate::jobs::host::{Host, bracketed, number};
+use crate::jobs::host::{Host, bracketed, number, row_hash};
 use crate::sql::quote;
 use crate::{Query, Result};
 
@@ -90,7 +90,7 @@ impl Piece {
         }
         // Under FINAL, it does not matter which merges have run.
         let folds = [source, target].iter().all(|end| end.table.folding() != Folding::None);
-        let row = format!("cityHash64(formatRow('RowBinary', {}))", columns.selected());
+        let row = row_hash(&columns.selected());
         let hash = if copy.skips_existing { "0" } else { &row };
         if (folds || found == self.rows)
             && source.digest(self, hash, folds || source.reads_final).await? == target.digest(self, hash, folds).await?

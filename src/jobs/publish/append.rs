@@ -11,7 +11,7 @@ use super::partitions::attaching;
 use super::witness::{Earlier, Verdict};
 use crate::client::catalog::Folding;
 use crate::error::bail;
-use crate::jobs::host::{Part, partition};
+use crate::jobs::host::{Part, partition, rows_in};
 use crate::jobs::scratch::{PREFIX, Scratch};
 use crate::sql::quote;
 use crate::{Result, TableName};
@@ -183,10 +183,6 @@ impl Publisher<'_> {
         let moves = combines && !self.target.is_replicated();
         Ok(Mark { attempt, table_uuid: self.target.uuid.clone(), time, moves, blocks: blocks(&parts), partitions })
     }
-}
-
-fn rows_in(parts: &[Part], id: &str) -> u64 {
-    parts.iter().filter(|part| part.partition == id).map(|part| part.rows).sum()
 }
 
 /// A replicated table numbers each partition's blocks from 0, so this grows with each block that it gains.

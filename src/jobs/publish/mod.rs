@@ -13,6 +13,7 @@ mod scope;
 mod tokens;
 mod witness;
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub(super) use self::exchange::exchange;
@@ -24,22 +25,22 @@ pub(crate) use self::scope::Scope;
 use super::host::Host;
 use super::load::Change;
 use super::lock::Hold;
-use super::staging::{Staging, token};
+use super::staging::Staging;
 use crate::Replace;
 use crate::client::catalog::TableFacts;
-use crate::client::{cancelled, unless_cancelled};
+use crate::client::{cancelled, commit, unless_cancelled};
 use crate::error::{bail, error};
 use crate::{CancelHandle, Error, Query, Result, TableName};
 
 /// Why staged rows cannot be published to `target`. Under a token they are inserted, and so reach its views.
 pub(super) fn obstacle(host: &Host, target: &TableFacts) -> Option<String> {
-    target.obstacle_to_staging().or_else(|| target.obstacle_of_views().filter(|_| token(host).is_none()))
+    target.obstacle_to_staging().or_else(|| target.obstacle_of_views().filter(|_| host.token().is_none()))
 }
 
 /// Refuses a change before any row is staged for it.
 pub(super) async fn check(host: &Host, target: &TableFacts, change: &Change) -> Result<()> {
     match change {
-        Change::Append if token(host).is_some() => tokens::check(host, target).await,
+        Change::Append if host.token().is_some() => tokens::check(host, target).await,
         Change::Replace(Replace::Partitions) if !target.has_partition_key() => bail!(
             Usage,
             "{} has no partition key, so replacing partitions would remove all of its rows",
@@ -106,7 +107,7 @@ impl<'a> Publisher<'a> {
         let staged = self.host().partitions(&self.staging.table()).await?;
         // A table that is gone has no partitions either.
         self.host().query(format!("SELECT 1 FROM {} LIMIT 0", self.staging.table())).execute().await?;
-        match (&self.staging.change, token(self.host())) {
+        match (&self.staging.change, self.host().token()) {
             (Change::Append, Some(token)) => self.append_with_token(&token, input).await,
             (Change::Append, None) => self.append(input).await,
             (Change::Replace(Replace::Partitions), _) => {
@@ -122,11 +123,7 @@ impl<'a> Publisher<'a> {
     /// Cleans up after the work whose `outcome` this is, and says in an error what a user can do.
     pub(super) async fn conclude<T>(&self, outcome: Result<T>) -> Result<T> {
         let scratch = &self.staging.scratch;
-        let outcome = match outcome {
-            Ok(value) => self.confirm().map(|()| value),
-            failure => failure,
-        };
-        let error = match outcome {
+        let error = match outcome.and_then(|value| self.confirm().map(|()| value)) {
             Ok(value) => {
                 self.refuse_new_views().await?;
                 scratch.clear_leftovers(Some(self.hold)).await;
@@ -153,10 +150,7 @@ impl<'a> Publisher<'a> {
     /// The last point at which a job that is run again stores each row once.
     fn confirm(&self) -> Result<()> {
         self.hold.check()?;
-        match self.cancel.is_none_or(CancelHandle::commit) {
-            true => Ok(()),
-            false => Err(cancelled()),
-        }
+        commit(self.cancel)
     }
 
     /// Nothing keeps a view from being created between the last look and the change.
@@ -217,6 +211,7 @@ impl<'a> Publisher<'a> {
 }
 
 fn without(mut ids: Vec<String>, others: &[String]) -> Vec<String> {
+    let others: HashSet<_> = others.iter().collect();
     ids.retain(|id| !others.contains(id));
     ids
 }

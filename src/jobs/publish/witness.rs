@@ -5,7 +5,7 @@ use super::append::blocks;
 use super::mark::Mark;
 use crate::client::catalog::{ColumnFacts, ColumnKind, Folding};
 use crate::error::error;
-use crate::jobs::host::{Part, number, partition};
+use crate::jobs::host::{Part, number, partition, row_hash};
 use crate::sql::quote;
 use crate::{Error, Result, TableName};
 
@@ -186,7 +186,7 @@ impl<'a> Earlier<'a> {
         let is_stable = |column: &ColumnFacts| !UNSTABLE_TYPES.iter().any(|name| column.type_name.contains(name));
         let compared = own.iter().filter(|column| is_same(column) && is_stable(column));
         let names: Vec<_> = compared.map(|column| quote::identifier(&column.name)).collect();
-        Ok((!names.is_empty()).then(|| format!("cityHash64(formatRow('RowBinary', {}))", names.join(", "))))
+        Ok((!names.is_empty()).then(|| row_hash(&names.join(", "))))
     }
 
     /// Says what to do about a partition whose verdict is [`Verdict::Unknown`].

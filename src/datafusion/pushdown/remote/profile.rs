@@ -61,7 +61,7 @@ impl Profile {
     }
 
     pub(crate) fn has_deduplication_token(&self) -> bool {
-        self.settings.get("insert_deduplication_token").is_some_and(|token| !token.is_empty())
+        self.settings.token().is_some()
     }
 
     /// Whether one query can read the tables of both, apart from their current databases.
