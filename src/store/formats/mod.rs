@@ -1,10 +1,8 @@
 //! Each format's reader, beside its writer.
 
 pub(crate) mod ipc;
-pub(crate) mod lines;
 pub(crate) mod native;
 pub(crate) mod parquet;
-pub(crate) mod raw;
+pub(crate) mod rows;
 pub(crate) mod table;
 pub(crate) mod text;
-pub(crate) mod vertical;

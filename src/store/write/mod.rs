@@ -17,15 +17,13 @@ pub use self::options::WriteOptions;
 use super::Format;
 use super::codec::{Codec, Packer};
 use super::formats::ipc::write::IpcFile;
-use super::formats::lines::Lines;
 use super::formats::native::write::Native;
 use super::formats::parquet::write::Parquet;
-use super::formats::raw::Raw;
+use super::formats::rows;
 use super::formats::table::Table;
 use super::formats::text::csv::Csv;
 use super::formats::text::jsonl::JsonLines;
 use super::formats::text::tsv::Tsv;
-use super::formats::vertical::Vertical;
 use crate::error::{bail, error};
 use crate::tasks::lock;
 use crate::{Error, ErrorKind, Result};
@@ -53,6 +51,13 @@ pub(super) trait Sink: Send {
 
     fn finish(&mut self) -> Result<()> {
         Ok(())
+    }
+}
+
+/// A format that holds nothing back, and has no end to write.
+impl<F: FnMut(&RecordBatch) -> Result<()> + Send> Sink for F {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self(batch)
     }
 }
 
@@ -93,17 +98,18 @@ impl<'a> Writer<'a> {
         let is_all_text = schema.fields().iter().all(|field| field.data_type().is_string());
         let packer = Shared(Arc::new(Mutex::new(codec.pack(out).map_err(write_failed)?)));
         let out = BufWriter::with_capacity(BUFFER_BYTES, packer.clone());
+        let discard = |_: &RecordBatch| Ok(());
         let sink: Box<dyn Sink> = match format {
             Format::ArrowStream => Box::new(StreamWriter::try_new(out, &schema)?),
             Format::ArrowFile => Box::new(IpcFile::new(&schema, out)?),
             Format::Parquet => Box::new(without_panic(|| Parquet::new(&schema, out))?),
             Format::Native | Format::NativeLz4 | Format::NativeZstd => Box::new(Native::new(schema.clone(), out)?),
-            Format::Null => Box::new(Discard),
+            Format::Null => Box::new(discard),
             // A statement without a result has no text.
-            _ if schema.fields().is_empty() => Box::new(Discard),
-            Format::Vertical => Box::new(Vertical::new(schema.clone(), out)),
-            Format::Raw => Box::new(Raw { schema: schema.clone(), out }),
-            Format::Table if options.text_as_lines && is_all_text => Box::new(Lines { schema: schema.clone(), out }),
+            _ if schema.fields().is_empty() => Box::new(discard),
+            Format::Vertical => Box::new(rows::vertical(schema.clone(), out)),
+            Format::Raw => Box::new(rows::raw(schema.clone(), out)),
+            Format::Table if options.text_as_lines && is_all_text => Box::new(rows::lines(schema.clone(), out)),
             Format::Table => Box::new(Table::new(schema.clone(), out)),
             Format::Csv => Box::new(Csv::writer(schema.clone(), options, out)?),
             Format::Tsv => Box::new(Tsv::writer(schema.clone(), options, out)?),
@@ -175,14 +181,6 @@ impl Write for Shared<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         lock(&self.0).flush()
-    }
-}
-
-struct Discard;
-
-impl Sink for Discard {
-    fn write(&mut self, _: &RecordBatch) -> Result<()> {
-        Ok(())
     }
 }
 
