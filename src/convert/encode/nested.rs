@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, GenericListViewArray, OffsetSizeTrait, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, ListLikeArray, UInt64Array};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Fields};
 
@@ -87,15 +87,8 @@ fn rows<'a>(ty: &Type, source: Incoming<'a>) -> Result<Rows<'a>> {
     }
 }
 
-fn view_rows<'a, O: OffsetSizeTrait>(
-    field: &'a Field,
-    list: &GenericListViewArray<O>,
-    source: Incoming<'_>,
-) -> Result<Rows<'a>> {
-    pick_rows(field, list.values(), source, |row| {
-        let start = list.offsets()[row].as_usize();
-        start..start + list.sizes()[row].as_usize()
-    })
+fn view_rows<'a>(field: &'a Field, list: &impl ListLikeArray, source: Incoming<'_>) -> Result<Rows<'a>> {
+    pick_rows(field, list.values(), source, |row| list.element_range(row))
 }
 
 fn pick_rows<'a>(

@@ -1,9 +1,7 @@
 //! Arrays that hold other arrays.
 
-use std::ops::Range;
-
 use arrow::array::{
-    Array, AsArray, MapArray, OffsetSizeTrait, StructArray, UnionArray, downcast_dictionary_array, downcast_run_array,
+    Array, AsArray, ListLikeArray, MapArray, StructArray, UnionArray, downcast_dictionary_array, downcast_run_array,
 };
 use arrow::datatypes::{ArrowNativeType, DataType, Field, UnionFields};
 
@@ -14,14 +12,11 @@ use crate::value::json_text::{joined, make_key};
 
 pub(super) fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
     match array.data_type() {
-        DataType::List(item) => offset_lists::<i32>(item, array, style),
-        DataType::LargeList(item) => offset_lists::<i64>(item, array, style),
-        DataType::ListView(item) => list_views::<i32>(item, array, style),
-        DataType::LargeListView(item) => list_views::<i64>(item, array, style),
-        DataType::FixedSizeList(item, len) => {
-            let (items, len) = (Member::new(item, array.as_fixed_size_list().values(), style)?, len.as_usize());
-            Ok(lists(array, items, move |row| row * len..(row + 1) * len))
-        }
+        DataType::List(item) => lists(item, array.as_list::<i32>(), style),
+        DataType::LargeList(item) => lists(item, array.as_list::<i64>(), style),
+        DataType::ListView(item) => lists(item, array.as_list_view::<i32>(), style),
+        DataType::LargeListView(item) => lists(item, array.as_list_view::<i64>(), style),
+        DataType::FixedSizeList(item, _) => lists(item, array.as_fixed_size_list(), style),
         DataType::Struct(_) => structs(array.as_struct(), style),
         DataType::Map(..) => maps(array.as_map(), style),
         DataType::Union(fields, _) => unions(fields, array.as_union(), style),
@@ -62,20 +57,11 @@ impl<'a> Member<'a> {
     }
 }
 
-fn lists<'a>(array: &'a dyn Array, mut items: Member<'a>, range: impl Fn(usize) -> Range<usize> + 'a) -> Encoder<'a> {
-    values_of(array, move |row, out| joined(*b"[]", range(row), out, |item, out| items.write(item, out)))
-}
-
-fn offset_lists<'a, O: OffsetSizeTrait>(item: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
-    let list = array.as_list::<O>();
-    let (items, offsets) = (Member::new(item, list.values(), style)?, list.value_offsets());
-    Ok(lists(array, items, |row| offsets[row].as_usize()..offsets[row + 1].as_usize()))
-}
-
-fn list_views<'a, O: OffsetSizeTrait>(item: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
-    let list = array.as_list_view::<O>();
-    let (items, offsets, sizes) = (Member::new(item, list.values(), style)?, list.offsets(), list.sizes());
-    Ok(lists(array, items, |row| offsets[row].as_usize()..offsets[row].as_usize() + sizes[row].as_usize()))
+fn lists<'a>(item: &Field, array: &'a impl ListLikeArray, style: Style) -> Result<Encoder<'a>> {
+    let mut items = Member::new(item, array.values(), style)?;
+    Ok(values_of(array, move |row, out| {
+        joined(*b"[]", array.element_range(row), out, |item, out| items.write(item, out))
+    }))
 }
 
 fn structs(array: &StructArray, style: Style) -> Result<Encoder<'_>> {
