@@ -4,14 +4,7 @@
 use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
 
-use crate::datafusion::hooks::Hooks;
-
-pub(super) fn install(hooks: &mut Hooks) {
-    hooks.skip_if("eliminate_group_by_constant", names_clash);
-    hooks.skip_if("single_distinct_aggregation_to_group_by", names_clash);
-}
-
-fn names_clash(plan: &LogicalPlan) -> Result<bool> {
+pub(super) fn names_clash(plan: &LogicalPlan) -> Result<bool> {
     let LogicalPlan::Aggregate(aggregate) = plan else { return Ok(false) };
     let names: Vec<_> = aggregate.group_expr.iter().map(|key| key.schema_name().to_string()).collect();
     Ok(names.iter().enumerate().any(|(at, name)| names[..at].contains(name)))

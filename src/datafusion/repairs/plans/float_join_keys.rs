@@ -6,13 +6,8 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::physical_plan::joins::HashJoinExec;
 
 use crate::datafusion::files::ParquetScan;
-use crate::datafusion::hooks::Hooks;
 
-pub(super) fn install(hooks: &mut Hooks) {
-    hooks.keep_keys_if(joins_parquet_on_floats);
-}
-
-fn joins_parquet_on_floats(join: &HashJoinExec) -> Result<bool> {
+pub(super) fn joins_parquet_on_floats(join: &HashJoinExec) -> Result<bool> {
     let schema = join.right().schema();
     let has_float = join.on().iter().any(|(_, key)| key.data_type(&schema).is_ok_and(|key| key.is_floating()));
     Ok(has_float && join.right().exists(|step| Ok(ParquetScan::of(step).is_some()))?)

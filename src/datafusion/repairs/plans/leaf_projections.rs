@@ -7,15 +7,10 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use crate::datafusion::hooks::{Hooks, Rewritten};
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::{has_step, named, project};
 
-pub(super) fn install(hooks: &mut Hooks) {
-    hooks.skip_if("extract_leaf_expressions", is_intricate);
-    hooks.wrap("push_down_leaf_projections", keeping_columns);
-}
-
-fn keeping_columns(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
+pub(super) fn keeping_columns(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
     if !matches!(plan, LogicalPlan::Projection(_)) || is_intricate(&plan)? {
         return Ok(Transformed::no(plan));
     }
@@ -37,7 +32,7 @@ fn keeping_columns(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn Opt
 }
 
 /// Whether a step has several inputs, or a name several meanings.
-fn is_intricate(plan: &LogicalPlan) -> Result<bool> {
+pub(super) fn is_intricate(plan: &LogicalPlan) -> Result<bool> {
     has_step(plan, |step| match step {
         LogicalPlan::Projection(projection) => reuses_a_name(projection),
         _ => step.inputs().len() > 1,

@@ -66,15 +66,17 @@ pub(super) fn install(hooks: &mut Hooks) {
 
 pub(super) fn mend_optimizers(hooks: &mut Hooks) {
     assumed_uniqueness::install(hooks);
-    cast_keys::install(hooks);
-    leaf_projections::install(hooks);
+    hooks.skip_if("eliminate_group_by_constant", cast_keys::names_clash);
+    hooks.skip_if("single_distinct_aggregation_to_group_by", cast_keys::names_clash);
+    hooks.skip_if("extract_leaf_expressions", leaf_projections::is_intricate);
+    hooks.wrap("push_down_leaf_projections", leaf_projections::keeping_columns);
     null_safe_joins::install(hooks);
-    repeated_sort_keys::install(hooks);
-    sinking_filters::install(hooks);
+    hooks.add_before("eliminate_duplicated_expr", "drop_repeated_sort_keys", repeated_sort_keys::in_aggregates);
+    hooks.wrap("push_down_filter", sinking_filters::hold_back);
     filters_by_name::install(hooks);
-    float_join_keys::install(hooks);
-    nested_join_keys::install(hooks);
-    pages::install(hooks);
+    hooks.keep_keys_if(float_join_keys::joins_parquet_on_floats);
+    hooks.keep_keys_if(nested_join_keys::joins_on_nested_keys);
+    hooks.wrap_physical("EnsureRequirements", pages::page_by_page);
 }
 
 /// Adds the repairs of steps that stay in DataFusion. Its optimizer would undo them, and the server needs none.

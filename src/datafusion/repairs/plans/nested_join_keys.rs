@@ -4,13 +4,7 @@
 use datafusion::common::Result;
 use datafusion::physical_plan::joins::HashJoinExec;
 
-use crate::datafusion::hooks::Hooks;
-
-pub(super) fn install(hooks: &mut Hooks) {
-    hooks.keep_keys_if(joins_on_nested_keys);
-}
-
-fn joins_on_nested_keys(join: &HashJoinExec) -> Result<bool> {
+pub(super) fn joins_on_nested_keys(join: &HashJoinExec) -> Result<bool> {
     let schema = join.right().schema();
     Ok(join.on().iter().any(|(_, key)| key.data_type(&schema).is_ok_and(|key| key.is_nested())))
 }

@@ -17,14 +17,10 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, StatisticsArgs, StatisticsContext,
 };
 
-use crate::datafusion::hooks::{Hooks, Plan};
+use crate::datafusion::hooks::Plan;
 use crate::datafusion::steps::replace;
 
-pub(super) fn install(hooks: &mut Hooks) {
-    hooks.wrap_physical("EnsureRequirements", page_by_page);
-}
-
-fn page_by_page(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+pub(super) fn page_by_page(rule: &dyn PhysicalOptimizerRule, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     let sealed = seal(rule, plan, false, config)?.data;
     let open = |step: &Plan| step.downcast_ref().map(|SealedPage(page)| page.clone());
     Ok(replace(rule.optimize(sealed, config)?, open)?.data)

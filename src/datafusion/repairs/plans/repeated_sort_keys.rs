@@ -4,14 +4,10 @@
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr};
 
-use crate::datafusion::hooks::{Hooks, Rewritten};
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::map_values;
 
-pub(super) fn install(hooks: &mut Hooks) {
-    hooks.add_before("eliminate_duplicated_expr", "drop_repeated_sort_keys", in_aggregates);
-}
-
-fn in_aggregates(plan: LogicalPlan) -> Rewritten {
+pub(super) fn in_aggregates(plan: LogicalPlan) -> Rewritten {
     if !matches!(plan, LogicalPlan::Aggregate(_)) {
         return Ok(Transformed::no(plan));
     }

@@ -6,14 +6,10 @@ use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 
-use crate::datafusion::hooks::{Hooks, Rewritten};
+use crate::datafusion::hooks::Rewritten;
 use crate::datafusion::steps::filter;
 
-pub(super) fn install(hooks: &mut Hooks) {
-    hooks.wrap("push_down_filter", hold_back);
-}
-
-fn hold_back(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
+pub(super) fn hold_back(rule: &dyn OptimizerRule, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
     // The rule merges adjacent filters and moves them in one go.
     let (mut terms, mut input) = (Vec::new(), &plan);
     while let LogicalPlan::Filter(filter) = input {
