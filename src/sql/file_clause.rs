@@ -4,11 +4,14 @@ use super::tokens::Token;
 use crate::Error;
 use crate::error::error;
 
+const INTO_OUTFILE: &str = "INTO OUTFILE would write no file, since only clickhouse-client acts on it; \
+                            use the command's --output, or a result's `export`";
+const FROM_INFILE: &str =
+    "FROM INFILE would read no file, since only clickhouse-client acts on it; load the file with `insert`";
+
+/// Holds the reason for refusing it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum FileClause {
-    IntoOutfile,
-    FromInfile,
-}
+pub(crate) struct FileClause(&'static str);
 
 impl FileClause {
     /// `outer` are the tokens of a statement that lie outside all brackets.
@@ -17,24 +20,14 @@ impl FileClause {
             tokens.windows(3).any(|it| it[0].is(first) && it[1].is(second) && matches!(it[2], Token::Quoted(_)))
         };
         if !is_insert {
-            return has(outer, "INTO", "OUTFILE").then_some(Self::IntoOutfile);
+            return has(outer, "INTO", "OUTFILE").then_some(Self(INTO_OUTFILE));
         }
         let starts_rows = |token: &Token<'_>| ["FORMAT", "VALUES", "SELECT"].iter().any(|word| token.is(word));
         let head = outer.split(starts_rows).next()?;
-        has(head, "FROM", "INFILE").then_some(Self::FromInfile)
+        has(head, "FROM", "INFILE").then_some(Self(FROM_INFILE))
     }
 
     pub(crate) fn refusal(self) -> Error {
-        match self {
-            Self::IntoOutfile => error!(
-                Usage,
-                "INTO OUTFILE would write no file, since only clickhouse-client acts on it; \
-                 use the command's --output, or a result's `export`"
-            ),
-            Self::FromInfile => error!(
-                Usage,
-                "FROM INFILE would read no file, since only clickhouse-client acts on it; load the file with `insert`"
-            ),
-        }
+        error!(Usage, "{}", self.0)
     }
 }
