@@ -14,12 +14,10 @@ pub(super) struct Ports {
     pub http: u16,
 }
 
-impl Ports {
-    pub(super) fn free() -> io::Result<Self> {
-        let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-        let (native, http) = (bind()?, bind()?);
-        Ok(Self { native: native.local_addr()?.port(), http: http.local_addr()?.port() })
-    }
+/// They are all bound at once, so no two are the same.
+pub(super) fn free_ports(count: usize) -> io::Result<Vec<u16>> {
+    let listeners = (0..count).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).collect::<io::Result<Vec<_>>>()?;
+    listeners.iter().map(|listener| Ok(listener.local_addr()?.port())).collect()
 }
 
 #[derive(Clone, Default)]

@@ -12,8 +12,8 @@ use super::config::Ports;
 use super::home::Home;
 use super::package::Package;
 use super::{failed, no_python, python};
-use crate::Result;
 use crate::error::bail;
+use crate::{Error, Result};
 
 /// Exits as soon as the parent's end of stdin closes.
 const PREAMBLE: &str = "
@@ -59,7 +59,6 @@ impl Engine {
              SELECT sleepEachRow(1) FROM system.zeros SETTINGS max_block_size = 1, log_queries = 0 FORMAT Null"
         );
         home.write(READY_FILE, "")?;
-        let log = File::create(home.path().join(LOG_FILE)).map_err(failed("cannot create the server's log"))?;
         let child = python(&[PREAMBLE, if package.is_whole_server { RUN_SERVER } else { RUN_STATEMENTS }].concat())
             .arg(folder)
             .arg(statements)
@@ -69,37 +68,39 @@ impl Engine {
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .stdin(Stdio::piped())
             .stdout(home.lease()?)
-            .stderr(log)
+            .stderr(log_file(home)?)
             .spawn();
         let mut engine = Self(child.map_err(no_python)?);
-        engine.wait_until(home.path(), || match package.is_whole_server {
+        wait_until(&mut engine.0, home.path(), || match package.is_whole_server {
             true => answers(ports.http).is_ok(),
             false => fs::metadata(home.path().join(READY_FILE)).is_ok_and(|file| file.len() > 0),
         })?;
         Ok(engine)
     }
+}
 
-    fn wait_until(&mut self, folder: &Path, is_ready: impl Fn() -> bool) -> Result<()> {
-        let started = Instant::now();
-        while !is_ready() {
-            if let Some(status) = self.0.try_wait().map_err(failed("cannot watch the local server"))? {
-                bail!(Connection, "the local server did not start ({status}): {}", read_log(folder).trim());
-            }
-            if started.elapsed() > START_TIMEOUT {
-                bail!(Timeout, "the local server did not listen within {START_TIMEOUT:?}");
-            }
-            sleep(POLL_INTERVAL);
+pub(super) fn log_file(home: &Home) -> Result<File> {
+    File::create(home.path().join(LOG_FILE)).map_err(failed("cannot create the server's log"))
+}
+
+pub(super) fn wait_until(process: &mut Child, folder: &Path, is_ready: impl Fn() -> bool) -> Result<()> {
+    let started = Instant::now();
+    while !is_ready() {
+        if let Some(status) = process.try_wait().map_err(failed("cannot watch the local server"))? {
+            let log = fs::read(folder.join(LOG_FILE)).unwrap_or_default();
+            bail!(Connection, "the local server did not start ({status}): {}", String::from_utf8_lossy(&log).trim());
         }
-        Ok(())
+        if started.elapsed() > START_TIMEOUT {
+            bail!(Timeout, "the local server did not listen within {START_TIMEOUT:?}");
+        }
+        sleep(POLL_INTERVAL);
     }
+    Ok(())
 }
 
-fn read_log(folder: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(folder.join(LOG_FILE)).unwrap_or_default()).into_owned()
-}
-
-pub(super) fn met_taken_port(home: &Home) -> bool {
-    read_log(home.path()).contains("already in use")
+/// Only the server's log says so, which the error of a start quotes.
+pub(super) fn is_taken_port(error: &Error) -> bool {
+    error.to_string().contains("already in use")
 }
 
 /// The server binds its ports well before it serves them.

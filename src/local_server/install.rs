@@ -13,15 +13,31 @@ use crate::error::{bail, error};
 
 /// The folder that holds the package.
 pub(super) fn folder(package: &Package) -> Result<PathBuf> {
+    let name = format!("{}-{}", package.name, package.version);
+    cached(&name, |staging, staged, lock| install(package, staging, staged, lock))
+}
+
+/// A folder of the cache, which is always complete. If it is missing, `fill` gets a folder to work in, the path to
+/// make it at, and the lock that keeps others from doing the same.
+pub(super) fn cached(name: &str, fill: impl FnOnce(&Path, &Path, &File) -> Result<()>) -> Result<PathBuf> {
     let cache = cache_folder()?;
-    let folder = cache.join(format!("{}-{}", package.name, package.version));
-    if !folder.exists() {
-        let lock = lock(&cache).map_err(failed(cache.display()))?;
-        if !folder.exists() {
-            install(package, &folder, &lock)?;
-        }
+    let (folder, staging) = (cache.join(name), cache.join("installing"));
+    if folder.exists() {
+        return Ok(folder);
     }
-    Ok(folder)
+    let lock = lock(&cache).map_err(failed(cache.display()))?;
+    if folder.exists() {
+        return Ok(folder);
+    }
+    let _ = fs::remove_dir_all(&staging);
+    fs::create_dir(&staging).map_err(failed(staging.display()))?;
+    // Test harnesses capture `eprintln!`, and this wait needs its explanation.
+    let _ = writeln!(io::stderr(), "Installing {name} into {}, once", cache.display());
+    let staged = staging.join("package");
+    let filled = fill(&staging, &staged, &lock);
+    let moved = filled.and_then(|()| fs::rename(&staged, &folder).map_err(failed(folder.display())));
+    let _ = fs::remove_dir_all(&staging);
+    moved.map(|()| folder)
 }
 
 fn cache_folder() -> Result<PathBuf> {
@@ -39,31 +55,21 @@ fn lock(cache: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Installs beside `package` and renames, so that a folder of that name is always complete.
-fn install(Package { name, version, .. }: &Package, package: &Path, lock: &File) -> Result<()> {
-    let staging = package.with_file_name("installing");
-    let staged = staging.join("package");
-    let _ = fs::remove_dir_all(&staging);
-    fs::create_dir(&staging).map_err(failed(staging.display()))?;
-    // Test harnesses capture `eprintln!`, and this wait needs its explanation.
-    let _ = writeln!(io::stderr(), "Installing ClickHouse ({name} {version}) into {}, once", package.display());
+fn install(Package { name, version, .. }: &Package, staging: &Path, staged: &Path, lock: &File) -> Result<()> {
     let pip = Command::new("python3")
         .args(["-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check", "--no-user"])
         // Its dependencies serve data frames, which the server does not use.
         .args(["--no-deps", "--only-binary=:all:", &format!("{name}=={version}"), "--target"])
-        .arg(&staged)
-        .env("TMPDIR", &staging)
+        .arg(staged)
+        .env("TMPDIR", staging)
         .env("PIP_REQUIRE_VIRTUALENV", "false")
         // pip shares the lock, which so outlasts this process if it is killed first.
         .stdin(lock.try_clone().map_err(failed("cannot share the install lock"))?)
-        .output();
-    let installed = pip.map_err(no_python).and_then(|pip| {
-        if !pip.status.success() {
-            let cause = String::from_utf8_lossy(&pip.stderr);
-            bail!(Unsupported, "the local server needs pip to install {name} {version}: {}", cause.trim());
-        }
-        fs::rename(&staged, package).map_err(failed(package.display()))
-    });
-    let _ = fs::remove_dir_all(&staging);
-    installed
+        .output()
+        .map_err(no_python)?;
+    if !pip.status.success() {
+        let cause = String::from_utf8_lossy(&pip.stderr);
+        bail!(Unsupported, "the local server needs pip to install {name} {version}: {}", cause.trim());
+    }
+    Ok(())
 }

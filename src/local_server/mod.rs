@@ -1,4 +1,4 @@
-//! A real ClickHouse on loopback, for examples, tests and benchmarks.
+//! A real ClickHouse on loopback, or a [cluster](LocalCluster) of them, for examples, tests and benchmarks.
 //!
 //! The server comes from ClickHouse's packages `chdb-core` and `chdb`, which need Linux or macOS and Python 3 with pip.
 //! The first start of a version installs it under `$XDG_CACHE_HOME/arrowhouse`, or `~/.cache/arrowhouse`.
@@ -11,10 +11,13 @@
 //! # Ok::<(), arrowhouse::Error>(())
 //! ```
 
+mod cluster;
 mod config;
+mod debian;
 mod engine;
 mod home;
 mod install;
+mod keeper;
 mod package;
 
 use std::collections::BTreeMap;
@@ -24,7 +27,9 @@ use std::process::Command;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::cluster::LocalCluster;
 use self::config::{Ports, User};
+pub use self::debian::debian_packages;
 use self::engine::Engine;
 use self::home::Home;
 use self::package::Package;
@@ -141,25 +146,25 @@ impl LocalServerBuilder {
 
     /// Starts the server, and blocks until it listens.
     pub fn start(self) -> Result<LocalServer> {
+        let mut attempt = 1;
+        loop {
+            let ports = config::free_ports(2).map_err(failed("cannot find a free port"))?;
+            match self.start_at(Ports { native: ports[0], http: ports[1] }) {
+                Err(error) if attempt < PORT_ATTEMPTS && engine::is_taken_port(&error) => attempt += 1,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn start_at(&self, ports: Ports) -> Result<LocalServer> {
         let package = Package::of(&self.version)?;
         let users = config::users_xml(&self.users, &package)?;
         let (installed, home) = (install::folder(&package)?, Home::new()?);
         home.write("users.xml", &users)?;
-        let (engine, ports) = self.listen(&package, &installed, &home)?;
+        home.write("config.xml", &config::server_xml(ports, &package, &self.config))?;
+        let engine = Engine::start(&package, &installed, &home, ports)?;
         let password = self.users[DEFAULT_USER].password.clone();
         Ok(LocalServer { engine: Some(engine), home, package, installed, ports, password })
-    }
-
-    fn listen(&self, package: &Package, installed: &Path, home: &Home) -> Result<(Engine, Ports)> {
-        let mut attempt = 1;
-        loop {
-            let ports = Ports::free().map_err(failed("cannot find a free port"))?;
-            home.write("config.xml", &config::server_xml(ports, package, &self.config))?;
-            match Engine::start(package, installed, home, ports) {
-                Err(_) if attempt < PORT_ATTEMPTS && engine::met_taken_port(home) => attempt += 1,
-                started => return Ok((started?, ports)),
-            }
-        }
     }
 }
 

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
+use arrowhouse::local_server::debian_packages;
 use tempfile::TempDir;
 
-use crate::debian::unpacked;
 use crate::support::free_port;
 
 pub struct DebianServer {
@@ -21,7 +21,7 @@ pub struct DebianServer {
 impl DebianServer {
     pub fn start() -> Self {
         static ROOT: LazyLock<PathBuf> =
-            LazyLock::new(|| unpacked("debian-clickhouse-18.16", "clickhouse-server clickhouse-common"));
+            LazyLock::new(|| debian_packages("debian-clickhouse-18.16", "clickhouse-server clickhouse-common").unwrap());
         let (root, folder) = (&*ROOT, TempDir::new().unwrap());
         let port = free_port();
         let config = format!(

@@ -20,7 +20,6 @@ mod create_table;
 #[cfg(feature = "datafusion")]
 mod datafusion;
 #[cfg(target_os = "linux")]
-mod debian;
 #[cfg(target_os = "linux")]
 mod debian_server;
 mod dynamic_and_json;
@@ -37,6 +36,7 @@ mod listing;
 mod local_server;
 mod long_term;
 mod new_tables;
+mod nodes;
 mod null_as_default;
 #[cfg(feature = "cli-lite")]
 mod options;

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use arrowhouse::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use arrowhouse::arrow::util::display::{ArrayFormatter, FormatOptions};
-use arrowhouse::local_server::LocalServer;
+use arrowhouse::local_server::{LocalServer, LocalServerBuilder};
 use arrowhouse::{Client, Query};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -50,6 +50,8 @@ const PROFILES: &[(&str, &[(&str, &str)])] = &[
     ("skims_reader", &[("max_rows_to_read", "100000"), ("read_overflow_mode", "break"), ("readonly", "1")]),
     ("cached", &[("use_query_cache", "1")]),
     ("cached_reader", &[("use_query_cache", "1"), ("readonly", "1")]),
+    ("tolerant", &[("skip_unavailable_shards", "1")]),
+    ("tolerant_reader", &[("skip_unavailable_shards", "1"), ("readonly", "1")]),
     ("one_at_once", &[("max_concurrent_queries_for_user", "1")]),
     ("two_at_once", &[("compatibility", "24.8"), ("max_concurrent_queries_for_user", "2")]),
 ];
@@ -65,14 +67,15 @@ pub fn server() -> &'static LocalServer {
 /// The shared server of a release. Its users are `default`, the read-only `odd` and those of [`PROFILES`].
 pub fn server_of(release: &str) -> &'static LocalServer {
     static SERVERS: [OnceLock<arrowhouse::Result<LocalServer>>; 3] = [const { OnceLock::new() }; 3];
-    let start = || {
-        let is_known = |(name, _): &(&str, &str)| (release, *name) != ("24.8", "validate_enum_literals_in_operators");
-        let odd: Vec<_> = ODD_PROFILE.iter().copied().filter(is_known).collect();
-        let builder = LocalServer::builder().version(release).user("odd", password("odd"), &odd);
-        PROFILES.iter().fold(builder, |builder, (user, profile)| builder.user(user, password(user), profile)).start()
-    };
     let position = [NEWEST].iter().chain(&LONG_TERM).position(|known| *known == release).expect("a tested release");
-    SERVERS[position].get_or_init(start).as_ref().unwrap()
+    SERVERS[position].get_or_init(|| with_users(release).start()).as_ref().unwrap()
+}
+
+pub fn with_users(release: &str) -> LocalServerBuilder {
+    let is_known = |(name, _): &(&str, &str)| (release, *name) != ("24.8", "validate_enum_literals_in_operators");
+    let odd: Vec<_> = ODD_PROFILE.iter().copied().filter(is_known).collect();
+    let builder = LocalServer::builder().version(release).user("odd", password("odd"), &odd);
+    PROFILES.iter().fold(builder, |builder, (user, profile)| builder.user(user, password(user), profile))
 }
 
 /// Makes a test for each release out of an async function that takes a [`Scratch`].
@@ -96,8 +99,9 @@ pub(crate) use on_each_release;
 /// Runs a statement over HTTP, so that the code under test plays no part in it.
 pub fn http(server: &LocalServer, database: &str, sql: impl AsRef<[u8]>) -> Result<Vec<u8>, String> {
     let mut socket = TcpStream::connect(("127.0.0.1", server.http_port())).unwrap();
+    socket.set_read_timeout(Some(std::time::Duration::from_secs(300))).unwrap();
     // HTTP 1.0 has no chunks, and waiting for the query's end puts any failure in the status line.
-    let target = format!("/?database={database}&wait_end_of_query=1&async_insert=0&log_queries=0");
+    let target = format!("/?database={database}&wait_end_of_query=1&async_insert=0&insert_distributed_sync=1&log_queries=0");
     let request = format!("POST {target} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", sql.as_ref().len());
     socket.write_all(&[request.as_bytes(), sql.as_ref()].concat()).unwrap();
     let mut reply = Vec::new();
@@ -123,7 +127,10 @@ pub async fn scratch() -> Scratch {
 
 pub async fn scratch_on(server: &'static LocalServer) -> Scratch {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
-    let database = format!("test_{}", NEXT.fetch_add(1, Ordering::Relaxed));
+    scratch_named(server, format!("test_{}", NEXT.fetch_add(1, Ordering::Relaxed))).await
+}
+
+pub async fn scratch_named(server: &'static LocalServer, database: String) -> Scratch {
     fetch(server, "default", &format!("CREATE DATABASE {database}")).await;
     Scratch { server, client: Client::connect(url(server, "default", &database, "")).await.unwrap(), database }
 }

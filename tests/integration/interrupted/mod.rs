@@ -19,7 +19,6 @@ use arrowhouse::local_server::LocalServer;
 use self::case::{Case, Fault, Meddling, Verb};
 use self::model::{Engine, Mode};
 use self::trial::Verdict;
-use crate::replicas::replicating;
 use crate::support::{LONG_TERM, NEWEST, seeds};
 
 const SAMPLE: u64 = 36;
@@ -44,13 +43,12 @@ use ensure;
 
 async fn no_row_is_lost_doubled_or_stale(release: &str) {
     let cases = seeds("ARROWHOUSE_RUNS", SAMPLE).into_iter().map(Case::draw);
-    let builder = if release == NEWEST { LocalServer::builder().version(release) } else { replicating(release) };
     // A server of its own, since it gets killed.
-    let mut server = builder.config(SHORT_DROP_DELAY).start().unwrap();
+    let mut cluster = LocalServer::builder().version(release).config(SHORT_DROP_DELAY).cluster(1, 1).unwrap();
     let mut verdicts = BTreeMap::<_, usize>::new();
     let mut wrong = Vec::new();
     for case in cases.filter(|case| case.release == release) {
-        match trial::run(&mut server, &case).await {
+        match trial::run(&mut cluster.nodes_mut()[0], &case).await {
             Ok(verdict) => {
                 println!("seed {}: {verdict:?}", case.seed);
                 *verdicts.entry(verdict).or_default() += 1;
