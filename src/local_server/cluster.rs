@@ -83,9 +83,8 @@ impl LocalCluster {
         let common = &format!("<remote_servers><main>{layout}</main></remote_servers>{pools}");
         let keeper = needs_keeper.then(|| Keeper::start(keeper_port)).transpose()?;
         let nodes = thread::scope(|scope| {
-            let start = |(builder, ports): (LocalServerBuilder, _)| {
-                scope.spawn(move || builder.config(common).start_at(ports))
-            };
+            let start =
+                |(builder, ports): (LocalServerBuilder, _)| scope.spawn(move || builder.config(common).start_at(ports));
             let starting: Vec<_> = members.into_iter().map(start).collect();
             starting.into_iter().map(|node| node.join().expect("a start does not panic")).collect::<Result<_>>()
         })?;

@@ -20,8 +20,9 @@ pub struct DebianServer {
 
 impl DebianServer {
     pub fn start() -> Self {
-        static ROOT: LazyLock<PathBuf> =
-            LazyLock::new(|| debian_packages("debian-clickhouse-18.16", "clickhouse-server clickhouse-common").unwrap());
+        static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
+            debian_packages("debian-clickhouse-18.16", "clickhouse-server clickhouse-common").unwrap()
+        });
         let (root, folder) = (&*ROOT, TempDir::new().unwrap());
         let port = free_port();
         let config = format!(

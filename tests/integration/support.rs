@@ -101,7 +101,8 @@ pub fn http(server: &LocalServer, database: &str, sql: impl AsRef<[u8]>) -> Resu
     let mut socket = TcpStream::connect(("127.0.0.1", server.http_port())).unwrap();
     socket.set_read_timeout(Some(std::time::Duration::from_secs(300))).unwrap();
     // HTTP 1.0 has no chunks, and waiting for the query's end puts any failure in the status line.
-    let target = format!("/?database={database}&wait_end_of_query=1&async_insert=0&insert_distributed_sync=1&log_queries=0");
+    let target =
+        format!("/?database={database}&wait_end_of_query=1&async_insert=0&insert_distributed_sync=1&log_queries=0");
     let request = format!("POST {target} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", sql.as_ref().len());
     socket.write_all(&[request.as_bytes(), sql.as_ref()].concat()).unwrap();
     let mut reply = Vec::new();

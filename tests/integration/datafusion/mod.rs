@@ -20,6 +20,7 @@ mod production;
 mod pushdown;
 mod scans;
 mod server_faults;
+mod shards;
 mod shrunk_inputs;
 mod snapshots;
 mod sql_forms;

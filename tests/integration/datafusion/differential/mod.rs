@@ -16,16 +16,20 @@ use arrowhouse::datafusion::LocalStep;
 use arrowhouse::datafusion::prelude::SessionContext;
 use futures::{StreamExt, stream};
 
+use super::shards::on_shards_of_each_release;
+use crate::nodes::Nodes;
 use crate::support::{Scratch, on_each_release};
 use answer::{Answer, Parser, session};
 use duckdb::DuckDb;
 use generator::Query;
 use rows::Rows;
-use tables::create_tables;
+use tables::{create_tables, spread_tables};
 
 on_each_release!(both_witnesses_agree);
+on_shards_of_each_release!(both_witnesses_agree_on_shards);
 
 const SAMPLE: u64 = 200;
+const SAMPLE_ON_SHARDS: u64 = 60;
 /// Errors that lie in the query's values, and that a plan escapes only if it never computes the row.
 const OVERFLOWS: [&str; 4] =
     ["a decimal has more than its 38", "a value is out of range for", "Can't cast value", "is out of range Int"];
@@ -179,10 +183,18 @@ async fn a_cluster_keeps_the_answer() {
 
 async fn both_witnesses_agree(db: Scratch) {
     create_tables(&db).await;
-    let witnesses = Witnesses::of(&db).await;
-    let sessions = [session(&db, "default", true).await, session(&db, "odd", true).await];
+    judge_all(&db, seeds(SAMPLE)).await;
+}
 
-    let seeds = seeds(SAMPLE);
+async fn both_witnesses_agree_on_shards(nodes: Nodes) {
+    spread_tables(&nodes).await;
+    judge_all(&nodes, seeds(SAMPLE_ON_SHARDS)).await;
+}
+
+async fn judge_all(db: &Scratch, seeds: Vec<u64>) {
+    let witnesses = Witnesses::of(db).await;
+    let sessions = [session(db, "default", true).await, session(db, "odd", true).await];
+
     let verdicts = seeds.iter().map(|seed| witnesses.judge(&sessions[*seed as usize % 2], *seed));
     let verdicts: Vec<_> = stream::iter(verdicts).buffer_unordered(2).collect().await;
     let mut outcomes = BTreeMap::new();

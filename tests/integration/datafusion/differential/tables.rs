@@ -1,6 +1,7 @@
 //! Tables with the same columns, each with another history or other ways for the server to skip rows.
 
 use super::super::edge_values::{ADDRESSES, BOOLEANS, DECIMALS, FLOATS, INTEGERS, TEXTS, TIMES};
+use crate::nodes::Nodes;
 use crate::support::Scratch;
 
 /// The name, the type, and an array of the values.
@@ -32,6 +33,8 @@ const EVERYDAY: &[Column] = &[
     ("dict", "Map(String, Int32)", "[map(), map('abc', 1), map('', 0, 'apple', 7)]"),
     ("pair", "Tuple(x Nullable(Int32), y String)", "[(1, 'abc'), (NULL, ''), (7, 'é')]"),
 ];
+
+const ANY_TYPE: &str = "allow_suspicious_low_cardinality_types = 1";
 
 const SKIP_INDEXES: &str = ", INDEX a f64 TYPE minmax GRANULARITY 1, INDEX b f32 TYPE minmax GRANULARITY 1, \
     INDEX c ny TYPE minmax GRANULARITY 1, INDEX d t1 TYPE minmax GRANULARITY 1, INDEX e d32 TYPE minmax GRANULARITY 1, \
@@ -102,7 +105,33 @@ fn lookup<'a>(pairs: &[(&str, &'a str)], name: &str) -> Option<&'a str> {
     pairs.iter().find(|(known, _)| *known == name).map(|(_, value)| *value)
 }
 
+/// Where a table's rows lie: all of them on one server, or a share of them on a shard.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    db: &'a Scratch,
+    /// Follows the name of each table.
+    suffix: &'a str,
+    /// The condition on `id` for the rows that belong here.
+    share: &'a str,
+}
+
 pub async fn create_tables(db: &Scratch) {
+    create_at(Place { db, suffix: "", share: "true" }).await;
+}
+
+/// The same rows, in Distributed tables of the same names.
+pub async fn spread_tables(nodes: &Nodes) {
+    let shards = nodes.0.iter().enumerate().map(async |(shard, db)| {
+        create_at(Place { db, suffix: "_part", share: &format!("id % {} = {shard}", nodes.0.len()) }).await;
+        for name in TABLES.map(|table| table.name) {
+            let engine = format!("Distributed(main, {}, {name}_part, id)", db.database);
+            db.run(&format!("CREATE TABLE {name} AS {name}_part ENGINE = {engine} SETTINGS {ANY_TYPE}")).await;
+        }
+    });
+    futures::future::join_all(shards).await;
+}
+
+async fn create_at(place: Place<'_>) {
     for table in &TABLES {
         let mut first_columns = columns();
         if table.name == "altered" {
@@ -110,27 +139,27 @@ pub async fn create_tables(db: &Scratch) {
             first_columns.retain(|(name, ..)| MADE_NULLABLE.iter().all(|(other, ..)| other != name));
             first_columns.extend(MADE_NULLABLE);
         }
-        table.create(db, &first_columns).await;
-        table.fill(db, &first_columns, 0).await;
+        table.create(place, &first_columns).await;
+        table.fill(place, &first_columns, 0).await;
         match table.name {
             "altered" => {
-                alter(db).await;
-                table.fill(db, &columns(), table.rows).await;
+                alter(place).await;
+                table.fill(place, &columns(), table.rows).await;
             }
-            "replaced" => table.fill(db, &columns(), table.rows / 3).await,
+            "replaced" => table.fill(place, &columns(), table.rows / 3).await,
             _ => {}
         }
     }
 }
 
-async fn alter(db: &Scratch) {
+async fn alter(Place { db, suffix, .. }: Place<'_>) {
     for (name, ty, _) in columns() {
         if let Some(default) = lookup(&ADDED, name) {
-            db.run(&format!("ALTER TABLE altered ADD COLUMN {name} {ty} {default}")).await;
+            db.run(&format!("ALTER TABLE altered{suffix} ADD COLUMN {name} {ty} {default}")).await;
         }
     }
     for (name, ty, _) in MADE_NULLABLE {
-        db.run(&format!("ALTER TABLE altered MODIFY COLUMN {name} Nullable({ty}) DEFAULT NULL")).await;
+        db.run(&format!("ALTER TABLE altered{suffix} MODIFY COLUMN {name} Nullable({ty}) DEFAULT NULL")).await;
     }
 }
 
@@ -139,22 +168,21 @@ impl Table {
         lookup(&COMPUTED, column).filter(|_| self.name == "aliased")
     }
 
-    async fn create(&self, db: &Scratch, columns: &[Column]) {
+    async fn create(&self, Place { db, suffix, .. }: Place<'_>, columns: &[Column]) {
         let Self { name, indexes, engine, .. } = self;
         let declared = |(column, ty, _): &Column| match db.nearest_type(ty) {
             ty if *name == "coded" && can_be_coded(ty) => format!(", {column} LowCardinality({ty})"),
             ty => format!(", {column} {ty} {}", self.computed(column).unwrap_or_default()),
         };
         db.run(&format!(
-            "CREATE TABLE {name} (id UInt8{}{indexes}) ENGINE = {engine} SETTINGS index_granularity = 4, \
-             allow_nullable_key = 1, max_bytes_to_merge_at_max_space_in_pool = 0 \
-             SETTINGS allow_suspicious_low_cardinality_types = 1",
+            "CREATE TABLE {name}{suffix} (id UInt8{}{indexes}) ENGINE = {engine} SETTINGS index_granularity = 4, \
+             allow_nullable_key = 1, max_bytes_to_merge_at_max_space_in_pool = 0 SETTINGS {ANY_TYPE}",
             columns.iter().map(declared).collect::<String>(),
         ))
         .await;
     }
 
-    async fn fill(&self, db: &Scratch, columns: &[Column], first_id: usize) {
+    async fn fill(&self, Place { db, suffix, share }: Place<'_>, columns: &[Column], first_id: usize) {
         let Self { name, rows, .. } = self;
         let stored = || columns.iter().filter(|(column, ..)| self.computed(column).is_none());
         // Each column steps through all its values, in an order of its own.
@@ -163,7 +191,7 @@ impl Table {
             format!(", {array}[{order}[number + 1] % length({array}) + 1]")
         };
         db.run(&format!(
-            "INSERT INTO {name} (id{}) SELECT number + {first_id}{} FROM numbers({rows})",
+            "INSERT INTO {name}{suffix} (id{}) SELECT number + {first_id} AS id{} FROM numbers({rows}) WHERE {share}",
             stored().map(|(column, ..)| format!(", {column}")).collect::<String>(),
             stored().map(value).collect::<String>()
         ))
