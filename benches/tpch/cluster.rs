@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use arrowhouse::Client;
-use arrowhouse::datafusion::ballista::run_on;
+use arrowhouse::datafusion::ballista::{Secret, run_on_with};
 use arrowhouse::datafusion::prelude::SessionContext;
 
 use crate::{Result, queries, session, sorted_rows};
@@ -23,15 +23,18 @@ fn start(arguments: &[&str]) -> Result<Process> {
 }
 
 pub async fn check(url: &str, client: &Client, tables: &[&str], in_memory: &SessionContext) -> Result<()> {
-    let (mut scheduler, mut address) = (start(&["scheduler", "--port=0", "--executor-timeout=120"])?, String::new());
-    BufReader::new(scheduler.0.stdout.take().ok_or("no stdout")?).read_line(&mut address)?;
     let folder = tempfile::tempdir()?;
+    let secret = folder.path().join("secret");
+    let secret_file = format!("--secret-file={}", secret.display());
+    let mut scheduler = start(&["scheduler", "--port=0", "--executor-timeout=120", &secret_file])?;
+    let mut address = String::new();
+    BufReader::new(scheduler.0.stdout.take().ok_or("no stdout")?).read_line(&mut address)?;
     let work_dir = format!("--work-dir={}", folder.path().display());
-    let executor = || start(&["executor", "--scheduler", &address, "--url", url, "--cores=1", &work_dir]);
+    let executor = || start(&["executor", "--scheduler", &address, "--url", url, "--cores=1", &work_dir, &secret_file]);
     let _executors = [executor()?, executor()?];
     for pushdown in [true, false] {
         let ctx = session(client, tables, pushdown).await?;
-        run_on(&ctx, &address)?;
+        run_on_with(&ctx, &address, &Secret::at(&secret))?;
         for number in 1..=22 {
             let sql = queries::sql(number);
             let answer = async |ctx: &SessionContext| sorted_rows(&ctx.sql(&sql).await?.collect().await?);

@@ -1,9 +1,9 @@
 //! Tests against a real ClickHouse, in one binary so that they share one server.
 
 mod arrays;
-mod blocking;
 #[cfg(all(feature = "cli", feature = "ballista"))]
-mod cluster;
+mod ballista;
+mod blocking;
 #[cfg(feature = "cli-lite")]
 mod command;
 #[cfg(feature = "cli-lite")]

@@ -49,7 +49,9 @@ fn the_manual_has_the_flags_of_each_verb() {
         let entries = help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
         let mut flags: BTreeSet<_> = entries.filter_map(|line| flags_in(line).next()).collect();
         assert!(flags.remove("--help"));
-        flags.extend((verb == "sql" && !cfg!(feature = "ballista")).then(|| "--cluster".to_owned()));
+        if verb == "sql" && !cfg!(feature = "ballista") {
+            flags.extend(["--cluster", "--secret-file"].map(String::from));
+        }
         assert_eq!(documented(verb), flags, "{verb}");
     }
 }

@@ -1,39 +1,49 @@
 //! `arrowhouse scheduler` and `arrowhouse executor`
 
+use std::fs::Permissions;
 use std::io::{self, IsTerminal};
 use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use arrowhouse::datafusion::ballista::ballista_executor::executor_process::{
-    ExecutorProcessConfig, start_executor_process,
-};
-use arrowhouse::datafusion::ballista::ballista_scheduler::cluster::BallistaCluster;
+use arrowhouse::datafusion::ballista::ballista_executor::executor_process::ExecutorProcessConfig;
 use arrowhouse::datafusion::ballista::ballista_scheduler::config::SchedulerConfig;
-use arrowhouse::datafusion::ballista::ballista_scheduler::scheduler_process::{
-    create_scheduler, start_grpc_service_with_listener,
-};
-use arrowhouse::datafusion::ballista::{executor_config, scheduler_config};
+use arrowhouse::datafusion::ballista::{self, Secret, executor_config, run_executor, scheduler_config};
 use clap::{Args, value_parser};
-use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use tracing::Level;
 
 use crate::{Result, args};
 
-const HEARTBEAT_SECONDS: u64 = 2;
-/// How long an executor waits for its scheduler to start.
-const PATIENCE_SECONDS: u16 = 60;
+/// How often a scheduler looks for executors that have fallen silent.
+const EXPIRY_SECONDS: u64 = 2;
+
+#[derive(Args)]
+pub struct SecretFile {
+    /// The file with the cluster's secret, which the scheduler makes
+    /// [default: ARROWHOUSE_SECRET_FILE, or ~/.config/arrowhouse/ballista.key]
+    #[arg(long, value_name = "PATH")]
+    secret_file: Option<PathBuf>,
+}
+
+impl SecretFile {
+    pub fn secret(&self) -> Secret {
+        self.secret_file.as_ref().map_or_else(Secret::default, Secret::at)
+    }
+}
 
 #[derive(Args)]
 struct Service {
-    /// The address to listen on. Anyone who can reach it can run queries with the executors' credentials
+    /// The address to listen on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
     bind: IpAddr,
 
     /// The name under which the other processes reach this one [default: the address of --bind]
     #[arg(long, value_name = "HOST")]
     external_host: Option<String>,
+
+    #[command(flatten)]
+    secret_file: SecretFile,
 
     /// How much to log on stderr: error, warn, info, debug or trace
     #[arg(long, value_name = "LEVEL", default_value = "warn")]
@@ -65,7 +75,7 @@ pub struct Scheduler {
     #[arg(long, default_value_t = 50050)]
     port: u16,
 
-    /// After how many silent seconds an executor's tasks go to others, and a job without executors fails
+    /// After how many silent seconds, and at least 10, an executor's tasks go to others, and a job without executors fails
     #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = value_parser!(u64).range(5..))]
     executor_timeout: u64,
 
@@ -75,21 +85,19 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub async fn run(self) -> Result {
-        let ((bind_host, external_host), listener) = (self.service.start()?, self.service.listen(self.port)?);
-        let config = Arc::new(SchedulerConfig {
+        let (bind_host, external_host) = self.service.start()?;
+        let config = SchedulerConfig {
             bind_host,
             external_host,
-            bind_port: listener.local_addr()?.port(),
+            bind_port: self.port,
             executor_timeout_seconds: self.executor_timeout,
             no_executors_grace_period_seconds: self.executor_timeout,
-            expire_dead_executor_interval_seconds: HEARTBEAT_SECONDS,
+            expire_dead_executor_interval_seconds: EXPIRY_SECONDS,
             ..scheduler_config()
-        });
-        let cluster = BallistaCluster::new_from_config(&config).await?;
-        let scheduler = create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config.clone()).await?;
-        println!("df://{}:{}", config.external_host, config.bind_port);
-        listener.set_nonblocking(true)?;
-        Ok(start_grpc_service_with_listener(listener.try_into()?, scheduler).await?)
+        };
+        let scheduler = ballista::Scheduler::bind(config, &self.service.secret_file.secret()).await?;
+        println!("{}", scheduler.url());
+        Ok(scheduler.serve().await?)
     }
 }
 
@@ -115,7 +123,7 @@ pub struct Executor {
     #[arg(long)]
     port: Option<u16>,
 
-    /// The port on which it takes tasks [default: a free one]
+    /// The port on which the scheduler cancels its tasks [default: a free one]
     #[arg(long, value_name = "PORT")]
     grpc_port: Option<u16>,
 
@@ -136,7 +144,8 @@ impl Executor {
             servers.push(url.parse()?);
         }
         let place = self.work_dir.unwrap_or_else(std::env::temp_dir);
-        let folder = tempfile::TempDir::with_prefix_in("arrowhouse-executor-", &place);
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("arrowhouse-executor-").permissions(private).tempdir_in(&place);
         let folder = folder.map_err(|error| format!("{}: {error}", place.display()))?;
         // Ballista announces the ports that it is told, so free ones have to be found first.
         let free = [self.service.listen(self.port.unwrap_or(0))?, self.service.listen(self.grpc_port.unwrap_or(0))?];
@@ -148,10 +157,8 @@ impl Executor {
             grpc_port: grpc_port?,
             vcores: self.cores.map_or(0, NonZeroUsize::get),
             work_dir: Some(folder.path().to_string_lossy().into_owned()),
-            executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
-            scheduler_connect_timeout_seconds: PATIENCE_SECONDS,
             ..executor_config(&self.scheduler, servers)?
         };
-        Ok(start_executor_process(Arc::new(config)).await?)
+        Ok(run_executor(config, &self.service.secret_file.secret()).await?)
     }
 }

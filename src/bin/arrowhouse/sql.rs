@@ -63,6 +63,10 @@ pub struct Sql {
     #[arg(long, value_name = "URL")]
     cluster: Option<String>,
 
+    #[cfg(feature = "ballista")]
+    #[command(flatten)]
+    secret_file: crate::cluster::SecretFile,
+
     /// How many connections an INSERT writes through
     #[arg(long, value_name = "N", default_value = "1")]
     insert_connections: NonZeroUsize,
@@ -120,7 +124,7 @@ impl Sql {
         let session = memory_limit.into_iter().try_fold(session, SqlSession::with_memory_limit).map_err(cause)?;
         #[cfg(feature = "ballista")]
         if let Some(scheduler) = &self.cluster {
-            arrowhouse::datafusion::ballista::run_on(session.context(), scheduler)?;
+            arrowhouse::datafusion::ballista::run_on_with(session.context(), scheduler, &self.secret_file.secret())?;
             let partitions = self.partitions.map_or(CLUSTER_PARTITIONS, NonZeroUsize::get);
             session.context().state_ref().write().config_mut().options_mut().execution.target_partitions = partitions;
         }

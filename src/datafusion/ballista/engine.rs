@@ -1,14 +1,20 @@
-//! Makes a cancelled task stop.
+//! Makes a cancelled task stop, and keeps a task's files private.
 //!
-//! Ballista 55 aborts only the future that waits for a stage. The stage runs on a task of its own, which would go on
+//! It is not enough to drop the future that waits for a stage. The stage runs on a task of its own, which would go on
 //! reading from the server and writing to it.
 
 use std::fmt::{self, Formatter};
-use std::sync::Arc;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
 
 use async_trait::async_trait;
 use ballista_core::JobId;
-use ballista_core::serde::protobuf::{RuntimeStatsReport, ShuffleWritePartition, TaskColumnStats, WindowStateReport};
+use ballista_core::error::BallistaError;
+use ballista_core::serde::protobuf::{
+    RunningTaskInfo, RuntimeStatsReport, ShuffleWritePartition, TaskColumnStats, WindowStateReport,
+};
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, exec_err};
@@ -21,7 +27,17 @@ use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
+use crate::tasks::lock;
+
 type Plan = Arc<dyn ExecutionPlan>;
+
+/// The tasks of this process. A job's id is unique, so several executors can share it.
+static RUNNING: Mutex<Vec<Weak<StoppableStage>>> = Mutex::new(Vec::new());
+
+pub(super) fn cancel(task: &RunningTaskInfo) {
+    let running = lock(&RUNNING);
+    running.iter().filter_map(Weak::upgrade).filter(|stage| stage.task == *task).for_each(|stage| stage.stop.cancel());
+}
 
 pub(super) struct StoppingEngine(pub DefaultExecutionEngine);
 
@@ -36,6 +52,9 @@ impl ExecutionEngine for StoppingEngine {
         work_dir: &str,
         config: &SessionConfig,
     ) -> Result<Arc<dyn QueryStageExecutor>> {
+        // Ballista would make the folder of the job's shuffle files for all to read.
+        DirBuilder::new().recursive(true).mode(0o700).create(Path::new(work_dir).join(job.as_str()))?;
+        let name = RunningTaskInfo { job_id: job.as_str().to_owned(), stage_id: stage as u32, task_id: task as u32 };
         let stop = CancellationToken::new();
         let stoppable = |input: Plan| match input.children().is_empty() {
             true => Ok(Transformed::yes(Arc::new(StoppableExec { input, stop: stop.clone() }) as Plan)),
@@ -43,12 +62,17 @@ impl ExecutionEngine for StoppingEngine {
         };
         let plan = plan.transform_up(stoppable)?.data;
         let inner = self.0.create_query_stage_exec(job, stage, task, partitions, plan, work_dir, config)?;
-        Ok(Arc::new(StoppableStage { inner, stop }))
+        let stage = Arc::new(StoppableStage { task: name, inner, stop });
+        let mut running = lock(&RUNNING);
+        running.retain(|stage| stage.strong_count() > 0);
+        running.push(Arc::downgrade(&stage));
+        Ok(stage)
     }
 }
 
 #[derive(Debug)]
 struct StoppableStage {
+    task: RunningTaskInfo,
     inner: Arc<dyn QueryStageExecutor>,
     stop: CancellationToken,
 }
@@ -57,7 +81,11 @@ struct StoppableStage {
 impl QueryStageExecutor for StoppableStage {
     async fn execute_query_stage(&self, task: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>> {
         let _stop_when_dropped = self.stop.drop_guard_ref();
-        self.inner.execute_query_stage(task, context).await
+        tokio::select! {
+            biased;
+            () = self.stop.cancelled() => Err(BallistaError::Cancelled.into_datafusion()),
+            outcome = self.inner.execute_query_stage(task, context) => outcome,
+        }
     }
 
     fn collect_plan_metrics(&self) -> Vec<MetricsSet> {

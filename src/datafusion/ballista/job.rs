@@ -22,8 +22,11 @@ use datafusion_proto::protobuf::LogicalPlanNode;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use tokio::sync::{RwLock, mpsc};
 use tokio::time::{sleep, timeout};
+use tonic::transport::Endpoint;
 
+use super::Secret;
 use super::fallback::{Fallback, is_from_another_server};
+use super::net::tunnel;
 use super::publish::Publisher;
 use crate::BoxError;
 use crate::error::error;
@@ -40,6 +43,7 @@ pub(super) struct JobExec {
     /// Ballista's own plan.
     pub inner: Arc<dyn ExecutionPlan>,
     pub scheduler_url: String,
+    pub secret: Secret,
     pub publisher: Option<Publisher>,
     /// For a job with split scans.
     pub fallback: Option<Arc<Fallback>>,
@@ -119,7 +123,8 @@ impl JobExec {
             _ended = job.next() => return Ok(()),
         };
         let request = async {
-            let mut scheduler = SchedulerGrpcClient::connect(self.scheduler_url.clone()).await?;
+            let endpoint = tunnel::endpoint_for(&Endpoint::from_shared(self.scheduler_url.clone())?, &self.secret)?;
+            let mut scheduler = SchedulerGrpcClient::new(endpoint.connect().await?);
             Ok::<_, BoxError>(scheduler.cancel_job(CancelJobParams { job_id }).await?)
         };
         timeout(CANCEL_TIMEOUT, request).await??;

@@ -1,7 +1,8 @@
 //! Running a session's queries on an Apache DataFusion Ballista cluster.
 //!
 //! The session does all that needs the server's answers: it pushes plans down, cuts scans into key ranges and publishes
-//! inserts. So a scheduler needs no credentials, and a plan never holds a password.
+//! inserts. So a scheduler needs no credentials, and a plan never holds a password. Every connection within the
+//! cluster needs its [`Secret`].
 //!
 //! ```no_run
 //! use arrowhouse::datafusion::prelude::SessionContext;
@@ -18,53 +19,65 @@
 mod codec;
 mod credentials;
 mod engine;
+mod executor;
 mod fallback;
 mod files;
 mod job;
 mod messages;
+mod net;
 mod planner;
 mod publish;
 mod repairs;
 mod scan;
+mod scheduler;
 mod stages;
 mod staging;
 mod stores;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ballista_core::config::BALLISTA_CLIENT_PULL;
 use ballista_core::extension::{SessionConfigExt, SessionStateExt};
-use ballista_core::utils::default_session_builder;
-use ballista_executor::execution_engine::DefaultExecutionEngine;
-use ballista_executor::executor_process::ExecutorProcessConfig;
-use ballista_scheduler::config::SchedulerConfig;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
 pub use {ballista_core, ballista_executor, ballista_scheduler};
 
 pub use self::codec::{LogicalCodec, PhysicalCodec};
-use self::engine::StoppingEngine;
+pub use self::executor::{executor_config, run_executor};
 use self::job::Jobs;
+pub use self::net::secret::Secret;
+use self::net::tunnel;
 use self::planner::ClusterPlanner;
-use self::stages::SafeStages;
+pub use self::scheduler::{Scheduler, scheduler_config};
 use super::session::configure;
 use crate::error::bail;
-use crate::{Config, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 const DEFAULT_PORT: u16 = 50050;
+/// How long a scheduler may take to start listening, when it is started along with its users.
+const SCHEDULER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Sends a session's queries to the scheduler at `df://host:port`, with all that [`set_up`](super::set_up) gives.
 ///
 /// The session's `target_partitions` is the most key ranges that a scan is cut into.
 pub fn run_on(ctx: &SessionContext, scheduler: &str) -> Result<()> {
+    run_on_with(ctx, scheduler, &Secret::default())
+}
+
+/// As [`run_on`], with another [`Secret`] than the default.
+pub fn run_on_with(ctx: &SessionContext, scheduler: &str, secret: &Secret) -> Result<()> {
     let (host, port) = scheduler_address(scheduler)?;
     let (scheduler, state) = (format!("{host}:{port}"), ctx.state_ref());
     let mut state = state.write();
     // Setting it up first keeps Ballista from replacing the catalog.
     let upgraded = configure(state.clone()).upgrade_for_ballista(format!("http://{scheduler}"));
     let builder = SessionStateBuilder::new_from_existing(upgraded.map_err(|e| Error::wrap(ErrorKind::Usage, e))?);
-    let builder = builder.with_session_id(ctx.session_id()).with_query_planner(Arc::new(ClusterPlanner { scheduler }));
+    let planner = ClusterPlanner { scheduler, secret: secret.clone() };
+    let builder = builder.with_session_id(ctx.session_id()).with_query_planner(Arc::new(planner));
     *state = configure(builder.build());
+    *state.config_mut() =
+        state.config().clone().with_ballista_override_create_grpc_client_endpoint(tunnel::hook(secret));
     // The adaptive planner passes sorted rows between stages through Arrow Flight, which loses dictionaries.
     *state.config_mut() = state.config().clone().with_ballista_adaptive_query_planner(false);
     // Only a client that polls learns its job's id in time to cancel it.
@@ -81,36 +94,6 @@ pub async fn wait_for_jobs(ctx: &SessionContext) {
     if let Some(jobs) = ctx.copied_config().get_extension::<Jobs>() {
         drop(jobs.0.write().await);
     }
-}
-
-/// Ballista's defaults for a scheduler, with the codecs, a rule that joins and unions need, and the environment's object stores.
-pub fn scheduler_config() -> SchedulerConfig {
-    let session = |config| {
-        let builder = super::repairs::on_scheduler(default_session_builder(config)?);
-        Ok(builder.with_physical_optimizer_rule(Arc::new(SafeStages)).with_runtime_env(stores::runtime()?).build())
-    };
-    SchedulerConfig {
-        override_logical_codec: Some(Arc::new(LogicalCodec::default())),
-        override_physical_codec: Some(Arc::new(PhysicalCodec::new([]))),
-        override_session_builder: Some(Arc::new(session)),
-        ..SchedulerConfig::default()
-    }
-}
-
-/// The same for an executor that works for the scheduler at `df://host:port`. See [`PhysicalCodec::new`] for `servers`.
-pub fn executor_config(scheduler: &str, servers: impl IntoIterator<Item = Config>) -> Result<ExecutorProcessConfig> {
-    let (scheduler_host, scheduler_port) = scheduler_address(scheduler)?;
-    Ok(ExecutorProcessConfig {
-        scheduler_host,
-        scheduler_port,
-        override_logical_codec: Some(Arc::new(LogicalCodec::default())),
-        override_physical_codec: Some(Arc::new(PhysicalCodec::new(servers))),
-        // Ballista's own leaves out the functions on arrays and maps.
-        override_function_registry: Some(Arc::new((&SessionContext::new().state()).into())),
-        override_execution_engine: Some(Arc::new(StoppingEngine(DefaultExecutionEngine::new()))),
-        override_runtime_producer: Some(Arc::new(|_| stores::runtime())),
-        ..ExecutorProcessConfig::default()
-    })
 }
 
 fn scheduler_address(text: &str) -> Result<(String, u16)> {

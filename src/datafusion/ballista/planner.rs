@@ -1,7 +1,6 @@
 //! Makes a plan's ClickHouse tables final, and hands the plan to Ballista.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use ballista_core::extension::SessionConfigExt;
@@ -18,29 +17,26 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use datafusion_proto::protobuf::LogicalPlanNode;
-use tokio::net::TcpStream;
-use tokio::time::timeout;
 
-use super::LogicalCodec;
 use super::fallback::{Fallback, PinnedScan};
 use super::job::JobExec;
+use super::net::dial::check_scheduler;
 use super::publish::Publisher;
 use super::repairs::{with_dictionaries, with_empty_columns};
 use super::scan::RangeScan;
 use super::staging::StagedInsert;
+use super::{LogicalCodec, SCHEDULER_PATIENCE, Secret};
 use crate::datafusion::ClickHouseTable;
 use crate::datafusion::pushdown::planner::scan_in_place_of;
 use crate::datafusion::pushdown::remote::RemoteQuery;
 use crate::datafusion::scan::Narrowed;
 use crate::datafusion::tables::table::{refuse, replaced_by};
-use crate::error::error;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(super) struct ClusterPlanner {
     /// As `host:port`.
     pub scheduler: String,
+    pub secret: Secret,
 }
 
 impl ClusterPlanner {
@@ -72,15 +68,6 @@ impl ClusterPlanner {
         );
         ballista.create_physical_plan(&shipped, session).await
     }
-
-    /// Ballista's own error would not say whom it tried to reach.
-    async fn check_scheduler(&self) -> crate::Result<()> {
-        let connection = timeout(CONNECT_TIMEOUT, TcpStream::connect(&self.scheduler)).await;
-        let cause = connection.unwrap_or_else(|elapsed| Err(elapsed.into())).err();
-        cause.map_or(Ok(()), |cause| {
-            Err(error!(Connection, "cannot reach the scheduler at {}: {cause}", self.scheduler))
-        })
-    }
 }
 
 #[async_trait]
@@ -90,7 +77,7 @@ impl QueryPlanner for ClusterPlanner {
         if matches!(plan, LogicalPlan::EmptyRelation(_)) {
             return DefaultPhysicalPlanner::default().create_physical_plan(plan, session).await;
         }
-        self.check_scheduler().await?;
+        check_scheduler(&self.scheduler, &self.secret, SCHEDULER_PATIENCE).await?;
         let mut leaves = Vec::new();
         replace(plan.clone(), |node| {
             leaves.push(node.clone());
@@ -117,7 +104,9 @@ impl QueryPlanner for ClusterPlanner {
             false => Some(Arc::new(Fallback { pinned, plan: self.job(plan, whole, None, session).await? })),
         };
         let publisher = publisher.filter(|_| matches!(plan, LogicalPlan::Dml(_)));
-        with_dictionaries(Arc::new(JobExec { inner, scheduler_url: self.scheduler_url(), publisher, fallback }))
+        let job =
+            JobExec { inner, scheduler_url: self.scheduler_url(), secret: self.secret.clone(), publisher, fallback };
+        with_dictionaries(Arc::new(job))
     }
 }
 

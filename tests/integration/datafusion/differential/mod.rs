@@ -159,12 +159,12 @@ fn seeds(default_count: u64) -> Vec<u64> {
 async fn a_cluster_keeps_the_answer() {
     let db = crate::support::scratch().await;
     create_tables(&db).await;
-    let cluster = crate::cluster::Cluster::start(&[&db.url("default", ""), &db.url("default", "")]);
+    let cluster = crate::ballista::Cluster::start(&[&db.url("default", ""), &db.url("default", "")]);
     let witnesses = Witnesses::of(&db).await;
     let sessions = [session(&db, "default", true).await, session(&db, "default", false).await];
     // As Ballista has it.
     witnesses.unpushed.sql("SET datafusion.sql_parser.map_string_types_to_utf8view = false").await.unwrap();
-    sessions.iter().for_each(|ctx| arrowhouse::datafusion::ballista::run_on(ctx, &cluster.url).unwrap());
+    sessions.iter().for_each(|ctx| cluster.run_for(ctx));
     // Tables this small would otherwise never be shuffled for a join.
     for option in ["hash_join_single_partition_threshold", "hash_join_single_partition_threshold_rows"] {
         sessions[1].sql(&format!("SET datafusion.optimizer.{option} = 0")).await.unwrap();

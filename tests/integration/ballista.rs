@@ -1,11 +1,15 @@
 //! A real scheduler and two executor processes.
 
+mod secret;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use arrowhouse::datafusion::ballista::{Secret, run_on_with};
 use arrowhouse::datafusion::prelude::{ParquetReadOptions, SessionContext};
 use tempfile::TempDir;
 
@@ -14,6 +18,7 @@ use crate::datafusion::rows;
 use crate::relay::Relay;
 use crate::support::{Scratch, scratch, server};
 
+const SECRET_FILE: &str = "secret";
 const ONE_PARTITION_PER_TASK: &str = "SET ballista.scheduler.max_partitions_per_task = 1";
 /// `bit_xor` is not pushed, so the rows have to be fetched.
 const SPLIT_SCAN: &str = "SELECT label, count(*) AS c, bit_xor(n) AS m FROM events GROUP BY label ORDER BY label";
@@ -28,7 +33,7 @@ impl Drop for Process {
 }
 
 pub struct Cluster {
-    pub url: String,
+    url: String,
     executors: Vec<Process>,
     _scheduler: Process,
     folder: TempDir,
@@ -37,19 +42,33 @@ pub struct Cluster {
 impl Cluster {
     /// Each executor has one core, and its number as its client's name.
     pub fn start(urls: &[&str]) -> Self {
+        let folder = TempDir::new().unwrap();
         let mut scheduler = offline(&["scheduler", "--port=0", "--executor-timeout=15", "--log=error"]);
+        scheduler.arg("--secret-file").arg(folder.path().join(SECRET_FILE));
         let (mut scheduler, mut url) = (Process(scheduler.stdout(Stdio::piped()).spawn().unwrap()), String::new());
         BufReader::new(scheduler.0.stdout.take().unwrap()).read_line(&mut url).unwrap();
-        let folder = TempDir::new().unwrap();
         let mut cluster = Self { url: url.trim().into(), executors: Vec::new(), _scheduler: scheduler, folder };
-        urls.iter().for_each(|url| cluster.add_executor(url));
+        for (number, url) in urls.iter().enumerate() {
+            cluster.add_executor(&[format!("--url={url}?client_name=executor{number}")]);
+        }
         cluster
     }
 
-    fn add_executor(&mut self, url: &str) {
-        let url = format!("--url={url}?client_name=executor{}", self.executors.len());
-        let mut command =
-            offline(&["executor", "--scheduler", &self.url, &url, "--cores=1", "--log=info", "--work-dir"]);
+    pub fn run_for(&self, ctx: &SessionContext) {
+        run_on_with(ctx, &self.url, &Secret::at(self.secret_file())).unwrap();
+    }
+
+    fn secret_file(&self) -> PathBuf {
+        self.folder.path().join(SECRET_FILE)
+    }
+
+    fn port(&self) -> u16 {
+        self.url.rsplit(':').next().unwrap().parse().unwrap()
+    }
+
+    fn add_executor(&mut self, args: &[String]) {
+        let mut command = offline(&["executor", "--scheduler", &self.url, "--cores=1", "--log=info"]);
+        command.env("ARROWHOUSE_SECRET_FILE", self.secret_file()).args(args).arg("--work-dir");
         let mut executor = Process(command.arg(self.folder.path()).stderr(Stdio::piped()).spawn().unwrap());
         let mut log = BufReader::new(executor.0.stderr.take().unwrap()).lines().map_while(Result::ok);
         assert!(log.any(|line| line.contains("registration succeed")), "an executor did not start");
@@ -59,7 +78,9 @@ impl Cluster {
 
     fn sql(&self, db: &Scratch, sql: &str) -> Command {
         let sql = format!("{ONE_PARTITION_PER_TASK}; SET datafusion.optimizer.repartition_file_min_size = 1; {sql}");
-        arrowhouse(db, &["sql", &sql, "--format=csv", "--partitions=6", "--cluster", &self.url])
+        let mut command = arrowhouse(db, &["sql", &sql, "--format=csv", "--partitions=6", "--cluster", &self.url]);
+        command.env("ARROWHOUSE_SECRET_FILE", self.secret_file());
+        command
     }
 }
 
@@ -197,7 +218,7 @@ async fn nan_survives_groups_and_the_bounds_of_a_stock_parquet_table() {
     let levels = "SELECT 1 AS k, arrayJoin([7.5, nan, 7.5]) AS level, -inf AS floor";
     arrowhouse(&db, &["query", levels, "-o"]).arg(&file).text();
     let ctx = SessionContext::new();
-    arrowhouse::datafusion::ballista::run_on(&ctx, &cluster.url).unwrap();
+    cluster.run_for(&ctx);
     ctx.register_parquet("f", file.to_str().unwrap(), ParquetReadOptions::default()).await.unwrap();
     for (sql, expected) in [
         ("SELECT level FROM f WHERE level <> 7.5", "NaN"),
@@ -270,15 +291,14 @@ fn holds(bytes: &[u8], part: &[u8]) -> bool {
     bytes.windows(part.len()).any(|window| window == part)
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_plan_has_no_password_and_reaches_only_hosts_that_executors_know() {
     let db = events().await;
     let (replicas, stranger) = ([tap(server().port(), b""), tap(server().port(), b"")], tap(server().port(), b""));
     let url = |hosts: String| db.url("reader", "").replace(&format!("127.0.0.1:{}", server().port()), &hosts);
     let both = url(format!("127.0.0.1:{},127.0.0.1:{}", replicas[0].0, replicas[1].0));
     let mut cluster = Cluster::start(&[&both]);
-    let (port, plans) = tap(cluster.url.rsplit(':').next().unwrap().parse().unwrap(), b"");
-    cluster.url = format!("df://127.0.0.1:{port}");
+    let plans = secret::tap_scheduler(&mut cluster).await;
     assert_eq!(cluster.sql(&db, SPLIT_SCAN).env("CLICKHOUSE_URL", &both).text(), alone(&db, SPLIT_SCAN).text());
     // Replicas need not have the same parts, so the scan is one query.
     assert_eq!(executors_queries(&db, "count()").await, "1");
@@ -352,8 +372,10 @@ async fn a_cluster_that_is_not_there_is_named() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let port = closed.local_addr().unwrap().port();
-    arrowhouse(&db, &["sql", "SELECT 1", &format!("--cluster=df://127.0.0.1:{port}")])
+    let folder = TempDir::new().unwrap();
+    let secret = format!("--secret-file={}", folder.path().join(SECRET_FILE).display());
+    arrowhouse(&db, &["sql", "SELECT 1", &secret, &format!("--cluster=df://127.0.0.1:{port}")])
         .fails_with(&format!("127.0.0.1:{port}"));
     arrowhouse(&db, &["sql", "SELECT 1", "--cluster=clickhouse://host"]).fails_with("df://host:port");
-    offline(&["scheduler", &format!("--port={}", server().port())]).fails_with("cannot listen");
+    offline(&["scheduler", &secret, &format!("--port={}", server().port())]).fails_with("cannot listen");
 }
