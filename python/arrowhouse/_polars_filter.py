@@ -91,6 +91,9 @@ class Filter:
 
     def _operand(self, node: Node) -> tuple[str, pl.DataType]:
         match node:
+            # Without the cast, SQL would compare the text of a 512-bit number by its value.
+            case {"Column": name} if self._columns.get(name) == pl.String:
+                return f"CAST({quoted(name)} AS TEXT)", self._columns[name]
             case {"Column": name} if name in self._columns:
                 return quoted(name), self._columns[name]
             case {"Function": {"function": {"TemporalExpr": "Year" | "Month" | "Day" as part}, "input": [inner]}}:

@@ -55,11 +55,11 @@ def uuid(value: bytes) -> UUID:
     return UUID(bytes=value)
 
 
-def int256(value: bytes) -> int:
+def signed(value: bytes) -> int:
     return int.from_bytes(value, "little", signed=True)
 
 
-def uint256(value: bytes) -> int:
+def unsigned(value: bytes) -> int:
     return int.from_bytes(value, "little")
 
 

@@ -65,8 +65,8 @@ impl<'py> Maker<'py> {
             (D::RunEndEncoded(_, values), _) => plain(values.data_type().clone()),
             (D::UInt32, "IPv4") => made("ipv4", D::UInt32),
             (D::FixedSizeBinary(_), "IPv6") => made("ipv6", D::Binary),
-            (D::FixedSizeBinary(_), "Int256") => made("int256", D::Binary),
-            (D::FixedSizeBinary(_), "UInt256") => made("uint256", D::Binary),
+            (D::FixedSizeBinary(_), "Int256" | "Int512") => made("signed", D::Binary),
+            (D::FixedSizeBinary(_), "UInt256" | "UInt512") => made("unsigned", D::Binary),
             (D::FixedSizeBinary(16), _) if declared == "UUID" || field.extension_type_name() == Some("arrow.uuid") => {
                 made("uuid", D::Binary)
             }
@@ -74,6 +74,7 @@ impl<'py> Maker<'py> {
             (D::Decimal32(..) | D::Decimal64(..) | D::Decimal128(..) | D::Decimal256(..), _) => {
                 made("decimal", D::Utf8)
             }
+            (text, ty) if text.is_string() && ty.starts_with("Decimal(") => made("decimal", D::Utf8),
             (text, _) if text.is_string() && field.extension_type_name() == Some("arrow.json") => {
                 made("json", D::Utf8View)
             }

@@ -252,3 +252,14 @@ def test_float_parameters_arrive_exactly(each_db):
 def test_an_object_is_no_parameter(db):
     with pytest.raises(TypeError, match="parameter `v`"):
         db.query("SELECT {v:String}", {"v": object()})
+
+
+def test_512_bit_numbers_keep_every_digit() -> None:
+    values = (-(2**511), 2**512 - 1, Decimal("9" * 100 + ".25"))
+    with arrowhouse.local_server("26.12.0") as url, arrowhouse.connect(url) as db:
+        db.execute("CREATE TABLE t (i Int512, u UInt512, d Decimal512(2)) ENGINE = Memory")
+        db.insert("t", pa.table({name: [str(value)] for name, value in zip("iud", values, strict=True)}))
+        assert db.query("SELECT * FROM t").rows() == [values]
+        assert db.query("SELECT * FROM t").to_polars().rows() == [tuple(map(str, values))]
+        # Polars sees text, and so compares it as text.
+        assert db.table("t").to_polars_lazy().filter(pl.col("u") < "2").collect().height == 1

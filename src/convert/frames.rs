@@ -87,7 +87,7 @@ impl Audience {
             (DataType::Union(..), _) => as_json(field.with_nullable(true)),
             (DataType::Struct(fields), _) if fields.is_empty() => as_json(field),
             (DataType::Interval(_), Some(_)) => field.with_data_type(DataType::Int64),
-            (DataType::Interval(_), None) | (_, Some(Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 32, .. })) => {
+            (DataType::Interval(_), None) | (_, Some(Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 32.., .. })) => {
                 as_text(field)
             }
             (_, Some(Type::Uuid)) if self == Self::Polars => as_text(field),

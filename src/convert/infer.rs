@@ -103,6 +103,7 @@ fn fits(ty: &Type, field: &Field, data_type: &DataType) -> bool {
                 scale_of(*unit) == ty.scale().next_multiple_of(3) || (ty.scale(), *unit) == (0, TimeUnit::Millisecond);
             scale_fits && zone.as_ref().is_none_or(|zone| zone.arrow_name() == &**name)
         }
+        (ty @ Type::Decimal { .. }, _) if ty.has_512_bits() => data_type.is_string(),
         (ty @ Type::Decimal { scale, .. }, _) if *data_type == widened_decimal(ty, *scale) => true,
         (scalar, _) => scalar_type(scalar, &Zone::utc()).as_ref() == Some(data_type),
     }

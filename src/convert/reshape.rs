@@ -156,7 +156,8 @@ fn counts(intervals: &IntervalMonthDayNanoArray, unit: Span) -> ArrayRef {
 
 /// Whether a cast to text would give the bytes or the number that store a value.
 fn has_own_spelling(field: &Field, stored: &DataType) -> bool {
-    let is_packed = |ty: Type| matches!(ty.base(), Type::Uuid | Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 32, .. });
+    let is_packed =
+        |ty: Type| matches!(ty.base(), Type::Uuid | Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 32.., .. });
     matches!(stored, DataType::Interval(_)) || declared_type(field).is_some_and(is_packed)
 }
 

@@ -135,15 +135,18 @@ impl Mapping {
                 DataType::Struct(fields.collect::<Result<Fields>>()?)
             }
             Type::QBit { element, len, .. } => DataType::FixedSizeList(Arc::new(child("item", element)?), *len as i32),
-            Type::AggregateFunction(_) => return Err(opaque(ty)),
+            Type::AggregateFunction(_) | Type::Unknown(_) => return Err(opaque(ty)),
             Type::Variant(_) | Type::Dynamic { .. } | Type::Json(_) if sql => DataType::Utf8View,
-            Type::Uuid | Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 32, .. } if sql => DataType::Utf8View,
+            Type::Uuid | Type::Ipv4 | Type::Ipv6 if sql => DataType::Utf8View,
+            number if sql && number.is_no_arrow_number() => DataType::Utf8View,
             Type::FixedString(_) if sql => DataType::Binary,
             Type::Json(_) if strings == StringLayout::Large => DataType::LargeUtf8,
             Type::Json(_) => DataType::Utf8,
             Type::Variant(members) => self.union(members, None, strings)?,
             Type::Dynamic { .. } => self.union(&self.dynamic_children, Some(other_child()), strings)?,
-            Type::Decimal { scale, .. } if self.options.widen_decimals => widened_decimal(ty.storage(), *scale),
+            Type::Decimal { precision: ..=76, scale } if self.options.widen_decimals => {
+                widened_decimal(ty.storage(), *scale)
+            }
             scalar => scalar_type(scalar, &self.session).ok_or_else(|| opaque(ty))?,
         })
     }
@@ -196,6 +199,7 @@ pub(super) fn scalar_type(ty: &Type, session: &Zone) -> Option<DataType> {
         Type::BFloat16 | Type::Float32 => DataType::Float32,
         Type::Float64 => DataType::Float64,
         Type::Decimal { precision: precision @ ..=38, scale } => DataType::Decimal128(precision, scale as i8),
+        Type::Decimal { .. } if ty.has_512_bits() => DataType::Utf8,
         Type::Decimal { precision, scale } => DataType::Decimal256(precision, scale as i8),
         Type::Date | Type::Date32 => DataType::Date32,
         Type::DateTime(_) | Type::DateTime64(..) => {

@@ -10,6 +10,7 @@ use crate::convert::parse::Rules;
 use crate::error::code::MISSING_TABLE;
 use crate::jobs::{FolderKey, Scope};
 use crate::limits::Depth;
+use crate::protocol::release::Feature;
 use crate::store::folders::pairs;
 use crate::store::read::{Shape, Target, TargetColumn};
 use crate::store::{FileOptions, Files, ImportSummary, Location};
@@ -69,7 +70,7 @@ impl Insert {
         let mut columns = Vec::new();
         for column in self.described().await?.into_iter().filter(|column| !column.is_computed()) {
             columns.push(TargetColumn {
-                ty: Type::parse(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?,
+                ty: Type::of_column(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?,
                 has_default: !column.default.is_empty(),
                 is_nested: false,
                 is_ephemeral: column.kind == ColumnKind::Ephemeral,
@@ -79,6 +80,7 @@ impl Insert {
         let settings = self.settings();
         let mut rules = Rules::new(settings.zone());
         rules.null_as_default = self.conversions.null_as_default;
+        rules.has_512_bits = settings.release().has(Feature::Numbers512);
         rules.skip_unknown = self.skips_unknown;
         rules.spelling.truncate_time = self.conversions.truncate_time || self.conversions.cast;
         Ok(Target::new(columns, rules, settings.release()))

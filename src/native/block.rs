@@ -73,7 +73,7 @@ impl BlockReader {
             return Ok(header.clone());
         }
         let name = bytes.message()?;
-        let (type_name, ty) = dialect.read_type(bytes, depth).map_err(|e| e.in_column(&name))?;
+        let (type_name, ty) = dialect.read_column_type(bytes, depth).map_err(|e| e.in_column(&name))?;
         let header = Arc::new(Header { name, type_name, ty });
         self.known.truncate(index);
         self.known.push((start[..start.len() - bytes.rest().len()].to_vec(), header.clone()));

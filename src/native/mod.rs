@@ -39,6 +39,15 @@ impl Dialect {
         Ok((name.to_owned(), Type::parse(name, depth)?))
     }
 
+    /// The same for a whole column. A block without rows can have one of a type that we do not know.
+    fn read_column_type(self, bytes: &mut Cursor<'_>, depth: Depth) -> Result<(String, Type)> {
+        if self.binary_types {
+            return self.read_type(bytes, depth);
+        }
+        let name = bytes.utf8()?;
+        Ok((name.to_owned(), Type::of_column(name, depth)?))
+    }
+
     fn write_type(self, out: &mut impl Put, name: &str, ty: &Type) -> Result<()> {
         if self.binary_types {
             return ty.write_binary(out);

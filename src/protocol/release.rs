@@ -32,6 +32,8 @@ pub(crate) enum Feature {
     LineTypes,
     MultiPointType,
     NullableTuple,
+    /// Int512, UInt512 and Decimal512.
+    Numbers512,
     QBitType,
     /// Time and Time64. Before, `Time` stood for Int64.
     TimeTypes,
@@ -119,6 +121,7 @@ impl Feature {
             Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),
             Self::QBitType => Release(25, 10),
             Self::SparingProfileEvents | Self::GeometryType => Release(25, 11),
+            Self::Numbers512 => Release(26, 12),
             Self::NullableTuple => Release(26, 1),
             Self::AsyncInsertByDefault => Release(26, 2),
             Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),

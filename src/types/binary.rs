@@ -34,6 +34,7 @@ mod tag {
     pub const TIME64: u8 = 0x34;
     pub const QBIT: u8 = 0x36;
     pub const QBIT_STRIDED: u8 = 0x37;
+    pub const DECIMAL512: u8 = 0x3a;
     pub const UNSIGNED_PARAMETER: u8 = 0x01;
 }
 
@@ -130,7 +131,9 @@ fn read_scalar(tag: u8, bytes: &mut Cursor<'_>) -> Result<Type> {
         tag::ENUM16 => {
             Type::Enum { bytes: 2, labels: bytes.list(|b| Ok((b.utf8()?.into(), i16::from_le_bytes(b.array()?))))? }
         }
-        tag::DECIMAL32..=tag::DECIMAL256 => Type::Decimal { precision: bytes.u8()?, scale: bytes.u8()? },
+        tag::DECIMAL32..=tag::DECIMAL256 | tag::DECIMAL512 => {
+            Type::Decimal { precision: bytes.u8()?, scale: bytes.u8()? }
+        }
         tag::INTERVAL => match bytes.u8()? {
             unit if usize::from(unit) < INTERVAL_UNITS.len() => Type::Interval(IntervalUnit(unit)),
             unit => bail!(Unsupported, "{unit} is not a known interval unit"),
@@ -169,6 +172,7 @@ fn write_scalar(out: &mut impl Put, ty: &Type) -> Result<()> {
                 out.put(&number.to_le_bytes()[..usize::from(*bytes)]);
             }
         }
+        Type::Decimal { precision, scale } if ty.has_512_bits() => out.put(&[tag::DECIMAL512, *precision, *scale]),
         Type::Decimal { precision, scale } => {
             let doublings = ty.width().map_or(0, |width| (width / 4).ilog2() as u8);
             out.put(&[tag::DECIMAL32 + doublings, *precision, *scale]);

@@ -11,7 +11,7 @@ use arrow::datatypes::IntervalMonthDayNano;
 pub(crate) use zone::Zone;
 
 use crate::Result;
-use crate::error::bail;
+use crate::error::{bail, error};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Type {
@@ -65,6 +65,8 @@ pub(crate) enum Type {
     Alias(Alias, Box<Type>),
     /// Holds the text of the arguments. Its states cannot be read.
     AggregateFunction(String),
+    /// Holds the name of a column's whole type, some part of which we do not know. Its values cannot be read.
+    Unknown(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -158,6 +160,8 @@ impl IntervalUnit {
 }
 
 const DEFAULT_MAX_TYPES: u8 = 32;
+/// The digits of a Decimal512.
+const MAX_PRECISION: u8 = 153;
 /// The server's own bound on FixedString and on one QBit vector.
 const MAX_FIXED_BYTES: usize = 0xff_ffff;
 /// In the order of their discriminators.
@@ -165,7 +169,7 @@ const GEOMETRY_MEMBERS: [&str; 7] =
     ["LineString", "MultiLineString", "MultiPolygon", "Point", "Polygon", "Ring", "MultiPoint"];
 
 /// The types without arguments, with their names and binary tags.
-static PLAIN_TYPES: [(&str, u8, Type); 24] = [
+static PLAIN_TYPES: [(&str, u8, Type); 26] = [
     ("Nothing", 0x00, Type::Nothing),
     ("UInt8", 0x01, Type::uint(1)),
     ("UInt16", 0x02, Type::uint(2)),
@@ -190,6 +194,8 @@ static PLAIN_TYPES: [(&str, u8, Type); 24] = [
     ("Bool", 0x2d, Type::Bool),
     ("BFloat16", 0x31, Type::BFloat16),
     ("Time", 0x32, Type::Time),
+    ("UInt512", 0x38, Type::uint(64)),
+    ("Int512", 0x39, Type::int(64)),
 ];
 
 impl Type {
@@ -263,6 +269,9 @@ impl Type {
         match self.storage() {
             Self::Nullable(_) | Self::Nothing | Self::Variant(_) | Self::Dynamic { .. } => true,
             Self::LowCardinality(inner) => inner.holds_null(),
+            Self::Unknown(name) => {
+                ["Nullable(", "LowCardinality(Nullable(", "Variant("].iter().any(|start| name.starts_with(start))
+            }
             _ => false,
         }
     }
@@ -289,10 +298,21 @@ impl Type {
             Self::Decimal { precision: ..=9, .. } => 4,
             Self::Decimal { precision: ..=18, .. } => 8,
             Self::Decimal { precision: ..=38, .. } => 16,
-            Self::Decimal { .. } => 32,
+            Self::Decimal { precision: ..=76, .. } => 32,
+            Self::Decimal { .. } => 64,
             Self::FixedString(len) => *len,
             _ => return None,
         })
+    }
+
+    /// Whether it is Int512, UInt512 or Decimal512.
+    pub(crate) fn has_512_bits(&self) -> bool {
+        matches!(self, Self::Int { bytes: 64, .. } | Self::Decimal { precision: 77.., .. })
+    }
+
+    /// Whether it is a number that is too wide for Arrow, which holds its bytes or its text instead.
+    pub(crate) fn is_no_arrow_number(&self) -> bool {
+        self.has_512_bits() || matches!(self, Self::Int { bytes: 32, .. })
     }
 
     /// The decimal digits after the point, for decimals and times.
@@ -353,14 +373,14 @@ impl Type {
     pub(crate) fn holds_sql(&self) -> bool {
         match self {
             Self::Alias(Alias::SimpleAggregateFunction(function), _) => !parse::is_plain_call(function),
-            other => matches!(other, Self::AggregateFunction(_)),
+            other => matches!(other, Self::AggregateFunction(_) | Self::Unknown(_)),
         }
     }
 
     /// Refuses arguments that no server allows, and puts lists in wire order.
     fn checked(mut self) -> Result<Self> {
         let valid = match &mut self {
-            Self::Decimal { precision, scale } => (1..=76).contains(precision) && scale <= precision,
+            Self::Decimal { precision, scale } => (1..=MAX_PRECISION).contains(precision) && scale <= precision,
             Self::DateTime64(scale, _) | Self::Time64(scale) => *scale <= 9,
             Self::FixedString(len) => (1..=MAX_FIXED_BYTES).contains(len),
             Self::Enum { bytes, labels } => {
@@ -398,7 +418,13 @@ impl Type {
 
 /// The error for a type whose values cannot be read or written.
 pub(crate) fn opaque(ty: &Type) -> crate::Error {
-    crate::error::error!(
+    if let Type::Unknown(name) = ty {
+        return error!(
+            Unsupported,
+            "{name:.200} is not a known type; leave the column out, or select toString(column)"
+        );
+    }
+    error!(
         Unsupported,
         "{ty} holds aggregate states, whose layout only the server knows; \
          select finalizeAggregation(column) for the result, or CAST(column AS String) for the state"

@@ -16,6 +16,7 @@ impl Type {
         let lacks = |feature| !release.has(feature);
         Some(match self {
             Self::BFloat16 if lacks(Feature::BFloat16Type) => Self::Float32,
+            _ if self.has_512_bits() && lacks(Feature::Numbers512) => Self::String,
             Self::Time | Self::Time64(_) if lacks(Feature::TimeTypes) => {
                 Self::Decimal { precision: SECONDS_DIGITS, scale: self.scale() }
             }

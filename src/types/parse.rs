@@ -1,10 +1,12 @@
 //! Type names as the server prints them.
 
-use super::{Alias, DEFAULT_MAX_TYPES, Element, INTERVAL_UNITS, IntervalUnit, JsonType, PLAIN_TYPES, Type, Zone};
+use super::{
+    Alias, DEFAULT_MAX_TYPES, Element, INTERVAL_UNITS, IntervalUnit, JsonType, MAX_PRECISION, PLAIN_TYPES, Type, Zone,
+};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::sql::quote;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 impl Type {
     pub(crate) fn parse(name: &str, depth: Depth) -> Result<Self> {
@@ -14,6 +16,14 @@ impl Type {
             _ => Err(parser.expected("the end")),
         });
         parsed.map_err(|e| e.context(format_args!("type {name:.200}")))
+    }
+
+    /// The type of a column that a server names. One that we do not know fails only where its values are needed.
+    pub(crate) fn of_column(name: &str, depth: Depth) -> Result<Self> {
+        match Self::parse(name, depth) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Self::Unknown(name.to_owned())),
+            parsed => parsed,
+        }
     }
 }
 
@@ -68,6 +78,7 @@ impl<'a> Parser<'a> {
             "Decimal64" => Type::Decimal { precision: 18, scale: self.number()? },
             "Decimal128" => Type::Decimal { precision: 38, scale: self.number()? },
             "Decimal256" => Type::Decimal { precision: 76, scale: self.number()? },
+            "Decimal512" => Type::Decimal { precision: MAX_PRECISION, scale: self.number()? },
             "DateTime" => Type::DateTime(self.zone()?),
             "DateTime64" => Type::DateTime64(self.number()?, if self.eat(',') { self.zone()? } else { None }),
             "Time64" => Type::Time64(self.number()?),
@@ -245,7 +256,8 @@ mod tests {
     use super::*;
     use crate::bytes::Cursor;
 
-    const NAMES: [&str; 12] = [
+    const NAMES: [&str; 13] = [
+        "Variant(Decimal(153, 150), Decimal(77, 0), Int512, UInt512)",
         r"Enum8('' = -128, 'a, b = 3' = 1, 'it\'s)' = 2, 'tab\t' = 3)",
         r"Tuple(UInt8 UInt8, `b c` String, `select` Array(Nullable(Date32)), `e\`,f` Tuple())",
         r"JSON(max_dynamic_types=3, max_dynamic_paths=8, `SKIP` UUID, a String, `b.c` UInt8, SKIP `p.q`, SKIP REGEXP 'x\\d')",

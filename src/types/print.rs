@@ -41,6 +41,7 @@ impl Display for Type {
                 write!(f, "SimpleAggregateFunction({function}, {inner})")
             }
             Self::AggregateFunction(arguments) => write!(f, "AggregateFunction({arguments})"),
+            Self::Unknown(name) => f.write_str(name),
             plain => f.write_str(PLAIN_TYPES.iter().find(|(_, _, ty)| ty == plain).ok_or(fmt::Error)?.0),
         }
     }

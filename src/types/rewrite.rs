@@ -47,6 +47,14 @@ impl Type {
     pub(crate) fn states_as_strings(&self) -> Self {
         self.with_states(&mut std::iter::repeat(Self::String))
     }
+
+    /// What a column whose values cannot be read is cast to: its text, or its states as strings.
+    pub(crate) fn readable_instead(&self) -> Option<Self> {
+        match self {
+            Self::Unknown(_) => Some(Self::String.nullable()),
+            _ => self.holds_states().then(|| self.states_as_strings()),
+        }
+    }
 }
 
 #[cfg(test)]

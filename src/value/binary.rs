@@ -29,7 +29,7 @@ pub(crate) fn write(ty: &Type, column: &Column, row: usize, session: &Zone, out:
             out.put(vectors.value(row));
         }
         (_, Column::Fixed(fixed)) => out.put(fixed.value(row)),
-        (Type::Json(_), Column::Strings(texts)) => json_parse::parse(ty, texts.value(row), session, out)?,
+        (Type::Json(_), Column::Strings(texts)) => json_parse::parse(ty, texts.value(row), session, false, out)?,
         (_, Column::Strings(strings)) => out.put_string(strings.value(row)),
         (Type::Nullable(inner), Column::Nullable(nulls, values)) => {
             out.put_u8(nulls.is_null(row).into());

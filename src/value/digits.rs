@@ -60,17 +60,6 @@ pub(crate) fn write_i256(value: i256, out: &mut Vec<u8>) {
     }
 }
 
-/// `bits` is read without a sign.
-pub(super) fn write_u256(bits: i256, out: &mut Vec<u8>) {
-    if !bits.is_negative() {
-        return write_i256(bits, out);
-    }
-    // Past 2^255: halve it, so that its tens are a signed number.
-    let tens = ((bits >> 1_u8) & i256::MAX) / i256::from(5);
-    write_i256(tens, out);
-    write_i256(bits.wrapping_sub(tens.wrapping_mul(10.into())), out);
-}
-
 #[inline]
 pub(super) fn write_padded(value: u64, width: usize, out: &mut Vec<u8>) {
     let mut buffer = itoa::Buffer::new();
@@ -81,7 +70,7 @@ pub(super) fn write_padded(value: u64, width: usize, out: &mut Vec<u8>) {
 
 /// Divides the whole number that `out` has from `start` by 10^scale.
 #[inline]
-pub(crate) fn apply_scale(start: usize, scale: i8, out: &mut Vec<u8>) {
+pub(crate) fn apply_scale(start: usize, scale: i16, out: &mut Vec<u8>) {
     let places = usize::from(scale.unsigned_abs());
     let first_digit = start + usize::from(out[start] == b'-');
     if scale > 0 {

@@ -15,8 +15,8 @@ use crate::limits::Depth;
 use crate::types::{Element, JsonType, Type, Zone};
 
 /// Appends the binary value that `text` spells.
-pub(crate) fn parse(ty: &Type, text: &[u8], session: &Zone, out: &mut Vec<u8>) -> Result<()> {
-    Parser { session, depth: Depth::default() }.value(ty, &Node::new(validate(text)?)?, out)
+pub(crate) fn parse(ty: &Type, text: &[u8], session: &Zone, infers_512_bits: bool, out: &mut Vec<u8>) -> Result<()> {
+    Parser { session, infers_512_bits, depth: Depth::default() }.value(ty, &Node::new(validate(text)?)?, out)
 }
 
 /// Checks the syntax, and returns the value without the space around it.
@@ -33,7 +33,7 @@ pub(crate) fn has_non_finite(text: &[u8]) -> bool {
 pub(crate) fn check_non_finite(ty: &JsonType, object: &str, session: &Zone) -> Result<()> {
     let entries = serde_json::from_str::<Entries<'_>>(object).map_err(invalid)?.0;
     let mut paths = Vec::new();
-    Parser { session, depth: Depth::default() }.flatten(ty, "", &entries, &mut paths)?;
+    Parser { session, infers_512_bits: false, depth: Depth::default() }.flatten(ty, "", &entries, &mut paths)?;
     let is_inferred = |ty: &Type| matches!(ty, Type::Variant(_) | Type::Dynamic { .. } | Type::Json(_));
     for (path, _) in paths.iter().filter(|(_, raw)| has_non_finite(raw.get().as_bytes())) {
         if ty.typed_path(path.as_bytes()).is_none_or(|at| ty.typed_paths[at].1.contains(&is_inferred)) {
@@ -99,6 +99,8 @@ impl<'a> Visitor<'a> for Entries<'a> {
 #[derive(Clone, Copy)]
 struct Parser<'a> {
     session: &'a Zone,
+    /// Whether a whole number past 256 bits stays whole in a Dynamic. Older releases have only a float for it.
+    infers_512_bits: bool,
     depth: Depth,
 }
 
@@ -201,10 +203,13 @@ impl Parser<'_> {
             Node::Null => Type::Nothing,
             Node::Bare("true" | "false") => Type::Bool,
             Node::Bare(number) if number.parse::<i64>().is_ok() => Type::int(8),
-            Node::Bare(number) => [Type::uint(8), Type::int(16), Type::int(32), Type::uint(32)]
-                .into_iter()
-                .find(|ty| parse_text(ty, number, self.session, &mut Vec::new()).is_ok())
-                .unwrap_or(Type::Float64),
+            Node::Bare(number) => {
+                [Type::uint(8), Type::int(16), Type::int(32), Type::uint(32), Type::int(64), Type::uint(64)]
+                    .into_iter()
+                    .filter(|ty| self.infers_512_bits || !ty.has_512_bits())
+                    .find(|ty| parse_text(ty, number, self.session, &mut Vec::new()).is_ok())
+                    .unwrap_or(Type::Float64)
+            }
             Node::Text(_) => Type::String,
             Node::Object(_) => Type::Json(Box::default()),
             Node::List(items) => {

@@ -17,3 +17,4 @@ pub(crate) mod spelling;
 pub(crate) mod texts;
 pub(crate) mod time_parse;
 pub(crate) mod time_text;
+pub(crate) mod wide;

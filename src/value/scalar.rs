@@ -7,9 +7,10 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use arrow::datatypes::i256;
 use uuid::Uuid;
 
-use super::digits::{apply_scale, write_float, write_i256, write_signed, write_u256, write_unsigned};
+use super::digits::{apply_scale, write_float, write_i256, write_signed, write_unsigned};
 use super::time_parse::{Moment, read_duration};
 use super::time_text::{Fraction, Notation, write_date, write_duration, write_timestamp};
+use super::wide::{Numeral, is_wide, write_integer};
 use crate::bytes::{Put, array};
 use crate::error::error;
 use crate::native::column::mismatch;
@@ -22,10 +23,11 @@ pub(crate) const WIDE_DATES: (i32, i32) = (-719_528, 2_932_896);
 /// 999:59:59.
 const LONGEST_TIME: i128 = 3_599_999;
 
-/// The least and the greatest stored number, for a type that stores a whole one.
+/// The least and the greatest stored number, for a type that stores a whole one in at most 256 bits.
 pub(crate) fn bounds(ty: &Type, dates: (i32, i32)) -> Option<(i256, i256)> {
     let ticks = 10_i128.pow(ty.scale().min(9).into());
     let (least, greatest) = match *ty {
+        _ if ty.has_512_bits() => return None,
         Type::Int { bytes: 32, signed } => return Some((if signed { i256::MIN } else { i256::ZERO }, i256::MAX)),
         Type::Int { bytes, signed } => {
             let end = i256::ONE << (bytes * 8 - u8::from(signed));
@@ -74,18 +76,21 @@ fn extend<const N: usize>(bytes: &[u8], signed: bool) -> [u8; N] {
 /// A time that its zone's clocks repeat is the exception. It gets its offset, so that it reads back the same.
 pub(crate) fn write_text(ty: &Type, bytes: &[u8], session: &Zone, out: &mut Vec<u8>) -> Result<()> {
     let number = |signed| i64::from_le_bytes(extend(bytes, signed));
-    let wide = |signed| i256::from_le_bytes(extend(bytes, signed));
+    let write_whole = |signed, out: &mut Vec<u8>| match is_wide(ty) {
+        true => write_integer(bytes, signed, out),
+        false => write_i256(i256::from_le_bytes(extend(bytes, signed)), out),
+    };
     let fraction = || Fraction::new(ty.scale(), ty.scale());
     match ty {
         Type::Bool => write_bool(bytes[0] != 0, out),
         Type::Int { bytes: ..=8, signed: true } | Type::Interval(_) => write_signed(number(true), out),
         Type::Int { bytes: ..=8, .. } => write_unsigned(number(false) as u64, out),
-        Type::Int { signed: true, .. } | Type::Decimal { scale: 0, .. } => write_i256(wide(true), out),
-        Type::Int { .. } => write_u256(wide(false), out),
+        Type::Int { signed, .. } => write_whole(*signed, out),
+        Type::Decimal { scale: 0, .. } => write_whole(true, out),
         Type::Decimal { scale, .. } => {
             let start = out.len();
-            write_i256(wide(true), out);
-            apply_scale(start, *scale as i8, out);
+            write_whole(true, out);
+            apply_scale(start, (*scale).into(), out);
             while out.pop_if(|last| *last == b'0').is_some() {}
             out.pop_if(|last| *last == b'.');
         }
@@ -181,7 +186,8 @@ fn parse(ty: &Type, text: &str, session: &Zone, out: &mut impl Put) -> Option<()
         Type::Enum { bytes, labels } => {
             out.put(&labels.iter().find(|(label, _)| label == text)?.1.to_le_bytes()[..usize::from(*bytes)]);
         }
-        Type::Int { bytes: 32, signed: false } => out.put(&parse_u256(text)?),
+        Type::Int { .. } if text.contains(['.', 'e', 'E']) => return None,
+        _ if is_wide(ty) => out.put(&Numeral::read(text)?.stored(ty)?),
         _ => {
             let (least, greatest) = bounds(ty, WIDE_DATES)?;
             let number = parse_number(ty, text, session).filter(|number| (least..=greatest).contains(number))?;
@@ -241,15 +247,6 @@ pub(crate) fn parse_decimal(text: &str, scale: u8) -> Option<i256> {
     (!whole.is_empty() || !fraction.is_empty()).then_some(value)
 }
 
-fn parse_u256(text: &str) -> Option<[u8; 32]> {
-    const GREATEST: &str = "115792089237316195423570985008687907853269984665640564039457584007913129639935";
-    let significant = text.trim_start_matches('0');
-    let fits = !text.is_empty() && (significant.len(), significant) <= (GREATEST.len(), GREATEST);
-    let append =
-        |sum: i256, digit: char| Some(sum.wrapping_mul(10.into()).wrapping_add((digit.to_digit(10)? as i32).into()));
-    significant.chars().try_fold(i256::ZERO, append).filter(|_| fits).map(i256::to_le_bytes)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -267,6 +264,8 @@ mod tests {
         for (ty, text) in [
             ("UInt256", "115792089237316195423570985008687907853269984665640564039457584007913129639935"),
             ("Int256", "-57896044618658097711785492504343953926634992332820282019728792003956564819968"),
+            ("Int512", &format!("-{}", "9".repeat(153))),
+            ("Decimal(153, 153)", &format!("-0.{}1", "0".repeat(152))),
             ("UInt128", "340282366920938463463374607431768211455"),
             ("Decimal(9, 4)", "-0.012"),
             ("Decimal(9, 4)", "100"),
@@ -289,6 +288,9 @@ mod tests {
         for (ty, text) in [
             ("UInt8", "256"),
             ("UInt256", "115792089237316195423570985008687907853269984665640564039457584007913129639936"),
+            ("UInt512", "-1"),
+            ("Int512", &"9".repeat(154)),
+            ("Decimal(80, 1)", "1e79"),
             ("Int8", "1.5"),
             ("Int8", ""),
             ("Decimal(3, 1)", "0.25"),

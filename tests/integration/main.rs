@@ -64,3 +64,5 @@ mod store;
 mod support;
 mod truncation;
 mod types;
+mod unknown_types;
+mod wide_numbers;

@@ -1,4 +1,4 @@
-//! Every gate of the protocol, from both sides, and real servers of older releases.
+//! Every gate of the protocol, from both sides, and real servers of other releases.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use arrowhouse::arrow::array::AsArray;
 use arrowhouse::local_server::LocalServer;
 use arrowhouse::{Client, ErrorKind};
 
-use crate::support::{numbers, scratch, shown};
+use crate::support::{LATEST, numbers, scratch, shown};
 
 /// From 54448 on, nearly every revision is a gate.
 const EARLY_GATES: [u64; 13] =
@@ -109,6 +109,12 @@ async fn exercise_release(port: u16, release: (u64, u64), revision: u64) {
         exercise(&client, codec).await;
         echo_settings(&client, "value NOT LIKE '%auto(%'").await;
     }
+}
+
+#[tokio::test]
+async fn release_26_12_works() {
+    let server = LocalServer::builder().version(LATEST).start().unwrap();
+    exercise_release(server.port(), (26, 12), 54493).await;
 }
 
 #[tokio::test]

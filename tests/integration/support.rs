@@ -57,17 +57,20 @@ const PROFILES: &[(&str, &[(&str, &str)])] = &[
 ];
 
 pub const NEWEST: &str = "26.11.1";
+/// It is tested for its protocol and its new types.
+pub const LATEST: &str = "26.12.0";
 pub const LONG_TERM: [&str; 2] = ["25.8", "24.8"];
 
-/// The server that most tests share. `ARROWHOUSE_RELEASE` makes it a long-term release.
+/// The server that most tests share. `ARROWHOUSE_RELEASE` makes it another tested release.
 pub fn server() -> &'static LocalServer {
     server_of(&env::var("ARROWHOUSE_RELEASE").unwrap_or(NEWEST.into()))
 }
 
 /// The shared server of a release. Its users are `default`, the read-only `odd` and those of [`PROFILES`].
 pub fn server_of(release: &str) -> &'static LocalServer {
-    static SERVERS: [OnceLock<arrowhouse::Result<LocalServer>>; 3] = [const { OnceLock::new() }; 3];
-    let position = [NEWEST].iter().chain(&LONG_TERM).position(|known| *known == release).expect("a tested release");
+    static SERVERS: [OnceLock<arrowhouse::Result<LocalServer>>; 4] = [const { OnceLock::new() }; 4];
+    let position =
+        [NEWEST, LATEST].iter().chain(&LONG_TERM).position(|known| *known == release).expect("a tested release");
     SERVERS[position].get_or_init(|| with_users(release).start()).as_ref().unwrap()
 }
 

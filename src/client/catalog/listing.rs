@@ -207,7 +207,7 @@ impl Listing {
             let column = ColumnFacts::new([name, type_name, kind, default]);
             columns.entry(listed_name(&database, &table)).or_default().push(ColumnInfo {
                 field: query.schema_of(vec![column.clone()]).ok().and_then(|schema| schema.fields().first().cloned()),
-                is_nullable: Type::parse(&column.type_name, Depth::default()).is_ok_and(|ty| ty.holds_null()),
+                is_nullable: Type::of_column(&column.type_name, Depth::default()).is_ok_and(|ty| ty.holds_null()),
                 is_computed: column.is_computed(),
                 position: position.parse().unwrap_or_default(),
                 name: column.name,

@@ -119,6 +119,7 @@ impl Settings {
         if !release.has(Feature::WideDate32) {
             encoder.date32_days = NARROW_DATES;
         }
+        encoder.has_512_bits = release.has(Feature::Numbers512);
         encoder.reads_all_floats = release.has(Feature::ExactFloatText);
         encoder
     }

@@ -50,7 +50,7 @@ impl DefaultsForNulls {
             };
             let (name, type_name) = (quote::identifier(&column.name), &column.type_name);
             structure.push(format!("{name} {type_name}"));
-            let ty = Type::parse(type_name, Depth::new(limits))?;
+            let ty = Type::parse(type_name, Depth::new(limits)).map_err(|error| error.in_column(&column.name))?;
             let covers_nulls = for_nulls && field.is_nullable() && !ty.holds_null();
             if !covers_nulls && omissions(schema, &column.name).is_none() {
                 items.push(name);

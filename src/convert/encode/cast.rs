@@ -16,7 +16,7 @@ use crate::{ReadOptions, Result, StringLayout};
 pub(super) fn goes_by_text(ty: &Type, from: &DataType) -> bool {
     match ty.storage() {
         Type::String | Type::FixedString(_) | Type::Json(_) => !is_bytes(from) && !from.is_null(),
-        Type::Variant(_) | Type::Dynamic { .. } | Type::AggregateFunction(_) => false,
+        Type::Variant(_) | Type::Dynamic { .. } | Type::AggregateFunction(_) | Type::Unknown(_) => false,
         // Binary values may be their raw bytes.
         Type::Uuid | Type::Ipv4 | Type::Ipv6 | Type::Int { bytes: 16.., .. } => from.is_string(),
         _ => is_bytes(from),
@@ -40,6 +40,7 @@ pub(super) fn by_way_of_text(
     }
     let (texts, ty, mut rules) = (text::strings(ty, source)?, ty.unpacked(), Rules::new(encoder.session.clone()));
     (rules.spelling.truncate_time, rules.null_as_default) = (true, encoder.null_as_default);
+    rules.has_512_bits = encoder.has_512_bits;
     let mut builder = Builder::new(&ty, source.array.len())?;
     for (row, text) in texts.iter().enumerate() {
         match source.matters(row) {

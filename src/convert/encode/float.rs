@@ -6,8 +6,8 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type, i256};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
-use super::Incoming;
 use super::number::OUT_OF_RANGE;
+use super::{Incoming, wide};
 use crate::Result;
 use crate::io::vector;
 use crate::native::column::{Column, Fixed};
@@ -91,5 +91,15 @@ pub(super) fn to_scaled(ty: &Type, source: Incoming<'_>, truncates: bool) -> Res
             )
         };
         scaled.or_else(|| truncates.then(truncated)?).ok_or_else(|| source.refuse_lost_digits(row, ty))
+    })
+}
+
+/// The same for a 512-bit type.
+pub(super) fn to_wide(ty: &Type, source: Incoming<'_>, truncates: bool) -> Result<Column> {
+    let (values, singles) = (doubles(ty, source, false)?, source.array.as_primitive_opt::<Float32Type>());
+    wide::encode(ty, source, truncates, |row| match (ty, singles) {
+        (Type::Int { .. }, _) if values[row].fract() == 0.0 => format!("{:.0}", values[row]),
+        (_, Some(singles)) => singles.value(row).to_string(),
+        _ => values[row].to_string(),
     })
 }

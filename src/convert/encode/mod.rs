@@ -9,6 +9,7 @@ mod number;
 mod text;
 mod time;
 mod union;
+mod wide;
 
 use std::sync::Arc;
 
@@ -43,6 +44,8 @@ pub(crate) struct Encoder {
     pub datetime64_days: (i32, i32),
     /// Whether the server reads every float exactly from text.
     pub reads_all_floats: bool,
+    /// Whether a Dynamic can hold 512-bit numbers.
+    pub has_512_bits: bool,
     /// Whether to round times down to their column's scale instead of refusing them.
     pub truncate_time: bool,
     /// Whether unmarked text for a Variant or Dynamic is JSON.
@@ -108,6 +111,7 @@ impl Encoder {
             date32_days: WIDE_DATES,
             datetime64_days: WIDE_DATES,
             reads_all_floats: true,
+            has_512_bits: false,
             truncate_time: false,
             text_is_json: false,
             cast: false,
@@ -129,8 +133,10 @@ impl Encoder {
 
     /// Deals with dictionaries, runs and NULLs.
     fn column(&self, ty: &Type, source: Incoming<'_>) -> Result<Column> {
-        if let Type::LowCardinality(inner) = ty.storage() {
-            return dictionary::encode(self, inner, source);
+        match ty.storage() {
+            Type::LowCardinality(inner) => return dictionary::encode(self, inner, source),
+            Type::Unknown(_) => return Err(opaque(ty)),
+            _ => {}
         }
         if let Some((field, array)) = unpack(source)? {
             return self.column(ty, Incoming { field, array: &array, ..source });
@@ -166,6 +172,9 @@ impl Encoder {
     }
 
     fn values(&self, ty: &Type, source: Incoming<'_>) -> Result<Column> {
+        if let Some(column) = wide::convert(self, ty.storage(), source)? {
+            return Ok(column);
+        }
         if self.cast
             && let Some((field, array)) = cast::by_way_of_text(self, ty, source)?
         {

@@ -4,7 +4,7 @@ use arrow::array::{Array, AsArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{ArrowNativeTypeOp, DataType, i256};
 
-use super::{Encoder, Incoming, float};
+use super::{Encoder, Incoming, float, wide};
 use crate::Result;
 use crate::io::vector;
 use crate::native::column::{Column, Fixed};
@@ -74,6 +74,7 @@ pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Resu
         DataType::Decimal64(_, scale) => target.fit(natives::<i64>(array), *scale),
         DataType::Decimal128(_, scale) => target.fit(natives::<i128>(array), *scale),
         DataType::Decimal256(_, scale) => target.fit(natives::<i256>(array), *scale),
+        floating if floating.is_floating() && ty.has_512_bits() => float::to_wide(ty, source, encoder.cast),
         floating if floating.is_floating() => {
             target.fit(float::to_scaled(ty, source, encoder.cast)?.into(), ty.scale() as i8)
         }
@@ -93,6 +94,10 @@ impl Target<'_> {
     pub(super) fn fit<T: Whole>(self, values: ScalarBuffer<T>, scale: i8) -> Result<Column> {
         let shift = i32::from(self.ty.scale()) - i32::from(scale);
         match shift {
+            _ if self.ty.has_512_bits() => {
+                let text_of = |row: usize| format!("{}e{}", values[row].widen(), -i16::from(scale));
+                wide::encode(self.ty, self.source, self.truncates(), text_of)
+            }
             0 => self.store(values),
             // A quotient fits where its dividend does, and 128 bits are slow to divide.
             -18..0 if size_of::<T>() == 8 => self.store(self.rescale::<T, T>(&values, shift)?.into()),
@@ -101,9 +106,13 @@ impl Target<'_> {
         }
     }
 
+    fn truncates(self) -> bool {
+        self.encoder.cast || (self.encoder.truncate_time && self.source.array.data_type().is_temporal())
+    }
+
     fn rescale<T: Whole, W: Whole>(self, values: &[T], shift: i32) -> Result<Vec<W>> {
         let factor = W::usize_as(10).pow_checked(shift.unsigned_abs())?;
-        let truncate = self.encoder.cast || (self.encoder.truncate_time && self.source.array.data_type().is_temporal());
+        let truncate = self.truncates();
         self.source.convert_rows(|row| {
             let value = W::wrap(values[row].widen());
             if shift > 0 {

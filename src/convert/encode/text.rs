@@ -66,7 +66,8 @@ pub(super) fn parse_json(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> 
     let mut values = StringsBuilder::new(source.array.len());
     for (row, text) in texts.iter().enumerate() {
         if source.matters(row) {
-            json_parse::parse(ty, text, &encoder.session, &mut values.bytes).map_err(|e| e.at_row(row))?;
+            json_parse::parse(ty, text, &encoder.session, encoder.has_512_bits, &mut values.bytes)
+                .map_err(|e| e.at_row(row))?;
         }
         values.end_value();
     }

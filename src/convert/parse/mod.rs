@@ -33,11 +33,13 @@ pub(crate) struct Rules {
     pub null_as_default: bool,
     /// Whether an object may have keys that its Tuple lacks.
     pub skip_unknown: bool,
+    /// Whether a Dynamic can hold 512-bit numbers.
+    pub has_512_bits: bool,
 }
 
 impl Rules {
     pub(crate) fn new(zone: Zone) -> Self {
-        Self { spelling: Spelling::default(), zone, null_as_default: false, skip_unknown: false }
+        Self { spelling: Spelling::default(), zone, null_as_default: false, skip_unknown: false, has_512_bits: false }
     }
 
     /// The same for numbers that a program wrote, which have a point whatever the rest of the file has.
@@ -109,7 +111,7 @@ impl Builder {
                 parts: elements.iter().map(|element| Self::new(&element.ty, rows)).collect::<Result<_>>()?,
                 seen: vec![false; elements.len()],
             },
-            (Type::AggregateFunction(_), _) => return Err(opaque(ty)),
+            (Type::AggregateFunction(_) | Type::Unknown(_), _) => return Err(opaque(ty)),
             _ => Values::Binary(ty.clone(), StringsBuilder::new(rows)),
         };
         Ok(Self { nulls, values })
@@ -219,7 +221,8 @@ impl Builder {
             // Other programs write the string of a Variant or Dynamic without quotes.
             Values::Binary(ty, values) if json_parse::validate(text).is_err() => {
                 let quoted = serde_json::Value::from(String::from_utf8_lossy(text)).to_string();
-                json_parse::parse(ty, quoted.as_bytes(), &rules.zone, &mut values.bytes).map_err(quoting)?;
+                json_parse::parse(ty, quoted.as_bytes(), &rules.zone, rules.has_512_bits, &mut values.bytes)
+                    .map_err(quoting)?;
                 values.end_value();
                 return Ok(());
             }
@@ -234,7 +237,7 @@ impl Builder {
         match (&mut self.values, token) {
             _ if token.is_null() => return self.push_null(rules),
             (Values::Binary(ty, values), _) => {
-                json_parse::parse(ty, token.raw(), &rules.zone, &mut values.bytes)?;
+                json_parse::parse(ty, token.raw(), &rules.zone, rules.has_512_bits, &mut values.bytes)?;
                 values.end_value();
             }
             (Values::Objects(objects), Token::Nested(text @ [b'{', ..])) => {

@@ -147,7 +147,7 @@ pub(crate) fn json_key(name: &str) -> Vec<u8> {
 pub(crate) fn is_number(field: &Field) -> bool {
     match (declared(field), field.data_type()) {
         (Some(Type::Ipv4), _) => false,
-        (Some(Type::Int { .. }), _) => true,
+        (Some(Type::Int { .. } | Type::Decimal { .. }), _) => true,
         (_, DataType::Dictionary(_, values)) => values.is_numeric(),
         (_, other) => other.is_numeric(),
     }
@@ -172,7 +172,10 @@ fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Enco
         {
             string::uuid(array, style)
         }
-        (D::FixedSizeBinary(32), Some(ty @ Type::Int { bytes: 32, .. })) => as_stored(array, ty, Style::PORTABLE_CELL),
+        (D::FixedSizeBinary(32 | 64), Some(ty @ Type::Int { .. })) => as_stored(array, ty, Style::PORTABLE_CELL),
+        (ty, Some(Type::Decimal { .. })) if ty.is_string() && number::are_plain(array)? => {
+            string::text(array, Style::PORTABLE_CELL)?
+        }
         (ty, _) if ty.is_numeric() => number::encoder(array, style)?,
         (ty, declared) if ty.is_temporal() => time::encoder(array, declared, style)?,
         (ty, _) if ty.is_string() && field.extension_type_name() == Some(JSON_EXTENSION) => string::json(array, style)?,

@@ -1,12 +1,14 @@
 //! Integers, floats and decimals.
 
 use arrow::array::{Array, AsArray};
+use arrow::compute::cast;
 use arrow::datatypes::*;
 
 use super::{Dialect, Encoder, Style, unsupported, values_of};
 use crate::Result;
 use crate::value::digits::{self, Float, apply_scale, write_i128, write_i256, write_signed, write_unsigned};
 use crate::value::json_text::{mark_non_finite, quote_from};
+use crate::value::wide::Numeral;
 
 pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     Ok(match *array.data_type() {
@@ -29,6 +31,12 @@ pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
         DataType::Decimal256(_, scale) => decimals::<Decimal256Type>(array, scale, write_i256),
         _ => return Err(unsupported(array)),
     })
+}
+
+/// Whether all texts are numbers as the server prints them, which need no quotes.
+pub(super) fn are_plain(texts: &dyn Array) -> Result<bool> {
+    let is_plain = |text: &str| Numeral::read(text).is_some_and(|number| number.to_string() == text);
+    Ok(cast(texts, &DataType::Utf8View)?.as_string_view().iter().flatten().all(is_plain))
 }
 
 fn each<'a, T: ArrowPrimitiveType>(array: &'a dyn Array, write: impl Fn(T::Native, &mut Vec<u8>) + 'a) -> Encoder<'a> {
@@ -71,7 +79,7 @@ fn decimals<T: DecimalType>(array: &dyn Array, scale: i8, write: fn(T::Native, &
     each::<T>(array, move |value, out| {
         let start = out.len();
         write(value, out);
-        apply_scale(start, scale, out);
+        apply_scale(start, scale.into(), out);
     })
 }
 

@@ -12,7 +12,7 @@ use crate::value::scalar::bounds;
 const SCALARS: &str = "Bool; Int8; UInt16; Int32; UInt64; Int128; UInt128; Int256; UInt256; BFloat16; Float32; Float64; \
     Decimal(3, 1); Decimal(18, 18); Decimal(38, 0); Decimal(76, 6); Date; Date32; DateTime; DateTime('Asia/Tokyo'); \
     DateTime64(2); DateTime64(9, 'UTC'); Time; Time64(4); IntervalMinute; IntervalWeek; IntervalYear; String; String; \
-    FixedString(3); UUID; IPv4; IPv6; Enum8('a' = -128, '' = 5); Enum16('b' = 300)";
+    Int512; UInt512; Decimal(153, 140); FixedString(3); UUID; IPv4; IPv6; Enum8('a' = -128, '' = 5); Enum16('b' = 300)";
 const COMPOUNDS: &str = "Tuple(); Point; Polygon; QBit(Float32, 3); QBit(Int8, 16, 8); LowCardinality(String); \
     LowCardinality(FixedString(2)); Array(Nullable(Nothing))";
 const NULLABLES: &str = "Dynamic; Geometry; LowCardinality(Nullable(String)); LowCardinality(Nullable(UInt16))";
@@ -86,6 +86,10 @@ pub(super) fn value(random: &mut Rng, ty: &Type, out: &mut Vec<u8>) {
         Type::Enum { bytes, labels } => out.put(&random.choice(labels).unwrap().1.to_le_bytes()[..usize::from(*bytes)]),
         Type::FixedString(len) => out.extend((0..*len).map(|_| random.u8(..0x80))),
         Type::Interval(_) => out.put(&random.i64(-1000..1000).to_le_bytes()),
+        Type::Decimal { precision: 153, .. } => {
+            out.extend((0..63).map(|_| random.u8(..)));
+            out.put_u8(if random.bool() { 0 } else { 0xff });
+        }
         scalar => match (bounds(scalar, DATES), scalar.width().unwrap()) {
             (Some((least, greatest)), width) => {
                 let between = greatest / i256::from(random.i32(1..1000));

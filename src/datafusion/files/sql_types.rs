@@ -22,7 +22,7 @@ impl SqlTypes {
     pub(in crate::datafusion) fn new(stored: &Schema) -> Result<Self> {
         let is_text_in_sql = |ty: &Type| {
             use Type::{Dynamic, Int, Ipv4, Ipv6, Uuid, Variant};
-            matches!(ty, Uuid | Ipv4 | Ipv6 | Int { bytes: 32, .. } | Variant(_) | Dynamic { .. })
+            matches!(ty, Uuid | Ipv4 | Ipv6 | Int { bytes: 32.., .. } | Variant(_) | Dynamic { .. })
         };
         let (mut fields, mut headers) = (Vec::new(), Vec::new());
         for field in stored.fields() {

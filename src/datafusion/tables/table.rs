@@ -19,6 +19,7 @@ use crate::datafusion::write::InsertTarget;
 use crate::datafusion::{LocalStep, TableOptions};
 use crate::error::bail;
 use crate::protocol::release::Feature;
+use crate::types::Type;
 
 /// A ClickHouse table, view or query as a DataFusion [`TableProvider`].
 ///
@@ -46,6 +47,10 @@ impl ClickHouseTable {
     /// The same table, read with `FINAL`.
     pub(crate) fn with_final(&self) -> Option<Self> {
         Some(Self::of_query(self.query.with_final()?, self.options.clone()))
+    }
+
+    pub(crate) fn stored_type(&self, column: &str) -> Option<&Type> {
+        self.query.stored_type(column)
     }
 
     pub(crate) async fn is_view(&self) -> crate::Result<bool> {

@@ -4,7 +4,7 @@
 
 use crate::client::TableName;
 use crate::client::catalog::{ColumnFacts, columns_of};
-use crate::error::bail;
+use crate::error::{bail, error};
 use crate::jobs::host::Host;
 use crate::limits::Depth;
 use crate::sql::quote;
@@ -34,6 +34,7 @@ impl Columns {
             let Some((_, wanted)) = others.iter().find(|(other, _)| *other == name) else {
                 bail!(Usage, "the target {} stores no column `{name}`", target.1);
             };
+            refuse_unknown(&name, &ty).and_then(|()| refuse_unknown(&name, wanted))?;
             let mut agreed = Vec::new();
             for (own, other) in states(&ty).into_iter().zip(states(wanted)) {
                 agreed.push(
@@ -50,6 +51,11 @@ impl Columns {
             columns.push(Column { name: quote::identifier(&name), ty, states });
         }
         Ok(Self { columns, are_alike })
+    }
+
+    /// Refuses a source that cannot be read whole, before a table is made for it.
+    pub(super) async fn check(source: (&Host, &TableName)) -> Result<()> {
+        stored(source).await?.iter().try_for_each(|(name, ty)| refuse_unknown(name, ty))
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -79,13 +85,22 @@ impl Columns {
     }
 }
 
+fn refuse_unknown(column: &str, ty: &Type) -> Result<()> {
+    match ty {
+        Type::Unknown(name) => {
+            Err(error!(Unsupported, "{name:.200} is not a known type, so it cannot be copied").in_column(column))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn cast(value: &str, ty: &Type) -> String {
     format!("CAST({value}, {})", quote::string(&ty.to_string()))
 }
 
 async fn stored((host, table): (&Host, &TableName)) -> Result<Vec<(String, Type)>> {
     let typed = |ColumnFacts { name, type_name, .. }| {
-        let ty = Type::parse(&type_name, Depth::new(&Limits::default())).map_err(|error| error.in_column(&name))?;
+        let ty = Type::of_column(&type_name, Depth::new(&Limits::default())).map_err(|error| error.in_column(&name))?;
         Ok((name, ty))
     };
     let columns = columns_of(table, |sql| host.query(sql)).await?.into_iter();

@@ -59,6 +59,9 @@ impl<'a> Job<'a> {
         let table = TableFacts::of(&from, &copy.table).await?;
         let source = End::new(from, table, filter).await?;
         let pieces = source.pieces().await?;
+        if copy.creates {
+            Columns::check((&source.host, &source.table.name)).await?;
+        }
         let omitted_settings =
             if copy.creates { definition::create(&source.table, &to, &copy.target_table).await? } else { Vec::new() };
         let table = TableFacts::of(&to, &copy.target_table).await.map_err(|error| error.context("the target"))?;

@@ -104,6 +104,9 @@ pub(super) async fn read(
     rows: usize,
     budget: &mut Budget,
 ) -> Result<Option<Column>> {
+    if rows > 0 && matches!(ty, Type::Unknown(_)) {
+        return Err(opaque(ty));
+    }
     let kinds = kinds::read(input, dialect, ty).await?;
     if rows == 0 {
         return Ok(None);

@@ -12,6 +12,7 @@ pub(crate) use self::number::{is_exact_float, may_be_code};
 pub(crate) use self::time::date_pattern;
 use super::scalar::{WIDE_DATES, bounds, parse_decimal, parse_text, to_ticks};
 use super::time_parse::{Moment, read_duration};
+use super::wide::{Numeral, is_wide};
 use crate::bytes::Put;
 use crate::error::error;
 use crate::types::{Type, Zone};
@@ -105,8 +106,13 @@ impl Spelling {
                 }
                 return strictly(&number.text, out).map_err(|_| Misfit::OutOfRange);
             }
-            Type::Int { bytes: 32, signed: false } => return strictly(&self.number(trimmed)?.text, out),
-            Type::Int { .. } | Type::Decimal { .. } | Type::Interval(_) => self.scaled(ty, trimmed)?,
+            _ if is_wide(ty) => {
+                out.put(&self.scaled(ty, trimmed, |plain| Numeral::read(plain)?.stored(ty))?);
+                return Ok(());
+            }
+            Type::Int { .. } | Type::Decimal { .. } | Type::Interval(_) => {
+                self.scaled(ty, trimmed, |plain| parse_decimal(plain, ty.scale()))?
+            }
             Type::Date | Type::Date32 => self.days(trimmed)?.into(),
             Type::DateTime(_) | Type::DateTime64(..) => self.instant(ty, trimmed, session)?,
             Type::Time | Type::Time64(_) => {
@@ -131,16 +137,17 @@ impl Spelling {
         Ok(())
     }
 
-    fn scaled(&self, ty: &Type, text: &str) -> Result<i256, Misfit> {
+    /// `store` gives what the type stores for a number in the form that a program reads.
+    fn scaled<T>(&self, ty: &Type, text: &str, store: impl Fn(&str) -> Option<T>) -> Result<T, Misfit> {
         let number = match (self.number(text), self.boolean(text)) {
             (Err(_), Some(flag)) if text.len() > 3 && !self.lossless && matches!(ty, Type::Int { .. }) => {
-                return Ok(i8::from(flag).into());
+                return store(if flag { "1" } else { "0" }).ok_or(Misfit::Invalid);
             }
             (number, _) => number?,
         };
         // A spreadsheet writes a long whole number as 1.23457E+11, and its other digits are gone.
         let is_rounded = matches!(ty, Type::Int { .. }) && number.has_exponent && number.text.contains('.');
-        match parse_decimal(&number.text, ty.scale()) {
+        match store(&number.text) {
             _ if number.is_special => Err(Misfit::Invalid),
             Some(scaled) if !is_rounded => Ok(scaled),
             _ if self.decimal_comma.is_none() && number::may_be_grouped(text) => Err(Misfit::DecimalMark),

@@ -23,12 +23,12 @@ pub(super) fn readable(profile: &Profile, mut rows: Vec<ColumnFacts>) -> Result<
     let names = unique_names(&rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>());
     let column = |(row, name): (ColumnFacts, String)| {
         let ColumnFacts { name: original, type_name, kind, .. } = row;
-        let ty =
-            Type::parse(&type_name, Depth::new(client.config().limits())).map_err(|error| error.in_column(&name))?;
+        let ty = Type::of_column(&type_name, Depth::new(client.config().limits()))
+            .map_err(|error| error.in_column(&name))?;
         let options = client.config().read_options().clone().for_sql();
         let strings = if ty.holds_states() { StringLayout::Binary } else { options.strings_of(&name) };
         let mapping = Mapping::new(&options.column_strings(&name, strings), profile.settings().zone());
-        let field = mapping.field(&name, &ty.states_as_strings())?.into();
+        let field = mapping.field(&name, ty.readable_instead().as_ref().unwrap_or(&ty))?.into();
         Ok(Column { field, ty, strings, type_name, kind, renamed: name != original })
     };
     rows.into_iter().zip(names).map(column).collect()

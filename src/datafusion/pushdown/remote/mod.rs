@@ -32,6 +32,7 @@ pub(crate) use self::sql::{
 pub(crate) use self::stand_ins::StandIns;
 
 use self::sql::statement::{BaseTable, Select};
+use crate::types::Type;
 use crate::{StringLayout, TableName};
 
 /// A `SELECT` on one server. A table is the simplest one, and a scan narrows it.
@@ -73,6 +74,11 @@ impl RemoteQuery {
 
     pub(crate) fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    /// The ClickHouse type of a column, if this gives a table's own columns.
+    pub(crate) fn stored_type(&self, column: &str) -> Option<&Type> {
+        self.select.base().filter(|_| self.layouts.is_some())?.type_of(column)
     }
 
     /// The text that is sent.

@@ -26,8 +26,8 @@ use super::wrapper::PROVISIONAL;
 use super::{
     any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, durations, fine_intervals,
     float_zeros, instants, intervals, literal_columns, lost_offsets, mixed_times, narrow_integers, null_arrays,
-    quotients, rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats, unix_seconds,
-    unsigned_counts, unsigned_elements, wall_casts, wall_times, whole_decimals,
+    numbers_as_text, quotients, rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats,
+    unix_seconds, unsigned_counts, unsigned_elements, wall_casts, wall_times, whole_decimals,
 };
 use crate::datafusion::steps::all_columns;
 
@@ -85,6 +85,7 @@ fn arithmetic(operator: Operator, operands: &mut [Operand; 2]) -> Result<()> {
 
 pub(super) fn give_types(plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
     let session_zone = config.execution.time_zone.as_deref().unwrap_or("UTC");
+    let plan = numbers_as_text::repair(plan)?;
     let loses_offsets = Cell::new(false);
     let plan = Analysis { session_zone, outer: Vec::new(), loses_offsets: &loses_offsets }.plan(plan)?;
     if loses_offsets.get() { lost_offsets::refuse(plan) } else { Ok(plan) }

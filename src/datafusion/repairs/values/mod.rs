@@ -35,6 +35,7 @@ mod named_parameters;
 mod narrow_integers;
 mod null_arrays;
 mod null_elements;
+mod numbers_as_text;
 mod parameter_types;
 mod pattern_shortcuts;
 mod quotients;
@@ -104,6 +105,8 @@ pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
         &lost_offsets::WITHOUT_OFFSET,
         &wall_casts::OWN_DAY,
         &any_of_array::QUANTIFIED,
+        &numbers_as_text::PLAIN,
+        &numbers_as_text::IN_ORDER,
     ];
     wrappers.into_iter().map(|wrapper| wrapper.function())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::common::Column;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
-use datafusion::logical_expr::{Distinct, Expr, LogicalPlan};
+use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, TableScan};
 
 use super::scope::{Scope, branches, input_schema};
 
@@ -19,6 +19,16 @@ type Output<'a> = (&'a LogicalPlan, usize);
 
 /// Whether any value that `expr` is made of passes `test`.
 pub(super) fn stems_from(expr: &Expr, scope: &Scope, test: Test) -> bool {
+    stems_from_table(expr, scope, test, |_, _| false)
+}
+
+/// The same, where `is_stored` can also say so of a table's column.
+pub(super) fn stems_from_table(
+    expr: &Expr,
+    scope: &Scope,
+    test: Test,
+    is_stored: fn(&TableScan, &str) -> bool,
+) -> bool {
     let mut outputs = Vec::new();
     if search(expr, scope.inputs, scope, test, &mut outputs) {
         return true;
@@ -37,9 +47,9 @@ pub(super) fn stems_from(expr: &Expr, scope: &Scope, test: Test) -> bool {
         }
         match plan {
             _ if !exprs.is_empty() => {}
-            LogicalPlan::TableScan(_) => {
+            LogicalPlan::TableScan(scan) => {
                 let stored = Expr::Column(plan.schema().qualified_field(index).into());
-                if test(&stored, &scope) == Some(true) {
+                if test(&stored, &scope) == Some(true) || is_stored(scan, plan.schema().field(index).name()) {
                     return true;
                 }
             }

@@ -58,7 +58,9 @@ pub(super) fn extreme(call: &Call) -> Rendered<Value> {
 /// In one server type. For several the server would pick a wider one, or a Variant.
 fn alike(values: Vec<Value>, to: &DataType) -> Rendered<Vec<Value>> {
     values.iter().all(|value| value.data_type == *to).or_types()?;
-    let digits = |value: &Value| if let Type::Decimal { precision, .. } = value.ty { Some(precision) } else { None };
+    let digits = |value: &Value| {
+        if let Type::Decimal { precision: precision @ ..=76, .. } = value.ty { Some(precision) } else { None }
+    };
     match values.iter().map(digits).collect::<Option<Vec<_>>>().and_then(|digits| digits.into_iter().max()) {
         Some(digits) => {
             values.iter().map(|value| decimal::reshape(value, digits, value.ty.scale()).or_types()).collect()

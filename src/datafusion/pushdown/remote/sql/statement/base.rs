@@ -156,6 +156,10 @@ impl BaseTable {
         self.positions.get(name).copied()
     }
 
+    pub(crate) fn type_of(&self, column: &str) -> Option<&Type> {
+        Some(&self.columns[self.position(column)?].ty)
+    }
+
     fn alias(&self) -> String {
         format!("{}t", self.prefix)
     }
@@ -187,9 +191,10 @@ impl BaseTable {
         let stems = |name: &'a str| name.match_indices('.').map(move |(at, _)| &name[..at]);
         let shadowed: BTreeSet<_> = self.columns.iter().map(Column::name).flat_map(stems).collect();
         let value = |column: &Column| {
-            let (sql, ty) = (self.column(column.name()), column.ty.states_as_strings());
+            let (sql, instead) = (self.column(column.name()), column.ty.readable_instead());
+            let ty = instead.as_ref().unwrap_or(&column.ty);
             let sql = match sql {
-                _ if column.ty.holds_states() => cast(sql, &ty),
+                _ if instead.is_some() => cast(sql, ty),
                 _ if self.may_arrive_mistyped(column) => call!("CAST", sql, column.type_name.as_str()),
                 _ if shadowed.contains(column.name()) => call!("identity", sql),
                 _ => sql,

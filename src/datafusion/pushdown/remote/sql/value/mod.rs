@@ -102,7 +102,7 @@ impl Value {
 
     pub(super) fn family(&self) -> Option<Family> {
         match self.ty {
-            Type::Int { bytes: 32, .. } => Some(Family::Text),
+            _ if self.ty.is_no_arrow_number() => Some(Family::Text),
             Type::Bool | Type::Int { .. } | Type::Decimal { .. } => Some(Family::Discrete),
             Type::Date | Type::Date32 | Type::DateTime(_) | Type::DateTime64(..) => Some(Family::Discrete),
             Type::Float32 | Type::Float64 => Some(Family::Float),

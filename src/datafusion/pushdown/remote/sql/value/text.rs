@@ -2,7 +2,7 @@
 
 use datafusion::common::ScalarValue;
 
-use super::super::tree::{Comparison, Sql, call, to};
+use super::super::tree::{Comparison, Sql, call, cast, to};
 use super::{Condition, Match, Value};
 use crate::types::{Type, Zone};
 use crate::value::scalar::{parse_text, write_text};
@@ -32,7 +32,10 @@ pub(crate) fn matching(value: &Value, literal: &ScalarValue) -> Option<Match> {
         Type::String => Some(bytes.into()),
         Type::FixedString(len) => (bytes.len() == *len).then(|| fixed(bytes)),
         Type::Enum { labels, .. } => labels.iter().any(|(label, _)| label.as_bytes() == bytes).then(|| bytes.into()),
-        ty => str::from_utf8(bytes).ok().filter(|text| is_canonical(ty, text)).map(|text| to(ty, text)),
+        ty => {
+            let text = str::from_utf8(bytes).ok().filter(|text| is_canonical(ty, text));
+            text.map(|text| if matches!(ty, Type::Decimal { .. }) { cast(text, ty) } else { to(ty, text) })
+        }
     };
     Some(stored.map_or(Match::Nothing, Match::One))
 }

@@ -72,7 +72,7 @@ pub(crate) fn storage_range(ty: &Type) -> Range<i256> {
     let values = |bits: usize| i256::ONE << bits as u8;
     match (ty, 8 * ty.width().unwrap_or(1)) {
         (Type::Bool, _) => i256::ZERO..values(1),
-        (_, 256) => i256::MIN..i256::MAX,
+        (_, 256..) => i256::MIN..i256::MAX,
         (Type::Int { signed: false, .. } | Type::Date | Type::DateTime(_), bits) => i256::ZERO..values(bits),
         (_, bits) => -values(bits - 1)..values(bits - 1),
     }
