@@ -52,6 +52,8 @@ pub(crate) enum Feature {
     BareGrandTotals,
     /// `AS alias (column, …)`.
     ColumnAliases,
+    /// An equality in the `WHERE` of a join that computes with one of its keys.
+    ComputedKeysFromFilters,
     /// A count under `LIKE` on the sorting key that applies more than the pattern's prefix.
     CountsByPattern,
     /// A count of rows that is not taken from a projection's count of a Nullable column.
@@ -131,7 +133,7 @@ impl Feature {
             Self::NullInKeyBounds | Self::KeysThatWrap | Self::DescendingKeys | Self::FilteredMergeJoins => {
                 Release(26, 11)
             }
-            Self::LimitsAboveArrayJoin => Release(26, 11),
+            Self::LimitsAboveArrayJoin | Self::ComputedKeysFromFilters => Release(26, 11),
             Self::KeysInTheirOwnZone | Self::PartsOfAlteredColumns | Self::PatternsInIndexes => Release(26, 11),
             Self::PruningAfterFinal | Self::SoundProjections | Self::TypedAliases => Release(26, 11),
             Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals | Self::NullInSubsets => {

@@ -25,6 +25,7 @@ on_each_release!(
     settings_do_not_change_a_join,
     a_limit_counts_the_rows_of_unnest,
     null_matches_null_in_coded_keys,
+    a_filter_computes_with_the_key_of_a_join,
     long_numbers_in_json_keep_their_digits,
     random_functions_vary,
     functions_see_a_time_in_its_zone,
@@ -178,6 +179,18 @@ async fn null_matches_null_in_coded_keys(db: Scratch) {
         ("SELECT count(*) FROM t AS a JOIN t AS b ON a.k IS NOT DISTINCT FROM b.k", "5"),
         ("SELECT count(*) FROM (SELECT k FROM t INTERSECT SELECT k FROM t)", "2"),
         ("SELECT count(*) FROM (SELECT k FROM t EXCEPT SELECT k FROM t)", "0"),
+    ];
+    assert_in(&whole_plans(&db, "reader", "").await, &cases).await;
+}
+
+async fn a_filter_computes_with_the_key_of_a_join(db: Scratch) {
+    db.run("CREATE TABLE t (e Enum8('z' = 1, 'a' = 2), name String, i Int32, k Int32) ENGINE = MergeTree ORDER BY ()")
+        .await;
+    db.run("INSERT INTO t VALUES ('z', 'z', 1, 1), ('a', 'x', 2, 5)").await;
+    let cases = [
+        ("SELECT b.k FROM t a JOIN t b ON (a.e IS NOT DISTINCT FROM b.name) AND a.e = b.e", "1"),
+        ("SELECT b.k FROM t a JOIN t b ON a.i = b.i AND (a.i + 1 IS NOT DISTINCT FROM b.k + 1)", "1"),
+        ("SELECT b.k FROM t a LEFT JOIN t b ON a.i = b.i WHERE abs(a.i) + 3 = abs(b.k) AND abs(b.k) > 0", "5"),
     ];
     assert_in(&whole_plans(&db, "reader", "").await, &cases).await;
 }

@@ -236,6 +236,7 @@ impl Translator<'_> {
             Kind::Mark => "ANY LEFT",
         };
         let on = (name != "CROSS").then(|| Condition::all(on).into());
+        select.takes_no_computed_keys = on.is_some() && !release.has(Feature::ComputedKeysFromFilters);
         let mut values = std::mem::take(&mut select.values);
         if matches!(kind, Kind::Semi | Kind::Anti | Kind::Mark) {
             values = left_values;

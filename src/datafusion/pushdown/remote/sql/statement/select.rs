@@ -14,7 +14,7 @@ use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{FromItem, Layout, Query, Sql, call, to};
 use super::super::value::{Condition, Value};
-use super::faults::{Faults, Reader};
+use super::faults::{Faults, Reader, without_computed_keys};
 use super::{Abilities, BaseTable};
 use crate::protocol::release::Release;
 use crate::types::Type;
@@ -49,6 +49,8 @@ pub(crate) struct Select {
     /// The columns of `base` whose types the SQL relies on.
     guarded: BTreeSet<usize>,
     filters: Vec<Condition>,
+    /// Whether `from` is a join to which the server must add no computed key.
+    pub(super) takes_no_computed_keys: bool,
     /// `Some` if it aggregates.
     pub(super) group_by: Option<Vec<Sql>>,
     /// In the place of the keys of `group_by`.
@@ -361,6 +363,7 @@ impl Select {
         };
         match &self.base {
             Some(table) => Faults::of(table).avoid(query, &filter, reader),
+            None if self.takes_no_computed_keys => Query { filter: query.filter.map(without_computed_keys), ..query },
             None => query,
         }
     }

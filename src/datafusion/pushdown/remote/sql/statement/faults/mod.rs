@@ -6,11 +6,13 @@
 mod calls;
 mod final_rows;
 mod integers;
+mod joins;
 mod projections;
 mod times;
 
 use std::sync::Arc;
 
+pub(super) use self::joins::without_computed_keys;
 use super::super::tree::{Node, Query, Relation, Sql, call, to};
 use super::super::value::Condition;
 use super::{BaseTable, Column};
