@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::AsArray;
 use arrow::datatypes::DataType;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::Operator;
@@ -11,10 +11,10 @@ use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::projection::ProjectionExec;
 
 use super::super::memory;
+use super::row_bytes;
 
 /// Smaller constants are not worth a step.
 const LARGE_CONSTANT_BYTES: usize = 4096;
-const VIEW_BYTES: usize = 16;
 
 /// The bytes of the large constants that a projection may give each row.
 pub(super) fn constant_bytes(projection: &ProjectionExec) -> usize {
@@ -36,14 +36,6 @@ fn is_fixed(data_type: &DataType) -> bool {
     data_type.is_primitive() || *data_type == DataType::Boolean
 }
 
-/// What a copy of an average row takes. A view shares its text.
-pub(super) fn bytes_in_a_row(array: &ArrayRef) -> usize {
-    match array.data_type() {
-        DataType::Utf8View | DataType::BinaryView | DataType::Dictionary(..) => VIEW_BYTES,
-        _ => array.to_data().get_slice_memory_size().unwrap_or(0) / array.len().max(1),
-    }
-}
-
 pub(super) fn before_constants(input: SendableRecordBatchStream, bytes: usize) -> SendableRecordBatchStream {
     memory::checked(input, move |batch| memory::check_room(batch.num_rows().saturating_mul(bytes), "a large constant"))
 }
@@ -61,7 +53,7 @@ pub(super) fn before_unnest(
             lengths().sum::<usize>().min(batch_rows).max(lengths().max().unwrap_or(0))
         });
         let others = batch.columns().iter().enumerate().filter(|(at, _)| !lists.contains(at));
-        let bytes: usize = others.map(|(_, column)| bytes_in_a_row(column)).sum();
+        let bytes: usize = others.map(|(_, column)| row_bytes::on_average(column)).sum();
         memory::check_room(rows.max().unwrap_or(0).saturating_mul(bytes), "unnest")
     })
 }

@@ -57,7 +57,7 @@ impl Patch for Growing {
 }
 
 fn bytes_in_a_row(argument: &ColumnarValue) -> f64 {
-    argument.to_array(1).map_or(0.0, |array| super::copies::bytes_in_a_row(&array) as f64)
+    argument.to_array(1).map_or(0.0, |array| super::row_bytes::on_average(&array) as f64)
 }
 
 /// The bytes of text, the value of an integer, and the nanoseconds of a time. NULL is NaN, and other types have none.

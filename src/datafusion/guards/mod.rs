@@ -2,6 +2,8 @@
 
 mod copies;
 mod growing;
+mod repeats;
+mod row_bytes;
 mod slices;
 
 use std::fmt;
@@ -23,12 +25,21 @@ use datafusion::physical_plan::{
 };
 
 pub(super) use self::growing::{guard_functions, unguarded};
+use self::repeats::Repeats;
 use super::hooks::Plan;
 use super::memory;
 
 /// It comes after the other rules, which would not see through its steps.
 pub(super) fn guard_steps(plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-    Ok(plan.transform_up(guarded)?.data)
+    Ok(plan.transform_up(|step| guarded(with_repeats_counted(step)?))?.data)
+}
+
+fn with_repeats_counted(step: Plan) -> Result<Plan> {
+    let Some(repeats) = Repeats::of(&step) else { return Ok(step) };
+    let guards = [Guard::Kept(repeats.clone()), Guard::Streamed(repeats)];
+    let inputs = step.children().into_iter().cloned().zip(guards);
+    let inputs = inputs.map(|(input, guard)| Arc::new(GuardExec { input, guard }) as Plan).collect();
+    replace_children_if_necessary(step, inputs)
 }
 
 fn guarded(step: Plan) -> Result<Transformed<Plan>> {
@@ -72,6 +83,9 @@ enum Guard {
     Constants(usize),
     /// For a step that unnests these columns.
     Unnest(Vec<usize>),
+    /// For the two inputs of a join that copies these columns.
+    Kept(Arc<Repeats>),
+    Streamed(Arc<Repeats>),
 }
 
 #[derive(Debug)]
@@ -119,12 +133,15 @@ impl ExecutionPlan for GuardExec {
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let input = self.input.execute(partition, context.clone())?;
+        let batch_rows = context.session_config().batch_size();
         Ok(match &self.guard {
             Guard::Slice => slices::sliced(input),
             Guard::Reserve => memory::reserved(input, "a window function", context.memory_pool()),
             Guard::Watch => memory::watched(input, "an aggregate or a window function keeps too many rows"),
             Guard::Constants(bytes) => copies::before_constants(input, *bytes),
-            Guard::Unnest(lists) => copies::before_unnest(input, lists.clone(), context.session_config().batch_size()),
+            Guard::Unnest(lists) => copies::before_unnest(input, lists.clone(), batch_rows),
+            Guard::Kept(repeats) => repeats.clone().noted(input, partition),
+            Guard::Streamed(repeats) => repeats.clone().checked(input, partition, batch_rows),
         })
     }
 }

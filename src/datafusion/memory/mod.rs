@@ -86,7 +86,7 @@ pub(super) fn reserved(
 /// Hands on each batch that passes `check`.
 pub(super) fn checked(
     batches: SendableRecordBatchStream,
-    check: impl Fn(&RecordBatch) -> Result<()> + Send + 'static,
+    mut check: impl FnMut(&RecordBatch) -> Result<()> + Send + 'static,
 ) -> SendableRecordBatchStream {
     let schema = batches.schema();
     let batches = batches.map(move |batch| batch.and_then(|batch| check(&batch).map(|()| batch)));

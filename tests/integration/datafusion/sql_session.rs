@@ -134,6 +134,41 @@ async fn sixty_tables_are_joined() {
 }
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
+fn under_a_cap(sql: &str) -> std::process::Output {
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", r#"ulimit -d 1000000 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_arrowhouse"), "sql", sql]);
+    shell.env_remove("CLICKHOUSE_URL").args(["--format", "raw"]).output().unwrap()
+}
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[test]
+fn a_join_fails_only_if_its_copies_outgrow_a_cap() {
+    let values =
+        ["range(n)", "arrow_cast(repeat('x', 8 * n), 'Utf8')", "struct([arrow_cast(repeat('x', 8 * n), 'Utf8')])"];
+    // The smaller side is the one that the join keeps.
+    for (value, rows) in values.into_iter().flat_map(|value| [(value, 1), (value, 30_000)]) {
+        let joined = |condition: &str| {
+            under_a_cap(&format!(
+                "SELECT CAST(count(CASE WHEN b.k >= a.k THEN wide END) AS VARCHAR) \
+                 FROM (SELECT k, {value} AS wide FROM (SELECT value AS k, CASE value WHEN 0 THEN 50000 ELSE 1 END AS n \
+                 FROM range({rows}))) a JOIN range(9000) b(k) ON {condition}"
+            ))
+        };
+        let mut conditions = vec!["a.k = b.k / 9000"];
+        if rows == 1 {
+            conditions.extend(["true", "a.k <= b.k"]);
+        }
+        for condition in conditions {
+            let outcome = joined(condition);
+            let message = String::from_utf8_lossy(&outcome.stderr);
+            assert!(message.contains("a join that repeats"), "{value} in {rows} on {condition}\n{message}");
+        }
+        let outcome = joined("a.k = b.k");
+        assert_eq!(String::from_utf8_lossy(&outcome.stdout).trim(), rows.min(9000).to_string(), "{value}: {outcome:?}");
+    }
+}
+
+#[cfg(all(feature = "cli", target_os = "linux"))]
 #[test]
 fn a_batch_that_outgrows_a_cap_is_an_error() {
     for (sql, maker) in [
@@ -145,9 +180,7 @@ fn a_batch_that_outgrows_a_cap_is_an_error() {
         ("SELECT repeat('x', 200000) AS wide FROM range(8192)", "constant"),
         ("SELECT unnest(range(8000)), wide FROM (SELECT range(value + 30000) AS wide FROM range(1))", "unnest"),
     ] {
-        let mut shell = std::process::Command::new("sh");
-        shell.args(["-c", r#"ulimit -d 1000000 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_arrowhouse"), "sql", sql]);
-        let outcome = shell.env_remove("CLICKHOUSE_URL").args(["--format", "raw"]).output().unwrap();
+        let outcome = under_a_cap(sql);
         let message = String::from_utf8_lossy(&outcome.stderr);
         assert!(outcome.status.code().is_some() && message.contains("no room"), "{sql}\n{message}");
         assert!(message.contains(maker), "{sql}\n{message}");
