@@ -15,6 +15,7 @@ mod insert;
 mod local_joins;
 mod local_values;
 mod mapping;
+mod own_rules;
 mod plans;
 mod production;
 mod pushdown;
