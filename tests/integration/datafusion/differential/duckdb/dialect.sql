@@ -58,6 +58,11 @@ CREATE MACRO matches(text, pattern) AS regexp_matches(text, pattern);
 -- # `substr` before the first character
 CREATE MACRO from_place(text, place, size) AS substr(text, greatest(place, 1), greatest(size + least(place - 1, 0), 0) + 0 * place);
 
+-- # NULL in two arrays
+CREATE MACRO has_null(list) AS list_count(list) < length(list);
+CREATE MACRO array_has_any(list, wanted) AS list_has_any(list, wanted) OR (has_null(list) AND has_null(wanted));
+CREATE MACRO array_has_all(list, wanted) AS list_has_all(list, wanted) AND (has_null(list) OR NOT has_null(wanted));
+
 -- # Names of functions
 CREATE MACRO array_has(list, x) AS CASE WHEN x IS NOT NULL THEN list_contains(list, x) END;
 CREATE MACRO array_max(list) AS list_max(list);
