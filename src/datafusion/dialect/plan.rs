@@ -13,10 +13,11 @@ use datafusion::sql::sqlparser::ast::TableFactor;
 
 use super::{added_casts, check, hidden_columns, letter_case, mend, parse_sql, size, text_arguments};
 use crate::datafusion::hooks::hook;
-use crate::datafusion::repairs::values::statement_to_plan;
+use crate::datafusion::repairs::values::{keep_digits, statement_to_plan};
 use crate::datafusion::stack;
 use crate::datafusion::steps::each_step;
 use crate::datafusion::tables::ddl;
+use crate::datafusion::walk::change_expressions;
 
 tokio::task_local! {
     /// Set while a statement is planned that has passed every check. A planner has no other way to learn that.
@@ -84,6 +85,7 @@ pub(super) fn table_check(catalogs: Arc<dyn CatalogProviderList>) -> Arc<dyn Rel
             check::table(&table, &|name| {
                 session.get_function_meta(name).is_some() || session.get_higher_order_meta(name).is_some()
             })?;
+            change_expressions(&mut table, keep_digits);
             if let TableFactor::Table { name, args: None, .. } = &table {
                 letter_case::check_listed(name, session, &*catalogs)?;
             }

@@ -5,8 +5,9 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, Result, not_impl_err};
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
 
+use super::check::is_random;
 use super::{added_casts, hidden_columns, own_parser, written_types};
-use crate::datafusion::steps::{each_node, each_step};
+use crate::datafusion::steps::{each_node, each_step, has_step};
 
 /// Whether DataFusion's parser has read this name. A checked one has a span of no width, and a DataFrame's has none.
 fn is_unchecked(column: &Column) -> bool {
@@ -28,7 +29,31 @@ pub(super) fn check(plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan>
         added_casts::check_unchecked(step)?;
         each_node(step, expression)
     })?;
+    if draws(&plan)? && has_step(&plan, |step| step.expressions().iter().any(has_unchecked_column))? {
+        refuse_second_draws(&plan)?;
+    }
     Ok(plan)
+}
+
+fn draws(plan: &LogicalPlan) -> Result<bool> {
+    let is_draw = |part: &Expr| Ok(matches!(part, Expr::ScalarFunction(call) if is_random(call.name())));
+    has_step(plan, |step| step.expressions().iter().any(|expr| expr.exists(is_draw).unwrap_or(false)))
+}
+
+/// Each use of a `WITH` query has become a copy of its plan, under its name.
+fn refuse_second_draws(plan: &LogicalPlan) -> Result<()> {
+    let mut drawn = Vec::new();
+    each_step(plan, |step| match step {
+        LogicalPlan::SubqueryAlias(query) if drawn.contains(query) => not_impl_err!(
+            "a second use of {}, a query that draws random values, is not supported: store its rows first",
+            query.alias
+        ),
+        LogicalPlan::SubqueryAlias(query) if draws(step)? => {
+            drawn.push(query.clone());
+            Ok(())
+        }
+        _ => Ok(()),
+    })
 }
 
 fn expression(expr: &Expr) -> Result<()> {

@@ -168,6 +168,8 @@ async fn after_set_up_it_takes_no_clause_that_would_be_dropped() {
         ("SELECT TRY_CAST(n AS INT) AS d, max(-n) AS n FROM t GROUP BY 1 ORDER BY 2", "rename the alias"),
         ("SELECT n + 1 ^ k FROM t", "run_sql"),
         ("SELECT -n ^ k FROM t", "run_sql"),
+        ("WITH r AS (SELECT random() AS x) SELECT a.x = b.x FROM r a, r b", "a second use of r"),
+        ("WITH r AS (SELECT * FROM t WHERE rand64() % 2 = 0) SELECT n FROM r WHERE n IN (SELECT n FROM r)", "random"),
         ("WITH RECURSIVE r AS (SELECT 1 AS x UNION ALL SELECT x * 2.5 FROM r WHERE x < 9) SELECT * FROM r", "cast"),
     ] {
         let outcome = try_rows(&ctx, sql).await.map_err(|error| error.to_string());
@@ -202,6 +204,7 @@ async fn both_parsers_give_one_answer() {
         ("SELECT n FROM u WHERE ts::timestamp = '2024-03-01 08:00:00'", "3"),
         ("SELECT CAST(n AS INT) AS d, max(-n) AS m FROM t GROUP BY 1 ORDER BY d LIMIT 1", "0,0"),
         ("SELECT -n AS n FROM t ORDER BY n LIMIT 1", "-3"),
+        ("WITH r AS (SELECT random() AS x), s AS (SELECT n FROM u) SELECT a.n FROM r, s a, s b WHERE x < 1", "3"),
     ] {
         let ours = async { run_sql(&ctx, sql).await?.collect().await }.await.map(|batches| text_of(&batches));
         let outcomes = [try_rows(&ctx, sql).await, ours];

@@ -232,6 +232,8 @@ async fn simplifications(db: Scratch) {
         ("(x, n) = (x, n)", "NULL;true"),
         ("(x, id) < (2, 3)", "NULL;true"),
         ("(price, n) NOT IN ((1.25, NULL), (1.1, 6))", "NULL;true"),
+        ("array_has_any([nullif(id, id)], [nullif(id, id)])", "true;true"),
+        ("array_has_all([id], [id, nullif(id, id)])", "false;false"),
         ("SELECT array_has_all(o.a, t.a) FROM t LEFT JOIN t o ON o.id = t.x ORDER BY t.id", "NULL;true"),
     ];
     check(&db, &cases).await;
@@ -293,7 +295,11 @@ async fn inserts_keep_digits_and_instants() {
     let declared = "PREPARE declared(DECIMAL(38, 18)) AS SELECT 1 FROM t WHERE x = $1; EXECUTE declared(1.1)";
     assert_eq!(kept(declared).await, 1);
     assert_eq!(kept("CREATE VIEW v AS SELECT 1 FROM t WHERE x * 1.1 = 1.21; SELECT * FROM v").await, 1);
-    // DataFusion's own `sql` has rounded such a literal before anything can see it.
+    // DataFusion's own `sql` shows its digits only within FROM. Elsewhere it has rounded such a literal.
+    for (condition, ids) in [("wide = 18446744073709551617", "1"), ("x = 1.100000000000000001", "")] {
+        let sql = format!("SELECT * FROM (SELECT id FROM t WHERE {condition})");
+        assert_eq!(rows(session.context(), &sql).await, ids, "{condition}");
+    }
     assert_fails(session.context(), "SELECT 1 FROM t WHERE wide = 18446744073709551617", "more than 15 digits").await;
 }
 

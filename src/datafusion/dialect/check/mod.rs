@@ -18,6 +18,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Expr, Query, Select, TableFactor, Visit, Visitor};
 
 pub(super) use self::expressions::target_type;
+pub(super) use self::random_queries::is_random;
 use crate::datafusion::walk::{flow, outcome, visit};
 
 /// Whether a name is that of a function that is neither an aggregate nor a window function.

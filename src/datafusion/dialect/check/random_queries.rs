@@ -30,12 +30,14 @@ pub(super) fn used_once(query: &Query) -> Result<()> {
     Ok(())
 }
 
+pub(in super::super) fn is_random(function: &str) -> bool {
+    let name = function.to_lowercase();
+    name == "uuid" || RANDOM.iter().any(|start| name.starts_with(start))
+}
+
 fn draws(query: &Query) -> bool {
-    let is_random = |name: String| name == "uuid" || RANDOM.iter().any(|start| name.starts_with(start));
     let search = visit_expressions(query, |expr| match expr {
-        Expr::Function(call) if is_random(call.name.to_string().trim_matches('"').to_lowercase()) => {
-            ControlFlow::Break(())
-        }
+        Expr::Function(call) if is_random(call.name.to_string().trim_matches('"')) => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
     });
     search.is_break()

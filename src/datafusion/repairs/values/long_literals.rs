@@ -13,13 +13,7 @@ use crate::datafusion::templates::{call_named, take};
 
 pub(super) fn mark(expr: &mut Expr) {
     match expr {
-        Expr::Value(literal) => {
-            if let Value::Number(text, _) = &literal.value
-                && let Some(long) = long_number(text.replace('_', ""))
-            {
-                *expr = long;
-            }
-        }
+        Expr::Value(_) => keep_digits(expr),
         Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand } if !is_signed(operand) => {
             wrap(&SIGNED, operand);
         }
@@ -31,6 +25,15 @@ pub(super) fn mark(expr: &mut Expr) {
             array => wrap(&QUANTIFIED, array),
         },
         _ => {}
+    }
+}
+
+pub(crate) fn keep_digits(expr: &mut Expr) {
+    if let Expr::Value(literal) = expr
+        && let Value::Number(text, _) = &literal.value
+        && let Some(long) = long_number(text.replace('_', ""))
+    {
+        *expr = long;
     }
 }
 

@@ -64,6 +64,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
 pub(crate) use self::decimal_overflow::CHECKED;
+pub(crate) use self::long_literals::keep_digits;
 pub(crate) use self::lossy_casts::KEPT;
 pub(crate) use self::mistaken_types::{has_fraction, refuse_day_number};
 pub(crate) use self::narrow_integers::SIGNED;
