@@ -2,7 +2,8 @@
 
 use arrowhouse::arrow::array::{Array, ArrayRef, RecordBatch};
 use arrowhouse::arrow::compute::cast;
-use arrowhouse::arrow::datatypes::{DataType, TimeUnit};
+use arrowhouse::arrow::datatypes::{DataType, TimeUnit, TimestampMicrosecondType};
+use arrowhouse::arrow::temporal_conversions::as_datetime_with_timezone;
 use arrowhouse::arrow::util::display::array_value_to_string;
 
 #[derive(Clone, Debug)]
@@ -81,6 +82,11 @@ impl Rows {
     }
 }
 
+fn on_the_wall(micros: &str, zone: &str) -> Option<String> {
+    let time = as_datetime_with_timezone::<TimestampMicrosecondType>(micros.parse().unwrap(), zone.parse().unwrap())?;
+    Some(time.naive_local().and_utc().timestamp_micros().to_string())
+}
+
 fn cells(column: &ArrayRef) -> Vec<Cell> {
     let converted = |ty: &DataType| cast(column, ty).unwrap();
     match column.data_type() {
@@ -88,8 +94,10 @@ fn cells(column: &ArrayRef) -> Vec<Cell> {
         DataType::Timestamp(_, zone) => {
             let micros = converted(&DataType::Timestamp(TimeUnit::Microsecond, zone.clone()));
             let time = |cell| match cell {
-                Cell::Exact(micros) if zone.is_some() => Cell::Time { instant: Some(micros), wall: None },
-                Cell::Exact(micros) => Cell::Time { instant: None, wall: Some(micros) },
+                Cell::Exact(micros) => match zone {
+                    Some(zone) => Cell::Time { wall: on_the_wall(&micros, zone), instant: Some(micros) },
+                    None => Cell::Time { instant: None, wall: Some(micros) },
+                },
                 null => null,
             };
             cells(&cast(&micros, &DataType::Int64).unwrap()).into_iter().map(time).collect()
