@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::table_name::TableName;
 use super::tokens::{Placed, Token, span, table_name, tokens};
 
-const CLAUSES: [&str; 4] = ["PREWHERE", "WHERE", "SETTINGS", "FORMAT"];
+pub(super) const CLAUSES: [&str; 4] = ["PREWHERE", "WHERE", "SETTINGS", "FORMAT"];
 /// A column that has one of these names only keeps its statement whole.
 const OTHER_CLAUSES: [&str; 17] = [
     "JOIN",
@@ -93,22 +93,11 @@ impl<'a> PlainScan<'a> {
             && !has_subquery;
         let clauses = tokens.len() - rest.len();
         let scan = Self { sql, tokens, table, is_final, clauses };
-        (is_plain && scan.is_row_by_row()).then_some(scan)
+        (is_plain && is_row_by_row(&scan.tokens)).then_some(scan)
     }
 
-    fn is_row_by_row(&self) -> bool {
-        let begins = |name: &str, start: &str| name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
-        !self.functions().any(|name| NOT_BY_ROW.iter().any(|start| begins(name, start)))
-    }
-
-    /// The names that may be those of functions. Some need no parentheses, as `APPLY f` and `current_date` show.
     pub(crate) fn functions(&self) -> impl Iterator<Item = &str> {
-        self.tokens.iter().enumerate().skip(1).filter_map(|(at, it)| {
-            let is_called = self.tokens.get(at + 1).is_some_and(|next| next.is_symbol("("))
-                || self.tokens[at.saturating_sub(2)..at].iter().any(|before| before.is("APPLY"))
-                || it.is_any(&["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]);
-            it.name().filter(|_| is_called)
-        })
+        functions(&self.tokens)
     }
 
     /// Whether an alias may hide a column of `key`, as in `SELECT rand() AS id`. A condition would see the alias.
@@ -176,6 +165,24 @@ impl<'a> PlainScan<'a> {
         terms.retain(|term| term.iter().filter_map(Placed::name).all(&is_known));
         terms.into_iter().filter_map(|term| Some(&self.sql[span(term)?])).collect()
     }
+}
+
+pub(super) fn is_row_by_row(tokens: &[Placed<'_>]) -> bool {
+    !functions(tokens).any(|name| NOT_BY_ROW.iter().any(|start| begins_with(name, start)))
+}
+
+pub(super) fn begins_with(name: &str, start: &str) -> bool {
+    name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
+}
+
+/// The names that may be those of functions. Some need no parentheses, as `APPLY f` and `current_date` show.
+pub(crate) fn functions<'t>(tokens: &'t [Placed<'t>]) -> impl Iterator<Item = &'t str> {
+    tokens.iter().enumerate().skip(1).filter_map(move |(at, it)| {
+        let is_called = tokens.get(at + 1).is_some_and(|next| next.is_symbol("("))
+            || tokens[at.saturating_sub(2)..at].iter().any(|before| before.is("APPLY"))
+            || it.is_any(&["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]);
+        it.name().filter(|_| is_called)
+    })
 }
 
 #[cfg(test)]

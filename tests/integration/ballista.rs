@@ -49,7 +49,8 @@ impl Cluster {
         BufReader::new(scheduler.0.stdout.take().unwrap()).read_line(&mut url).unwrap();
         let mut cluster = Self { url: url.trim().into(), executors: Vec::new(), _scheduler: scheduler, folder };
         for (number, url) in urls.iter().enumerate() {
-            cluster.add_executor(&[format!("--url={url}?client_name=executor{number}")]);
+            let separator = if url.contains('?') { '&' } else { '?' };
+            cluster.add_executor(&[format!("--url={url}{separator}client_name=executor{number}")]);
         }
         cluster
     }
@@ -76,7 +77,7 @@ impl Cluster {
         self.executors.push(executor);
     }
 
-    fn sql(&self, db: &Scratch, sql: &str) -> Command {
+    pub fn sql(&self, db: &Scratch, sql: &str) -> Command {
         let sql = format!("{ONE_PARTITION_PER_TASK}; SET datafusion.optimizer.repartition_file_min_size = 1; {sql}");
         let mut command = arrowhouse(db, &["sql", &sql, "--format=csv", "--partitions=6", "--cluster", &self.url]);
         command.env("ARROWHOUSE_SECRET_FILE", self.secret_file());

@@ -22,6 +22,7 @@ mod datafusion;
 #[cfg(target_os = "linux")]
 #[cfg(target_os = "linux")]
 mod debian_server;
+mod direct;
 mod dynamic_and_json;
 mod effects;
 mod faults;

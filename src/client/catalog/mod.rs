@@ -2,6 +2,7 @@
 //!
 //! A caller passes the function that turns SQL into a query, and so decides on the connection and the settings.
 
+mod cluster;
 mod columns;
 #[cfg(feature = "datafusion")]
 mod directory;
@@ -11,6 +12,7 @@ mod schema;
 mod state;
 mod table;
 
+pub(crate) use self::cluster::{Environment, ShardFacts, tls_port};
 pub(crate) use self::columns::{ColumnFacts, ColumnKind, columns_of};
 pub(crate) use self::lookup::{Fact, TableLookup};
 pub(crate) use self::state::{PART, SERVER, TableState};

@@ -51,6 +51,7 @@ pub struct Config {
     pub(super) pool_timeout: Duration,
     pub(super) pool_size: usize,
     pub(super) connections: usize,
+    reads_shards: bool,
     pub(super) keepalive: Option<Duration>,
     pub(super) retries: usize,
     pub(super) in_order: bool,
@@ -83,8 +84,8 @@ impl PartialEq for Named {
     }
 }
 
-const PLAIN_PORT: u16 = 9000;
-const TLS_PORT: u16 = 9440;
+pub(super) const PLAIN_PORT: u16 = 9000;
+pub(super) const TLS_PORT: u16 = 9440;
 
 impl Config {
     pub(super) fn new(hosts: Vec<(String, Option<u16>)>) -> Self {
@@ -111,6 +112,7 @@ impl Config {
             pool_timeout: Duration::from_secs(300),
             pool_size: 16,
             connections: 1,
+            reads_shards: false,
             keepalive: Some(Duration::from_secs(60)),
             retries: 2,
             in_order: false,
@@ -237,6 +239,17 @@ impl Config {
         Self { hosts, secure: Some(self.is_secure()), in_order: true, ..self }
     }
 
+    /// Whether the login may go to the shards that the server names.
+    pub(crate) fn reads_shards(&self) -> bool {
+        self.reads_shards
+    }
+
+    /// The same login and TLS for the replicas of one shard, which need not have the database.
+    pub(super) fn for_shard(&self, replicas: &[(String, u16)]) -> Self {
+        let hosts = replicas.iter().map(|(host, port)| (host.clone(), Some(*port))).collect();
+        Self { hosts, secure: Some(self.is_secure()), database: None, reads_shards: false, ..self.clone() }
+    }
+
     #[cfg(feature = "datafusion")]
     pub(crate) fn without_database_and_settings(self) -> Self {
         Self { database: None, settings: Vec::new(), ..self }
@@ -275,6 +288,13 @@ impl Config {
             "pool_timeout" => self.pool_timeout = seconds(value)?.unwrap_or(NEVER),
             "pool_size" => self.pool_size = number(value, 1, 65_535)?,
             "connections" => self.connections = number(value, 1, 65_535)?,
+            "shards" => {
+                self.reads_shards = match value.to_ascii_lowercase().as_str() {
+                    "direct" => true,
+                    "server" => false,
+                    _ => bail!(Usage, "write server or direct"),
+                }
+            }
             "keepalive" => {
                 self.keepalive = Some(Duration::from_secs(number(value, 0, 32_767)?)).filter(|d| !d.is_zero())
             }

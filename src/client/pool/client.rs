@@ -1,7 +1,7 @@
 //! The handle through which statements get their connections. The layers above add its other methods.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::admission::{Admission, Policy, Purpose, Role};
 use super::{Lease, Pinned, Pool};
@@ -27,6 +27,7 @@ struct Shared {
     pool: Pool,
     server: Arc<ServerInfo>,
     refusals: Refusals,
+    shard_clients: Mutex<Vec<Client>>,
 }
 
 impl Client {
@@ -39,7 +40,7 @@ impl Client {
     pub async fn with_config(config: Config) -> Result<Self> {
         let pool = Pool::new(config)?;
         let server = pool.lease(Role::Query).await?.server.clone();
-        let shared = Arc::new(Shared { pool, server, refusals: Refusals::default() });
+        let shared = Arc::new(Shared { pool, server, refusals: Refusals::default(), shard_clients: Mutex::default() });
         Ok(Self { shared, pinned: None, policy: Policy::default() })
     }
 
@@ -115,6 +116,11 @@ impl Client {
 
     pub(in crate::client) fn refusals(&self) -> &Refusals {
         &self.shared.refusals
+    }
+
+    /// One for each shard that it has read directly.
+    pub(in crate::client) fn shard_clients(&self) -> &Mutex<Vec<Self>> {
+        &self.shared.shard_clients
     }
 
     /// The settings of a statement that has none of its own.

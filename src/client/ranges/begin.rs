@@ -71,7 +71,7 @@ async fn on_one_host(client: &Client) -> Result<Client> {
 }
 
 /// The server has chosen a query's parts by the time that it sends the header.
-async fn begin_on(client: Client, mut query: Query) -> Result<Batches> {
+pub(super) async fn begin_on(client: Client, mut query: Query) -> Result<Batches> {
     query.client = client;
     query.request.returns_at_header = true;
     query.connections(1).stream().await

@@ -1,4 +1,5 @@
-//! Reads one table over several connections, by ranges of its sorting key that are tied to one state of the table.
+//! Reads one table over several connections, by ranges of its sorting key that are tied to one state of the table, or
+//! by its shards.
 
 mod begin;
 mod cutoff;
@@ -7,6 +8,7 @@ mod key;
 pub(super) mod partition;
 pub(super) mod parts;
 mod plain;
+mod shards;
 mod snapshot;
 
 #[cfg(feature = "ballista")]
@@ -15,5 +17,6 @@ pub(crate) use self::snapshot::{ANOTHER_SERVER, Snapshot};
 pub(crate) use self::{
     index::{Index, SMALL_TABLE_ROWS, estimate},
     key::CHANGED_TYPE,
+    shards::Distribution,
     snapshot::Ranges,
 };

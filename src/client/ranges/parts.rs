@@ -1,4 +1,4 @@
-//! One result that arrives over several connections, a key range on each.
+//! One result that arrives over several connections, a key range or a shard on each.
 
 use std::sync::{Arc, Mutex};
 
@@ -28,16 +28,35 @@ impl Query {
     pub(crate) fn stream_in_parts(&self) -> Option<BoxFuture<'_, Result<Option<Batches>>>> {
         let config = self.client.config();
         let wanted = self.request.connections.unwrap_or(config.connections);
-        if wanted < 2 || self.request.exact {
+        let is_part = self.request.returns_at_header;
+        if (wanted < 2 && !config.reads_shards()) || self.request.exact || is_part {
             return None;
         }
         let most = Ranges::most(wanted.min(config.pool_size), &self.settings());
-        Some(unless_cancelled(self.request.cancel.as_ref(), self.open_parts(most)).boxed())
+        let opened = async move {
+            match self.open_shards().await? {
+                None => self.open_parts(most).await,
+                batches => Ok(batches),
+            }
+        };
+        Some(unless_cancelled(self.request.cancel.as_ref(), opened).boxed())
+    }
+
+    async fn open_shards(&self) -> Result<Option<Batches>> {
+        let Some(distribution) = self.distribution().await else { return Ok(None) };
+        let (id, count) = (self.own_id(), distribution.shards.len());
+        let progress = Arc::new(Mutex::new(vec![Progress::default(); count]));
+        let on_shard = |at: usize| {
+            let mut part = self.clone().query_id(format!("{id}:shard{}", at + 1));
+            part.request.on_progress = part.request.on_progress.map(|callback| with_others(callback, at, &progress));
+            part
+        };
+        Ok(distribution.begin(0..count, on_shard).await?.map(|streams| self.mixed(streams, id)))
     }
 
     async fn open_parts(&self, most: usize) -> Result<Option<Batches>> {
         let Some((scan, ranges)) = self.key_ranges(most).await else { return Ok(None) };
-        let id = self.request.query_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let id = self.own_id();
         let progress = Arc::new(Mutex::new(vec![Progress::default(); ranges.most_queries()]));
         let narrowed = |number: usize, condition: &str| {
             let mut part = self.clone().query_id(if number == 0 { id.clone() } else { format!("{id}:{number}") });
@@ -52,13 +71,21 @@ impl Query {
             whole.client = whole.client.for_purpose(Purpose::Plan);
             return whole.stream().await.map(Some);
         };
-        let schema = streams[0].schema();
-        if streams.iter().any(|batches| batches.schema() != schema) {
+        if streams.iter().any(|batches| batches.schema() != streams[0].schema()) {
             bail!(Value, "the table's columns changed while its key ranges were being opened");
         }
+        Ok(Some(self.mixed(streams, id)))
+    }
+
+    fn own_id(&self) -> String {
+        self.request.query_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string())
+    }
+
+    fn mixed(&self, streams: Vec<Batches>, id: String) -> Batches {
+        let schema = streams[0].schema();
         let parts = streams.into_iter().enumerate().map(|(at, batches)| read_ahead(at, batches, Batches::summary));
         let parts = Background::of_parts(parts.collect(), id, self.request.cancel.clone());
-        Ok(Some(Batches::of_parts(schema, parts)))
+        Batches::of_parts(schema, parts)
     }
 }
 

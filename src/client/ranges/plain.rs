@@ -38,22 +38,15 @@ impl Query {
             return Ok(None);
         }
         let ask = |sql: String| self.beside(sql);
-        // A user's own function can hide anything.
-        let functions: Vec<_> = scan.functions().chain([""]).map(quote::string).collect();
-        let has_only_built_in_functions = format!(
-            "(SELECT count() FROM system.functions WHERE origin != 'System' AND name IN ({})) = 0",
-            functions.join(", ")
-        );
-        let lookup = TableLookup::named(&scan.table).only_if(&has_only_built_in_functions);
+        let lookup = TableLookup::named(&scan.table).only_if(&has_only_built_in(scan.functions()));
         let facts = [Fact::ENGINE, Fact::range_key(settings.release())];
         let plan = ask(format!("EXPLAIN PLAN optimize = 0 {sql}")).text_rows::<1>();
         let (table, plan, estimate) = join3(lookup.one(&facts, ask), plan, estimate(sql, ask)).await;
         let key = table?.filter(TableFacts::is_merge_tree).map(|table| table.range_key).filter(|key| !key.is_empty());
         let (Some(key), plan, Some((rows, granules))) = (key, plan?, estimate?) else { return Ok(None) };
-        let has_step = |step| plan.iter().any(|[line]| line.split(|c: char| !c.is_alphabetic()).any(|it| it == step));
         let count = most.min((rows / SMALL_TABLE_ROWS) as usize);
         let is_hidden = scan.hides(&key) || scan.hides(PART);
-        if count < 2 || COMBINING_STEPS.into_iter().any(has_step) || !has_step("ReadFromMergeTree") || is_hidden {
+        if count < 2 || combines_rows(&plan) || !has_step(&plan, "ReadFromMergeTree") || is_hidden {
             return Ok(None);
         }
         let index = Index { table: scan.table.clone(), key, granules };
@@ -78,7 +71,21 @@ impl Query {
     }
 }
 
-fn applies_to_the_whole(settings: &Settings) -> bool {
+/// The condition that none of `functions` is a user's own, which can hide anything.
+pub(super) fn has_only_built_in<'a>(functions: impl Iterator<Item = &'a str>) -> String {
+    let names = Vec::from_iter(functions.chain([""]).map(quote::string)).join(", ");
+    format!("(SELECT count() FROM system.functions WHERE origin != 'System' AND name IN ({names})) = 0")
+}
+
+pub(super) fn combines_rows(plan: &[[String; 1]]) -> bool {
+    COMBINING_STEPS.into_iter().any(|step| has_step(plan, step))
+}
+
+fn has_step(plan: &[[String; 1]], step: &str) -> bool {
+    plan.iter().any(|[line]| line.split(|c: char| !c.is_alphabetic()).any(|it| it == step))
+}
+
+pub(super) fn applies_to_the_whole(settings: &Settings) -> bool {
     RESHAPING.iter().any(|(name, neutral)| settings.differs_from(name, neutral))
         || FOR_THE_WHOLE.iter().any(|name| settings.is_chosen(name) && settings.differs_from(name, "0"))
         || settings.flag("extremes") == Some(true)

@@ -1,7 +1,8 @@
 //! Makes a job's split scans give one state of their tables.
 //!
 //! Its tasks begin at any time, and may run twice. But a job gives no row before all have ended, so the check comes
-//! then, and a job that fails it is replaced by one that reads each table in one query.
+//! then, and a job that fails it is replaced by one that reads each table in one query. So is a job in which an
+//! executor cannot read a shard directly.
 
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use crate::Query;
 use crate::client::ranges::{ANOTHER_SERVER, Ranges, Snapshot};
 use crate::datafusion::pushdown::remote::RemoteQuery;
 use crate::error::code::is_unknown_type;
+
+pub(super) const NOT_FROM_SHARD: &str = "an executor cannot read its shard directly";
 
 /// What the queries of one split scan rely on.
 #[derive(Debug)]
@@ -54,7 +57,8 @@ impl Fallback {
     }
 }
 
-/// Whether a range was led to another replica than the one whose parts it names.
-pub(super) fn is_from_another_server(error: &DataFusionError) -> bool {
-    is_unknown_type(&error.to_string(), ANOTHER_SERVER)
+/// Whether a range was led to another replica than the one whose parts it names, or a shard was out of reach.
+pub(super) fn is_from_a_split(error: &DataFusionError) -> bool {
+    let message = error.to_string();
+    is_unknown_type(&message, ANOTHER_SERVER) || message.contains(NOT_FROM_SHARD)
 }

@@ -25,8 +25,8 @@ use tokio::time::{sleep, timeout};
 use tonic::transport::Endpoint;
 
 use super::Secret;
-use super::fallback::{Fallback, is_from_another_server};
 use super::net::tunnel;
+use super::fallback::{Fallback, is_from_a_split};
 use super::publish::Publisher;
 use crate::BoxError;
 use crate::error::error;
@@ -171,7 +171,7 @@ impl ExecutionPlan for JobExec {
         let whole = Self { inner: fallback.plan.clone(), ..self.clone() };
         let checked = async move {
             let first = job.next().await;
-            let has_strayed = matches!(&first, Some(Err(error)) if is_from_another_server(error));
+            let has_strayed = matches!(&first, Some(Err(error)) if is_from_a_split(error));
             if has_strayed || fallback.is_needed().await {
                 return whole.run(partition, context).map(StreamExt::boxed);
             }

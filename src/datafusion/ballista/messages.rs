@@ -85,6 +85,21 @@ pub(super) struct Scan {
     pub limit: Option<u64>,
     #[prost(message, repeated, tag = "12")]
     pub stand_ins: Vec<StandIn>,
+    /// If each range is a shard of this table.
+    #[prost(message, optional, tag = "13")]
+    pub distributed: Option<Distributed>,
+}
+
+/// An executor asks its own server for the shards. It never takes a host from here.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Distributed {
+    #[prost(string, optional, tag = "1")]
+    pub database: Option<String>,
+    #[prost(string, tag = "2")]
+    pub table: String,
+    /// The shards as text, which shows whether all tasks count them alike.
+    #[prost(string, tag = "3")]
+    pub layout: String,
 }
 
 /// A column that the server gives as numbers.
@@ -104,6 +119,9 @@ pub(super) struct Range {
     /// Counted around the hosts, it gives the one to try first.
     #[prost(uint32, tag = "2")]
     pub turn: u32,
+    /// Its position among the ranges of the whole scan.
+    #[prost(uint32, tag = "3")]
+    pub position: u32,
 }
 
 #[derive(Clone, PartialEq, Message)]

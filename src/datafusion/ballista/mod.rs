@@ -30,6 +30,7 @@ mod publish;
 mod repairs;
 mod scan;
 mod scheduler;
+mod shards;
 mod stages;
 mod staging;
 mod stores;

@@ -26,6 +26,7 @@ use super::repairs::{with_dictionaries, with_empty_columns};
 use super::scan::RangeScan;
 use super::staging::StagedInsert;
 use super::{LogicalCodec, SCHEDULER_PATIENCE, Secret};
+use crate::client::ranges::Distribution;
 use crate::datafusion::ClickHouseTable;
 use crate::datafusion::pushdown::planner::scan_in_place_of;
 use crate::datafusion::pushdown::remote::RemoteQuery;
@@ -97,9 +98,9 @@ impl QueryPlanner for ClusterPlanner {
                 _ => {}
             }
         }
-        let Scans { split, whole, pinned } = scans;
+        let Scans { split, whole, pinned, has_shards } = scans;
         let inner = self.job(plan, split, publisher.as_ref(), session).await?;
-        let fallback = match pinned.is_empty() {
+        let fallback = match pinned.is_empty() && !has_shards {
             true => None,
             false => Some(Arc::new(Fallback { pinned, plan: self.job(plan, whole, None, session).await? })),
         };
@@ -148,6 +149,7 @@ struct Scans {
     /// With one query each.
     whole: Vec<LogicalPlan>,
     pinned: Vec<PinnedScan>,
+    has_shards: bool,
 }
 
 impl Scans {
@@ -158,12 +160,17 @@ impl Scans {
         let narrowed = steps.narrow(query, projection, scan.fetch)?;
         let (ranges, rows) = steps.split(&narrowed.query, if may_split { usize::MAX } else { 1 }).await;
         let number = self.whole.len();
-        let reading = |parts: &[RemoteQuery]| final_scan(scan, number, &narrowed, RangeScan::of(parts, rows)?);
-        let whole = reading(std::slice::from_ref(&narrowed.query))?;
-        if let Some(ranges) = ranges
+        let reading = |parts: &[RemoteQuery], shards: Option<&Distribution>| {
+            final_scan(scan, number, &narrowed, RangeScan::of(parts, shards, rows)?)
+        };
+        let whole = reading(std::slice::from_ref(&narrowed.query), None)?;
+        if may_split && let Some(distribution) = steps.shards_of(&narrowed).await {
+            self.split.push(reading(&vec![narrowed.query.clone(); distribution.shards.len()], Some(&distribution))?);
+            self.has_shards = true;
+        } else if let Some(ranges) = ranges
             && let Some((pinned, parts)) = PinnedScan::of(&narrowed.query, &ranges).await
         {
-            self.split.push(reading(&parts)?);
+            self.split.push(reading(&parts, None)?);
             self.pinned.push(pinned);
         } else {
             self.split.push(whole.clone());

@@ -29,7 +29,8 @@ use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 
 use super::credentials::Credentials;
-use super::messages::{self, Named, Range, Scan, Server, SortKey, StandIn, pack, pack_schema, unpack};
+use super::messages::{self, Distributed, Named, Range, Scan, Server, SortKey, StandIn, pack, pack_schema, unpack};
+use crate::client::ranges::Distribution;
 use crate::datafusion::pushdown::remote::{External, Profile, RemoteQuery, StandIns, Task};
 use crate::datafusion::scan::pump::{Batches, pumped};
 use crate::datafusion::scan::{pick_columns, statistics};
@@ -45,8 +46,12 @@ pub(super) struct RangeScan {
 }
 
 impl RangeScan {
-    /// `parts` differ only in their range of the sorting key.
-    pub(super) fn of(parts: &[RemoteQuery], estimated_rows: Option<u64>) -> Result<Self> {
+    /// `parts` differ only in their range of the sorting key, or else there is one for each of `shards`.
+    pub(super) fn of(
+        parts: &[RemoteQuery],
+        shards: Option<&Distribution>,
+        estimated_rows: Option<u64>,
+    ) -> Result<Self> {
         let Task { profile, externals, schema, outputs, stand_ins, is_verbatim, .. } = parts[0].task();
         let (plain_dictionaries, widen_decimals) = profile.client().config().read_options().type_choices();
         // Starting anywhere spreads the scans that have one range too.
@@ -61,9 +66,10 @@ impl RangeScan {
             descending,
             nulls_first,
         };
+        let range = |((part, turn), position): ((&RemoteQuery, u32), u32)| Range { sql: part.sql(), turn, position };
         let message = Scan {
             server: Server::of(&profile)?,
-            ranges: parts.iter().zip(turns).map(|(part, turn)| Range { sql: part.sql(), turn }).collect(),
+            ranges: parts.iter().zip(turns).zip(0..).map(range).collect(),
             schema: pack_schema(&schema)?,
             outputs: outputs.into_iter().map(output).collect(),
             externals: externals.into_iter().map(external).collect::<Result<_>>()?,
@@ -73,6 +79,7 @@ impl RangeScan {
             widen_decimals,
             estimated_rows,
             limit: None,
+            distributed: shards.map(Distributed::of),
             stand_ins: stand_ins.0.into_iter().map(stand_in).collect::<Result<_>>()?,
         };
         Self::new(message, Arc::default())
@@ -144,7 +151,10 @@ impl RangeScan {
             is_verbatim: message.is_verbatim,
         };
         let client = task.profile.client().clone();
-        let reply = task.begin(task.query()).await?;
+        let reply = match &message.distributed {
+            Some(table) => table.begin(range.position as usize, task.query()).await?,
+            None => task.begin(task.query()).await?,
+        };
         Ok(pumped(task.rows(reply)?.err_into().boxed(), client, Arc::default()))
     }
 }

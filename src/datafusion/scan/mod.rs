@@ -28,8 +28,9 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 pub use self::progress::ScanProgress;
 use super::LocalStep;
 use super::pushdown::remote::RemoteQuery;
-use crate::client::ranges::Ranges;
+use crate::client::ranges::{Distribution, Ranges};
 pub(super) use source::ClickHouseSource;
+use source::Split;
 
 /// A join lists its keys for a scan up to these sizes. Past them, it gives only the least and the greatest.
 const MAX_JOIN_KEYS: usize = 250_000;
@@ -53,6 +54,8 @@ pub(crate) struct Scan<'a> {
     pub pushdown: bool,
     pub sends_keys: bool,
     pub local_steps: Arc<[LocalStep]>,
+    /// Those that the planner has given a share of its query each.
+    pub shards: Option<Arc<Distribution>>,
 }
 
 /// A query with all of a scan's work that it can take.
@@ -62,6 +65,8 @@ pub(super) struct Narrowed {
     #[cfg_attr(not(feature = "ballista"), expect(dead_code))]
     pub columns: Vec<usize>,
     pub left_over: Option<Expr>,
+    /// Apart from the scan's limit, which DataFusion applies again.
+    is_row_by_row: bool,
 }
 
 impl Scan<'_> {
@@ -72,10 +77,13 @@ impl Scan<'_> {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let output = (0..projection.len()).collect();
-        let Narrowed { query, left_over, .. } = self.narrow(query, projection, limit)?;
+        let narrowed = self.narrow(query, projection, limit)?;
+        let shards = self.shards_of(&narrowed).await;
+        let Narrowed { query, left_over, .. } = narrowed;
         let (schema, client) = (query.schema(), query.profile().client());
         let (ranges, rows) = self.split(&query, client.most_at_once()).await;
-        let source = ClickHouseSource::new(self, query, ranges, statistics(&schema, rows));
+        let split = shards.map(Split::Shards).or(ranges.map(Arc::new).map(Split::Ranges));
+        let source = ClickHouseSource::new(self, query, split, statistics(&schema, rows));
         let source = DataSourceExec::from_data_source(source);
         let Some(predicate) = left_over else { return Ok(source) };
         let predicate = self.state.create_physical_expr(predicate, &DFSchema::try_from(schema)?)?;
@@ -98,8 +106,18 @@ impl Scan<'_> {
                 columns.push(index);
             }
         }
+        let is_row_by_row = query.is_row_by_row();
         let query = query.project(&columns)?.limit(limit.filter(|_| self.pushdown && left_over.is_none()));
-        Ok(Narrowed { query, columns, left_over })
+        Ok(Narrowed { query, columns, left_over, is_row_by_row })
+    }
+
+    /// The shards that can each be sent the query.
+    pub(super) async fn shards_of(&self, narrowed: &Narrowed) -> Option<Arc<Distribution>> {
+        let may_split = narrowed.is_row_by_row && self.state.config().options().optimizer.repartition_file_scans;
+        match self.shards.clone() {
+            None if may_split => narrowed.query.distribution().await,
+            known => known,
+        }
     }
 
     /// Up to `most` key ranges, unless one query will do, and an estimate of the rows.

@@ -1,4 +1,4 @@
-//! The physical data source: a remote query, with a partition for each of its key ranges.
+//! The physical data source: a remote query, with a partition for each of its key ranges or shards.
 
 use std::any::Any;
 use std::fmt::{self, Formatter};
@@ -26,7 +26,7 @@ use super::super::LocalStep;
 use super::runs::Runs;
 use super::stream::Reading;
 use super::{Scan, join_keys, routing};
-use crate::client::ranges::Ranges;
+use crate::client::ranges::{Distribution, Ranges};
 use crate::datafusion::pushdown::remote::RemoteQuery;
 
 /// Sets the further lines of a scan off from the operators of the plan.
@@ -35,8 +35,7 @@ const NEXT_LINE: &str = "\n        ";
 #[derive(Clone, Debug)]
 pub(in crate::datafusion) struct ClickHouseSource {
     query: RemoteQuery,
-    /// A partition for each, if it is split.
-    ranges: Option<Arc<Ranges>>,
+    split: Option<Split>,
     /// For a caller that gives the partitions no state to share.
     runs: Arc<Runs>,
     has_run: Arc<AtomicBool>,
@@ -47,6 +46,13 @@ pub(in crate::datafusion) struct ClickHouseSource {
     pub local_steps: Arc<[LocalStep]>,
 }
 
+/// What a scan has a partition for each of.
+#[derive(Clone, Debug)]
+pub(super) enum Split {
+    Ranges(Arc<Ranges>),
+    Shards(Arc<Distribution>),
+}
+
 #[derive(Clone, Debug)]
 struct DynamicFilter {
     expr: Arc<dyn PhysicalExpr>,
@@ -55,10 +61,10 @@ struct DynamicFilter {
 }
 
 impl ClickHouseSource {
-    pub(super) fn new(scan: &Scan<'_>, query: RemoteQuery, ranges: Option<Ranges>, statistics: Statistics) -> Self {
+    pub(super) fn new(scan: &Scan<'_>, query: RemoteQuery, split: Option<Split>, statistics: Statistics) -> Self {
         Self {
             query,
-            ranges: ranges.map(Arc::new),
+            split,
             runs: Arc::default(),
             has_run: Arc::default(),
             statistics,
@@ -85,11 +91,18 @@ impl ClickHouseSource {
 
     /// The query of the first range.
     fn first(&self) -> RemoteQuery {
-        self.ranges.as_ref().map_or_else(|| self.query.clone(), |ranges| self.query.within(&ranges.conditions[0]))
+        match &self.split {
+            Some(Split::Ranges(ranges)) => self.query.within(&ranges.conditions[0]),
+            _ => self.query.clone(),
+        }
     }
 
     fn partitions(&self) -> usize {
-        self.ranges.as_ref().map_or(1, |ranges| ranges.conditions.len())
+        match &self.split {
+            Some(Split::Ranges(ranges)) => ranges.conditions.len(),
+            Some(Split::Shards(distribution)) => distribution.shards.len(),
+            None => 1,
+        }
     }
 
     /// It is ready on the first poll. By then a join has its keys, and until then no connection is held.
@@ -110,11 +123,16 @@ impl ClickHouseSource {
         if partition >= self.partitions() {
             return internal_err!("no partition {partition}");
         }
-        let batches = match self.ranges.clone() {
+        let batches = match self.split.clone() {
             None => self.reading(context).and_then(Reading::whole).try_flatten_stream().boxed(),
-            Some(ranges) => runs.open(partition, self.partitions(), &context, || {
+            Some(split) => runs.open(partition, self.partitions(), &context, || {
                 let reading = self.reading(context.clone());
-                Box::pin(async move { reading.await?.in_ranges(&ranges).await })
+                Box::pin(async move {
+                    match split {
+                        Split::Ranges(ranges) => reading.await?.in_ranges(&ranges).await,
+                        Split::Shards(planned) => reading.await?.by_shard(&planned).await,
+                    }
+                })
             })?,
         };
         let output = BaselineMetrics::new(&self.metrics, partition);
@@ -142,8 +160,10 @@ impl DataSource for ClickHouseSource {
         let is_tree = matches!(format, DisplayFormatType::TreeRender);
         let (name, separator) = if is_tree { ("format=clickhouse\n", "\n") } else { ("ClickHouse ", " ") };
         f.write_str(name)?;
-        if self.partitions() > 1 {
-            write!(f, "key_ranges={}{separator}", self.partitions())?;
+        match self.split {
+            Some(Split::Ranges(_)) => write!(f, "key_ranges={}{separator}", self.partitions())?,
+            Some(Split::Shards(_)) => write!(f, "shards={}{separator}", self.partitions())?,
+            None => {}
         }
         // Only their number, since a filter prints all of its keys.
         if let count @ 1.. = self.trusted_filters().count() {

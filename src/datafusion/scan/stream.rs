@@ -13,7 +13,7 @@ use super::ScanProgress;
 use super::metrics::StreamCounters;
 use super::pump::{Batches, pumped};
 use crate::Query;
-use crate::client::ranges::Ranges;
+use crate::client::ranges::{Distribution, Ranges};
 use crate::datafusion::pushdown::remote::{RemoteQuery, Task};
 
 /// One execution of a scan.
@@ -51,6 +51,19 @@ impl Reading {
             }
         }
         Ok(streams)
+    }
+
+    /// A stream for each shard, or else one for all.
+    pub(super) async fn by_shard(self, planned: &Distribution) -> Result<Vec<Batches>> {
+        let (task, count) = (self.query.task(), planned.shards.len());
+        // The table or its cluster may have changed since the plan was made.
+        let replies = match Distribution::of(&planned.table, &task.query()).await {
+            Some(now) if now.shards.len() == count => now.begin(0..count, |_| self.request(&task)).await?,
+            _ => None,
+        };
+        let Some(replies) = replies else { return Ok(vec![self.whole().await?]) };
+        let stream = |(partition, reply)| Ok(self.pumped(&task, self.counted(&task, reply, partition)?));
+        replies.into_iter().enumerate().map(stream).collect()
     }
 
     fn request(&self, task: &Task) -> Query {

@@ -11,6 +11,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::Client;
+use crate::client::ranges::Distribution;
 use crate::datafusion::pushdown::remote::{
     Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view,
 };
@@ -31,17 +32,25 @@ pub struct ClickHouseTable {
     options: TableOptions,
     /// The local steps above it in one plan.
     local_steps: Arc<[LocalStep]>,
+    /// The shards that may each run the query, since the plan combines their results.
+    shards: Option<Arc<Distribution>>,
 }
 
 impl ClickHouseTable {
     /// The result of a plan that was pushed down.
     pub(crate) fn of_query(query: RemoteQuery, options: TableOptions) -> Self {
-        Self { query, target: None, options, local_steps: [].into() }
+        Self { query, target: None, options, local_steps: [].into(), shards: None }
+    }
+
+    /// The results of a plan on each of these shards. Nothing more can be pushed into it.
+    pub(crate) fn of_shards(query: RemoteQuery, options: TableOptions, shards: Arc<Distribution>) -> Self {
+        Self { shards: Some(shards), ..Self::of_query(query, options.pushdown(false)) }
     }
 
     /// The same rows, for a scan that shows why the steps above it are local.
     pub(crate) fn beneath(&self, local_steps: Vec<LocalStep>) -> Self {
-        Self { local_steps: local_steps.into(), ..Self::of_query(self.query.clone(), self.options.clone()) }
+        let shards = self.shards.clone();
+        Self { local_steps: local_steps.into(), shards, ..Self::of_query(self.query.clone(), self.options.clone()) }
     }
 
     /// The same table, read with `FINAL`.
@@ -65,7 +74,8 @@ impl ClickHouseTable {
     /// What plans a scan of this table, and the query to start from.
     pub(crate) fn steps<'a>(&self, state: &'a dyn Session, filters: &'a [Expr]) -> (Scan<'a>, RemoteQuery) {
         let (pushdown, sends_keys) = (self.options.pushdown, self.options.sends_local_rows != Some(false));
-        (Scan { state, filters, pushdown, sends_keys, local_steps: self.local_steps.clone() }, self.query.clone())
+        let (local_steps, shards) = (self.local_steps.clone(), self.shards.clone());
+        (Scan { state, filters, pushdown, sends_keys, local_steps, shards }, self.query.clone())
     }
 
     pub(crate) fn target(&self, operation: InsertOp) -> Result<&InsertTarget> {

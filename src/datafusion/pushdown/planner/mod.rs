@@ -1,5 +1,6 @@
 //! Replaces the largest subplans that one server can compute by scans.
 
+mod by_shard;
 mod disclosure;
 mod local_rows;
 mod operands;
@@ -38,7 +39,8 @@ impl QueryPlanner for PushdownPlanner {
         dialect::refuse_final_on_views(plan).await?;
         let needs_all = has_step(plan, depends_on_facts)?;
         learn_facts(tables_of(plan)?.into_iter().filter(|table| needs_all || table.needs_facts()).collect()).await;
-        let (plan, refusals) = local_rows::sent(plan, session).await?;
+        let plan = by_shard::divided(plan, session).await?;
+        let (plan, refusals) = local_rows::sent(&plan, session).await?;
         let mut rewriter = Rewriter { refusals, ..Rewriter::default() };
         let plan = plan.transform_down_with_subqueries(|plan| rewriter.push_down(plan))?.data;
         plan_with_our_folders(self.inner.as_ref(), plan, session).await

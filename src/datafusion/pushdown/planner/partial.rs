@@ -52,6 +52,41 @@ pub(super) fn beneath(Aggregate { input, group_expr, aggr_expr, schema, .. }: &A
     with_names(schema, values, merged).ok()
 }
 
+/// The aggregate over its first half, which `gathered` may compute for any shares of the rows.
+pub(super) fn in_halves(
+    Aggregate { input, group_expr, aggr_expr, schema, .. }: &Aggregate,
+    gathered: impl FnOnce(LogicalPlan) -> Option<LogicalPlan>,
+) -> Option<LogicalPlan> {
+    if aggr_expr.is_empty() || group_expr.iter().any(|key| matches!(key, Expr::GroupingSet(_))) {
+        return None;
+    }
+    let (keys, calls) = schema.fields().split_at(group_expr.len());
+    if keys.iter().any(|key| may_hold_floats(key.data_type())) {
+        return None;
+    }
+    let weights = Weights { schema: input.schema(), withheld: BTreeSet::new() };
+    let mut phases = TwoPhases::default();
+    let results = aggr_expr.iter().zip(calls).map(|(call, field)| phases.split(call, field.data_type(), &weights));
+    let results = results.collect::<Option<Vec<_>>>()?;
+    let names = Vec::from_iter((0..keys.len()).map(|at| format!("__arrowhouse_key_{at}")));
+    let named = group_expr.iter().zip(&names).map(|(key, name)| key.clone().unalias().alias(name)).collect();
+    let partials =
+        phases.first.into_iter().enumerate().map(|(at, call)| call.alias(format!("{PARTIAL}{at}"))).collect();
+    let first = gathered(LogicalPlan::Aggregate(Aggregate::try_new(input.clone(), named, partials).ok()?))?;
+    let second = Aggregate::try_new(Arc::new(first), names.iter().map(ident).collect(), phases.second).ok()?;
+    let merged = LogicalPlan::Aggregate(second);
+    let values = all_columns(&merged).into_iter().take(keys.len()).chain(results).collect();
+    with_names(schema, values, merged).ok()
+}
+
+/// One share may give the key -0 where another gives 0.
+fn may_hold_floats(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(_, values) => may_hold_floats(values),
+        other => other.is_floating() || other.is_nested(),
+    }
+}
+
 /// The columns that the server would compute `plan` with numbers for.
 fn withheld(plan: &LogicalPlan) -> BTreeSet<Column> {
     let Ok((query, _)) = remote(plan) else { return BTreeSet::new() };

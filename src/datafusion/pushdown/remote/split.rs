@@ -1,4 +1,6 @@
-//! Cutting a scan into the client's key ranges.
+//! Cutting a scan into the client's key ranges, or by the shards of its table.
+
+use std::sync::Arc;
 
 use datafusion::logical_expr::Expr;
 
@@ -7,7 +9,7 @@ use super::estimate::Estimate;
 use super::sql::tree::{Node, Sql};
 use super::{Relation, RemoteQuery};
 use crate::Result;
-use crate::client::ranges::Ranges;
+use crate::client::ranges::{Distribution, Ranges};
 
 impl RemoteQuery {
     /// From two to `count` ranges of its table's key, if it can be cut. `filters` are those that it has.
@@ -26,6 +28,17 @@ impl RemoteQuery {
         let is_usable = conditions.len() > 1 && conditions.iter().all(fits);
         let is_final = self.table().is_some_and(|(_, table)| table.is_final);
         Ok(is_usable.then(|| Ranges { table: index.table.clone(), conditions, is_final }))
+    }
+
+    pub(crate) fn is_row_by_row(&self) -> bool {
+        self.select.is_row_by_row()
+    }
+
+    /// The shards of its table, if those may be read directly.
+    pub(crate) async fn distribution(&self) -> Option<Arc<Distribution>> {
+        let (name, _) =
+            self.table().filter(|_| self.profile.client().config().reads_shards() && !self.answers_alone())?;
+        Distribution::of(name, &self.task().query()).await.map(Arc::new)
     }
 
     /// Those of its rows that pass a condition from its [`Ranges`].
