@@ -96,7 +96,8 @@ class Client(ClientBase):
             table: As `table` or `database.table`.
             data: Anything with `__arrow_c_stream__`, which is read on another thread. Or files, folders and patterns,
                 local or in S3.
-            **options: `create`, with `engine`, `order_by` and `partition_by`. For safe repeats, `atomic`, `replace`,
+            **options: `create`, with `engine`, `order_by`, `partition_by` and `on_cluster`. For safe repeats,
+                `atomic`, `replace`,
                 `replace_where` and `deduplication_token`. For values that do not fit, `truncate_time`,
                 `null_as_default`, `skip_unknown_columns` and `cast`. For files, `jobs`, `input_format`, `delimiter`,
                 `header`, `skip_rows`, `encoding`, `date_format`, `decimal_comma`, `literal_backslashes` and
@@ -113,8 +114,8 @@ class Client(ClientBase):
     def copy(self, table: str, to: ClientBase, **options: Unpack[CopyOptions]) -> CopySummary:
         """Copies a table to another client's server or database, a partition at a time. It is safe to repeat.
 
-        The options are `to_table`, `create`, `where`, `replace`, `replace_where`, `skip_existing`, `append`, `jobs`
-        and `progress`.
+        The options are `to_table`, `create`, `engine`, `on_cluster`, `where`, `replace`, `replace_where`,
+        `skip_existing`, `append`, `jobs` and `progress`.
         """
         call = Call(self._native, options)
         with call.reporter as reporter:

@@ -78,6 +78,7 @@ class InsertOptions(StatementOptions, TextOptions, total=False):
     order_by: str
     """The new table's sorting key, in ClickHouse's SQL."""
     partition_by: str
+    on_cluster: str
     atomic: bool
     """Show no row until all have arrived."""
     replace: Replace
@@ -117,6 +118,9 @@ class CopyOptions(Watched, total=False):
     to_table: str
     create: bool
     """Create the target with the source's definition, unless it exists."""
+    engine: str
+    """The new table's engine, in the place of the source's."""
+    on_cluster: str
     where: str
     """Copy only the rows that meet this condition, in ClickHouse's SQL."""
     replace: Replace

@@ -66,6 +66,7 @@ pub fn insert(
             meter.set(reading);
         });
         let insert = target.insert(&client)?;
+        let insert = if total_rows > 0 { insert.of_short_input() } else { insert };
         let summary = insert.stream(counted.boxed()).await?;
         Ok(InsertSummary {
             rows: summary.rows,

@@ -84,7 +84,8 @@ impl Client {
         batches: impl IntoIterator<Item = Result<RecordBatch, ArrowError>>,
         prepare: impl FnOnce(Insert) -> Insert,
     ) -> Result<InsertSummary> {
-        let insert = prepare(self.client.insert(table));
+        let (insert, batches) = (prepare(self.client.insert(table)), batches.into_iter());
+        let insert = if batches.size_hint().1.is_some() { insert.of_short_input() } else { insert };
         self.feed(batches, |batches| insert.stream(batches))
     }
 

@@ -1,17 +1,19 @@
 //! One server of a client's.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
+use super::shards::Shards;
 use crate::Result;
-use crate::client::{Client, Purpose, Query, Settings, TableName};
-use crate::error::{bail, error};
+use crate::client::{Client, Purpose, Query, Settings, TableName, number};
+use crate::error::bail;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
 use crate::sql::tokens::trimmed;
 
 /// Beyond this, a statement that names each partition would pass the server's usual limits.
 const LONG_STATEMENT_BYTES: usize = 64 << 10;
+const DDL_MODE: &str = "distributed_ddl_output_mode";
+const DDL_TIMEOUT: &str = "distributed_ddl_task_timeout";
 
 /// A client that reaches only one server, as work with a staging table has to.
 #[derive(Clone, Debug)]
@@ -21,6 +23,9 @@ pub(crate) struct Host {
     /// Never a session, so it outlives a failed insert.
     pub client: Client,
     settings: Arc<[Setting]>,
+    /// Those of a Distributed target.
+    pub(super) shards: Option<Arc<Shards>>,
+    pub(super) has_replicated_database: bool,
 }
 
 /// An active part that has rows.
@@ -40,31 +45,43 @@ pub(super) struct Part {
 }
 
 impl Host {
-    /// A session's host, or else the first that answers.
+    /// A session's server, or else the one for this client's jobs.
     pub(crate) async fn of(client: &Client, settings: Vec<Setting>) -> Result<Self> {
-        let config = client.config();
-        let hosts = client.own_hosts();
-        let mut outcome = Ok(client.without_session());
-        for host in hosts.into_iter().filter(|_| config.hosts().len() > 1) {
-            outcome = Client::with_config(config.clone().with_hosts_in_order(vec![host])).await;
-            if outcome.is_ok() {
-                break;
-            }
-        }
-        let pool = outcome?;
-        let caller = if client.is_session() { client.clone() } else { pool.clone() };
-        Ok(Self { client: pool.for_purpose(Purpose::Job), caller, settings: settings.into() })
+        Ok(Self::on(client.on_server_for_job().await?, settings))
+    }
+
+    /// `caller` is bound to one server.
+    pub(super) fn on(caller: Client, settings: Vec<Setting>) -> Self {
+        let client = caller.without_session().for_purpose(Purpose::Job);
+        Self { client, caller, settings: settings.into(), shards: None, has_replicated_database: false }
     }
 
     pub(crate) fn query(&self, sql: impl Into<String>) -> Query {
         let mut query = self.client.query(sql).exact();
         query.request.settings = self.settings.to_vec();
+        query.request.settings.extend(self.waiting_for_others());
         match query.request.sql.len() {
             ..LONG_STATEMENT_BYTES => query,
             bytes => ["max_query_size", "max_ast_elements", "max_expanded_ast_elements"]
                 .into_iter()
                 .fold(query, |query, limit| query.setting(limit, 10 * bytes)),
         }
+    }
+
+    /// A statement has to fail if another server does. Every replica of a shard may be read next, so all are waited for.
+    fn waiting_for_others(&self) -> Vec<Setting> {
+        let mut all = match &self.shards {
+            Some(_) => vec![(DDL_MODE, "throw"), ("alter_sync", "2")],
+            None if self.has_replicated_database => vec![(DDL_MODE, "throw_only_active")],
+            None => return Vec::new(),
+        };
+        all.extend((self.settings().get(DDL_TIMEOUT) == Some("0")).then_some((DDL_TIMEOUT, "180")));
+        all.into_iter().map(|(name, value)| Setting::optional(name, value)).collect()
+    }
+
+    /// The server's clock, in seconds.
+    pub(super) async fn now(&self) -> Result<u64> {
+        Ok(self.query("SELECT toString(toUnixTimestamp(now()))").numbers::<1>().await?[0])
     }
 
     /// Reads rows as they are stored, also under the setting `final`.
@@ -85,10 +102,11 @@ impl Host {
         let sql = format!(
             "SELECT name, partition_id, toString(rows), toString(data_uncompressed_bytes), \
              toString(min_block_number), toString(max_block_number), \
-             toString(data_version), hash_of_all_files FROM system.parts \
+             toString(data_version), hash_of_all_files FROM {} \
              WHERE {} AND active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') \
              ORDER BY partition_id, min_block_number",
-            table.is_in("table")
+            self.system("parts"),
+            self.stored(table).is_in("table")
         );
         let part = |[name, partition, rows, bytes, first, last, version, checksum]: [String; 8]| {
             let mutation = (version != first).then(|| number(&version)).transpose()?;
@@ -140,17 +158,6 @@ impl Host {
     }
 }
 
-impl Query {
-    /// A result of one row, whose numbers come as text. They are 0 if there is no row.
-    pub(super) async fn numbers<const N: usize>(self) -> Result<[u64; N]> {
-        let mut numbers = [0; N];
-        for (value, text) in numbers.iter_mut().zip(self.text_rows::<N>().await?.into_iter().flatten()) {
-            *value = number(&text)?;
-        }
-        Ok(numbers)
-    }
-}
-
 pub(super) fn rows_in(parts: &[Part], partition: &str) -> u64 {
     parts.iter().filter(|part| part.partition == partition).map(|part| part.rows).sum()
 }
@@ -158,10 +165,6 @@ pub(super) fn rows_in(parts: &[Part], partition: &str) -> u64 {
 /// A hash of the values in a list of expressions. It tells NULL from any other value, and takes every type.
 pub(super) fn row_hash(list: &str) -> String {
     format!("cityHash64(formatRow('RowBinary', {list}))")
-}
-
-pub(super) fn number<T: FromStr>(text: &str) -> Result<T> {
-    text.parse().map_err(|_| error!(Malformed, "the server gave `{text}` for a number"))
 }
 
 /// The condition for the rows of these partitions.

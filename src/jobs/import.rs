@@ -20,6 +20,8 @@ use crate::{Error, ErrorKind, Insert, Result};
 
 /// An error lists the loaded files up to this many, and else says where they end.
 const LISTED_FILES: usize = 20;
+/// To read such a file before its first rows are sent costs next to nothing.
+const SHORT_FILE_BYTES: u64 = 4 << 20;
 
 impl FileOptions {
     /// Parses text and the names of folders straight into the columns of an insert's table, under that insert's
@@ -120,9 +122,14 @@ impl Insert {
         let name = &file.object.name;
         // Each file is a statement of its own, so its timestamps need not be as coarse as another's.
         let shape = Shape { in_microseconds: file.far_years(), ..Shape::clone(&files.shape) };
+        let part = match self.part(&file.object.identity) {
+            part if files.files.len() > 1 => part.among_others(),
+            part if file.object.size() <= SHORT_FILE_BYTES => part.of_short_input(),
+            part => part,
+        };
         let outcome = match file.read(&shape, &files.options, &|_| true).await {
             Ok(_) if files.schemas[index].fields().is_empty() => Ok(0),
-            Ok(reader) => match self.part(&file.object.identity).stream(reader.ahead()).await {
+            Ok(reader) => match part.stream(reader.ahead()).await {
                 Err(error) if error.kind() != ErrorKind::Source => Err(error.context(name)),
                 outcome => outcome.map(|summary| summary.rows),
             },

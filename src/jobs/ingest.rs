@@ -23,8 +23,9 @@ pub enum IngestMode {
     Append,
     /// Adds to it, and does as `Create` if it is missing.
     CreateAppend,
-    /// Fills a new table, which then takes the place of any old one. If the load fails, the old one stays. A table that
-    /// materialized views read is refused. One that is on several servers keeps its definition, and has to fit the rows.
+    /// Fills a new table, which then takes the place of any old one. If the load fails, the old one stays. It keeps its
+    /// engine unless another is named. A table that materialized views read is refused. One that is on several servers
+    /// keeps its whole definition, and has to fit the rows.
     Replace,
 }
 
@@ -47,10 +48,11 @@ impl CreateTable {
         prepare: impl FnOnce(Insert) -> Insert,
     ) -> Result<InsertSummary> {
         let mut insert = prepare(self.client.insert(&self.table));
-        let Layout { engine, order_by, partition_by } = std::mem::take(&mut insert.load.layout);
+        let Layout { engine, order_by, partition_by, cluster } = std::mem::take(&mut insert.load.layout);
         self = engine.into_iter().fold(self, Self::engine);
         self = order_by.into_iter().fold(self, Self::order_by);
         self = partition_by.into_iter().fold(self, Self::partition_by);
+        self = cluster.into_iter().fold(self, Self::on_cluster);
         let batches = Box::pin(batches.map(from_source));
         self.if_not_exists = mode == IngestMode::CreateAppend;
         self.qualify_in_session().await?;
@@ -105,17 +107,23 @@ impl CreateTable {
         batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
     ) -> Result<InsertSummary> {
         let host = Host::of(&self.client, Vec::new()).await?;
-        if let Some(old) = replaceable(&host, &self.table).await?.filter(|old| !old.is_on_one_server()) {
-            self.refuse_other_columns(&host, &old).await?;
-            return self.fill(insert.replace(Replace::Table), batches).await;
+        let (insert, old) = (Insert { client: host.caller.clone(), ..insert }, replaceable(&host, &self.table).await?);
+        match &old {
+            Some(old) if !old.is_on_one_server() || self.layout.cluster.is_some() => {
+                self.refuse_other_columns(&host, old).await?;
+                return self.fill(insert.replace(Replace::Table), batches).await;
+            }
+            None if self.layout.cluster.is_some() => return self.create_and_fill(insert, batches).await,
+            _ => {}
         }
+        let layout = old.map_or(Ok(self.layout.clone()), |old| self.layout_in_place_of(&old))?;
         let (scratch, cancel) = (Scratch::beside(&host, &self.table, None).await?, insert.request.cancel.clone());
         let work = async {
-            let successor = self.named(scratch.successor());
+            let successor = Self { client: host.caller.clone(), layout, ..self.named(scratch.successor()) };
             successor.clone().execute().await?;
             let filled = successor.fill(insert.setting("async_insert", 0), batches).await;
             let summary = filled.map_err(|error| error.without_effect("no rows were stored"))?;
-            let hold = unless_cancelled(cancel.as_ref(), Hold::take(&host, &self.table)).await?;
+            let hold = unless_cancelled(cancel.as_ref(), Hold::take_here(&host, &self.table)).await?;
             let removed_rows = self.give_way_to(&successor.table, &scratch, &hold, cancel.as_ref()).await?;
             scratch.clear_leftovers(Some(&hold)).await;
             Ok(InsertSummary { removed_rows, ..summary })
@@ -123,6 +131,26 @@ impl CreateTable {
         let outcome = Box::pin(work).await;
         scratch.discard().await;
         outcome
+    }
+
+    /// Unless the caller names an engine, the table keeps its own, with the keys that give it its meaning.
+    fn layout_in_place_of(&self, old: &TableFacts) -> Result<Layout> {
+        let own = self.layout.clone();
+        if own.engine.is_some() || old.engine == "MergeTree" {
+            return Ok(own);
+        }
+        if !old.holds_rows() {
+            bail!(
+                Unsupported,
+                "{} has the engine {}, which a replace would change; drop it first",
+                old.name,
+                old.engine
+            );
+        }
+        let key = |key: &String| Some(key.clone()).filter(|key| !key.is_empty());
+        let (order_by, partition_by) =
+            (own.order_by.or(key(&old.sorting_key)), own.partition_by.or(key(&old.partition_key)));
+        Ok(Layout { engine: Some(old.engine_parts().unreplicated()), order_by, partition_by, cluster: None })
     }
 
     /// Returns how many rows the old table had.

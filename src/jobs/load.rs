@@ -45,6 +45,8 @@ options! { Insert, |insert, value, _|
     "order_by": Text("KEY") => insert.with(|load| load.layout.order_by = Some(value.into())),
     /// The new table's partitioning key [default: none]
     "partition_by": Text("KEY") => insert.with(|load| load.layout.partition_by = Some(value.into())),
+    /// Create the new table on every server of this cluster
+    "on_cluster": Text("CLUSTER") => insert.with(|load| load.layout.cluster = Some(value.into())),
     /// Show no row until every input has loaded. After a failure, the same load stores each row once
     "atomic": Flag => insert.atomic(flag(value)?),
     /// Load atomically, and replace the `partitions` that the input has rows for, or the whole `table`
@@ -69,7 +71,7 @@ options! { Insert, |insert, value, _|
 
 impl Insert {
     /// Creates the table from the columns of the first batch or of the files, unless it exists. The
-    /// [options](Self::with_option) `engine`, `order_by` and `partition_by` describe it.
+    /// [options](Self::with_option) `engine`, `order_by`, `partition_by` and `on_cluster` describe it.
     ///
     /// If the load fails, that table is dropped again, unless it holds rows or another insert is writing to it.
     pub fn create(self, create: bool) -> Self {
@@ -84,7 +86,7 @@ impl Insert {
     /// Fails now if its options contradict each other, which spares opening the input first.
     pub fn check(&self) -> Result<()> {
         if !self.load.creates && self.load.layout != Layout::default() {
-            bail!(Usage, "an engine and keys describe a new table"; "give <create=true> too");
+            bail!(Usage, "an engine, keys and a cluster describe a new table"; "give <create=true> too");
         }
         Change::of(self.staged.replace, self.staged.condition.as_deref()).map(drop)
     }
@@ -105,8 +107,8 @@ impl Insert {
     /// Shows no row until all have arrived, by way of a staging table.
     ///
     /// After a failure, running the same load again stores each row once. With a
-    /// [token](Self::deduplication_token), so does running it again after a success. A table that is no MergeTree
-    /// is refused, and without a token so is one that has materialized views.
+    /// [token](Self::deduplication_token), so does running it again after a success. A table that is neither a MergeTree
+    /// nor a Distributed table over one is refused, and without a token so is one that has materialized views.
     pub fn atomic(mut self, atomic: bool) -> Self {
         self.staged.is_atomic = atomic;
         self

@@ -6,12 +6,18 @@ use cityhash_rs::cityhash_102_128;
 use futures::TryStreamExt;
 
 use super::host::Host;
+use crate::client::catalog::TableFacts;
+use crate::client::catalog::replicas::{cluster_of_replicas, on_every_server};
+use crate::client::net::identity::SERVER;
 use crate::error::bail;
 use crate::error::code::ID_IN_USE;
+use crate::sql::quote;
 use crate::tasks::Task;
-use crate::{Batches, Query, Result, TableName};
+use crate::{Batches, Error, Query, Result, TableName};
 
 pub(super) const LOCK_PREFIX: &str = "_arrowhouse_staging_run_";
+/// Ends the id of the statements that change a held table.
+const CHANGE: &str = ":change";
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// After about five seconds.
 const TRIES_BEFORE_NOTICE: u32 = 30;
@@ -31,6 +37,21 @@ impl Lock {
         query.request.returns_at_header = true;
         let first = in_turn(id, || query.clone().stream()).await?;
         Ok(Self { keeping: Task(tokio::spawn(keep(query, first))) })
+    }
+
+    /// Whether another server that may share the job's tables runs a query with this id, or a change under it.
+    pub(super) async fn is_held_elsewhere(host: &Host, id: &str, skips_silent: bool) -> Result<bool> {
+        let cluster = match &host.shards {
+            Some(shards) => Some(shards.cluster.clone()),
+            None => cluster_of_replicas(|sql| host.query(sql)).await?,
+        };
+        let Some(cluster) = cluster else { return Ok(false) };
+        let ids = [id, &format!("{id}{CHANGE}")].map(quote::string).join(", ");
+        let holders = format!("SELECT {SERVER} AS server FROM system.processes WHERE query_id IN ({ids})");
+        let skipping = if skips_silent { " SETTINGS skip_unavailable_shards = 1" } else { "" };
+        let holders = host.query(format!("SELECT server FROM {}{skipping}", on_every_server(&cluster, &holders)));
+        let own = host.client.bound_server().map(|server| &*server.name);
+        Ok(holders.text_rows().await?.iter().any(|[server]| Some(server.as_str()) != own))
     }
 
     pub(super) async fn is_held(host: &Host, id: &str) -> Result<bool> {
@@ -64,11 +85,15 @@ async fn in_turn<T, F: Future<Output = Result<T>>>(id: &str, attempt: impl Fn() 
             Err(error) if error.code() == Some(ID_IN_USE) => tries += 1,
             outcome => return outcome,
         }
-        if tries == TRIES_BEFORE_NOTICE {
-            tracing::warn!("waiting for another job on this table, whose query has the id {id}");
-        }
-        tokio::time::sleep(LONGEST_PAUSE.min(Duration::from_millis(10) * tries)).await;
+        pause(id, tries).await;
     }
+}
+
+async fn pause(id: &str, tries: u32) {
+    if tries == TRIES_BEFORE_NOTICE {
+        tracing::warn!("waiting for another job on this table, whose query has the id {id}");
+    }
+    tokio::time::sleep(LONGEST_PAUSE.min(Duration::from_millis(10) * tries)).await;
 }
 
 /// The right to change a table, which one job has at a time.
@@ -83,8 +108,32 @@ pub(super) struct Hold {
 }
 
 impl Hold {
-    /// `table` has its database.
-    pub(super) async fn take(host: &Host, table: &TableName) -> Result<Self> {
+    /// Each job shows its lock before it looks for those on the table's other servers, so of two at least one gives way.
+    pub(super) async fn take(host: &Host, table: &TableFacts) -> Result<Self> {
+        let is_shared = host.shards.is_some() || !table.is_on_one_server();
+        let mut tries = 0;
+        loop {
+            let hold = Self::take_here(host, &table.name).await?;
+            let looking = async { Ok(is_shared && Lock::is_held_elsewhere(host, &hold.id, true).await?) };
+            match looking.await {
+                Ok(true) => tries += 1,
+                Ok(false) => return Ok(hold),
+                Err::<_, Error>(error) if error.code().is_some() => {
+                    tracing::warn!("jobs on the table's other servers cannot be seen: {error}");
+                    return Ok(hold);
+                }
+                Err(error) => return Err(error),
+            }
+            let id = hold.id.clone();
+            drop(hold);
+            // Two that have both given way must not come back together.
+            tokio::time::sleep(Duration::from_millis(50 + u64::from(uuid::Uuid::new_v4().as_bytes()[0]))).await;
+            pause(&id, tries).await;
+        }
+    }
+
+    /// On this server alone. `table` has its database.
+    pub(super) async fn take_here(host: &Host, table: &TableName) -> Result<Self> {
         let id = format!("{LOCK_PREFIX}{:032x}", cityhash_102_128(table.to_string().as_bytes()));
         // Under a lower cap on concurrent queries, the lock would take the place of the work.
         let lock = if host.settings().most_at_once() > 2 { Some(Lock::take(host, &id).await?) } else { None };
@@ -117,7 +166,7 @@ impl Hold {
     }
 
     async fn run_in_turn(&self, statement: Query) -> Result<()> {
-        let id = format!("{}:change", self.id);
+        let id = format!("{}{CHANGE}", self.id);
         let statement = with_id(statement, &id);
         in_turn(&id, || statement.clone().execute()).await.map(drop)
     }

@@ -19,6 +19,7 @@ mod new_table;
 mod order;
 mod publish;
 mod scratch;
+mod shards;
 mod staging;
 mod table;
 

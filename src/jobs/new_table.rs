@@ -35,8 +35,11 @@ impl CreateTable {
             Err(error) => error,
             loaded => return loaded,
         };
-        let dropped =
-            if self.is_temporary { Ok(self.discard().await) } else { take_back(&host, &self.table, &load_id).await };
+        let dropped = match &self.layout.cluster {
+            _ if self.is_temporary => Ok(self.discard().await),
+            Some(_) => Ok(false),
+            None => take_back(&host, &self.table, &load_id).await,
+        };
         Err(match dropped {
             Ok(true) => error.without_effect("no rows were stored"),
             Ok(false) => error.note(format_args!("the new table {} stays, as it may hold rows", self.table)),
@@ -64,6 +67,10 @@ impl CreateTable {
 async fn take_back(host: &Host, table: &TableName, load_id: &str) -> Result<bool> {
     let Some(facts) = TableFacts::find(host, table).await? else { return Ok(true) };
     let table = &facts.name;
+    // Other servers have writers that this one cannot see.
+    if !facts.has_local_database() {
+        return Ok(false);
+    }
     if !facts.holds_rows() || has_other_writers(host, table, load_id).await? || host.count(table, "1").await? > 0 {
         return Ok(false);
     }

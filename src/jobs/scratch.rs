@@ -8,10 +8,13 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use super::host::Host;
 use super::lock::{Hold, LOCK_PREFIX, Lock};
 use super::publish::is_mark;
+use crate::client::catalog::replicas::database_engine;
 use crate::client::catalog::{Fact, TableLookup};
 use crate::{ErrorKind, Result, TableName};
 
 pub(super) const PREFIX: &str = "_arrowhouse_staging_";
+/// Takes the place of [`LOCK_PREFIX`] in the name of a table that is on all servers of a cluster.
+const SHARDS_PREFIX: &str = "_arrowhouse_staging_all_";
 /// Ends the name of a table that is to change places with the target.
 pub(super) const SUCCESSOR: &str = "_next";
 /// A name begins with the id of its job's lock, which ends with this many digits.
@@ -26,6 +29,10 @@ static UNDER_WAY: LazyLock<Arc<RwLock<()>>> = LazyLock::new(Arc::default);
 /// Such a load whose future is dropped removes its staging table in the background, so call this before exiting.
 pub async fn wait_for_clean_up() {
     drop(UNDER_WAY.write().await);
+}
+
+fn own_prefix(host: &Host) -> &'static str {
+    if host.shards.is_some() { SHARDS_PREFIX } else { LOCK_PREFIX }
 }
 
 /// A name for a table that no later job clears away.
@@ -59,7 +66,8 @@ impl Scratch {
             }
             None => (lasting_name(), None),
         };
-        let database = target.database().unwrap_or_default().to_owned();
+        let name = name.replace(LOCK_PREFIX, own_prefix(host));
+        let database = host.stored(target).database().unwrap_or_default().to_owned();
         let scratch =
             Self { host: host.clone(), database, name, is_settled: false.into(), held: Some((lock, under_way)) };
         scratch.clear_leftovers(hold).await;
@@ -116,19 +124,33 @@ impl Scratch {
     /// `SYNC` frees the disk at once. It waits for a table's readers, and a former target may have some.
     pub(super) async fn drop_table(&self, name: &str) -> Result<()> {
         let at_once = if name.ends_with(SUCCESSOR) { "" } else { " SYNC" };
-        let query = self.host.query(format!("DROP TABLE IF EXISTS {}{at_once}", self.table(name)));
+        let query =
+            self.host.query(format!("DROP TABLE IF EXISTS {}{at_once}", self.host.everywhere(&self.table(name))));
         query.setting("max_table_size_to_drop", 0).execute().await.map(drop)
+    }
+
+    /// Where other servers have the same tables, their job may run on any of them.
+    async fn is_held(&self, lock: &str) -> Result<bool> {
+        let host = &self.host;
+        if Lock::is_held(host, lock).await? {
+            return Ok(true);
+        }
+        let engine = database_engine(&self.table(&self.name), |sql| host.query(sql)).await?;
+        let is_shared = host.shards.is_some() || matches!(engine.as_str(), "Replicated" | "Shared");
+        Ok(is_shared && Lock::is_held_elsewhere(host, lock, false).await?)
     }
 
     /// Drops the tables of dead jobs, apart from those that a repeat needs.
     pub(super) async fn clear_leftovers(&self, hold: Option<&Hold>) {
         let clearing = async {
-            for [name, comment] in self.tables_named(LOCK_PREFIX).await? {
-                let Some(lock) = name.get(..LOCK_PREFIX.len() + ID_DIGITS) else { continue };
+            let prefix = own_prefix(&self.host);
+            for [name, comment] in self.tables_named(prefix).await? {
+                let Some(id) = name.get(prefix.len()..prefix.len() + ID_DIGITS) else { continue };
+                let lock = format!("{LOCK_PREFIX}{id}");
                 if name.starts_with(&self.name) || is_mark(&comment) {
                     continue;
                 }
-                let is_dead = hold.is_some_and(|hold| hold.id == lock) || !Lock::is_held(&self.host, lock).await?;
+                let is_dead = hold.is_some_and(|hold| hold.id == lock) || !self.is_held(&lock).await?;
                 // It may have been marked just before its job died.
                 if is_dead && self.tables_named(&name).await?.contains(&[name.clone(), comment]) {
                     self.drop_table(&name).await?;

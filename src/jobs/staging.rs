@@ -9,10 +9,10 @@ use super::publish::{self, Scope};
 use super::scratch::Scratch;
 use crate::client::catalog::{Folding, TableFacts};
 use crate::client::write::tally::Tally;
-use crate::client::{Purpose, TOKEN_SETTING};
+use crate::client::{Layout, Purpose, TOKEN_SETTING, WAITING_FOR_SHARDS};
 use crate::error::bail;
 use crate::protocol::settings::Setting;
-use crate::{Client, Insert, Replace, Result, TableName};
+use crate::{Client, Insert, Query, Replace, Result, TableName};
 
 /// Without merges, parts pile up.
 const NO_MERGES: &str = "max_bytes_to_merge_at_max_space_in_pool = 0, parts_to_delay_insert = 1000000000, \
@@ -28,6 +28,8 @@ pub(crate) struct Staging {
     pub(super) scope: Scope,
     /// A copy holds its target from its start, and a load only while it publishes.
     pub(super) hold: Option<Hold>,
+    /// Whether a replicated target is to drop rows that it has had before, as it does for a small plain insert.
+    pub(super) deduplicates: bool,
 }
 
 /// How a staging table differs from its target.
@@ -38,14 +40,15 @@ pub(crate) struct Blueprint {
 }
 
 impl Blueprint {
-    /// Creates a table whose parts `target` can take.
-    pub(crate) async fn create(&self, client: &Client, table: &TableName, target: &TableName) -> Result<()> {
+    /// Creates a table whose parts `target` can take. `table` is as a `CREATE` names it.
+    pub(crate) async fn create(&self, query: impl Fn(String) -> Query, table: &str, target: &TableName) -> Result<()> {
         let engine = self.engine.as_ref().map(|engine| format!(" ENGINE = {engine}")).unwrap_or_default();
-        for sql in [
-            format!("CREATE TABLE {table} AS {target}{engine}"),
-            format!("ALTER TABLE {table} MODIFY SETTING {}", self.settings),
-        ] {
-            client.query(sql).allowing_any_type().execute().await?;
+        query(format!("CREATE TABLE {table} AS {target}{engine}")).allowing_any_type().execute().await?;
+        if !self.settings.is_empty() {
+            query(format!("ALTER TABLE {table} MODIFY SETTING {}", self.settings))
+                .allowing_any_type()
+                .execute()
+                .await?;
         }
         Ok(())
     }
@@ -61,6 +64,7 @@ impl Staging {
     ) -> Result<Self> {
         let host = Host::of(client, settings).await?;
         let target = TableFacts::of(&host, table).await?;
+        let (host, target) = host.reaching(target).await?;
         Self::on(&host, target, change, None).await
     }
 
@@ -73,7 +77,9 @@ impl Staging {
         }
         publish::check(host, &target, &change).await?;
         let scratch = Scratch::beside(host, &target.name, hold.as_ref()).await?;
-        Ok(Self { scratch, target, change, scope: Scope::All, hold })
+        let is_plain_append = change == Change::Append && hold.is_none() && host.shards.is_none();
+        let deduplicates = is_plain_append && deduplication_is_on(host) && !may_have_lost_rows(host, &target).await;
+        Ok(Self { scratch, target, change, scope: Scope::All, hold, deduplicates })
     }
 
     pub(super) fn host(&self) -> &Host {
@@ -85,16 +91,69 @@ impl Staging {
     }
 
     pub(crate) fn blueprint(&self) -> Blueprint {
+        let (target, engine) = (&self.target, self.target.engine_parts());
+        let name = match engine.keeper {
+            None => None,
+            // Cloud gives each table its own place.
+            Some(_) if !target.is_replicated() => None,
+            Some(_) if !target.has_local_database() => Some(engine.replicated()),
+            // Any one replica of a shard may be the one that publishes.
+            Some(_) if self.host().shards.is_some() => Some(engine.replicated_beside(&self.scratch.name)),
+            Some(_) => Some(engine.unreplicated()),
+        };
+        let mut settings = Vec::new();
         // Two files with the same rows are both loaded.
-        let mut settings = vec!["non_replicated_deduplication_window = 0"];
+        settings.extend((!self.is_replicated()).then_some("non_replicated_deduplication_window = 0"));
         settings.extend((!self.merges()).then_some(NO_MERGES));
         // A replicated table drops a part whose checksum it knows.
-        settings.extend((self.target.is_replicated() && !self.deduplicates()).then_some("assign_part_uuids = 1"));
-        Blueprint { engine: self.target.unreplicated_engine(), settings: settings.join(", ") }
+        settings.extend((target.shares_parts() && !self.deduplicates).then_some("assign_part_uuids = 1"));
+        Blueprint { engine: name.map(|name| name + engine.clauses), settings: settings.join(", ") }
+    }
+
+    /// Whether an executor can create it from its [blueprint](Self::blueprint) alone.
+    #[cfg(feature = "ballista")]
+    pub(crate) fn is_like_its_target(&self) -> bool {
+        self.host().shards.is_none() && !self.is_flat()
+    }
+
+    /// Rows under a token are inserted in the order of their arrival. The target's own engine may not show that.
+    fn is_flat(&self) -> bool {
+        self.host().token().is_some() && (!self.target.is_merge_tree() || !self.target.has_local_database())
+    }
+
+    /// Whether the staging table itself has replicas.
+    fn is_replicated(&self) -> bool {
+        let target = &self.target;
+        target.shares_parts()
+            && (self.host().shards.is_some() || !target.has_local_database() || !target.is_replicated())
     }
 
     pub(crate) async fn create(&self) -> Result<()> {
-        self.blueprint().create(&self.host().client, &self.table(), &self.target.name).await
+        let (host, table) = (self.host(), self.table());
+        let create = async |definition: String| {
+            let sql = format!("CREATE TABLE {} {definition}", host.everywhere(&table));
+            host.query(sql).allowing_any_type().execute().await.map(drop)
+        };
+        if self.is_flat() {
+            let engine = Layout::default().engine_for(&table, |sql| host.query(sql)).await?;
+            return create(format!("({}) ENGINE = {engine} ORDER BY () SETTINGS {NO_MERGES}", self.target.layout().0))
+                .await;
+        }
+        let (part, like) = (host.stored(&table), host.stored(&self.target.name));
+        self.blueprint().create(|sql| host.query(sql), &host.everywhere(&part), &like).await?;
+        match &host.shards {
+            Some(shards) => create(shards.front_of(&part)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Waits until every replica that may be asked has all the staged rows.
+    pub(super) async fn catch_up(&self) -> Result<()> {
+        if self.is_replicated() && self.host().shards.is_some() {
+            self.host().sync(&self.table()).await
+        } else {
+            Ok(())
+        }
     }
 
     fn is_copy(&self) -> bool {
@@ -102,16 +161,12 @@ impl Staging {
     }
 
     /// Whether parts may merge while they arrive. A copy counts their rows, a token numbers them, and a merge that
-    /// leaves no row of a partition would hide that the input has some.
+    /// leaves no row of a partition would hide that the input has some. On other servers they cannot be stopped in time.
     pub(super) fn merges(&self) -> bool {
         let keeps_keys =
             matches!(self.target.folding(), Folding::None | Folding::Replaces) && !self.target.has_expiry();
-        keeps_keys && !self.is_copy() && self.host().token().is_none()
-    }
-
-    /// Whether a replicated target is to drop rows that it has had before, as it does for a plain insert.
-    pub(super) fn deduplicates(&self) -> bool {
-        self.change == Change::Append && !self.is_copy() && deduplication_is_on(self.host())
+        let host = self.host();
+        keeps_keys && !self.is_copy() && !self.is_replicated() && host.token().is_none() && host.shards.is_none()
     }
 
     /// Keeps the staged parts as they are, so that they can be known again in the target.
@@ -148,9 +203,17 @@ impl Staging {
         if !self.folds_late() {
             return Ok(staged.to_vec());
         }
-        self.host().query(format!("OPTIMIZE TABLE {} FINAL", self.table())).without_timeout().execute().await?;
-        self.host().partitions(&self.table()).await
+        let (host, table) = (self.host(), self.table());
+        let merge = format!("OPTIMIZE TABLE {}{} FINAL", host.stored(&table), host.on_cluster());
+        host.query(merge).without_timeout().execute().await?;
+        host.partitions(&table).await
     }
+}
+
+/// A table still knows the parts whose rows a mutation has deleted.
+async fn may_have_lost_rows(host: &Host, target: &TableFacts) -> bool {
+    let mutations = format!("SELECT toString(count()) FROM system.mutations WHERE {}", target.name.is_in("table"));
+    target.shares_parts() && host.query(mutations).numbers().await.is_ok_and(|[count]| count > 0)
 }
 
 /// The newer setting outranks the older, unless it says to follow that.
@@ -169,6 +232,8 @@ impl Insert {
         let has_token = self.settings().token().is_some();
         let staged = Self { table, staged: Default::default(), tally: Some(tally.clone()), ..self };
         let staged = if has_token { staged.deduplication_token("") } else { staged };
-        staged.setting("async_insert", 0)
+        let mut staged = staged.among_others().setting("async_insert", 0);
+        staged.request.settings.extend(WAITING_FOR_SHARDS.map(|name| Setting::optional(name, 1)));
+        staged
     }
 }

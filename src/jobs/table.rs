@@ -8,7 +8,7 @@ use crate::error::error;
 use crate::sql::tokens::tokens;
 use crate::sql::{clauses, quote};
 
-const FACTS: [Fact; 8] = [
+pub(super) const FACTS: [Fact; 8] = [
     Fact::UUID,
     Fact::ENGINE,
     Fact::ENGINE_CLAUSE,
@@ -21,7 +21,7 @@ const FACTS: [Fact; 8] = [
 
 impl ColumnFacts {
     pub(super) async fn of(host: &Host, table: &TableName) -> Result<Vec<Self>> {
-        Self::with_keys(table, |sql| host.query(sql)).await
+        Self::with_keys(&host.stored(table), |sql| host.query(sql)).await
     }
 
     /// Whether an expression names it, or a part of it.
@@ -54,7 +54,10 @@ impl TableFacts {
         // Only the caller's session knows what a bare name means.
         let client =
             if table.database().is_some() { host.client.clone() } else { host.caller.for_purpose(Purpose::Job) };
-        TableLookup::named(table).one(&FACTS, |sql| client.query(sql)).await
+        match (TableLookup::named(table).one(&FACTS, |sql| client.query(sql)).await?, &host.shards) {
+            (Some(front), Some(shards)) if shards.is_front(table) => shards.facts(host, front).await.map(Some),
+            (found, _) => Ok(found),
+        }
     }
 
     pub(super) fn has_partition_key(&self) -> bool {
@@ -84,7 +87,7 @@ impl TableFacts {
         self.has_local_database() && !self.shares_parts() && self.engine != "Distributed"
     }
 
-    fn has_local_database(&self) -> bool {
+    pub(super) fn has_local_database(&self) -> bool {
         matches!(self.database_engine.as_str(), "Atomic" | "Ordinary" | "Overlay")
     }
 
@@ -94,10 +97,13 @@ impl TableFacts {
 
     /// Why it cannot take the parts of a table beside it.
     pub(super) fn obstacle_to_staging(&self) -> Option<String> {
-        if !self.is_merge_tree() || self.engine.starts_with("Shared") {
-            Some(format!("its engine is {}, and not a plain or replicated MergeTree", self.engine))
-        } else if !self.has_local_database() {
-            Some(format!("its database's engine is {}", self.database_engine))
+        let database = &self.database_engine;
+        if !self.is_merge_tree() {
+            Some(format!("its engine is {}, and not of the MergeTree family", self.engine))
+        } else if !self.has_local_database() && !matches!(database.as_str(), "Replicated" | "Shared") {
+            Some(format!("its database's engine is {database}"))
+        } else if !self.has_local_database() && !self.shares_parts() {
+            Some(format!("its database is {database}, and yet each replica has rows of its own"))
         } else {
             None
         }
@@ -107,18 +113,15 @@ impl TableFacts {
         (!self.views.is_empty()).then(|| format!("its materialized views ({}) would miss the rows", self.view_names()))
     }
 
-    /// `ReplicatedSummingMergeTree('/path', '{replica}', n) ORDER BY k` → `SummingMergeTree(n) ORDER BY k`
-    pub(super) fn unreplicated_engine(&self) -> Option<String> {
-        let (name, arguments, rest) = clauses::call(self.engine_clause.strip_prefix("Replicated")?)?;
-        let own: Vec<_> = clauses::split(arguments, ", ").into_iter().skip(2).collect();
-        Some(format!("{name}({}){rest}", own.join(", ")))
-    }
-
-    /// Waits until this replica has the parts that the others have.
+    /// Waits until this replica has the parts that the others have. On shards, that goes for every replica.
     pub(super) async fn catch_up(&self, host: &Host) -> Result<()> {
-        if self.is_replicated() {
-            host.query(format!("SYSTEM SYNC REPLICA {} LIGHTWEIGHT", self.name)).execute().await?;
-        }
-        Ok(())
+        if self.shares_parts() { host.sync(&self.name).await } else { host.drain_queue().await }
+    }
+}
+
+impl Host {
+    pub(super) async fn sync(&self, table: &TableName) -> Result<()> {
+        let sql = format!("SYSTEM SYNC REPLICA{} {} LIGHTWEIGHT", self.on_cluster(), self.stored(table));
+        self.query(sql).execute().await.map(drop)
     }
 }

@@ -14,6 +14,10 @@ pub(crate) enum Feature {
     /// `ATTACH PARTITION ALL FROM`.
     AttachingAllPartitions,
     GroupConcat,
+    /// The setting `max_skip_unavailable_shards_ratio`.
+    LimitOnSkippedShards,
+    /// A deduplication token that tells the blocks of an insert apart in its views too.
+    TokensInViews,
     /// The setting `send_profile_events`.
     SparingProfileEvents,
     /// DateTime64 for the years 0000 to 9999.
@@ -116,6 +120,8 @@ impl Feature {
             Self::MixedJoins | Self::NullInCodedKeys | Self::PartsBesideDefaults | Self::TypedConstantsBeforeIn => {
                 Release(25, 8)
             }
+            Self::TokensInViews => Release(24, 8),
+            Self::LimitOnSkippedShards => Release(26, 11),
             Self::BFloat16Type | Self::JsonType => Release(25, 3),
             Self::AttachingAllPartitions => Release(25, 8),
             Self::AnyParameterName | Self::ExactFloatText => Release(26, 11),

@@ -4,6 +4,7 @@ mod arrays;
 #[cfg(all(feature = "cli", feature = "ballista"))]
 mod ballista;
 mod blocking;
+mod clusters;
 #[cfg(feature = "cli-lite")]
 mod command;
 #[cfg(feature = "cli-lite")]

@@ -1,4 +1,5 @@
 //! A relay in front of a real server, which records its replies or damages them.
+#![allow(dead_code, reason = "each set of features uses its own part")]
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -68,12 +68,13 @@ impl Fact {
 /// Which tables to ask about. The server leaves out those that the user may not see.
 pub(crate) struct TableLookup {
     condition: String,
-    cluster: Option<String>,
+    /// The table function that lists the tables of other servers.
+    source: Option<String>,
 }
 
 impl TableLookup {
     pub(super) fn matching(condition: String) -> Self {
-        Self { condition, cluster: None }
+        Self { condition, source: None }
     }
 
     pub(crate) fn named(table: &TableName) -> Self {
@@ -117,7 +118,12 @@ impl TableLookup {
 
     /// Asks the servers of a cluster instead.
     pub(crate) fn on_cluster(self, cluster: &str) -> Self {
-        Self { cluster: Some(quote::string(cluster)), ..self }
+        Self { source: Some(format!("cluster({}, system.tables)", quote::string(cluster))), ..self }
+    }
+
+    /// The same for every replica, and not one of each shard.
+    pub(crate) fn on_every_server(self, cluster: &str) -> Self {
+        Self { source: Some(format!("clusterAllReplicas({}, system.tables)", quote::string(cluster))), ..self }
     }
 
     pub(crate) async fn one(&self, facts: &[Fact], query: impl FnOnce(String) -> Query) -> Result<Option<TableFacts>> {
@@ -139,10 +145,7 @@ impl TableLookup {
 
     fn sql(&self, facts: &[Fact]) -> String {
         let list = Vec::from_iter(["database", "name"].into_iter().chain(facts.iter().map(|fact| fact.0))).join(", ");
-        let mut tables = match &self.cluster {
-            Some(cluster) => format!("cluster({cluster}, system.tables) WHERE {}", self.condition),
-            None => format!("system.tables WHERE {}", self.condition),
-        };
+        let mut tables = format!("{} WHERE {}", self.source.as_deref().unwrap_or("system.tables"), self.condition);
         if facts.iter().any(|fact| fact.0 == Fact::DATABASE_ENGINE.0) {
             let databases = "SELECT name AS database_name, engine AS database_engine FROM system.databases";
             tables = format!("(SELECT * FROM {tables}) AS t JOIN ({databases}) AS d ON d.database_name = t.database");
@@ -191,7 +194,7 @@ impl TableFacts {
 
 impl TableName {
     /// The SQL for the name of its database.
-    fn database_sql(&self) -> String {
+    pub(super) fn database_sql(&self) -> String {
         self.database().map_or("currentDatabase()".into(), quote::string)
     }
 

@@ -6,8 +6,10 @@ mod cluster;
 mod columns;
 #[cfg(feature = "datafusion")]
 mod directory;
+mod engine;
 pub(crate) mod listing;
 mod lookup;
+pub(crate) mod replicas;
 mod schema;
 mod state;
 mod table;
@@ -15,7 +17,7 @@ mod table;
 pub(crate) use self::cluster::{Environment, ShardFacts, tls_port};
 pub(crate) use self::columns::{ColumnFacts, ColumnKind, columns_of};
 pub(crate) use self::lookup::{Fact, TableLookup};
-pub(crate) use self::state::{PART, SERVER, TableState};
+pub(crate) use self::state::{PART, TableState};
 pub(crate) use self::table::{Folding, TableFacts};
 #[cfg(feature = "datafusion")]
 pub(crate) use self::{columns::types_of_columns_named, directory::Directory};

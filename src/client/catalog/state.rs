@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Result;
+use crate::client::net::identity::SERVER;
 use crate::client::{Query, TableName};
 use crate::error::code::ACCESS_DENIED;
 
 /// The virtual column that names a row's part.
 pub(crate) const PART: &str = "_part";
-/// One address can lead to several replicas, which need not have the same parts.
-pub(crate) const SERVER: &str = "concat(hostName(), ':', toString(tcpPort()), ' ', toString(serverUUID()))";
 /// A table takes lightweight updates only with this setting.
 const UPDATABLE: &str = "enable_block_offset_column";
 /// It differs once the table has been replaced, and not among replicas.

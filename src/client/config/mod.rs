@@ -42,10 +42,13 @@ pub struct Config {
     pub(super) tls: TlsOptions,
     pub(super) ssh_key_file: Option<PathBuf>,
     pub(super) ssh_key_passphrase: String,
+    pub(super) access_token: Option<String>,
     pub(super) cluster: Option<String>,
     pub(super) cluster_secret: Option<String>,
     pub(super) connect_timeout: Duration,
     pub(super) handshake_timeout: Duration,
+    /// Until `handshake_timeout` is given.
+    waits_for_waking: bool,
     pub(super) send_timeout: Duration,
     pub(super) receive_timeout: Duration,
     pub(super) pool_timeout: Duration,
@@ -86,6 +89,9 @@ impl PartialEq for Named {
 
 pub(super) const PLAIN_PORT: u16 = 9000;
 pub(super) const TLS_PORT: u16 = 9440;
+const HTTP_PORTS: [u16; 4] = [80, 443, 8123, 8443];
+/// An idle service of ClickHouse Cloud takes a connection at once, and answers when it has woken.
+const WAKING_TIME: Duration = Duration::from_secs(120);
 
 impl Config {
     pub(super) fn new(hosts: Vec<(String, Option<u16>)>) -> Self {
@@ -103,10 +109,12 @@ impl Config {
             tls: TlsOptions::default(),
             ssh_key_file: None,
             ssh_key_passphrase: String::new(),
+            access_token: None,
             cluster: None,
             cluster_secret: None,
             connect_timeout: Duration::from_secs(10),
             handshake_timeout: Duration::from_secs(10),
+            waits_for_waking: true,
             send_timeout: Duration::from_secs(300),
             receive_timeout: Duration::from_secs(300),
             pool_timeout: Duration::from_secs(300),
@@ -180,7 +188,10 @@ impl Config {
     }
 
     pub(super) fn or_login(mut self, user: Option<String>, password: Option<String>) -> Self {
-        let has_secret = self.named.password || self.ssh_key_file.is_some() || self.cluster_secret.is_some();
+        let has_secret = self.named.password
+            || self.ssh_key_file.is_some()
+            || self.cluster_secret.is_some()
+            || self.access_token.is_some();
         self.user = user.filter(|_| !self.named.user).unwrap_or(self.user);
         self.password = password.filter(|_| !has_secret).unwrap_or(self.password);
         self
@@ -234,6 +245,7 @@ impl Config {
     }
 
     /// The same login for only these hosts, tried in this order.
+    #[cfg_attr(not(feature = "ballista"), allow(dead_code))]
     pub(crate) fn with_hosts_in_order(self, hosts: Vec<(String, u16)>) -> Self {
         let hosts = hosts.into_iter().map(|(host, port)| (host, Some(port))).collect();
         Self { hosts, secure: Some(self.is_secure()), in_order: true, ..self }
@@ -279,10 +291,13 @@ impl Config {
             "server_name" => self.tls.server_name = Some(value.into()),
             "ssh_key_file" => self.ssh_key_file = Some(text.into()),
             "ssh_key_passphrase" => self.ssh_key_passphrase = text.into(),
+            "access_token" => self.access_token = Some(value.into()),
             "cluster" => self.cluster = Some(text.into()),
             "cluster_secret" => self.cluster_secret = Some(text.into()),
             "connect_timeout" => self.connect_timeout = seconds(value)?.unwrap_or(NEVER),
-            "handshake_timeout" => self.handshake_timeout = seconds(value)?.unwrap_or(NEVER),
+            "handshake_timeout" => {
+                (self.handshake_timeout, self.waits_for_waking) = (seconds(value)?.unwrap_or(NEVER), false);
+            }
             "send_timeout" => self.send_timeout = seconds(value)?.unwrap_or(NEVER),
             "receive_timeout" => self.receive_timeout = seconds(value)?.unwrap_or(NEVER),
             "pool_timeout" => self.pool_timeout = seconds(value)?.unwrap_or(NEVER),
@@ -321,6 +336,14 @@ impl Config {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// Silence means something else where another host can be tried, or the port is one for HTTP.
+    pub(super) fn time_for_hello(&self) -> Duration {
+        match self.hosts()[..] {
+            [(_, port)] if self.waits_for_waking && !HTTP_PORTS.contains(&port) => WAKING_TIME,
+            _ => self.handshake_timeout,
+        }
     }
 
     pub(super) fn is_secure(&self) -> bool {

@@ -127,7 +127,7 @@ impl Config {
 
 pub(crate) fn names_secret(name: &str) -> bool {
     let name = percent_decode_str(name).decode_utf8_lossy().to_lowercase();
-    ["password", "passphrase", "secret"].iter().any(|word| name.contains(word))
+    ["password", "passphrase", "secret", "access_token"].iter().any(|word| name.contains(word))
 }
 
 fn demands_tls(scheme: Option<&str>) -> Result<bool> {

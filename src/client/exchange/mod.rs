@@ -9,6 +9,7 @@ pub(crate) mod summary;
 use std::borrow::Cow;
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
@@ -20,10 +21,12 @@ use self::summary::trace_server_log;
 use super::net::connection::Phase;
 use super::net::profile;
 use super::net::profile::PROFILE_SETTING;
+use super::net::records::Records;
 use super::pool::Lease;
 use super::settings::Settings;
 use super::settings::overflow;
 use super::settings::overrides::{CACHE_SETTING, overrides};
+use super::settings::shards::{SKIP_SETTING, signs_of_skipping};
 use super::{Client, Summary};
 use crate::convert::{Encoder, headers_on};
 use crate::error::{bail, error};
@@ -43,6 +46,9 @@ pub(crate) struct Observer {
     limits: Limits,
     profile_events: bool,
     on_progress: Option<ProgressCallback>,
+    /// The counters that show a shard to be missing from a result which has to be whole.
+    signs_of_skipping: &'static [&'static str],
+    has_skipped: AtomicBool,
 }
 
 impl Observer {
@@ -55,15 +61,22 @@ impl Observer {
             }
             Packet::ProfileInfo(info) => summary.profile = Some(info),
             Packet::TableColumns(columns) => summary.table_columns = Some(columns),
-            Packet::ProfileEvents(block) if self.profile_events && block.rows > 0 => {
-                summary.add_profile_events(block, &self.limits)?;
-            }
+            Packet::ProfileEvents(block) if block.rows > 0 => self.count(block, summary)?,
             Packet::Log(block) if block.rows > 0 => trace_server_log(block, &self.limits)?,
             Packet::ProfileEvents(_) | Packet::Log(_) => {}
             Packet::Data(block) if block.headers.is_empty() => {}
             other => return Ok(Some(other)),
         }
         Ok(None)
+    }
+
+    fn count(&self, events: Block, summary: &mut Summary) -> Result<()> {
+        if !self.profile_events && self.signs_of_skipping.is_empty() {
+            return Ok(());
+        }
+        let events = Records::new(events, &self.limits)?;
+        self.has_skipped.fetch_or(events.has_any("name", self.signs_of_skipping)?, Ordering::Relaxed);
+        if self.profile_events { summary.add_profile_events(&events, &self.limits) } else { Ok(()) }
     }
 }
 
@@ -92,24 +105,28 @@ impl Exchange {
             return Err(state.refusal());
         }
         let config = client.config();
-        let mut connection = client.lease(statement.takes_rows).await?;
+        let mut connection = client.lease(statement.kind, statement.takes_rows).await?;
         if std::mem::take(&mut connection.has_new_profile) {
             profile::ask(&mut connection, config, true).await?;
         }
         let mut settings =
             Settings::new(&connection.server, config, Some(&connection.assigned)).with(&request.settings);
-        let overrides = overrides(&settings, request.needs(), statement.kind, connection.codec, client.refusals())?;
+        let needs = request.needs(statement, &settings);
+        let overrides = overrides(&settings, needs, statement.kind, connection.codec, client.refusals())?;
         settings.extend(overrides.iter().cloned());
         // The query cache refuses system tables, and leaves a secondary query alone. In such a query the server would
         // pass over an override that the user may not make.
         let avoids_cache = request.is_lookup && settings.flag(CACHE_SETTING) == Some(true) && overrides.is_empty();
         let of_url = config.settings.iter().filter(|setting| !connection.assigned.has(&setting.name));
         let sent_settings: Vec<_> = of_url.chain(&request.settings).cloned().chain(overrides).collect();
+        let reads = statement.kind == Kind::Read || (statement.kind == Kind::Insert && !statement.takes_rows);
         let mut exchange = Self {
             observer: Observer {
                 limits: config.limits,
                 profile_events: request.profile_events,
                 on_progress: request.on_progress.clone(),
+                signs_of_skipping: if needs.every_shard && reads { signs_of_skipping(&settings) } else { &[] },
+                has_skipped: false.into(),
             },
             settings,
             connection,
@@ -153,7 +170,7 @@ impl Exchange {
         reader.input.take_counts();
         connection.assignments = if statement.kind == Kind::Set { statement.settings.clone() } else { Vec::new() };
         connection.has_new_profile = connection.assignments.iter().any(|setting| setting.name == PROFILE_SETTING);
-        connection.has_state |= matches!(statement.kind, Kind::Set | Kind::Other);
+        connection.has_state |= !request.exact && matches!(statement.kind, Kind::Set | Kind::Other);
         connection.phase = Phase::Unknown;
         connection.sender.queue(&query);
         for packet in &tables {
@@ -218,6 +235,12 @@ impl Exchange {
     }
 
     fn check_whole(&self, summary: &mut Summary) -> Result<()> {
+        if self.observer.has_skipped.load(Ordering::Relaxed) {
+            bail!(
+                Limit,
+                "the result may lack a shard that could not be reached, as the table or the profile has {SKIP_SETTING}"
+            );
+        }
         match overflow::reached(
             &self.settings,
             &summary.progress,

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 
 use crate::client::settings::overrides::Needs;
-use crate::client::{CancelHandle, Parameter};
+use crate::client::settings::shards::SKIP_SETTING;
+use crate::client::{CancelHandle, Parameter, Settings};
 use crate::protocol::settings::Setting;
+use crate::sql::statement::{Kind, Statement};
 use crate::{Progress, Stage, TraceContext};
 
 pub(crate) type ProgressCallback = Arc<dyn Fn(&Progress) + Send + Sync>;
@@ -38,15 +40,32 @@ pub(crate) struct Request {
     pub commits_on_failure: bool,
     /// Whether the client chose its deduplication token, so that the table need not honour it.
     pub has_own_token: bool,
+    /// Whether it is an insert that may have several blocks, and so needs a token to tell them apart.
+    pub needs_token: bool,
+    pub extent: Extent,
     pub profile_events: bool,
     pub on_progress: Option<ProgressCallback>,
     pub cancel: Option<CancelHandle>,
 }
 
+/// What is known of an insert's rows before they come.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Extent {
+    #[default]
+    Unknown,
+    /// They are all that the caller inserts, and their end comes soon.
+    Short,
+    /// Other statements, or a later step, belong to the same load.
+    Part,
+}
+
 impl Request {
-    pub(super) fn needs(&self) -> Needs {
-        let Self { exact, is_lookup, allows_any_type, profile_events, .. } = *self;
-        Needs { exact, is_lookup, allows_any_type, profile_events }
+    pub(super) fn needs(&self, statement: &Statement, settings: &Settings) -> Needs {
+        let Self { exact, is_lookup, allows_any_type, profile_events, needs_token, has_own_token, .. } = *self;
+        let is_in_text = statement.settings.iter().any(|setting| setting.name == SKIP_SETTING);
+        let may_skip = is_in_text || (!exact && settings.is_chosen(SKIP_SETTING));
+        let every_shard = statement.kind != Kind::Set && !may_skip;
+        Needs { exact, is_lookup, allows_any_type, profile_events, needs_token, has_own_token, every_shard }
     }
 }
 

@@ -35,8 +35,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn add_profile_events(&mut self, block: Block, limits: &Limits) -> Result<()> {
-        let records = Records::new(block, limits)?;
+    pub(crate) fn add_profile_events(&mut self, records: &Records, limits: &Limits) -> Result<()> {
         let (kinds, values, threads) =
             (records.texts("type")?, records.numbers("value")?, records.numbers("thread_id")?);
         // Thread 0 stands for all threads of a host together.

@@ -97,6 +97,8 @@ pub(crate) struct Connection {
     pub receiver: Receiver,
     /// With its port.
     pub host: String,
+    /// Known once it has been asked for.
+    pub server_name: Option<Arc<str>>,
     pub server: Arc<ServerInfo>,
     pub codec: Compression,
     pub signer: Option<Signer>,

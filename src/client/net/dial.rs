@@ -29,15 +29,21 @@ use crate::{Compression, Error, ErrorKind, Result};
 const SHUNNED_FOR: Duration = Duration::from_secs(30);
 const PROFILE_KEPT_FOR: Duration = Duration::from_secs(5);
 
-struct Host {
+pub(super) struct Host {
     name: String,
     port: u16,
     failed_at: Mutex<Option<Instant>>,
+    /// In seconds, and when it was asked for.
+    pub lag: Mutex<Option<(Instant, u64)>>,
     /// What the host last said when it was asked for the profile, and when.
     profile: tokio::sync::Mutex<Option<(Instant, Arc<ServerInfo>)>>,
 }
 
 impl Host {
+    pub(super) fn is_shunned(&self) -> bool {
+        lock(&self.failed_at).is_some_and(|then| then.elapsed() <= SHUNNED_FOR)
+    }
+
     /// Adds what Hello leaves out. Connections that open close together share one answer.
     async fn complete(&self, mut connection: Connection, config: &Config) -> Result<Connection> {
         if !profile::is_unknown(&connection) {
@@ -67,7 +73,7 @@ impl std::fmt::Display for Host {
 
 pub(crate) struct Dialer {
     pub config: Config,
-    hosts: Vec<Host>,
+    pub(super) hosts: Vec<Host>,
     turn: AtomicUsize,
     tls: Option<Tls>,
     login: Login,
@@ -79,6 +85,7 @@ impl Dialer {
             name,
             port,
             failed_at: Mutex::default(),
+            lag: Mutex::default(),
             profile: Default::default(),
         });
         Ok(Self {
@@ -95,14 +102,17 @@ impl Dialer {
         self.connect_among(None).await
     }
 
-    pub(crate) async fn connect_among(&self, only: Option<&str>) -> Result<Connection> {
+    pub(super) async fn connect_among(&self, only: Option<&str>) -> Result<Connection> {
+        let takes_turn = !self.config.in_order && only.is_none();
+        self.connect_from(if takes_turn { self.turn.fetch_add(1, Ordering::Relaxed) } else { 0 }, only).await
+    }
+
+    /// Begins with the host at `first`, among those that have not failed lately.
+    pub(crate) async fn connect_from(&self, first: usize, only: Option<&str>) -> Result<Connection> {
         let hosts = self.hosts.iter().filter(|host| only.is_none_or(|only| only == host.to_string()));
-        let (mut order, shunned): (Vec<_>, Vec<_>) =
-            hosts.partition(|host| lock(&host.failed_at).is_none_or(|then| then.elapsed() > SHUNNED_FOR));
-        if !self.config.in_order && !order.is_empty() {
-            let first = self.turn.fetch_add(1, Ordering::Relaxed) % order.len();
-            order.rotate_left(first);
-        }
+        let (shunned, mut order): (Vec<_>, Vec<_>) = hosts.partition(|host| host.is_shunned());
+        let first = first % order.len().max(1);
+        order.rotate_left(first);
         let mut failure: Option<Error> = None;
         for host in order.into_iter().chain(shunned) {
             let outcome = self.connect_to(host).await;
@@ -124,7 +134,7 @@ impl Dialer {
     }
 
     async fn connect_to(&self, host: &Host) -> Result<Connection> {
-        let (connect_limit, handshake_limit) = (self.config.connect_timeout, self.config.handshake_timeout);
+        let (connect_limit, handshake_limit) = (self.config.connect_timeout, self.config.time_for_hello());
         let too_slow = |_| error!(Timeout, "timed out after {connect_limit:?} (connect_timeout)");
         let addresses = timeout(connect_limit, lookup_host((&*host.name, host.port))).await.map_err(too_slow)?;
         let mut failure = error!(Connection, "the name has no address");
@@ -208,6 +218,7 @@ impl Dialer {
             sender,
             receiver,
             host: host.to_string(),
+            server_name: None,
             server: Arc::new(server),
             codec: config.compression.unwrap_or(if is_local { Compression::None } else { Compression::Lz4 }),
             signer,

@@ -1,4 +1,4 @@
-//! The three ways to log in, up to the server's Hello.
+//! The ways to log in, up to the server's Hello.
 
 use std::net::SocketAddr;
 
@@ -14,6 +14,8 @@ use crate::protocol::query::Signer;
 
 pub(crate) enum Login {
     Password,
+    /// A JSON Web Token.
+    Token(String),
     #[cfg(feature = "ssh")]
     SshKey(Box<ssh_key::PrivateKey>),
     Cluster {
@@ -24,6 +26,12 @@ pub(crate) enum Login {
 
 impl Login {
     pub(crate) fn new(config: &Config) -> Result<Self> {
+        if let Some(token) = &config.access_token {
+            if !config.password.is_empty() || config.ssh_key_file.is_some() || config.cluster_secret.is_some() {
+                bail!(Usage, "access_token is the whole login, so give no password, key or cluster_secret with it");
+            }
+            return Ok(Self::Token(token.clone()));
+        }
         match (&config.ssh_key_file, &config.cluster, &config.cluster_secret) {
             (None, None, None) => Ok(Self::Password),
             (None, Some(name), Some(secret)) => Ok(Self::Cluster { name: name.clone(), secret: secret.clone() }),
@@ -49,6 +57,15 @@ impl Login {
         let hello = |login: &[&[u8]]| client_hello(&config.client_name, config.revision, database, login);
         match self {
             Self::Password => sender.send(&hello(&[config.user.as_bytes(), config.password.as_bytes()])).await?,
+            Self::Token(token) => {
+                if config.secure.is_none() && !config.is_secure() && !origin.ip().to_canonical().is_loopback() {
+                    bail!(
+                        Usage,
+                        "an access_token would travel as plain text; write clickhouses://, or else secure=false"
+                    );
+                }
+                sender.send(&hello(&[b" JWT AUTHENTICATION ", token.as_bytes()])).await?;
+            }
             #[cfg(feature = "ssh")]
             Self::SshKey(key) => {
                 sender.queue(&hello(&[format!(" SSH KEY AUTHENTICATION {}", config.user).as_bytes(), b""]));

@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 use super::connection::{Connection, Phase};
 use super::records::Records;
 use crate::client::Config;
+use crate::client::settings::overrides::CACHE_SETTING;
 use crate::error::bail;
 use crate::error::code::TOO_MANY_QUERIES;
 use crate::native::Dialect;
+use crate::protocol::data::DataPacket;
 use crate::protocol::query::QueryPacket;
 use crate::protocol::release::Feature;
 use crate::protocol::revision::Gate;
-use crate::protocol::settings::{BinaryForm, Setting};
+use crate::protocol::settings::{BinaryForm, Setting, is_on};
 use crate::protocol::{Packet, ServerInfo, Stage};
 use crate::{Compression, Result};
 
@@ -33,13 +35,23 @@ pub(crate) fn is_unknown(connection: &Connection) -> bool {
 /// Fills in the connection's [`ServerInfo`]. With `waits`, a user at the cap on concurrent queries gets some time.
 pub(crate) async fn ask(connection: &mut Connection, config: &Config, waits: bool) -> Result<()> {
     let patience = if waits { config.handshake_timeout } else { Duration::ZERO };
-    let codec = std::mem::replace(&mut connection.codec, Compression::None);
     let mut server = (*connection.server).clone();
     let outcome = Asker { connection, config, patience }.fill(&mut server).await;
-    connection.codec = codec;
     outcome.map_err(|error| error.context("cannot read the profile's settings"))?;
     connection.server = Arc::new(server);
     Ok(())
+}
+
+/// The column `value` of a small query. `None` if the server or the profile withholds it.
+pub(super) async fn ask_value(connection: &mut Connection, config: &Config, sql: &str) -> Result<Option<String>> {
+    let is_cached = connection.server.setting(CACHE_SETTING).is_some_and(is_on);
+    let answer =
+        Asker { connection: &mut *connection, config, patience: Duration::ZERO }.fetch(sql, &[], is_cached).await;
+    match answer {
+        Ok(answer) => answer.first().map(|records| Ok(records.texts("value")?.concat())).transpose(),
+        Err(error) if error.code().is_some() => connection.ping().await.map(|()| None),
+        Err(error) => Err(error),
+    }
 }
 
 struct Asker<'a> {
@@ -141,7 +153,8 @@ impl Asker<'_> {
         connection.sender.queue(&packet.encode(&connection.server)?);
         connection.receiver.reader()?.expect(Dialect::new(connection.server.revision), false);
         connection.phase = Phase::Replying;
-        connection.end_data().await?;
+        let end = DataPacket::end(Dialect::new(connection.server.revision))?;
+        connection.sender.send_with_block(&end.head, &end.block, Compression::None).await?;
         let mut all = Vec::new();
         let outcome = loop {
             match connection.receiver.next().await? {

@@ -24,6 +24,11 @@ impl Records {
         Ok(column.as_binary::<i32>().iter().map(text).collect())
     }
 
+    pub(crate) fn has_any(&self, name: &str, texts: &[&str]) -> Result<bool> {
+        let column = self.column(name, &DataType::Binary)?;
+        Ok(column.as_binary::<i32>().iter().flatten().any(|own| texts.iter().any(|text| text.as_bytes() == own)))
+    }
+
     pub(crate) fn numbers(&self, name: &str) -> Result<Vec<i64>> {
         let column = self.column(name, &DataType::Int64)?;
         Ok(column.as_primitive::<Int64Type>().iter().map(Option::unwrap_or_default).collect())

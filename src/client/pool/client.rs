@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex};
 
 use super::admission::{Admission, Policy, Purpose, Role};
 use super::{Lease, Pinned, Pool};
+use crate::client::net::identity::ServerId;
 use crate::client::settings::Settings;
 use crate::client::settings::overrides::Refusals;
 use crate::client::{Config, TableName};
 use crate::error::bail;
 use crate::protocol::revision::Gate;
 use crate::protocol::{Packet, table_status};
+use crate::sql::statement::Kind;
 use crate::{Result, ServerInfo, TableStatus};
 
 /// A pool of connections to a server, or to several that hold the same data. Clones are cheap and share the pool.
@@ -21,6 +23,8 @@ pub struct Client {
     shared: Arc<Shared>,
     pub(in crate::client) pinned: Option<Pinned>,
     pub(in crate::client) policy: Policy,
+    /// The one server that all of its statements go to, if they are bound to one.
+    only: Option<ServerId>,
 }
 
 struct Shared {
@@ -41,7 +45,7 @@ impl Client {
         let pool = Pool::new(config)?;
         let server = pool.lease(Role::Query).await?.server.clone();
         let shared = Arc::new(Shared { pool, server, refusals: Refusals::default(), shard_clients: Mutex::default() });
-        Ok(Self { shared, pinned: None, policy: Policy::default() })
+        Ok(Self { shared, pinned: None, policy: Policy::default(), only: None })
     }
 
     /// The options that this client was made with.
@@ -56,18 +60,19 @@ impl Client {
 
     /// Opens a connection outside the pool, on which settings, `USE` and temporary tables last.
     pub async fn session(&self) -> Result<Session> {
-        Ok(Session(Self { pinned: Some(self.shared.pool.pin(None).await?), ..self.clone() }))
+        let pinned = self.shared.pool.pin(self.only.as_ref()).await?;
+        Ok(Session(Self { pinned: Some(pinned), ..self.clone() }))
     }
 
     /// Checks that a server answers.
     pub async fn ping(&self) -> Result<()> {
-        self.lease(false).await?.ping().await
+        self.lease(Kind::Read, false).await?.ping().await
     }
 
     /// Asks a server how current its copy of a table is. `None` if it has no such table.
     pub async fn table_status(&self, table: impl Into<TableName>) -> Result<Option<TableStatus>> {
         let table = table.into();
-        let mut connection = self.lease(false).await?;
+        let mut connection = self.lease(Kind::Read, false).await?;
         if !connection.server.revision.has(Gate::TablesStatus) {
             bail!(Unsupported, "a table's status needs revision {}", Gate::TablesStatus as u64);
         }
@@ -87,21 +92,49 @@ impl Client {
         if self.is_session() { Ok(self.clone()) } else { Ok(self.session().await?.0) }
     }
 
-    /// A session of its own on the host of `other`, with none of its state.
-    pub(in crate::client) async fn session_beside(&self, other: &Pinned) -> Result<Self> {
-        Ok(Self { pinned: Some(self.shared.pool.pin(Some(&other.host)).await?), ..self.clone() })
+    /// The client that a session was opened from, bound to that session's server.
+    pub(crate) fn without_session(&self) -> Self {
+        Self { pinned: None, only: self.bound_server().cloned(), ..self.clone() }
     }
 
-    /// The client that a session was opened from.
-    pub(crate) fn without_session(&self) -> Self {
-        Self { pinned: None, ..self.clone() }
+    /// A session's server, or the one that this client is bound to.
+    pub(crate) fn bound_server(&self) -> Option<&ServerId> {
+        self.pinned.as_ref().map(|pinned| &pinned.server).or(self.only.as_ref())
+    }
+
+    /// This client, bound to the server that its next read would go to.
+    pub(crate) async fn on_one_server(&self) -> Result<Self> {
+        if self.bound_server().is_some() {
+            return Ok(self.clone());
+        }
+        let server = self.lease(Kind::Read, false).await?.server_id(self.config()).await?;
+        Ok(Self { only: Some(server), ..self.clone() })
+    }
+
+    /// The same for a job. Unless the client has just written elsewhere, that is the first host that answers, where the
+    /// job's repeat will look too.
+    pub(crate) async fn on_server_for_job(&self) -> Result<Self> {
+        match self.config().hosts().len() > 1 && self.shared.pool.home.get().is_none() {
+            true => self.on_server_at(0).await,
+            false => self.on_one_server().await,
+        }
+    }
+
+    /// This client, bound to the server that a new connection to its host at `position` reaches, unless it is bound.
+    pub(crate) async fn on_server_at(&self, position: usize) -> Result<Self> {
+        if self.bound_server().is_some() {
+            return Ok(self.clone());
+        }
+        let mut connection = Box::pin(self.shared.pool.connections.manager().connect_from(position, None)).await?;
+        Ok(Self { only: Some(connection.server_id(self.config()).await?), ..self.clone() })
     }
 
     /// The hosts that its statements may go to.
+    #[cfg(feature = "ballista")]
     pub(crate) fn own_hosts(&self) -> Vec<(String, u16)> {
         let mut hosts = self.config().hosts();
-        if let Some(pinned) = &self.pinned {
-            hosts.retain(|(name, port)| pinned.host.replace(['[', ']'], "") == format!("{name}:{port}"));
+        if let Some(server) = self.bound_server() {
+            hosts.retain(|(name, port)| server.host.replace(['[', ']'], "") == format!("{name}:{port}"));
         }
         hosts
     }
@@ -137,12 +170,19 @@ impl Client {
         self.pinned.is_some()
     }
 
-    pub(in crate::client) async fn lease(&self, sends_rows: bool) -> Result<Lease> {
-        let own_role = if sends_rows { Role::Insert } else { Role::Query };
-        match &self.pinned {
-            Some(pinned) => pinned.lease(self.config()).await,
-            None => self.shared.pool.lease(self.policy.role.unwrap_or(own_role)).await,
+    /// A connection for a statement of this `kind`.
+    pub(in crate::client) async fn lease(&self, kind: Kind, sends_rows: bool) -> Result<Lease> {
+        let (pool, writes) = (&self.shared.pool, matches!(kind, Kind::Insert | Kind::Other));
+        if let Some(pinned) = &self.pinned {
+            if writes {
+                pool.home.written(pinned.server.clone());
+            }
+            return pinned.lease(self.config()).await;
         }
+        let own_role = if sends_rows { Role::Insert } else { Role::Query };
+        let mut lease = pool.lease(self.policy.role.unwrap_or(own_role)).await?;
+        Box::pin(pool.steer(&mut lease, self.only.as_ref(), writes)).await?;
+        Ok(lease)
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod admission;
 pub(crate) mod client;
+mod home;
 pub(crate) mod session;
 
 use std::ops::{Deref, DerefMut};
@@ -13,10 +14,12 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
 use self::admission::{Admission, Place, Role};
+use self::home::Home;
 use self::session::SetUp;
 use super::Config;
 use super::net::connection::{Connection, Phase};
 use super::net::dial::Dialer;
+use super::net::identity::ServerId;
 use super::settings::Assigned;
 use crate::error::{bail, error};
 use crate::{Error, ErrorKind, Result};
@@ -37,6 +40,7 @@ impl managed::Manager for Dialer {
 struct Pool {
     connections: managed::Pool<Dialer>,
     admission: Admission,
+    home: Home,
 }
 
 impl Pool {
@@ -44,7 +48,7 @@ impl Pool {
         let size = config.pool_size;
         let builder = managed::Pool::builder(Dialer::new(config)?).max_size(size).runtime(deadpool::Runtime::Tokio1);
         let connections = builder.build().map_err(|cause| Error::wrap(ErrorKind::Usage, cause))?;
-        Ok(Self { connections, admission: Admission::default() })
+        Ok(Self { connections, admission: Admission::default(), home: Home::default() })
     }
 
     fn config(&self) -> &Config {
@@ -73,11 +77,17 @@ impl Pool {
         Ok(Lease { loan: Some(Loan::Extra(connection)), place })
     }
 
-    /// A connection of its own, which takes no place in the pool. It goes to `host`, or else to any.
-    async fn pin(&self, host: Option<&str>) -> Result<Pinned> {
-        let connection = Box::pin(self.connections.manager().connect_among(host)).await?;
-        let (assigned, host) = (connection.assigned.clone(), connection.host.clone());
-        Ok(Pinned { assigned, host, set_up: SetUp::default(), connection: Arc::new(Mutex::new(Ok(connection))) })
+    /// A connection of its own, which takes no place in the pool.
+    async fn pin(&self, only: Option<&ServerId>) -> Result<Pinned> {
+        let dialer = self.connections.manager();
+        let mut connection = match only {
+            Some(server) => Box::pin(dialer.connect_to_server(server)).await?,
+            None => Box::pin(dialer.connect()).await?,
+        };
+        Box::pin(self.steer(&mut connection, only, false)).await?;
+        // Later, the connection may be busy with a result when another has to join it.
+        let (server, assigned) = (connection.server_id(self.config()).await?, connection.assigned.clone());
+        Ok(Pinned { assigned, server, set_up: SetUp::default(), connection: Arc::new(Mutex::new(Ok(connection))) })
     }
 }
 
@@ -87,7 +97,7 @@ pub(super) struct Pinned {
     /// A session's connection, or why it was lost.
     pub connection: Arc<Mutex<Result<Connection>>>,
     pub assigned: Assigned,
-    pub host: String,
+    pub server: ServerId,
     pub set_up: SetUp,
 }
 

@@ -5,6 +5,7 @@ use futures::future::try_join_all;
 use super::snapshot::Ranges;
 use crate::client::Purpose;
 use crate::client::{Batches, Client, Query};
+use crate::sql::statement::Kind;
 use crate::{ErrorKind, Result};
 
 /// A merge that came between is seldom followed by another just as soon.
@@ -30,7 +31,7 @@ impl Ranges {
 
     async fn try_begin(&self, whole: &Query, narrowed: impl Fn(usize, &str) -> Query) -> Result<Option<Vec<Batches>>> {
         let mut whole = whole.clone();
-        whole.client = on_one_host(&whole.client).await?.for_purpose(Purpose::KeyRange);
+        whole.client = whole.client.for_purpose(Purpose::KeyRange).on_one_server().await?;
         let count = self.most_queries();
         for attempt in 0..ATTEMPTS {
             let clients = connected(&whole.client, count).await?;
@@ -57,17 +58,9 @@ impl Ranges {
 async fn connected(client: &Client, count: usize) -> Result<Vec<Client>> {
     if !client.is_session() {
         let pooled = client.config().pool_size.min(count + 1);
-        try_join_all((0..pooled).map(|_| client.lease(false))).await?;
+        try_join_all((0..pooled).map(|_| client.lease(Kind::Read, false))).await?;
     }
     try_join_all((0..count).map(|_| client.second_connection())).await
-}
-
-/// A client whose statements, and those of its second connections, all go to the same host.
-async fn on_one_host(client: &Client) -> Result<Client> {
-    match client.config().hosts().len() == 1 {
-        true => Ok(client.clone()),
-        false => client.as_session().await,
-    }
 }
 
 /// The server has chosen a query's parts by the time that it sends the header.

@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 
 use super::key::required;
 use crate::Result;
-use crate::client::catalog::{PART, SERVER, TableState};
+use crate::client::catalog::{PART, TableState};
+use crate::client::net::identity::SERVER;
 use crate::client::{Query, Settings, TableName};
 use crate::sql::quote;
 

@@ -5,4 +5,4 @@ pub(super) mod batches;
 pub(super) mod query;
 mod reply;
 mod session;
-mod text;
+pub(super) mod text;

@@ -20,8 +20,8 @@ impl Step {
 impl Client {
     /// The database that bare names of tables belong to.
     pub async fn current_database(&self) -> Result<String> {
-        let row = self.query("SELECT currentDatabase()").text_rows().await?.pop();
-        row.map(|[name]| name).ok_or_else(|| error!(Malformed, "the server names no current database"))
+        let row = self.query("SELECT currentDatabase()").text_value().await?;
+        row.ok_or_else(|| error!(Malformed, "the server names no current database"))
     }
 
     /// Makes `database` the current one of a [`Session`](crate::Session).
@@ -47,11 +47,13 @@ impl Client {
         self.pinned.as_ref().map(|pinned| pinned.set_up.steps()).unwrap_or_default()
     }
 
-    /// A client that can run a statement while this one does. For a session, it is another on the same host, with the
+    /// A client that can run a statement while this one does. For a session, it is another on the same server, with the
     /// same database, roles and settings but without its temporary tables.
     pub(crate) async fn second_connection(&self) -> Result<Self> {
-        let Some(pinned) = &self.pinned else { return Ok(self.clone()) };
-        let other = self.session_beside(pinned).await?;
+        if !self.is_session() {
+            return Ok(self.clone());
+        }
+        let other = self.without_session().as_session().await?;
         for step in self.set_up() {
             step.query(&other).execute().await?;
         }

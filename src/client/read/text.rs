@@ -13,6 +13,20 @@ impl Query {
         Ok(rows.into_iter().map(|mut row| std::array::from_fn(|at| std::mem::take(&mut row[at]))).collect())
     }
 
+    /// The first column of a result of one row at most.
+    pub(crate) async fn text_value(self) -> Result<Option<String>> {
+        Ok(self.text_rows().await?.pop().map(|[value]| value))
+    }
+
+    /// A result of one row, whose numbers come as text. They are 0 if there is no row.
+    pub(crate) async fn numbers<const N: usize>(self) -> Result<[u64; N]> {
+        let mut numbers = [0; N];
+        for (value, text) in numbers.iter_mut().zip(self.text_rows::<N>().await?.into_iter().flatten()) {
+            *value = number(&text)?;
+        }
+        Ok(numbers)
+    }
+
     pub(crate) async fn text_rows_of_width(mut self, width: usize) -> Result<Vec<Vec<String>>> {
         self.request.is_lookup = true;
         let options = ReadOptions::default().strings(StringLayout::Binary).plain_dictionaries(true);
@@ -24,6 +38,10 @@ impl Query {
         }
         Ok(rows)
     }
+}
+
+pub(crate) fn number<T: std::str::FromStr>(text: &str) -> Result<T> {
+    text.parse().map_err(|_| error!(Malformed, "the server gave `{text}` for a number"))
 }
 
 fn text(batch: &RecordBatch, column: usize, row: usize) -> Result<String> {

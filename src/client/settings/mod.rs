@@ -1,7 +1,9 @@
 //! The one answer to "what is this setting now?".
 
+pub(crate) mod inserts;
 pub(crate) mod overflow;
 pub(crate) mod overrides;
+pub(crate) mod shards;
 
 use std::sync::{Arc, Mutex};
 

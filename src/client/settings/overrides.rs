@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use super::Settings;
-use super::overflow;
+use super::shards::{self, SKIP_SETTING, SKIPPED_SHARE_SETTING};
+use super::{Settings, inserts, overflow};
 use crate::error::bail;
 use crate::error::code::{CONSTRAINT_VIOLATION, READONLY};
 use crate::protocol::release::Feature;
@@ -58,7 +58,8 @@ impl Refusals {
             return false;
         }
         let permissions = TYPE_PERMISSIONS.into_iter().map(|(name, _)| name).filter(|name| name.starts_with("allow_"));
-        let dispensable = [CODEC_SETTING, EVENTS_SETTING, CACHE_SETTING].into_iter().chain(overflow::modes());
+        let dispensable = [CODEC_SETTING, EVENTS_SETTING, CACHE_SETTING, SKIP_SETTING, SKIPPED_SHARE_SETTING];
+        let dispensable = dispensable.into_iter().chain(overflow::modes()).chain(inserts::NAMES);
         let named = dispensable.chain(permissions).find(|name| error.names_setting(name));
         lock(&self.0).extend(named);
         named.is_some()
@@ -73,13 +74,17 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
     matches!(error.code(), Some(READONLY | CONSTRAINT_VIOLATION))
 }
 
-/// What a statement asks of its settings. The fields are those of its request.
+/// What a statement asks of its settings. Most fields are those of its request.
 #[derive(Clone, Copy)]
 pub(crate) struct Needs {
     pub exact: bool,
     pub is_lookup: bool,
     pub allows_any_type: bool,
     pub profile_events: bool,
+    pub needs_token: bool,
+    pub has_own_token: bool,
+    /// Whether its answer may not leave out a shard.
+    pub every_shard: bool,
 }
 
 /// What to send after the caller's own settings.
@@ -95,6 +100,13 @@ pub(crate) fn overrides(
         let is_unwanted =
             |mode: &&str| settings.differs_from(mode, "throw") && (needs.exact || !settings.is_chosen(mode));
         optional.extend(overflow::modes().filter(is_unwanted).map(|mode| Setting::optional(mode, "throw")));
+    }
+    if needs.every_shard {
+        optional.extend(shards::overrides(settings, settings.release().has(Feature::LimitOnSkippedShards)));
+    }
+    if kind == Kind::Insert {
+        let is_allowed = |name: &str| refusals.allow(name);
+        optional.extend(inserts::overrides(settings, needs.needs_token, needs.has_own_token, is_allowed));
     }
     // A cached result is stale, and the cache refuses many queries.
     if needs.exact
@@ -126,7 +138,9 @@ fn savings(settings: &Settings, needs: Needs, codec: Compression) -> Vec<Setting
         Compression::Lz4 => Some(Setting::optional(CODEC_SETTING, "lz4")),
         Compression::Zstd => Some(Setting::optional(CODEC_SETTING, "zstd")),
     };
-    let spares_events = !needs.profile_events && settings.release().has(Feature::SparingProfileEvents);
+    let shows_skipping = needs.every_shard && !settings.release().has(Feature::LimitOnSkippedShards);
+    let spares_events =
+        !needs.profile_events && !shows_skipping && settings.release().has(Feature::SparingProfileEvents);
     let all = codec.into_iter().chain(spares_events.then(|| Setting::optional(EVENTS_SETTING, 0)));
     all.filter(|setting| !settings.is_chosen(&setting.name)).collect()
 }

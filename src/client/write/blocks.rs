@@ -5,6 +5,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use super::rows::{self, Conversions, Rows};
 use crate::Result;
 use crate::client::exchange::Exchange;
+use crate::client::exchange::request::Extent;
 use crate::client::exchange::retry::Retries;
 use crate::client::{Query, Summary};
 use crate::native::Block;
@@ -56,7 +57,8 @@ impl Query {
     }
 
     /// Runs an `INSERT` that waits for rows, whose columns match those of `blocks` by position. Returns the rows.
-    pub(crate) async fn take_blocks(self, blocks: impl Stream<Item = Result<Block>> + Unpin) -> Result<u64> {
+    pub(crate) async fn take_blocks(mut self, blocks: impl Stream<Item = Result<Block>> + Unpin) -> Result<u64> {
+        self.request.extent = Extent::Part;
         Ok(rows::send(&self.client, &self.request, Conversions::default(), blocks.map_ok(Rows::Native)).await?.rows)
     }
 }

@@ -3,6 +3,7 @@
 use arrow::datatypes::{Schema, SchemaRef};
 
 use crate::Result;
+use crate::client::catalog::replicas::{cluster_size, database_engine};
 use crate::client::{Client, Query, TableName};
 use crate::convert::headers_on;
 use crate::error::bail;
@@ -39,6 +40,33 @@ pub(crate) struct Layout {
     pub engine: Option<String>,
     pub order_by: Option<String>,
     pub partition_by: Option<String>,
+    pub cluster: Option<String>,
+}
+
+impl Layout {
+    pub(crate) fn on_cluster(&self) -> String {
+        self.cluster.iter().map(|cluster| format!(" ON CLUSTER {}", quote::string(cluster))).collect()
+    }
+
+    /// The engine, made replicated where `table` would otherwise have its rows on just one of its replicas.
+    pub(crate) async fn engine_for(&self, table: &TableName, query: impl Fn(String) -> Query) -> Result<String> {
+        let engine = self.engine.as_deref().map_or("MergeTree", trimmed);
+        let name = Lexer::new(engine).next().map_or(0, |name| name.span.start);
+        let engine = &engine[name..];
+        if !is_merge_tree(engine) || engine.starts_with("Replicated") || engine.starts_with("Shared") {
+            return Ok(engine.into());
+        }
+        let has_replicas = match self.cluster.as_deref().filter(|_| self.engine.is_none()) {
+            Some(cluster) => cluster_size(cluster, query).await.map(|[shards, servers]| servers > shards)?,
+            None => database_engine(table, query).await? == "Replicated",
+        };
+        Ok(format!("{}{engine}", if has_replicas { "Replicated" } else { "" }))
+    }
+}
+
+pub(crate) fn is_merge_tree(engine: &str) -> bool {
+    let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
+    before_arguments.is_some_and(|it| it.name().is_some_and(|name| name.ends_with("MergeTree")))
 }
 
 impl Client {
@@ -51,6 +79,8 @@ impl Client {
 
 impl CreateTable {
     /// Sets the engine with its arguments. The default is `MergeTree`.
+    ///
+    /// [`execute`](Self::execute) makes an engine of that family replicated in a Replicated database.
     pub fn engine(mut self, engine: impl Into<String>) -> Self {
         self.layout.engine = Some(engine.into());
         self
@@ -65,6 +95,12 @@ impl CreateTable {
     /// Sets the partitioning key.
     pub fn partition_by(mut self, key: impl Into<String>) -> Self {
         self.layout.partition_by = Some(key.into());
+        self
+    }
+
+    /// Creates it on every server of a cluster. Where those have replicas, the default engine is `ReplicatedMergeTree`.
+    pub fn on_cluster(mut self, cluster: impl Into<String>) -> Self {
+        self.layout.cluster = Some(cluster.into());
         self
     }
 
@@ -89,10 +125,9 @@ impl CreateTable {
         let (kind, engine) = if self.is_temporary { ("TEMPORARY TABLE", "Memory") } else { ("TABLE", "MergeTree") };
         let engine = self.layout.engine.as_deref().map_or(engine, trimmed);
         let columns = columns(&self.schema, self.client.server().release())?;
-        let mut sql = format!("CREATE {kind} {guard}{} ({columns}) ENGINE = {engine}", self.table);
-        let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
-        let is_merge_tree =
-            before_arguments.is_some_and(|it| it.name().is_some_and(|name| name.ends_with("MergeTree")));
+        let mut sql =
+            format!("CREATE {kind} {guard}{}{} ({columns}) ENGINE = {engine}", self.table, self.layout.on_cluster());
+        let is_merge_tree = is_merge_tree(engine);
         if let Some(key) = &self.layout.partition_by {
             sql += &format!(" PARTITION BY ({})", trimmed(key));
         }
@@ -110,7 +145,11 @@ impl CreateTable {
     }
 
     /// Creates the table.
-    pub async fn execute(self) -> Result<()> {
+    pub async fn execute(mut self) -> Result<()> {
+        self.sql()?;
+        if !self.is_temporary {
+            self.layout.engine = Some(self.layout.engine_for(&self.table, |sql| self.client.query(sql)).await?);
+        }
         self.client.query(self.sql()?).allowing_any_type().execute().await.map(drop)
     }
 }

@@ -4,21 +4,19 @@
 use std::collections::HashSet;
 
 use crate::Result;
+use crate::client::catalog::replicas::cluster_size;
 use crate::client::catalog::{Fact, TableFacts, TableLookup};
+use crate::client::settings::inserts::{FOREGROUND_SETTING, VIEWS_SETTING};
 use crate::client::{Purpose, Query, TOKEN_SETTING, TableName};
 use crate::error::bail;
 use crate::error::code::ACCESS_DENIED;
 use crate::protocol::release::Feature;
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::{Setting, is_on};
-use crate::sql::quote;
 use crate::sql::statement::Statement;
 use crate::sql::tokens::{Placed, Token, tokens};
 
 const ASYNC_SETTING: &str = "async_insert";
-const VIEWS_SETTING: &str = "deduplicate_blocks_in_dependent_materialized_views";
-/// Without it, a Distributed table gives all blocks of an insert one token, and its shards keep only the first.
-pub(crate) const FOREGROUND_SETTING: &str = "distributed_foreground_insert";
 /// The table functions that pass an insert on to a table of a server, or store nothing.
 const PASSING_FUNCTIONS: [&str; 5] = ["remote", "remoteSecure", "cluster", "clusterAllReplicas", "null"];
 
@@ -38,10 +36,7 @@ impl Query {
         }
         let insert = self.with_settings_for_repeats();
         if let Some(obstacle) = Box::pin(insert.obstacle_to_repeats()).await? {
-            bail!(
-                Usage,
-                "the deduplication token ({TOKEN_SETTING}) would not keep a repeat from doubling rows: {obstacle}"
-            );
+            bail!(Usage, "the deduplication token ({TOKEN_SETTING}) would not store each row once: {obstacle}");
         }
         Ok(insert)
     }
@@ -99,6 +94,11 @@ impl Query {
                 continue;
             }
             let Some(table) = self.receiver(&name, cluster.as_deref()).await? else { continue };
+            if cluster.is_some() && table.engine == "Distributed" {
+                return Ok(Some(format!(
+                    "every shard passes rows on to {name}, whose shards would keep only the first's"
+                )));
+            }
             if let Some(obstacle) = self.obstacle_in(&table).await? {
                 let path = if name == first { String::new() } else { format!(", which gets the rows of {first},") };
                 return Ok(Some(format!("{name}{path} {obstacle}")));
@@ -131,9 +131,8 @@ impl Query {
     }
 
     async fn has_several_shards(&self, table: &TableFacts) -> Result<bool> {
-        let cluster = quote::string(&table.cluster().unwrap_or_default());
-        let sql = format!("SELECT toString(max(shard_num)) FROM system.clusters WHERE cluster = {cluster}");
-        Ok(self.if_allowed(sql).await?.is_none_or(|shards| shards != "1"))
+        let size = cluster_size(&table.cluster().unwrap_or_default(), |sql| self.look_up(sql)).await;
+        Ok(unless_denied(size)?[0] != 1)
     }
 
     /// A table of this server, or else of a server of `cluster`.
@@ -172,7 +171,7 @@ impl Query {
     }
 
     async fn if_allowed(&self, sql: String) -> Result<Option<String>> {
-        Ok(unless_denied(self.look_up(sql).text_rows().await)?.pop().map(|[value]| value))
+        unless_denied(self.look_up(sql).text_value().await)
     }
 
     fn look_up(&self, sql: String) -> Self {

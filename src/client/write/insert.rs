@@ -7,13 +7,13 @@ use futures::{Stream, StreamExt, stream};
 
 use super::columns::{TableColumns, is_list_of_structs};
 use super::create::Layout;
-use super::deduplication::FOREGROUND_SETTING;
 use super::defaults::{DefaultsForNulls, is_flag};
 use super::rows::{self, Conversions, InsertSummary, Rows};
 use super::tally::Tally;
 use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::client::exchange::cancel::unless_cancelled;
-use crate::client::exchange::request::{Request, request_options};
+use crate::client::exchange::request::{Extent, Request, request_options};
+use crate::client::settings::inserts::FOREGROUND_SETTING;
 use crate::client::{Client, Purpose, Query, Settings, TOKEN_SETTING, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
@@ -107,6 +107,21 @@ impl Insert {
     /// anything as text or JSON. A value outside its column's range is still refused.
     pub fn cast(mut self, cast: bool) -> Self {
         self.conversions.cast = cast;
+        self
+    }
+
+    /// Says that its input is in memory, and so can be looked through before the first rows are sent.
+    #[doc(hidden)]
+    pub fn of_short_input(mut self) -> Self {
+        if self.request.extent == Extent::Unknown {
+            self.request.extent = Extent::Short;
+        }
+        self
+    }
+
+    /// Says that it is not the whole load, so that no table takes it for the repeat of another part.
+    pub(crate) fn among_others(mut self) -> Self {
+        self.request.extent = Extent::Part;
         self
     }
 

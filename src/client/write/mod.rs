@@ -8,5 +8,6 @@ pub(super) mod deduplication;
 mod defaults;
 pub(crate) mod insert;
 pub(super) mod inserter;
+mod likeness;
 pub(super) mod rows;
 pub(crate) mod tally;

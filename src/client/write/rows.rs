@@ -6,12 +6,14 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use futures::{Stream, StreamExt, TryStreamExt};
 
+use super::likeness::is_one_block;
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::Request;
 use crate::client::exchange::retry::Retries;
 use crate::client::exchange::{Exchange, in_order_of};
 use crate::client::net::connection::{Connection, Phase};
 use crate::client::settings::Settings;
+use crate::client::settings::inserts::waits_for_shards;
 use crate::client::{Client, Query, Summary};
 use crate::convert::{BatchDecoder, Encoder, Mapping};
 use crate::error::bail;
@@ -29,11 +31,12 @@ use crate::{BoxError, Compression, Error, ErrorKind, Limits, ReadOptions, Result
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct InsertSummary {
-    /// The rows that the server acknowledged, including any that it dropped as duplicates.
+    /// The rows that the server acknowledged, including any that it dropped as the repeat of an earlier insert.
     pub rows: u64,
     /// The table's rows that gave way to them in a replace.
     pub removed_rows: u64,
-    /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0`.
+    /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0` or
+    /// `distributed_foreground_insert = 0`.
     pub queued: bool,
     /// The server's own report.
     pub server: Summary,
@@ -111,8 +114,13 @@ pub(crate) async fn send(
     batches: impl Stream<Item = Result<Rows>> + Unpin,
 ) -> Result<InsertSummary> {
     let mut sent = Sent::default();
-    let outcome =
-        unless_cancelled(request.cancel.as_ref(), run(client, request, conversions, batches, &mut sent)).await;
+    let sending = async {
+        let settings = client.settings().with(&request.settings);
+        let (is_one_block, batches) = is_one_block(batches, request.extent, &settings).await;
+        let request = Request { needs_token: !is_one_block, ..request.clone() };
+        run(client, &request, conversions, batches, &mut sent).await
+    };
+    let outcome = unless_cancelled(request.cancel.as_ref(), sending).await;
     outcome.map_err(|error| match sent {
         // An aggregate over an empty `input()` has a row.
         Sent { rows: 0, ended: true } if Statement::new(&request.sql).reads_input => {
@@ -244,7 +252,8 @@ fn is_only_queued(settings: &Settings) -> bool {
         let pinned = settings.get("compatibility").and_then(Release::parse);
         pinned.into_iter().chain([settings.release()]).all(|release| release.has(Feature::AsyncInsertByDefault))
     };
-    settings.flag("async_insert").unwrap_or_else(by_default) && settings.flag("wait_for_async_insert") == Some(false)
+    let is_async = settings.flag("async_insert").unwrap_or_else(by_default);
+    (is_async && settings.flag("wait_for_async_insert") == Some(false)) || !waits_for_shards(settings)
 }
 
 fn named_after(headers: &[Arc<Header>], batch: RecordBatch) -> Result<RecordBatch> {

@@ -15,7 +15,12 @@ impl Server {
         }
         let config = profile.client().config();
         Ok(Self {
-            hosts: config.hosts().into_iter().map(|(name, port)| Host { name, port: port.into() }).collect(),
+            hosts: profile
+                .client()
+                .own_hosts()
+                .into_iter()
+                .map(|(name, port)| Host { name, port: port.into() })
+                .collect(),
             user: config.user().into(),
             database: config.database().unwrap_or_default().into(),
             settings: profile

@@ -30,6 +30,9 @@ impl Publisher {
             }
             _ => error,
         })?;
+        if !staging.is_like_its_target() {
+            bail!(Unsupported, "executors cannot stage rows for {table} on several servers, so insert without them");
+        }
         let Blueprint { engine, settings: table_settings } = staging.blueprint();
         let message = Insert {
             server: Server::of(&profile.with_client(&staging.scratch.host.caller))?,

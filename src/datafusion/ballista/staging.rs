@@ -48,11 +48,12 @@ impl StagedInsert {
         let message = &self.message;
         let attempt = message.name(&format!("{}_{}", message.staging, uuid::Uuid::new_v4().simple()));
         // The scans that feed this insert may need every connection of the pool.
-        let client = self.credentials.client(&message.server, 0).await?.for_purpose(Purpose::Plan);
+        let client =
+            self.credentials.client(&message.server, 0).await?.for_purpose(Purpose::Plan).on_one_server().await?;
         let execute = async |sql: String| client.query(sql).allowing_any_type().execute().await;
         let _tidy = DropTable(client.query(format!("DROP TABLE IF EXISTS {attempt}")), Handle::current());
         let blueprint = Blueprint { engine: message.engine.clone(), settings: message.table_settings.clone() };
-        blueprint.create(&client, &attempt, &message.name(&message.table)).await?;
+        blueprint.create(|sql| client.query(sql), &attempt.to_string(), &message.name(&message.table)).await?;
         let (insert, tally) = (client.as_session().await?.insert(attempt.clone()).text_is_json(), Tally::new(true));
         let insert = message.server.settings.iter().fold(insert, |insert, it| insert.setting(&it.name, &it.value));
         let rows = insert.into_staging(attempt.clone(), &tally).stream(batches).await?.rows;

@@ -28,7 +28,7 @@ pub(crate) async fn fan_out(inserts: Vec<Insert>, batches: SendableRecordBatchSt
             };
             Some((batch, shared))
         });
-        tasks.push(Task(tokio::spawn(insert.stream(own_batches))));
+        tasks.push(Task(tokio::spawn(insert.among_others().stream(own_batches))));
     }
     let mut rows = 0;
     while let Some(outcome) = tasks.next().await {

@@ -1,34 +1,71 @@
 //! Creates the target as the source was created.
 
+use super::CopyTable;
 use crate::Result;
-use crate::client::TableName;
+use crate::client::catalog::replicas::database_engine;
 use crate::client::catalog::{TableFacts, TableLookup};
+use crate::client::{Layout, is_merge_tree};
 use crate::error::{bail, error};
 use crate::jobs::host::Host;
 use crate::sql::clauses;
+use crate::sql::tokens::{tokens, trimmed};
 
 /// Returns the settings that the target's server does not know, and that the table therefore lacks.
-pub(super) async fn create(source: &TableFacts, target: &Host, name: &TableName) -> Result<Vec<String>> {
+pub(super) async fn create(source: &TableFacts, target: &Host, copy: &CopyTable) -> Result<Vec<String>> {
+    let (name, layout) = (&copy.target_table, &copy.layout);
     if TableLookup::named(name).one(&[], |sql| target.query(sql)).await?.is_some() {
         return Ok(Vec::new());
     }
     // With any other engine, the new table would be a second door to the same rows.
-    if !source.holds_rows() {
+    if !source.holds_rows() && layout.engine.is_none() {
         bail!(
             Unsupported,
-            "{} is a {} and has no rows of its own, so create the target first",
+            "{} is a {} and has no rows of its own",
             source.name,
-            source.engine
+            source.engine;
+            "name the target's <engine>, or create the target first"
         );
     }
     let unreadable = || error!(Unsupported, "the server does not show the definition of {}", source.name);
     let (_, columns, rest) = clauses::call(&source.definition).ok_or_else(unreadable)?;
-    let (rest, omitted) = match source.is_merge_tree() {
-        true => with_settings(rest, &target.query("SELECT name FROM system.merge_tree_settings").text_rows().await?),
-        false => (rest.to_owned(), Vec::new()),
+    let comment = rest.split_once(&source.engine_clause).filter(|_| source.holds_rows()).map_or("", |(_, rest)| rest);
+    let rest = format!(" ENGINE = {}{comment}", engine_clause(source, target, copy).await?);
+    let (rest, omitted) = match source.is_merge_tree() && rest.contains(source.engine_parts().clauses) {
+        true => with_settings(&rest, &target.query("SELECT name FROM system.merge_tree_settings").text_rows().await?),
+        false => (rest, Vec::new()),
     };
-    target.query(format!("CREATE TABLE IF NOT EXISTS {name} ({columns}){rest}")).allowing_any_type().execute().await?;
+    let sql = format!("CREATE TABLE IF NOT EXISTS {name}{} ({columns}){rest}", layout.on_cluster());
+    target.query(sql).allowing_any_type().execute().await?;
     Ok(omitted)
+}
+
+/// The engine with its keys and settings.
+async fn engine_clause(source: &TableFacts, target: &Host, copy: &CopyTable) -> Result<String> {
+    let (name, own) = (&copy.target_table, source.engine_parts());
+    let engine = match &copy.layout.engine {
+        Some(engine) => engine.clone(),
+        None if !source.is_merge_tree() => return Ok(source.engine_clause.clone()),
+        // Such a database chooses the path itself, and only Cloud has shared storage.
+        None => match database_engine(name, |sql| target.query(sql)).await?.as_str() {
+            "Replicated" | "Shared" => own.unreplicated(),
+            _ if source.shares_parts() && !source.is_replicated() => own.unreplicated(),
+            _ => return Ok(source.engine_clause.clone()),
+        },
+    };
+    let words = tokens(&engine);
+    let is_whole = words.iter().any(|word| word.depth == 0 && word.is_any(&["ORDER", "PRIMARY"]));
+    // What follows the engine's name and its arguments.
+    let end = words.iter().skip(1).find(|word| word.depth == 0 && word.name().is_some()).map(|word| word.span.start);
+    let (head, given) = engine.split_at(end.unwrap_or(engine.len()));
+    let head =
+        Layout { engine: Some(head.into()), ..Layout::default() }.engine_for(name, |sql| target.query(sql)).await?;
+    let keys = match is_merge_tree(&head) && !is_whole {
+        true if !given.is_empty() => bail!(Usage, "an engine that has further clauses needs its ORDER BY too"),
+        true if source.is_merge_tree() => own.clauses,
+        true => " ORDER BY tuple()",
+        false => "",
+    };
+    Ok(format!("{head} {}{keys}", trimmed(given)))
 }
 
 /// Keeps the `known` settings of `ENGINE = … SETTINGS a = 1, b = 2 COMMENT '…'`, and returns the others too.

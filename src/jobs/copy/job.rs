@@ -4,11 +4,12 @@ use cityhash_rs::cityhash_102_128;
 
 use super::columns::Columns;
 use super::plan::{End, Piece, have_same_partitions};
+use super::source::current_replica;
 use super::transfer::Transfer;
 use super::{CopySummary, CopyTable, definition};
 use crate::Replace;
 use crate::client::catalog::{ColumnFacts, TableFacts};
-use crate::client::unless_cancelled;
+use crate::client::{Layout, unless_cancelled};
 use crate::error::bail;
 use crate::jobs::host::{Host, partition, rows_in};
 use crate::jobs::load::Change;
@@ -16,7 +17,7 @@ use crate::jobs::lock::Hold;
 use crate::jobs::publish::{Input, Publisher, Scope, obstacle};
 use crate::jobs::scratch::Scratch;
 use crate::jobs::staging::Staging;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 struct Job<'a> {
     copy: &'a CopyTable,
@@ -30,6 +31,9 @@ pub(super) async fn run(copy: &CopyTable) -> Result<CopySummary> {
     let change = Change::of(copy.replace, copy.condition.as_deref())?;
     if copy.appends && (copy.replaces() || copy.skips_existing) {
         bail!(Usage, "a copy that appends can neither replace nor skip rows");
+    }
+    if !copy.creates && copy.layout != Layout::default() {
+        bail!(Usage, "an engine and a cluster describe a new table"; "give <create=true> too");
     }
     let (job, hold) = unless_cancelled(copy.cancel.as_ref(), Box::pin(Job::new(copy))).await?;
     let End { host, table, .. } = &job.transfer.target;
@@ -54,21 +58,28 @@ pub(super) async fn run(copy: &CopyTable) -> Result<CopySummary> {
 
 impl<'a> Job<'a> {
     async fn new(copy: &'a CopyTable) -> Result<(Self, Hold)> {
-        let (from, to) = (Host::of(&copy.source, Vec::new()).await?, Host::of(&copy.target, Vec::new()).await?);
+        let (from, table) = current_replica(&copy.source, &copy.table).await?;
+        let to = Host::of(&copy.target, Vec::new()).await?;
         let filter = copy.filter.as_deref().or(copy.condition.as_deref());
-        let table = TableFacts::of(&from, &copy.table).await?;
         let source = End::new(from, table, filter).await?;
         let pieces = source.pieces().await?;
         if copy.creates {
             Columns::check((&source.host, &source.table.name)).await?;
         }
         let omitted_settings =
-            if copy.creates { definition::create(&source.table, &to, &copy.target_table).await? } else { Vec::new() };
+            if copy.creates { definition::create(&source.table, &to, copy).await? } else { Vec::new() };
         let table = TableFacts::of(&to, &copy.target_table).await.map_err(|error| error.context("the target"))?;
+        let (to, table) = match to.clone().reaching(table.clone()).await {
+            // Plain inserts reach any table.
+            Err(error) if error.kind() == ErrorKind::Unsupported && !copy.replaces() && table.cluster().is_some() => {
+                (to, table)
+            }
+            outcome => outcome?,
+        };
         // A replace removes the rows outside the filter too, so they count.
         let target = End::new(to, table, filter.filter(|_| copy.replace.is_none())).await?;
         definition::refuse_replicas([&source, &target].map(|end| (&end.host, &end.table))).await?;
-        let hold = Hold::take(&target.host, &target.table.name).await?;
+        let hold = Hold::take(&target.host, &target.table).await?;
         target.table.catch_up(&target.host).await?;
         if target.table.is_merge_tree() && !copy.appends && (!copy.replaces() || copy.skips_existing) {
             target.host.refuse_hidden_rows(&target.table.name).await?;
@@ -97,6 +108,7 @@ impl<'a> Job<'a> {
             if copy.replace == Some(Replace::Table) {
                 publisher.drop_all_but(&ids(&self.pieces)).await?;
             }
+            publisher.wait_for_quorum(&ids(&self.pieces)).await?;
             Ok(self.summary(rows, missing.len(), publisher.removed_rows()))
         };
         publisher.conclude(unless_cancelled(copy.cancel.as_ref(), Box::pin(work)).await).await
@@ -142,6 +154,7 @@ impl<'a> Job<'a> {
             }
             staging.create().await?;
             let rows = self.transfer.all(&self.pieces, &staging.table()).await?;
+            staging.catch_up().await?;
             check_stored(staging.host().stored_rows(&staging.table()).await?, rows)?;
             Ok(Some(rows))
         };

@@ -4,11 +4,13 @@ mod columns;
 mod definition;
 mod job;
 mod plan;
+mod source;
 mod transfer;
 
 use std::fmt;
 use std::sync::Arc;
 
+use crate::client::Layout;
 use crate::options::{at_least_one, flag, options};
 use crate::{CancelHandle, Client, Replace, Result, TableName};
 
@@ -32,6 +34,8 @@ pub struct CopyTable {
     target: Client,
     target_table: TableName,
     creates: bool,
+    /// Only its engine and its cluster.
+    layout: Layout,
     filter: Option<String>,
     replace: Option<Replace>,
     condition: Option<String>,
@@ -78,6 +82,7 @@ impl Client {
             target_table: TableName::bare(table.table()),
             table,
             creates: false,
+            layout: Layout::default(),
             filter: None,
             replace: None,
             condition: None,
@@ -95,6 +100,10 @@ options! { CopyTable, |copy, value, _|
     "to_table": Text("TABLE") => copy.target_table(value),
     /// Create the target with the source's engine, keys, codecs, defaults and indexes, unless it exists
     "create": Flag => copy.create(flag(value)?),
+    /// The new table's engine, in the place of the source's. It keeps the source's keys unless this has an ORDER BY
+    "engine": Text("ENGINE") => copy.engine(value),
+    /// Create the new table on every server of this cluster
+    "on_cluster": Text("CLUSTER") => copy.on_cluster(value),
     /// Copy only the rows that meet this condition, in ClickHouse's SQL
     "where": Text("CONDITION") => copy.filter(value),
     /// Replace the `partitions` that there are rows for, or the whole `table`
@@ -119,6 +128,19 @@ impl CopyTable {
     /// Creates the target, unless it exists, with the source's engine, keys, codecs, defaults and indexes.
     pub fn create(mut self, create: bool) -> Self {
         self.creates = create;
+        self
+    }
+
+    /// Gives a table that it creates another engine than the source's, with its arguments. A MergeTree keeps the source's
+    /// keys and settings, unless this has an `ORDER BY`.
+    pub fn engine(mut self, engine: impl Into<String>) -> Self {
+        self.layout.engine = Some(engine.into());
+        self
+    }
+
+    /// Makes it create the table on every server of a cluster.
+    pub fn on_cluster(mut self, cluster: impl Into<String>) -> Self {
+        self.layout.cluster = Some(cluster.into());
         self
     }
 

@@ -3,8 +3,9 @@
 use super::CopyTable;
 use super::columns::Columns;
 use crate::client::catalog::{ColumnFacts, Folding, TableFacts};
+use crate::client::number;
 use crate::error::bail;
-use crate::jobs::host::{Host, bracketed, number, row_hash};
+use crate::jobs::host::{Host, bracketed, row_hash};
 use crate::sql::quote;
 use crate::{Query, Result};
 
@@ -30,12 +31,12 @@ impl End {
     pub(super) async fn new(host: Host, table: TableFacts, filter: Option<&str>) -> Result<Self> {
         // A row that cancels another has the same values, so a filter takes both or neither.
         let may_revive = table.folding() != Folding::None && !table.engine.contains("Collapsing");
-        let (mut reads_final, mut has_pieces) = (false, table.is_merge_tree());
+        let (mut reads_final, mut has_pieces) = (false, table.is_merge_tree() && host.shards.is_none());
         if let Some(filter) = filter.filter(|_| may_revive) {
             let columns = ColumnFacts::of(&host, &table.name).await?;
             let mut in_partition_key = columns.iter().filter(|column| column.is_in_partition_key);
             reads_final = !table.is_on_keys(filter, &columns);
-            has_pieces = !reads_final || in_partition_key.all(|column| column.is_element_of(&table.sorting_key));
+            has_pieces &= !reads_final || in_partition_key.all(|column| column.is_element_of(&table.sorting_key));
         }
         Ok(Self { host, table, filter: filter.map(str::to_owned), reads_final, has_pieces })
     }

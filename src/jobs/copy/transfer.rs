@@ -7,11 +7,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::columns::Columns;
 use super::plan::{End, Piece};
 use super::{CopyProgress, CopyTable};
+use crate::client::WAITING_FOR_SHARDS;
 use crate::error::bail;
 use crate::{Query, Result, TableName};
 
 /// Rows are stored as they come, so that they can be counted.
-const WRITE_SETTINGS: [(&str, u64); 5] = [
+const WRITE_SETTINGS: [(&str, u64); 7] = [
+    (WAITING_FOR_SHARDS[0], 1),
+    (WAITING_FOR_SHARDS[1], 1),
     ("insert_allow_materialized_columns", 1),
     ("optimize_on_insert", 0),
     ("async_insert", 0),

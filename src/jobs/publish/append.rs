@@ -9,7 +9,8 @@ use super::Publisher;
 use super::mark::{self, Before, Input, Mark};
 use super::partitions::attaching;
 use super::witness::{Earlier, Verdict};
-use crate::client::catalog::Folding;
+use crate::client::catalog::replicas::cluster_of_replicas;
+use crate::client::catalog::{Fact, Folding, TableLookup};
 use crate::error::bail;
 use crate::jobs::host::{Part, partition, rows_in};
 use crate::jobs::scratch::{PREFIX, Scratch};
@@ -27,7 +28,7 @@ impl Scratch {
     }
 
     /// While this job holds the target, any other that has marked its table has failed.
-    async fn earlier_tries(&self, target: &TableName, input: &Input) -> Result<Vec<(String, Mark)>> {
+    pub(super) async fn earlier_tries(&self, target: &TableName, input: &Input) -> Result<Vec<(String, Mark)>> {
         let tables = self.tables_named(PREFIX).await?.into_iter();
         Ok(tables.filter_map(|[name, comment]| Some((name, Mark::parse(&comment, target, input)?))).collect())
     }
@@ -36,7 +37,10 @@ impl Scratch {
 impl Publisher<'_> {
     pub(super) async fn append(&self, input: &Input) -> Result<()> {
         let (host, scratch, staging) = (self.host(), &self.staging.scratch, self.staging.table());
-        let mut tries = scratch.earlier_tries(&self.target.name, input).await?;
+        let tries = scratch.earlier_tries(&self.target.name, input).await?;
+        if tries.is_empty() && self.target.is_replicated() && self.target.has_local_database() {
+            self.refuse_try_on_another_replica(input).await?;
+        }
         self.settle_parts().await?;
         let mut staged = host.partitions(&staging).await?;
         let mut published = BTreeMap::new();
@@ -48,17 +52,41 @@ impl Publisher<'_> {
         }
         let mut mark = self.mark(&staged, latest.map_or(0, |(_, mark)| mark.attempt + 1)).await?;
         mark.partitions.extend(published);
-        let comment = quote::string(&mark.comment(&self.target.name, input));
-        self.alteration(&staging, &[format!("MODIFY COMMENT {comment}")]).execute().await?;
-        scratch.keep();
-        while let Some((name, _)) = tries.pop() {
-            scratch.drop_table(&name).await?;
-        }
+        self.take_over(&mark, input, tries).await?;
         match self.hand_over(&staged, mark.moves).await {
             Err(error) if error.code().is_none() && self.has_all(&staged, &mark).await.unwrap_or(false) => {}
             outcome => outcome?,
         }
         if mark.moves { Ok(()) } else { self.drop_staged(staged.iter()).await }
+    }
+
+    /// Only that replica has the parts which tell what was published.
+    async fn refuse_try_on_another_replica(&self, input: &Input) -> Result<()> {
+        let (host, target) = (self.host(), &self.target.name);
+        let Ok(Some(cluster)) = cluster_of_replicas(|sql| host.query(sql)).await else { return Ok(()) };
+        let lookup =
+            TableLookup::starting_with(target.database().unwrap_or_default(), PREFIX).on_every_server(&cluster);
+        let asking = |sql| host.query(format!("{sql} SETTINGS skip_unavailable_shards = 1"));
+        let tables = lookup.all(&[Fact::COMMENT], asking).await.unwrap_or_default();
+        match tables.iter().find(|table| Mark::parse(&table.comment, target, input).is_some()) {
+            Some(table) => bail!(
+                Storage,
+                "an earlier try was cut off while it published these rows, so run this one on the replica that has {}",
+                table.name
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Marks the staging table, which from now on is all that a repeat needs of the earlier `tries`.
+    pub(super) async fn take_over(&self, mark: &Mark, input: &Input, tries: Vec<(String, Mark)>) -> Result<()> {
+        let (scratch, comment) = (&self.staging.scratch, quote::string(&mark.comment(&self.target.name, input)));
+        self.alteration(&self.staging.table(), &[format!("MODIFY COMMENT {comment}")]).execute().await?;
+        scratch.keep();
+        for (name, _) in tries {
+            scratch.drop_table(&name).await?;
+        }
+        Ok(())
     }
 
     async fn hand_over(&self, staged: &[String], moves: bool) -> Result<()> {
@@ -99,7 +127,7 @@ impl Publisher<'_> {
         if self.staging.merges() {
             self.staging.stop_merges().await?;
         }
-        if !self.target.is_replicated() || !self.staging.deduplicates() {
+        if !self.target.shares_parts() || !self.staging.deduplicates {
             return Ok(());
         }
         // A replicated table knows only the first of several identical parts, so a repeat would add the others again.
@@ -168,9 +196,9 @@ impl Publisher<'_> {
         Ok(())
     }
 
-    async fn mark(&self, staged: &[String], attempt: u32) -> Result<Mark> {
+    pub(super) async fn mark(&self, staged: &[String], attempt: u32) -> Result<Mark> {
         let parts = self.host().parts(&self.target.name).await?;
-        let [time] = self.host().query("SELECT toString(toUnixTimestamp(now()))").numbers().await?;
+        let time = self.host().now().await?;
         let own = self.host().parts(&self.staging.table()).await?;
         let mut partitions: BTreeMap<_, _> = staged.iter().map(|id| (id.clone(), (-1, 0, rows_in(&own, id)))).collect();
         for part in &parts {
@@ -180,7 +208,7 @@ impl Publisher<'_> {
         }
         // Once rows are combined, the target cannot show whether it got them. The staging table can, if they left it.
         let combines = matches!(self.target.folding(), Folding::Aggregates | Folding::Cancels);
-        let moves = combines && !self.target.is_replicated();
+        let moves = combines && !self.target.shares_parts();
         Ok(Mark { attempt, table_uuid: self.target.uuid.clone(), time, moves, blocks: blocks(&parts), partitions })
     }
 }

@@ -32,17 +32,23 @@ pub(super) async fn check(host: &Host, target: &TableFacts, condition: &str) -> 
     if words.windows(2).any(|pair| pair[0].name().is_some_and(is_table) && pair[1].is_symbol(".")) {
         bail!(Unsupported, "name the columns in the condition without their table");
     }
-    let (settings, server_zone) = (host.settings(), host.client.server().timezone());
-    if let Some(zone) = settings.own_zone().filter(|zone| *zone != server_zone) {
-        let has_no_zone = |it: &&ColumnFacts| it.type_name.contains("DateTime") && !it.type_name.contains('\'');
-        let reads_times = columns.iter().filter(has_no_zone).any(|column| column.is_read_by(condition));
-        if reads_times || words.iter().any(|word| word.is_any(&CLOCKS)) {
-            bail!(
-                Unsupported,
-                "the server deletes rows in its own zone, {server_zone}, and not in the session_timezone {zone}; leave \
-                 that setting out, and name the zone in the condition"
-            );
+    let has_no_zone = |it: &&ColumnFacts| it.type_name.contains("DateTime") && !it.type_name.contains('\'');
+    let reads_times = columns.iter().filter(has_no_zone).any(|column| column.is_read_by(condition));
+    let depends_on_zone = reads_times || words.iter().any(|word| word.is_any(&CLOCKS));
+    if let Some(shards) = &host.shards {
+        let reads_table =
+            words.windows(2).any(|pair| pair[1].is("SELECT") || (pair[0].is("IN") && pair[1].name().is_some()));
+        if reads_table || (depends_on_zone && !shards.has_one_zone) {
+            bail!(Unsupported, "each shard would read this condition with its own tables and in its own time zone");
         }
+    }
+    let (settings, server_zone) = (host.settings(), host.client.server().timezone());
+    if let Some(zone) = settings.own_zone().filter(|zone| *zone != server_zone && depends_on_zone) {
+        bail!(
+            Unsupported,
+            "the server deletes rows in its own zone, {server_zone}, and not in the session_timezone {zone}; leave \
+                 that setting out, and name the zone in the condition"
+        );
     }
     Ok(())
 }
@@ -71,9 +77,15 @@ impl Publisher<'_> {
         if removed_rows == 0 {
             return self.alter(&target.name, self.attaching_all(staged)).await;
         }
-        let commands = [vec![format!("DELETE WHERE {term}")], self.attaching_all(staged)].concat();
-        let statement = self.alteration(&target.name, &commands).without_timeout().setting("mutations_sync", 1);
+        let (mut commands, mut later) = (vec![format!("DELETE WHERE {term}")], self.attaching_all(staged));
+        // A Replicated database takes no statement that has both.
+        if target.has_local_database() {
+            commands.append(&mut later);
+        }
+        let waiting = if host.shards.is_some() { 2 } else { 1 };
+        let statement = self.alteration(&target.name, &commands).without_timeout().setting("mutations_sync", waiting);
         self.change(statement.setting("mutations_execute_nondeterministic_on_initiator", 1)).await?;
+        self.alter(&target.name, later).await?;
         self.note_removed(removed_rows);
         Ok(())
     }
@@ -99,7 +111,7 @@ impl Publisher<'_> {
         let (target, key, matches) = (&self.target.name, self.target.key_hash(), matches(condition));
         let (among, staging) = (in_partitions(partitions), self.staging.table());
         let sql = format!(
-            "SELECT DISTINCT _partition_id FROM {target} WHERE {among} AND NOT {matches} AND {key} IN \
+            "SELECT DISTINCT _partition_id FROM {target} WHERE {among} AND NOT {matches} AND {key} GLOBAL IN \
              (SELECT {key} FROM {target} WHERE {among} AND {matches} UNION ALL SELECT {key} FROM {staging})"
         );
         for [id] in self.host().query_stored(sql).text_rows().await? {
@@ -110,12 +122,24 @@ impl Publisher<'_> {
                      replaced apart; use only the columns of its sorting key in the condition"
                 );
             }
-            let merge =
-                self.host().query(format!("OPTIMIZE TABLE {target} {} FINAL", partition(&id))).without_timeout();
-            self.hold
-                .change(merge.setting("optimize_throw_if_noop", 1).setting("optimize_skip_merged_partitions", 0))
-                .await?;
+            self.merge(&id).await?;
+        }
+        // On shards, a merge that did nothing cannot fail, since a shard may lack the partition.
+        let split =
+            format!("SELECT 1 FROM {target} WHERE {among} GROUP BY {key} HAVING min({matches}) < max({matches})");
+        if self.host().shards.is_some()
+            && self.host().query_stored(format!("SELECT '' FROM ({split}) LIMIT 1")).text_value().await?.is_some()
+        {
+            bail!(Storage, "{target} still has versions of a row on both sides of the condition after a merge");
         }
         Ok(())
+    }
+
+    async fn merge(&self, id: &str) -> Result<()> {
+        let host = self.host();
+        let sql =
+            format!("OPTIMIZE TABLE {}{} {} FINAL", host.stored(&self.target.name), host.on_cluster(), partition(id));
+        let merge = host.query(sql).without_timeout().setting("optimize_skip_merged_partitions", 0);
+        self.hold.change(merge.setting("optimize_throw_if_noop", u8::from(host.shards.is_none()))).await
     }
 }

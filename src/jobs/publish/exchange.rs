@@ -18,7 +18,7 @@ impl Publisher<'_> {
     /// `false` if the table has to stay the one that it is.
     async fn exchange_for_successor(&self, staged: &[String]) -> Result<bool> {
         let (host, target, successor) = (self.host(), &self.target, self.staging.scratch.successor());
-        if !target.is_on_one_server() || !self.is_only_its_rows().await {
+        if host.shards.is_some() || !target.is_on_one_server() || !self.is_only_its_rows().await {
             return Ok(false);
         }
         // The staging table has settings of its own.

@@ -9,7 +9,9 @@ mod condition;
 mod exchange;
 mod mark;
 mod partitions;
+mod quorum;
 mod scope;
+mod shards;
 mod tokens;
 mod witness;
 
@@ -32,9 +34,21 @@ use crate::client::{cancelled, commit, unless_cancelled};
 use crate::error::{bail, error};
 use crate::{CancelHandle, Error, Query, Result, TableName};
 
+/// A shard may have no staged rows in a partition that is replaced.
+const ON_SHARDS: [(&str, u64); 3] = [
+    ("allow_replace_partition_from_empty_source", 1),
+    ("max_partition_size_to_drop", 0),
+    ("max_parts_to_move", u32::MAX as u64),
+];
+
 /// Why staged rows cannot be published to `target`. Under a token they are inserted, and so reach its views.
 pub(super) fn obstacle(host: &Host, target: &TableFacts) -> Option<String> {
-    target.obstacle_to_staging().or_else(|| target.obstacle_of_views().filter(|_| host.token().is_none()))
+    match host.token() {
+        Some(_) if target.engine == "Distributed" || target.is_merge_tree() => None,
+        _ => (target.obstacle_to_staging())
+            .or_else(|| target.obstacle_of_views())
+            .or_else(|| quorum::obstacle(host, target)),
+    }
 }
 
 /// Refuses a change before any row is staged for it.
@@ -72,7 +86,7 @@ impl Staging {
             let input = input?;
             let hold = match &self.hold {
                 Some(hold) => hold,
-                None => own_hold.insert(unless_cancelled(cancel, Hold::take(self.host(), &self.target.name)).await?),
+                None => own_hold.insert(unless_cancelled(cancel, Hold::take(self.host(), &self.target)).await?),
             };
             Ok((input, Publisher::new(self, hold, cancel).await?))
         };
@@ -100,24 +114,30 @@ impl<'a> Publisher<'a> {
             return Err(altered(&target.name));
         }
         target.catch_up(staging.host()).await?;
-        Ok(Self { staging, hold, target, cancel, has_begun: false.into(), removed_rows: 0.into() })
+        let publisher = Self { staging, hold, target, cancel, has_begun: false.into(), removed_rows: 0.into() };
+        publisher.replicas_needed().await?;
+        Ok(publisher)
     }
 
     async fn publish(&self, input: &Input) -> Result<()> {
+        self.staging.catch_up().await?;
         let staged = self.host().partitions(&self.staging.table()).await?;
         // A table that is gone has no partitions either.
         self.host().query(format!("SELECT 1 FROM {} LIMIT 0", self.staging.table())).execute().await?;
-        match (&self.staging.change, self.host().token()) {
+        let published = match (&self.staging.change, self.host().token()) {
             (Change::Append, Some(token)) => self.append_with_token(&token, input).await,
+            (Change::Append, None) if self.host().shards.is_some() => self.append_to_shards(input, &staged).await,
             (Change::Append, None) => self.append(input).await,
             (Change::Replace(Replace::Partitions), _) => {
                 self.refuse_rows_beyond_scope(&staged).await?;
                 let left = self.staging.fold(&staged).await?;
-                self.replace_partitions(&left, &without(staged, &left)).await
+                self.replace_partitions(&left, &without(staged.clone(), &left)).await
             }
             (Change::Replace(Replace::Table), _) => self.replace_table(&staged).await,
             (Change::ReplaceWhere(condition), _) => self.replace_where(condition, &staged).await,
-        }
+        };
+        published?;
+        self.wait_for_quorum(&staged).await
     }
 
     /// Cleans up after the work whose `outcome` this is, and says in an error what a user can do.
@@ -206,7 +226,13 @@ impl<'a> Publisher<'a> {
     }
 
     fn alteration(&self, table: &TableName, commands: &[String]) -> Query {
-        self.host().query(format!("ALTER TABLE {table} {}", commands.join(", "))).allowing_any_type()
+        let host = self.host();
+        let sql = format!("ALTER TABLE {} {}", host.everywhere(&host.stored(table)), commands.join(", "));
+        let statement = host.query(sql).allowing_any_type();
+        match host.shards {
+            Some(_) => statement.preferring(&ON_SHARDS),
+            None => statement,
+        }
     }
 }
 

@@ -10,9 +10,13 @@ impl Publisher<'_> {
     pub(in crate::jobs) async fn replace_partitions(&self, staged: &[String], others: &[String]) -> Result<()> {
         let target = &self.target.name;
         let removed_rows = self.host().count(target, &in_partitions(&[staged, others].concat())).await?;
-        let drops = others.iter().map(|id| format!("DROP {}", partition(id)));
+        // A Replicated database drops a partition on one shard only, and replaces it on all.
+        let drops = match self.host().shards {
+            Some(_) => self.replacing(others),
+            None => others.iter().map(|id| format!("DROP {}", partition(id))).collect(),
+        };
         self.alter(target, self.replacing(staged).into_iter().chain(drops).collect()).await?;
-        if removed_rows > 0 && !self.target.is_replicated() {
+        if removed_rows > 0 && !self.target.shares_parts() {
             self.remove_replaced_parts(target).await?;
         }
         self.note_removed(removed_rows);
@@ -34,14 +38,20 @@ impl Publisher<'_> {
     }
 
     pub(super) fn replacing(&self, ids: &[String]) -> Vec<String> {
-        ids.iter().map(|id| format!("REPLACE {} FROM {}", partition(id), self.staging.table())).collect()
+        let staging = self.host().stored(&self.staging.table());
+        ids.iter().map(|id| format!("REPLACE {} FROM {staging}", partition(id))).collect()
     }
 
     /// The commands that add all `staged` partitions, in one step where the release can.
     pub(super) fn attaching_all(&self, staged: &[String]) -> Vec<String> {
-        match !staged.is_empty() && self.host().settings().release().has(Feature::AttachingAllPartitions) {
-            true => vec![format!("ATTACH PARTITION ALL FROM {}", self.staging.table())],
-            false => attaching(staged, &self.staging.table()),
+        let (host, staging) = (self.host(), self.staging.table());
+        // Another shard may be of an older release.
+        match !staged.is_empty()
+            && host.shards.is_none()
+            && host.settings().release().has(Feature::AttachingAllPartitions)
+        {
+            true => vec![format!("ATTACH PARTITION ALL FROM {staging}")],
+            false => attaching(staged, &host.stored(&staging)),
         }
     }
 

@@ -60,7 +60,7 @@ impl Publisher<'_> {
                 }
                 let folder = format!("formatRow('RowBinary', {})", values.join(", "));
                 let names: Vec<_> = keys.iter().map(|key| key.name.as_str()).collect();
-                let is_named = format!("({folder} IN (SELECT {folder} FROM {}))", self.staging.table());
+                let is_named = format!("({folder} GLOBAL IN (SELECT {folder} FROM {}))", self.staging.table());
                 (is_named, format!("the folders by {} are", names.join(", ")))
             }
         };

@@ -9,9 +9,9 @@ use std::collections::{HashMap, HashSet};
 use super::{Input, Publisher};
 use crate::Result;
 use crate::client::catalog::{ColumnFacts, TableFacts};
-use crate::client::{TOKEN_SETTING, part_token};
+use crate::client::{TOKEN_SETTING, number, part_token};
 use crate::error::bail;
-use crate::jobs::host::{Host, Part, number};
+use crate::jobs::host::{Host, Part};
 use crate::sql::quote;
 
 /// The most that a server usually joins into one block.
@@ -39,15 +39,7 @@ impl Publisher<'_> {
         let (host, target, staging) = (self.host(), &self.target.name, self.staging.table());
         check(host, &self.target).await?;
         let mut parts = host.parts(&staging).await?;
-        let setting = self.target.deduplication_window_setting();
-        let [window] = self.target.settings([setting], |sql| host.query(sql)).await?;
-        if parts.len() > number::<usize>(&window)? {
-            bail!(
-                Limit,
-                "the load has {} blocks, and {target} knows only its last {window} again; raise its {setting}",
-                parts.len()
-            );
-        }
+        self.refuse_beyond_window(parts.len()).await?;
         host.refuse_hidden_rows(&staging).await?;
         parts.sort_by_key(|part| part.first_block);
         let blocks = match input {
@@ -64,6 +56,23 @@ impl Publisher<'_> {
             let sql = format!("INSERT INTO {target} ({columns}) {rows}");
             let insert = host.query_stored(sql).with_settings_for_repeats().setting(TOKEN_SETTING, token);
             self.change(SETTINGS.iter().fold(insert, |insert, (name, value)| insert.setting(*name, value))).await?;
+        }
+        Ok(())
+    }
+
+    async fn refuse_beyond_window(&self, blocks: usize) -> Result<()> {
+        let table = match self.target.passes_rows_to() {
+            Some(stored) => TableFacts::find(self.host(), &stored).await?,
+            None => Some(self.target.clone()),
+        };
+        let Some(table) = table.filter(TableFacts::is_merge_tree) else { return Ok(()) };
+        let (name, setting) = (&table.name, table.deduplication_window_setting());
+        let [window] = table.settings([setting], |sql| self.host().query(sql)).await?;
+        if blocks > number::<usize>(&window)? {
+            bail!(
+                Limit,
+                "the load has {blocks} blocks, and {name} knows only its last {window} again; raise its {setting}"
+            );
         }
         Ok(())
     }

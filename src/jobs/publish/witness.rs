@@ -4,8 +4,9 @@ use super::Publisher;
 use super::append::blocks;
 use super::mark::Mark;
 use crate::client::catalog::{ColumnFacts, ColumnKind, Folding};
+use crate::client::number;
 use crate::error::error;
-use crate::jobs::host::{Part, number, partition, row_hash};
+use crate::jobs::host::{Part, partition, row_hash};
 use crate::sql::quote;
 use crate::{Error, Result, TableName};
 
@@ -133,9 +134,9 @@ impl<'a> Earlier<'a> {
         self.publisher.target.folding()
     }
 
-    async fn is_within_window(&self) -> Result<bool> {
+    pub(super) async fn is_within_window(&self) -> Result<bool> {
         let target = &self.publisher.target;
-        if !target.is_replicated() {
+        if !target.shares_parts() {
             return Ok(false);
         }
         let window = [target.deduplication_window_setting(), "replicated_deduplication_window_seconds"];

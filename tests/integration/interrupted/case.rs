@@ -40,10 +40,20 @@ pub enum Meddling {
     AddView,
 }
 
+/// Where the target is. On shards, it is a Distributed table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nodes {
+    One,
+    PlainShards,
+    /// Two shards of two replicas.
+    ReplicatedShards,
+}
+
 #[derive(Debug)]
 pub struct Case {
     pub seed: u64,
     pub release: &'static str,
+    pub nodes: Nodes,
     pub table: Table,
     pub has_view: bool,
     pub view_deduplicates: bool,
@@ -60,12 +70,16 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn draw(seed: u64) -> Self {
+    pub fn draw(seed: u64, nodes: Nodes) -> Self {
         let rng = &mut Rng::with_seed(seed);
-        let release = pick(rng, [NEWEST, LONG_TERM[0], LONG_TERM[1]]);
+        let release = match nodes {
+            Nodes::One => pick(rng, [NEWEST, LONG_TERM[0], LONG_TERM[1]]),
+            _ => pick(rng, LONG_TERM),
+        };
         let engine = pick(rng, [Engine::Plain, Engine::Replacing, Engine::Summing, Engine::Collapsing]);
         let (verb, mode) = draw_job(rng, engine);
-        let is_replicated = release != NEWEST && rng.bool();
+        let is_replicated =
+            nodes == Nodes::ReplicatedShards || (nodes == Nodes::One && release != NEWEST && rng.bool());
         let table = Table {
             engine,
             is_partitioned: !one_in(rng, if mode == Mode::ReplacePartitions { 10 } else { 3 }),
@@ -80,7 +94,7 @@ impl Case {
         let has_view = one_in(rng, if matches!(mode, Mode::Fill | Mode::AppendWithToken) { 3 } else { 16 });
         if mode == Mode::Fill {
             let is_filled = |row: &Row| keys.iter().any(|key| table.partition_of(*key) == table.partition_of(row.key));
-            old.iter_mut().for_each(|part| part.retain(|row| !has_view && !is_filled(row)));
+            old.iter_mut().for_each(|part| part.retain(|row| !has_view && nodes == Nodes::One && !is_filled(row)));
         }
         let earlier = if mode.appends() { old.concat() } else { Vec::new() };
         let input = Rows::of_job(engine, &mode, &keys).files(rng, &earlier);
@@ -90,10 +104,11 @@ impl Case {
         Self {
             seed,
             release,
+            nodes,
             table,
             has_view,
             view_deduplicates: fault != Fault::AddView && !one_in(rng, 4),
-            has_second_replica: is_replicated && verb != Verb::Ingest && rng.bool(),
+            has_second_replica: nodes == Nodes::One && is_replicated && verb != Verb::Ingest && rng.bool(),
             fault,
             meddling: rng.bool().then(|| pick(rng, meddlings)),
             moment: pick(rng, [Moment::Before, Moment::During, Moment::After]),

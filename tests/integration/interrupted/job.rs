@@ -40,7 +40,7 @@ impl<'a> Job<'a> {
     }
 
     pub async fn run(&self, site: &Site<'_>) -> Checked<Exit> {
-        self.start(site, site.server.port()).exit().await
+        self.start(site, site.port()).exit().await
     }
 
     pub fn start(&self, site: &Site, port: u16) -> Running {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use arrowhouse::local_server::LocalServer;
 
-use super::case::{Case, Fault, Input, Meddling, Verb};
+use super::case::{Case, Fault, Input, Meddling, Nodes, Verb};
 use super::model::{Engine, KEYS_IN_PARTITION, Row, Table};
 use super::{Checked, DEADLINE, POLL, ensure};
 use crate::support::http;
@@ -16,7 +16,8 @@ pub const SOURCE: &str = "source";
 pub const RIVAL_SOURCE: &str = "rival_source";
 
 pub struct Site<'a> {
-    pub server: &'a mut LocalServer,
+    /// The job connects to the first.
+    pub servers: &'a mut [LocalServer],
     pub case: &'a Case,
     /// Holds only the target, `t`, and what jobs leave there.
     pub database: String,
@@ -25,13 +26,19 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub fn create(server: &'a mut LocalServer, case: &'a Case, name: &str) -> Checked<Self> {
+    pub fn create(servers: &'a mut [LocalServer], case: &'a Case, name: &str) -> Checked<Self> {
         let database = format!("{name}_{}", case.seed);
-        let site = Self { server, case, aside: format!("{database}_aside"), database };
+        let site = Self { servers, case, aside: format!("{database}_aside"), database };
         for database in [&site.database, &site.aside] {
-            http(site.server, "default", format!("CREATE DATABASE {database}"))?;
+            for server in &*site.servers {
+                http(server, "default", format!("CREATE DATABASE {database}"))?;
+            }
         }
-        site.create_target("t", "first")?;
+        site.create_target(site.stored(), "{replica}")?;
+        if case.nodes != Nodes::One {
+            let engine = format!("Distributed(main, {}, part, intDiv(key, 2))", site.database);
+            site.everywhere(&format!("CREATE TABLE t AS part ENGINE = {engine}"))?;
+        }
         if case.has_second_replica {
             site.create_target(&format!("{}.replica", site.aside), "second")?;
         }
@@ -48,19 +55,29 @@ impl<'a> Site<'a> {
         Ok(site)
     }
 
+    pub fn port(&self) -> u16 {
+        self.servers[0].port()
+    }
+
+    /// The table that has the target's rows on each server.
+    fn stored(&self) -> &'static str {
+        if self.case.nodes == Nodes::One { "t" } else { "part" }
+    }
+
     fn create_target(&self, name: &str, replica: &str) -> Checked {
         let table = self.case.table;
         let (family, argument) = family_and_argument(table.engine);
         let engine = match table.is_replicated {
             true => {
                 let separator = if argument.is_empty() { "" } else { ", " };
-                format!("Replicated{family}('/tables/{}', '{replica}'{separator}{argument})", self.database)
+                format!("Replicated{family}('/tables/{{shard}}/{}', '{replica}'{separator}{argument})", self.database)
             }
             false => engine_sql(table.engine),
         };
         let needs_window = table.deduplicates && !table.is_replicated;
         let settings = if needs_window { WINDOW } else { "" };
-        self.run(&format!("CREATE TABLE {name} ({COLUMNS}) ENGINE = {engine} {} {settings}", keys_sql(table)))
+        self.everywhere(&format!("CREATE TABLE {name} ({COLUMNS}) ENGINE = {engine} {} {settings}", keys_sql(table)))
+            .map(drop)
     }
 
     /// It never merges, so that a copy meets each part.
@@ -79,7 +96,16 @@ impl<'a> Site<'a> {
         let values: Vec<_> = rows.iter().map(|row| format!("{row:?}")).collect();
         // A fresh token keeps each release from dropping a part that is like an earlier one.
         let settings = format!("SETTINGS optimize_on_insert = 0, insert_deduplication_token = '{}'", fastrand::u64(..));
-        self.run(&format!("INSERT INTO {table} (key, value, sign) {settings} VALUES {}", values.join(",")))
+        self.run(&format!("INSERT INTO {table} (key, value, sign) {settings} VALUES {}", values.join(",")))?;
+        self.sync()
+    }
+
+    /// A read of a Distributed table may go to any replica.
+    fn sync(&self) -> Checked {
+        match self.case.nodes {
+            Nodes::ReplicatedShards => self.everywhere("SYSTEM SYNC REPLICA part LIGHTWEIGHT").map(drop),
+            _ => Ok(()),
+        }
     }
 
     pub fn add_view(&self) -> Checked {
@@ -93,16 +119,21 @@ impl<'a> Site<'a> {
     }
 
     pub fn meddle(&self, meddling: Meddling) -> Checked {
+        let stored = self.stored();
+        let on_cluster = if self.case.nodes == Nodes::One { "" } else { "ON CLUSTER main" };
+        let add_column = |table| {
+            self.run(&format!("ALTER TABLE {table} {on_cluster} ADD COLUMN IF NOT EXISTS added UInt8 DEFAULT 7"))
+        };
         match meddling {
-            Meddling::Optimize => self.run("OPTIMIZE TABLE t FINAL"),
-            Meddling::Truncate => self.run("TRUNCATE TABLE t"),
-            Meddling::AddColumn => self.run("ALTER TABLE t ADD COLUMN added UInt8 DEFAULT 7"),
+            Meddling::Optimize => self.run(&format!("OPTIMIZE TABLE {stored} {on_cluster} FINAL")),
+            Meddling::Truncate => self.run(&format!("TRUNCATE TABLE {stored} {on_cluster}")),
+            Meddling::AddColumn => [stored, "t"].into_iter().try_for_each(add_column).and_then(|()| self.settle()),
             Meddling::AddView => self.add_view(),
         }
     }
 
-    pub fn restart_server(&mut self) -> Checked {
-        self.server.restart().map_err(|error| error.to_string())?;
+    pub fn restart(&mut self, server: usize) -> Checked {
+        self.servers[server].restart().map_err(|error| error.to_string())?;
         // A replica takes no writes until it has its session again.
         self.wait_for_none(&format!("system.replicas WHERE database LIKE '{}%' AND is_readonly", self.database))
     }
@@ -110,13 +141,17 @@ impl<'a> Site<'a> {
     /// Waits until the server has finished whatever a dead job began.
     pub fn settle(&self) -> Checked {
         self.wait_for_none("system.processes WHERE current_database = currentDatabase() AND interface = 1")?;
+        if self.case.nodes != Nodes::One {
+            // It takes its turn in the queue.
+            self.run(&format!("DROP TABLE IF EXISTS {}.nothing ON CLUSTER main", self.database))?;
+        }
         self.wait_for_none("system.mutations WHERE database = currentDatabase() AND NOT is_done")?;
-        self.wait_for_none("system.replication_queue WHERE database = currentDatabase() AND table = 't'")
+        self.wait_for_none("system.replication_queue WHERE database = currentDatabase() AND table IN ('t', 'part')")
     }
 
     fn wait_for_none(&self, rows: &str) -> Checked {
         let started = Instant::now();
-        while self.text(&format!("SELECT count() FROM {rows}"))? != "0" {
+        while self.everywhere(&format!("SELECT count() FROM {rows}"))?.iter().any(|count| count != "0") {
             ensure!(started.elapsed() < DEADLINE, "there are still rows in {rows}");
             sleep(POLL * 5);
         }
@@ -125,6 +160,7 @@ impl<'a> Site<'a> {
 
     /// The target's visible rows, sorted.
     pub fn rows(&self) -> Checked<Vec<Row>> {
+        self.sync()?;
         self.rows_of("t")
     }
 
@@ -150,12 +186,13 @@ impl<'a> Site<'a> {
     /// Whether a job has made a staging table, and no row has reached that yet.
     pub fn is_about_to_load(&self) -> Checked<bool> {
         let parts =
-            self.text("SELECT count() FROM system.parts WHERE database = currentDatabase() AND table != 't'")?;
-        Ok(parts == "0" && !self.other_tables()?.is_empty())
+            self.everywhere("SELECT name FROM system.parts WHERE database = currentDatabase() AND table LIKE '\\_%'")?;
+        Ok(parts.concat().is_empty() && !self.other_tables()?.is_empty())
     }
 
     pub fn other_tables(&self) -> Checked<String> {
-        self.text("SELECT name FROM system.tables WHERE database = currentDatabase() AND name != 't'")
+        let others = format!("database = currentDatabase() AND name NOT IN ('t', '{}')", self.stored());
+        Ok(self.everywhere(&format!("SELECT name FROM system.tables WHERE {others}"))?.concat())
     }
 
     /// Checks all that a finished job leaves.
@@ -198,7 +235,15 @@ impl<'a> Site<'a> {
     }
 
     fn text(&self, sql: &str) -> Checked<String> {
-        let reply = http(self.server, &self.database, sql).map_err(|error| format!("{sql}: {error}"))?;
+        self.text_on(&self.servers[0], sql)
+    }
+
+    fn everywhere(&self, sql: &str) -> Checked<Vec<String>> {
+        self.servers.iter().map(|server| self.text_on(server, sql)).collect()
+    }
+
+    fn text_on(&self, server: &LocalServer, sql: &str) -> Checked<String> {
+        let reply = http(server, &self.database, sql).map_err(|error| format!("{sql}: {error}"))?;
         Ok(String::from_utf8_lossy(&reply).trim_end().to_owned())
     }
 }
@@ -207,7 +252,9 @@ impl<'a> Site<'a> {
 impl Drop for Site<'_> {
     fn drop(&mut self) {
         for database in [&self.aside, &self.database] {
-            let _ = http(self.server, "default", format!("DROP DATABASE {database}"));
+            for server in &*self.servers {
+                let _ = http(server, "default", format!("DROP DATABASE {database}"));
+            }
         }
     }
 }

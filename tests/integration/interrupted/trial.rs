@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arrowhouse::local_server::LocalServer;
 
-use super::case::{Case, Fault, Input, Meddling};
+use super::case::{Case, Fault, Input, Meddling, Nodes};
 use super::job::{Exit, Job, Running};
 use super::model::{Mode, Row, Table};
 use super::site::{RIVAL_SOURCE, SOURCE, Site};
@@ -32,19 +32,19 @@ pub enum Verdict {
     CopyRefused,
 }
 
-pub async fn run(server: &mut LocalServer, case: &Case) -> Checked<Verdict> {
+pub async fn run(servers: &mut [LocalServer], case: &Case) -> Checked<Verdict> {
     let job = Job::new(SOURCE, &case.input);
-    let statements = rehearse(server, case, &job).await.map_err(|error| format!("without a fault, {error}"))?;
+    let statements = rehearse(servers, case, &job).await.map_err(|error| format!("without a fault, {error}"))?;
     let place = case.place(statements);
-    let mut trial = Trial { site: Site::create(server, case, "trial")?, case, job };
+    let mut trial = Trial { site: Site::create(servers, case, "trial")?, case, job };
     let verdict = trial.run(place).await;
     verdict.map_err(|error| format!("{error}\n{place:?} of {statements}\n{}", trial.site.log().unwrap_or_default()))
 }
 
 /// Returns how many statements the job has.
-async fn rehearse(server: &mut LocalServer, case: &Case, job: &Job<'_>) -> Checked<usize> {
-    let site = Site::create(server, case, "rehearsal")?;
-    let trap = Trap::set(site.server.port(), Place::NOWHERE).await;
+async fn rehearse(servers: &mut [LocalServer], case: &Case, job: &Job<'_>) -> Checked<usize> {
+    let site = Site::create(servers, case, "rehearsal")?;
+    let trap = Trap::set(site.port(), Place::NOWHERE).await;
     let exit = job.start(&site, trap.port).exit().await?;
     judge_single_run(&site, &exit)?;
     ensure!(trap.statements() > 0, "the relay saw no statement");
@@ -56,8 +56,9 @@ fn applied(case: &Case, old: &[Row], input: &Input) -> Option<Vec<Row>> {
     if case.has_view && !case.feeds_views() {
         return None;
     }
-    // A direct copy takes the table as one piece.
-    let is_partitioned = case.table.is_partitioned && !case.has_view;
+    // A copy takes the table as one piece if it goes directly or to shards.
+    let is_one_piece = case.has_view || (case.mode == Mode::Fill && case.nodes != Nodes::One);
+    let is_partitioned = case.table.is_partitioned && !is_one_piece;
     case.mode.apply(Table { is_partitioned, ..case.table }, old, &input.concat())
 }
 
@@ -80,7 +81,7 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     async fn run(&mut self, place: Place) -> Checked<Verdict> {
-        let trap = Trap::set(self.site.server.port(), place).await;
+        let trap = Trap::set(self.site.port(), place).await;
         let mut running = self.job.start(&self.site, trap.port);
         if !running.springs(&trap).await? {
             judge_single_run(&self.site, &running.exit().await?)?;
@@ -94,9 +95,10 @@ impl Trial<'_> {
                 Err("killed".into())
             }
             Fault::KillServer => {
-                self.site.server.kill();
+                let victim = self.case.seed as usize % self.site.servers.len();
+                self.site.servers[victim].kill();
                 trap.cut();
-                self.site.restart_server()?;
+                self.site.restart(victim)?;
                 running.exit().await?
             }
             Fault::LoseConnection => {
@@ -176,7 +178,7 @@ impl Trial<'_> {
     async fn race(&self, running: Running, trap: &Trap, other_input: Option<&Input>) -> Checked<Verdict> {
         let Self { site, case, job } = self;
         let other_job = other_input.map(|input| Job::new(RIVAL_SOURCE, input));
-        let mut rival = other_job.as_ref().unwrap_or(job).start(site, site.server.port());
+        let mut rival = other_job.as_ref().unwrap_or(job).start(site, site.port());
         rival.ends_within(HEAD_START).await;
         trap.release();
         let exits = [running.exit().await?, rival.exit().await?];
