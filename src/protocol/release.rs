@@ -58,6 +58,8 @@ pub(crate) enum Feature {
     ColumnAliases,
     /// An equality in the `WHERE` of a join that computes with one of its keys.
     ComputedKeysFromFilters,
+    /// Constants that reach a shard with their zones and types, and expressions that it names as the first server does.
+    ConstantsOnShards,
     /// A count under `LIKE` on the sorting key that applies more than the pattern's prefix.
     CountsByPattern,
     /// A count of rows that is not taken from a projection's count of a Nullable column.
@@ -68,6 +70,10 @@ pub(crate) enum Feature {
     ElementOrNull,
     /// A join's further condition under the merge algorithms.
     FilteredMergeJoins,
+    /// An outer query's filter that is copied faithfully into the query for the shards.
+    FiltersAboveShards,
+    /// A join whose side is merged from the sorted rows of shards.
+    JoinsOfSortedShards,
     /// Keys that are computed in the same zone under any `session_timezone`.
     KeysInTheirOwnZone,
     /// Bounds that are not applied to a key which converts an integer to a narrower one, or turns its order.
@@ -100,7 +106,8 @@ pub(crate) enum Feature {
     NullInSubsets,
     /// The sign of a remainder by a constant power of two.
     SignedRemainders,
-    /// Constants that keep their types on the left of an `IN` list, in a scalar subquery or on the way to a shard.
+    /// Constants that keep their types on the left of an `IN` list in a scalar subquery. Also the
+    /// constant `true` and the members of such a list, on the way to a shard.
     TypedConstantsBeforeIn,
     /// `replaceAll` with an empty pattern.
     EmptyPatterns,
@@ -140,6 +147,7 @@ impl Feature {
                 Release(26, 11)
             }
             Self::LimitsAboveArrayJoin | Self::ComputedKeysFromFilters => Release(26, 11),
+            Self::ConstantsOnShards | Self::FiltersAboveShards | Self::JoinsOfSortedShards => Release(26, 11),
             Self::KeysInTheirOwnZone | Self::PartsOfAlteredColumns | Self::PatternsInIndexes => Release(26, 11),
             Self::PruningAfterFinal | Self::SoundProjections | Self::TypedAliases => Release(26, 11),
             Self::GeneralJoins | Self::ArraysForEmptyGroups | Self::BareGrandTotals | Self::NullInSubsets => {

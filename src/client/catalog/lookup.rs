@@ -43,6 +43,11 @@ impl Fact {
         ),
     ];
 
+    /// The engine's clause, if that names the tables that have the rows.
+    #[cfg(feature = "datafusion")]
+    pub(crate) const SOURCES: Self =
+        Self("if(engine IN ('Distributed', 'Merge'), toValidUTF8(engine_full), '')", Self::ENGINE_CLAUSE.1);
+
     #[cfg(feature = "datafusion")]
     pub(crate) const IS_IN_CURRENT_DATABASE: Self =
         Self("toString(database = currentDatabase())", |table, text| table.is_in_current_database = text == "1");
@@ -101,14 +106,20 @@ impl TableLookup {
         Self::matching(format!("database IN ({databases}) AND name IN ({names})"))
     }
 
-    /// The tables that fold their rows, among those that a text with these words may name.
+    /// The tables that a text with these words may name.
     #[cfg(feature = "datafusion")]
-    pub(crate) fn folding_among<'a>(words: impl Iterator<Item = &'a String>) -> Self {
+    pub(crate) fn named_by<'a>(words: impl Iterator<Item = &'a String>) -> Self {
         let words = Vec::from_iter(words.map(|word| quote::string(word))).join(", ");
-        Self::matching(format!(
-            "(database = currentDatabase() OR has([{words}], database)) AND has([{words}], name) \
-             AND engine LIKE '%ingMergeTree'"
-        ))
+        Self::matching(format!("(database = currentDatabase() OR has([{words}], database)) AND has([{words}], name)"))
+    }
+
+    /// The tables that a Merge table reads, by the arguments of its engine.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn merged_by(engine_clause: &str) -> Option<Self> {
+        let [databases, tables] =
+            <[String; 2]>::try_from(strings(engine_clause)).ok()?.map(|text| quote::string(&text));
+        let test = if engine_clause.starts_with("Merge(REGEXP") { "match" } else { "equals" };
+        Some(Self::matching(format!("{test}(database, {databases}) AND match(name, {tables})")))
     }
 
     /// Finds nothing unless `condition` holds, which spares that a query of its own.

@@ -79,6 +79,20 @@ impl TableFacts {
         self.is_merge_tree() || PLAIN_ENGINES.contains(&self.engine.as_str())
     }
 
+    /// A table that the server did not list has no engine, and may do so too.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn reads_other_tables(&self) -> bool {
+        let engine = self.engine.as_str();
+        self.is_proxy()
+            || matches!(engine, "" | "Alias" | "Buffer" | "Distributed" | "MaterializedView" | "Merge" | "View")
+    }
+
+    /// Whether it was created `AS` a table function.
+    #[cfg(feature = "datafusion")]
+    pub(crate) fn is_proxy(&self) -> bool {
+        matches!(self.engine.as_str(), "Proxy" | "StorageProxy")
+    }
+
     pub(crate) fn is_replicated(&self) -> bool {
         self.engine.starts_with("Replicated")
     }

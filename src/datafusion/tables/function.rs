@@ -14,7 +14,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType}
 use datafusion::physical_plan::ExecutionPlan;
 use tokio::runtime::Builder;
 
-use crate::datafusion::pushdown::remote::{Profile, Relation, describe};
+use crate::datafusion::pushdown::remote::{Description, Profile, Relation};
 use crate::datafusion::{ClickHouseTable, TableOptions};
 use crate::{Client, Error, ErrorKind};
 
@@ -34,10 +34,10 @@ impl TableFunctionImpl for QueryFunction {
             return plan_err!("this table function takes one string, a SELECT in ClickHouse's SQL");
         };
         let relation = Relation::query(sql);
-        let columns = ask_blocking(&self.client, self.options.settings.clone(), async |profile| {
-            describe(&profile, &relation).await
+        let description = ask_blocking(&self.client, self.options.settings.clone(), async |profile| {
+            Description::of(&profile, &relation).await
         })?;
-        let table = ClickHouseTable::with_columns(&self.client, relation, columns, self.options.clone())?;
+        let table = ClickHouseTable::described(&self.client, relation, description, self.options.clone())?;
         Ok(Arc::new(Call::new(table)?))
     }
 }

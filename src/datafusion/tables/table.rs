@@ -12,9 +12,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use crate::Client;
 use crate::client::ranges::Distribution;
-use crate::datafusion::pushdown::remote::{
-    Column, Profile, Relation, RemoteQuery, depends_on_neighbours, describe, is_view,
-};
+use crate::datafusion::pushdown::remote::{Description, Profile, Relation, RemoteQuery, depends_on_neighbours};
 use crate::datafusion::scan::Scan;
 use crate::datafusion::write::InsertTarget;
 use crate::datafusion::{LocalStep, TableOptions};
@@ -88,23 +86,24 @@ impl ClickHouseTable {
 
     pub(crate) async fn open(client: &Client, relation: Relation, options: TableOptions) -> crate::Result<Arc<Self>> {
         let profile = Profile::new(client, options.settings.clone());
-        let columns = describe(&profile, &relation).await?;
+        let description = Description::of(&profile, &relation).await?;
         if let Relation::Table(name) = &relation
             && options.use_final
-            && is_view(&profile, name).await?
+            && description.is_view()
         {
             bail!(Usage, "the server ignores FINAL on the view {name}; use the setting final = 1");
         }
-        Self::with_columns(client, relation, columns, options)
+        Self::described(client, relation, description, options)
     }
 
-    pub(crate) fn with_columns(
+    pub(crate) fn described(
         client: &Client,
         relation: Relation,
-        columns: Vec<Column>,
+        description: Description,
         options: TableOptions,
     ) -> crate::Result<Arc<Self>> {
         let profile = Profile::new(client, options.settings.clone());
+        let columns = &description.columns;
         if let Some(column) = columns.iter().find(|column| column.renamed && !profile.has(Feature::ColumnAliases)) {
             bail!(
                 Unsupported,
@@ -113,13 +112,13 @@ impl ClickHouseTable {
             );
         }
         let target = match &relation {
-            Relation::Table(name) => Some(InsertTarget::new(client, name, &columns, &options)?),
+            Relation::Table(name) => Some(InsertTarget::new(client, name, columns, &options)?),
             Relation::Query(_) if options.use_final => {
                 bail!(Usage, "FINAL applies to a table; write it in the query, or use the setting final = 1")
             }
             Relation::Query(_) => None,
         };
-        let query = RemoteQuery::new(profile, relation, columns, options.use_final);
+        let query = RemoteQuery::of_table(profile, relation, description, options.use_final);
         Ok(Arc::new(Self { target, ..Self::of_query(query, options) }))
     }
 }

@@ -1,6 +1,10 @@
-//! Asking the server for a table's columns.
+//! Asking the server for a table's columns, and for where its rows lie.
+
+use std::sync::Arc;
 
 use super::Profile;
+use super::facts::Listing;
+use super::shards::Shards;
 use super::sql::Relation;
 use super::sql::statement::Column;
 use crate::client::catalog::{ColumnFacts, ColumnKind, columns_of};
@@ -8,6 +12,26 @@ use crate::convert::{Mapping, unique_names};
 use crate::limits::Depth;
 use crate::types::Type;
 use crate::{Result, StringLayout};
+
+/// What has to be known before a plan is made, since it decides which filters a table takes.
+pub(crate) struct Description {
+    pub columns: Vec<Column>,
+    pub(super) listing: Option<Arc<Listing>>,
+    pub(super) shards: Shards,
+}
+
+impl Description {
+    pub(crate) async fn of(profile: &Profile, relation: &Relation) -> Result<Self> {
+        let columns = describe(profile, relation).await?;
+        let listing = Listing::of(profile, relation).await;
+        let shards = Shards::of(profile, relation, listing.as_ref().map(|listing| &listing.table)).await;
+        Ok(Self { columns, listing: listing.map(Arc::new), shards })
+    }
+
+    pub(crate) fn is_view(&self) -> bool {
+        self.listing.as_ref().is_some_and(|listing| listing.table.engine == "View")
+    }
+}
 
 pub(crate) async fn describe(profile: &Profile, relation: &Relation) -> Result<Vec<Column>> {
     let rows = match relation {

@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::sql::statement::{BaseTable, Facts};
+use super::shards::ShardTables;
+use super::sql::statement::{BaseTable, Facts, Spread};
 use super::{Profile, Relation, RemoteQuery};
 use crate::client::catalog::{Fact, TableFacts, TableLookup};
+use crate::sql::quote;
 use crate::sql::structure::{Outline, Structure};
 use crate::{Result, TableName};
 
 /// A table's facts guide the plans of this long before they are asked for again.
-const FRESH: Duration = Duration::from_secs(60);
+pub(super) const FRESH: Duration = Duration::from_secs(60);
+/// A statement that has just opened a table is planned within this time, and needs no second listing.
+const JUST_OPENED: Duration = Duration::from_millis(100);
 /// Counting the rows of a Distributed table is given up if its shards have to read more than this.
 const COUNTED_ROWS: u64 = 10_000;
 
@@ -25,20 +29,51 @@ pub(crate) async fn learn_facts(mut tables: Vec<RemoteQuery>) {
     }
 }
 
+/// A table as the server listed it when it was opened.
+#[derive(Debug)]
+pub(super) struct Listing {
+    pub table: TableFacts,
+    at: Instant,
+}
+
+impl Listing {
+    pub(super) async fn of(profile: &Profile, relation: &Relation) -> Option<Self> {
+        let table = match relation {
+            Relation::Table(name) => {
+                let found = listed(profile, &[name]).await.inspect_err(|error| tracing::debug!(%error, "no listing"));
+                found.ok()?.pop()?
+            }
+            Relation::Query(sql) => unlisted_query(sql),
+        };
+        Some(Self { table, at: Instant::now() })
+    }
+}
+
+fn unlisted_query(sql: &str) -> TableFacts {
+    TableFacts { definition: sql.to_owned(), ..TableFacts::named(TableName::bare("")) }
+}
+
 pub(super) async fn ask(profile: &Profile, queries: &[RemoteQuery]) -> Result<()> {
-    let found = listed(profile, &Vec::from_iter(queries.iter().filter_map(|query| Some(query.table()?.0)))).await?;
+    let (mut found, mut unknown) = (Vec::new(), Vec::new());
+    for (query, (name, _)) in queries.iter().filter_map(|query| Some((query, query.table()?))) {
+        match query.listing.as_ref().filter(|listing| listing.at.elapsed() < JUST_OPENED) {
+            Some(listing) => found.push(listing.table.clone()),
+            None => unknown.push(name),
+        }
+    }
+    found.extend(listed(profile, &unknown).await?);
     for (query, table) in queries.iter().filter_map(|query| Some((query, query.select.base()?))) {
         let mut facts = match &table.relation {
             Relation::Table(name) => facts_among(&found, query, name, table).await,
-            Relation::Query(sql) => {
-                bare(TableFacts { definition: sql.clone(), ..TableFacts::named(TableName::bare("")) })
-            }
+            Relation::Query(sql) => bare(unlisted_query(sql)),
         };
-        if facts.reads_other_tables() {
-            facts.outline = Outline::new(&facts.table.definition).into();
-            if table.needs_sources(&facts.outline) {
-                facts.structure = structure_of_sources(profile, &facts.outline).await?.into();
+        if facts.is_opaque() {
+            let mut outline = Outline::new(&facts.table.definition);
+            outline.names.extend(query.profile.shards().names.iter().cloned());
+            if table.needs_sources(&outline) {
+                facts.structure = structure_of_sources(profile, &outline).await?.into();
             }
+            facts.outline = outline.into();
         }
         table.learn(facts);
     }
@@ -49,14 +84,14 @@ async fn listed(profile: &Profile, names: &[&TableName]) -> Result<Vec<TableFact
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    let mut wanted = vec![Fact::IS_IN_CURRENT_DATABASE, Fact::ROWS, Fact::ENGINE];
+    let mut wanted = vec![Fact::IS_IN_CURRENT_DATABASE, Fact::ROWS, Fact::ENGINE, Fact::SOURCES];
     wanted.push(Fact::range_key(profile.settings().release()));
     wanted.extend(Fact::STRUCTURE);
     TableLookup::among(names).all(&wanted, |sql| profile.query(sql)).await
 }
 
 /// Whether it is an ordinary view, which stores no rows.
-pub(crate) async fn is_view(profile: &Profile, name: &TableName) -> Result<bool> {
+pub(super) async fn is_view(profile: &Profile, name: &TableName) -> Result<bool> {
     let table = TableLookup::named(name).one(&[Fact::ENGINE], |sql| profile.query(sql)).await?;
     Ok(table.is_some_and(|table| table.engine == "View"))
 }
@@ -65,6 +100,7 @@ pub(crate) async fn is_view(profile: &Profile, name: &TableName) -> Result<bool>
 fn bare(table: TableFacts) -> Facts {
     Facts {
         rows: table.rows,
+        storing_engine: table.engine.clone(),
         table: table.into(),
         totals: Vec::new(),
         structure: Arc::default(),
@@ -79,28 +115,43 @@ async fn facts_among(found: &[TableFacts], query: &RemoteQuery, name: &TableName
     };
     let table = found.iter().find(is_own).cloned().unwrap_or_else(|| TableFacts::named(name.clone()));
     let profile = &query.profile;
-    let rows = match (table.rows, table.engine.as_str()) {
-        (None, "Distributed" | "Proxy") if !profile.settings().are_fixed() => count_on_shards(profile, name).await,
-        (None, "Distributed" | "View" | "MaterializedView" | "Merge") => {
+    let on_shards = ShardTables::of(profile, &table).await;
+    let rows = match table.rows.or(on_shards.as_ref().and_then(|shards| shards.rows)) {
+        None if profile.shards().spread == Spread::Distributed && !profile.settings().are_fixed() => {
+            count_on_shards(profile, name).await
+        }
+        None if matches!(&*table.engine, "Distributed" | "View" | "MaterializedView" | "Merge") => {
             query.explain_estimate().await.ok().flatten().map(|(rows, _)| rows)
         }
-        (rows, _) => rows,
+        rows => rows,
     };
-    let mut structure = if table.is_merge_tree() { structure_of(&table) } else { Structure::default() };
-    if !structure.projections.is_empty() {
-        learn_resets(profile, name, &mut structure).await;
+    let storing = on_shards.as_ref().map_or(std::slice::from_ref(&table), |shards| &shards.tables);
+    let mut structure = Structure::default();
+    if let Some((first, others)) = storing.split_first().filter(|(first, _)| first.is_merge_tree()) {
+        structure = structure_of(first);
+        for other in others.iter().filter(|other| other.definition != first.definition).map(structure_of) {
+            structure.indexes.extend(other.indexes);
+            structure.projections.extend(other.projections);
+        }
     }
-    Facts { rows, totals: base.totals_in(&table.definition), structure: structure.into(), ..bare(table) }
+    if !structure.projections.is_empty() {
+        let cluster = on_shards.as_ref().and_then(|shards| shards.cluster.as_deref());
+        learn_resets(profile, &storing[0].name, cluster, &mut structure).await;
+    }
+    let (totals, storing_engine) = (base.totals_in(&table.definition), storing[0].engine.clone());
+    Facts { rows, totals, storing_engine, structure: structure.into(), ..bare(table) }
 }
 
 fn structure_of(table: &TableFacts) -> Structure {
     Structure::new(&table.partition_key, &table.sorting_key, &table.definition)
 }
 
-async fn learn_resets(profile: &Profile, table: &TableName, structure: &mut Structure) {
+async fn learn_resets(profile: &Profile, table: &TableName, cluster: Option<&str>, structure: &mut Structure) {
+    let on_cluster = |cluster| format!("cluster({}, system.mutations)", quote::string(cluster));
     let resets = format!(
-        "SELECT DISTINCT toValidUTF8(command) FROM system.mutations \
+        "SELECT DISTINCT toValidUTF8(command) FROM {} \
          WHERE {} AND multiSearchAny(command, ['CLEAR COLUMN', 'DROP COLUMN'])",
+        cluster.map_or("system.mutations".to_owned(), on_cluster),
         table.is_in("table")
     );
     // To assume the worst for a user without the grant would cost ordinary tables their projections.
@@ -111,7 +162,7 @@ async fn learn_resets(profile: &Profile, table: &TableName, structure: &mut Stru
 
 /// The keys and indexes of the tables that merge their rows, among those that a text may name.
 async fn structure_of_sources(profile: &Profile, outline: &Outline) -> Result<Structure> {
-    let sources = TableLookup::folding_among(outline.names.iter());
+    let sources = TableLookup::named_by(outline.names.iter()).only_if("engine LIKE '%ingMergeTree'");
     let mut structure = Structure::default();
     for table in sources.all(&Fact::STRUCTURE, |sql| profile.query(sql)).await? {
         structure.join(structure_of(&table));

@@ -6,6 +6,7 @@ mod facts;
 mod output;
 mod plan;
 mod profile;
+mod shards;
 mod split;
 mod sql;
 mod stand_ins;
@@ -19,8 +20,8 @@ use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
-pub(crate) use self::describe::describe;
-pub(crate) use self::facts::{is_view, learn_facts};
+pub(crate) use self::describe::{Description, describe};
+pub(crate) use self::facts::learn_facts;
 pub(crate) use self::output::Task;
 pub(crate) use self::plan::SentRows;
 pub(crate) use self::profile::Profile;
@@ -31,6 +32,7 @@ pub(crate) use self::sql::{
 };
 pub(crate) use self::stand_ins::StandIns;
 
+use self::facts::{Listing, is_view};
 use self::sql::statement::{BaseTable, Select};
 use crate::types::Type;
 use crate::{StringLayout, TableName};
@@ -45,15 +47,22 @@ pub(crate) struct RemoteQuery {
     layouts: Option<Vec<StringLayout>>,
     /// For the result of a plan.
     guessed_rows: Option<u64>,
+    /// For a table, what the server said when it was opened.
+    listing: Option<Arc<Listing>>,
     stand_ins: StandIns,
 }
 
 impl RemoteQuery {
-    pub(crate) fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
+    fn new(profile: Profile, relation: Relation, columns: Vec<Column>, is_final: bool) -> Self {
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
         let layouts = Some(columns.iter().map(|column| column.strings).collect());
         let select = Select::of_table(BaseTable::new(relation, columns, is_final, profile.fault_conditions()));
-        Self { profile, select, schema, layouts, guessed_rows: None, stand_ins: StandIns::default() }
+        Self { profile, select, schema, layouts, guessed_rows: None, listing: None, stand_ins: StandIns::default() }
+    }
+
+    pub(crate) fn of_table(profile: Profile, relation: Relation, description: Description, is_final: bool) -> Self {
+        let Description { columns, listing, shards } = description;
+        Self { listing, ..Self::new(profile.over(shards), relation, columns, is_final) }
     }
 
     /// For a query that is a whole table.
@@ -83,12 +92,12 @@ impl RemoteQuery {
 
     /// The text that is sent.
     pub(crate) fn sql(&self) -> String {
-        self.select.text(self.profile.abilities().release)
+        self.select.text(self.profile.abilities().servers())
     }
 
     /// The same, laid out for reading.
     pub(crate) fn readable_sql(&self) -> String {
-        self.select.readable(self.profile.abilities().release)
+        self.select.readable(self.profile.abilities().servers())
     }
 
     /// Filters the result by each of `filters` that has a faithful form, and keeps the query within the server's limits.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{FieldRef, Fields, Schema, SchemaRef};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{LogicalPlan, TableScan, TableSource};
 
+use super::shards::Shards;
 use super::sql::statement::{Abilities, Select, Tables, Translator};
 use super::{External, OrLocal, Profile, RemoteQuery, Rendered, StandIns};
 use crate::convert::unique_names;
@@ -29,6 +31,8 @@ struct OneServer<'a> {
     profile: Option<Profile>,
     /// Whether a table relies on the current database of that profile.
     needs_database: bool,
+    /// Those of all the plan's tables.
+    shards: Shards,
 }
 
 impl Tables for OneServer<'_> {
@@ -47,7 +51,7 @@ impl Tables for OneServer<'_> {
             (*shared, self.needs_database) = (profile.clone(), true);
         }
         profile.check_runs_plans()?;
-        Ok((select, profile.abilities()))
+        Ok((select, profile.over(self.shards.clone()).abilities()))
     }
 
     fn rows(&self, scan: &TableScan) -> Option<u64> {
@@ -60,21 +64,36 @@ impl Tables for OneServer<'_> {
     }
 }
 
+fn shards_in(plan: &LogicalPlan, find: FindQuery<'_>) -> Shards {
+    let mut shards = Shards::default();
+    // The visitor has no error to give.
+    let _ = plan.apply_with_subqueries(|step| {
+        if let LogicalPlan::TableScan(scan) = step
+            && let Ok(query) = find(scan)
+        {
+            shards.add(query.profile.shards());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    shards
+}
+
 impl RemoteQuery {
     /// The query that computes `plan`. Sort keys that are not among its columns follow them.
     pub(crate) fn of_plan(plan: &LogicalPlan, find: FindQuery<'_>) -> Rendered<Self> {
-        let mut server = OneServer { find, profile: None, needs_database: false };
+        let mut server = OneServer { find, profile: None, needs_database: false, shards: shards_in(plan, find) };
         let mut translator = Translator::new(&mut server);
         let (select, fields) = translator.statement(plan)?;
         let guessed_rows = translator.rows(plan).map(|rows| rows.ceil() as u64);
         let names = unique_names(&fields.iter().map(|field| field.name().as_str()).collect::<Vec<_>>());
         let fields: Vec<_> = fields.into_iter().zip(names).map(|(field, name)| field.with_name(name)).collect();
         Ok(Self {
-            profile: server.profile.or_types()?,
+            profile: server.profile.or_types()?.over(server.shards),
             select,
             schema: Arc::new(Schema::new(fields)),
             layouts: None,
             guessed_rows,
+            listing: None,
             stand_ins: StandIns::default(),
         })
     }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::sql::statement::{Abilities, FaultConditions};
+use super::shards::Shards;
+use super::sql::statement::{Abilities, FaultConditions, Spread};
 use super::sql::{OrLocal, Reason, Rendered, SizeLimit};
 use crate::client::Purpose;
 use crate::client::Settings;
-use crate::protocol::release::Feature;
+use crate::protocol::release::{Feature, Release};
 use crate::protocol::settings::Setting;
 use crate::{Client, Query};
 
@@ -20,19 +21,33 @@ const AGAINST_PLANS: [(&str, &str); 6] = [
     ("empty_result_for_aggregation_by_constant_keys_on_empty_set", "0"),
 ];
 
-/// A client, and the settings that one table adds to its own.
+/// A client, the settings that one table adds to its own, and the other servers that have the table's rows.
 #[derive(Clone, Debug)]
 pub(crate) struct Profile {
     client: Client,
     own: Vec<(String, String)>,
     settings: Settings,
+    shards: Shards,
 }
 
 impl Profile {
     pub(crate) fn new(client: &Client, own: Vec<(String, String)>) -> Self {
         let mut settings = client.settings();
         settings.extend(own.iter().map(|(name, value)| Setting::new(name, value)));
-        Self { client: client.clone(), own, settings }
+        Self { client: client.clone(), own, settings, shards: Shards::default() }
+    }
+
+    pub(crate) fn over(self, shards: Shards) -> Self {
+        Self { shards, ..self }
+    }
+
+    pub(super) fn shards(&self) -> &Shards {
+        &self.shards
+    }
+
+    /// The oldest among the server and the shards.
+    fn release(&self) -> Release {
+        self.shards.oldest.into_iter().fold(self.settings.release(), Release::min)
     }
 
     pub(crate) fn client(&self) -> &Client {
@@ -73,7 +88,7 @@ impl Profile {
     }
 
     pub(crate) fn has(&self, feature: Feature) -> bool {
-        self.settings.release().has(feature)
+        self.release().has(feature)
     }
 
     /// Passes if more than a table's projection, filters and limit may be sent.
@@ -84,7 +99,7 @@ impl Profile {
             other => other == Some(value),
         };
         (!AGAINST_PLANS.iter().any(is_set)).or_local("a setting changes what grouping or nesting means")?;
-        Reason::unless(self.settings.release(), Feature::Plans)
+        Reason::unless(self.release(), Feature::Plans)
     }
 
     pub(super) fn fault_conditions(&self) -> FaultConditions {
@@ -94,7 +109,8 @@ impl Profile {
         let is_on = |name, feature| self.has(feature) && settings.flag(name).unwrap_or(!is_pinned);
         let is_exact = is_on("use_skip_indexes_if_final_exact_mode", Feature::SkippingUnderFinal);
         FaultConditions {
-            release: settings.release(),
+            release: self.release(),
+            spread: self.shards.spread,
             is_always_final: settings.flag("final") == Some(true),
             prunes_before_final: !is_on("defer_partition_pruning_after_final", Feature::PruningAfterFinal),
             skips_before_final: !is_exact
@@ -118,8 +134,10 @@ impl Profile {
     pub(super) fn abilities(&self) -> Abilities {
         let lowered =
             |name, default: usize| self.settings.limit(name).map_or(default, |limit| default.min(limit as usize));
+        let aggregates_with_nulls = self.settings.flag("aggregate_functions_null_for_empty") == Some(true);
         Abilities {
-            release: self.settings.release(),
+            release: self.release(),
+            has_shards: self.shards.spread != Spread::None,
             size: SizeLimit {
                 bytes: lowered("max_query_size", SizeLimit::DEFAULT.bytes),
                 nodes: lowered("max_ast_elements", SizeLimit::DEFAULT.nodes),
@@ -127,8 +145,8 @@ impl Profile {
             hashes_joins: self.joins_faithfully(),
             joins_with_nulls: self.settings.flag("join_use_nulls") == Some(true),
             mixes_signs_in_sets: self.settings.flag("transform_null_in") != Some(true) || self.has(Feature::NullInSets),
-            collects_arrays: self.settings.flag("aggregate_functions_null_for_empty") != Some(true)
-                || self.has(Feature::ArraysForEmptyGroups),
+            aggregates_with_nulls,
+            collects_arrays: !aggregates_with_nulls || self.has(Feature::ArraysForEmptyGroups),
             loops_joins: self.settings.flag("allow_block_nested_loop_join") != Some(false),
         }
     }

@@ -119,13 +119,22 @@ pub async fn create_tables(db: &Scratch) {
     create_at(Place { db, suffix: "", share: "true" }).await;
 }
 
-/// The same rows, in Distributed tables of the same names.
+/// The same rows, in Distributed tables of the same names. `by_month` is a view of one, and `by_nan` a Merge table.
 pub async fn spread_tables(nodes: &Nodes) {
     let shards = nodes.0.iter().enumerate().map(async |(shard, db)| {
         create_at(Place { db, suffix: "_part", share: &format!("id % {} = {shard}", nodes.0.len()) }).await;
         for name in TABLES.map(|table| table.name) {
             let engine = format!("Distributed(main, {}, {name}_part, id)", db.database);
-            db.run(&format!("CREATE TABLE {name} AS {name}_part ENGINE = {engine} SETTINGS {ANY_TYPE}")).await;
+            let front = match name {
+                "by_month" => Some(format!("VIEW {name} AS (SELECT * FROM {name}_all)")),
+                "by_nan" => Some(format!("TABLE {name} AS {name}_all ENGINE = Merge({}, '^{name}_all$')", db.database)),
+                _ => None,
+            };
+            let suffix = if front.is_some() { "_all" } else { "" };
+            for object in [format!("TABLE {name}{suffix} AS {name}_part ENGINE = {engine}")].into_iter().chain(front) {
+                // After a comment, the settings are the statement's and not the engine's.
+                db.run(&format!("CREATE {object} COMMENT '' SETTINGS {ANY_TYPE}")).await;
+            }
         }
     });
     futures::future::join_all(shards).await;

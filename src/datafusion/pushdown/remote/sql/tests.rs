@@ -11,7 +11,9 @@ use datafusion::prelude::SessionContext;
 
 use super::function::aggregate::AGGREGATES;
 use super::function::table::FUNCTIONS;
-use super::statement::{Abilities, BaseTable, Column, ColumnKind, Facts, FaultConditions, Select, Tables, Translator};
+use super::statement::{
+    Abilities, BaseTable, Column, ColumnKind, Facts, FaultConditions, Select, Spread, Tables, Translator,
+};
 use super::{Relation, Rendered, SizeLimit};
 use crate::client::catalog::TableFacts;
 use crate::convert::Mapping;
@@ -63,6 +65,7 @@ impl Tables for Fixed {
         let (name, list, rows) = table_of(scan);
         let fault_conditions = FaultConditions {
             release: self.0,
+            spread: Spread::None,
             is_always_final: false,
             prunes_before_final: false,
             skips_before_final: false,
@@ -73,6 +76,7 @@ impl Tables for Fixed {
         table.learn(Facts {
             rows: Some(rows),
             table: TableFacts { engine: "MergeTree".into(), ..TableFacts::named(TableName::bare(name)) }.into(),
+            storing_engine: "MergeTree".into(),
             totals: table.totals_in("INDEX i speed TYPE minmax GRANULARITY 1, PROJECTION p (SELECT avg(speed))"),
             structure: Arc::default(),
             outline: Arc::default(),
@@ -80,10 +84,12 @@ impl Tables for Fixed {
         });
         let abilities = Abilities {
             release: self.0,
+            has_shards: false,
             size: SizeLimit::DEFAULT,
             hashes_joins: true,
             loops_joins: true,
             collects_arrays: true,
+            aggregates_with_nulls: false,
             joins_with_nulls: false,
             mixes_signs_in_sets: true,
         };
@@ -109,7 +115,7 @@ async fn rendered(release: Release, queries: impl IntoIterator<Item = String>) -
     for query in queries {
         let plan = ctx.sql(&query).await.unwrap().into_optimized_plan().unwrap();
         let sql = match Translator::new(&mut Fixed(release)).statement(&plan) {
-            Ok((select, _)) => select.readable(release),
+            Ok((select, _)) => select.readable(super::tree::Servers { oldest: release, has_shards: false }),
             Err(reason) => {
                 format!("local, at {}: {reason}", reason.expression.as_ref().or(reason.step.as_ref()).unwrap())
             }

@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
 };
 
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{FromItem, Layout, Node, Query, Sql, call};
+use super::super::tree::{FromItem, Layout, Node, Query, Servers, Sql, call};
 use super::super::value::{Operand, Value, literal::literal, text, ticks, without_dictionary};
 use super::aggregate::Aggregation;
 use crate::convert::column_type;
@@ -145,7 +145,8 @@ impl ServerFunction {
             prefix: "_".into(),
             ..Query::default()
         };
-        let (ty, data_type) = self.call_types.result_type(&query.text(Layout::OneLine, Feature::Plans.since()))?;
+        let servers = Servers { oldest: Feature::Plans.since(), has_shards: false };
+        let (ty, data_type) = self.call_types.result_type(&query.text(Layout::OneLine, servers))?;
         Ok((ty.base().clone(), without_dictionary(&data_type).clone()))
     }
 

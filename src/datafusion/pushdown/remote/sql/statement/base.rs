@@ -45,11 +45,26 @@ impl Column {
     }
 }
 
+/// How a table's rows come from other servers.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Spread {
+    #[default]
+    None,
+    /// The whole statement on it runs on each shard, as far as that is possible.
+    Distributed,
+    /// It may pass the statement on to such a table, as a Merge table does.
+    PassedOn,
+    /// Its own query runs on the shards, and the server may add filters to that.
+    View { is_sorted: bool },
+}
+
 /// What the server has said about a table, and what the planner has made of that.
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
     /// It has no engine if the server did not list it, or if it is a query.
     pub table: Arc<TableFacts>,
+    /// That of the shards' tables for a Distributed table, if `structure` is theirs. Otherwise its own.
+    pub storing_engine: String,
     /// An estimate, for an engine that keeps no count.
     pub rows: Option<u64>,
     /// Columns of floats that have a minmax index, each with `sum` or `avg`, which a projection holds of it.
@@ -66,12 +81,17 @@ impl Facts {
         self.table.is_merge_tree()
     }
 
-    /// A table that the server did not list has no engine, and may do so too.
+    pub(super) fn is_stored_in_merge_trees(&self) -> bool {
+        self.storing_engine.ends_with("MergeTree")
+    }
+
     pub(crate) fn reads_other_tables(&self) -> bool {
-        matches!(
-            &*self.table.engine,
-            "" | "Alias" | "Buffer" | "Distributed" | "MaterializedView" | "Merge" | "Proxy" | "View"
-        )
+        self.table.reads_other_tables()
+    }
+
+    /// Whether its rows come from tables whose structure is not known.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.reads_other_tables() && !self.is_stored_in_merge_trees()
     }
 }
 
@@ -116,7 +136,7 @@ impl BaseTable {
     /// Whether it, or a view that it is, is read with `FINAL`.
     pub(super) fn merges_rows(&self) -> bool {
         let facts = self.facts();
-        let keeps_all = facts.as_ref().is_some_and(|facts| KEEP_ALL_ROWS.contains(&facts.table.engine.as_str()));
+        let keeps_all = facts.as_ref().is_some_and(|facts| KEEP_ALL_ROWS.contains(&facts.storing_engine.as_str()));
         !keeps_all && (self.asks_for_final() || facts.is_some_and(|facts| facts.outline.has_final))
     }
 

@@ -7,7 +7,7 @@ use datafusion::logical_expr::{Aggregate, Expr, GroupingSet};
 use super::super::compute::keys;
 use super::super::function::aggregate::Rows;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{Comparison, Sql, call, cast, to};
+use super::super::tree::{Comparison, Node, Sql, call, cast, to};
 use super::super::value::Value;
 use super::Translator;
 use super::select::{Clause, Select};
@@ -20,8 +20,18 @@ const MAX_SETS: usize = 64;
 
 impl Translator<'_> {
     pub(super) fn aggregate(&mut self, aggregate: &Aggregate) -> Rendered<Select> {
+        let rows = self.select(&aggregate.input)?.at(Clause::Rows);
+        if !(rows.runs_on_shards() && self.abilities()?.aggregates_with_nulls) {
+            return self.group(rows, aggregate);
+        }
+        // Under that setting a shard adds a second `OrNull` to an aggregate with `If`, and its column is then not found.
+        let groups = self.group(rows.clone(), aggregate)?;
+        let is_renamed = groups.values.iter().any(|value| value.sql.contains(&mut has_if_combinator));
+        if is_renamed { self.group(rows.wrap(), aggregate) } else { Ok(groups) }
+    }
+
+    fn group(&mut self, mut select: Select, aggregate: &Aggregate) -> Rendered<Select> {
         let Aggregate { input, group_expr, aggr_expr, schema, .. } = aggregate;
-        let mut select = self.select(input)?.at(Clause::Rows);
         let mut types = schema.fields().iter().map(|field| field.data_type());
         let exprs = grouping_set_to_exprlist(group_expr).ok().or_types()?;
         let mut values = self.over(&mut select, input.schema(), exprs.iter().copied(), |scope, expr| {
@@ -52,6 +62,10 @@ impl Translator<'_> {
         let loses_total = !self.abilities()?.release.has(Feature::BareGrandTotals);
         Ok(if loses_total && select.grouping_sets.iter().any(Vec::is_empty) { counted(select) } else { select })
     }
+}
+
+fn has_if_combinator(sql: &Sql) -> bool {
+    matches!(sql.node(), Node::Call(name, _) if name.contains("If") && !matches!(&**name, "multiIf" | "nullIf" | "throwIf"))
 }
 
 /// The same groups, under a filter on their count that always holds. So the server cannot drop every aggregate.

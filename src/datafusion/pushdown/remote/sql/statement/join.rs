@@ -1,5 +1,5 @@
-//! Joins. Each side is a subquery, which the server's planner sees through, and which keeps a Distributed table from
-//! sending the join to its shards.
+//! Joins. Each side is a subquery, which the server's planner sees through, and which has the join run on the first
+//! server. Only a large Distributed table stays bare: the other side is then sent to its shards, which join and group.
 
 use std::sync::Arc;
 
@@ -12,13 +12,15 @@ use super::super::predicate::external::is_in_set;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{Comparison, FromItem, Sql, call, to};
 use super::super::value::{Condition, Value};
-use super::Translator;
 use super::select::{Clause, Nested, Select};
+use super::{Spread, Translator};
 use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
 
 /// A side counts as much smaller, or much cheaper to read, from this factor.
 const FEWER: f64 = 4.0;
+/// So many rows cost little to send to each shard, whatever the filters may leave of the other side.
+const FEW_ROWS: f64 = 65_536.0;
 
 /// What a join gives, once a right join has been mirrored.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +48,16 @@ impl Side<'_> {
         self.rows.zip(other.rows).is_some_and(|(few, many)| few * FEWER < many)
     }
 
+    /// Whether sending `other` to each of its shards beats fetching its own rows from them.
+    fn takes(&self, other: &Self) -> bool {
+        let is_cheaper = match (self.rows.zip(self.cost), other.rows) {
+            (Some((own, read)), Some(sent)) => sent <= (own / 2.0).max(read.min(FEW_ROWS)),
+            (Some((_, read)), None) => read > FEW_ROWS,
+            (None, sent) => sent.is_some_and(|sent| sent <= FEW_ROWS),
+        };
+        is_cheaper && self.select.can_join_on_shards()
+    }
+
     /// Whether reading it once more pays, to drop the rows of `other` that match none of its keys.
     fn can_reduce(&self, other: &Self) -> bool {
         let is_cheap = self.cost.zip(other.cost).is_some_and(|(little, much)| little * FEWER <= much);
@@ -69,6 +81,7 @@ impl Translator<'_> {
         };
         let (left_keys, right_keys) = join.on.iter().map(|(left, right)| (left, right)).unzip();
         let (left, right) = (self.side(&join.left, left_keys)?, self.side(&join.right, right_keys)?);
+        let mirrored = mirrored || (kind == Kind::Inner && !left.takes(&right) && right.takes(&left));
         let (left, right) = if mirrored { (right, left) } else { (left, right) };
         let right_width = right.select.values.len();
 
@@ -80,7 +93,7 @@ impl Translator<'_> {
             _ => {
                 self.check_runs(join, keys_alone || kind == Kind::Inner)?;
                 let mut select = self.pair_up(kind, left, right, join)?;
-                if mirrored && kind == Kind::Left {
+                if mirrored && matches!(kind, Kind::Left | Kind::Inner) {
                     select.values.rotate_right(right_width);
                 }
                 Ok(select)
@@ -178,7 +191,8 @@ impl Translator<'_> {
         let swaps =
             matches!(kind, Kind::Left | Kind::Semi | Kind::Anti) && !join.on.is_empty() && left.is_smaller_than(&right);
         if join.null_equality == NullEquality::NullEqualsNothing {
-            if kind != Kind::Full && (right.is_grouped || left.select.is_sent()) {
+            let is_far = right.select.spread() == Spread::Distributed;
+            if kind != Kind::Full && (right.is_grouped || is_far || left.select.is_sent()) {
                 self.reduce(&mut left, &mut right)?;
             } else if kind == Kind::Inner && (left.is_grouped || right.select.is_sent()) {
                 self.reduce(&mut right, &mut left)?;
@@ -194,9 +208,20 @@ impl Translator<'_> {
         if kind == Kind::Mark {
             right.select.values.push(Value::new(to("Nullable", to("UInt8", 1)), Type::uint(1), DataType::UInt8, true));
         }
+        // Each shard would give the right side's rows that have no match among its own, so no such kind runs there.
+        let on_shards = kind != Kind::Full && left.takes(&right);
+        let swaps = swaps && !on_shards;
         let mut select = Select::default();
-        let Nested { from: left_from, values: left_values } = select.nest(left.select, 'l');
-        let Nested { from: right_from, values: mut right_values } = select.nest(right.select, 'r');
+        let [Nested { from: left_from, values: left_values }, Nested { from: right_from, values: mut right_values }] =
+            if on_shards {
+                select = left.select;
+                select.beside(right.select)
+            } else {
+                [select.nest(left.select, 'l'), select.nest(right.select, 'r')]
+            };
+        if select.merges_sorted_shards() {
+            Reason::unless(self.abilities()?.release, Feature::JoinsOfSortedShards)?;
+        }
         let matched = right_values.pop_if(|_| kind == Kind::Mark);
 
         let mut keys_of = |values: &[Value], schema, exprs: Vec<&Expr>| {
@@ -224,7 +249,8 @@ impl Translator<'_> {
 
         // The strictness is stated, since a profile can change the default.
         let name = match kind {
-            Kind::Inner if on.is_empty() => "CROSS",
+            // The server drops the GLOBAL of a CROSS JOIN.
+            Kind::Inner if on.is_empty() && !on_shards => "CROSS",
             Kind::Inner => "ALL INNER",
             Kind::Left if swaps => "ALL RIGHT",
             Kind::Semi if swaps => "SEMI RIGHT",
@@ -243,7 +269,7 @@ impl Translator<'_> {
             values.extend(matched.map(|matched| mark(matched.sql.is_null(false))));
         }
         let sides = if swaps { [right_from, left_from] } else { [left_from, right_from] };
-        Ok(select.reading(FromItem::Join { sides: sides.into(), kind: name, on }, values))
+        Ok(select.reading(FromItem::Join { sides: sides.into(), kind: name, is_global: on_shards, on }, values))
     }
 }
 

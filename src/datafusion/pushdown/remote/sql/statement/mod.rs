@@ -11,7 +11,7 @@ mod select;
 mod sent;
 mod translate;
 
-pub(crate) use self::base::{BaseTable, Column, Facts};
+pub(crate) use self::base::{BaseTable, Column, Facts, Spread};
 pub(crate) use self::faults::FaultConditions;
 pub(crate) use self::select::Select;
 pub(crate) use self::translate::{Abilities, Tables, Translator};

@@ -9,9 +9,11 @@ use datafusion::logical_expr::{Expr, ScalarUDF, Subquery};
 use super::super::expression::Scope;
 use super::super::function::server::ServerFunction;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::cast;
-use super::super::value::Value;
-use super::{Select, Translator};
+use super::super::tree::{call, cast, reinterpret_as};
+use super::super::value::{Value, ticks};
+use super::{Abilities, Select, Translator};
+use crate::protocol::release::Feature;
+use crate::types::Type;
 
 /// Qualifies the columns that stand for subqueries.
 const SUBQUERIES: &str = "__arrowhouse_subquery";
@@ -63,8 +65,23 @@ impl Translator<'_> {
         let result = Value { nullable: true, ..value.clone() };
         result.is_scalar().or_local("the server has no NULL for an array or a map")?;
         // The server finds no NULL for a LowCardinality result.
-        value.sql = cast(&value.sql, &result.ty.clone().nullable());
-        Ok(result.with_sql(outer.embed(inner)))
+        let ty = result.ty.clone().nullable();
+        value.sql = cast(&value.sql, &ty);
+        // A shard gets the result as text, where an hour can be repeated and a NaN has no sign.
+        let Abilities { release, has_shards, .. } = self.abilities()?;
+        let carrier = match result.ty {
+            Type::Float32 => Type::uint(4),
+            Type::Float64 => Type::uint(8),
+            _ if release.has(Feature::ConstantsOnShards) => result.ty.clone(),
+            _ => ticks::in_utc(&result.ty),
+        };
+        if !has_shards || carrier == result.ty {
+            return Ok(result.with_sql(outer.embed(inner)));
+        }
+        let is_float = result.data_type.is_floating();
+        value.sql = if is_float { reinterpret_as(&carrier, &value.sql) } else { cast(&value.sql, &carrier.nullable()) };
+        let carried = call!("materialize", outer.embed(inner));
+        Ok(result.with_sql(if is_float { reinterpret_as(&result.ty, carried) } else { cast(carried, &ty) }))
     }
 }
 

@@ -12,11 +12,11 @@ use super::super::expression::{Scope, turn_of};
 use super::super::function::Server;
 use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{FromItem, Layout, Query, Sql, call, to};
+use super::super::tree::{FromItem, Layout, Query, Servers, Sql, call, to};
 use super::super::value::{Condition, Value};
 use super::faults::{Faults, Reader, without_computed_keys};
-use super::{Abilities, BaseTable};
-use crate::protocol::release::Release;
+use super::{Abilities, BaseTable, Spread};
+use crate::protocol::release::Feature;
 use crate::types::Type;
 
 /// Well within the server's `max_subquery_depth` and `max_parser_depth`.
@@ -44,7 +44,7 @@ pub(crate) struct Select {
     /// What the user calls each value, as far as that is known.
     pub(super) names: Vec<String>,
     from: FromItem,
-    /// The table that `from` names, if it is one.
+    /// The table that `from` names, if it is one or joins subqueries to one.
     base: Option<Arc<BaseTable>>,
     /// The columns of `base` whose types the SQL relies on.
     guarded: BTreeSet<usize>,
@@ -64,12 +64,18 @@ pub(crate) struct Select {
     depth: usize,
     /// Whether a subquery may give other rows each time that it runs, as a slice or a view can.
     may_vary: bool,
+    /// Whether FROM has a subquery that merges the sorted rows of shards.
+    reads_sorted_shards: bool,
 }
 
 /// A subquery for a FROM clause, and its columns as they are named outside it.
 pub(super) struct Nested {
     pub from: FromItem,
     pub values: Vec<Value>,
+}
+
+fn needs_name(value: &Value) -> bool {
+    value.sql.weight() > MAX_REPEATED_WEIGHT || value.sql.is_volatile()
 }
 
 impl Select {
@@ -98,7 +104,7 @@ impl Select {
             value.sql = call!("materialize", &value.sql);
         }
         let mut outer = Self::default();
-        let queries = branches.into_iter().map(|branch| outer.take_in(branch, &names)).collect();
+        let queries = branches.into_iter().map(|branch| outer.take_in_rows(branch, &names)).collect();
         outer.reading(FromItem::Queries(queries, alias), values)
     }
 
@@ -109,6 +115,28 @@ impl Select {
 
     pub(crate) fn base(&self) -> Option<&Arc<BaseTable>> {
         self.base.as_ref()
+    }
+
+    pub(super) fn spread(&self) -> Spread {
+        self.base.as_ref().map_or(Spread::None, |table| table.fault_conditions.spread)
+    }
+
+    /// Whether its own clauses may be sent on to shards.
+    pub(super) fn runs_on_shards(&self) -> bool {
+        matches!(self.spread(), Spread::Distributed | Spread::PassedOn)
+    }
+
+    /// Whether a join can stand right beside its Distributed table, and so beneath its filters and values.
+    pub(super) fn can_join_on_shards(&self) -> bool {
+        self.spread() == Spread::Distributed
+            && self.clause() == Clause::Rows
+            && !self.values.iter().any(needs_name)
+            && !self.filters.iter().any(|filter| Sql::from(filter).is_volatile())
+    }
+
+    pub(super) fn merges_sorted_shards(&self) -> bool {
+        let sorts = self.runs_on_shards() && !self.order.is_empty() && self.clause() == Clause::Slice;
+        sorts || self.reads_sorted_shards || self.spread() == Spread::View { is_sorted: true }
     }
 
     pub(crate) fn externals(&self) -> &[External] {
@@ -140,7 +168,6 @@ impl Select {
 
     /// The same result, in a statement that a step of this clause can be added to.
     pub(super) fn at(self, clause: Clause) -> Self {
-        let needs_name = |value: &Value| value.sql.weight() > MAX_REPEATED_WEIGHT || value.sql.is_volatile();
         if (clause == Clause::Rows && self.values.iter().any(needs_name)) || self.clause() > clause {
             self.wrap()
         } else {
@@ -155,7 +182,10 @@ impl Select {
             && !self.values.iter().any(|value| value.sql.is_volatile())
             && !self.filters.iter().any(|filter| Sql::from(filter).is_volatile())
             && !self.group_by.iter().flatten().any(Sql::is_volatile)
-            && self.base.as_ref().is_none_or(|table| table.facts().is_some_and(|facts| facts.is_merge_tree()))
+            && self
+                .base
+                .as_ref()
+                .is_none_or(|table| table.facts().is_some_and(|facts| facts.is_stored_in_merge_trees()))
     }
 
     fn is_one_group(&self) -> bool {
@@ -171,8 +201,8 @@ impl Select {
         self.depth == 0 && self.clause() == Clause::Rows && self.order.is_empty()
     }
 
-    pub(crate) fn check_size(&self, Abilities { size, release, .. }: Abilities) -> Rendered<()> {
-        (self.depth <= MAX_DEPTH && size.admits(&self.text(release)))
+    pub(crate) fn check_size(&self, abilities: Abilities) -> Rendered<()> {
+        (self.depth <= MAX_DEPTH && abilities.size.admits(&self.text(abilities.servers())))
             .or_local("the query would be too large for the server")
     }
 
@@ -298,13 +328,38 @@ impl Select {
     pub(super) fn nest(&mut self, inner: Self, letter: char) -> Nested {
         let alias = format!("{}{letter}{}", inner.prefix(), inner.depth + 1);
         let names = inner.names_under(&alias);
-        Nested { values: inner.named(&names), from: FromItem::Queries(vec![self.take_in(inner, &names)], alias) }
+        Nested { values: inner.named(&names), from: FromItem::Queries(vec![self.take_in_rows(inner, &names)], alias) }
+    }
+
+    /// The two sides of a join in which `right` is sent to the shards of this statement's table.
+    pub(super) fn beside(&mut self, right: Self) -> [Nested; 2] {
+        // Each side of a chain of joins has a level of its own.
+        self.depth = self.depth.max(right.depth);
+        let alias = format!("{}r{}", self.prefix().max(right.prefix()), self.depth + 1);
+        self.depth += 1;
+        let names = right.names_under(&alias);
+        let right =
+            Nested { values: right.named(&names), from: FromItem::Queries(vec![self.take_in(right, &names)], alias) };
+        self.order.clear();
+        [Nested { from: std::mem::take(&mut self.from), values: std::mem::take(&mut self.values) }, right]
     }
 
     /// Takes in `inner` as a subquery.
     pub(super) fn embed(&mut self, inner: Self) -> Sql {
         let names = inner.names_under(&format!("{}s{}", inner.prefix(), inner.depth + 1));
         self.take_in(inner, &names).into()
+    }
+
+    /// For FROM, where the server may move filters into it.
+    fn take_in_rows(&mut self, inner: Self, names: &[String]) -> Query {
+        self.reads_sorted_shards |= inner.merges_sorted_shards();
+        let conditions = inner.base.as_ref().map(|table| table.fault_conditions);
+        let mut query = self.take_in(inner, names);
+        if conditions.is_some_and(|own| own.spread != Spread::None && !own.release.has(Feature::FiltersAboveShards)) {
+            // No filter passes beneath a limit.
+            query.limit.get_or_insert(isize::MAX as usize);
+        }
+        query
     }
 
     fn take_in(&mut self, mut inner: Self, names: &[String]) -> Query {
@@ -373,12 +428,12 @@ impl Select {
         self.query(&Vec::from_iter((0..self.values.len()).map(|at| self.output_name(at))), Reader::Client)
     }
 
-    pub(crate) fn text(&self, release: Release) -> String {
-        self.to_query().text(Layout::OneLine, release)
+    pub(crate) fn text(&self, servers: Servers) -> String {
+        self.to_query().text(Layout::OneLine, servers)
     }
 
     /// The same statement for a person. A column of the result has the user's name, unless that would hide another.
-    pub(crate) fn readable(&self, release: Release) -> String {
+    pub(crate) fn readable(&self, servers: Servers) -> String {
         let name = |(at, value): (usize, &Value)| {
             let hides_none = |name: &&String| {
                 self.base.as_ref().is_none_or(|table| table.position(name).is_none() || table.column(name) == value.sql)
@@ -386,6 +441,6 @@ impl Select {
             self.own_name(at).filter(hides_none).cloned().unwrap_or_else(|| self.output_name(at))
         };
         self.query(&Vec::from_iter(self.values.iter().enumerate().map(name)), Reader::Client)
-            .text(Layout::Indented, release)
+            .text(Layout::Indented, servers)
     }
 }

@@ -14,7 +14,7 @@ use super::super::compute::keys;
 use super::super::expression::turn_of;
 use super::super::predicate::external::External;
 use super::super::reason::{OrLocal, Reason, Rendered};
-use super::super::tree::{SizeLimit, call};
+use super::super::tree::{Servers, SizeLimit, call};
 use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
 use super::select::{Clause, MAX_REPEATED_WEIGHT, Select};
 use crate::datafusion::steps::unaliased;
@@ -29,17 +29,27 @@ const MAX_STACKED_JOINS: usize = 40;
 /// What a server can do for one user.
 #[derive(Clone, Copy)]
 pub(crate) struct Abilities {
+    /// The oldest among the servers that the statement runs on.
     pub release: Release,
+    pub has_shards: bool,
     pub size: SizeLimit,
     /// Whether it may use the hash join, which alone knows every kind of join.
     pub hashes_joins: bool,
     pub loops_joins: bool,
     /// Whether an aggregate may give an array.
     pub collects_arrays: bool,
+    /// The setting `aggregate_functions_null_for_empty`.
+    pub aggregates_with_nulls: bool,
     /// The setting `join_use_nulls`.
     pub joins_with_nulls: bool,
     /// Whether `IN` takes a value that the type of its set cannot hold.
     pub mixes_signs_in_sets: bool,
+}
+
+impl Abilities {
+    pub(crate) fn servers(self) -> Servers {
+        Servers { oldest: self.release, has_shards: self.has_shards }
+    }
 }
 
 /// The tables that a statement may be built on.
@@ -185,6 +195,10 @@ impl<'a> Translator<'a> {
 
     fn window(&mut self, Window { input, window_expr, schema }: &Window) -> Rendered<Select> {
         let mut select = self.select(input)?.at(Clause::Rows);
+        // If it needs no column, older releases compute a window over the first shard alone.
+        if select.runs_on_shards() {
+            select = select.wrap();
+        }
         let mut types = schema.fields().iter().skip(select.values.len()).map(|field| field.data_type());
         let results = self.over(&mut select, input.schema(), window_expr, |scope, expr| {
             scope.over_window(expr, types.next().or_types()?)

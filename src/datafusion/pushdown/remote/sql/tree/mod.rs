@@ -11,7 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub(crate) use self::build::{Comparison, call, cast, choose, reinterpret, reinterpret_as, to};
-pub(crate) use self::print::Layout;
+pub(crate) use self::print::{Layout, Servers};
 pub(crate) use self::query::{FromItem, Order, Query, Relation, Window};
 pub(crate) use self::size::SizeLimit;
 
@@ -106,6 +106,11 @@ impl Sql {
     /// Whether it names no column.
     pub(crate) fn is_constant(&self) -> bool {
         self.0.is_constant
+    }
+
+    /// Whether it is a constant such as `toDate32(0)`, whose bare literal has another type.
+    pub(crate) fn is_typed_constant(&self) -> bool {
+        self.0.has_typed_constant && self.is_constant()
     }
 
     pub(crate) fn is_volatile(&self) -> bool {

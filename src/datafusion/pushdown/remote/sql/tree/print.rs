@@ -16,11 +16,25 @@ pub(crate) enum Layout {
     Indented,
 }
 
+/// Who reads the text. A server prints a query anew for its shards, and older releases lose some types in that.
+#[derive(Clone, Copy)]
+pub(crate) struct Servers {
+    pub oldest: Release,
+    pub has_shards: bool,
+}
+
 impl Query {
-    pub(crate) fn text(&self, layout: Layout, release: Release) -> String {
-        let guards_lists = !release.has(Feature::TypedConstantsBeforeIn);
-        let mut printer =
-            Printer { out: String::new(), layout, guards_lists, indent: 0, names: HashMap::new(), named: 0 };
+    pub(crate) fn text(&self, layout: Layout, Servers { oldest, has_shards }: Servers) -> String {
+        let keeps_types = if has_shards { Feature::ConstantsOnShards } else { Feature::TypedConstantsBeforeIn };
+        let mut printer = Printer {
+            out: String::new(),
+            layout,
+            guards_lists: !oldest.has(keeps_types),
+            casts_booleans: has_shards && !oldest.has(Feature::TypedConstantsBeforeIn),
+            indent: 0,
+            names: HashMap::new(),
+            named: 0,
+        };
         printer.query(self);
         printer.out
     }
@@ -31,6 +45,8 @@ struct Printer {
     layout: Layout,
     /// Whether typed constants must be kept from the left of an `IN` list.
     guards_lists: bool,
+    /// Whether a shard would give a column with `true` in it another name than the first server expects.
+    casts_booleans: bool,
     indent: usize,
     /// The shared expressions of the query that is being printed.
     names: HashMap<Sql, String>,
@@ -200,9 +216,10 @@ impl Printer {
                 });
                 self.put(&format!(" AS {alias}"));
             }
-            FromItem::Join { sides, kind, on } => {
+            FromItem::Join { sides, kind, is_global, on } => {
                 self.source(&sides[0]);
                 self.line(" ");
+                self.put(if *is_global { "GLOBAL " } else { "" });
                 self.put(&format!("{kind} JOIN "));
                 self.source(&sides[1]);
                 on.iter().for_each(|on| self.condition("ON ", on));
@@ -248,6 +265,7 @@ impl Printer {
             Node::Name(name) => self.name(name),
             Node::Printed(text) => self.put(&format!("({text})")),
             Node::Null => self.put("NULL"),
+            Node::Bool(truth) if self.casts_booleans => self.put(&format!("toBool({})", u8::from(*truth))),
             Node::Bool(truth) => self.put(&truth.to_string()),
             Node::Integer(number) => self.put(&number.to_string()),
             Node::Float(bits) => self.put(&format!("{:?}", f64::from_bits(*bits))),

@@ -45,19 +45,17 @@ pub(crate) enum FromItem {
     #[default]
     OneRow,
     /// `columns` rename those of the relation, if there are any.
-    Table {
-        relation: Relation,
-        alias: String,
-        columns: Vec<String>,
-        is_final: bool,
-    },
+    Table { relation: Relation, alias: String, columns: Vec<String>, is_final: bool },
     /// A table that travels with the query.
     External(String),
     /// The rows of one query, or of several in a `UNION ALL`, under an alias.
     Queries(Vec<Query>, String),
+    /// Only the left side can be a join itself.
     Join {
         sides: Box<[Self; 2]>,
         kind: &'static str,
+        /// Whether the right side is computed once, and sent to the shards of the left.
+        is_global: bool,
         on: Option<Sql>,
     },
 }
@@ -85,10 +83,23 @@ impl Display for Relation {
     }
 }
 
+impl FromItem {
+    /// Those of its joins.
+    pub(crate) fn conditions(&self) -> Vec<&Sql> {
+        let Self::Join { sides, on, .. } = self else { return Vec::new() };
+        sides[0].conditions().into_iter().chain(on).collect()
+    }
+
+    pub(crate) fn conditions_mut(&mut self) -> Vec<&mut Sql> {
+        let Self::Join { sides, on, .. } = self else { return Vec::new() };
+        sides[0].conditions_mut().into_iter().chain(on).collect()
+    }
+}
+
 impl Query {
     /// The expressions of its own scope.
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Sql> {
-        let on = if let FromItem::Join { on, .. } = &self.from { on.as_ref() } else { None };
+        let on = self.from.conditions();
         let keys = self.group_by.iter().chain(self.order_by.iter().map(|order| &order.key));
         self.items.iter().map(|(sql, _)| sql).chain(on).chain(&self.filter).chain(keys)
     }

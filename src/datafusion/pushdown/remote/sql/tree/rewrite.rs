@@ -71,13 +71,13 @@ impl Sql {
 }
 
 impl Query {
-    /// Applies `rule` to each node of its clauses, apart from FROM.
+    /// Applies `rule` to each node of its own scope.
     pub(crate) fn rewrite(&mut self, rule: &mut dyn FnMut(Sql) -> Sql) {
         let mut rewriter = Rewriter { rule, done: HashMap::new() };
         let items = self.items.iter_mut().map(|(sql, _)| sql);
         let keys = self.group_by.iter_mut().chain(self.grouping_sets.iter_mut().flatten());
         let order = self.order_by.iter_mut().map(|order| &mut order.key);
-        for sql in items.chain(&mut self.filter).chain(keys).chain(order) {
+        for sql in items.chain(self.from.conditions_mut()).chain(&mut self.filter).chain(keys).chain(order) {
             *sql = rewriter.one(sql);
         }
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use arrow::datatypes::{DataType, i256};
 use datafusion::common::ScalarValue;
 
-use super::super::tree::{Comparison, Sql, call, to};
+use super::super::tree::{Comparison, Node, Sql, call, to};
 use super::ticks::{self, digits, power_of_ten, units_per_tick};
 use super::{Condition, Match, Value, float};
 use crate::types::Type;
@@ -56,7 +56,7 @@ pub(crate) fn compare_values(left: &Value, comparison: Comparison, right: &Value
         return compare_values(right, comparison.swapped(), left);
     }
     if left.ty == right.ty || like_decimals || both(|value| value.data_type.is_integer()) {
-        return Some(left.sql.is(comparison, right).into());
+        return Some(as_compared(left).is(comparison, as_compared(right)).into());
     }
     if left.sql.is_constant() && !right.sql.is_constant() {
         return compare_values(right, comparison.swapped(), left);
@@ -71,6 +71,15 @@ pub(crate) fn compare_values(left: &Value, comparison: Comparison, right: &Value
         return against_constant(left, comparison, scaled(right, right_factor)?, left_factor);
     }
     Some(scaled(left, left_factor)?.is(comparison, scaled(right, right_factor)?).into())
+}
+
+/// `CAST(materialize((SELECT …)), type)` → `(SELECT …)`, which an index can use. A comparison needs no zone.
+fn as_compared(value: &Value) -> &Sql {
+    let column = value.sql.arguments_of("CAST").and_then(|arguments| arguments.first()?.arguments_of("materialize"));
+    match column {
+        Some([subquery]) if matches!(subquery.node(), Node::Subquery(_)) => subquery,
+        _ => &value.sql,
+    }
 }
 
 /// `seconds * 1000 >= (SELECT millis)` → `seconds >= ceil(millis / 1000)`, which an index can use.

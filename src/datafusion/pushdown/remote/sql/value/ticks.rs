@@ -8,7 +8,7 @@ use datafusion::common::ScalarValue;
 use super::super::tree::{Sql, call, cast, reinterpret, reinterpret_as, to};
 use super::Value;
 pub(crate) use crate::convert::scale_of as digits;
-use crate::types::Type;
+use crate::types::{Type, Zone};
 
 /// The days from 1900 to 2299. The server's calendar clamps the others.
 pub(crate) const CALENDAR_DAYS: Range<i128> = -25_567..120_530;
@@ -112,7 +112,17 @@ pub(crate) fn units_per_tick(value: &Value) -> i256 {
     }
 }
 
-/// A literal of type `ty`. A date outside the server's calendar has none, nor has a decimal with too many digits.
+/// The type for a constant. A shard gets that as a wall-clock time, which only in UTC names one instant on all servers.
+pub(crate) fn in_utc(ty: &Type) -> Type {
+    match ty {
+        Type::DateTime(_) => Type::DateTime(Some(Zone::utc())),
+        Type::DateTime64(scale, _) => Type::DateTime64(*scale, Some(Zone::utc())),
+        other => other.clone(),
+    }
+}
+
+/// A literal that compares with type `ty`. A date outside the server's calendar has none, nor has a decimal with too
+/// many digits.
 pub(crate) fn literal(ty: &Type, count: i256) -> Option<Sql> {
     match *ty {
         Type::Bool => Some((count != i256::ZERO).into()),
@@ -134,12 +144,12 @@ pub(crate) fn literal(ty: &Type, count: i256) -> Option<Sql> {
             let day = count.to_i128().filter(|day| CALENDAR_DAYS.contains(day))?;
             Some(to(ty, Date32Type::to_naive_date_opt(day as i32)?.to_string()))
         }
-        Type::DateTime(_) => Some(cast(count.to_i128()?, ty)),
+        Type::DateTime(_) => Some(cast(count.to_i128()?, &in_utc(ty))),
         Type::DateTime64(scale, _) => {
             // A day is spared at each end, where the local date may already be outside.
             let day = count.to_i128()?.div_euclid(86_400 * 10_i128.pow(scale.into()));
             let inside = CALENDAR_DAYS.contains(&(day - 1)) && CALENDAR_DAYS.contains(&(day + 1));
-            inside.then(|| reinterpret(to("Int64", count.as_i128()), ty))
+            inside.then(|| reinterpret(to("Int64", count.as_i128()), &in_utc(ty)))
         }
         _ => None,
     }

@@ -52,7 +52,7 @@ impl Faults<'_> {
     fn may_lack_parts(&self, column: &Column) -> bool {
         let has_default = |column: &Column| matches!(column.kind, ColumnKind::Default | ColumnKind::Materialized);
         let is_at_risk = match self.lacks(Feature::PartsBesideDefaults) {
-            true => self.is_opaque || self.table.columns().iter().any(has_default),
+            true => self.is_indirect || self.table.columns().iter().any(has_default),
             false => self.lacks(Feature::PartsOfAlteredColumns) && has_default(column),
         };
         is_at_risk && column.field.data_type().is_nested() && self.is_read_in_parts(column)
@@ -60,7 +60,7 @@ impl Faults<'_> {
 
     /// The server reads all of a column that a key or an index names.
     fn is_read_in_parts(&self, column: &Column) -> bool {
-        self.is_opaque || (self.table.is_merge_tree() && !self.may_be_indexed(column))
+        self.is_indirect || (self.table.is_merge_tree() && !self.may_be_indexed(column))
     }
 
     /// The first entry of the index is taken for the least.

@@ -8,6 +8,7 @@ mod final_rows;
 mod integers;
 mod joins;
 mod projections;
+mod shards;
 mod times;
 
 use std::sync::Arc;
@@ -15,14 +16,16 @@ use std::sync::Arc;
 pub(super) use self::joins::without_computed_keys;
 use super::super::tree::{Node, Query, Relation, Sql, call, to};
 use super::super::value::Condition;
-use super::{BaseTable, Column};
+use super::{BaseTable, Column, Spread};
 use crate::protocol::release::{Feature, Release};
 use crate::sql::structure::Structure;
 
 /// What decides, apart from the table, which short cuts the server takes for one user.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FaultConditions {
+    /// The oldest among the servers that have its rows.
     pub release: Release,
+    pub spread: Spread,
     /// The setting `final`.
     pub is_always_final: bool,
     /// Whether partitions are skipped before `FINAL` has chosen among the versions of a row.
@@ -48,16 +51,19 @@ pub(super) struct Faults<'a> {
     structure: Arc<Structure>,
     /// Whether the rows may come from tables whose structure is not known, as those of a view do.
     is_opaque: bool,
+    /// Whether they may come from other tables at all, whose columns can have other defaults.
+    is_indirect: bool,
     rows: Option<u64>,
 }
 
 impl<'a> Faults<'a> {
     pub(super) fn of(table: &'a BaseTable) -> Self {
         let facts = table.facts();
-        let is_opaque = matches!(table.relation, Relation::Query(_))
-            || facts.as_ref().is_none_or(|facts| facts.reads_other_tables());
+        let known = facts.as_ref().filter(|_| matches!(table.relation, Relation::Table(_)));
+        let is_opaque = known.is_none_or(|facts| facts.is_opaque());
+        let is_indirect = known.is_none_or(|facts| facts.reads_other_tables());
         let rows = facts.as_ref().and_then(|facts| facts.rows).filter(|_| !is_opaque);
-        Self { table, structure: facts.map(|facts| facts.structure).unwrap_or_default(), is_opaque, rows }
+        Self { table, structure: facts.map(|facts| facts.structure).unwrap_or_default(), is_opaque, is_indirect, rows }
     }
 
     /// The same rows as `query`, which reads the table under `filter`.
@@ -69,6 +75,13 @@ impl<'a> Faults<'a> {
                 *item = hidden(item);
             }
         }
+        // The server makes filters of a join's conditions.
+        let mut hide = |sql: Sql| match self.table.stored(&sql) {
+            Some(column) if self.misleads_filters(column) => hidden(&sql),
+            _ => sql,
+        };
+        query.from.conditions_mut().into_iter().for_each(|on| *on = on.rewritten(&mut hide));
+        let is_filtered = !matches!(filter, Condition::Constant(_)) || !query.from.conditions().is_empty();
         let mut terms = query.filter.take().map(terms_of).unwrap_or_default();
         let bounds = self.safe_bounds(filter);
         for term in terms.iter_mut().filter(|term| !bounds.contains(term)) {
@@ -80,7 +93,8 @@ impl<'a> Faults<'a> {
             }
         }
         query.filter = all_of(terms);
-        self.avoid_projections(&mut query, !matches!(filter, Condition::Constant(_)), is_open);
+        self.prepare_for_shards(&mut query);
+        self.avoid_projections(&mut query, is_filtered, is_open);
         query
     }
 
