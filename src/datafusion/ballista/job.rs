@@ -25,8 +25,8 @@ use tokio::time::{sleep, timeout};
 use tonic::transport::Endpoint;
 
 use super::Secret;
-use super::net::tunnel;
 use super::fallback::{Fallback, is_from_a_split};
+use super::net::tunnel;
 use super::publish::Publisher;
 use crate::BoxError;
 use crate::error::error;

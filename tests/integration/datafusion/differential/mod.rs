@@ -11,6 +11,7 @@ mod rows;
 mod tables;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use arrowhouse::datafusion::LocalStep;
 use arrowhouse::datafusion::prelude::SessionContext;
@@ -28,6 +29,7 @@ use tables::{create_tables, spread_tables};
 on_each_release!(both_witnesses_agree);
 on_shards_of_each_release!(both_witnesses_agree_on_shards);
 
+const PATIENCE: Duration = Duration::from_secs(120);
 const SAMPLE: u64 = 200;
 const SAMPLE_ON_SHARDS: u64 = 60;
 /// Errors that lie in the query's values, and that a plan escapes only if it never computes the row.
@@ -79,6 +81,11 @@ impl Witnesses {
     }
 
     async fn judge(&self, tested: &SessionContext, seed: u64) -> Verdict {
+        let verdict = tokio::time::timeout(PATIENCE, self.compare(tested, seed)).await;
+        verdict.unwrap_or_else(|_| panic!("seed {seed} never ends: {}", generator::query(seed).sql))
+    }
+
+    async fn compare(&self, tested: &SessionContext, seed: u64) -> Verdict {
         let query = generator::query(seed);
         let parser = if seed % 8 < 2 { Parser::DataFusions } else { Parser::Ours };
         let report = |outcome, cause: &str| {
@@ -174,9 +181,7 @@ async fn a_cluster_keeps_the_answer() {
         |seed: &u64| !["in_memory", "RECURSIVE"].iter().any(|word| generator::query(*seed).sql.contains(word));
     let mut outcomes = Vec::new();
     for seed in seeds(25).into_iter().filter(can_travel) {
-        let verdict = witnesses.judge(&sessions[seed as usize % 2], seed);
-        let verdict = tokio::time::timeout(std::time::Duration::from_secs(30), verdict).await;
-        outcomes.push(verdict.unwrap_or_else(|_| panic!("seed {seed} never ends")).outcome);
+        outcomes.push(witnesses.judge(&sessions[seed as usize % 2], seed).await.outcome);
     }
     assert!(outcomes.contains(&Outcome::BothAgree) && !outcomes.contains(&Outcome::Different), "{outcomes:?}");
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
@@ -100,10 +100,9 @@ impl DuckDb {
 
 impl Drop for DuckDb {
     fn drop(&mut self) {
-        if let Ok((process, _)) = self.0.get_mut() {
-            // Waiting closes its input, which ends it.
-            let _ = process.wait();
-        }
+        let (process, _) = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let _ = process.kill();
+        let _ = process.wait();
     }
 }
 

@@ -1,5 +1,6 @@
 """Runs each line of JSON on stdin in DuckDB, and answers it with a line."""
 
+import faulthandler
 import json
 import sys
 
@@ -24,8 +25,10 @@ def answer(request):
 
 
 for line in sys.stdin:
+    faulthandler.dump_traceback_later(60, exit=True)
     try:
         reply = answer(json.loads(line))
     except duckdb.Error as error:
         reply = {"error": str(error)}
+    faulthandler.cancel_dump_traceback_later()
     print(json.dumps(reply), flush=True)
