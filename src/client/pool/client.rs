@@ -181,7 +181,7 @@ impl Client {
         }
         let own_role = if sends_rows { Role::Insert } else { Role::Query };
         let mut lease = pool.lease(self.policy.role.unwrap_or(own_role)).await?;
-        Box::pin(pool.steer(&mut lease, self.only.as_ref(), writes)).await?;
+        Box::pin(pool.home.steer(pool.connections.manager(), &mut lease, self.only.as_ref(), writes)).await?;
         Ok(lease)
     }
 }

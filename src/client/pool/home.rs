@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::Pool;
 use crate::client::net::connection::Connection;
+use crate::client::net::dial::Dialer;
 use crate::client::net::identity::ServerId;
 use crate::tasks::lock;
 use crate::{ErrorKind, Result};
@@ -27,17 +27,21 @@ impl Home {
         *home = Some((server.clone(), Instant::now()));
         server
     }
-}
 
-impl Pool {
     /// Exchanges `connection` for another if it has not reached the server that a statement belongs on.
     ///
     /// Work that is bound to the `only` server fails without it. Any other moves on if its home is gone.
-    pub(super) async fn steer(&self, connection: &mut Connection, only: Option<&ServerId>, writes: bool) -> Result<()> {
-        let (dialer, config) = (self.connections.manager(), self.config());
-        let wanted = match (only.cloned().or_else(|| self.home.get()), writes) {
+    pub(super) async fn steer(
+        &self,
+        dialer: &Dialer,
+        connection: &mut Connection,
+        only: Option<&ServerId>,
+        writes: bool,
+    ) -> Result<()> {
+        let config = &dialer.config;
+        let wanted = match (only.cloned().or_else(|| self.get()), writes) {
             (Some(server), _) => server,
-            (None, true) => self.home.written(connection.server_id(config).await?),
+            (None, true) => self.written(connection.server_id(config).await?),
             (None, false) => return dialer.pass_over_lag(connection).await,
         };
         if !connection.has_reached(&wanted, config).await? {
@@ -45,13 +49,13 @@ impl Pool {
                 Ok(other) => *connection = other,
                 Err(error) if only.is_none() && matches!(error.kind(), ErrorKind::Connection | ErrorKind::Timeout) => {
                     tracing::debug!("leaving the server of the last write: {error}");
-                    *lock(&self.home.0) = None;
+                    *lock(&self.0) = None;
                 }
                 Err(error) => return Err(error),
             }
         }
         if writes {
-            self.home.written(connection.server_id(config).await?);
+            self.written(connection.server_id(config).await?);
         }
         Ok(())
     }

@@ -84,7 +84,7 @@ impl Pool {
             Some(server) => Box::pin(dialer.connect_to_server(server)).await?,
             None => Box::pin(dialer.connect()).await?,
         };
-        Box::pin(self.steer(&mut connection, only, false)).await?;
+        Box::pin(self.home.steer(dialer, &mut connection, only, false)).await?;
         // Later, the connection may be busy with a result when another has to join it.
         let (server, assigned) = (connection.server_id(self.config()).await?, connection.assigned.clone());
         Ok(Pinned { assigned, server, set_up: SetUp::default(), connection: Arc::new(Mutex::new(Ok(connection))) })

@@ -2,9 +2,9 @@
 //!
 //! Callers rely on that when they try an insert again. Any longer insert has to keep its like blocks.
 
+use arrow::array::RecordBatch;
 use futures::{FutureExt, Stream, StreamExt, stream};
 
-use super::rows::Rows;
 use crate::Result;
 use crate::client::Settings;
 use crate::client::exchange::request::Extent;
@@ -15,11 +15,12 @@ const BLOCK_ROWS: f64 = 1_048_449.0;
 const MOST_BYTES: f64 = (64 << 20) as f64;
 
 /// Looks at the batches that are at hand, and returns them again with the rest.
-pub(super) async fn is_one_block(
-    batches: impl Stream<Item = Result<Rows>> + Unpin,
+pub(super) async fn is_one_block<T>(
+    batches: impl Stream<Item = Result<T>> + Unpin,
+    as_batch: fn(&T) -> Option<&RecordBatch>,
     extent: Extent,
     settings: &Settings,
-) -> (bool, impl Stream<Item = Result<Rows>> + Unpin) {
+) -> (bool, impl Stream<Item = Result<T>> + Unpin) {
     let limit = |name, usual: f64| settings.get(name).and_then(|it| it.parse().ok()).unwrap_or(usual).min(usual);
     let mut rows_left = limit("min_insert_block_size_rows", BLOCK_ROWS);
     let mut bytes_left = limit("min_insert_block_size_bytes", 4.0 * MOST_BYTES) / 4.0;
@@ -33,13 +34,10 @@ pub(super) async fn is_one_block(
         let Some(next) = next else { break false };
         let Some(next) = next else { break true };
         let is_full = !seen.is_empty() && (rows_left <= 0.0 || bytes_left <= 0.0);
-        let size = match &next {
-            Ok(Rows::Arrow(batch) | Rows::Positional(batch)) if !is_full => {
-                let bytes = batch.columns().iter().map(|it| it.to_data().get_slice_memory_size().unwrap_or(0));
-                Some((batch.num_rows(), bytes.sum::<usize>()))
-            }
-            _ => None,
-        };
+        let size = next.as_ref().ok().and_then(as_batch).filter(|_| !is_full).map(|batch| {
+            let bytes = batch.columns().iter().map(|it| it.to_data().get_slice_memory_size().unwrap_or(0));
+            (batch.num_rows(), bytes.sum::<usize>())
+        });
         seen.push(next);
         let Some((rows, bytes)) = size else { break false };
         (rows_left, bytes_left) = (rows_left - rows as f64, bytes_left - bytes as f64);

@@ -60,6 +60,13 @@ pub(crate) enum Rows {
 }
 
 impl Rows {
+    fn as_batch(&self) -> Option<&RecordBatch> {
+        match self {
+            Self::Arrow(batch) | Self::Positional(batch) => Some(batch),
+            Self::Native(_) => None,
+        }
+    }
+
     /// The columns, and how many rows they have.
     fn encode(self, headers: &[Arc<Header>], encoder: &Encoder, first_row: usize) -> Result<(Vec<Column>, usize)> {
         let mut block = match self {
@@ -116,7 +123,7 @@ pub(crate) async fn send(
     let mut sent = Sent::default();
     let sending = async {
         let settings = client.settings().with(&request.settings);
-        let (is_one_block, batches) = is_one_block(batches, request.extent, &settings).await;
+        let (is_one_block, batches) = is_one_block(batches, Rows::as_batch, request.extent, &settings).await;
         let request = Request { needs_token: !is_one_block, ..request.clone() };
         run(client, &request, conversions, batches, &mut sent).await
     };
