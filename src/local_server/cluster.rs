@@ -12,6 +12,8 @@ use crate::error::bail;
 
 /// The packages leave some of these with no thread. A Distributed table would then never send what it has queued.
 const POOLS: [&str; 4] = ["distributed_schedule", "buffer_flush_schedule", "fetches", "common"];
+/// Gathering them every second is half of what an idle server costs.
+const QUIET: &str = "<asynchronous_metrics_update_period_s>60</asynchronous_metrics_update_period_s>";
 
 /// Running servers that form the cluster `main`, each with the macros `cluster`, `shard` and `replica`.
 ///
@@ -80,7 +82,7 @@ impl LocalCluster {
             layout += "</shard>";
         }
         let pools = POOLS.map(|pool| format!("<background_{pool}_pool_size>2</background_{pool}_pool_size>")).concat();
-        let common = &format!("<remote_servers><main>{layout}</main></remote_servers>{pools}");
+        let common = &format!("<remote_servers><main>{layout}</main></remote_servers>{pools}{QUIET}");
         let keeper = needs_keeper.then(|| Keeper::start(keeper_port)).transpose()?;
         let nodes = thread::scope(|scope| {
             let start =

@@ -106,7 +106,8 @@ fn alone(db: &Scratch, sql: &str) -> Command {
 async fn executors_queries(db: &Scratch, columns: &str) -> String {
     db.run("SYSTEM FLUSH LOGS").await;
     let theirs = "client_name LIKE '%executor%' AND current_database = currentDatabase() AND type = 'QueryFinish'";
-    db.text(&format!("SELECT {columns} FROM system.query_log WHERE {theirs}")).await
+    let finds_a_replica = "query LIKE '%serverUUID())) AS value' OR query LIKE '%system.replication_queue%'";
+    db.text(&format!("SELECT {columns} FROM system.query_log WHERE {theirs} AND NOT ({finds_a_replica})")).await
 }
 
 #[tokio::test]

@@ -15,7 +15,8 @@ use crate::tasks::lock;
 const TRIES_FOR_EACH_SERVER: usize = 8;
 const LAG_KEPT_FOR: Duration = Duration::from_secs(5);
 /// For how many seconds a replica has owed rows. A fetch that has only just been queued does not count.
-const LAG: &str = "SELECT toString(max(now() - create_time + 1)) AS value FROM system.replication_queue \
+const LAG: &str = "SELECT toString(if(count() = 0, 0, now() - min(create_time) + 1)) AS value \
+                   FROM system.replication_queue \
                    WHERE type IN ('GET_PART', 'ATTACH_PART', 'REPLACE_RANGE', 'DROP_RANGE') \
                    AND (num_postponed > 0 OR num_tries > 1 OR create_time < now() - 5)";
 

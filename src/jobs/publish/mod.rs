@@ -217,12 +217,18 @@ impl<'a> Publisher<'a> {
         self.hold.change(statement).await
     }
 
-    /// Changes the target with one `ALTER` of `table`, unless there are no commands.
+    /// Changes the target with as few `ALTER`s of `table` as the server allows.
     async fn alter(&self, table: &TableName, commands: Vec<String>) -> Result<()> {
-        match commands.is_empty() {
-            true => Ok(()),
-            false => self.change(self.alteration(table, &commands)).await,
+        for statement in self.alterations(table, &commands) {
+            self.change(statement).await?;
         }
+        Ok(())
+    }
+
+    /// A Replicated database of several shards fails at the second command on partitions in one statement.
+    fn alterations(&self, table: &TableName, commands: &[String]) -> Vec<Query> {
+        let is_one_each = self.host().shards.as_ref().is_some_and(|shards| shards.has_replicated_database);
+        commands.chunks(if is_one_each { 1 } else { usize::MAX }).map(|some| self.alteration(table, some)).collect()
     }
 
     fn alteration(&self, table: &TableName, commands: &[String]) -> Query {

@@ -65,8 +65,8 @@ impl Publisher<'_> {
             );
         }
         let replaces = inherited.iter().map(|id| format!("REPLACE {} FROM {}", partition(id), earlier.table));
-        if !inherited.is_empty() {
-            self.alteration(&staging, &Vec::from_iter(replaces)).execute().await?;
+        for statement in self.alterations(&staging, &Vec::from_iter(replaces)) {
+            statement.execute().await?;
         }
         Ok(inherited)
     }

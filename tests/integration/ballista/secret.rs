@@ -32,11 +32,18 @@ fn identity(key: &KeyPair) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'stat
     (vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
 }
 
+fn ring() -> Arc<tokio_rustls::rustls::crypto::CryptoProvider> {
+    tokio_rustls::rustls::crypto::ring::default_provider().into()
+}
+
 /// Trusts a server with the key `trusted`, so that it is the server that decides.
 async fn connect(port: u16, trusted: &KeyPair, shown: Option<&KeyPair>) -> TlsStream<TcpStream> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(identity(trusted).0);
-    let builder = ClientConfig::builder().with_root_certificates(roots);
+    let builder = ClientConfig::builder_with_provider(ring())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots);
     let config = match shown.map(identity) {
         Some((chain, key)) => builder.with_client_auth_cert(chain, key).unwrap(),
         None => builder.with_no_client_auth(),
@@ -49,7 +56,12 @@ async fn connect(port: u16, trusted: &KeyPair, shown: Option<&KeyPair>) -> TlsSt
 pub async fn tap_scheduler(cluster: &mut Cluster) -> Arc<Mutex<Vec<u8>>> {
     let (port, key) = (cluster.port(), Arc::new(key_in(&cluster.secret_file())));
     let (chain, private) = identity(&key);
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, private).unwrap();
+    let config = ServerConfig::builder_with_provider(ring())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, private)
+        .unwrap();
     let acceptor = TlsAcceptor::from(Arc::new(config));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     cluster.url = format!("df://{}", listener.local_addr().unwrap());
