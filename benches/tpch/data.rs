@@ -24,16 +24,27 @@ fn tables(scale: f64) -> [(&'static str, &'static str, Box<dyn RecordBatchIterat
     ]
 }
 
-/// Loads the server, and returns the tables' names and a plain DataFusion session over the same rows.
-pub async fn load(client: &Client, scale: f64) -> Result<(Vec<&'static str>, SessionContext)> {
+/// Loads the servers, and returns the tables' names and a plain DataFusion session over the same rows.
+///
+/// Several servers are shards. Each table is then a Distributed one, spread by a hash of its whole key.
+pub async fn load(nodes: &[Client], scale: f64) -> Result<(Vec<&'static str>, SessionContext)> {
     let (mut names, in_memory) = (Vec::new(), SessionContext::new());
     for (name, key, rows) in tables(scale) {
         let schema = rows.schema().clone();
         let batches: Vec<_> = rows.collect();
-        client.create_table(name, schema.clone()).order_by(key).execute().await?;
-        client.insert(name).batches(batches.clone()).await?;
-        // So that no merge runs beside the queries.
-        client.query(format!("OPTIMIZE TABLE {name} FINAL")).execute().await?;
+        let stored = if nodes.len() > 1 { format!("{name}_part") } else { name.to_owned() };
+        for node in nodes {
+            node.create_table(stored.as_str(), schema.clone()).order_by(key).execute().await?;
+            if nodes.len() > 1 {
+                let engine = format!("Distributed(main, default, {stored}, cityHash64({key}))");
+                node.query(format!("CREATE TABLE {name} AS {stored} ENGINE = {engine}")).execute().await?;
+            }
+        }
+        nodes[0].insert(name).batches(batches.clone()).await?;
+        for node in nodes {
+            // So that no merge runs beside the queries.
+            node.query(format!("OPTIMIZE TABLE {stored} FINAL")).execute().await?;
+        }
         in_memory.register_table(name, Arc::new(MemTable::try_new(schema, vec![batches])?))?;
         names.push(name);
     }

@@ -2,7 +2,8 @@
 //!
 //! `cargo bench --features datafusion,local-server --bench tpch` runs it. `TPCH_SCALE` and `TPCH_ROUNDS` change the
 //! defaults of 1 and 7, and `ARROWHOUSE_RELEASE` the server. With 0 rounds it only checks the answers, which suits 24.8:
-//! that cannot run all of the standard texts. `docs/performance.md` has the method.
+//! that cannot run all of the standard texts. With `TPCH_SHARDS=2` the tables are Distributed, and the server's own time
+//! is that for `global.sql`. `TPCH_SQL=1` prints what is sent. `docs/performance.md` has the method.
 
 #[cfg(all(feature = "ballista", feature = "cli"))]
 mod cluster;
@@ -33,12 +34,22 @@ async fn main() -> Result<()> {
     let scale = std::env::var("TPCH_SCALE").map_or(Ok(1.0), |scale| scale.parse())?;
     let rounds = std::env::var("TPCH_ROUNDS").map_or(Ok(7), |rounds| rounds.parse())?;
     let release = std::env::var("ARROWHOUSE_RELEASE");
-    let server = release.into_iter().fold(LocalServer::builder(), |server, release| server.version(release)).start()?;
-    let client = Client::connect(server.url()).await?;
-    let (tables, in_memory) = data::load(&client, scale).await?;
+    let shards = std::env::var("TPCH_SHARDS").map_or(Ok(1), |shards| shards.parse())?;
+    let builder = release.into_iter().fold(LocalServer::builder(), |server, release| server.version(release));
+    let (alone, several);
+    let servers = if shards == 1 {
+        alone = [builder.start()?];
+        &alone
+    } else {
+        several = builder.cluster(shards, 1)?;
+        several.nodes()
+    };
+    let nodes = futures::future::try_join_all(servers.iter().map(|server| Client::connect(server.url()))).await?;
+    let (tables, in_memory) = data::load(&nodes, scale).await?;
+    let client = nodes[0].clone();
     #[cfg(all(feature = "ballista", feature = "cli"))]
     if std::env::args().any(|argument| argument == "cluster") {
-        return cluster::check(&server.url(), &client, &tables, &in_memory).await;
+        return cluster::check(&servers[0].url(), &client, &tables, &in_memory).await;
     }
     let (pushed, fetched) = (session(&client, &tables, true).await?, session(&client, &tables, false).await?);
 
@@ -56,6 +67,15 @@ async fn main() -> Result<()> {
         };
         let answer = if is_whole { "yes" } else { "no" };
         whole += usize::from(is_whole);
+        if std::env::var_os("TPCH_SQL").is_some() {
+            println!("{our_sql}");
+        }
+        let own_sql = if shards == 1 { &sql } else { queries::with_global_joins(number) };
+        // Without the setting, an outer join's missing side would count as rows.
+        let own_answer = async || client.query(own_sql).setting("join_use_nulls", 1).collect().await;
+        if shards > 1 && !is_alike(&sorted_rows(&own_answer().await?)?, &expected) {
+            return Err(format!("query {number} of global.sql differs from DataFusion's own answer").into());
+        }
         if rounds == 0 {
             check(&pushed.sql(&sql).await?.collect().await?)?;
             println!("| {number} | | | | | {answer} |");
@@ -64,8 +84,7 @@ async fn main() -> Result<()> {
         let (mut own, mut ratios, mut sql_ratios) = (Vec::new(), [Vec::new(), Vec::new()], Vec::new());
         for _ in 0..rounds {
             let start = Instant::now();
-            // Without it, an outer join's missing side would count as rows.
-            client.query(&sql).setting("join_use_nulls", 1).collect().await?;
+            own_answer().await?;
             let seconds = start.elapsed().as_secs_f64();
             own.push(seconds);
             if is_whole {
@@ -126,6 +145,15 @@ fn sorted_rows(batches: &[RecordBatch]) -> Result<Vec<Vec<String>>> {
     }
     rows.sort();
     Ok(rows)
+}
+
+/// The server gives its quotients other scales than DataFusion.
+fn is_alike(rows: &[Vec<String>], others: &[Vec<String>]) -> bool {
+    let is_near = |(own, other): (&String, &String)| match (own.parse::<f64>(), other.parse::<f64>()) {
+        (Ok(own), Ok(other)) => (own - other).abs() < 0.011,
+        _ => own == other,
+    };
+    rows.len() == others.len() && rows.iter().flatten().zip(others.iter().flatten()).all(is_near)
 }
 
 fn median(mut figures: Vec<f64>) -> f64 {

@@ -55,3 +55,8 @@ pub fn sql(number: usize) -> String {
         _ => statements[0].to_owned(),
     }
 }
+
+/// The same query as one would write it for Distributed tables.
+pub fn with_global_joins(number: usize) -> &'static str {
+    include_str!("global.sql").split(";\n").nth(number - 1).expect("there are 22 queries")
+}

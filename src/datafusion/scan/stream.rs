@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::ready;
 
-use datafusion::common::Result;
+use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
@@ -16,7 +16,11 @@ use crate::Query;
 use crate::client::ranges::{Distribution, Ranges};
 use crate::datafusion::pushdown::remote::{RemoteQuery, Task};
 
+/// A plan on shards holds back this many rows, since one shard's rows may arrive before another's error.
+const HELD_ROWS: usize = 65_536;
+
 /// One execution of a scan.
+#[derive(Clone)]
 pub(super) struct Reading {
     pub query: RemoteQuery,
     pub metrics: ExecutionPlanMetricsSet,
@@ -27,13 +31,33 @@ impl Reading {
     /// All rows, from one query.
     pub(super) async fn whole(self) -> Result<Batches> {
         let task = self.query.task();
-        let reply = task.begin(self.request(&task)).await?;
-        let batches = self.counted(&task, reply, 0)?;
+        let answer = self.answer(&task).await;
+        let batches = match self.query.has_shards() {
+            true => stream::once(self.clone().or_second_answer(answer)).try_flatten().boxed(),
+            false => answer?,
+        };
         if task.profile.client().is_session() {
             buffered(batches, &self.context).await
         } else {
             Ok(self.pumped(&task, batches))
         }
+    }
+
+    async fn answer(&self, task: &Task) -> Result<Batches> {
+        self.counted(task, task.begin(self.request(task)).await?, 0)
+    }
+
+    /// Asks again in a simpler form, if the server fails at the query before any row has been passed on.
+    async fn or_second_answer(self, first: Result<Batches>) -> Result<Batches> {
+        let held_rows = if self.query.is_row_by_row() { 1 } else { HELD_ROWS };
+        let error = match async { once_begun(first?, held_rows).await }.await {
+            Ok(batches) => return Ok(batches),
+            Err(error) => error,
+        };
+        let own = if let DataFusionError::External(cause) = &error { cause.downcast_ref() } else { None };
+        let Some(task) = own.and_then(|own| self.query.task_after(own)) else { return Err(error) };
+        tracing::warn!(code = own.and_then(crate::Error::code), "the shards failed at a query, and will only filter");
+        self.answer(&task).await
     }
 
     /// A stream for each range, or else one for all.
@@ -88,6 +112,17 @@ impl Reading {
     fn pumped(&self, task: &Task, batches: Batches) -> Batches {
         pumped(batches, task.profile.client().clone(), self.context.runtime_env())
     }
+}
+
+/// The same batches, once `rows` rows or the end have arrived.
+async fn once_begun(mut batches: Batches, mut rows: usize) -> Result<Batches> {
+    let mut held = Vec::new();
+    while rows > 0 {
+        let Some(batch) = batches.try_next().await? else { return Ok(stream::iter(held).boxed()) };
+        rows = rows.saturating_sub(batch.num_rows());
+        held.push(Ok(batch));
+    }
+    Ok(stream::iter(held).chain(batches).boxed())
 }
 
 /// Reads to the end at once. A session has one connection, which another scan of the plan may need before it goes on.

@@ -9,8 +9,9 @@ use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use futures::{Stream, StreamExt};
 
 use super::sql::External;
+use super::sql::tree::Servers;
 use super::{Profile, RemoteQuery, StandIns};
-use crate::error::bail;
+use crate::error::{bail, code};
 use crate::{Batches, Error, Query, ReadOptions, Result, StringLayout, Summary};
 
 /// A query in its final form: plain data, apart from the client in its profile.
@@ -44,6 +45,19 @@ impl RemoteQuery {
             read_options: self.profile.client().config().read_options().clone(),
             is_verbatim: self.layouts.is_some(),
         }
+    }
+
+    pub(crate) fn has_shards(&self) -> bool {
+        self.profile.abilities().has_shards
+    }
+
+    /// The task to run in the place of one that failed so, in which the shards only filter.
+    ///
+    /// A server rewrites a query for its shards, and at times then fails to recognise its own expressions.
+    pub(crate) fn task_after(&self, error: &Error) -> Option<Task> {
+        error.code().filter(|code| code::LOST_EXPRESSION.contains(code))?;
+        let sql = self.select.text(Servers { gathers: true, ..self.profile.abilities().servers() });
+        Some(Task { sql, ..self.task() })
     }
 }
 

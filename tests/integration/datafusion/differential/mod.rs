@@ -114,7 +114,8 @@ impl Witnesses {
         let (unpushed, got) = match (unpushed, got) {
             (Ok(unpushed), Ok(got)) => (unpushed, got),
             (Err(error), _) => return report(failure, &first_line(&error)),
-            (_, Err(error)) if OVERFLOWS.iter().any(|cause| error.contains(cause)) => {
+            // Further on, an error quotes the query, which has these words too.
+            (_, Err(error)) if OVERFLOWS.iter().any(|cause| first_line(&error).contains(cause)) => {
                 return report(failure, &first_line(&error));
             }
             (_, Err(error)) => return report(Outcome::Different, &format!("only pushdown fails, {error}")),

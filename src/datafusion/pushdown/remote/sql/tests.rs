@@ -115,7 +115,9 @@ async fn rendered(release: Release, queries: impl IntoIterator<Item = String>) -
     for query in queries {
         let plan = ctx.sql(&query).await.unwrap().into_optimized_plan().unwrap();
         let sql = match Translator::new(&mut Fixed(release)).statement(&plan) {
-            Ok((select, _)) => select.readable(super::tree::Servers { oldest: release, has_shards: false }),
+            Ok((select, _)) => {
+                select.readable(super::tree::Servers { oldest: release, has_shards: false, gathers: false })
+            }
             Err(reason) => {
                 format!("local, at {}: {reason}", reason.expression.as_ref().or(reason.step.as_ref()).unwrap())
             }

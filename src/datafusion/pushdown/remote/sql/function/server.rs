@@ -145,7 +145,7 @@ impl ServerFunction {
             prefix: "_".into(),
             ..Query::default()
         };
-        let servers = Servers { oldest: Feature::Plans.since(), has_shards: false };
+        let servers = Servers { oldest: Feature::Plans.since(), has_shards: false, gathers: false };
         let (ty, data_type) = self.call_types.result_type(&query.text(Layout::OneLine, servers))?;
         Ok((ty.base().clone(), without_dictionary(&data_type).clone()))
     }

@@ -203,7 +203,8 @@ impl BaseTable {
 
     fn source_with(&self, is_final: bool) -> FromItem {
         let columns = if self.columns.iter().any(|column| column.renamed) { self.names() } else { Vec::new() };
-        FromItem::Table { relation: self.relation.clone(), alias: self.alias(), columns, is_final }
+        let has_shards = self.fault_conditions.spread != Spread::None;
+        FromItem::Table { relation: self.relation.clone(), alias: self.alias(), columns, is_final, has_shards }
     }
 
     pub(super) fn values<'a>(&'a self) -> Vec<Value> {

@@ -48,7 +48,7 @@ pub(crate) struct Abilities {
 
 impl Abilities {
     pub(crate) fn servers(self) -> Servers {
-        Servers { oldest: self.release, has_shards: self.has_shards }
+        Servers { oldest: self.release, has_shards: self.has_shards, gathers: false }
     }
 }
 

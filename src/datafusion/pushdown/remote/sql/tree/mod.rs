@@ -1,6 +1,7 @@
 //! ClickHouse's SQL as a tree. An operand that a form needs twice is one node, and is printed once.
 
 mod build;
+mod gather;
 mod print;
 mod query;
 mod rewrite;
@@ -134,6 +135,16 @@ impl Sql {
 
     pub(crate) fn is_column(&self) -> bool {
         matches!(self.node(), Node::Column(..) | Node::Name(_))
+    }
+
+    /// `None` without any term.
+    pub(crate) fn all_of(mut terms: Vec<Self>) -> Option<Self> {
+        if terms.len() > 1 { Some(Node::Chain("AND", terms).into()) } else { terms.pop() }
+    }
+
+    /// The terms of an AND, or else itself.
+    pub(crate) fn into_terms(self) -> Vec<Self> {
+        if let Node::Chain("AND", terms) = self.node() { terms.clone() } else { vec![self] }
     }
 
     /// Its arguments, if it is a call of `function`.

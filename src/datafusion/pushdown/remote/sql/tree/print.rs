@@ -21,14 +21,17 @@ pub(crate) enum Layout {
 pub(crate) struct Servers {
     pub oldest: Release,
     pub has_shards: bool,
+    /// Whether the shards are left only the filters.
+    pub gathers: bool,
 }
 
 impl Query {
-    pub(crate) fn text(&self, layout: Layout, Servers { oldest, has_shards }: Servers) -> String {
+    pub(crate) fn text(&self, layout: Layout, Servers { oldest, has_shards, gathers }: Servers) -> String {
         let keeps_types = if has_shards { Feature::ConstantsOnShards } else { Feature::TypedConstantsBeforeIn };
         let mut printer = Printer {
             out: String::new(),
             layout,
+            gathers,
             guards_lists: !oldest.has(keeps_types),
             casts_booleans: has_shards && !oldest.has(Feature::TypedConstantsBeforeIn),
             indent: 0,
@@ -43,6 +46,7 @@ impl Query {
 struct Printer {
     out: String,
     layout: Layout,
+    gathers: bool,
     /// Whether typed constants must be kept from the left of an `IN` list.
     guards_lists: bool,
     /// Whether a shard would give a column with `true` in it another name than the first server expects.
@@ -130,6 +134,8 @@ impl Printer {
     }
 
     fn query(&mut self, query: &Query) {
+        let gathered = self.gathers.then(|| query.gathered()).flatten();
+        let query = gathered.as_ref().unwrap_or(query);
         let outer = std::mem::take(&mut self.names);
         let (mut uses, mut shared) = (HashMap::new(), Vec::new());
         query.expressions().for_each(|sql| count_uses(sql, &mut uses, &mut shared));
@@ -200,7 +206,7 @@ impl Printer {
         match source {
             FromItem::OneRow => {}
             FromItem::External(name) => self.name(name),
-            FromItem::Table { relation, alias, columns, is_final } => {
+            FromItem::Table { relation, alias, columns, is_final, .. } => {
                 self.put(&format!("{relation} AS {alias}"));
                 if !columns.is_empty() {
                     self.put(" (");

@@ -45,7 +45,7 @@ pub(crate) enum FromItem {
     #[default]
     OneRow,
     /// `columns` rename those of the relation, if there are any.
-    Table { relation: Relation, alias: String, columns: Vec<String>, is_final: bool },
+    Table { relation: Relation, alias: String, columns: Vec<String>, is_final: bool, has_shards: bool },
     /// A table that travels with the query.
     External(String),
     /// The rows of one query, or of several in a `UNION ALL`, under an alias.

@@ -82,7 +82,7 @@ impl<'a> Faults<'a> {
         };
         query.from.conditions_mut().into_iter().for_each(|on| *on = on.rewritten(&mut hide));
         let is_filtered = !matches!(filter, Condition::Constant(_)) || !query.from.conditions().is_empty();
-        let mut terms = query.filter.take().map(terms_of).unwrap_or_default();
+        let mut terms = query.filter.take().map(Sql::into_terms).unwrap_or_default();
         let bounds = self.safe_bounds(filter);
         for term in terms.iter_mut().filter(|term| !bounds.contains(term)) {
             *term = term.rewritten(&mut |sql| self.faithful_operand(sql));
@@ -92,7 +92,7 @@ impl<'a> Faults<'a> {
                 terms.push(bound);
             }
         }
-        query.filter = all_of(terms);
+        query.filter = Sql::all_of(terms);
         self.prepare_for_shards(&mut query);
         self.avoid_projections(&mut query, is_filtered, is_open);
         query
@@ -163,12 +163,4 @@ impl FaultConditions {
 
 fn hidden(sql: &Sql) -> Sql {
     call!("identity", sql)
-}
-
-fn all_of(mut terms: Vec<Sql>) -> Option<Sql> {
-    if terms.len() > 1 { Some(Node::Chain("AND", terms).into()) } else { terms.pop() }
-}
-
-fn terms_of(filter: Sql) -> Vec<Sql> {
-    if let Node::Chain("AND", terms) = filter.node() { terms.clone() } else { vec![filter] }
 }

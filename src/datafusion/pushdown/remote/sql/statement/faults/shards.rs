@@ -2,7 +2,7 @@
 
 use super::super::super::tree::{Comparison, Node, Query, Sql, call};
 use super::super::Spread;
-use super::{Faults, all_of, hidden, terms_of};
+use super::{Faults, hidden};
 use crate::limits::Depth;
 use crate::protocol::release::Feature;
 use crate::types::Type;
@@ -18,13 +18,16 @@ impl Faults<'_> {
             query.limit.get_or_insert(isize::MAX as usize);
         }
         if self.lacks(Feature::ConstantsOnShards) {
+            if spread == Spread::PassedOn {
+                query.materialize_constants();
+            }
             let filter = query.filter.take();
             query.rewrite(&mut |sql| self.with_lasting_name(sql));
             query.filter = filter.map(|filter| filter.rewritten(&mut |sql| self.with_whole_times(sql)));
         }
         if matches!(spread, Spread::View { .. }) && self.lacks(Feature::FiltersAboveShards) {
-            let terms = query.filter.take().map(terms_of).unwrap_or_default();
-            query.filter = all_of(terms.into_iter().map(kept_from_shards).collect());
+            let terms = query.filter.take().map(Sql::into_terms).unwrap_or_default();
+            query.filter = Sql::all_of(terms.into_iter().map(kept_from_shards).collect());
         }
     }
 

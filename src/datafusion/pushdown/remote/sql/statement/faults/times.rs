@@ -11,7 +11,7 @@ use arrow::datatypes::i256;
 use super::super::super::tree::{Query, Sql, call, to};
 use super::super::super::value::{Condition, Value, ticks};
 use super::super::Column;
-use super::{Faults, terms_of};
+use super::Faults;
 use crate::protocol::release::Feature;
 use crate::sql::structure::Expression;
 use crate::types::Type;
@@ -76,7 +76,7 @@ impl Faults<'_> {
     pub(super) fn safe_bounds(&self, filter: &Condition) -> Vec<Sql> {
         match self.widened(filter) {
             Condition::Constant(_) => Vec::new(),
-            bounds => terms_of(bounds.into()),
+            bounds => Sql::into_terms(bounds.into()),
         }
     }
 
