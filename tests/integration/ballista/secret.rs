@@ -32,6 +32,7 @@ fn identity(key: &KeyPair) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'stat
     (vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
 }
 
+#[allow(deprecated, reason = "it is the provider that the library uses")]
 fn ring() -> Arc<tokio_rustls::rustls::crypto::CryptoProvider> {
     tokio_rustls::rustls::crypto::ring::default_provider().into()
 }
