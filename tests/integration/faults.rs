@@ -7,7 +7,7 @@ use arrowhouse::local_server::LocalServer;
 use arrowhouse::{Client, ErrorKind};
 use futures::{TryStreamExt, stream};
 
-use crate::relay::{Damage, Relay, relayed};
+use crate::relay::{Damage, Relay, learn_the_server, relayed};
 use crate::support::{http, numbers, scratch, server, show, shown};
 
 const SMALL: &str = "SELECT number AS n, [toString(n)] AS s FROM numbers(2)";
@@ -95,6 +95,7 @@ async fn a_statement_whose_reply_is_lost_is_not_repeated() {
     db.run("CREATE TABLE t (n UInt64) ENGINE = Memory").await;
     for sql in ["INSERT INTO t SELECT 1", "INSERT INTO t VALUES (1)", "CREATE TABLE u (n UInt8) ENGINE = Memory"] {
         let (relay, client) = relayed(&db.database, "").await;
+        learn_the_server(&client).await;
         relay.arm(Damage::Cut(0));
         let error = client.query(sql).execute().await.unwrap_err();
         assert!(error.may_have_taken_effect() && error.to_string().contains("outcome is unknown"), "{sql}: {error}");
@@ -196,7 +197,8 @@ async fn each_timeout_names_its_option() {
     drop(busy);
 
     let endless = std::iter::repeat(numbers(0..100_000)).enumerate().map(|(at, batch)| {
-        relay.hold_requests(at > 0);
+        // The client looks at a block's worth of batches before it sends the statement.
+        relay.hold_requests(at > 20);
         Ok::<_, arrowhouse::Error>(batch)
     });
     names(client.insert("t").stream(stream::iter(endless)).await.unwrap_err(), "send_timeout");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arrowhouse::{Client, InserterOptions};
 
-use crate::relay::{Damage, Relay};
+use crate::relay::{Damage, Relay, learn_the_server};
 use crate::support::{numbers, scratch, server};
 
 const TABLE: &str = "CREATE TABLE t (n UInt64, CONSTRAINT small CHECK n < 1000) ENGINE = MergeTree ORDER BY n \
@@ -49,6 +49,7 @@ async fn a_lost_reply_is_retried_only_into_a_table_that_deduplicates() {
         db.run(TABLE).await;
         let client = Client::connect(relay.url(&db.database, "receive_timeout=3")).await.unwrap();
         let inserter = client.insert("t").inserter(InserterOptions::default().table_deduplicates(deduplicates));
+        learn_the_server(&client).await;
         relay.arm(Damage::None);
         inserter.write(numbers(0..3)).await.unwrap();
         inserter.flush().await.unwrap();

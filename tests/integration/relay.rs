@@ -57,6 +57,11 @@ pub async fn relayed(database: &str, options: &str) -> (Relay, Client) {
     (relay, client)
 }
 
+/// A connection's first write asks which server it has reached. After this one, the next reply is a statement's own.
+pub async fn learn_the_server(client: &Client) {
+    client.query("DROP TABLE IF EXISTS none").execute().await.unwrap();
+}
+
 impl Relay {
     pub async fn start(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -50,6 +50,14 @@ impl Peer {
         self.send(&[2, code, 0, 0, 0, 0, 2, b'n', b'o', 0, 0]);
     }
 
+    /// Refuses the question which server it is, and answers the ping that follows.
+    fn withhold_its_name(&mut self) {
+        self.skip_past_empty_block();
+        self.exception(46);
+        assert_eq!(self.byte(), 4);
+        self.send(&[4]);
+    }
+
     /// Closing first could reset the connection before the client has read everything.
     fn wait_for_close(mut self) {
         let _ = self.0.read_to_end(&mut Vec::new());
@@ -81,6 +89,7 @@ async fn an_asynchronous_insert_says_whether_it_was_flushed() {
     for (waits, flush_fails) in [(true, false), (false, false), (true, true)] {
         let url = peer(move |mut peer| {
             peer.hello();
+            peer.withhold_its_name();
             peer.skip_past_empty_block();
             peer.send(b"\x01\0\0\x01\0\x01n\x06UInt64\0");
             peer.skip_past_empty_block();

@@ -147,13 +147,17 @@ async fn a_replicated_table_drops_only_what_it_would_drop_of_an_insert() {
         (crate::replicas::replicated(crate::support::LONG_TERM[0], "n UInt32", KEYS).await, scratch().await);
     source.run(&format!("CREATE TABLE t ENGINE = MergeTree {KEYS} AS SELECT toUInt32(1) AS n")).await;
     for _ in 0..2 {
+        db.client.insert("t").atomic(true).batch(numbers(5..6)).await.unwrap();
+    }
+    // After a mutation the rows may be gone, so that a repeat is stored.
+    for _ in 0..2 {
         db.run("ALTER TABLE t DELETE WHERE n = 1 SETTINGS mutations_sync = 1").await;
         source.client.copy_table("t", &db.client).filter("n = 1").execute().await.unwrap();
         db.client.insert("t").replace_where("n = 2").batch(numbers(2..3)).await.unwrap();
         db.client.insert("t").atomic(true).setting("insert_deduplicate", 0).batch(numbers(3..4)).await.unwrap();
         db.client.insert("t").atomic(true).batch(numbers(4..5)).await.unwrap();
     }
-    assert_eq!(db.text(ROWS).await, "[1,2,3,3,4]");
+    assert_eq!(db.text(ROWS).await, "[1,2,3,3,4,4,5]");
 }
 
 #[tokio::test]

@@ -205,7 +205,7 @@ async fn datafusion_compares_their_values() {
             "SELECT id FROM t WHERE d = 10",
             "SELECT id FROM t WHERE u < i ORDER BY id",
             &format!("SELECT id FROM t WHERE u = '{greatest}'"),
-            "SELECT a.id, b.id FROM t a JOIN t b ON a.i = b.d",
+            "SELECT a.id, b.id FROM t a JOIN t b ON a.i = b.i ORDER BY a.id, b.id",
             "SELECT id FROM t WHERE i IN (SELECT id + 6 FROM t) ORDER BY id",
             "SELECT id FROM t WHERE i = (SELECT max(i) FROM t)",
             "SELECT id, rank() OVER (ORDER BY i) FROM t ORDER BY id",

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use super::likeness::is_one_block;
+use super::likeness::Lookahead;
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::Request;
 use crate::client::exchange::retry::Retries;
@@ -123,8 +123,8 @@ pub(crate) async fn send(
     let mut sent = Sent::default();
     let sending = async {
         let settings = client.settings().with(&request.settings);
-        let (is_one_block, batches) = is_one_block(batches, Rows::as_batch, request.extent, &settings).await;
-        let request = Request { needs_token: !is_one_block, ..request.clone() };
+        let batches = Lookahead::new(batches, Rows::as_batch, request.extent, &settings).await;
+        let request = Request { needs_token: !batches.is_one_block, ..request.clone() };
         run(client, &request, conversions, batches, &mut sent).await
     };
     let outcome = unless_cancelled(request.cancel.as_ref(), sending).await;
@@ -147,7 +147,7 @@ async fn run(
     client: &Client,
     request: &Request,
     conversions: Conversions,
-    mut batches: impl Stream<Item = Result<Rows>> + Unpin,
+    mut batches: Lookahead<impl Stream<Item = Result<Rows>> + Unpin>,
     sent: &mut Sent,
 ) -> Result<InsertSummary> {
     let (mut summary, mut retries) = (Summary::default(), Retries::new(client));
@@ -159,12 +159,16 @@ async fn run(
         );
     }
     // Until the server has asked for rows, an insert has no effect.
-    let (mut exchange, headers, zone) = loop {
-        match begin(client, request, &statement, &mut summary).await {
-            Err(error) if retries.allow(&error, true).await => {}
-            outcome => break outcome?,
+    let attempts = async {
+        loop {
+            match begin(client, request, &statement, &mut summary).await {
+                Err(error) if retries.allow(&error, true).await => {}
+                outcome => break outcome,
+            }
         }
     };
+    let (mut exchange, headers, zone) = batches.during(Box::pin(attempts)).await?;
+    let mut batches = batches.into_stream();
     let (mut encoder, dialect) = (exchange.settings.encoder(), exchange.sending_dialect());
     (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
     (encoder.cast, encoder.null_as_default, encoder.session) = (conversions.cast, conversions.null_as_default, zone);

@@ -82,7 +82,7 @@ async fn subqueries_windows_and_joins_see_every_shard(nodes: Nodes) {
         ("SELECT count(*) FROM $t JOIN wanted w ON w.n = kind", "30"),
         ("SELECT max(place) FROM (SELECT row_number() OVER () AS place FROM $t)", "100"),
         (
-            "SELECT sum(top.n) FROM (SELECT * FROM $t ORDER BY kind, n DESC LIMIT 3) top JOIN kinds k ON k.n = kind",
+            "SELECT sum(few.n) FROM (SELECT * FROM $t ORDER BY kind, n DESC LIMIT 3) few JOIN kinds k ON k.n = kind",
             "24",
         ),
         ("SELECT count(*) FROM kinds WHERE EXISTS (SELECT 1 FROM $t WHERE n = 99)", "10"),
