@@ -51,7 +51,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 pub(super) struct Engine(Child);
 
 impl Engine {
-    pub(super) fn start(package: &Package, folder: &Path, home: &Home, ports: Ports) -> Result<Self> {
+    pub(super) fn start(package: &Package, folder: &Path, home: &Home, ports: Ports, zone: &str) -> Result<Self> {
         // The engine serves only while a statement runs, so the last one never ends.
         let statements = format!(
             "SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;
@@ -63,7 +63,8 @@ impl Engine {
             .arg(folder)
             .arg(statements)
             .current_dir(home.path())
-            .env("TZ", "UTC")
+            // Only a whole server reads a zone from its configuration.
+            .env("TZ", zone)
             .env("CLICKHOUSE_WATCHDOG_ENABLE", "0")
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .stdin(Stdio::piped())

@@ -41,7 +41,7 @@ const DEFAULT_USER: &str = "default";
 /// Another process can take a free port before the server binds it.
 const PORT_ATTEMPTS: usize = 3;
 
-/// A running server, in UTC and with `system.query_log`.
+/// A running server, with `system.query_log`.
 ///
 /// It stops and its data is removed when this value is dropped, or when the process ends in any way.
 pub struct LocalServer {
@@ -51,6 +51,7 @@ pub struct LocalServer {
     package: Package,
     installed: PathBuf,
     ports: Ports,
+    zone: String,
     password: String,
 }
 
@@ -64,6 +65,7 @@ impl LocalServer {
     pub fn builder() -> LocalServerBuilder {
         LocalServerBuilder {
             version: DEFAULT_VERSION.to_owned(),
+            zone: "UTC".to_owned(),
             config: String::new(),
             users: BTreeMap::from([(DEFAULT_USER.to_owned(), User::default())]),
         }
@@ -101,7 +103,7 @@ impl LocalServer {
     /// Kills the server if it runs, and starts it again with the same ports and data.
     pub fn restart(&mut self) -> Result<()> {
         self.kill();
-        self.engine = Some(Engine::start(&self.package, &self.installed, &self.home, self.ports)?);
+        self.engine = Some(Engine::start(&self.package, &self.installed, &self.home, self.ports, &self.zone)?);
         Ok(())
     }
 }
@@ -117,6 +119,7 @@ impl fmt::Debug for LocalServer {
 #[must_use]
 pub struct LocalServerBuilder {
     version: String,
+    zone: String,
     config: String,
     users: BTreeMap<String, User>,
 }
@@ -128,6 +131,12 @@ impl LocalServerBuilder {
     /// asynchronous inserts and replication.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = version.into();
+        self
+    }
+
+    /// The server's time zone, such as `Europe/Berlin`. It is UTC by default.
+    pub fn timezone(mut self, zone: impl Into<String>) -> Self {
+        self.zone = zone.into();
         self
     }
 
@@ -162,9 +171,9 @@ impl LocalServerBuilder {
         let (installed, home) = (install::folder(&package)?, Home::new()?);
         home.write("users.xml", &users)?;
         home.write("config.xml", &config::server_xml(ports, &package, &self.config))?;
-        let engine = Engine::start(&package, &installed, &home, ports)?;
+        let engine = Engine::start(&package, &installed, &home, ports, &self.zone)?;
         let password = self.users[DEFAULT_USER].password.clone();
-        Ok(LocalServer { engine: Some(engine), home, package, installed, ports, password })
+        Ok(LocalServer { engine: Some(engine), home, package, installed, ports, zone: self.zone.clone(), password })
     }
 }
 

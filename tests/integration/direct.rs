@@ -25,8 +25,9 @@ async fn direct(db: &Scratch, user: &str) -> Client {
 /// How often each node has been asked for `t_part` by a client, and not by a server.
 async fn direct_reads(db: &Nodes) -> Vec<usize> {
     db.everywhere("SYSTEM FLUSH LOGS").await;
+    // The log has a statement with parameters as the server writes it, without our quotes.
     let own = "type = 'QueryStart' AND is_initial_query AND query_kind = 'Select' AND interface = 1 \
-               AND position(query, concat('FROM `', currentDatabase(), '`.`t_part`')) > 0";
+               AND position(replaceAll(query, '`', ''), concat('FROM ', currentDatabase(), '.t_part')) > 0";
     let counts = db.everywhere(&format!("SELECT count() FROM system.query_log WHERE {own}")).await;
     counts.iter().map(|count| count.parse().unwrap()).collect()
 }
@@ -159,7 +160,7 @@ async fn shards_with_another_zone_release_or_profile_are_read_through_the_server
     let db = spread(NEWEST).await;
     let [first, second] = [0, 1].map(|at| db.0[at].server.port());
     for (builder, user) in [
-        (LocalServer::builder().config("<timezone>Pacific/Chatham</timezone>"), "default"),
+        (LocalServer::builder().timezone("Pacific/Chatham"), "default"),
         (LocalServer::builder().version("25.8"), "default"),
         (LocalServer::builder().user("tolerant", "", &[("final", "1")]), "tolerant"),
     ] {

@@ -59,7 +59,7 @@ pub async fn relayed(database: &str, options: &str) -> (Relay, Client) {
 
 /// A connection's first write asks which server it has reached. After this one, the next reply is a statement's own.
 pub async fn learn_the_server(client: &Client) {
-    client.query("DROP TABLE IF EXISTS none").execute().await.unwrap();
+    client.query("INSERT INTO FUNCTION null('n UInt8') SELECT 1").execute().await.unwrap();
 }
 
 impl Relay {

@@ -13,7 +13,7 @@ use crate::support::{LONG_TERM, NEWEST, http, numbers, with_users};
 pub fn two_zones(release: &str) -> &'static LocalCluster {
     static CLUSTERS: [OnceLock<LocalCluster>; 3] = [const { OnceLock::new() }; 3];
     let position = [NEWEST].iter().chain(&LONG_TERM).position(|known| *known == release).expect("a tested release");
-    let elsewhere = with_users(release).config("<timezone>Europe/Berlin</timezone>");
+    let elsewhere = with_users(release).timezone("Europe/Berlin");
     CLUSTERS[position].get_or_init(|| LocalCluster::start(&[vec![with_users(release)], vec![elsewhere]]).unwrap())
 }
 
@@ -100,6 +100,7 @@ async fn subqueries_windows_and_joins_see_every_shard(nodes: Nodes) {
 
 /// In Berlin, the hour from 00:00 UTC of that day has the same wall-clock times as the next.
 async fn a_time_reaches_the_shards_unchanged(nodes: Nodes) {
+    assert_eq!(nodes.everywhere("SELECT timezone()").await, ["UTC", "Europe/Berlin"]);
     let columns = "n Int64, coarse DateTime('Europe/Berlin'), fine DateTime64(3, 'Europe/Berlin'), bare DateTime";
     let minutes = "number, toDateTime('2024-10-26 23:00:00', 'UTC') + 60 * number AS at, at, at FROM numbers(180)";
     with_fronts(&nodes, columns, minutes).await;
