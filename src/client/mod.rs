@@ -36,6 +36,6 @@ pub(crate) use self::pool::admission::Purpose;
 pub(crate) use self::read::text::number;
 pub(crate) use self::settings::inserts::WAITING_FOR_SHARDS;
 pub(crate) use self::settings::{Settings, TOKEN_SETTING};
-pub(crate) use self::write::create::{Layout, is_merge_tree};
+pub(crate) use self::write::create::{Layout, is_merge_tree, without_key};
 pub(crate) use self::write::deduplication::part_token;
 pub(crate) use self::write::rows::from_source;

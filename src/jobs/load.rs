@@ -211,7 +211,8 @@ impl Load {
     /// Publishes any staged rows, if they were `sent`. Returns that outcome, and how many rows were removed.
     pub(crate) async fn finish<T>(self, sent: Result<T>) -> Result<(T, u64)> {
         let Some((staging, tally, cancel)) = self.0.as_deref() else { return Ok((sent?, 0)) };
-        let input = sent.as_ref().map(|_| Input::Rows(tally.content(), tally.files())).map_err(Error::clone);
+        let input =
+            sent.as_ref().map(|_| Input::Rows(tally.content(), tally.files(), tally.columns())).map_err(Error::clone);
         let removed_rows = Box::pin(staging.finish(input, cancel.as_ref())).await?;
         Ok((sent?, removed_rows))
     }

@@ -18,6 +18,7 @@ mod lock;
 mod new_table;
 mod order;
 mod publish;
+mod queue;
 mod scratch;
 mod shards;
 mod staging;

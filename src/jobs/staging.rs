@@ -65,6 +65,9 @@ impl Staging {
         let host = Host::of(client, settings).await?;
         let target = TableFacts::of(&host, table).await?;
         let (host, target) = host.reaching(target).await?;
+        if change != Change::Append {
+            host.deliver_queued(&target).await?;
+        }
         Self::on(&host, target, change, None).await
     }
 

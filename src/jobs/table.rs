@@ -4,8 +4,8 @@ use super::host::{Host, row_hash};
 use crate::Result;
 use crate::client::catalog::{ColumnFacts, Fact, Folding, TableFacts, TableLookup};
 use crate::client::{Purpose, TableName};
+use crate::error::code::ACCESS_DENIED;
 use crate::error::error;
-use crate::sql::tokens::tokens;
 use crate::sql::{clauses, quote};
 
 pub(super) const FACTS: [Fact; 8] = [
@@ -22,12 +22,6 @@ pub(super) const FACTS: [Fact; 8] = [
 impl ColumnFacts {
     pub(super) async fn of(host: &Host, table: &TableName) -> Result<Vec<Self>> {
         Self::with_keys(&host.stored(table), |sql| host.query(sql)).await
-    }
-
-    /// Whether an expression names it, or a part of it.
-    pub(super) fn is_read_by(&self, expression: &str) -> bool {
-        let first = self.name.split('.').next();
-        tokens(expression).iter().any(|token| token.name() == Some(&self.name) || token.name() == first)
     }
 
     /// Whether it is a whole element of a key, and not just an argument in one.
@@ -58,6 +52,19 @@ impl TableFacts {
             (Some(front), Some(shards)) if shards.is_front(table) => shards.facts(host, front).await.map(Some),
             (found, _) => Ok(found),
         }
+    }
+
+    /// The table that stores its rows, as far as the user may see that. A shard's stands for all.
+    pub(super) async fn storing(&self, host: &Host) -> Result<Self> {
+        let Some(name) = self.passes_rows_to() else { return Ok(self.clone()) };
+        let mut found = Self::find(host, &name).await?;
+        if let Some(cluster) = self.cluster().filter(|_| found.is_none()) {
+            found = match TableLookup::named(&name).on_cluster(&cluster).one(&FACTS, |sql| host.query(sql)).await {
+                Err(error) if error.code() == Some(ACCESS_DENIED) => None,
+                outcome => outcome?,
+            };
+        }
+        Ok(found.unwrap_or_else(|| self.clone()))
     }
 
     pub(super) fn has_partition_key(&self) -> bool {

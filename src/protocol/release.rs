@@ -13,6 +13,10 @@ pub(crate) enum Feature {
     AsyncInsertByDefault,
     /// `ATTACH PARTITION ALL FROM`.
     AttachingAllPartitions,
+    /// The setting `use_query_condition_cache`.
+    ConditionCache,
+    /// That cache, without revived rows under `FINAL` or missing ones after a sampled read.
+    SoundConditionCache,
     GroupConcat,
     /// The setting `max_skip_unavailable_shards_ratio`.
     LimitOnSkippedShards,
@@ -128,8 +132,8 @@ impl Feature {
                 Release(25, 8)
             }
             Self::TokensInViews => Release(24, 8),
-            Self::LimitOnSkippedShards => Release(26, 11),
-            Self::BFloat16Type | Self::JsonType => Release(25, 3),
+            Self::LimitOnSkippedShards | Self::SoundConditionCache => Release(26, 11),
+            Self::BFloat16Type | Self::JsonType | Self::ConditionCache => Release(25, 3),
             Self::AttachingAllPartitions => Release(25, 8),
             Self::AnyParameterName | Self::ExactFloatText => Release(26, 11),
             Self::TimeTypes => Release(25, 6),
@@ -166,6 +170,10 @@ impl Release {
 
     pub(crate) fn has(self, feature: Feature) -> bool {
         self >= feature.since()
+    }
+
+    pub(crate) fn caches_conditions_wrongly(self) -> bool {
+        self.has(Feature::ConditionCache) && !self.has(Feature::SoundConditionCache)
     }
 }
 

@@ -48,14 +48,20 @@ const CONSTANTS: [&str; 5] = ["NULL", "true", "false", "nan", "inf"];
 /// Whether a `SELECT` makes the same of a row on any server. `is_sent` knows the tables that travel with it.
 pub(crate) fn is_portable(sql: &str, is_sent: impl Fn(&str) -> bool) -> bool {
     let tokens = tokens(sql);
+    is_row_by_row(&tokens)
+        && !tells_of_its_server(&tokens)
+        && (0..tokens.len()).filter_map(|at| named_set(&tokens[at..])).all(is_sent)
+}
+
+/// Whether a function or a column among these tokens may have another value on each server.
+pub(crate) fn tells_of_its_server(tokens: &[Placed<'_>]) -> bool {
     let is_bound = |it: &Placed<'_>| match it.token {
         Token::Placeholder(_, ty) => ty == "Identifier",
         _ => it.name().is_some_and(|name| OF_THE_TABLE.contains(&name)),
     };
-    is_row_by_row(&tokens)
-        && !functions(&tokens).any(|name| OF_THE_SERVER.iter().any(|start| begins_with(name, start)))
-        && !tokens.iter().any(is_bound)
-        && (0..tokens.len()).filter_map(|at| named_set(&tokens[at..])).all(is_sent)
+    let is_clock = |name: &str| begins_with(name, "current_date") || begins_with(name, "current_time");
+    let is_own = |name: &str| !is_clock(name) && OF_THE_SERVER.iter().any(|start| begins_with(name, start));
+    functions(tokens).any(is_own) || tokens.iter().any(is_bound)
 }
 
 /// The name that may be a table's, if these tokens begin as `IN name`, `IN (name)` or `notIn(x, name)` do.

@@ -171,7 +171,7 @@ pub(super) fn is_row_by_row(tokens: &[Placed<'_>]) -> bool {
     !functions(tokens).any(|name| NOT_BY_ROW.iter().any(|start| begins_with(name, start)))
 }
 
-pub(super) fn begins_with(name: &str, start: &str) -> bool {
+pub(crate) fn begins_with(name: &str, start: &str) -> bool {
     name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
 }
 

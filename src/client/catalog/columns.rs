@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::client::{Query, TableName};
 use crate::error::code::ACCESS_DENIED;
+use crate::sql::tokens::tokens;
 
 /// Where a column's values come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,6 +50,12 @@ impl ColumnFacts {
             ..Self::new([name, type_name, kind, String::new()])
         };
         Ok(query(sql).text_rows().await?.into_iter().map(column).collect())
+    }
+
+    /// Whether an expression names it, or a part of it.
+    pub(crate) fn is_read_by(&self, expression: &str) -> bool {
+        let first = self.name.split('.').next();
+        tokens(expression).iter().any(|token| token.name() == Some(&self.name) || token.name() == first)
     }
 
     /// Whether the server computes its values.

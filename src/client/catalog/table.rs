@@ -1,11 +1,15 @@
 //! The facts of one table, and what follows from them.
 
+use super::columns::ColumnFacts;
 use crate::client::TableName;
 use crate::sql::clauses;
+use crate::sql::plain_scan::{begins_with, functions};
 use crate::sql::tokens::{strings, table_name, tokens};
 
 /// The engines besides MergeTree that keep every row.
 const PLAIN_ENGINES: [&str; 4] = ["Memory", "Log", "TinyLog", "StripeLog"];
+/// How the names begin of the functions that give another value each time.
+const CHANGING: [&str; 8] = ["rand", "generate", "now", "today", "yesterday", "current_", "UTC", "dateTimeToUUID"];
 
 /// A table as the server lists it. A fact that was not asked for is empty.
 #[derive(Clone, Debug)]
@@ -131,11 +135,18 @@ impl TableFacts {
         strings(&self.engine_clause).into_iter().next().filter(|_| self.engine == "Distributed")
     }
 
-    pub(crate) fn shards_at_random(&self) -> bool {
-        let is_random = |name: &str| name.starts_with("rand") || name.starts_with("generateUUID");
-        tokens(&self.engine_clause)
-            .windows(2)
-            .any(|call| call[0].name().is_some_and(is_random) && call[1].is_symbol("("))
+    /// Whether a row may reach another shard each time, if the server fills these `columns` with their defaults.
+    pub(crate) fn shards_at_random(&self, mut columns: Vec<ColumnFacts>) -> bool {
+        let mut expressions = Vec::from_iter(self.engine_parts().arguments.get(3).map(|key| key.to_string()));
+        while let Some(expression) = expressions.pop() {
+            if functions(&tokens(&format!("({expression})")))
+                .any(|name| CHANGING.iter().any(|start| begins_with(name, start)))
+            {
+                return true;
+            }
+            expressions.extend(columns.extract_if(.., |it| it.is_read_by(&expression)).map(|it| it.default));
+        }
+        false
     }
 
     /// The table that stores its rows for it.

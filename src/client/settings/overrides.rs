@@ -16,6 +16,7 @@ use crate::{Compression, Error, Result};
 const CODEC_SETTING: &str = "network_compression_method";
 const EVENTS_SETTING: &str = "send_profile_events";
 pub(crate) const CACHE_SETTING: &str = "use_query_cache";
+const CONDITIONS_SETTING: &str = "use_query_condition_cache";
 
 /// Settings that add, drop or reshape the rows of a result, each with the value under which it does nothing.
 pub(crate) const RESHAPING: [(&str, &str); 12] = [
@@ -58,7 +59,8 @@ impl Refusals {
             return false;
         }
         let permissions = TYPE_PERMISSIONS.into_iter().map(|(name, _)| name).filter(|name| name.starts_with("allow_"));
-        let dispensable = [CODEC_SETTING, EVENTS_SETTING, CACHE_SETTING, SKIP_SETTING, SKIPPED_SHARE_SETTING];
+        let dispensable =
+            [CODEC_SETTING, EVENTS_SETTING, CACHE_SETTING, CONDITIONS_SETTING, SKIP_SETTING, SKIPPED_SHARE_SETTING];
         let dispensable = dispensable.into_iter().chain(overflow::modes()).chain(inserts::NAMES);
         let named = dispensable.chain(permissions).find(|name| error.names_setting(name));
         lock(&self.0).extend(named);
@@ -115,6 +117,9 @@ pub(crate) fn overrides(
     {
         optional.push(Setting::optional(CACHE_SETTING, 0));
     }
+    if needs.exact && settings.avoid_cached_conditions() {
+        optional.push(Setting::optional(CONDITIONS_SETTING, 0));
+    }
     if needs.allows_any_type {
         optional.extend(TYPE_PERMISSIONS.map(|(name, value)| Setting::optional(name, value)));
     }
@@ -129,6 +134,13 @@ pub(crate) fn overrides(
         optional.push(Setting::optional(name, neutral));
     }
     Ok(optional)
+}
+
+impl Settings {
+    /// Whether the client's own SQL runs without the server's memory of which rows fail a condition.
+    pub(crate) fn avoid_cached_conditions(&self) -> bool {
+        self.release().caches_conditions_wrongly() && !self.are_fixed() && !self.is_chosen(CONDITIONS_SETTING)
+    }
 }
 
 /// Settings that only save work.

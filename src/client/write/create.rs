@@ -4,6 +4,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 
 use crate::Result;
 use crate::client::catalog::replicas::{cluster_size, database_engine};
+use crate::client::catalog::{Folding, TableFacts};
 use crate::client::{Client, Query, TableName};
 use crate::convert::headers_on;
 use crate::error::bail;
@@ -64,9 +65,24 @@ impl Layout {
     }
 }
 
-pub(crate) fn is_merge_tree(engine: &str) -> bool {
+/// What an engine is apart from its arguments.
+fn facts_of(engine: &str) -> TableFacts {
     let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
-    before_arguments.is_some_and(|it| it.name().is_some_and(|name| name.ends_with("MergeTree")))
+    let engine = before_arguments.as_ref().and_then(|it| it.name()).unwrap_or_default().to_owned();
+    TableFacts { engine, ..TableFacts::named(TableName::bare("")) }
+}
+
+pub(crate) fn is_merge_tree(engine: &str) -> bool {
+    facts_of(engine).is_merge_tree()
+}
+
+/// The clause for a MergeTree that was given no sorting key.
+pub(crate) fn without_key(engine: &str) -> Result<&'static str> {
+    let facts = facts_of(engine);
+    if facts.folding() != Folding::None {
+        bail!(Usage, "without an ORDER BY, a {} would fold all rows into one; give it a sorting key", facts.engine);
+    }
+    Ok(" ORDER BY tuple()")
 }
 
 impl Client {
@@ -133,7 +149,7 @@ impl CreateTable {
         }
         match &self.layout.order_by {
             Some(key) => sql += &format!(" ORDER BY ({})", trimmed(key)),
-            None if is_merge_tree => sql += " ORDER BY tuple()",
+            None if is_merge_tree => sql += without_key(engine)?,
             None => {}
         }
         // Most Arrow fields are nullable only because that is Arrow's default.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use crate::Result;
 use crate::client::catalog::replicas::cluster_size;
-use crate::client::catalog::{Fact, TableFacts, TableLookup};
+use crate::client::catalog::{ColumnFacts, Fact, TableFacts, TableLookup, columns_of};
 use crate::client::settings::inserts::{FOREGROUND_SETTING, VIEWS_SETTING};
 use crate::client::{Purpose, Query, TOKEN_SETTING, TableName};
 use crate::error::bail;
@@ -79,14 +79,20 @@ impl Query {
         if let Some(setting) = settings.switched_off_by(selects) {
             return Ok(Some(format!("{setting} turns deduplication off")));
         }
+        let given = column_list(target);
         match table {
-            Some(table) => self.obstacle_in_tables(table, settings.flag(VIEWS_SETTING)).await,
+            Some(table) => self.obstacle_in_tables(table, given.as_deref(), settings.flag(VIEWS_SETTING)).await,
             None => Ok(None),
         }
     }
 
-    /// Follows the rows from `first` to every table that stores them.
-    async fn obstacle_in_tables(&self, first: TableName, reaches_views: bool) -> Result<Option<String>> {
+    /// Follows the rows from `first`, which is `given` these columns or else all, to every table that stores them.
+    async fn obstacle_in_tables(
+        &self,
+        first: TableName,
+        given: Option<&[&str]>,
+        reaches_views: bool,
+    ) -> Result<Option<String>> {
         let mut seen = HashSet::new();
         let mut waiting = vec![(first.clone(), None)];
         while let Some((name, cluster)) = waiting.pop() {
@@ -99,7 +105,7 @@ impl Query {
                     "every shard passes rows on to {name}, whose shards would keep only the first's"
                 )));
             }
-            if let Some(obstacle) = self.obstacle_in(&table).await? {
+            if let Some(obstacle) = self.obstacle_in(&table, given.filter(|_| name == first)).await? {
                 let path = if name == first { String::new() } else { format!(", which gets the rows of {first},") };
                 return Ok(Some(format!("{name}{path} {obstacle}")));
             }
@@ -112,12 +118,14 @@ impl Query {
         Ok(None)
     }
 
-    async fn obstacle_in(&self, table: &TableFacts) -> Result<Option<String>> {
+    async fn obstacle_in(&self, table: &TableFacts, given: Option<&[&str]>) -> Result<Option<String>> {
         let engine = table.engine.as_str();
         Ok(match engine {
-            "Distributed" if table.shards_at_random() && self.has_several_shards(table).await? => {
-                Some("picks shards at random, so a repeat would reach others; give it a fixed sharding key".into())
-            }
+            "Distributed" if self.picks_shards_at_random(table, given).await? => Some(
+                "picks shards at random, so a repeat would reach others; give it a fixed sharding key, and give the \
+                      rows that key's columns"
+                    .into(),
+            ),
             "Distributed" | "MaterializedView" | "Alias" | "Null" => None,
             _ if engine.ends_with("Proxy") => None,
             _ if table.is_merge_tree() => {
@@ -130,7 +138,12 @@ impl Query {
         })
     }
 
-    async fn has_several_shards(&self, table: &TableFacts) -> Result<bool> {
+    async fn picks_shards_at_random(&self, table: &TableFacts, given: Option<&[&str]>) -> Result<bool> {
+        let mut filled = unless_denied(columns_of(&table.name, |sql| self.look_up(sql)).await)?;
+        filled.retain(|it: &ColumnFacts| given.map_or(it.is_computed(), |given| !given.contains(&it.name.as_str())));
+        if !table.shards_at_random(filled) {
+            return Ok(false);
+        }
         let size = cluster_size(&table.cluster().unwrap_or_default(), |sql| self.look_up(sql)).await;
         Ok(unless_denied(size)?[0] != 1)
     }
@@ -180,6 +193,16 @@ impl Query {
         query.request.external_tables.clear();
         query
     }
+}
+
+/// The names in `table (a, b) …`, if it begins so and has no pattern.
+fn column_list<'t>(target: &'t [Placed<'_>]) -> Option<Vec<&'t str>> {
+    let open = if target.get(1)?.is_symbol(".") { 3 } else { 1 };
+    let [first, rest @ ..] = target.get(open..).filter(|rest| rest.first().is_some_and(|it| it.is_symbol("(")))? else {
+        return None;
+    };
+    let inside = rest.iter().take_while(|it| it.depth > first.depth && !it.is_symbol(")"));
+    inside.filter(|it| !it.is_symbol(",.")).map(Placed::name).collect()
 }
 
 fn unless_denied<T: Default>(answer: Result<T>) -> Result<T> {

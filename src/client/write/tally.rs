@@ -1,5 +1,6 @@
 //! Counts and hashes the rows of an insert, so that a repeat is known in whatever order and batches its rows come.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex};
 
@@ -22,17 +23,21 @@ pub(crate) struct Content {
 pub(crate) struct Tally {
     content: Arc<Mutex<Content>>,
     files: Arc<Mutex<Vec<(String, u64)>>>,
+    /// Those that every batch has.
+    columns: Arc<Mutex<Option<BTreeSet<String>>>>,
     hashes: bool,
 }
 
 impl Tally {
     /// Only an append without a token needs the hash. Any other job has the same effect however often it runs.
     pub(crate) fn new(hashes: bool) -> Self {
-        Self { content: Arc::default(), files: Arc::default(), hashes }
+        Self { content: Arc::default(), files: Arc::default(), columns: Arc::default(), hashes }
     }
 
     pub(crate) fn add(&self, batch: &RecordBatch) -> Result<()> {
         let hash = if self.hashes { hash(batch)? } else { 0 };
+        let own = BTreeSet::from_iter(batch.schema_ref().fields().iter().map(|field| field.name().clone()));
+        lock(&self.columns).get_or_insert_with(|| own.clone()).retain(|name| own.contains(name));
         let content = &mut *lock(&self.content);
         *content = Content { rows: content.rows + batch.num_rows() as u64, hash: content.hash.wrapping_add(hash) };
         Ok(())
@@ -45,6 +50,10 @@ impl Tally {
 
     pub(crate) fn files(&self) -> Vec<(String, u64)> {
         lock(&self.files).clone()
+    }
+
+    pub(crate) fn columns(&self) -> Vec<String> {
+        lock(&self.columns).iter().flatten().cloned().collect()
     }
 
     pub(crate) fn content(&self) -> Content {

@@ -1,17 +1,19 @@
 //! Creates the target as the source was created.
 
 use super::CopyTable;
+use super::plan::End;
 use crate::Result;
 use crate::client::catalog::replicas::database_engine;
 use crate::client::catalog::{TableFacts, TableLookup};
-use crate::client::{Layout, is_merge_tree};
+use crate::client::{Layout, is_merge_tree, without_key};
 use crate::error::{bail, error};
 use crate::jobs::host::Host;
 use crate::sql::clauses;
 use crate::sql::tokens::{tokens, trimmed};
 
 /// Returns the settings that the target's server does not know, and that the table therefore lacks.
-pub(super) async fn create(source: &TableFacts, target: &Host, copy: &CopyTable) -> Result<Vec<String>> {
+pub(super) async fn create(from: &End, target: &Host, copy: &CopyTable) -> Result<Vec<String>> {
+    let End { table: source, storing, .. } = from;
     let (name, layout) = (&copy.target_table, &copy.layout);
     if TableLookup::named(name).one(&[], |sql| target.query(sql)).await?.is_some() {
         return Ok(Vec::new());
@@ -29,8 +31,8 @@ pub(super) async fn create(source: &TableFacts, target: &Host, copy: &CopyTable)
     let unreadable = || error!(Unsupported, "the server does not show the definition of {}", source.name);
     let (_, columns, rest) = clauses::call(&source.definition).ok_or_else(unreadable)?;
     let comment = rest.split_once(&source.engine_clause).filter(|_| source.holds_rows()).map_or("", |(_, rest)| rest);
-    let rest = format!(" ENGINE = {}{comment}", engine_clause(source, target, copy).await?);
-    let (rest, omitted) = match source.is_merge_tree() && rest.contains(source.engine_parts().clauses) {
+    let rest = format!(" ENGINE = {}{comment}", engine_clause(storing, target, copy).await?);
+    let (rest, omitted) = match storing.is_merge_tree() && rest.contains(storing.engine_parts().clauses) {
         true => with_settings(&rest, &target.query("SELECT name FROM system.merge_tree_settings").text_rows().await?),
         false => (rest, Vec::new()),
     };
@@ -62,7 +64,7 @@ async fn engine_clause(source: &TableFacts, target: &Host, copy: &CopyTable) -> 
     let keys = match is_merge_tree(&head) && !is_whole {
         true if !given.is_empty() => bail!(Usage, "an engine that has further clauses needs its ORDER BY too"),
         true if source.is_merge_tree() => own.clauses,
-        true => " ORDER BY tuple()",
+        true => without_key(&head)?,
         false => "",
     };
     Ok(format!("{head} {}{keys}", trimmed(given)))

@@ -59,6 +59,7 @@ pub(super) async fn run(copy: &CopyTable) -> Result<CopySummary> {
 impl<'a> Job<'a> {
     async fn new(copy: &'a CopyTable) -> Result<(Self, Hold)> {
         let (from, table) = current_replica(&copy.source, &copy.table).await?;
+        from.deliver_queued(&table).await?;
         let to = Host::of(&copy.target, Vec::new()).await?;
         let filter = copy.filter.as_deref().or(copy.condition.as_deref());
         let source = End::new(from, table, filter).await?;
@@ -66,8 +67,7 @@ impl<'a> Job<'a> {
         if copy.creates {
             Columns::check((&source.host, &source.table.name)).await?;
         }
-        let omitted_settings =
-            if copy.creates { definition::create(&source.table, &to, copy).await? } else { Vec::new() };
+        let omitted_settings = if copy.creates { definition::create(&source, &to, copy).await? } else { Vec::new() };
         let table = TableFacts::of(&to, &copy.target_table).await.map_err(|error| error.context("the target"))?;
         let (to, table) = match to.clone().reaching(table.clone()).await {
             // Plain inserts reach any table.
@@ -76,6 +76,9 @@ impl<'a> Job<'a> {
             }
             outcome => outcome?,
         };
+        if !copy.appends {
+            to.deliver_queued(&table).await?;
+        }
         // A replace removes the rows outside the filter too, so they count.
         let target = End::new(to, table, filter.filter(|_| copy.replace.is_none())).await?;
         definition::refuse_replicas([&source, &target].map(|end| (&end.host, &end.table))).await?;

@@ -13,6 +13,8 @@ use crate::{Query, Result};
 pub(super) struct End {
     pub host: Host,
     pub table: TableFacts,
+    /// The table that has its rows, which is another for a Distributed table.
+    pub storing: TableFacts,
     filter: Option<String>,
     /// Whether its rows are read as `FINAL` sees them. Else a filter could match an old version of a row, and not the last.
     pub reads_final: bool,
@@ -29,22 +31,27 @@ pub(super) struct Piece {
 
 impl End {
     pub(super) async fn new(host: Host, table: TableFacts, filter: Option<&str>) -> Result<Self> {
+        let storing = table.storing(&host).await?;
         // A row that cancels another has the same values, so a filter takes both or neither.
-        let may_revive = table.folding() != Folding::None && !table.engine.contains("Collapsing");
+        let may_revive = storing.folding() != Folding::None && !storing.engine.contains("Collapsing");
         let (mut reads_final, mut has_pieces) = (false, table.is_merge_tree() && host.shards.is_none());
         if let Some(filter) = filter.filter(|_| may_revive) {
             let columns = ColumnFacts::of(&host, &table.name).await?;
             let mut in_partition_key = columns.iter().filter(|column| column.is_in_partition_key);
-            reads_final = !table.is_on_keys(filter, &columns);
+            reads_final = !storing.is_on_keys(filter, &columns);
             has_pieces &= !reads_final || in_partition_key.all(|column| column.is_element_of(&table.sorting_key));
         }
-        Ok(Self { host, table, filter: filter.map(str::to_owned), reads_final, has_pieces })
+        Ok(Self { host, table, storing, filter: filter.map(str::to_owned), reads_final, has_pieces })
     }
 
     /// `SELECT list FROM t WHERE … rest`
     pub(super) fn select(&self, list: &str, piece: &Piece, is_final: bool, rest: &str) -> Query {
         let partition = piece.partition.iter().map(|id| format!("_partition_id = {}", quote::string(id)));
-        let terms: Vec<_> = partition.chain(self.filter.as_deref().map(bracketed)).collect();
+        let mut terms: Vec<_> = partition.chain(self.filter.as_deref().map(bracketed)).collect();
+        // The server may remember this condition from a read without FINAL, and skip the last version of a row.
+        if is_final && self.filter.is_some() && !self.host.settings().avoid_cached_conditions() {
+            terms.push("identity(1)".into());
+        }
         let condition = if terms.is_empty() { String::new() } else { format!(" WHERE {}", terms.join(" AND ")) };
         let modifier = if is_final { " FINAL" } else { "" };
         self.host.query(format!("SELECT {list} FROM {}{modifier}{condition}{rest}", self.table.name))
@@ -90,7 +97,7 @@ impl Piece {
             return Ok(true);
         }
         // Under FINAL, it does not matter which merges have run.
-        let folds = [source, target].iter().all(|end| end.table.folding() != Folding::None);
+        let folds = [source, target].iter().all(|end| end.storing.folding() != Folding::None);
         let row = row_hash(&columns.selected());
         let hash = if copy.skips_existing { "0" } else { &row };
         if (folds || found == self.rows)

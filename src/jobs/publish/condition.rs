@@ -8,6 +8,7 @@ use crate::Result;
 use crate::client::catalog::{ColumnFacts, ColumnKind, Folding, TableFacts};
 use crate::error::bail;
 use crate::jobs::host::{Host, bracketed, in_partitions, partition};
+use crate::sql::on_shard::tells_of_its_server;
 use crate::sql::quote;
 use crate::sql::tokens::tokens;
 
@@ -18,6 +19,9 @@ pub(super) async fn check(host: &Host, target: &TableFacts, condition: &str) -> 
     let words = tokens(condition);
     if words.is_empty() {
         bail!(Usage, "the condition for the rows to replace is empty");
+    }
+    if host.shards.is_some() && tells_of_its_server(&tokens(&bracketed(condition))) {
+        bail!(Unsupported, "each shard would read this condition in its own way; name the rows by their columns");
     }
     let probe = format!("SELECT 1 FROM {} WHERE {} LIMIT 0", target.name, matches(condition));
     host.query(probe).execute().await.map_err(|error| error.context("the condition for the rows to replace"))?;

@@ -10,15 +10,15 @@ const START: &str = "arrowhouse publishes to ";
 /// Tells a repeat from another job.
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
-    /// A load's rows, and how many each of its files had, in the order in which those ended.
-    Rows(Content, Vec<(String, u64)>),
+    /// A load's rows, how many each of its files had in the order in which those ended, and the columns that all have.
+    Rows(Content, Vec<(String, u64)>, Vec<String>),
     /// A hash of what a copy reads, whose rows may change before it is repeated.
     Source(u128),
 }
 
 impl From<Content> for Input {
     fn from(content: Content) -> Self {
-        Self::Rows(content, Vec::new())
+        Self::Rows(content, Vec::new(), Vec::new())
     }
 }
 
@@ -51,7 +51,7 @@ pub(super) fn start_for(target: &TableName) -> String {
 
 fn heading(target: &TableName, input: &Input) -> String {
     match input {
-        Input::Rows(content, _) => format!("{}{content}, after ", start_for(target)),
+        Input::Rows(content, ..) => format!("{}{content}, after ", start_for(target)),
         Input::Source(hash) => format!("{}a copy of {hash:032x}, after ", start_for(target)),
     }
 }

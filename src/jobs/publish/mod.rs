@@ -54,7 +54,7 @@ pub(super) fn obstacle(host: &Host, target: &TableFacts) -> Option<String> {
 /// Refuses a change before any row is staged for it.
 pub(super) async fn check(host: &Host, target: &TableFacts, change: &Change) -> Result<()> {
     match change {
-        Change::Append if host.token().is_some() => tokens::check(host, target).await,
+        Change::Append if host.token().is_some() => tokens::check(host, target, &[]).await,
         Change::Replace(Replace::Partitions) if !target.has_partition_key() => bail!(
             Usage,
             "{} has no partition key, so replacing partitions would remove all of its rows",

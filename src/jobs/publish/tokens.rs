@@ -29,21 +29,23 @@ const SETTINGS: [(&str, u64); 8] = [
     ("async_insert", 0),
 ];
 
-/// Refuses a target that would take the rows again, itself or in a view.
-pub(super) async fn check(host: &Host, target: &TableFacts) -> Result<()> {
-    host.query(format!("INSERT INTO {} SELECT", target.name)).honouring_token().await.map(drop)
+/// Refuses a target that would take the rows again, itself or in a view. Without `given` columns, the rows have all.
+pub(super) async fn check(host: &Host, target: &TableFacts, given: &[String]) -> Result<()> {
+    let names = Vec::from_iter(given.iter().map(|name| quote::identifier(name))).join(", ");
+    let list = if given.is_empty() { String::new() } else { format!(" ({names})") };
+    host.query(format!("INSERT INTO {}{list} SELECT", target.name)).honouring_token().await.map(drop)
 }
 
 impl Publisher<'_> {
     pub(super) async fn append_with_token(&self, token: &str, input: &Input) -> Result<()> {
         let (host, target, staging) = (self.host(), &self.target.name, self.staging.table());
-        check(host, &self.target).await?;
+        check(host, &self.target, if let Input::Rows(.., given) = input { given } else { &[] }).await?;
         let mut parts = host.parts(&staging).await?;
         self.refuse_beyond_window(parts.len()).await?;
         host.refuse_hidden_rows(&staging).await?;
         parts.sort_by_key(|part| part.first_block);
         let blocks = match input {
-            Input::Rows(_, files) if !files.is_empty() => blocks_of_files(token, files, &parts)?,
+            Input::Rows(_, files, _) if !files.is_empty() => blocks_of_files(token, files, &parts)?,
             _ => blocks(token, &parts),
         };
         let columns = ColumnFacts::of(host, &staging).await?;

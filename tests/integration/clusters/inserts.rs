@@ -79,6 +79,24 @@ async fn a_token_keeps_every_block_on_its_way_to_the_shards() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_token_is_refused_where_a_default_picks_the_shard_at_random() {
+    let db = Nodes::of(two_shards(LONG_TERM[0])).await;
+    let columns = "(n UInt64 DEFAULT rand(), key UInt64 DEFAULT n + 1, other UInt8)";
+    db.spread("t", &DEDUPLICATING.replace("(n UInt64)", columns), "cityHash64(key)").await;
+    let keyless = RecordBatch::try_from_iter([("other", ones().column(0).clone())]).unwrap();
+    for is_atomic in [false, true] {
+        db.everywhere("TRUNCATE TABLE t_part").await;
+        let insert = db.client.insert("t").deduplication_token(format!("{is_atomic}")).atomic(is_atomic);
+        let error = insert.clone().batch(keyless.clone()).await.unwrap_err();
+        assert!(error.to_string().contains("at random") && !error.may_have_taken_effect(), "{error}");
+        for _ in 0..2 {
+            insert.clone().batch(numbers(0..4)).await.unwrap();
+        }
+        assert_eq!(db.text(&values("t")).await, "[0,1,2,3]");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_shard_that_is_down_is_an_error_unless_the_caller_skips_it() {
     for release in RELEASES {
         let mut cluster = with_users(release).cluster(2, 1).unwrap();

@@ -114,6 +114,9 @@ async fn what_cannot_be_staged_on_all_shards_is_refused() {
     }
     refusal(&without_keeper, "1", "cannot be staged on its shards").await;
     refusal(&db, "n NOT IN (SELECT n + 9 FROM t_part)", "its own tables").await;
+    for condition in ["shardNum() = 1", "getMacro('shard') = '1'", "_shard_num = 1"] {
+        refusal(&db, condition, "in its own way").await;
+    }
     db.0[1].run("CREATE MATERIALIZED VIEW seen ENGINE = Null AS SELECT n FROM t_part").await;
     refusal(&db, "1", "materialized views (seen)").await;
     db.0[1].run("ALTER TABLE t_part ADD COLUMN more UInt8").await;
@@ -173,5 +176,55 @@ async fn rows_that_were_deleted_are_stored_again() {
         }
         assert_eq!(db.text(&values("t")).await, "[0,1,2]", "{step}");
         db.run("ALTER TABLE t DELETE WHERE 1 SETTINGS mutations_sync = 2").await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rows_that_wait_in_a_queue_reach_their_shards_before_a_job() {
+    for release in LONG_TERM {
+        let db = Nodes::of(two_shards(release)).await;
+        db.everywhere("CREATE TABLE t_part (n UInt64) ENGINE = MergeTree ORDER BY n").await;
+        db.everywhere(&format!("CREATE TABLE t AS t_part ENGINE = Distributed(main, {}, t_part, n)", db.database))
+            .await;
+        db.run("CREATE TABLE copied AS t_part").await;
+        let copy = db.client.copy_table("t", &db.client).target_table("copied").replace(Replace::Table);
+        let replace = db.client.insert("t").replace_where("n < 10");
+        for node in &db.0 {
+            db.everywhere("TRUNCATE TABLE t_part").await;
+            node.run("SYSTEM STOP DISTRIBUTED SENDS t").await;
+            node.run("INSERT INTO t SETTINGS distributed_foreground_insert = 0 VALUES (4), (5)").await;
+            let refusals = [copy.clone().execute().await.err(), replace.clone().batch(numbers(0..2)).await.err()];
+            assert!(refusals.iter().all(|error| format!("{error:?}").contains("queued")), "{release}: {refusals:?}");
+            node.run("SYSTEM START DISTRIBUTED SENDS t").await;
+            assert_eq!(copy.clone().execute().await.unwrap().rows, 2);
+            assert_eq!(replace.clone().batch(numbers(0..2)).await.unwrap().removed_rows, 2);
+            assert_eq!(db.text(&values("t")).await, "[0,1]");
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_copy_takes_keys_and_versions_from_the_tables_of_the_shards() {
+    for release in [NEWEST, LONG_TERM[0], LONG_TERM[1]] {
+        let db = Nodes::of(two_shards(release)).await;
+        db.spread("t", &format!("(n UInt64, state String) ENGINE = ReplacingMergeTree {KEYS}"), "n").await;
+        db.everywhere("SYSTEM STOP MERGES t_part").await;
+        db.run("INSERT INTO t SETTINGS distributed_foreground_insert = 1 SELECT number, 'open' FROM numbers(4)").await;
+        db.run("INSERT INTO t SETTINGS distributed_foreground_insert = 1 VALUES (0, 'shut'), (1, 'shut')").await;
+        // From here on, the server knows that the newer parts have no such row.
+        assert_eq!(db.text("SELECT count() FROM t WHERE state = 'open'").await, "4");
+        for user in ["default", "reader"] {
+            let copy = db.client_of(user).await.copy_table("t", &db.client).create(true).engine("ReplacingMergeTree");
+            copy.target_table(format!("of_{user}")).filter("state = 'open'").execute().await.unwrap();
+            assert_eq!(db.text(&values(&format!("of_{user} FINAL"))).await, "[2,3]", "{release} {user}");
+        }
+
+        db.run("CREATE VIEW seen AS SELECT * FROM t").await;
+        let copy = db.client.copy_table("seen", &db.client).target_table("one").create(true);
+        let insert = db.client.insert("one").create(true).with_option("engine", "SummingMergeTree").unwrap();
+        for error in [copy.engine("ReplacingMergeTree").execute().await.err(), insert.batch(numbers(0..2)).await.err()]
+        {
+            assert!(format!("{error:?}").contains("fold all rows into one"), "{release}: {error:?}");
+        }
     }
 }

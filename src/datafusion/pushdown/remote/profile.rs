@@ -115,6 +115,7 @@ impl Profile {
             prunes_before_final: !is_on("defer_partition_pruning_after_final", Feature::PruningAfterFinal),
             skips_before_final: !is_exact
                 && settings.flag("use_skip_indexes_if_final").unwrap_or(self.has(Feature::SkippingUnderFinal)),
+            caches_before_final: self.release().caches_conditions_wrongly() && !settings.avoid_cached_conditions(),
             has_own_zone: settings.own_zone().is_some(),
             has_own_overflow: settings.get("date_time_overflow_behavior").is_some_and(|behavior| behavior != "ignore")
                 || settings.flag("enable_extended_results_for_datetime_functions") == Some(true),

@@ -69,6 +69,7 @@ impl Tables for Fixed {
             is_always_final: false,
             prunes_before_final: false,
             skips_before_final: false,
+            caches_before_final: false,
             has_own_zone: false,
             has_own_overflow: false,
         };

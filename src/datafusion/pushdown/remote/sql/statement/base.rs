@@ -146,8 +146,10 @@ impl BaseTable {
 
     /// Whether the keys of the tables that it reads decide which filters are safe.
     pub(crate) fn needs_sources(&self, outline: &Outline) -> bool {
-        let FaultConditions { prunes_before_final, skips_before_final, .. } = self.fault_conditions;
-        (prunes_before_final || skips_before_final) && (self.asks_for_final() || outline.has_final)
+        let FaultConditions { prunes_before_final, skips_before_final, caches_before_final, .. } =
+            self.fault_conditions;
+        (prunes_before_final || skips_before_final || caches_before_final)
+            && (self.asks_for_final() || outline.has_final)
     }
 
     pub(super) fn is_renamed_by_view(&self, column: &str) -> bool {

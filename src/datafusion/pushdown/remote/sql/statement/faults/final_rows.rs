@@ -30,7 +30,8 @@ impl Faults<'_> {
         let is_derived = column.kind == ColumnKind::Alias || self.table.is_renamed_by_view(column.name());
         let is_in = |parts: &[Expression]| parts.iter().any(|part| is_derived || part.mentions(column.name()));
         let is_unknown = self.table.facts().is_none();
-        (fault_conditions.prunes_before_final && (is_unknown || is_in(&structure.partition_key)))
+        fault_conditions.caches_before_final
+            || (fault_conditions.prunes_before_final && (is_unknown || is_in(&structure.partition_key)))
             || (fault_conditions.skips_before_final && (is_unknown || is_in(&structure.indexes)))
     }
 

@@ -32,6 +32,8 @@ pub(crate) struct FaultConditions {
     pub prunes_before_final: bool,
     /// The same for skip indexes.
     pub skips_before_final: bool,
+    /// The same for the granules that failed a condition in an earlier query.
+    pub caches_before_final: bool,
     /// The setting `session_timezone`.
     pub has_own_zone: bool,
     /// Whether a setting changes what functions give for a time that their result cannot hold.
