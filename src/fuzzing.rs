@@ -125,7 +125,7 @@ fn mapping(read: u8) -> Mapping {
     let options = ReadOptions::default().strings(strings[usize::from(read % 4)]);
     let choices: [fn(ReadOptions) -> ReadOptions; 6] = [
         |options| options.plain_dictionaries(true),
-        |options| options.widen_decimals(true),
+        |options| options.widen_decimals(true).json_paths("a Int64").expect("a valid path"),
         |options| options.run_end_encoded("a"),
         |options| options.dictionary_encoded("a"),
         |options| options.dynamic_type("Array(String)").expect("a valid child"),

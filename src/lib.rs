@@ -52,7 +52,7 @@ pub use client::{
 };
 #[cfg(feature = "store")]
 pub use convert::frames;
-pub use convert::{ReadOptions, StringLayout, TYPE_METADATA_KEY};
+pub use convert::{JsonLayout, ReadOptions, StringLayout, TYPE_METADATA_KEY};
 pub use error::{BoxError, Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use error::{FrontEnd, code as error_code};

@@ -42,6 +42,11 @@ async fn main() -> Result<()> {
         scans.push_str(&datafusion_scan::measure(&url, workload, &sql).await?);
         workload.remove(&client).await?;
     }
+    let json = &workloads::JSON_PATHS;
+    eprintln!("measuring {}", json.name);
+    let sql = json.prepare(&client).await?;
+    end_to_end += &end_to_end::measure(&format!("{url}&json=struct"), server.port(), json, &sql).await?;
+    json.remove(&client).await?;
 
     let (major, minor, _) = client.server().version();
     let cores = std::thread::available_parallelism()?;

@@ -43,6 +43,16 @@ pub const ALL: &[Workload] = &[
     },
 ];
 
+/// Read with `json=struct`. The other clients have no such form, so it is not among those that are compared.
+#[allow(dead_code, reason = "only one of the benchmarks that share this file reads it")]
+pub const JSON_PATHS: Workload = Workload {
+    name: "json_paths",
+    rows: 20_000_000,
+    columns: r#"format('{{"id": {}, "price": {}.25, "user": {{"name": "n{}"}}}}', noise, number, noise % 100000000)
+                ::JSON(id UInt64, price Float64, user.name String) AS doc"#,
+    stored: true,
+};
+
 impl Workload {
     /// Returns the query that reads the rows.
     pub async fn prepare(&self, client: &Client) -> Result<String> {

@@ -59,7 +59,7 @@ class Client(ClientBase):
             sql: One statement, with placeholders such as `{day:Date}`.
             params: The placeholders' values, which travel apart from the SQL.
             **options: `settings`, `tables`, `connections`, `query_id`, `quota_key`, `profile_events`, `progress`, and
-                for the types `strings`, `plain_dictionaries`, `widen_decimals` and `portable`.
+                for the types `strings`, `plain_dictionaries`, `widen_decimals`, `json` and `portable`.
         """
         call = Call(self._native, options)
         return Result(wait(call.query(sql, params), call.reporter), call.reporter)

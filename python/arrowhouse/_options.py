@@ -41,6 +41,10 @@ class QueryOptions(StatementOptions, total=False):
     plain_dictionaries: bool
     """Give LowCardinality and Enum as plain values instead of categories."""
     widen_decimals: bool
+    json: Literal["text", "struct"]
+    """With `struct`, JSON has a typed field for each declared path, and a map of the others."""
+    json_paths: str
+    """More paths for that struct, such as `user.id Int64, name String`."""
     portable: bool
 
 

@@ -43,5 +43,8 @@ fn read_options(client: &Client, keywords: &Keywords<'_>) -> Result<ReadOptions>
         keywords.parse("strings")?.into_iter().fold(client.config.read_options().clone(), ReadOptions::strings);
     let options = keywords.apply(options, "plain_dictionaries", ReadOptions::plain_dictionaries)?;
     let options = keywords.apply(options, "widen_decimals", ReadOptions::widen_decimals)?;
+    let options = keywords.parse("json")?.into_iter().fold(options, ReadOptions::json);
+    let paths = keywords.take::<String>("json_paths")?;
+    let options = paths.iter().try_fold(options, |options, paths| options.json_paths(paths))?;
     keywords.apply(options, "portable", ReadOptions::portable)
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, IntervalUnit as ArrowInterval, Schema, TimeUnit};
 
+use super::json_struct::typed_fields;
 use super::schema::{scalar_type, scale_of, widened_decimal};
-use super::{JSON_EXTENSION, OTHER_CHILD, TYPE_METADATA_KEY, UUID_EXTENSION};
+use super::{JSON_EXTENSION, OTHER_CHILD, TYPE_METADATA_KEY, UUID_EXTENSION, VARIANT_EXTENSION, ZONE_KEY};
 use crate::Result;
 use crate::error::bail;
 use crate::limits::Depth;
 use crate::native::Header;
 use crate::protocol::release::Release;
-use crate::types::{Element, IntervalUnit, Type, Zone};
+use crate::types::{Element, IntervalUnit, JsonType, Type, Zone};
 
 /// The type in a field's metadata, unless the field has since been given other values.
 pub(crate) fn declared_type(field: &Field) -> Option<Type> {
@@ -54,6 +55,21 @@ pub(crate) fn is_json(field: &Field) -> bool {
     field.extension_type_name() == Some(JSON_EXTENSION)
 }
 
+/// Whether it is the Variant of Parquet and Arrow.
+pub(super) fn is_parquet_variant(field: &Field, data_type: &DataType) -> bool {
+    field.extension_type_name() == Some(VARIANT_EXTENSION) && matches!(data_type, DataType::Struct(_))
+}
+
+/// Whether it is a Struct whose fields only encode its values: JSON, or a Parquet Variant.
+pub(crate) fn is_encoded(field: &Field, data_type: &DataType) -> bool {
+    typed_fields(data_type).is_some() || is_parquet_variant(field, data_type)
+}
+
+/// The zone of the session that a JSON field was read in.
+pub(super) fn zone_of(field: &Field) -> Option<Zone> {
+    field.metadata().get(ZONE_KEY).map(|name| Zone::new(name))
+}
+
 /// Whether a union's child is the `other` of a Dynamic.
 pub fn is_other_child(field: &Field) -> bool {
     let DataType::Struct(fields) = field.data_type() else { return false };
@@ -78,6 +94,7 @@ fn fits(ty: &Type, field: &Field, data_type: &DataType) -> bool {
         (_, DataType::Dictionary(_, values)) => fits(ty, field, values),
         (_, DataType::RunEndEncoded(_, values)) => child(ty, values),
         (Type::String, _) => is_bytes(data_type),
+        (Type::Json(_), DataType::Struct(_)) => typed_fields(data_type).is_some(),
         (Type::Enum { .. } | Type::Json(_), _) => data_type.is_string(),
         // What a file format cannot hold is written as JSON text.
         (ty, _) if is_json(field) => ty.width().is_none() || matches!(ty, Type::Interval(_)),
@@ -103,6 +120,12 @@ fn fits(ty: &Type, field: &Field, data_type: &DataType) -> bool {
                 scale_of(*unit) == ty.scale().next_multiple_of(3) || (ty.scale(), *unit) == (0, TimeUnit::Millisecond);
             scale_fits && zone.as_ref().is_none_or(|zone| zone.arrow_name() == &**name)
         }
+        // Parquet has no coarser time of 64 bits.
+        (ty @ (Type::Time | Type::Time64(_)), DataType::Duration(unit) | DataType::Time64(unit))
+            if scale_of(*unit) == ty.scale().next_multiple_of(3).max(6) =>
+        {
+            true
+        }
         (ty @ Type::Decimal { .. }, _) if ty.has_512_bits() => data_type.is_string(),
         (ty @ Type::Decimal { scale, .. }, _) if *data_type == widened_decimal(ty, *scale) => true,
         (scalar, _) => scalar_type(scalar, &Zone::utc()).as_ref() == Some(data_type),
@@ -113,7 +136,14 @@ fn infer(field: &Field, data_type: &DataType) -> Result<Type> {
     if let Some(item) = list_element(data_type) {
         return Ok(Type::array(column_type(item)?));
     }
+    if let Some(fields) = typed_fields(data_type) {
+        let paths = fields.iter().map(|field| Ok((field.name().clone(), column_type(field)?)));
+        let mut typed_paths = paths.collect::<Result<Vec<_>>>()?;
+        typed_paths.sort_by(|a, b| a.0.cmp(&b.0));
+        return Ok(Type::Json(Box::new(JsonType { typed_paths, ..JsonType::default() })));
+    }
     Ok(match data_type {
+        _ if is_parquet_variant(field, data_type) => Type::DYNAMIC,
         // No table can have a column of Nothing.
         DataType::Null => Type::String.nullable(),
         _ if data_type.is_string() && is_json(field) => Type::Json(Box::default()),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::error::bail;
 use crate::limits::Depth;
-use crate::types::Type;
+use crate::types::{JsonType, Type};
 use crate::{Error, Result};
 
 /// The Arrow type of String values.
@@ -37,6 +37,29 @@ impl FromStr for StringLayout {
     }
 }
 
+/// The Arrow type of JSON values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum JsonLayout {
+    /// The text of each object.
+    #[default]
+    Text,
+    /// A Struct with a typed field for each declared path, and last `other_paths`, a Map from the others to Dynamic.
+    Struct,
+}
+
+impl FromStr for JsonLayout {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_lowercase().as_str() {
+            "text" => Self::Text,
+            "struct" => Self::Struct,
+            _ => bail!(Usage, "write text or struct"),
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Compact {
     RunEnds,
@@ -63,6 +86,8 @@ pub struct ReadOptions {
     pub(super) widen_decimals: bool,
     pub(super) compact: HashMap<String, Compact>,
     pub(super) dynamic_types: Vec<Type>,
+    pub(super) json: JsonLayout,
+    pub(super) json_paths: Vec<(String, Type)>,
     pub(super) portable: bool,
     pub(super) for_sql: bool,
 }
@@ -70,7 +95,7 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// Types that hold every value of a column, for rows on their way into another table.
     pub(crate) fn for_any_value() -> Self {
-        Self::default().strings(StringLayout::Binary).widen_decimals(true)
+        Self::default().strings(StringLayout::Binary).widen_decimals(true).json(JsonLayout::Struct)
     }
 
     /// Sets the layout of every String, at any depth.
@@ -108,6 +133,36 @@ impl ReadOptions {
         self
     }
 
+    /// Sets the layout of every JSON value outside a Dynamic.
+    pub fn json(mut self, layout: JsonLayout) -> Self {
+        self.json = layout;
+        self
+    }
+
+    /// Reads JSON as a Struct, with fields for these paths too. Write them as a type declares them:
+    /// `user.id Int64, tags Array(Nullable(String))`.
+    ///
+    /// A field takes the values that have just its type. In other rows it is NULL, and the value stays in the Map.
+    pub fn json_paths(mut self, paths: &str) -> Result<Self> {
+        let name = if paths.trim().is_empty() { "JSON".into() } else { format!("JSON({paths})") };
+        let listed = match Type::parse(&name, Depth::default()) {
+            Ok(Type::Json(json))
+                if *json == JsonType { typed_paths: json.typed_paths.clone(), ..JsonType::default() } =>
+            {
+                json
+            }
+            _ => bail!(Usage, "write each path with its type, as in `user.id Int64, name String`"),
+        };
+        for (path, ty) in listed.typed_paths {
+            if ty.holds_null() || ty.holds_states() {
+                bail!(Usage, "no value at the path {path} has the type {ty}; name one that does not hold NULL itself");
+            }
+            self.json_paths.retain(|(earlier, _)| *earlier != path);
+            self.json_paths.push((path, ty));
+        }
+        Ok(self.json(JsonLayout::Struct))
+    }
+
     /// Gives a column run-end encoded. Blocks in which it is sparse are then never expanded.
     pub fn run_end_encoded(mut self, column: impl Into<String>) -> Self {
         self.compact.insert(column.into(), Compact::RunEnds);
@@ -135,10 +190,17 @@ impl ReadOptions {
         self.column_strings.get(column).copied().unwrap_or(self.strings)
     }
 
-    /// Whether dictionaries are plain and decimals widened, which is all that changes a type in SQL besides strings.
+    /// Whether dictionaries are plain and decimals widened. Only these, strings and JSON change a type in SQL.
     #[cfg(feature = "ballista")]
     pub(crate) fn type_choices(&self) -> (bool, bool) {
         (self.plain_dictionaries, self.widen_decimals)
+    }
+
+    /// What [`json_paths`](Self::json_paths) takes to give the same, if JSON is read as a Struct.
+    #[cfg(feature = "ballista")]
+    pub(crate) fn json_choice(&self) -> Option<String> {
+        let path = |(path, ty): &(String, Type)| format!("{} {ty}", crate::sql::quote::identifier(path));
+        (self.json == JsonLayout::Struct).then(|| self.json_paths.iter().map(path).collect::<Vec<_>>().join(", "))
     }
 
     /// Switches to the types that DataFusion computes with correctly, without metadata.

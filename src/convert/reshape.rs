@@ -10,11 +10,15 @@ use arrow::array::{
 use arrow::compute::{CastOptions, cast_with_options, take};
 use arrow::datatypes::{DataType, Field, FieldRef, IntervalMonthDayNano, IntervalUnit, Schema, SchemaRef};
 
-use crate::Result;
+use crate::convert::decode::array_as;
+use crate::convert::infer::is_parquet_variant;
+use crate::convert::json_struct::is_other_paths;
 use crate::convert::print::{Style, text_array};
-use crate::convert::{UUID_EXTENSION, declared_type, is_json, with_extension};
+use crate::convert::{Encoder, Mapping, UUID_EXTENSION, declared_type, is_json, with_extension};
 use crate::error::bail;
+use crate::native::Header;
 use crate::types::{Span, Type, Zone};
+use crate::{ReadOptions, Result, StringLayout};
 
 pub(crate) const PARQUET_INTERVAL_BYTES: i32 = 12;
 
@@ -98,6 +102,12 @@ pub(crate) fn batch(batch: &RecordBatch, from: &Schema, to: &SchemaRef) -> Resul
 }
 
 pub(crate) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<ArrayRef> {
+    in_style(values, from, to, Style::JSON)
+}
+
+/// `json` is for the values that become JSON text.
+fn in_style(values: &ArrayRef, from: &Field, to: &Field, json: Style) -> Result<ArrayRef> {
+    let json = if is_other_paths(from) { Style::JSON_PATH } else { json };
     let target = to.data_type();
     let is_same_kind = discriminant(values.data_type()) == discriminant(target);
     match values.data_type() {
@@ -107,7 +117,17 @@ pub(crate) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
             array(&take(dictionary.values(), dictionary.keys(), None)?, from, to)
         }
         DataType::RunEndEncoded(_, runs) => array(&cast(values, runs.data_type())?, from, to),
-        other if is_json(to) && !other.is_string() => text_array(from, values, Style::JSON, to.is_nullable()),
+        other if is_json(to) && !other.is_string() => text_array(from, values, json, to.is_nullable()),
+        DataType::Struct(_) if is_parquet_variant(from, values.data_type()) && !is_same_kind => {
+            let batch = RecordBatch::try_new(Schema::new(vec![from.clone()]).into(), vec![values.clone()])?;
+            let column = Encoder::new(Zone::utc()).batch(&[Header::new("", Type::DYNAMIC)], &batch, 0)?.remove(0);
+            let has_bytes = children(target).iter().any(|child| *child.data_type() == DataType::Binary);
+            Ok(array_as(&Type::DYNAMIC, column, variant_mapping(has_bytes))?.1)
+        }
+        // Arrow has no such cast.
+        DataType::Time64(unit) if matches!(target, DataType::Duration(_)) => {
+            cast(&make_array(values.to_data().into_builder().data_type(DataType::Duration(*unit)).build()?), target)
+        }
         _ if *target == DataType::Utf8 && has_own_spelling(from, values.data_type()) => {
             text_array(from, values, Style::PORTABLE_CELL, true)
         }
@@ -130,7 +150,8 @@ pub(crate) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         nested if is_same_kind && !children(target).is_empty() => {
             let data = values.to_data();
             let parts = data.child_data().iter().zip(children(nested)).zip(children(target));
-            let parts = parts.map(|((part, from), to)| Ok(array(&make_array(part.clone()), from, to)?.to_data()));
+            let parts =
+                parts.map(|((part, from), to)| Ok(in_style(&make_array(part.clone()), from, to, json)?.to_data()));
             let parts = parts.collect::<Result<_>>()?;
             Ok(make_array(data.into_builder().data_type(target.clone()).child_data(parts).build()?))
         }
@@ -143,6 +164,19 @@ pub(crate) fn array(values: &ArrayRef, from: &Field, to: &Field) -> Result<Array
         }
         _ => cast(values, target),
     }
+}
+
+/// The rule that makes a Dynamic of each Parquet Variant.
+pub(crate) fn variant_as_dynamic(field: Field, any_bytes: bool) -> Field {
+    match is_parquet_variant(&field, field.data_type()) {
+        true => variant_mapping(any_bytes).field(field.name(), &Type::DYNAMIC).unwrap_or(field),
+        false => field,
+    }
+}
+
+fn variant_mapping(any_bytes: bool) -> Mapping {
+    let strings = if any_bytes { StringLayout::Binary } else { StringLayout::Utf8 };
+    Mapping::new(&ReadOptions::default().strings(strings), Zone::utc())
 }
 
 /// Intervals as the number of their `unit`.

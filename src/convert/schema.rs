@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit, UnionFields, UnionMode};
 
-use super::options::{Compact, ReadOptions, StringLayout};
-use super::{JSON_EXTENSION, OTHER_CHILD, TYPE_METADATA_KEY, UUID_EXTENSION};
+use super::options::{Compact, JsonLayout, ReadOptions, StringLayout};
+use super::{JSON_EXTENSION, OTHER_CHILD, TYPE_METADATA_KEY, UUID_EXTENSION, ZONE_KEY, json_struct};
 use crate::Result;
 use crate::error::error;
 use crate::types::{Alias, Type, Zone, opaque};
@@ -36,6 +36,8 @@ pub(crate) struct Mapping {
     pub(super) session: Zone,
     /// The types with a child in a Dynamic's union, in the order of the children after Null.
     pub(super) dynamic_children: Vec<Type>,
+    /// Whether the zone is really a session's, so that JSON fields should name it.
+    names_zone: bool,
 }
 
 impl Mapping {
@@ -51,7 +53,21 @@ impl Mapping {
             options.plain_dictionaries = true;
             options.compact.clear();
         }
-        Self { options, session, dynamic_children }
+        Self { options, session, dynamic_children, names_zone: false }
+    }
+
+    /// For what a server sends.
+    pub(crate) fn of_session(options: &ReadOptions, session: Zone) -> Self {
+        Self { names_zone: true, ..Self::new(options, session) }
+    }
+
+    pub(super) fn json_paths(&self) -> &[(String, Type)] {
+        &self.options.json_paths
+    }
+
+    /// For JSON inside a JSON's own fields or a Dynamic. With the same options, the fields could nest without end.
+    fn with_json(&self, json: JsonLayout) -> Self {
+        Self { options: ReadOptions { json, json_paths: Vec::new(), ..self.options.clone() }, ..self.clone() }
     }
 
     pub(super) fn is_for_sql(&self) -> bool {
@@ -81,7 +97,13 @@ impl Mapping {
         let mut metadata = HashMap::from([(TYPE_METADATA_KEY.to_owned(), ty.to_string())]);
         let is_json_text = self.options.portable && is_portable_as_json(ty.base());
         let extension = if is_json_text { Some((JSON_EXTENSION, "")) } else { extension(ty) };
-        if let Some((name, parameters)) = extension.filter(|_| !matches!(field.data_type(), DataType::Dictionary(..))) {
+        let is_object = matches!(ty.base(), Type::Json(_));
+        if is_object && self.names_zone {
+            metadata.insert(ZONE_KEY.to_owned(), self.session.name().to_owned());
+        }
+        let is_unmarked =
+            matches!(field.data_type(), DataType::Dictionary(..)) || is_object && field.data_type().is_nested();
+        if let Some((name, parameters)) = extension.filter(|_| !is_unmarked) {
             metadata.insert(EXTENSION_NAME.to_owned(), name.to_owned());
             metadata.insert(EXTENSION_METADATA.to_owned(), parameters.to_owned());
         }
@@ -136,6 +158,10 @@ impl Mapping {
             }
             Type::QBit { element, len, .. } => DataType::FixedSizeList(Arc::new(child("item", element)?), *len as i32),
             Type::AggregateFunction(_) | Type::Unknown(_) => return Err(opaque(ty)),
+            Type::Json(json) if self.options.json == JsonLayout::Struct => {
+                let layout = json_struct::layout(json, self.json_paths());
+                self.with_json(JsonLayout::Struct).data_type(&layout, strings)?
+            }
             Type::Variant(_) | Type::Dynamic { .. } | Type::Json(_) if sql => DataType::Utf8View,
             Type::Uuid | Type::Ipv4 | Type::Ipv6 if sql => DataType::Utf8View,
             number if sql && number.is_no_arrow_number() => DataType::Utf8View,
@@ -143,7 +169,9 @@ impl Mapping {
             Type::Json(_) if strings == StringLayout::Large => DataType::LargeUtf8,
             Type::Json(_) => DataType::Utf8,
             Type::Variant(members) => self.union(members, None, strings)?,
-            Type::Dynamic { .. } => self.union(&self.dynamic_children, Some(other_child()), strings)?,
+            Type::Dynamic { .. } => {
+                self.with_json(JsonLayout::Text).union(&self.dynamic_children, Some(other_child()), strings)?
+            }
             Type::Decimal { precision: ..=76, scale } if self.options.widen_decimals => {
                 widened_decimal(ty.storage(), *scale)
             }

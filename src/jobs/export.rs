@@ -14,6 +14,7 @@ impl Export {
     /// Runs a query and writes its result.
     pub async fn query(self, query: Query) -> Result<ExportSummary> {
         self.check()?;
+        let query = if self.is_native() { query.with_typed_json() } else { query };
         let batches = query.stream().await?;
         self.stream(batches.schema(), batches).await
     }

@@ -50,7 +50,8 @@ fn reads(dialect: Dialect, column: &str, rows: &[&str]) -> Block {
     (0..golden.len()).for_each(|len| assert!(read(&golden[..len], dialect).is_err(), "cut at {len}"));
     let mut block = read(&golden, dialect).unwrap();
     let values = block.columns[0].clone().expand(&mut block.budget).unwrap();
-    let json = JsonText { session: &Zone::utc(), depth: Depth::default(), escaped_dots: false };
+    let utc = Zone::utc();
+    let json = JsonText::new(&utc);
     let texts = json.column(&block.headers[0].ty, &values, None, &mut block.budget).unwrap();
     assert_eq!(texts.iter().map(String::from_utf8_lossy).collect::<Vec<_>>(), rows);
     block

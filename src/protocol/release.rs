@@ -18,6 +18,8 @@ pub(crate) enum Feature {
     LimitOnSkippedShards,
     /// A deduplication token that tells the blocks of an insert apart in its views too.
     TokensInViews,
+    /// `SKIP REGEXP` of a JSON type that matches a part of a path.
+    PartialSkipPatterns,
     /// The setting `send_profile_events`.
     SparingProfileEvents,
     /// DateTime64 for the years 0000 to 9999.
@@ -30,7 +32,7 @@ pub(crate) enum Feature {
     BFloat16Type,
     /// Geometry. Before, the name stood for String.
     GeometryType,
-    /// JSON, in a form that takes rows as text.
+    /// JSON as more than an experiment, and inside Nullable.
     JsonType,
     /// LineString and MultiLineString.
     LineTypes,
@@ -137,7 +139,7 @@ impl Feature {
             Self::QBitType => Release(25, 10),
             Self::SparingProfileEvents | Self::GeometryType => Release(25, 11),
             Self::Numbers512 => Release(26, 12),
-            Self::NullableTuple => Release(26, 1),
+            Self::NullableTuple | Self::PartialSkipPatterns => Release(26, 1),
             Self::AsyncInsertByDefault => Release(26, 2),
             Self::WideDateTime64 | Self::NullInSets | Self::NanInIndexes | Self::SignedRemainders => Release(26, 7),
             Self::ReverseOfAnyText | Self::UnicodeCase => Release(26, 7),

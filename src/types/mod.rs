@@ -106,6 +106,11 @@ impl Default for JsonType {
 }
 
 impl JsonType {
+    /// The server's type for the objects in an array, below a JSON type with these limits on paths and types.
+    pub(crate) fn within((max_paths, max_types): (u64, u8)) -> Self {
+        Self { max_paths: max_paths / 4, max_types: max_types / 2, ..Self::default() }
+    }
+
     pub(crate) fn typed_path(&self, path: &[u8]) -> Option<usize> {
         self.typed_paths.binary_search_by(|(typed, _)| typed.as_bytes().cmp(path)).ok()
     }

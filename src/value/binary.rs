@@ -68,7 +68,7 @@ pub(crate) fn write(ty: &Type, column: &Column, row: usize, session: &Zone, out:
     Ok(())
 }
 
-pub(super) fn write_dynamic(dynamic: &Dynamic, row: usize, session: &Zone, out: &mut Vec<u8>) -> Result<()> {
+pub(crate) fn write_dynamic(dynamic: &Dynamic, row: usize, session: &Zone, out: &mut Vec<u8>) -> Result<()> {
     let Some((member, position)) = dynamic.variant.locate(row) else {
         out.put_u8(NULL_DYNAMIC);
         return Ok(());
@@ -97,6 +97,23 @@ fn write_json(ty: &JsonType, json: &Json, row: usize, session: &Zone, out: &mut 
         out.put(json.shared_values.value(entry));
     }
     Ok(())
+}
+
+/// Appends a type's default: zero, empty, NULL or an Enum's first label.
+pub(super) fn write_default(ty: &Type, out: &mut Vec<u8>) {
+    match ty.storage() {
+        Type::Nothing => {}
+        Type::Nullable(_) => out.put_u8(1),
+        Type::Variant(_) => out.put_u8(NULL_VARIANT),
+        Type::LowCardinality(inner) => write_default(inner, out),
+        Type::Tuple(elements) => elements.iter().for_each(|element| write_default(&element.ty, out)),
+        Type::Enum { bytes, labels } => out.put(&labels[0].1.to_le_bytes()[..usize::from(*bytes)]),
+        Type::QBit { element, len, .. } => {
+            out.put_len(*len);
+            (0..*len).for_each(|_| write_default(element, out));
+        }
+        other => out.resize(out.len() + other.width().unwrap_or(1), 0),
+    }
 }
 
 /// Passes over one value, checking its structure, and returns its bytes.
@@ -149,7 +166,7 @@ pub(super) fn read_member(members: &[Type], bytes: &mut Cursor<'_>) -> Result<Op
 }
 
 /// One path of a JSON value.
-pub(super) struct Path<'a> {
+pub(crate) struct Path<'a> {
     pub name: &'a [u8],
     /// Its position among the typed paths. Otherwise the value is a Dynamic one.
     pub typed: Option<usize>,
@@ -157,7 +174,7 @@ pub(super) struct Path<'a> {
 }
 
 /// The paths of a JSON value that have a value, sorted.
-pub(super) fn read_paths<'a>(ty: &JsonType, bytes: &mut Cursor<'a>, depth: Depth) -> Result<Vec<Path<'a>>> {
+pub(crate) fn read_paths<'a>(ty: &JsonType, bytes: &mut Cursor<'a>, depth: Depth) -> Result<Vec<Path<'a>>> {
     let mut paths = bytes.list(|bytes| {
         let name = bytes.string()?;
         let typed = ty.typed_path(name);

@@ -1,10 +1,11 @@
 //! Builds a column from binary values, by splitting them among the type's children.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use arrow::buffer::NullBuffer;
 
-use super::binary::{read_count, read_member, read_paths, split};
+use super::binary::{read_count, read_member, read_paths, split, write_default};
 use crate::Result;
 use crate::bytes::Cursor;
 use crate::io::Pooled;
@@ -14,6 +15,8 @@ use crate::types::{JsonType, Type, opaque};
 
 /// Stands for the type's default: zero, empty or NULL.
 pub(crate) const DEFAULT: &[u8] = &[];
+/// A JSON path with a column of its own takes room in every row, so this bounds rows times such paths.
+const MOST_PATH_CELLS: usize = 16 << 20;
 
 /// Each of `values` is [`DEFAULT`] or has passed [`check`](super::binary::check).
 pub(crate) fn gather(ty: &Type, values: &[&[u8]], budget: &mut Budget) -> Result<Column> {
@@ -55,7 +58,7 @@ pub(crate) fn gather(ty: &Type, values: &[&[u8]], budget: &mut Budget) -> Result
                 gather(&members[member], values, budget)
             })?)
         }
-        Type::Dynamic { .. } => Column::Dynamic(gather_dynamic(values, budget)?),
+        Type::Dynamic { max_types } => Column::Dynamic(gather_dynamic(values, *max_types, budget)?),
         Type::Json(json) => Column::Json(Box::new(gather_json(json, values, budget)?)),
         Type::QBit { element, len, .. } => {
             let vectors = each(values, DEFAULT, |bytes| bytes.varint().map(|_| bytes.rest()))?;
@@ -151,10 +154,11 @@ impl<'a> SeenTypes<'a> {
     }
 }
 
-fn gather_dynamic(values: &[&[u8]], budget: &mut Budget) -> Result<Dynamic> {
+fn gather_dynamic(values: &[&[u8]], max_types: u8, budget: &mut Budget) -> Result<Dynamic> {
     let mut seen = SeenTypes::default();
     let rows = values.iter().map(|value| seen.split(value, Depth::CHECKED)).collect::<Result<Vec<_>>>()?;
-    let mut members: Vec<_> = seen.types.into_iter().take(Dynamic::MAX_LISTED).map(Some).enumerate().collect();
+    let listed = Dynamic::MAX_LISTED.min(max_types.into());
+    let mut members: Vec<_> = seen.types.into_iter().take(listed).map(Some).enumerate().collect();
     let shared = members.len();
     members.push((shared, None));
     members.sort_by_cached_key(|(_, ty)| ty.as_ref().map_or(Dynamic::SHARED_NAME.to_owned(), Type::to_string));
@@ -174,27 +178,67 @@ fn gather_dynamic(values: &[&[u8]], budget: &mut Budget) -> Result<Dynamic> {
 }
 
 fn gather_json(ty: &JsonType, values: &[&[u8]], budget: &mut Budget) -> Result<Json> {
-    budget.charge(values.len(), ty.typed_paths.len() * size_of::<&[u8]>())?;
-    let mut typed = vec![vec![DEFAULT; values.len()]; ty.typed_paths.len()];
-    let (mut shared, mut lengths) = (Vec::new(), vec![0; values.len()]);
+    let rows = values.len();
+    budget.charge(rows, ty.typed_paths.len() * size_of::<&[u8]>())?;
+    let mut defaults = vec![Vec::new(); ty.typed_paths.len()];
+    for ((_, ty), default) in ty.typed_paths.iter().zip(&mut defaults) {
+        if ty.contains(&|part| matches!(part, Type::Enum { .. })) {
+            budget.charge(1, widest_default(ty))?;
+            write_default(ty, default);
+        }
+    }
+    let mut typed: Vec<_> = defaults.iter().map(|default| vec![default.as_slice(); rows]).collect();
+    let mut untyped: HashMap<&[u8], Vec<(usize, &[u8])>, ahash::RandomState> = HashMap::default();
     for (row, value) in values.iter().enumerate().filter(|(_, value)| !value.is_empty()) {
         for path in read_paths(ty, &mut Cursor::new(value), Depth::CHECKED)? {
             match path.typed {
                 Some(position) => typed[position][row] = path.value,
-                None => {
-                    lengths[row] += 1;
-                    shared.push(path);
-                }
+                None => untyped.entry(path.name).or_default().push((row, path.value)),
             }
         }
     }
+    // As on the server, the commonest paths get the columns.
+    let mut own: Vec<_> = untyped.into_iter().collect();
+    own.sort_unstable_by_key(|(name, values)| (Reverse(values.len()), *name));
+    let most = (MOST_PATH_CELLS / rows.max(1)).min(usize::try_from(ty.max_paths).unwrap_or(usize::MAX));
+    let rest = own.split_off(most.min(own.len()));
+    own.sort_unstable_by_key(|(name, _)| *name);
+    let mut shared: Vec<_> =
+        rest.iter().flat_map(|(name, values)| values.iter().map(|(row, value)| (*row, *name, *value))).collect();
+    shared.sort_unstable();
+    let mut lengths = vec![0; rows];
+    shared.iter().for_each(|(row, ..)| lengths[*row] += 1);
+
     let typed = ty.typed_paths.iter().zip(typed).map(|((_, ty), values)| gather(ty, &values, budget));
     Ok(Json {
         typed: typed.collect::<Result<_>>()?,
-        dynamic_paths: Default::default(),
-        dynamic: Vec::new(),
+        dynamic_paths: own.iter().map(|(name, _)| name.to_vec()).collect(),
+        dynamic: own
+            .iter()
+            .map(|(_, values)| gather_path(values, rows, ty.max_types, budget))
+            .collect::<Result<_>>()?,
         shared_ends: Offsets::from_lengths(lengths.into_iter()),
-        shared_paths: Strings::gather(shared.iter().map(|path| path.name)),
-        shared_values: Strings::gather(shared.iter().map(|path| path.value)),
+        shared_paths: Strings::gather(shared.iter().map(|(_, name, _)| *name)),
+        shared_values: Strings::gather(shared.iter().map(|(.., value)| *value)),
     })
+}
+
+/// A bound on the bytes of a type's default. A type's name is a claim too.
+fn widest_default(ty: &Type) -> usize {
+    match ty {
+        Type::QBit { len, .. } => 8 * (len + 1),
+        _ => ty.width().unwrap_or(1) + ty.children().into_iter().map(widest_default).sum::<usize>(),
+    }
+}
+
+/// The column of a path that only some of the `rows` have.
+fn gather_path(present: &[(usize, &[u8])], rows: usize, max_types: u8, budget: &mut Budget) -> Result<Dynamic> {
+    // Only a damaged value has a path twice.
+    let present: Vec<_> = present.chunk_by(|a, b| a.0 == b.0).map(|repeats| repeats[0]).collect();
+    let values: Vec<_> = present.iter().map(|(_, value)| *value).collect();
+    let Dynamic { types, variant } = gather_dynamic(&values, max_types, budget)?;
+    let mut members = vec![NULL_MEMBER; budget.charge(rows, 6)? / 6];
+    present.iter().zip(&variant.members_of_rows).for_each(|((row, _), member)| members[*row] = *member);
+    let (spread, _) = Variant::outline(members.into(), types.len())?;
+    Ok(Dynamic { types, variant: Variant { members: variant.members, ..spread } })
 }

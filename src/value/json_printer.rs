@@ -8,7 +8,7 @@ use arrow::buffer::NullBuffer;
 
 use super::binary;
 use super::digits::{write_float, write_signed, write_unsigned};
-use super::json_text::{JsonText, joined, write_first};
+use super::json_text::{JsonText, joined, may_be_time, write_first};
 use super::texts::{Texts, Wrote};
 use crate::Result;
 use crate::bytes::{Cursor, Put};
@@ -31,30 +31,33 @@ pub(super) enum Printer<'a> {
 pub(super) struct Members<'a>(pub &'a Dynamic, Vec<Option<Printer<'a>>>);
 
 impl<'a> Printer<'a> {
-    pub(super) fn new(ty: &'a Type, column: &'a Column) -> Self {
-        let boxed = |ty, column| Box::new(Self::new(ty, column));
+    /// `is_untyped` is as in [`JsonText`].
+    pub(super) fn new(ty: &'a Type, column: &'a Column, is_untyped: bool) -> Self {
+        let boxed = |ty, column| Box::new(Self::new(ty, column, is_untyped));
         match (ty.storage(), column) {
             (Type::Int { bytes: 8, signed: true }, Column::Fixed(fixed)) => Self::Int64(fixed.bytes.as_chunks().0),
             (Type::Int { bytes: 8, signed: false }, Column::Fixed(fixed)) => Self::UInt64(fixed.bytes.as_chunks().0),
             (Type::Float64, Column::Fixed(fixed)) => Self::Float64(fixed.bytes.as_chunks().0),
-            (Type::String, Column::Strings(strings)) => Self::String(strings),
+            (Type::String, Column::Strings(strings)) if !is_untyped || !strings.iter().any(may_be_time) => {
+                Self::String(strings)
+            }
             (Type::Array(inner), Column::Array(offsets, values)) => Self::List(offsets, boxed(inner, values)),
             (Type::Nullable(inner), Column::Nullable(nulls, values)) if nulls.null_count() == 0 => {
-                Self::new(inner, values)
+                Self::new(inner, values, is_untyped)
             }
             (Type::Nullable(inner), Column::Nullable(nulls, values)) => Self::Nullable(nulls, boxed(inner, values)),
-            (_, Column::Dynamic(dynamic)) => Self::dynamic(dynamic),
+            (_, Column::Dynamic(dynamic)) => Self::dynamic(dynamic, is_untyped),
             _ => Self::Other(ty, column),
         }
     }
 
-    pub(super) fn dynamic(dynamic: &'a Dynamic) -> Self {
+    pub(super) fn dynamic(dynamic: &'a Dynamic, is_untyped: bool) -> Self {
         let members = || dynamic.types.iter().zip(&dynamic.variant.members);
         // Most paths have one type in every row.
         match members().find(|(_, column)| column.len() == dynamic.variant.positions.len()) {
-            Some((Some(ty), column)) => Self::new(ty, column),
+            Some((Some(ty), column)) => Self::new(ty, column, is_untyped),
             _ => {
-                let printers = members().map(|(ty, column)| ty.as_ref().map(|ty| Self::new(ty, column)));
+                let printers = members().map(|(ty, column)| ty.as_ref().map(|ty| Self::new(ty, column, is_untyped)));
                 Self::Dynamic(Members(dynamic, printers.collect()))
             }
         }

@@ -96,9 +96,9 @@ impl<'a> Objects<'a> {
     fn new(ty: &'a JsonType, json: &'a Json, escaped_dots: bool) -> Self {
         let path = |printer, is_typed| Path { printer, is_typed, separator: Separator::default() };
         let typed = ty.typed_paths.iter().zip(&json.typed);
-        let typed = typed.map(|((name, ty), column)| (name.as_bytes(), path(Printer::new(ty, column), true)));
+        let typed = typed.map(|((name, ty), column)| (name.as_bytes(), path(Printer::new(ty, column, false), true)));
         let dynamic = json.dynamic_paths.iter().zip(&json.dynamic);
-        let dynamic = dynamic.map(|(name, column)| (&name[..], path(Printer::dynamic(column), false)));
+        let dynamic = dynamic.map(|(name, column)| (&name[..], path(Printer::dynamic(column, true), false)));
         let mut all: Vec<_> = typed.chain(dynamic).collect();
         all.retain(|(_, path)| path.rows_present(json.shared_ends.len()) > 0);
         all.sort_by_key(|(name, _)| *name);
@@ -114,6 +114,7 @@ impl<'a> Objects<'a> {
         let mut after = None;
         for (at, path) in self.paths.iter_mut().enumerate().filter(|(_, path)| path.is_in(row)) {
             path.separator.write(after.replace(at), Some(at), &self.keys, out);
+            context.text.is_untyped = !path.is_typed;
             match &path.printer {
                 Printer::Dynamic(members) => members.write(context, row, out)?,
                 Printer::List(offsets, items) => items.write_list(context, offsets.range(row), out)?,
@@ -140,7 +141,10 @@ impl<'a> Objects<'a> {
         let pattern = RowPattern::new((0..count).map(before), &before(count));
         budget.charge(rows, pattern.constant_bytes() + 8)?;
         let mut offsets = OffsetsBuilder::new(rows);
-        let fill = |at: usize, rows, texts: &mut Texts| self.paths[at].printer.write_all(context, rows, texts, budget);
+        let fill = |at: usize, rows, texts: &mut Texts| {
+            context.text.is_untyped = !self.paths[at].is_typed;
+            self.paths[at].printer.write_all(context, rows, texts, budget)
+        };
         let bytes = pattern.write(rows, fill, |end| offsets.push(end))?;
         Ok(Strings::new(offsets.finish(), bytes.freeze()))
     }
@@ -154,10 +158,12 @@ impl<'a> Objects<'a> {
             let next = own.next();
             while let Some((name, at)) = shared.next_if(|(name, _)| next.is_none_or(|(own, _)| name < own)) {
                 object.key(name, out);
+                context.text.is_untyped = true;
                 context.text.value(&Type::DYNAMIC, &mut Cursor::new(json.shared_values.value(at)), out)?;
             }
             let Some((name, path)) = next else { break };
             object.key(name, out);
+            context.text.is_untyped = !path.is_typed;
             path.printer.write(context, row, out)?;
         }
         object.close(out);
@@ -186,7 +192,7 @@ impl JsonText<'_> {
                 each_row(rows, mask, budget, |row, out| objects.write(&mut context, row, out))
             }
             _ => {
-                let printer = Printer::new(ty, column);
+                let printer = Printer::new(ty, column, self.is_untyped);
                 each_row(rows, mask, budget, |row, out| printer.write(&mut context, row, out))
             }
         }

@@ -1,5 +1,6 @@
 //! Any value as JSON text, with the content that the server would print.
 
+use super::spelling::is_exact_float;
 use super::{binary, scalar};
 use crate::Result;
 use crate::bytes::{Cursor, Put, STRIDE, put_first};
@@ -86,15 +87,52 @@ pub(crate) fn mark_non_finite(start: usize, out: &mut Vec<u8>) {
     }
 }
 
+/// Whether a text begins as a date does.
+#[inline]
+pub(crate) fn may_be_time(text: &[u8]) -> bool {
+    matches!(text, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, rest @ ..] if rest.len() <= 25)
+}
+
+/// Keeps the JSON string that `out` has from `start` from being taken for a date or a time, by escaping its last digit.
+pub(crate) fn mark_as_string(start: usize, out: &mut Vec<u8>) {
+    let text = &out[start + 1..out.len() - 1];
+    if may_be_time(text)
+        && text.iter().all(|byte| b"0123456789-+:. T".contains(byte))
+        && let Some(&digit @ b'0'..=b'9') = text.last()
+    {
+        out.truncate(out.len() - 2);
+        out.put(&[b'\\', b'u', b'0', b'0', b'3', digit, b'"']);
+    }
+}
+
+/// Whether a number is a Float64 in 17 digits, as C writes them, where fewer would do: `0.10000000000000001`.
+pub(super) fn is_long_float(number: &str) -> bool {
+    let digits = |text: &str| {
+        let mantissa = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
+        mantissa.filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0').collect::<Vec<_>>()
+    };
+    number.len() > 17
+        && number
+            .parse::<f64>()
+            .is_ok_and(|float| float.is_normal() && digits(&format!("{float:.16e}")) == digits(number))
+        && !is_exact_float(number)
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct JsonText<'a> {
     pub session: &'a Zone,
     pub depth: Depth,
     /// Whether `%2E` in a path stands for a dot inside a key.
     pub escaped_dots: bool,
+    /// Whether it is at a JSON path without a declared type, where an insert takes some strings for times.
+    pub is_untyped: bool,
 }
 
-impl JsonText<'_> {
+impl<'a> JsonText<'a> {
+    pub(crate) fn new(session: &'a Zone) -> Self {
+        Self { session, depth: Depth::default(), escaped_dots: false, is_untyped: false }
+    }
+
     /// Appends the text of the binary value that `bytes` starts with.
     pub(crate) fn value(self, ty: &Type, bytes: &mut Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
         let ty = ty.storage();
@@ -103,7 +141,13 @@ impl JsonText<'_> {
         }
         let inside = Self { depth: self.depth.deeper()?, ..self };
         match ty {
-            Type::String => write_string(bytes.string()?, out),
+            Type::String => {
+                let start = out.len();
+                write_string(bytes.string()?, out);
+                if self.is_untyped {
+                    mark_as_string(start, out);
+                }
+            }
             Type::Nullable(inner) => inside.value(if bytes.u8()? == 0 { inner } else { &Type::Nothing }, bytes, out)?,
             Type::LowCardinality(inner) => inside.value(inner, bytes, out)?,
             Type::Array(inner) | Type::QBit { element: inner, .. } => {
@@ -136,7 +180,7 @@ impl JsonText<'_> {
                 for path in binary::read_paths(json, bytes, self.depth)? {
                     object.key(path.name, out);
                     let ty = path.typed.map_or(&Type::DYNAMIC, |typed| &json.typed_paths[typed].1);
-                    inside.value(ty, &mut Cursor::new(path.value), out)?;
+                    Self { is_untyped: path.typed.is_none(), ..inside }.value(ty, &mut Cursor::new(path.value), out)?;
                 }
                 object.close(out);
             }
@@ -154,6 +198,17 @@ impl JsonText<'_> {
                 scalar::write_text(ty, bytes, self.session, out)?;
                 if scalar::is_quoted(ty) { quote_from(start, out) } else { mark_non_finite(start, out) }
             }
+        }
+        match ty {
+            // With one more zero it is not taken for a float.
+            Type::Decimal { .. }
+                if out[start..].contains(&b'.') && str::from_utf8(&out[start..]).is_ok_and(is_long_float) =>
+            {
+                out.push(b'0');
+            }
+            // It would be read in the session's zone, as another instant.
+            _ if self.is_untyped && ty.zone_or(self.session) != self.session => mark_as_string(start, out),
+            _ => {}
         }
         Ok(())
     }

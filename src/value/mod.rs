@@ -5,6 +5,8 @@
 pub(crate) mod binary;
 pub(crate) mod digits;
 pub(crate) mod gather;
+mod json_infer;
+mod json_node;
 pub(crate) mod json_parse;
 mod json_printer;
 mod json_rows;

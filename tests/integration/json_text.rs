@@ -77,7 +77,7 @@ async fn members_come_back_from_files_and_a_plain_nan_stays_a_string() {
 }
 
 #[tokio::test]
-async fn a_json_column_takes_back_nan_at_a_typed_path_and_refuses_it_at_another() {
+async fn a_json_column_takes_back_nan_at_any_path() {
     let db = scratch().await;
     let client = db.client_of("default").await;
     let ty = "JSON(a Float64, b.c Array(Nullable(Float32)), t DateTime('Europe/Berlin'))";
@@ -90,7 +90,43 @@ async fn a_json_column_takes_back_nan_at_a_typed_path_and_refuses_it_at_another(
     assert_eq!(shown(client.query(r#"SELECT '{"a": "inf"}'::JSON(a Float64)"#)).await, r#"{"a":"in\u0066"}"#);
 
     db.run("CREATE TABLE untyped (id UInt8, v JSON) ENGINE = Memory").await;
-    let message = client.insert("untyped").stream(source().await).await.unwrap_err().to_string();
-    assert!(message.contains(r#"NaN or an infinity at the JSON path "a""#), "{message}");
-    assert_eq!(db.text("SELECT count() FROM untyped").await, "0");
+    client.insert("untyped").stream(source().await).await.unwrap();
+    assert_eq!(db.text("SELECT v.a, dynamicType(v.a), v.b.c FROM untyped").await, "nan\tFloat64\t[-inf,NULL]");
+}
+
+#[tokio::test]
+async fn a_value_goes_into_the_member_that_is_its_own_type() {
+    let db = scratch().await;
+    let portable = Client::connect(db.url("default", "portable=true")).await.unwrap();
+    for (ty, value, member) in [
+        ("Variant(Array(Date), Array(UInt64))", "[19000]", "Array(UInt64)"),
+        ("Variant(Array(Float64), Array(Int64))", "[1]", "Array(Int64)"),
+        ("Variant(Array(Int64), Array(String))", "['1']", "Array(String)"),
+        ("Variant(Map(String, IPv4), Map(String, UInt64))", "map('a', toUInt32(7))", "Map(String, UInt64)"),
+        ("Variant(Date, DateTime)", "toDateTime64('2026-01-02 00:00:00', 0)", "DateTime"),
+    ] {
+        tables(&db, ty, "NULL").await;
+        for (client, source) in [(&db.client, "_"), (&db.client, "_::Dynamic"), (&portable, "_::Dynamic")] {
+            let source = client.query(format!("SELECT {} AS v", source.replace('_', &format!("materialize({value})"))));
+            client.insert("copy").stream(source.stream().await.unwrap()).await.unwrap();
+        }
+        assert_eq!(db.text("SELECT DISTINCT variantType(v) FROM copy").await, member, "{ty}");
+    }
+    for (ty, value) in [("Variant(Array(Date), String)", "[19000]"), ("Variant(String, UInt8)", "true")] {
+        tables(&db, ty, "NULL").await;
+        let source = db.client.query(format!("SELECT {value} AS v")).stream().await.unwrap();
+        assert!(db.client.insert("copy").stream(source).await.unwrap_err().to_string().contains(ty));
+    }
+}
+
+#[cfg(feature = "store")]
+#[tokio::test]
+async fn a_cell_that_no_other_member_holds_goes_into_the_string() {
+    let (db, folder) = (scratch().await, tempfile::tempdir().unwrap());
+    tables(&db, "Variant(Date, Float64, String)", "NULL").await;
+    let file = folder.path().join("a.csv");
+    std::fs::write(&file, "id,v\n0,1.5\n1,9007199254740993\n2,true\n3,\"[1, 2]\"\n4,red\n").unwrap();
+    db.client.insert("copy").import(&file).await.unwrap();
+    let stored = db.text("SELECT v, variantType(v) FROM copy ORDER BY id").await;
+    assert_eq!(stored, "1.5\tFloat64\n9007199254740993\tString\ntrue\tString\n[1, 2]\tString\nred\tString");
 }

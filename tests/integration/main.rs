@@ -33,6 +33,7 @@ mod inserter;
 #[cfg(all(feature = "cli-lite", target_os = "linux"))]
 mod interrupted;
 mod json_text;
+mod json_values;
 mod key_ranges;
 mod listing;
 mod local_server;

@@ -28,7 +28,7 @@ const RARE_TYPES: [&str; 14] = [
 /// Each seed takes the next one.
 const CONNECTIONS: [&str; 5] = [
     "compression=none",
-    "compression=lz4&strings=view",
+    "compression=lz4&strings=view&json=struct",
     "revision=54483&strings=binary",
     "revision=54453",
     "plain_dictionaries=true",
@@ -49,15 +49,12 @@ async fn copy_and_compare(db: &Scratch, clients: &[Client], seed: u64, structure
         0 => ("MergeTree ORDER BY () SETTINGS ratio_of_defaults_for_sparse_serialization = 0.1", 0.8),
         _ => ("Memory", 0.1),
     };
-    // NaN and the infinities are refused at untyped JSON paths. The binary form of JSON has no fixed order of paths.
-    let (filter, format) = match structure.contains("JSON") {
-        true => (r#"NOT match(formatRow('JSONEachRow', *), '"-?(nan|inf)"')"#, "Values"),
-        false => ("true", "RowBinary"),
-    };
+    // The binary form of JSON has no fixed order of paths.
+    let format = if structure.contains("JSON") { "Values" } else { "RowBinary" };
     let settings = "max_block_size = 20, max_threads = 1, output_format_json_quote_denormals = 1";
     let quoted = structure.replace('\'', "''");
     let random = format!("generateRandom('{quoted}', {seed}, 20, 3, SETTINGS null_ratio = {null_ratio})");
-    let rows = format!("SELECT * FROM {random} WHERE {filter} LIMIT 50 SETTINGS {settings}");
+    let rows = format!("SELECT * FROM {random} LIMIT 50 SETTINGS {settings}");
     db.run(&format!("CREATE OR REPLACE TABLE original ENGINE = {engine} AS {rows}")).await;
     db.run("CREATE OR REPLACE TABLE copy AS original ENGINE = Memory").await;
 
@@ -66,8 +63,7 @@ async fn copy_and_compare(db: &Scratch, clients: &[Client], seed: u64, structure
         let batches = client.query("SELECT * FROM original").stream().await?.inspect_ok(|batch| {
             batch.columns().iter().for_each(|array| array.to_data().validate_full().unwrap());
         });
-        // The server would read a date in JSON as midnight where the same path also holds times.
-        client.insert("copy").setting("input_format_try_infer_datetimes", 0).stream(batches).await
+        client.insert("copy").stream(batches).await
     };
     copy.await.unwrap_or_else(|error| panic!("seed {seed}: {structure}\n{error}"));
 
@@ -91,13 +87,17 @@ async fn the_types_that_those_schemas_lack_survive_a_copy() {
     let db = scratch().await;
     let clients = clients(&db).await;
     for seed in seeds() {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let column = |number| {
-            let ty = RARE_TYPES[random.usize(..RARE_TYPES.len())];
-            let shape = ["_", "_", "Array(_)", "Map(String, _)", "Tuple(a _, b Array(Array(_)))"][random.usize(..5)];
-            format!("c{number} {}", shape.replace('_', ty))
-        };
-        let structure = (0..4).map(column).collect::<Vec<_>>().join(", ");
-        copy_and_compare(&db, &clients, seed, &structure).await;
+        copy_and_compare(&db, &clients, seed, &rare_structure(seed)).await;
     }
+}
+
+/// Four columns of the rare types, which any four seeds in a row all have.
+pub fn rare_structure(seed: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let column = |number| {
+        let ty = RARE_TYPES[(4 * seed as usize + number) % RARE_TYPES.len()];
+        let shape = ["_", "_", "Array(_)", "Map(String, _)", "Tuple(a _, b Array(Array(_)))"][random.usize(..5)];
+        format!("r{number} {}", shape.replace('_', ty))
+    };
+    (0..4).map(column).collect::<Vec<_>>().join(", ")
 }

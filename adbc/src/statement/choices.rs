@@ -28,7 +28,8 @@ const TEXTS: [&str; 5] = [TABLE, SCHEMA, CATALOG, MODE, PARTITIONS];
 /// The options of an insert that an ingest lacks: its mode says whether it creates, and it loads no files.
 const NOT_OF_INGEST: [&str; 2] = ["create", "jobs"];
 /// The options of the URL that one statement can change.
-const OF_URL: [&str; 5] = ["strings", "plain_dictionaries", "widen_decimals", "portable", "connections"];
+const OF_URL: [&str; 7] =
+    ["strings", "plain_dictionaries", "widen_decimals", "json", "json_paths", "portable", "connections"];
 
 #[derive(Clone, Default)]
 pub(super) struct Choices(BTreeMap<String, String>);

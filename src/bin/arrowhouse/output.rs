@@ -11,7 +11,7 @@ use std::{fmt, io};
 use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::arrow::datatypes::SchemaRef;
 use arrowhouse::store::{Export, Format, WriteOptions, Writer};
-use arrowhouse::{BoxError, ReadOptions, StringLayout};
+use arrowhouse::{BoxError, JsonLayout, ReadOptions, StringLayout};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
@@ -133,7 +133,7 @@ impl Output {
     pub fn read_options(&self, preference: &Preference, options: ReadOptions) -> ReadOptions {
         match self.choose(preference).0 {
             Some(Format::Native | Format::NativeLz4 | Format::NativeZstd) => {
-                options.strings(StringLayout::Binary).widen_decimals(true).portable(false)
+                options.strings(StringLayout::Binary).widen_decimals(true).json(JsonLayout::Struct).portable(false)
             }
             Some(Format::Raw) => options.strings(StringLayout::Binary),
             _ => options,

@@ -48,7 +48,8 @@ impl Query {
 
     fn schema_of_headers(&self, headers: &[Arc<Header>]) -> Result<SchemaRef> {
         let config = self.client.config();
-        let mapping = Mapping::new(self.read_options.as_ref().unwrap_or(config.read_options()), self.settings().zone());
+        let mapping =
+            Mapping::of_session(self.read_options.as_ref().unwrap_or(config.read_options()), self.settings().zone());
         Ok(BatchDecoder::new(mapping, headers, config.limits())?.schema().clone())
     }
 }

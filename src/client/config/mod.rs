@@ -283,6 +283,8 @@ impl Config {
             "strings" => self.read_options = self.read_options.clone().strings(value.parse()?),
             "plain_dictionaries" => self.read_options = self.read_options.clone().plain_dictionaries(flag(value)?),
             "widen_decimals" => self.read_options = self.read_options.clone().widen_decimals(flag(value)?),
+            "json" => self.read_options = self.read_options.clone().json(value.parse()?),
+            "json_paths" => self.read_options = self.read_options.clone().json_paths(value)?,
             "portable" => self.read_options = self.read_options.clone().portable(flag(value)?),
             "secure" => self.secure = Some(flag(value)?),
             "ca_file" => self.tls.ca_file = Some(text.into()),

@@ -68,6 +68,13 @@ impl Query {
         self
     }
 
+    /// Reads JSON with the type of each value.
+    #[cfg(feature = "store")]
+    pub(crate) fn with_typed_json(self) -> Self {
+        let options = self.read_options.as_ref().unwrap_or(self.client.config().read_options()).clone();
+        self.read_options(options.json(crate::JsonLayout::Struct))
+    }
+
     /// Stops the query at an earlier stage.
     pub fn stage(mut self, stage: Stage) -> Self {
         self.request.stage = stage;
@@ -160,7 +167,7 @@ impl Query {
             );
         }
         let mapping =
-            Mapping::new(self.read_options.as_ref().unwrap_or(config.read_options()), exchange.settings.zone());
+            Mapping::of_session(self.read_options.as_ref().unwrap_or(config.read_options()), exchange.settings.zone());
         let mut decoder =
             BatchDecoder::new(mapping, first.as_ref().map_or(&[], |block| &block.headers), config.limits())?;
         decoder.escaped_dots = exchange.settings.flag("json_type_escape_dots_in_keys") == Some(true);

@@ -14,6 +14,7 @@ use crate::protocol::release::{Feature, Release};
 use crate::protocol::settings::{self, Setting, is_on};
 use crate::tasks::lock;
 use crate::types::Zone;
+use crate::value::json_parse::JsonRules;
 
 pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
 /// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
@@ -122,8 +123,27 @@ impl Settings {
             encoder.date32_days = NARROW_DATES;
         }
         encoder.has_512_bits = release.has(Feature::Numbers512);
+        encoder.json = self.json_rules();
         encoder.reads_all_floats = release.has(Feature::ExactFloatText);
         encoder
+    }
+
+    /// The client reads JSON text in the server's place, and so follows its settings for that.
+    fn json_rules(&self) -> JsonRules {
+        let (release, flag) = (self.release(), |name, default| self.flag(name).unwrap_or(default));
+        JsonRules {
+            has_nullable_objects: release.has(Feature::JsonType),
+            infers_dates: flag("input_format_try_infer_dates", true),
+            infers_times: flag("input_format_try_infer_datetimes", true),
+            escapes_dots: flag("json_type_escape_dots_in_keys", false),
+            skips_repeats: flag("type_json_skip_duplicated_paths", false),
+            skips_misfits: flag("type_json_skip_invalid_typed_paths", false),
+            skips_by_part: flag(
+                "type_json_use_partial_match_to_skip_paths_by_regexp",
+                release.has(Feature::PartialSkipPatterns),
+            ),
+            ..JsonRules::default()
+        }
     }
 
     pub(crate) fn release(&self) -> Release {

@@ -1,6 +1,7 @@
 //! Native columns into Arrow arrays. The schema, made once per result, says what each becomes.
 
 mod compact;
+mod json;
 mod scalar;
 mod text;
 mod union;
@@ -12,17 +13,17 @@ use arrow::array::{
     RecordBatch, RecordBatchOptions, StructArray, make_array, new_null_array,
 };
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
 
-use super::{Mapping, TYPE_METADATA_KEY};
+use super::{Mapping, TYPE_METADATA_KEY, json_struct};
 use crate::error::{bail, error};
 use crate::io::vector;
 use crate::limits::{Budget, Depth};
 use crate::native::column::{Column, DEFAULT_ROW, Dynamic, Fixed, mismatch};
 use crate::native::{Block, Header};
-use crate::types::Type;
+use crate::types::{Type, Zone};
 use crate::value::json_text::JsonText;
-use crate::{ErrorKind, Limits, Result};
+use crate::{ErrorKind, Limits, ReadOptions, Result};
 
 /// Turns the blocks of one result into batches.
 pub(crate) struct BatchDecoder {
@@ -59,8 +60,10 @@ impl BatchDecoder {
         if block.rows == 0 {
             return Ok(RecordBatch::new_empty(self.schema.clone()));
         }
-        let json = JsonText { session: &self.mapping.session, depth: self.depth, escaped_dots: self.escaped_dots };
-        let mut decoder = Decoder { mapping: &self.mapping, json, budget: &mut block.budget };
+        let json =
+            JsonText { depth: self.depth, escaped_dots: self.escaped_dots, ..JsonText::new(&self.mapping.session) };
+        let mut decoder =
+            Decoder { mapping: &self.mapping, json, json_paths: self.mapping.json_paths(), budget: &mut block.budget };
         let arrays =
             block.columns.into_iter().zip(&self.headers).zip(self.schema.fields()).map(|((column, header), field)| {
                 compact::decode(&mut decoder, &header.ty, column, field.data_type())
@@ -71,8 +74,23 @@ impl BatchDecoder {
     }
 }
 
+/// One column in types that hold all of its values.
+pub(super) fn array_of(ty: &Type, column: Column, session: &Zone) -> Result<(FieldRef, ArrayRef)> {
+    array_as(ty, column, Mapping::new(&ReadOptions::for_any_value(), session.clone()))
+}
+
+pub(super) fn array_as(ty: &Type, column: Column, mapping: Mapping) -> Result<(FieldRef, ArrayRef)> {
+    let headers = vec![Header::new("", ty.clone())];
+    let decoder = BatchDecoder::new(mapping, &headers, &Limits::default())?;
+    let batch =
+        decoder.decode(Block { rows: column.len(), headers, columns: vec![column], budget: Budget::unlimited() })?;
+    Ok((batch.schema_ref().fields()[0].clone(), batch.column(0).clone()))
+}
+
 struct Decoder<'a> {
     mapping: &'a Mapping,
+    /// Those that were asked for. They do not apply inside another JSON.
+    json_paths: &'a [(String, Type)],
     json: JsonText<'a>,
     budget: &'a mut Budget,
 }
@@ -92,6 +110,17 @@ impl Decoder<'_> {
             ),
             (Type::LowCardinality(inner), Column::Dictionary(keys, values), _) => {
                 self.low_cardinality(inner, keys, values, target)?
+            }
+            (Type::Json(json), _, DataType::Struct(fields)) => {
+                let (layout, parts) =
+                    (json_struct::layout(json, self.json_paths), json::parts(self, ty, json, column)?);
+                let parts = layout.elements().iter().zip(&parts).zip(fields).enumerate();
+                let arrays = parts.map(|(at, ((element, part), field))| {
+                    let json = JsonText { is_untyped: at + 1 == fields.len(), ..self.json };
+                    let mut inside = Decoder { mapping: self.mapping, json, json_paths: &[], budget: self.budget };
+                    inside.masked(&element.ty, part, field.data_type(), mask)
+                });
+                Arc::new(StructArray::try_new(fields.clone(), arrays.collect::<Result<_>>()?, None)?)
             }
             (Type::Json(_), ..) => self.json_text(ty, column, target, mask)?,
             (_, Column::Strings(strings), _) => text::decode(strings, target, self.budget)?,

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, Field, FieldRef};
 
 use super::{Encoder, Incoming, text};
-use crate::convert::infer::is_bytes;
+use crate::convert::infer::{is_bytes, is_encoded};
 use crate::convert::parse::{Builder, Finisher, Rules};
 use crate::convert::print::{Style, text_array};
 use crate::native::Header;
@@ -31,7 +31,12 @@ pub(super) fn by_way_of_text(
 ) -> Result<Option<(FieldRef, ArrayRef)>> {
     let from = source.array.data_type();
     let is_raw = matches!(from, DataType::FixedSizeBinary(_)) && source.field.metadata().is_empty();
-    if !goes_by_text(ty, from) || is_raw || matches!((ty, from), (Type::FixedString(_), DataType::FixedSizeBinary(_))) {
+    let is_object = matches!(ty.storage(), Type::Json(_)) && is_encoded(source.field, from);
+    if !goes_by_text(ty, from)
+        || is_raw
+        || is_object
+        || matches!((ty, from), (Type::FixedString(_), DataType::FixedSizeBinary(_)))
+    {
         return Ok(None);
     }
     if !is_bytes(from) {

@@ -4,8 +4,11 @@
 mod cast;
 mod dictionary;
 mod float;
+mod json;
 mod nested;
 mod number;
+#[cfg(feature = "store")]
+mod parquet_variant;
 mod text;
 mod time;
 mod union;
@@ -19,15 +22,18 @@ use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Int16Type, Int32Type, Int64Type, RunEndIndexType};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
+pub(super) use self::json::json_texts;
 use super::IGNORE_NULLS_KEY;
-use super::infer::{is_bytes, is_json};
+use super::infer::{is_bytes, is_json, is_parquet_variant};
+use super::json_struct::typed_fields;
 use super::parse::NULL_ADVICE;
 use crate::error::error;
 use crate::limits::Budget;
-use crate::native::column::{DEFAULT_ROW, Fixed, Strings};
+use crate::native::column::{DEFAULT_ROW, Fixed};
 use crate::native::{Column, Header};
 use crate::types::{Type, Zone, opaque};
 use crate::value::gather::{DEFAULT, gather};
+use crate::value::json_parse::{JsonRules, Parser};
 use crate::value::scalar::WIDE_DATES;
 use crate::value::spelling::TRUNCATE_ADVICE;
 use crate::{Error, Result};
@@ -54,6 +60,8 @@ pub(crate) struct Encoder {
     pub cast: bool,
     /// Whether a NULL that does not fit becomes its type's default.
     pub null_as_default: bool,
+    /// Those that the fields above do not give.
+    pub json: JsonRules,
 }
 
 /// An array on its way into a column.
@@ -116,7 +124,14 @@ impl Encoder {
             text_is_json: false,
             cast: false,
             null_as_default: false,
+            json: JsonRules::default(),
         }
+    }
+
+    fn parser<'a>(&self, session: &'a Zone) -> Parser<'a> {
+        let Self { has_512_bits, date32_days, datetime64_days, .. } = *self;
+        let truncate_time = self.truncate_time || self.cast;
+        Parser::new(session, JsonRules { has_512_bits, date32_days, datetime64_days, truncate_time, ..self.json })
     }
 
     /// Encodes a batch whose columns are in the order of `headers`. Errors count rows from `first_row`.
@@ -185,8 +200,18 @@ impl Encoder {
         match ty.storage() {
             Type::AggregateFunction(_) => Err(opaque(ty)),
             _ if data_type.is_null() => gather(ty, &vec![DEFAULT; source.array.len()], &mut Budget::unlimited()),
+            Type::Json(json) => match typed_fields(data_type) {
+                Some(fields) => json::from_struct(self, ty, json, fields, source),
+                None if is_parquet_variant(source.field, data_type) || matches!(data_type, DataType::Union(..)) => {
+                    json::from_dynamic(self, ty, json, source)
+                }
+                None => text::parse_json(self, ty, source),
+            },
+            _ if is_parquet_variant(source.field, data_type) => self.parquet_variant(ty, source),
+            Type::String if typed_fields(data_type).is_some() => {
+                json_texts(source.field, source.array).map(Column::Strings)
+            }
             Type::String => text::strings(ty, source).map(Column::Strings),
-            Type::Json(json) => text::json_objects(self, ty, json, source),
             _ if data_type.is_string() && is_json(source.field) => text::parse_json(self, ty, source),
             Type::Variant(_) | Type::Dynamic { .. } if data_type.is_string() && self.text_is_json => {
                 text::parse_json(self, ty, source)
@@ -203,9 +228,25 @@ impl Encoder {
             scalar => number::encode(self, scalar, source),
         }
     }
+
+    /// Its values go where those of a Dynamic would.
+    #[cfg(feature = "store")]
+    fn parquet_variant(&self, ty: &Type, source: Incoming<'_>) -> Result<Column> {
+        if matches!(ty.storage(), Type::Dynamic { .. }) {
+            return parquet_variant::encode(self, ty, source);
+        }
+        let values = parquet_variant::encode(self, &Type::DYNAMIC, source)?;
+        let (field, array) = super::decode::array_of(&Type::DYNAMIC, values, &self.session)?;
+        self.values(ty, Incoming { field: &field, array: &array, ..source })
+    }
+
+    #[cfg(not(feature = "store"))]
+    fn parquet_variant(&self, _: &Type, _: Incoming<'_>) -> Result<Column> {
+        Err(error!(Unsupported, "reading a Parquet Variant needs the feature `store`"))
+    }
 }
 
-/// The default of an Enum is its first label, and that of JSON text an empty object, where a column has only zeros.
+/// The default of an Enum is its first label, where a column has only zeros.
 fn with_first_labels(ty: &Type, column: Column, nulls: &NullBuffer) -> Column {
     match (ty.storage(), column) {
         (Type::Enum { labels, .. }, Column::Fixed(Fixed { width, bytes })) => {
@@ -215,9 +256,11 @@ fn with_first_labels(ty: &Type, column: Column, nulls: &NullBuffer) -> Column {
             }
             Column::Fixed(Fixed { width, bytes: bytes.as_slice().into() })
         }
-        (Type::Json(_), Column::Strings(texts)) => Column::Strings(Strings::gather(
-            (0..nulls.len()).map(|row| if nulls.is_valid(row) { texts.value(row) } else { b"{}" }),
-        )),
+        (Type::Json(ty), Column::Json(mut json)) => {
+            let typed = ty.typed_paths.iter().zip(json.typed);
+            json.typed = typed.map(|((_, ty), path)| with_first_labels(ty, path, nulls)).collect();
+            Column::Json(json)
+        }
         (Type::Tuple(elements), Column::Tuple(parts)) => Column::Tuple(
             elements.iter().zip(parts).map(|(element, part)| with_first_labels(&element.ty, part, nulls)).collect(),
         ),

@@ -15,10 +15,10 @@ use crate::native::column::{Column, Fixed, Offsets, mismatch};
 use crate::types::Type;
 
 /// The values of a list's rows, back to back.
-struct Rows<'a> {
-    offsets: Offsets,
+pub(super) struct Rows<'a> {
+    pub offsets: Offsets,
     field: &'a Field,
-    values: ArrayRef,
+    pub values: ArrayRef,
 }
 
 pub(super) fn array(encoder: &Encoder, ty: &Type, element: &Type, source: Incoming<'_>) -> Result<Column> {
@@ -56,7 +56,7 @@ fn elements(encoder: &Encoder, element: &Type, rows: &Rows<'_>) -> Result<Column
 }
 
 /// Rows that do not matter come out empty.
-fn rows<'a>(ty: &Type, source: Incoming<'a>) -> Result<Rows<'a>> {
+pub(super) fn rows<'a>(ty: &Type, source: Incoming<'a>) -> Result<Rows<'a>> {
     let array = source.array;
     let (field, values, (offsets, range)): (_, ArrayRef, _) = match array.data_type() {
         DataType::List(field) => {

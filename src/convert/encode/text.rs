@@ -8,14 +8,13 @@ use arrow::datatypes::{ByteArrayType, ByteViewType, DataType};
 use super::{Encoder, Incoming};
 use crate::Result;
 use crate::bytes::{Put, array};
-use crate::convert::infer::declared_type;
+use crate::convert::infer::{declared_type, zone_of};
 use crate::error::{bail, error};
 use crate::io::Pooled;
 use crate::limits::Budget;
 use crate::native::column::{Column, Fixed, Offsets, Strings, StringsBuilder};
-use crate::types::{JsonType, Type};
+use crate::types::Type;
 use crate::value::gather::gather;
-use crate::value::json_parse;
 use crate::value::scalar::{parse_text, swap_uuid};
 
 /// The bytes of every row. Only views are copied.
@@ -44,30 +43,13 @@ pub(super) fn strings(ty: &Type, source: Incoming<'_>) -> Result<Strings> {
     })
 }
 
-/// The server parses these itself, so that it infers the same types as for any other client.
-pub(super) fn json_objects(encoder: &Encoder, ty: &Type, json: &JsonType, source: Incoming<'_>) -> Result<Column> {
-    let texts = strings(ty, source)?;
-    let has_non_finite = json_parse::has_non_finite(texts.bytes());
-    let objects = source.convert_rows(|row| {
-        let object = json_parse::validate(texts.value(row))?.get();
-        if !object.starts_with('{') {
-            bail!(Value, "the text for a JSON column is not an object");
-        }
-        if has_non_finite {
-            json_parse::check_non_finite(json, object, &encoder.session)?;
-        }
-        Ok(Some(object.as_bytes()))
-    })?;
-    Ok(Column::Strings(Strings::gather(objects.iter().map(|object| object.unwrap_or(b"{}")))))
-}
-
 pub(super) fn parse_json(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let texts = strings(ty, source)?;
-    let mut values = StringsBuilder::new(source.array.len());
+    let session = zone_of(source.field).unwrap_or_else(|| encoder.session.clone());
+    let (parser, mut values) = (encoder.parser(&session), StringsBuilder::new(source.array.len()));
     for (row, text) in texts.iter().enumerate() {
         if source.matters(row) {
-            json_parse::parse(ty, text, &encoder.session, encoder.has_512_bits, &mut values.bytes)
-                .map_err(|e| e.at_row(row))?;
+            parser.parse(ty, text, &mut values.bytes).map_err(|e| e.at_row(row))?;
         }
         values.end_value();
     }

@@ -22,7 +22,7 @@ use crate::types::{Type, Zone, opaque};
 use crate::value::gather::gather;
 use crate::value::json_parse;
 use crate::value::spelling::Spelling;
-use crate::{Error, Limits, ReadOptions, Result};
+use crate::{Error, JsonLayout, Limits, ReadOptions, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
@@ -56,7 +56,7 @@ pub(crate) struct Finisher {
 
 impl Finisher {
     pub(crate) fn new(headers: Vec<Arc<Header>>, options: &ReadOptions, zone: &Zone) -> Result<Self> {
-        let options = options.clone().plain_dictionaries(true);
+        let options = options.clone().plain_dictionaries(true).json(JsonLayout::Text);
         Ok(Self {
             decoder: BatchDecoder::new(Mapping::new(&options, zone.clone()), &headers, &Limits::default())?,
             headers,
@@ -96,7 +96,7 @@ enum Values {
 impl Builder {
     pub(crate) fn new(ty: &Type, rows: usize) -> Result<Self> {
         let nulls = matches!(ty.storage(), Type::Nullable(_)).then(|| NullBufferBuilder::new(rows));
-        let ty = ty.storage().without_nullable();
+        let ty = if nulls.is_some() { ty.storage().without_nullable() } else { ty };
         let values = match (ty.storage(), ty.storage().width()) {
             (scalar, Some(width)) => Values::Scalars(Scalars::new(scalar, width, rows)),
             (Type::String, _) => Values::Strings(StringsBuilder::new(rows)),
@@ -220,11 +220,7 @@ impl Builder {
             _ if lexer.peek().is_none() => return self.push_null(rules),
             // Other programs write the string of a Variant or Dynamic without quotes.
             Values::Binary(ty, values) if json_parse::validate(text).is_err() => {
-                let quoted = serde_json::Value::from(String::from_utf8_lossy(text)).to_string();
-                json_parse::parse(ty, quoted.as_bytes(), &rules.zone, rules.has_512_bits, &mut values.bytes)
-                    .map_err(quoting)?;
-                values.end_value();
-                return Ok(());
+                return push_string(ty, text, rules, values).map_err(quoting);
             }
             _ if rules.spelling.decimal_comma == Some(true) => self.push_next(&mut lexer, &rules.with_point()),
             _ => self.push_next(&mut lexer, rules),
@@ -237,8 +233,15 @@ impl Builder {
         match (&mut self.values, token) {
             _ if token.is_null() => return self.push_null(rules),
             (Values::Binary(ty, values), _) => {
-                json_parse::parse(ty, token.raw(), &rules.zone, rules.has_512_bits, &mut values.bytes)?;
-                values.end_value();
+                let start = values.bytes.len();
+                match json_parse::parse(ty, token.raw(), &rules.zone, rules.has_512_bits, &mut values.bytes) {
+                    // As a String column does, the String of a Variant takes what no other member holds.
+                    Err(error) if matches!(ty.storage(), Type::Variant(_)) && !matches!(token, Token::Quoted(_)) => {
+                        values.bytes.truncate(start);
+                        push_string(ty, token.raw(), rules, values).map_err(|_| error)?;
+                    }
+                    outcome => outcome.map(|()| values.end_value())?,
+                }
             }
             (Values::Objects(objects), Token::Nested(text @ [b'{', ..])) => {
                 objects.bytes.put(json_parse::validate(text)?.get().as_bytes());
@@ -363,6 +366,14 @@ impl Builder {
             None => values,
         })
     }
+}
+
+/// Appends text to a Variant or Dynamic, as a JSON string of it would be.
+fn push_string(ty: &Type, text: &[u8], rules: &Rules, values: &mut StringsBuilder) -> Result<()> {
+    let quoted = serde_json::Value::from(String::from_utf8_lossy(text)).to_string();
+    json_parse::parse(ty, quoted.as_bytes(), &rules.zone, rules.has_512_bits, &mut values.bytes)?;
+    values.end_value();
+    Ok(())
 }
 
 pub(crate) const NULL_ADVICE: &str = "<null_as_default=true> stores the default instead";

@@ -10,10 +10,12 @@ mod time;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringBuilder, make_array};
 use arrow::datatypes::{DataType, Field, Schema};
 
 use crate::Result;
+use crate::convert::encode::json_texts;
+use crate::convert::infer::is_encoded;
 use crate::convert::{JSON_EXTENSION, UUID_EXTENSION, declared_type};
 use crate::error::bail;
 use crate::types::{Type, Zone};
@@ -38,11 +40,14 @@ pub(crate) struct Style {
     raw_bytes: bool,
     /// Whether the value is in a Variant or Dynamic, where its text has to show its type when it is read back.
     is_in_union: bool,
+    /// Whether that union holds the paths of JSON, where an insert takes some strings for times.
+    is_untyped: bool,
 }
 
 impl Style {
     pub(crate) const JSON: Self =
-        Self { dialect: Dialect::Portable, quoted: true, raw_bytes: false, is_in_union: false };
+        Self { dialect: Dialect::Portable, quoted: true, raw_bytes: false, is_in_union: false, is_untyped: false };
+    pub(crate) const JSON_PATH: Self = Self { is_untyped: true, ..Self::JSON };
     pub(crate) const PORTABLE_CELL: Self = Self { quoted: false, ..Self::JSON };
     pub(crate) const CLICKHOUSE_CELL: Self = Self { dialect: Dialect::ClickHouse, ..Self::PORTABLE_CELL };
 
@@ -181,6 +186,13 @@ fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Enco
         (ty, _) if ty.is_string() && field.extension_type_name() == Some(JSON_EXTENSION) => string::json(array, style)?,
         (ty, _) if ty.is_string() => string::text(array, style)?,
         (ty, _) if ty.is_binary() => string::binary(array, style)?,
+        (ty, _) if is_encoded(field, ty) => {
+            let texts = json_texts(field, &make_array(array.to_data()))?;
+            values_of(array, move |row, out| {
+                out.extend_from_slice(String::from_utf8_lossy(texts.value(row)).as_bytes());
+                Ok(())
+            })
+        }
         _ => nested::encoder(field, array, style)?,
     })
 }

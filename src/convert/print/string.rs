@@ -13,6 +13,7 @@ use crate::value::scalar::{escape_bytes, write_ipv4, write_uuid};
 
 pub(super) fn text(array: &dyn Array, style: Style) -> Result<Encoder<'_>> {
     Ok(match array.data_type() {
+        _ if style.is_untyped => each(array, move |text, out| write_text(text, style, out))?,
         DataType::Utf8 => adjoining(array.as_string::<i32>(), style),
         DataType::LargeUtf8 => adjoining(array.as_string::<i64>(), style),
         _ => each(array, move |text, out| write_text(text, style, out))?,
@@ -86,7 +87,13 @@ pub(super) fn ipv4(array: &dyn Array, style: Style) -> Encoder<'_> {
 pub(super) fn write_text(text: &[u8], style: Style, out: &mut Vec<u8>) {
     match style.dialect {
         _ if !style.quoted => out.extend_from_slice(text),
-        Dialect::Portable => json_text::write_string(text, out),
+        Dialect::Portable => {
+            let start = out.len();
+            json_text::write_string(text, out);
+            if style.is_untyped {
+                json_text::mark_as_string(start, out);
+            }
+        }
         Dialect::ClickHouse => out.extend_from_slice(quote::bytes(text).as_bytes()),
     }
 }

@@ -51,6 +51,7 @@ impl Case {
             .strings(self.random.choice(strings).unwrap())
             .plain_dictionaries(self.random.bool())
             .widen_decimals(self.random.bool());
+        let options = if self.random.bool() { options.json_paths("a String").unwrap() } else { options };
         match self.random.u8(..5) {
             0 => options.run_end_encoded("v"),
             1 => options.dictionary_encoded("v"),

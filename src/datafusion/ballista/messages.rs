@@ -88,6 +88,9 @@ pub(super) struct Scan {
     /// If each range is a shard of this table.
     #[prost(message, optional, tag = "13")]
     pub distributed: Option<Distributed>,
+    /// The paths that were asked for, if JSON is read as a Struct.
+    #[prost(string, optional, tag = "14")]
+    pub json_paths: Option<String>,
 }
 
 /// An executor asks its own server for the shards. It never takes a host from here.

@@ -77,6 +77,7 @@ impl RangeScan {
             is_verbatim,
             plain_dictionaries,
             widen_decimals,
+            json_paths: profile.client().config().read_options().json_choice(),
             estimated_rows,
             limit: None,
             distributed: shards.map(Distributed::of),
@@ -138,6 +139,8 @@ impl RangeScan {
             let values = unpack(&stand_in.values)?.columns().first().cloned();
             Ok((stand_in.column as usize, values.ok_or_else(|| internal_datafusion_err!("a stand-in has no values"))?))
         };
+        let mut json_paths = message.json_paths.iter();
+        let options = json_paths.try_fold(ReadOptions::default(), |options, paths| options.json_paths(paths))?;
         let task = Task {
             profile,
             sql: range.sql,
@@ -145,9 +148,7 @@ impl RangeScan {
             schema: self.schema(),
             outputs: message.outputs.iter().map(output).collect::<Result<_>>()?,
             stand_ins: StandIns(message.stand_ins.iter().map(stand_in).collect::<Result<_>>()?),
-            read_options: ReadOptions::default()
-                .plain_dictionaries(message.plain_dictionaries)
-                .widen_decimals(message.widen_decimals),
+            read_options: options.plain_dictionaries(message.plain_dictionaries).widen_decimals(message.widen_decimals),
             is_verbatim: message.is_verbatim,
         };
         let client = task.profile.client().clone();

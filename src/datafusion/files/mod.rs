@@ -87,12 +87,13 @@ pub(super) fn is_read_only(source: &Arc<dyn TableSource>) -> bool {
 async fn table_of(session: &dyn Session, files: Files) -> Result<Arc<dyn TableProvider>> {
     files.check_types()?;
     let dataset = Dataset::of(&files)?;
-    let is_interval = |field: &&Field| matches!(field.data_type(), DataType::Interval(_));
-    // DataFusion's own reader skips row groups and has statistics, but drops an interval's months.
+    let is_span = |field: &&Field| matches!(field.data_type(), DataType::Interval(_) | DataType::Duration(_));
+    // DataFusion's own reader skips row groups and has statistics, but drops an interval's months, and takes
+    // our Time for a time of day.
     let suits_datafusion = files.files.iter().all(is_plain_parquet)
         && files.schemas.iter().all(|own| has_types_of(own, &files))
         && !dataset.types.converts()
-        && !files.schema().flattened_fields().iter().any(is_interval);
+        && !files.schema().flattened_fields().iter().any(is_span);
     let listing = if suits_datafusion { parquet_listing(session, &files).await? } else { None };
     Ok(match listing {
         None => Arc::new(FileTable::new(dataset, None)),

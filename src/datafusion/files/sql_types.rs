@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 
+use crate::convert::json_struct::typed_fields;
 use crate::convert::{BatchDecoder, Encoder, Mapping, column_type, is_json};
 use crate::limits::Budget;
 use crate::native::{Block, Header};
@@ -26,7 +27,10 @@ impl SqlTypes {
         };
         let (mut fields, mut headers) = (Vec::new(), Vec::new());
         for field in stored.fields() {
-            let ty = column_type(field).ok().filter(|ty| !is_json(field) && ty.contains(&is_text_in_sql));
+            let alone = Schema::new([field.clone()]);
+            let has_objects = alone.flattened_fields().iter().any(|part| typed_fields(part.data_type()).is_some());
+            let ty =
+                column_type(field).ok().filter(|ty| has_objects || !is_json(field) && ty.contains(&is_text_in_sql));
             fields.push(match &ty {
                 Some(ty) => mapping().field(field.name(), ty)?,
                 None => Field::new(field.name(), field.data_type().clone(), field.is_nullable()),

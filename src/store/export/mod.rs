@@ -228,6 +228,10 @@ impl Export {
         }
     }
 
+    pub(crate) fn is_native(&self) -> bool {
+        matches!(self.chosen_format(), Ok((Format::Native, _)))
+    }
+
     fn chosen_format(&self) -> Result<(Format, Codec)> {
         let (location, name) = (&self.location, self.name());
         let named = split_extension(&name).map(|(_, format, _)| format);

@@ -4,6 +4,7 @@ use arrowhouse::datafusion::TableOptions;
 
 use super::{assert_fails, explain, rows, session, session_at};
 use crate::json_text::{AMBIGUOUS, assert_copied, tables};
+use crate::json_values::{assert_same_objects, awkward_objects};
 use crate::support::scratch;
 
 #[tokio::test]
@@ -14,6 +15,19 @@ async fn members_of_a_variant_or_dynamic_are_copied_as_they_were() {
         rows(&session(&db).await, "INSERT INTO copy SELECT * FROM source").await;
         assert_copied(&db, ty).await;
     }
+}
+
+#[tokio::test]
+async fn json_is_copied_with_its_types_and_a_declared_path_has_its_own() {
+    let db = scratch().await;
+    awkward_objects(&db, "JSON(n.price Decimal(5, 2))").await;
+    let typed = session_at(&db.url("default", "json=struct"), TableOptions::default()).await;
+    for (ctx, way) in [(&session(&db).await, "text"), (&typed, "struct")] {
+        rows(ctx, "INSERT INTO copy SELECT * FROM source").await;
+        assert_same_objects(&db, way).await;
+    }
+    let sql = "SELECT doc['n.price'], arrow_typeof(doc['n.price']) FROM source WHERE id = 0";
+    assert_eq!(rows(&typed, sql).await, "1.25,Decimal128(5, 2)");
 }
 
 #[tokio::test]

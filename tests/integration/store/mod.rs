@@ -5,6 +5,7 @@ mod import;
 mod lakes;
 mod limits;
 mod partitions;
+mod random_values;
 mod round_trip;
 mod s3;
 #[cfg(feature = "cli-lite")]

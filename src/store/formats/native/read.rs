@@ -7,11 +7,11 @@ use futures::stream;
 
 use crate::convert::{BatchDecoder, Mapping};
 use crate::io::{Input, Origin};
-use crate::native::{Block, BlockReader, Dialect};
+use crate::native::{Block, BlockReader, Column, Dialect, Header};
 use crate::store::codec::Bytes;
 use crate::store::read::Reader;
-use crate::types::Zone;
-use crate::{Limits, ReadOptions, Result};
+use crate::types::{Type, Zone};
+use crate::{JsonLayout, Limits, ReadOptions, Result};
 
 pub(crate) async fn open(bytes: Bytes, options: &ReadOptions, limits: Limits) -> Result<Reader> {
     let input = Input::new(bytes, Origin::File, limits);
@@ -20,6 +20,12 @@ pub(crate) async fn open(bytes: Bytes, options: &ReadOptions, limits: Limits) ->
     let Some(first) = blocks.next().await? else {
         return Ok(Reader::new(Arc::new(Schema::empty()), stream::empty()));
     };
+    // Text has no types to keep, and an insert reads its times in the right zone.
+    let is_text = |(header, column): (&Arc<Header>, &Column)| {
+        matches!((header.ty.storage(), column), (Type::Json(_), Column::Strings(_)))
+    };
+    let has_text = first.headers.iter().zip(&first.columns).any(is_text) && *options == ReadOptions::for_any_value();
+    let options = if has_text { &options.clone().json(JsonLayout::Text) } else { options };
     let decoder = BatchDecoder::new(Mapping::new(options, Zone::utc()), &first.headers, &limits)?;
     let schema = decoder.schema().clone();
     let batches = stream::try_unfold((blocks, decoder, Some(first)), |(mut blocks, decoder, first)| async move {

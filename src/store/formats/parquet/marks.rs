@@ -1,17 +1,17 @@
-//! Reads as plain bytes the columns that the `parquet` crate would refuse or misread by their marks.
+//! The marks of a file's columns that the `parquet` crate would refuse, misread or miss.
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, IntervalUnit, Schema};
-use parquet::basic::{ConvertedType, Type as Physical};
+use arrow::datatypes::{DataType, Field, IntervalUnit, Schema, SchemaRef};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::Result;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
-use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+use parquet::schema::types::{PrimitiveTypeBuilder, SchemaDescriptor, Type, TypePtr};
 
 use crate::TYPE_METADATA_KEY;
-use crate::convert::is_json;
 use crate::convert::reshape;
 use crate::convert::reshape::PARQUET_INTERVAL_BYTES;
+use crate::convert::{VARIANT_EXTENSION, is_json, with_extension};
 
 /// ClickHouse marks every String as UTF-8, whatever the bytes.
 pub(super) fn strings_as_bytes(mut field: Field) -> Field {
@@ -39,7 +39,13 @@ fn replace_interval(field: Field, by: DataType) -> Field {
 pub(super) fn unmarked_footer(schema: &Schema, footer: &ParquetMetaData) -> Result<Arc<ParquetMetaData>> {
     let file = footer.file_metadata();
     let mut leaves = schema.fields().iter().flat_map(|field| leaves(field.data_type()));
-    let columns = Arc::new(SchemaDescriptor::new(unmarked(&file.schema_descr().root_schema_ptr(), &mut leaves)?));
+    let columns = Arc::new(with_leaves(file.schema_descr(), &mut |ty| match leaves.next() {
+        Some(DataType::Binary) => Some(Type::primitive_type_builder(ty.name(), Physical::BYTE_ARRAY)),
+        Some(DataType::FixedSizeBinary(len)) if ty.get_basic_info().converted_type() == ConvertedType::INTERVAL => {
+            Some(Type::primitive_type_builder(ty.name(), Physical::FIXED_LEN_BYTE_ARRAY).with_length(*len))
+        }
+        _ => None,
+    })?);
     let file = FileMetaData::new(file.version(), file.num_rows(), None, None, columns, None);
     Ok(Arc::new(ParquetMetaData::new(file, footer.row_groups().to_vec())))
 }
@@ -51,17 +57,39 @@ fn leaves(data_type: &DataType) -> Vec<&DataType> {
     }
 }
 
-fn unmarked(ty: &TypePtr, leaves: &mut dyn Iterator<Item = &DataType>) -> Result<TypePtr> {
+/// Gives the column that takes the place of a leaf.
+type Replace<'a> = dyn FnMut(&Type) -> Option<PrimitiveTypeBuilder<'_>> + 'a;
+
+pub(super) fn with_leaves(columns: &SchemaDescriptor, replace: &mut Replace<'_>) -> Result<SchemaDescriptor> {
+    replaced(&columns.root_schema_ptr(), replace).map(SchemaDescriptor::new)
+}
+
+fn replaced(ty: &TypePtr, replace: &mut Replace<'_>) -> Result<TypePtr> {
     if let Type::GroupType { basic_info, fields } = ty.as_ref() {
-        let fields = fields.iter().map(|field| unmarked(field, leaves)).collect::<Result<_>>()?;
+        let fields = fields.iter().map(|field| replaced(field, replace)).collect::<Result<_>>()?;
         return Ok(Arc::new(Type::GroupType { basic_info: basic_info.clone(), fields }));
     }
-    let bytes = match leaves.next() {
-        Some(DataType::Binary) => Type::primitive_type_builder(ty.name(), Physical::BYTE_ARRAY),
-        Some(DataType::FixedSizeBinary(len)) if ty.get_basic_info().converted_type() == ConvertedType::INTERVAL => {
-            Type::primitive_type_builder(ty.name(), Physical::FIXED_LEN_BYTE_ARRAY).with_length(*len)
+    let Some(leaf) = replace(ty) else { return Ok(ty.clone()) };
+    Ok(Arc::new(leaf.with_repetition(ty.get_basic_info().repetition()).build()?))
+}
+
+/// Marks the structs that the file calls Variant. The crate does that only under an experimental feature.
+pub(super) fn with_variants(schema: &Schema, columns: &SchemaDescriptor) -> SchemaRef {
+    /// For each leaf, whether it is the first of a Variant.
+    fn find(ty: &Type, firsts: &mut Vec<bool>) {
+        let Type::GroupType { basic_info, fields } = ty else { return firsts.push(false) };
+        let at = firsts.len();
+        fields.iter().for_each(|field| find(field, firsts));
+        if let (Some(first), Some(LogicalType::Variant(_))) = (firsts.get_mut(at), basic_info.logical_type_ref()) {
+            *first = true;
         }
-        _ => return Ok(ty.clone()),
-    };
-    Ok(Arc::new(bytes.with_repetition(ty.get_basic_info().repetition()).build()?))
+    }
+    let (mut firsts, mut leaf) = (Vec::new(), 0);
+    find(columns.root_schema(), &mut firsts);
+    reshape::schema(schema, |field| {
+        let children = reshape::children(field.data_type());
+        let has_metadata = children.iter().any(|child| child.name() == "metadata" && child.data_type().is_binary());
+        leaf += usize::from(children.is_empty());
+        if has_metadata && firsts.get(leaf) == Some(&true) { with_extension(field, VARIANT_EXTENSION) } else { field }
+    })
 }

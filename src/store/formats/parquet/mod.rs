@@ -8,4 +8,5 @@ pub(crate) mod int96;
 mod marks;
 pub(crate) mod read;
 mod shares;
+mod times;
 pub(crate) mod write;

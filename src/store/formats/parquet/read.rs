@@ -16,8 +16,8 @@ use parquet::file::metadata::ParquetMetaData;
 
 use super::batch_size::{batch_rows, repeats_values};
 use super::footer::{self, failed};
-use super::marks::{intervals_as_bytes, intervals_with_months, strings_as_bytes, unmarked_footer};
-use super::shares;
+use super::marks::{intervals_as_bytes, intervals_with_months, strings_as_bytes, unmarked_footer, with_variants};
+use super::{shares, times};
 use crate::convert::{reshape, size};
 use crate::store::read::{Object, Reader, damaged};
 use crate::{Limits, Result};
@@ -100,11 +100,14 @@ fn schemas(footer: &Arc<ParquetMetaData>, choices: Choices<'_>) -> Result<(Schem
     if choices.any_bytes && file.created_by().is_some_and(|writer| writer.starts_with("ClickHouse")) {
         schema = reshape::schema(&schema, strings_as_bytes);
     }
+    let schema = with_variants(&schema, file.schema_descr());
+    let given =
+        reshape::schema(&schema, |field| times::as_durations(reshape::variant_as_dynamic(field, choices.any_bytes)));
     // Arrow's writers say which parts of an interval they filled, and give those a sign.
     if file.key_value_metadata().into_iter().flatten().any(|entry| entry.key == ARROW_SCHEMA_META_KEY) {
-        return Ok((schema.clone(), schema));
+        return Ok((schema, given));
     }
-    Ok((reshape::schema(&schema, intervals_as_bytes), reshape::schema(&schema, intervals_with_months)))
+    Ok((reshape::schema(&schema, intervals_as_bytes), reshape::schema(&given, intervals_with_months)))
 }
 
 /// The reader misreads dictionaries of other values than strings, and overflows narrow keys.

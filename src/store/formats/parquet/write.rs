@@ -14,10 +14,11 @@ use parquet::arrow::arrow_writer::{
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaDataWriter;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::deltas;
+use super::{deltas, times};
 use crate::convert::{JSON_EXTENSION, declared_type, is_json, with_extension};
 use crate::convert::{reshape, size};
 use crate::store::write::{Sink, write_failed};
@@ -205,8 +206,12 @@ impl<W: Write + Send> Sink for Parquet<W> {
 
     fn finish(&mut self) -> Result<()> {
         self.release()?;
-        self.file.finish().map_err(failed)?;
-        self.file.flush().map_err(write_failed)
+        let footer = self.file.finish().map_err(failed)?;
+        self.file.flush().map_err(write_failed)?;
+        if let Some(footer) = times::corrected(&self.stored, &footer).map_err(failed)? {
+            ParquetMetaDataWriter::new(self.file.inner_mut(), &footer).finish().map_err(failed)?;
+        }
+        self.file.inner_mut().flush().map_err(write_failed)
     }
 }
 
@@ -220,6 +225,7 @@ fn storable(field: Field) -> Field {
     let field = reshape::unpacked(field);
     let json = |field: Field| with_extension(field.with_data_type(DataType::Utf8), JSON_EXTENSION);
     let stored = match field.data_type() {
+        DataType::Duration(unit) => DataType::Duration(times::stored_unit(&field).unwrap_or(*unit)),
         DataType::Union(..) | DataType::Interval(_) => return json(field),
         DataType::Struct(fields) if fields.is_empty() => return json(field),
         // These have no logical type, so other readers would see integers.
@@ -231,10 +237,15 @@ fn storable(field: Field) -> Field {
     field.with_data_type(stored)
 }
 
+/// The field that the file's own marks are made from.
+///
 /// ClickHouse takes Parquet's JSON mark to promise objects, so other JSON text has a mark in the Arrow schema alone.
 fn as_marked(field: Field) -> Field {
     let was_json = is_json(&field) && declared_type(&field).is_none_or(|ty| matches!(ty.base(), Type::Json(_)));
     let stored = storable(field);
+    if let Some(unit) = times::stored_unit(&stored) {
+        return stored.with_data_type(DataType::Time64(unit));
+    }
     if is_json(&stored) && !was_json { stored.with_metadata(HashMap::new()) } else { stored }
 }
 

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Field, SchemaRef};
 
 use super::backslashes::looks_like_path;
 use super::write::{Notation, Text};
 use crate::Result;
 use crate::bytes::put_first;
+use crate::convert::is_encoded;
 use crate::convert::print::{Style, Texts};
 use crate::io::vector;
 use crate::store::write::{WriteOptions, write_failed};
@@ -26,8 +27,11 @@ impl Tsv {
         }
         line.last_mut().into_iter().for_each(|last| *last = b'\n');
         out.write_all(&line).map_err(write_failed)?;
-        let is_json = |ty: &DataType| ty.is_nested() && !matches!(ty, DataType::Union(..));
-        let nested = schema.fields().iter().map(|field| is_json(field.data_type())).collect();
+        let is_json = |field: &Field| match field.data_type() {
+            DataType::Union(..) => false,
+            ty => ty.is_nested() && !is_encoded(field, ty),
+        };
+        let nested = schema.fields().iter().map(|field| is_json(field)).collect();
         Ok(Text::new(schema, Self { nested }, out))
     }
 }
