@@ -163,12 +163,15 @@ impl<'py> Maker<'py> {
     fn structs(&self, array: &ArrayRef, is_unnamed: bool) -> Result<Values<'py>> {
         let (structs, names) = (array.as_struct(), array.as_struct().column_names());
         let is_tuple = is_unnamed || names.iter().zip(1..).all(|(name, number): (_, u32)| *name == number.to_string());
-        let children = self.children(structs)?;
+        let mut children = self.children(structs)?;
+        // JSON is one dict of all its paths, which goes back in as it is.
+        let other_paths = children.pop_if(|_| frames::is_json_struct(array.data_type()));
         self.each(array, |row| match is_tuple {
             true => Ok(PyTuple::new(self.py, children.iter().map(|child| &child[row]))?.into_any()),
             false => {
                 let named = PyDict::new(self.py);
                 names.iter().zip(&children).try_for_each(|(name, child)| named.set_item(name, &child[row]))?;
+                other_paths.iter().try_for_each(|paths| named.call_method1("update", (&paths[row],)).map(drop))?;
                 Ok(named.into_any())
             }
         })

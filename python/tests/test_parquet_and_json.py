@@ -108,6 +108,7 @@ def test_json_as_a_struct_goes_back_from_a_frame(db, frame):
     table = db.query("SELECT * FROM a", json_paths="id Int64").to_arrow()
     assert table["doc"][0]["price"].as_py() == Decimal("12345678901234567.1234567891")
     assert [row["id"].as_py() for row in table["doc"]] == [7, None]
+    assert db.query("SELECT * FROM a", json_paths="id Int64").rows()[1] == ({"price": 0, "id": "x"},)
 
     db.insert("b", getattr(db.query("SELECT * FROM a", json="struct"), frame)())
     shown = "SELECT toString(doc), toString(JSONAllPathsWithTypes(doc)) FROM "

@@ -113,6 +113,12 @@ pub fn value_type_name(field: &Field) -> Option<String> {
     Some(declared_type(field)?.base().to_string())
 }
 
+/// Whether it is JSON as a Struct, whose last field is the Map of the other paths.
+#[doc(hidden)]
+pub fn is_json_struct(data_type: &DataType) -> bool {
+    super::json_struct::typed_fields(data_type).is_some()
+}
+
 /// The value in one row of a Dynamic's child `other`, from its `type` and its `bytes`, as an array of one row.
 ///
 /// A time without a zone of its own is given in UTC.

@@ -30,6 +30,16 @@ pub(crate) fn typed_fields(data_type: &DataType) -> Option<&[FieldRef]> {
     fields.split_last().filter(|(last, _)| is_other_paths(last)).map(|(_, typed)| typed)
 }
 
+/// Whether a cast by the names of fields would drop a typed path of JSON, or make one up.
+#[cfg(feature = "store")]
+pub(crate) fn have_other_paths(from: &DataType, to: &DataType) -> bool {
+    let (own, wanted) = (super::reshape::children(from), super::reshape::children(to));
+    let mut pairs = own.iter().zip(&wanted);
+    let are_objects = typed_fields(from).is_some() && typed_fields(to).is_some();
+    are_objects && (own.len() != wanted.len() || pairs.clone().any(|(own, wanted)| own.name() != wanted.name()))
+        || pairs.any(|(own, wanted)| have_other_paths(own.data_type(), wanted.data_type()))
+}
+
 /// Polars makes a list of pairs of a Map.
 pub(super) fn is_other_paths(field: &Field) -> bool {
     let entry = match field.data_type() {

@@ -124,9 +124,14 @@ fn in_style(values: &ArrayRef, from: &Field, to: &Field, json: Style) -> Result<
             let has_bytes = children(target).iter().any(|child| *child.data_type() == DataType::Binary);
             Ok(array_as(&Type::DYNAMIC, column, variant_mapping(has_bytes))?.1)
         }
-        // Arrow has no such cast.
-        DataType::Time64(unit) if matches!(target, DataType::Duration(_)) => {
-            cast(&make_array(values.to_data().into_builder().data_type(DataType::Duration(*unit)).build()?), target)
+        // Arrow has no such cast from a time, and would cut digits off.
+        DataType::Time64(unit) | DataType::Duration(unit) if matches!(target, DataType::Duration(_)) => {
+            let own = make_array(values.to_data().into_builder().data_type(DataType::Duration(*unit)).build()?);
+            let durations = cast(&own, target)?;
+            if cast(&durations, own.data_type())? != own {
+                bail!(Value, "a time has more digits than its clickhouse.type");
+            }
+            Ok(durations)
         }
         _ if *target == DataType::Utf8 && has_own_spelling(from, values.data_type()) => {
             text_array(from, values, Style::PORTABLE_CELL, true)

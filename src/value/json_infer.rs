@@ -1,6 +1,5 @@
 //! The type of a JSON value that has none declared: the one that the server would guess, unless that changes the value.
 
-use std::borrow::Cow;
 use std::mem::discriminant;
 
 use super::json_node::Node;
@@ -82,7 +81,7 @@ impl Parser<'_> {
         }
     }
 
-    /// A date or a time that prints each of these strings just as it is.
+    /// A date or a time that prints each of these strings just as it is, unless a mark says otherwise.
     fn time(&self, first: &str, nodes: &[&Node<'_>]) -> Option<Type> {
         let digits = first.bytes().skip(20).take_while(u8::is_ascii_digit).count().min(9) as u8;
         let candidates = match first.len() {
@@ -93,10 +92,11 @@ impl Parser<'_> {
         };
         let (mut value, mut printed) = (Vec::new(), Vec::new());
         let mut prints_back = |ty: &Type, node: &Node<'_>| {
-            let Node::Text(Cow::Borrowed(text)) = node else { return false };
+            let Node::Text(text) = node else { return false };
             value.clear();
             printed.clear();
-            self.scalar(ty, text, Place::default(), &mut value).is_ok()
+            node.is_marked() == text.contains('T')
+                && self.scalar(ty, text, Place::default(), &mut value).is_ok()
                 && write_text(ty, &value, self.session, &mut printed).is_ok()
                 && printed == text.as_bytes()
         };

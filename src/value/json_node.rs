@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-use super::json_text::{NON_FINITE, joined, mark_non_finite, write_string};
+use super::json_text::{NON_FINITE, joined, mark_non_finite, needs_no_escape, write_string};
 use crate::Result;
 use crate::bytes::Put;
 use crate::error::error;
@@ -35,6 +35,11 @@ fn invalid(cause: serde_json::Error) -> crate::Error {
 impl<'a> Node<'a> {
     pub(super) fn read(text: &'a [u8]) -> Result<Self> {
         Valid(validate(text)?.get()).node(Depth::default())
+    }
+
+    /// Whether it is a string with an escape that only serves as a mark.
+    pub(super) fn is_marked(&self) -> bool {
+        matches!(self, Self::Text(Cow::Owned(text)) if needs_no_escape(text.as_bytes()))
     }
 
     /// Appends its text, without spaces.

@@ -308,6 +308,7 @@ fn rank(ty: &Type, node: &Node<'_>) -> u8 {
         (Type::Tuple(elements), Node::Object(entries)) => worst(entries.iter().filter_map(|(key, value)| {
             elements.iter().find(|element| element.name.as_deref() == Some(key)).map(|element| (&element.ty, value))
         })),
+        (scalar, _) if *scalar != Type::String && node.is_marked() => 4,
         (Type::FixedString(len), Node::Text(text)) if *len != text.len() => 2,
         (Type::String, _) => 1,
         (scalar, Node::Text(_)) if !is_quoted(scalar) => 4,

@@ -93,16 +93,39 @@ pub(crate) fn may_be_time(text: &[u8]) -> bool {
     matches!(text, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, rest @ ..] if rest.len() <= 25)
 }
 
-/// Keeps the JSON string that `out` has from `start` from being taken for a date or a time, by escaping its last digit.
-pub(crate) fn mark_as_string(start: usize, out: &mut Vec<u8>) {
-    let text = &out[start + 1..out.len() - 1];
-    if may_be_time(text)
-        && text.iter().all(|byte| b"0123456789-+:. T".contains(byte))
-        && let Some(&digit @ b'0'..=b'9') = text.last()
+/// Marks the JSON string that `out` has from `start` as not what an insert would take it for, if `is_mistaken` says so.
+///
+/// The mark is an escape for its last character, which other readers do not see.
+fn mark_if(start: usize, out: &mut Vec<u8>, is_mistaken: impl FnOnce(&[u8]) -> bool) {
+    if let [b'"', text @ .., b'"'] = &out[start..]
+        && let Some(&last) = text.last()
+        && is_mistaken(text)
+        && needs_no_escape(text)
     {
         out.truncate(out.len() - 2);
-        out.put(&[b'\\', b'u', b'0', b'0', b'3', digit, b'"']);
+        out.put(format!("\\u{last:04x}\"").as_bytes());
     }
+}
+
+/// Whether no writer of JSON would escape any of it, so that an escape is a mark.
+pub(super) fn needs_no_escape(text: &[u8]) -> bool {
+    text.iter().all(|byte| byte.is_ascii_alphanumeric() || b" +-.:_".contains(byte))
+}
+
+/// At a JSON path without a type, a time in the server's spelling is taken for one, and one with a `T` for a String.
+pub(crate) fn mark_as_string(start: usize, out: &mut Vec<u8>) {
+    mark_if(start, out, |text| may_be_time(text) && text.iter().all(|byte| b"0123456789-:. ".contains(byte)));
+}
+
+/// In a Variant, a String is taken for any other of these `members` that it spells.
+pub(crate) fn mark_as_member(members: &[Type], session: &Zone, start: usize, out: &mut Vec<u8>) {
+    mark_if(start, out, |text| {
+        let is_spelt = |ty: &Type| match ty {
+            Type::FixedString(len) => *len == text.len(),
+            _ => scalar::is_quoted(ty) && str::from_utf8(text).is_ok_and(|text| scalar::spells(ty, text, session)),
+        };
+        members.iter().map(Type::base).any(is_spelt)
+    });
 }
 
 /// Whether a number is a Float64 in 17 digits, as C writes them, where fewer would do: `0.10000000000000001`.
@@ -172,7 +195,11 @@ impl<'a> JsonText<'a> {
             }
             Type::Variant(members) => {
                 let member = binary::read_member(members, bytes)?;
-                inside.value(member.map_or(&Type::Nothing, |member| &members[member]), bytes, out)?;
+                let (member, start) = (member.map_or(&Type::Nothing, |member| &members[member]), out.len());
+                inside.value(member, bytes, out)?;
+                if *member.base() == Type::String {
+                    mark_as_member(members, self.session, start, out);
+                }
             }
             Type::Dynamic { .. } => inside.value(&Type::read_binary(bytes, self.depth)?, bytes, out)?,
             Type::Json(json) => {
@@ -208,6 +235,9 @@ impl<'a> JsonText<'a> {
             }
             // It would be read in the session's zone, as another instant.
             _ if self.is_untyped && ty.zone_or(self.session) != self.session => mark_as_string(start, out),
+            Type::DateTime(_) | Type::DateTime64(..) if self.is_untyped => {
+                mark_if(start, out, |text| text.contains(&b'T'))
+            }
             _ => {}
         }
         Ok(())

@@ -162,6 +162,10 @@ pub(crate) fn parse_text(ty: &Type, text: &str, session: &Zone, out: &mut impl P
     parse(ty, text, session, out).ok_or_else(|| error!(Value, "{text:.60?} is not a value of {ty:.200}"))
 }
 
+pub(super) fn spells(ty: &Type, text: &str, session: &Zone) -> bool {
+    parse(ty, text, session, &mut Vec::new()).is_some()
+}
+
 fn parse(ty: &Type, text: &str, session: &Zone, out: &mut impl Put) -> Option<()> {
     let finite_if_spelt = |value: f64| value.is_finite() || !text.contains(|c: char| c.is_ascii_digit());
     match ty {

@@ -7,11 +7,16 @@ use crate::support::{Scratch, on_each_release, scratch, shown};
 on_each_release!(members_come_back_as_they_were);
 
 /// Types, with values that their plain text would not tell from others.
-pub const AMBIGUOUS: [(&str, &str); 5] = [
+pub const AMBIGUOUS: [(&str, &str); 6] = [
     ("Dynamic", "nan | inf | -inf | 1.5 | 'nan' | '-inf' | NULL | [toNullable(inf), NULL]"),
     ("Variant(Float64, String)", "nan | -inf | 'inf' | NULL"),
     ("Variant(Array(Float32), Map(Float64, UInt8))", "[nan, -inf]::Array(Float32) | map(inf, 1)"),
     ("Variant(FixedString(3), UInt8)", r"toFixedString('a\\b', 3) | 7"),
+    (
+        "Variant(Date, DateTime('UTC'), IPv6, String)",
+        "toDate(1) | toIPv6('::1') | toDateTime(1, 'UTC') | '1970-01-02'::Variant(String) | '1.2.3.4'::Variant(String) \
+         | '1970-01-01T00:00:01Z'::Variant(String)",
+    ),
     // The clocks of Berlin show 02:30 at both.
     (
         "Variant(DateTime('Europe/Berlin'), String)",
@@ -19,7 +24,8 @@ pub const AMBIGUOUS: [(&str, &str); 5] = [
     ),
 ];
 
-const EXPERIMENTAL: &str = "setting.allow_experimental_variant_type=1&setting.allow_experimental_dynamic_type=1";
+const EXPERIMENTAL: &str = "setting.allow_experimental_variant_type=1&setting.allow_experimental_dynamic_type=1\
+&setting.allow_suspicious_variant_types=1";
 
 /// Makes the table `source` with these values, and the empty table `copy`.
 pub async fn tables(db: &Scratch, ty: &str, values: &str) {
@@ -102,7 +108,7 @@ async fn a_value_goes_into_the_member_that_is_its_own_type() {
         ("Variant(Array(Date), Array(UInt64))", "[19000]", "Array(UInt64)"),
         ("Variant(Array(Float64), Array(Int64))", "[1]", "Array(Int64)"),
         ("Variant(Array(Int64), Array(String))", "['1']", "Array(String)"),
-        ("Variant(Map(String, IPv4), Map(String, UInt64))", "map('a', toUInt32(7))", "Map(String, UInt64)"),
+        ("Variant(Map(String, Date), Map(String, UInt64))", "map('a', toUInt32(7))", "Map(String, UInt64)"),
         ("Variant(Date, DateTime)", "toDateTime64('2026-01-02 00:00:00', 0)", "DateTime"),
     ] {
         tables(&db, ty, "NULL").await;

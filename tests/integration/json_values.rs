@@ -165,10 +165,12 @@ async fn times_keep_their_instant_from_one_sessions_zone_to_anothers() {
     create(&db, "source", "JSON(at DateTime)").await;
     create(&db, "copy", "JSON(at DateTime)").await;
     db.run(r#"INSERT INTO source VALUES (1, '{"at": "2026-01-02 03:04:05", "seen": "2026-01-02 03:04:05"}')"#).await;
+    // The clocks of Berlin show 02:30 twice on that day.
+    db.run(r#"INSERT INTO source VALUES (2, '{"at": "2024-10-27 01:30:00", "seen": "2024-10-27 01:30:00"}')"#).await;
     for json in ["text", "struct&portable=true"] {
-        let options = format!("setting.session_timezone=Asia/Tokyo&json={json}");
-        let tokyo = Client::connect(db.url("default", &options)).await.unwrap();
-        db.client.insert("copy").stream(tokyo.query("SELECT * FROM source").stream().await.unwrap()).await.unwrap();
+        let options = format!("setting.session_timezone=Europe/Berlin&json={json}");
+        let berlin = Client::connect(db.url("default", &options)).await.unwrap();
+        db.client.insert("copy").stream(berlin.query("SELECT * FROM source").stream().await.unwrap()).await.unwrap();
         assert_same_objects(&db, json).await;
     }
 }

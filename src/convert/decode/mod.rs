@@ -171,7 +171,7 @@ impl Decoder<'_> {
     ) -> Result<ArrayRef> {
         let texts = self.json.column(ty, column, mask, self.budget)?;
         text::decode(&texts, target, self.budget).map_err(|error| match error.kind() {
-            // JSON stays text under every option, so the advice for strings would not help.
+            // Its text is UTF-8 under every layout of strings, so the advice for those would not help.
             ErrorKind::Value => error!(Value, "JSON text is not valid UTF-8; select toString(…) with strings=binary"),
             _ => error,
         })

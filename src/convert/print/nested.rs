@@ -5,10 +5,11 @@ use arrow::array::{
 };
 use arrow::datatypes::{ArrowNativeType, DataType, Field, UnionFields};
 
-use super::{Dialect, Encoder, Style, Wrote, boxed, json_key, string, unsupported, values_of};
+use super::{Dialect, Encoder, Style, Wrote, boxed, declared, json_key, string, unsupported, values_of};
 use crate::Result;
 use crate::convert::infer::is_other_child;
-use crate::value::json_text::{joined, make_key};
+use crate::types::{Type, Zone};
+use crate::value::json_text::{joined, make_key, mark_as_member};
 
 pub(super) fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encoder<'a>> {
     match array.data_type() {
@@ -19,7 +20,7 @@ pub(super) fn encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> 
         DataType::FixedSizeList(item, _) => lists(item, array.as_fixed_size_list(), style),
         DataType::Struct(_) => structs(array.as_struct(), style),
         DataType::Map(..) => maps(array.as_map(), style),
-        DataType::Union(fields, _) => unions(fields, array.as_union(), style),
+        DataType::Union(fields, _) => unions(field, fields, array.as_union(), style),
         DataType::Dictionary(..) => downcast_dictionary_array!(
             array => {
                 let mut values = super::encoder(field, array.values(), style)?;
@@ -103,7 +104,7 @@ fn maps(array: &MapArray, style: Style) -> Result<Encoder<'_>> {
     }))
 }
 
-fn unions<'a>(fields: &UnionFields, array: &'a UnionArray, style: Style) -> Result<Encoder<'a>> {
+fn unions<'a>(union: &Field, fields: &UnionFields, array: &'a UnionArray, style: Style) -> Result<Encoder<'a>> {
     // In a CSV cell a union is JSON text, which tells the number 1 from the string "1".
     let style = if style == Style::PORTABLE_CELL { Style::JSON } else { style };
     let style = Style { is_in_union: true, ..style };
@@ -112,7 +113,18 @@ fn unions<'a>(fields: &UnionFields, array: &'a UnionArray, style: Style) -> Resu
         let child = array.child(id);
         let member = match other_member_json(field, child) {
             Some(json) => string::json(json, style)?,
-            None => super::encoder(field, child, style)?,
+            None => match (declared(union), declared(field)) {
+                (Some(Type::Variant(members)), Some(Type::String)) if style.dialect == Dialect::Portable => {
+                    let (mut strings, utc) = (super::encoder(field, child, style)?, Zone::utc());
+                    boxed(move |row, out| {
+                        let start = out.len();
+                        let wrote = strings.write(row, out)?;
+                        mark_as_member(&members, &utc, start, out);
+                        Ok(wrote)
+                    })
+                }
+                _ => super::encoder(field, child, style)?,
+            },
         };
         members.resize_with(members.len().max(id.as_usize() + 1), || boxed(|_, _| Ok(Wrote::Null)));
         members[id.as_usize()] = member;

@@ -6,6 +6,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 
 use crate::Result;
+use crate::convert::json_struct::have_other_paths;
 use crate::convert::reshape;
 use crate::convert::{column_type, list_element};
 use crate::error::bail;
@@ -35,6 +36,7 @@ fn wider(first: &Field, second: &Field) -> Option<Field> {
         // pyarrow gives this type to a column of only NULLs.
         (DataType::Null, _) => return Some(second.clone().with_nullable(true)),
         (_, DataType::Null) => return Some(first.clone().with_nullable(true)),
+        (own, other) if have_other_paths(own, other) => return None,
         _ if is_flat_twin || (plain(first).is_some() && plain(first) == plain(second)) => first.clone(),
         (own, other) => match wider_type(own, other)? {
             same if same == *own => first.clone(),

@@ -28,6 +28,9 @@ async fn json_is_copied_with_its_types_and_a_declared_path_has_its_own() {
     }
     let sql = "SELECT doc['n.price'], arrow_typeof(doc['n.price']) FROM source WHERE id = 0";
     assert_eq!(rows(&typed, sql).await, "1.25,Decimal128(5, 2)");
+    db.run("CREATE TABLE untyped (id UInt32, doc JSON) ENGINE = Memory").await;
+    let typed = session_at(&db.url("default", "json=struct"), TableOptions::default()).await;
+    assert_fails(&typed, "INSERT INTO untyped SELECT * FROM source", "different typed paths").await;
 }
 
 #[tokio::test]

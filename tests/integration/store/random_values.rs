@@ -72,17 +72,11 @@ async fn random_values_come_back_from_each_format() {
                 query.export(&file).await?;
                 db.client.insert("copy").import(&file).await
             };
-            if let Err(error) = trip.await {
-                println!("XX {way}: {error}");
-                continue;
-            }
+            trip.await.unwrap_or_else(|error| panic!("{way}: {structure}\n{error}"));
             let expected = hashes(&db, "original", &columns, holds).await;
             let found = hashes(&db, "copy", &columns, holds).await;
             for ((expected, found), column) in expected.iter().zip(&found).zip(&columns) {
-                if found != expected {
-                    let n = &column.0;
-                    println!("XX {way}: {column:?}\n{}", db.text(&format!("SELECT * FROM (SELECT id, formatRow('JSONEachRow', {n}) t, hex(formatRow('RowBinary', {n})) h FROM original) a JOIN (SELECT id, formatRow('JSONEachRow', {n}) t, hex(formatRow('RowBinary', {n})) h FROM copy) b USING id WHERE a.h != b.h ORDER BY a.t = b.t, length(a.t) LIMIT 1 SETTINGS output_format_json_quote_denormals = 1 FORMAT TSVRaw").replace("SELECT * FROM (", "SELECT a.t || b.t || if(a.t = b.t, a.h || ' ' || b.h, '') FROM (")).await);
-                }
+                assert_eq!(found, expected, "{way}: {column:?}");
             }
         }
     }

@@ -7,6 +7,7 @@ use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, WindowFrameBound, WindowFrameUnits, WriteOp};
 
 use super::scope::{Meeting, Operand, Scope, cast_in_place, decimal_shape, literal};
+use crate::convert::json_struct::have_other_paths;
 
 pub(crate) fn has_fraction(data_type: &DataType) -> bool {
     data_type.is_floating() || matches!(decimal_shape(data_type), Some((_, 1..)))
@@ -63,6 +64,11 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) -> Result<()> {
             if has_fraction(&scope.type_of(left)) || has_fraction(&scope.type_of(right)) =>
         {
             plan_err!("^ is the XOR of integers: for a power, write power(x, y)")
+        }
+        Expr::Cast(cast) if have_other_paths(&scope.type_of(&cast.expr), cast.field.data_type()) => {
+            plan_err!(
+                "these JSON structs have different typed paths, which a cast would drop: read them with json=text"
+            )
         }
         Expr::ScalarFunction(call) => match (call.name(), &call.args[..]) {
             ("date_bin", [width, ..]) if text_of(width).is_some_and(|width| is_number(&width)) => {
