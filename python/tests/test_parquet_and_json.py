@@ -65,6 +65,19 @@ def test_a_variant_goes_into_json_and_into_members(db, tmp_path):
     assert kinds == [(0, "UInt16"), (1, "Date"), (2, "String")]
 
 
+def test_a_variant_is_known_by_sparks_own_marks(db, tmp_path):
+    def table(**marks):
+        parts = pa.struct([pa.field("value", pa.binary()), pa.field("metadata", pa.binary(), metadata=marks)])
+        return pa.table({"v": pa.array([{"value": b"\x0c\x2a", "metadata": b"\x01\x00\x00"}], parts)})
+
+    schema = '{"type":"struct","fields":[{"name":"v","type":"variant","nullable":true,"metadata":{}}]}'
+    marked = table().replace_schema_metadata({"org.apache.spark.sql.parquet.row.metadata": schema})
+    pq.write_table(marked, tmp_path / "spark.parquet")
+    for name, source in [("a", table(variant="true")), ("b", tmp_path / "spark.parquet")]:
+        db.insert(name, source, create=True)
+        assert db.query(f"SELECT toTypeName(v), v FROM {name}").rows() == [("Dynamic", 42)]
+
+
 def nested_lists(depth):
     """Each list holds the next, with offsets of four bytes."""
     sizes = range(10 * (depth - 1) + 1, 0, -10)

@@ -55,9 +55,12 @@ pub(crate) fn is_json(field: &Field) -> bool {
     field.extension_type_name() == Some(JSON_EXTENSION)
 }
 
-/// Whether it is the Variant of Parquet and Arrow.
+/// Whether it is the Variant of Parquet and Arrow. Spark has a mark of its own for it.
 pub(super) fn is_parquet_variant(field: &Field, data_type: &DataType) -> bool {
-    field.extension_type_name() == Some(VARIANT_EXTENSION) && matches!(data_type, DataType::Struct(_))
+    let DataType::Struct(parts) = data_type else { return false };
+    let has_sparks_mark = |part: &Field| part.metadata().get("variant").is_some_and(|mark| mark == "true");
+    field.extension_type_name() == Some(VARIANT_EXTENSION)
+        || parts.find("metadata").is_some_and(|(_, part)| has_sparks_mark(part))
 }
 
 /// Whether it is a Struct whose fields only encode its values: JSON, or a Parquet Variant.

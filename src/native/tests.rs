@@ -5,7 +5,6 @@ use futures::executor::block_on;
 use super::{Block, BlockReader, Dialect, write_block};
 use crate::bytes::Put;
 use crate::io::{Input, Origin, Output};
-use crate::limits::Depth;
 use crate::protocol::revision::Revision;
 use crate::types::Zone;
 use crate::value::json_text::JsonText;

@@ -63,7 +63,7 @@ async fn what_is_read_goes_back_unchanged() {
     )
     .await;
     db.run("INSERT INTO mixed (id, v, listed, shared) SELECT id, i, u, d FROM t").await;
-    db.run("INSERT INTO mixed SELECT id + 4, d, d, i, format('{{\"i\":{},\"d\":{}}}', i, d) FROM t").await;
+    db.run("INSERT INTO mixed SELECT id + 4, d, d, i, format('{{\"i\":{},\"d\":\"{}\"}}', i, d) FROM t").await;
     for table in ["t", "mixed"] {
         let batches = db.client.query(format!("SELECT * FROM {table}")).collect().await.unwrap();
         db.run("DROP TABLE IF EXISTS back").await;

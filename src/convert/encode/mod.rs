@@ -107,7 +107,10 @@ impl<'a> Incoming<'a> {
     }
 
     fn wrong_type(&self, ty: &Type) -> Error {
-        let error = error!(Unsupported, "Arrow's {} cannot be written as {ty:.200}", self.array.data_type());
+        let error = match self.array.data_type() {
+            DataType::Union(..) => error!(Unsupported, "a Variant or Dynamic cannot be written as {ty:.200}"),
+            other => error!(Unsupported, "Arrow's {other} cannot be written as {ty:.200}"),
+        };
         if cast::goes_by_text(ty, self.array.data_type()) { error.advise("<cast=true> converts it") } else { error }
     }
 }

@@ -1,6 +1,6 @@
 //! The Variant of Parquet, Arrow, Spark and DuckDB into a Dynamic. An object becomes JSON, and each value keeps its type.
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, AsArray, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, i256};
 use chrono::{DateTime, Timelike, Utc};
@@ -74,9 +74,11 @@ impl Writer<'_> {
                 return list.iter().try_for_each(|item| self.value(inner, &item, limits, out));
             }
             (Type::Json(json), Variant::Object(object)) => return self.object(json, object, out),
-            (_, Variant::Binary(bytes)) => return Ok(out.put_string(bytes)),
-            (Type::String, _) => return Ok(out.put_string(variant.as_string().unwrap_or_default())),
-            (_, Variant::Uuid(uuid)) => return Ok(out.put(&swap_uuid(uuid.into_bytes()))),
+            (Type::String, _) => {
+                out.put_string(variant.as_string().map(str::as_bytes).or(variant.as_u8_slice()).unwrap_or_default());
+                return Ok(());
+            }
+            (_, Variant::Uuid(uuid)) => i128::from_le_bytes(swap_uuid(uuid.into_bytes())),
             (_, Variant::Float(float)) => float.to_bits().into(),
             (_, Variant::Double(float)) => float.to_bits().into(),
             (_, Variant::Decimal4(decimal)) => decimal.integer().into(),
@@ -181,7 +183,7 @@ fn check_nesting(array: &dyn Array) -> Result<()> {
         }
         return Ok(());
     }
-    array.to_data().child_data().iter().try_for_each(|child| check_nesting(&arrow::array::make_array(child.clone())))
+    array.to_data().child_data().iter().try_for_each(|child| check_nesting(&make_array(child.clone())))
 }
 
 /// Visits the values in one, of which there are no more than its bytes.

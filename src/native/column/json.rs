@@ -1,7 +1,7 @@
 //! JSON: a column for each path, and shared data for the paths past the limit.
 //!
 //! ```text
-//! V1           u64 0 | var ignored | as V2
+//! V1           u64 0 | var most paths | as V2
 //! V2           u64 2 | var k | str path × k | typed prefixes | Dynamic prefix × k
 //!                      typed data | Dynamic data × k | u64 end × n | str path × m | str value × m
 //! flattened    u64 3 | as V2, without the shared data
@@ -93,7 +93,8 @@ pub(super) fn write_prefix(writer: &mut Writer<'_>, ty: &JsonType, column: &Colu
         return Ok(());
     };
     writer.out.put_u64(V1);
-    writer.out.put_len(json.dynamic_paths.len());
+    // 24.8 takes this for the most paths that the insert may have.
+    writer.out.put_varint(ty.max_paths.max(json.dynamic_paths.len() as u64));
     writer.out.put_len(json.dynamic_paths.len());
     json.dynamic_paths.iter().for_each(|path| writer.out.put_string(path));
     ty.typed_paths.iter().zip(&json.typed).try_for_each(|((_, ty), typed)| writer.prefix(ty, typed))?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, IntervalUnit, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, IntervalUnit, Schema, SchemaRef};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::Result;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
@@ -12,6 +12,8 @@ use crate::TYPE_METADATA_KEY;
 use crate::convert::reshape;
 use crate::convert::reshape::PARQUET_INTERVAL_BYTES;
 use crate::convert::{VARIANT_EXTENSION, is_json, with_extension};
+
+const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 
 /// ClickHouse marks every String as UTF-8, whatever the bytes.
 pub(super) fn strings_as_bytes(mut field: Field) -> Field {
@@ -74,7 +76,7 @@ fn replaced(ty: &TypePtr, replace: &mut Replace<'_>) -> Result<TypePtr> {
 }
 
 /// Marks the structs that the file calls Variant. The crate does that only under an experimental feature.
-pub(super) fn with_variants(schema: &Schema, columns: &SchemaDescriptor) -> SchemaRef {
+pub(super) fn with_variants(schema: &Schema, file: &FileMetaData) -> SchemaRef {
     /// For each leaf, whether it is the first of a Variant.
     fn find(ty: &Type, firsts: &mut Vec<bool>) {
         let Type::GroupType { basic_info, fields } = ty else { return firsts.push(false) };
@@ -85,11 +87,18 @@ pub(super) fn with_variants(schema: &Schema, columns: &SchemaDescriptor) -> Sche
         }
     }
     let (mut firsts, mut leaf) = (Vec::new(), 0);
-    find(columns.root_schema(), &mut firsts);
+    find(file.schema(), &mut firsts);
+    // Before 4.1, Spark names the type only in its own schema.
+    let is_sparks = file.key_value_metadata().into_iter().flatten().any(|entry| {
+        entry.key == SPARK_SCHEMA_KEY && entry.value.as_ref().is_some_and(|schema| schema.contains(r#"":"variant""#))
+    });
     reshape::schema(schema, |field| {
         let children = reshape::children(field.data_type());
         let has_metadata = children.iter().any(|child| child.name() == "metadata" && child.data_type().is_binary());
         leaf += usize::from(children.is_empty());
-        if has_metadata && firsts.get(leaf) == Some(&true) { with_extension(field, VARIANT_EXTENSION) } else { field }
+        let is_encoding = |child: &&FieldRef| ["metadata", "value", "typed_value"].contains(&child.name().as_str());
+        let is_marked =
+            firsts.get(leaf) == Some(&true) || is_sparks && children.len() > 1 && children.iter().all(is_encoding);
+        if has_metadata && is_marked { with_extension(field, VARIANT_EXTENSION) } else { field }
     })
 }

@@ -100,7 +100,7 @@ fn schemas(footer: &Arc<ParquetMetaData>, choices: Choices<'_>) -> Result<(Schem
     if choices.any_bytes && file.created_by().is_some_and(|writer| writer.starts_with("ClickHouse")) {
         schema = reshape::schema(&schema, strings_as_bytes);
     }
-    let schema = with_variants(&schema, file.schema_descr());
+    let schema = with_variants(&schema, file);
     let given =
         reshape::schema(&schema, |field| times::as_durations(reshape::variant_as_dynamic(field, choices.any_bytes)));
     // Arrow's writers say which parts of an interval they filled, and give those a sign.
