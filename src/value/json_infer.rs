@@ -1,6 +1,7 @@
 //! The type of a JSON value that has none declared: the one that the server would guess, unless that changes the value.
 
 use std::mem::discriminant;
+use std::ops::Range;
 
 use super::json_node::Node;
 use super::json_parse::{Parser, Place};
@@ -13,6 +14,8 @@ use crate::types::{JsonType, Type};
 
 const INTEGERS: [Type; 7] =
     [Type::int(8), Type::uint(8), Type::int(16), Type::int(32), Type::uint(32), Type::int(64), Type::uint(64)];
+/// The dates that every release holds.
+const YEARS: Range<&str> = "1900".."2300";
 const DECIMAL_PRECISIONS: [u8; 3] = [38, 76, 153];
 
 impl Parser<'_> {
@@ -95,7 +98,8 @@ impl Parser<'_> {
             let Node::Text(text) = node else { return false };
             value.clear();
             printed.clear();
-            node.is_marked() == text.contains('T')
+            YEARS.contains(&&**text)
+                && node.is_marked() == text.contains('T')
                 && self.scalar(ty, text, Place::default(), &mut value).is_ok()
                 && write_text(ty, &value, self.session, &mut printed).is_ok()
                 && printed == text.as_bytes()

@@ -17,9 +17,10 @@ use crate::bytes::{Put, array};
 use crate::error::{bail, error};
 use crate::types::{Element, JsonType, Type, Zone};
 
-/// Appends the binary value that `text` spells, by the default rules.
+/// Appends the binary value that `text` spells, in types that any release has.
 pub(crate) fn parse(ty: &Type, text: &[u8], session: &Zone, has_512_bits: bool, out: &mut Vec<u8>) -> Result<()> {
-    Parser::new(session, JsonRules { has_512_bits, ..JsonRules::default() }).parse(ty, text, out)
+    Parser::new(session, JsonRules { has_512_bits, has_nullable_objects: false, ..JsonRules::default() })
+        .parse(ty, text, out)
 }
 
 /// What the server's release and settings say about reading JSON.

@@ -13,12 +13,13 @@ on_each_release!(text_is_stored_as_it_is_written, objects_come_back_with_their_t
 const EXPERIMENTAL: &str = "setting.allow_experimental_json_type=1";
 
 /// A value, the type that holds it, and the server's text for it where that is another.
-const VALUES: [(&str, &str, &str); 22] = [
+const VALUES: [(&str, &str, &str); 23] = [
     (r#""2026-03-04 05:06:07""#, "DateTime", ""),
     (r#""7""#, "String", ""),
     (r#""2.5""#, "String", ""),
     (r#""2026-03-04""#, "Date", ""),
     (r#""1960-01-02""#, "Date32", ""),
+    (r#""1800-01-02""#, "String", ""),
     (r#""2026-03-04 05:06:07.80""#, "DateTime64(2)", ""),
     (r#""2026/03/04""#, "String", r#""2026\/03\/04""#),
     (r#""2026-03-04T05:06:07Z""#, "String", ""),

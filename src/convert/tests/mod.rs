@@ -18,7 +18,7 @@ use crate::protocol::revision::Revision;
 use crate::types::{Type, Zone};
 use crate::value::binary;
 use crate::value::gather::gather;
-use crate::{ErrorKind, Limits, ReadOptions, Result, StringLayout};
+use crate::{ErrorKind, JsonLayout, Limits, ReadOptions, Result, StringLayout};
 
 const SEEDS: u64 = 500;
 
@@ -123,6 +123,7 @@ fn values_survive_any_revision_options_and_slice() {
 fn values_survive_the_mapping_for_sql() {
     let options = ReadOptions { for_sql: true, ..ReadOptions::default().strings(StringLayout::View) };
     for mut case in (0..SEEDS).map(Case::new) {
+        let options = options.clone().json(case.random.choice([JsonLayout::Text, JsonLayout::Struct]).unwrap());
         let batch = decode(block(&case.header, case.column.clone()), &options).unwrap();
         assert!(batch.schema().field(0).metadata().is_empty());
         // These become JSON text, which does not say what type a value had.
