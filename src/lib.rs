@@ -25,6 +25,8 @@ mod convert;
 #[cfg(feature = "datafusion")]
 pub mod datafusion;
 mod error;
+#[doc(hidden)]
+pub mod foreign;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;

@@ -130,3 +130,40 @@ def test_polars_round_trip(connection):
     assert frame.write_database("t", connection, engine="adbc", if_table_exists="append") == 3
     frame.write_database(f"{connection.adbc_current_db_schema}.t", connection, engine="adbc", if_table_exists="replace")
     polars.testing.assert_frame_equal(pl.read_database("SELECT * FROM t ORDER BY id", connection), frame)
+
+
+def nested_columns():
+    deep = pa.array([{"a": {"b": {"n": n, "s": None if n == 3 else str(n)}}} for n in range(13)])
+    inner = deep.slice(1)
+    return {
+        "struct": inner,
+        "struct of a slice": pa.StructArray.from_arrays([inner], ["x"]),
+        "list": pa.ListArray.from_arrays([0, 2, 2, 5, 6, 9, 12], inner),
+        "fixed list": pa.FixedSizeListArray.from_arrays(inner, 2),
+        "map": pa.MapArray.from_arrays([0, 2, 2, 5, 6, 9, 12], pa.array(list("abcdefghijklm")).slice(1), inner),
+        "dictionary": pa.DictionaryArray.from_arrays([5, 4, 3, 2, 1, 0], inner),
+        "runs": pa.RunEndEncodedArray.from_arrays([1, 3, 6], inner.slice(2, 3)),
+        "no strings": pa.ListArray.from_arrays([0] * 7, pa.array(["abc", "d"]).slice(2)),
+    }
+
+
+@pytest.mark.parametrize("kind", nested_columns())
+@pytest.mark.parametrize("as_stream", [False, True])
+def test_slices_of_nested_arrays(cursor, kind, as_stream):
+    batch = pa.record_batch({"v": nested_columns()[kind]}).slice(2, 3)
+    cursor.adbc_ingest("t", pa.table(batch) if as_stream else batch)
+    stored = cursor.execute("SELECT v FROM t").fetch_arrow_table()
+    assert stored["v"].to_pylist() == batch["v"].to_pylist()
+
+
+def test_a_slice_of_a_sparse_union_of_structs(cursor, rows):
+    structs = pa.array([{"a": {"n": n}} for n in range(4)])
+    union = pa.UnionArray.from_sparse(pa.array([0, 1, 0, 1], pa.int8()), [structs, pa.array(list("abcd"))])
+    rows("CREATE TABLE t (v Variant(String, Tuple(a Tuple(n Int64)))) ENGINE = Memory")
+    cursor.adbc_ingest("t", pa.table({"v": union}).slice(1), "append")
+    assert rows("SELECT toString(v) FROM t") == [("b",), ("((2))",), ("d",)]
+
+
+def test_a_polars_column_of_nulls(cursor, rows):
+    cursor.adbc_ingest("t", pl.DataFrame({"id": [1, 2], "note": [None, None], "notes": [[None], []]}))
+    assert rows("SELECT * FROM t") == [(1, None, [None]), (2, None, [])]

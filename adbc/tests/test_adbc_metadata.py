@@ -87,3 +87,13 @@ def test_statistics(connection, database, rows):
     assert size[2] == connection.adbc_get_statistic_names().read_all()["statistic_key"][0].as_py() and size[3] > 0
     rows("DELETE FROM sales WHERE id < 3")
     assert statistics(False)[0] == ("sales", None, 6, 7, False)
+
+
+@pytest.mark.parametrize(
+    ("key", "columns"),
+    [("(a)", ["a"]), ("((a), `b (`)", ["a", "b ("]), ("tuple(a)", ["a"]), ("tuple()", None), ("(a, abs(a))", None)],
+)
+def test_a_primary_key_in_parentheses(connection, database, rows, key, columns):
+    rows(f"CREATE TABLE keyed (a Int8, `b (` Int8) ENGINE = MergeTree ORDER BY {key}")
+    (table,) = schemas(connection, table_name_filter="keyed")[database]
+    assert [it["constraint_column_names"] for it in table["table_constraints"]] == ([columns] if columns else [])

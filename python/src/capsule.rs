@@ -10,13 +10,13 @@ use arrowhouse::arrow::error::ArrowError;
 use arrowhouse::arrow::ffi::FFI_ArrowSchema;
 use arrowhouse::arrow::ffi_stream::FFI_ArrowArrayStream;
 use arrowhouse::frames::Audience;
+use arrowhouse::foreign::ForeignStream;
 use futures::{StreamExt, stream};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Failure, Result, failure};
-use crate::foreign::ForeignStream;
 use crate::rows;
 use crate::stream::{Cursor, Source, Stream};
 

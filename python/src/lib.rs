@@ -7,7 +7,6 @@ mod client;
 mod copy;
 mod error;
 mod export;
-mod foreign;
 mod insert;
 mod keywords;
 mod local_server;

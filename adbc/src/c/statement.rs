@@ -4,11 +4,11 @@ use std::ffi::c_char;
 
 use adbc_core::error::AdbcStatusCode;
 use adbc_ffi::{FFI_AdbcConnection, FFI_AdbcError, FFI_AdbcPartitions, FFI_AdbcStatement};
-use arrowhouse::arrow::array::{Array, RecordBatch, RecordBatchIterator, RecordBatchReader, StructArray};
-use arrowhouse::arrow::datatypes::DataType;
+use arrowhouse::arrow::array::RecordBatchIterator;
 use arrowhouse::arrow::error::ArrowError;
-use arrowhouse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
-use arrowhouse::arrow::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrowhouse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrowhouse::arrow::ffi_stream::FFI_ArrowArrayStream;
+use arrowhouse::foreign::{self, ForeignStream};
 
 use super::boundary::{caught, guarded, object, required, store, text, write_schema};
 use super::stream::write_stream;
@@ -85,11 +85,7 @@ pub(super) unsafe extern "C" fn bind(
                 bail!(InvalidArguments, "the values or their schema are released already");
             }
             let (values, schema) = (FFI_ArrowArray::from_raw(values), FFI_ArrowSchema::from_raw(schema));
-            let rows = from_ffi(values, &schema)?;
-            let rows = matches!(rows.data_type(), DataType::Struct(_)).then(|| StructArray::from(rows));
-            let rows = rows.filter(|rows| rows.null_count() == 0);
-            let batch =
-                RecordBatch::from(rows.ok_or_else(|| error!(InvalidArguments, "bind a struct array without nulls"))?);
+            let batch = foreign::batch(values, &schema)?;
             let schema = batch.schema();
             statement.bind(Box::new(RecordBatchIterator::new([Ok(batch)], schema)));
             Ok(())
@@ -106,10 +102,10 @@ pub(super) unsafe extern "C" fn bind_stream(
     unsafe {
         guarded(error, || {
             let statement = object(statement)?;
-            let reader = ArrowArrayStreamReader::from_raw(required(stream)?);
+            let reader = ForeignStream::new(FFI_ArrowArrayStream::from_raw(required(stream)?));
             let mut reader = reader.map_err(|cause| error!(InvalidArguments, "{cause}"))?;
-            let schema = reader.schema();
-            // Arrow panics at a stream that fails without a message. As an error, that lets a load clean up in time.
+            let schema = reader.schema.clone();
+            // Arrow panics at an array that contradicts its schema. As an error, that lets a load clean up in time.
             let next = move || {
                 let next = caught(|| Ok(reader.next()));
                 next.unwrap_or_else(|_| Some(Err(ArrowError::CDataInterface("the bound stream failed".into()))))

@@ -9,7 +9,7 @@ use super::lookup::{Fact, TableLookup, listed_name};
 use super::table::TableFacts;
 use crate::client::{Client, TableName};
 use crate::limits::Depth;
-use crate::sql::quote;
+use crate::sql::{clauses, quote};
 use crate::sql::tokens::{Placed, tokens};
 use crate::types::Type;
 use crate::{ErrorKind, Result};
@@ -235,6 +235,13 @@ fn like(column: &str, pattern: &str) -> String {
 
 /// `None` if the key has an expression.
 fn key_columns(key: &str) -> Option<Vec<String>> {
-    let column = |part: &[Placed<'_>]| if let [only] = part { only.name().map(str::to_owned) } else { None };
-    tokens(key).split(|it| it.is_symbol(",")).map(column).collect()
+    let list = clauses::call(key).filter(|(name, _, rest)| *name == "tuple" && rest.is_empty());
+    tokens(list.map_or(key, |(_, list, _)| list)).split(|it| it.is_symbol(",")).map(bare_name).collect()
+}
+
+/// A name with nothing but parentheses around it, which newer releases keep as they were written.
+fn bare_name(tokens: &[Placed<'_>]) -> Option<String> {
+    let mut rest = tokens.iter().skip_while(|it| it.is_symbol("("));
+    let name = rest.next()?.name()?;
+    rest.all(|it| it.is_symbol(")")).then(|| name.to_owned())
 }
