@@ -35,6 +35,7 @@ mod jobs;
 mod limits;
 #[cfg(feature = "local-server")]
 pub mod local_server;
+mod misfits;
 mod native;
 mod options;
 mod protocol;

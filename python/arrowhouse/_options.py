@@ -91,6 +91,12 @@ class InsertOptions(StatementOptions, TextOptions, total=False):
     null_as_default: bool
     """Store a column's default for a NULL that it cannot hold."""
     skip_unknown_columns: bool
+    add_columns: bool
+    """Add the data's columns that the table lacks."""
+    rejects: Path
+    """Add the rows that do not fit to this file of JSON Lines, and load the rest."""
+    max_rejects: int
+    """Fail once more rows than this are rejected."""
     cast: bool
     """Allow conversions that can lose something, such as Float64 to Float32 or text to a date."""
     query_id: str

@@ -44,6 +44,8 @@ class InsertSummary(SimpleNamespace):
     """The rows that the server acknowledged, including any that it dropped as duplicates."""
     removed_rows: int
     """The table's rows that gave way to them in a replace."""
+    rejected_rows: int
+    """The rows that did not fit, and went to the file of `rejects`."""
     queued: bool
     """Whether they may only be in the server's queue so far, as with `wait_for_async_insert = 0`."""
     files: list[str]

@@ -52,7 +52,7 @@ pub fn insert(
     let (client, batches) = (client.get()?, capsule::import(&data)?.never_empty());
     Task::spawn_tidy(data.py(), Some(target.cancel.clone()), async move {
         let client = client.await?;
-        let mut needs_schema = target.options.is_on("create");
+        let mut needs_schema = target.options.is_on("create") || target.options.is_on("add_columns");
         let blocks = batches.map(move |batch| {
             let batch = batch?;
             // A new table has the columns of the first block, but the whole batch has a say in their types.
@@ -71,6 +71,7 @@ pub fn insert(
         Ok(InsertSummary {
             rows: summary.rows,
             removed_rows: summary.removed_rows,
+            rejected_rows: summary.rejected_rows,
             queued: summary.queued,
             files: Vec::new(),
         })
@@ -101,6 +102,7 @@ pub fn load(
         Ok(InsertSummary {
             rows: summary.rows,
             removed_rows: summary.removed_rows,
+            rejected_rows: summary.rejected_rows,
             queued: false,
             files: summary.files,
         })

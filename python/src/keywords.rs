@@ -37,6 +37,9 @@ impl<'py> Keywords<'py> {
             let values: Vec<String> = match option.kind {
                 OptionKind::Flag | OptionKind::Choice => self.take::<bool>(name)?.iter().map(bool::to_string).collect(),
                 OptionKind::Number | OptionKind::Size => self.take::<u64>(name)?.iter().map(u64::to_string).collect(),
+                OptionKind::Text("PATH") => {
+                    self.take::<Bound<'py, PyAny>>(name)?.iter().map(path).collect::<PyResult<_>>()?
+                }
                 OptionKind::Text(_) => self.take::<String>(name)?.into_iter().collect(),
                 OptionKind::Columns => self.take::<Vec<String>>(name)?.unwrap_or_default(),
                 OptionKind::ColumnTypes => {
@@ -100,6 +103,10 @@ impl<B: Options> Given<B> {
     pub fn is_on(&self, flag: &str) -> bool {
         self.0.iter().any(|(name, value)| name == flag && value == "true")
     }
+}
+
+fn path(value: &Bound<'_, PyAny>) -> PyResult<String> {
+    value.py().import("os")?.call_method1("fspath", (value,))?.extract()
 }
 
 fn text(value: &Bound<'_, PyAny>) -> PyResult<String> {

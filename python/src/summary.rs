@@ -45,6 +45,7 @@ impl From<arrowhouse::Summary> for Summary {
 pub struct InsertSummary {
     pub rows: u64,
     pub removed_rows: u64,
+    pub rejected_rows: u64,
     pub queued: bool,
     pub files: Vec<String>,
 }

@@ -249,6 +249,14 @@ impl Error {
         });
     }
 
+    /// The message without its row, its consequences and its advice.
+    pub(crate) fn reason(&self) -> String {
+        let mut bare = self.clone();
+        bare.0.row = None;
+        bare.0.remarks.truncate(1);
+        bare.to_string()
+    }
+
     /// Has a NUL shown as `\0`.
     pub(crate) fn for_c(mut self) -> Self {
         self.0.escapes_nul = true;

@@ -1,5 +1,6 @@
 //! Loads files into a table, several at a time.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,12 +8,13 @@ use futures::{StreamExt, stream};
 
 use crate::client::catalog::ColumnKind;
 use crate::convert::parse::Rules;
+use crate::error::bail;
 use crate::error::code::MISSING_TABLE;
 use crate::jobs::{FolderKey, Scope};
 use crate::limits::Depth;
 use crate::protocol::release::Feature;
 use crate::store::folders::pairs;
-use crate::store::read::{Shape, Target, TargetColumn};
+use crate::store::read::{File, Shape, Target, TargetColumn};
 use crate::store::{FileOptions, Files, ImportSummary, Location};
 use crate::types::Type;
 use crate::value::spelling::Spelling;
@@ -27,8 +29,10 @@ impl FileOptions {
     /// Parses text and the names of folders straight into the columns of an insert's table, under that insert's
     /// choices. Nothing is inferred then, so a file is read only once.
     ///
-    /// Types are inferred if the insert has yet to [create](Insert::create) its table.
+    /// Types are inferred if the insert has yet to [create](Insert::create) its table, and for the columns that it
+    /// [adds](Insert::add_columns).
     pub async fn for_insert(mut self, insert: &Insert) -> Result<Self> {
+        self.keeps_rejects = insert.load.rejects.is_some() || insert.rejects.is_some();
         match insert.target().await {
             Err(missing) if insert.load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
             }
@@ -50,7 +54,14 @@ impl Insert {
     /// Files go one after another where the table, or a view of it, may keep only the last row of a key.
     /// After a failure no further file begins, and those under way finish. The error says which are loaded.
     pub async fn files(self, files: &Files) -> Result<ImportSummary> {
-        self.creating(Some(files.schema()), |insert| insert.load_files(files)).await
+        let own = self.load.rejects.as_ref().and_then(|path| path.canonicalize().ok());
+        let is_own = |file: &&File| own.is_some() && Path::new(&file.object.identity).canonicalize().ok() == own;
+        if let Some(file) = files.files.iter().find(is_own) {
+            bail!(Usage, "{} is an input, so it cannot keep rejected rows", file.object.name; "name another file with <rejects>");
+        }
+        let load = |insert: Self| insert.creating(Some(files.schema()), |insert| insert.load_files(files));
+        let (summary, rejected_rows) = self.rejecting(load).await?;
+        Ok(ImportSummary { rejected_rows, ..summary })
     }
 
     async fn load_files(self, files: &Files) -> Result<ImportSummary> {
@@ -59,10 +70,15 @@ impl Insert {
             None if files.needs_target() => files.for_target(files.options.clone().for_insert(&self).await?).await?,
             None => files.for_target(files.options.clone()).await?,
         };
+        self.widening(Some(files.schema()), |insert| insert.load_resolved(&files)).await
+    }
+
+    /// Loads files that are read for its table.
+    async fn load_resolved(self, files: &Files) -> Result<ImportSummary> {
         let takes_several = files.files.len() > 1 && self.takes_any_order().await;
         let at_once = if takes_several { self.load.files_at_once.unwrap_or(files.concurrency) } else { 1 };
-        let (insert, load) = self.begin(scope(&files)).await?;
-        let (summary, removed_rows) = load.finish(insert.load_all(&files, at_once).await).await?;
+        let (insert, load) = self.begin(scope(files)).await?;
+        let (summary, removed_rows) = load.finish(insert.load_all(files, at_once).await).await?;
         Ok(ImportSummary { removed_rows, ..summary })
     }
 
@@ -85,7 +101,7 @@ impl Insert {
         rules.has_512_bits = settings.release().has(Feature::Numbers512);
         rules.skip_unknown = self.skips_unknown;
         rules.spelling.truncate_time = self.conversions.truncate_time || self.conversions.cast;
-        Ok(Target::new(columns, rules, settings.release()))
+        Ok(Target { adds_columns: self.load.adds_columns, ..Target::new(columns, rules, settings.release()) })
     }
 
     async fn load_all(&self, files: &Files, at_once: usize) -> Result<ImportSummary> {
@@ -127,6 +143,7 @@ impl Insert {
             part if file.object.size() <= SHORT_FILE_BYTES => part.of_short_input(),
             part => part,
         };
+        let rejects = part.rejects.clone();
         let outcome = match file.read(&shape, &files.options, &|_| true).await {
             Ok(_) if files.schemas[index].fields().is_empty() => Ok(0),
             Ok(reader) => match part.stream(reader.ahead()).await {
@@ -137,6 +154,11 @@ impl Insert {
         };
         if let (Some(tally), Ok(rows)) = (&self.tally, &outcome) {
             tally.end_file(&file.object.identity, *rows);
+        }
+        if let (Some(rejects), Err(error)) = (rejects, &outcome)
+            && !error.may_have_taken_effect()
+        {
+            rejects.withdraw();
         }
         has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
         (index, Some(outcome))

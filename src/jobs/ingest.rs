@@ -6,6 +6,7 @@ use futures::{Stream, StreamExt, stream};
 use super::host::Host;
 use super::lock::Hold;
 use super::publish::exchange;
+use super::rejecting::refuse_replace_by_rejects;
 use super::scratch::{Scratch, lasting_name};
 use crate::client::catalog::{ColumnFacts, ColumnKind, TableFacts, TableLookup};
 use crate::client::{Layout, commit, from_source, unless_cancelled};
@@ -122,6 +123,7 @@ impl CreateTable {
             let successor = Self { client: host.caller.clone(), layout, ..self.named(scratch.successor()) };
             successor.clone().execute().await?;
             let filled = successor.fill(insert.setting("async_insert", 0), batches).await;
+            let filled = filled.and_then(|it| refuse_replace_by_rejects(it.rows, it.rejected_rows).map(|()| it));
             let summary = filled.map_err(|error| error.without_effect("no rows were stored"))?;
             let hold = unless_cancelled(cancel.as_ref(), Hold::take_here(&host, &self.table)).await?;
             let removed_rows = self.give_way_to(&successor.table, &scratch, &hold, cancel.as_ref()).await?;

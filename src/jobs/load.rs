@@ -1,17 +1,21 @@
 //! A load: an insert that may create its table, and may go through a staging table.
 
 use std::convert::Infallible;
+use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, stream};
 
 use super::publish::{Input, Scope};
+use super::rejecting::refuse_replace_by_rejects;
 use super::staging::Staging;
 use crate::client::write::insert::{LoadOptions, Staged};
+use crate::client::write::rejects::Rejects;
 use crate::client::write::tally::Tally;
 use crate::client::{Layout, from_source, unless_cancelled};
-use crate::error::bail;
+use crate::error::{bail, error};
+use crate::misfits::take_marked;
 use crate::options::{at_least_one, flag, options};
 use crate::{BoxError, CancelHandle, CreateTable, Error, Insert, InsertSummary, Replace, Result};
 
@@ -59,6 +63,12 @@ options! { Insert, |insert, value, _|
     "null_as_default": Flag => insert.null_as_default(flag(value)?),
     /// Leave out the input's columns that the table lacks
     "skip_unknown_columns": Flag => insert.skip_unknown_columns(flag(value)?),
+    /// Add the input's columns that the table lacks, as Nullable ones
+    "add_columns": Flag => insert.add_columns(flag(value)?),
+    /// Add the rows that do not fit to this file of JSON Lines, each with its reason, and load the rest
+    "rejects": Text("PATH") => insert.rejects(value),
+    /// Fail once more rows than this are rejected [default: no limit]
+    "max_rejects": Number => insert.max_rejects(value.parse().map_err(|_| error!(Usage, "write a whole number"))?),
     /// Allow conversions that can lose something, such as Float64 to Float32, text to a date or a struct to JSON
     "cast": Flag => insert.cast(flag(value)?),
     /// Make the load safe to repeat, if the table deduplicates. Each file's token is TOKEN:its URL or absolute path
@@ -78,6 +88,31 @@ impl Insert {
         self.with(|load| load.creates = create)
     }
 
+    /// Adds the columns of the first batch or of the files that the table lacks, before any row is sent. They are
+    /// Nullable where their type can be, and stay if the load then fails. A Distributed table gains them on its shards too.
+    pub fn add_columns(self, add: bool) -> Self {
+        self.with(|load| load.adds_columns = add)
+    }
+
+    /// Leaves out the rows that do not fit, and adds them to a local file of JSON Lines, each with its reason. That
+    /// includes broken lines of text, where the next row is certain. A load that stores nothing adds nothing.
+    ///
+    /// ```no_run
+    /// # async fn example(client: arrowhouse::Client, batch: arrowhouse::arrow::array::RecordBatch) -> arrowhouse::Result<()> {
+    /// let summary = client.insert("events").rejects("bad.jsonl").max_rejects(100).batch(batch).await?;
+    /// println!("{} rows were stored, and {} rejected", summary.rows, summary.rejected_rows);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn rejects(self, path: impl Into<PathBuf>) -> Self {
+        self.with(|load| load.rejects = Some(path.into()))
+    }
+
+    /// Fails the load once it has more [rejects](Self::rejects) than this. By default there is no limit.
+    pub fn max_rejects(self, rows: u64) -> Self {
+        self.with(|load| load.max_rejects = Some(rows))
+    }
+
     fn with(mut self, change: impl FnOnce(&mut LoadOptions)) -> Self {
         change(&mut self.load);
         self
@@ -88,6 +123,12 @@ impl Insert {
         if !self.load.creates && self.load.layout != Layout::default() {
             bail!(Usage, "an engine, keys and a cluster describe a new table"; "give <create=true> too");
         }
+        if self.load.max_rejects.is_some() && self.load.rejects.is_none() {
+            bail!(Usage, "rejected rows need a file"; "give <rejects> beside <max_rejects>");
+        }
+        if self.load.adds_columns && self.skips_unknown {
+            bail!(Usage, "a new column is added or left out"; "choose <add_columns=true> or <skip_unknown_columns=true>");
+        }
         Change::of(self.staged.replace, self.staged.condition.as_deref()).map(drop)
     }
 
@@ -97,7 +138,6 @@ impl Insert {
         schema: Option<SchemaRef>,
         load: impl FnOnce(Self) -> F,
     ) -> Result<T> {
-        self.check()?;
         let Some(schema) = schema.filter(|_| self.load.creates) else { return load(self).await };
         let table = self.client.create_table(&self.table, schema).if_not_exists();
         let table = CreateTable { layout: std::mem::take(&mut self.load.layout), ..table };
@@ -160,13 +200,16 @@ impl Insert {
     ) -> Result<InsertSummary> {
         let mut rest = Box::pin(batches.map(from_source).fuse());
         let mut first = None;
-        if self.load.creates {
+        if self.load.creates || self.load.adds_columns {
             let peeking = unless_cancelled(self.request.cancel.as_ref(), async { rest.next().await.transpose() });
             first = peeking.await.map_err(|error| error.without_effect("no rows were stored"))?;
         }
-        let schema = first.as_ref().map(RecordBatch::schema);
+        let schema = first.clone().map(|first| take_marked(first).0.schema());
         let batches = stream::iter(first.map(Ok)).chain(rest);
-        self.creating(schema, |insert| insert.load_stream(batches)).await
+        let columns = schema.clone();
+        let load = |insert: Self| insert.widening(columns, |insert| insert.load_stream(batches));
+        let (summary, rejected_rows) = self.rejecting(|insert| insert.creating(schema, load)).await?;
+        Ok(InsertSummary { rejected_rows, ..summary })
     }
 
     async fn load_stream(self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {
@@ -199,18 +242,21 @@ impl Insert {
             staging.scratch.discard().await;
             return Err(error);
         }
-        Ok((staging.filler(self, &tally), Load(Some(Box::new((staging, tally, cancel))))))
+        let rejects = self.rejects.clone();
+        Ok((staging.filler(self, &tally), Load(Some(Box::new((staging, tally, cancel, rejects))))))
     }
 }
 
 /// A load whose rows are on their way.
 #[must_use]
-pub(crate) struct Load(Option<Box<(Staging, Tally, Option<CancelHandle>)>>);
+pub(crate) struct Load(Option<Box<(Staging, Tally, Option<CancelHandle>, Option<Rejects>)>>);
 
 impl Load {
     /// Publishes any staged rows, if they were `sent`. Returns that outcome, and how many rows were removed.
     pub(crate) async fn finish<T>(self, sent: Result<T>) -> Result<(T, u64)> {
-        let Some((staging, tally, cancel)) = self.0.as_deref() else { return Ok((sent?, 0)) };
+        let Some((staging, tally, cancel, rejects)) = self.0.as_deref() else { return Ok((sent?, 0)) };
+        let rejected_rows = rejects.as_ref().filter(|_| staging.change != Change::Append).map_or(0, Rejects::count);
+        let sent = sent.and_then(|sent| refuse_replace_by_rejects(tally.content().rows, rejected_rows).map(|()| sent));
         let input = sent.as_ref().map(|_| Input::Rows(tally.content(), tally.files())).map_err(Error::clone);
         let removed_rows = Box::pin(staging.finish(input, cancel.as_ref())).await?;
         Ok((sent?, removed_rows))

@@ -47,9 +47,7 @@ impl Host {
             _ => error,
         };
         if target.engine == "Distributed" {
-            self.shards = Some(Arc::new(Shards::of(&self, &target).await.map_err(refusal)?));
-            let stored = TableFacts::of(&self, &target.name).await.map_err(refusal)?;
-            self.drain_queue().await.map_err(refusal)?;
+            let stored = self.reach_shards(&target).await.map_err(refusal)?;
             return Ok((self, stored));
         }
         // Such a database would hand the other shards an empty staging table.
@@ -57,6 +55,25 @@ impl Host {
             bail!(Unsupported, "{} is in a database of several shards, so load its Distributed table", target.name);
         }
         Ok((self, target))
+    }
+
+    /// Returns the facts of the table beneath the Distributed table `front`.
+    pub(super) async fn reach_shards(&mut self, front: &TableFacts) -> Result<TableFacts> {
+        self.shards = Some(Arc::new(Shards::of(self, front).await?));
+        let stored = TableFacts::of(self, &front.name).await?;
+        self.drain_queue().await?;
+        Ok(stored)
+    }
+
+    /// The Distributed table as an `ALTER` names it: on the cluster if every server has it, and else on this one.
+    pub(super) async fn wherever_it_is(&self, front: &TableFacts) -> Result<String> {
+        let Some(shards) = self.shards.as_ref().filter(|_| front.has_local_database()) else {
+            return Ok(front.name.to_string());
+        };
+        let lookup = TableLookup::named(&front.name).on_every_server(&shards.cluster);
+        let all = lookup.all(&FACTS, |sql| self.query(sql)).await?;
+        let twins = all.iter().filter(|other| other.engine_clause == front.engine_clause).count();
+        Ok(format!("{}{}", front.name, if twins == shards.servers { self.on_cluster() } else { String::new() }))
     }
 
     /// The table that holds the rows which are read through `table`.

@@ -1,6 +1,6 @@
 //! What stands in for a type on a release that lacks it.
 
-use super::{Alias, Type};
+use super::{Alias, Element, Type};
 use crate::protocol::release::{Feature, Release};
 
 /// With a scale of 9, this holds 31 years in 64 bits. With 6 it holds 31,000.
@@ -10,6 +10,15 @@ impl Type {
     /// The nearest type that `release` has.
     pub(crate) fn on(&self, release: Release) -> Self {
         self.rewrite(&mut |part| part.stand_in(release))
+    }
+
+    /// The nearest type of `release` for a column that some rows lack: it holds NULL, or else a tuple's elements do.
+    pub(crate) fn optional_on(self, release: Release) -> Self {
+        let optional = |element: Element| Element { ty: element.ty.optional_on(release), ..element };
+        match self.nullable().on(release) {
+            Self::Tuple(elements) => Self::Tuple(elements.into_iter().map(optional).collect()),
+            other => other,
+        }
     }
 
     fn stand_in(&self, release: Release) -> Option<Self> {

@@ -37,6 +37,8 @@ mod key_ranges;
 mod listing;
 mod local_server;
 mod long_term;
+#[cfg(feature = "cli-lite")]
+mod new_columns;
 mod new_tables;
 mod nodes;
 mod null_as_default;
@@ -51,6 +53,8 @@ mod protocol;
 mod query;
 mod random_tables;
 mod read_ahead;
+#[cfg(feature = "cli-lite")]
+mod rejects;
 mod relay;
 #[cfg(feature = "store")]
 mod replacing;

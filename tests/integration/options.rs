@@ -74,6 +74,7 @@ fn python_has_a_type_for_each_option() {
         let python_type = |kind| match kind {
             OptionKind::Flag | OptionKind::Choice => "bool",
             OptionKind::Number | OptionKind::Size => "int",
+            OptionKind::Text("PATH") => "Path",
             OptionKind::Text(_) => "str",
             OptionKind::Columns => "Sequence[str]",
             OptionKind::ColumnTypes => "Mapping[str, str]",

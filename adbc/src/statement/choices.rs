@@ -25,8 +25,9 @@ const SETTING: &str = "arrowhouse.setting.";
 
 const FLAGS: [&str; 3] = [TEMPORARY, BY_NAME, INCREMENTAL];
 const TEXTS: [&str; 5] = [TABLE, SCHEMA, CATALOG, MODE, PARTITIONS];
-/// The options of an insert that an ingest lacks: its mode says whether it creates, and it loads no files.
-const NOT_OF_INGEST: [&str; 2] = ["create", "jobs"];
+/// The options of an insert that an ingest lacks: its mode says whether it creates, it loads no files, and it has no way
+/// to report rejected rows.
+const NOT_OF_INGEST: [&str; 4] = ["create", "jobs", "rejects", "max_rejects"];
 /// The options of the URL that one statement can change.
 const OF_URL: [&str; 5] = ["strings", "plain_dictionaries", "widen_decimals", "portable", "connections"];
 

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use crate::args::Server;
 use crate::flags::Flags;
 use crate::input::Input;
-use crate::meter::{Meter, Verbosity, counted, removed};
+use crate::meter::{Meter, Verbosity, counted, note, removed};
 use crate::{Result, interrupt};
 
 #[derive(Args)]
@@ -52,23 +52,31 @@ impl Insert {
         let input = opened.map_err(|error| format!("{}\nNo rows were loaded.", crate::worded(&*error)))?;
         let meter = input.meter(&self.verbosity);
         let loading = load(insert, input, meter);
-        let makes_tables = ["create", "atomic", "replace", "replace_where"].iter().any(|name| self.options.has(name));
-        if makes_tables { interrupt::or_cancel(&cancel, loading).await } else { loading.await }
+        let tidies_up =
+            ["create", "atomic", "replace", "replace_where", "rejects"].iter().any(|name| self.options.has(name));
+        if tidies_up { interrupt::or_cancel(&cancel, loading).await } else { loading.await }
     }
 }
 
 async fn load(insert: arrowhouse::Insert, input: Input, meter: Meter) -> Result {
-    match input {
+    let rejected_rows = match input {
         Input::Files(files) => {
             let bytes = files.bytes();
             let summary = insert.files(&files).await?;
             let files = counted(summary.files.len() as u64, "file");
             meter.finish_with(summary.rows, bytes, &format!(" from {files}{}", removed(summary.removed_rows)));
+            summary.rejected_rows
         }
         Input::Pipe(reader) => {
             let summary = insert.stream(reader.ahead().inspect_ok(|batch| meter.count(batch))).await?;
-            meter.finish(&removed(summary.removed_rows));
+            let bytes = meter.bytes();
+            meter.finish_with(summary.rows, bytes, &removed(summary.removed_rows));
+            summary.rejected_rows
         }
+    };
+    // Also where nobody watches a terminal.
+    if rejected_rows > 0 {
+        note(format_args!("rejected {}", counted(rejected_rows, "row")));
     }
     Ok(())
 }

@@ -103,9 +103,13 @@ impl Meter {
         if io::stdout().is_terminal() { self.bar.suspend(print) } else { print() }
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.tally.bytes.load(Ordering::Relaxed)
+    }
+
     /// Prints the closing line for what was counted.
     pub fn finish(self, note: &str) {
-        let (rows, bytes) = (self.tally.rows.load(Ordering::Relaxed), self.tally.bytes.load(Ordering::Relaxed));
+        let (rows, bytes) = (self.tally.rows.load(Ordering::Relaxed), self.bytes());
         self.finish_with(rows, bytes, note);
     }
 

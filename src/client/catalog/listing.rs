@@ -9,8 +9,8 @@ use super::lookup::{Fact, TableLookup, listed_name};
 use super::table::TableFacts;
 use crate::client::{Client, TableName};
 use crate::limits::Depth;
-use crate::sql::{clauses, quote};
 use crate::sql::tokens::{Placed, tokens};
+use crate::sql::{clauses, quote};
 use crate::types::Type;
 use crate::{ErrorKind, Result};
 

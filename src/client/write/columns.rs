@@ -11,6 +11,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 
+use super::defaults::DefaultsForNulls;
 use crate::Result;
 use crate::client::catalog::ColumnFacts;
 use crate::convert::{OMITS_KEY, list_element};
@@ -19,6 +20,20 @@ use crate::error::bail;
 pub(crate) struct TableColumns {
     pub described: Vec<ColumnFacts>,
     pub skips_unknown: bool,
+}
+
+/// What is done to each batch before it is encoded.
+#[derive(Default)]
+pub(super) struct BatchChanges {
+    pub columns: Option<TableColumns>,
+    pub defaults: Option<DefaultsForNulls>,
+}
+
+impl BatchChanges {
+    pub(super) fn apply(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let batch = self.columns.iter().try_fold(batch, |batch, columns| columns.fit(&batch))?;
+        self.defaults.iter().try_fold(batch, |batch, defaults| defaults.flag(&batch))
+    }
 }
 
 /// Whether a field could be meant for a Nested column.

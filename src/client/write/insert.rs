@@ -1,15 +1,20 @@
 //! Bulk inserts.
 
+use std::path::PathBuf;
 use std::pin::pin;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
 use futures::{Stream, StreamExt, stream};
 
-use super::columns::{TableColumns, is_list_of_structs};
+use super::columns::{BatchChanges, TableColumns, is_list_of_structs};
 use super::create::Layout;
 use super::defaults::{DefaultsForNulls, is_flag};
+use super::rejects::Rejects;
 use super::rows::{self, Conversions, InsertSummary, Rows};
+use super::sieve::Sieve;
 use super::tally::Tally;
+use super::trial::Trial;
 use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::{Extent, Request, request_options};
@@ -18,6 +23,7 @@ use crate::client::{Client, Purpose, Query, Settings, TOKEN_SETTING, TableName};
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::error::code::NO_SUCH_COLUMN;
+use crate::misfits::{is_marked, take_marked};
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
@@ -38,6 +44,9 @@ pub(crate) struct LoadOptions {
     pub layout: Layout,
     /// It outranks the concurrency of the files themselves.
     pub files_at_once: Option<usize>,
+    pub adds_columns: bool,
+    pub rejects: Option<PathBuf>,
+    pub max_rejects: Option<u64>,
 }
 
 /// An `INSERT`, from [`Client::insert`].
@@ -64,6 +73,8 @@ pub struct Insert {
     pub(crate) staged: Staged,
     /// Where the rows of a staged insert are counted.
     pub(crate) tally: Option<Tally>,
+    /// Where the rows go that do not fit, once the load has begun.
+    pub(crate) rejects: Option<Rejects>,
 }
 
 impl Client {
@@ -71,7 +82,7 @@ impl Client {
     pub fn insert(&self, table: impl Into<TableName>) -> Insert {
         let (request, conversions, skips_unknown, load, staged) = Default::default();
         let (client, table) = (self.clone(), table.into());
-        Insert { client, table, request, conversions, skips_unknown, load, staged, tally: None }
+        Insert { client, table, request, conversions, skips_unknown, load, staged, tally: None, rejects: None }
     }
 }
 
@@ -167,6 +178,7 @@ impl Insert {
     pub(crate) fn part(&self, name: &str) -> Self {
         let mut part = Self { client: self.client.for_purpose(Purpose::Part), ..self.clone() };
         part.request.query_id = part.request.query_id.map(|id| format!("{id}:{name}"));
+        part.rejects = part.rejects.map(|rejects| rejects.of_input(name));
         if let Some(token) = self.settings().token() {
             part = part.deduplication_token(super::deduplication::part_token(&token, name));
         }
@@ -174,20 +186,31 @@ impl Insert {
     }
 
     pub(crate) async fn send(mut self, batches: impl Stream<Item = Result<RecordBatch>>) -> Result<InsertSummary> {
-        let tally = self.tally.take();
-        let counted = move |batch: RecordBatch| tally.iter().try_for_each(|tally| tally.add(&batch)).map(|()| batch);
-        let mut rest = pin!(batches.map(move |batch| batch.and_then(&counted)).fuse());
+        let mut rest = pin!(batches.fuse());
         let cancel = self.request.cancel.clone();
         let prepared = unless_cancelled(cancel.as_ref(), async {
             let first = rest.next().await.transpose()?;
-            let changes = self.prepare(first.as_ref()).await?;
+            let mut schema = first.as_ref().map(RecordBatch::schema);
+            let mut sieve = None;
+            if let (Some(rejects), Some(first)) = (self.rejects.clone(), &first) {
+                let schema = schema.insert(take_marked(first.clone()).0.schema()).clone();
+                let trial = self.trial(&Box::pin(self.described()).await?, schema)?;
+                sieve = Some(Sieve { trial, rejects, rows_seen: 0 });
+            }
+            let changes = self.prepare(schema).await?;
             if !self.request.has_own_token {
                 self.request = self.as_query().honouring_token().await?.request;
             }
-            Ok((first, changes))
+            Ok((first, sieve, changes))
         });
-        let (first, changes) = prepared.await.map_err(|error| error.without_effect("no rows were stored"))?;
-        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| changes.apply(batch?).map(Rows::Arrow));
+        let (first, mut sieve, changes) =
+            prepared.await.map_err(|error| error.without_effect("no rows were stored"))?;
+        let tally = self.tally.take();
+        let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| {
+            let batch = sieve.iter_mut().try_fold(batch?, |batch, sieve| sieve.good_rows(batch))?;
+            tally.iter().try_for_each(|tally| tally.add(&batch))?;
+            changes.apply(batch).map(Rows::Arrow)
+        });
         rows::send(&self.client, &self.request, self.conversions, batches).await.map_err(|error| match error.code() {
             Some(NO_SUCH_COLUMN) => error.advise(SKIP_ADVICE),
             _ => error,
@@ -195,42 +218,53 @@ impl Insert {
     }
 
     /// Writes the statement. Without a batch it names no columns, and only shows that the table takes inserts.
-    async fn prepare(&mut self, first: Option<&RecordBatch>) -> Result<BatchChanges> {
-        let (Some(mut schema), mut changes) = (first.map(RecordBatch::schema), BatchChanges::default()) else {
+    async fn prepare(&mut self, schema: Option<SchemaRef>) -> Result<BatchChanges> {
+        let Some(schema) = schema else {
             self.request.sql = format!("INSERT INTO {} VALUES", self.table);
             return Ok(BatchChanges::default());
         };
-        if schema.fields().is_empty() {
-            bail!(Usage, "a batch without columns cannot be inserted");
-        }
-        let may_change_columns = self.skips_unknown || schema.fields().iter().any(is_list_of_structs);
-        let may_take_defaults = self.conversions.null_as_default || schema.fields().iter().any(|field| is_flag(field));
-        if may_change_columns || may_take_defaults {
-            let columns = TableColumns { described: self.described().await?, skips_unknown: self.skips_unknown };
-            schema = columns.fit(&RecordBatch::new_empty(schema))?.schema();
-            let (for_nulls, limits) = (self.conversions.null_as_default, self.client.config().limits());
-            changes.defaults = DefaultsForNulls::new(&columns.described, &schema, for_nulls, limits)?;
-            changes.columns = may_change_columns.then_some(columns);
-        }
+        let needs_table = self.may_change_columns(&schema) || self.may_take_defaults(&schema);
+        let described = if needs_table { self.described().await? } else { Vec::new() };
+        let (changes, schema) = self.changes(&described, schema)?;
         let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| quote::identifier(field.name()));
         let source = changes.defaults.as_ref().map_or("VALUES", DefaultsForNulls::select);
         self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, names.collect::<Vec<_>>().join(", "));
         changes.defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
         Ok(changes)
     }
-}
 
-/// What is done to each batch before it is encoded.
-#[derive(Default)]
-struct BatchChanges {
-    columns: Option<TableColumns>,
-    defaults: Option<DefaultsForNulls>,
-}
+    fn may_change_columns(&self, schema: &Schema) -> bool {
+        self.skips_unknown || schema.fields().iter().any(is_list_of_structs)
+    }
 
-impl BatchChanges {
-    fn apply(&self, batch: RecordBatch) -> Result<RecordBatch> {
-        let batch = self.columns.iter().try_fold(batch, |batch, columns| columns.fit(&batch))?;
-        self.defaults.iter().try_fold(batch, |batch, defaults| defaults.flag(&batch))
+    fn may_take_defaults(&self, schema: &Schema) -> bool {
+        self.conversions.null_as_default || schema.fields().iter().any(|field| is_flag(field))
+    }
+
+    /// What is done to batches of `schema`, and the columns that they then give the table.
+    fn changes(&self, described: &[ColumnFacts], mut schema: SchemaRef) -> Result<(BatchChanges, SchemaRef)> {
+        if schema.fields().is_empty() {
+            bail!(Usage, "a batch without columns cannot be inserted");
+        }
+        if schema.fields().iter().any(|field| is_marked(field)) {
+            bail!(Usage, "the input was opened for an insert that keeps rejected rows"; "give this one <rejects> too");
+        }
+        let mut changes = BatchChanges::default();
+        let may_change_columns = self.may_change_columns(&schema);
+        if may_change_columns || self.may_take_defaults(&schema) {
+            let columns = TableColumns { described: described.to_vec(), skips_unknown: self.skips_unknown };
+            schema = columns.fit(&RecordBatch::new_empty(schema))?.schema();
+            let (for_nulls, limits) = (self.conversions.null_as_default, self.client.config().limits());
+            changes.defaults = DefaultsForNulls::new(described, &schema, for_nulls, limits)?;
+            changes.columns = may_change_columns.then_some(columns);
+        }
+        Ok((changes, schema))
+    }
+
+    pub(super) fn trial(&self, described: &[ColumnFacts], schema: SchemaRef) -> Result<Trial> {
+        let (encoder, limits) = (self.conversions.encoder(&self.settings()), self.client.config().limits());
+        let (changes, schema) = self.changes(described, schema)?;
+        Trial::new(changes, &schema, described, encoder, limits)
     }
 }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use arrow::array::{Array, RecordBatch};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
+use super::gate::{Gate, is_transient, pause};
 use crate::client::Insert;
 use crate::error::error;
 use crate::tasks::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// When an [`Inserter`] flushes, and how it meets a broken connection.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +77,7 @@ impl InserterOptions {
 
 /// Gathers small batches into few inserts, on a task of its own. It comes from [`Insert::inserter`].
 ///
+/// [`write`](Self::write) refuses a batch that does not fit the table, and the inserter carries on without it.
 /// Each flush is one `INSERT` with a deduplication token of its own, and holds a connection only while it runs. Once a
 /// flush fails, every call gives its error, and [`into_unacknowledged`](Self::into_unacknowledged) gives the batches
 /// back. Dropping the inserter discards what is not yet flushed.
@@ -96,6 +98,7 @@ pub struct Inserter {
     commands: mpsc::Sender<Command>,
     state: Arc<Mutex<State>>,
     task: JoinHandle<()>,
+    gate: tokio::sync::Mutex<Gate>,
 }
 
 #[derive(Debug)]
@@ -120,15 +123,24 @@ impl Insert {
     /// Outside a Tokio runtime.
     pub fn inserter(self, options: InserterOptions) -> Inserter {
         let ((commands, received), state) = (mpsc::channel(1), Arc::<Mutex<State>>::default());
+        let gate = Gate::new(self.clone(), options.retries).into();
         let task = Task { insert: self, options, state: state.clone(), waiting: Waiting::default() };
-        Inserter { commands, state, task: tokio::spawn(task.run(received)) }
+        Inserter { commands, state, task: tokio::spawn(task.run(received)), gate }
     }
 }
 
 impl Inserter {
     /// Hands a batch over, and waits while an earlier flush holds things up. If this fails or is dropped, the batch was
     /// not taken.
+    ///
+    /// A value, a type or a column that does not fit the table fails this call alone. What only the server can refuse,
+    /// such as a row that breaks a constraint, fails the flush.
     pub async fn write(&self, batch: RecordBatch) -> Result<()> {
+        lock(&self.state).failure.clone().map_or(Ok(()), Err)?;
+        if batch.num_rows() > 0 {
+            let admitted = self.gate.lock().await.admit(&batch).await;
+            admitted.map_err(|error| error.without_effect("the batch was not taken"))?;
+        }
         let permit = self.commands.reserve().await.map_err(|_| self.failure())?;
         let mut state = lock(&self.state);
         state.failure.clone().map_or(Ok(()), Err)?;
@@ -254,9 +266,8 @@ impl Task {
                 Ok(summary) => break summary,
                 Err(error) => error,
             };
-            let is_transient = matches!(error.kind(), ErrorKind::Connection | ErrorKind::Timeout);
             may_have_stored |= error.may_have_taken_effect();
-            if !is_transient || (may_have_stored && !may_repeat) || tries == self.options.retries {
+            if !is_transient(&error) || (may_have_stored && !may_repeat) || tries == self.options.retries {
                 return Err(match may_have_stored && !error.may_have_taken_effect() {
                     true => error.with_possible_effect("but an earlier try may have stored rows"),
                     false => error,
@@ -264,7 +275,7 @@ impl Task {
             }
             // Before rows are sent again, the table has to show that it deduplicates.
             insert.request.has_own_token &= !may_have_stored;
-            sleep(Duration::from_millis(100 << tries.min(7))).await;
+            pause(tries).await;
             tries += 1;
         };
         let mut state = lock(&self.state);

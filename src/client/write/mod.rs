@@ -1,13 +1,17 @@
 //! Inserts, and the tables that they create.
 
 mod blocks;
-mod columns;
+pub(crate) mod columns;
 mod connection;
 pub(super) mod create;
 pub(super) mod deduplication;
-mod defaults;
+pub(crate) mod defaults;
+mod gate;
 pub(crate) mod insert;
 pub(super) mod inserter;
 mod likeness;
+pub(crate) mod rejects;
 pub(super) mod rows;
+mod sieve;
 pub(crate) mod tally;
+mod trial;

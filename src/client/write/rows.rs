@@ -35,6 +35,8 @@ pub struct InsertSummary {
     pub rows: u64,
     /// The table's rows that gave way to them in a replace.
     pub removed_rows: u64,
+    /// The rows that did not fit, and went to the file of [rejects](crate::Insert::rejects).
+    pub rejected_rows: u64,
     /// Whether the rows may only be in the server's queue so far, as with `wait_for_async_insert = 0` or
     /// `distributed_foreground_insert = 0`.
     pub queued: bool,
@@ -48,6 +50,15 @@ pub(crate) struct Conversions {
     pub text_is_json: bool,
     pub cast: bool,
     pub null_as_default: bool,
+}
+
+impl Conversions {
+    pub(super) fn encoder(&self, settings: &Settings) -> Encoder {
+        let mut encoder = settings.encoder();
+        (encoder.truncate_time, encoder.text_is_json) = (self.truncate_time, self.text_is_json);
+        (encoder.cast, encoder.null_as_default) = (self.cast, self.null_as_default);
+        encoder
+    }
 }
 
 pub(crate) enum Rows {
@@ -169,9 +180,8 @@ async fn run(
     };
     let (mut exchange, headers, zone) = batches.during(Box::pin(attempts)).await?;
     let mut batches = batches.into_stream();
-    let (mut encoder, dialect) = (exchange.settings.encoder(), exchange.sending_dialect());
-    (encoder.truncate_time, encoder.text_is_json) = (conversions.truncate_time, conversions.text_is_json);
-    (encoder.cast, encoder.null_as_default, encoder.session) = (conversions.cast, conversions.null_as_default, zone);
+    let (mut encoder, dialect) = (conversions.encoder(&exchange.settings), exchange.sending_dialect());
+    encoder.session = zone;
     let end = DataPacket::end(dialect)?;
     let place = exchange.connection.place.clone();
     let Connection { sender, receiver, codec, phase, server, .. } = &mut *exchange.connection;
@@ -222,6 +232,7 @@ async fn run(
         Packet::EndOfStream => Ok(InsertSummary {
             rows: sent.rows,
             removed_rows: 0,
+            rejected_rows: 0,
             queued: is_only_queued(&exchange.settings),
             server: summary,
         }),

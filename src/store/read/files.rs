@@ -12,8 +12,9 @@ use super::folder_columns::FolderColumns;
 use super::listing::{Listing, list};
 use super::merge::{check_types, conform, merged};
 use super::{File, FileOptions, Object, Reader};
+use crate::error::bail;
 use crate::store::Location;
-use crate::store::formats::text::{Guesses, Survey, agree, inferred};
+use crate::store::formats::text::{Guesses, Survey, add_to_target, agree, inferred};
 use crate::{ReadOptions, Result};
 
 const OPENED_AT_ONCE: usize = 4;
@@ -53,7 +54,9 @@ pub struct ImportSummary {
     pub rows: u64,
     /// The table's rows that gave way to them in a replace.
     pub removed_rows: u64,
-    /// The files that they came from.
+    /// The rows that did not fit, and went to the file of [rejects](crate::Insert::rejects).
+    pub rejected_rows: u64,
+    /// The files that the loaded rows came from.
     pub files: Vec<String>,
 }
 
@@ -113,10 +116,10 @@ impl Files {
         Self::of_files(in_turns(opening.collect()).await?, options).await
     }
 
-    async fn of_files(mut files: Vec<File>, options: FileOptions) -> Result<Self> {
+    async fn of_files(mut files: Vec<File>, mut options: FileOptions) -> Result<Self> {
         agree(&mut files.iter_mut().filter_map(named_survey).collect::<Vec<_>>())?;
         let (mut guesses, mut is_complete, allowance) = (Guesses::default(), true, allowance(&options, files.len()));
-        if options.target.is_none() {
+        if options.infers_types() {
             let mut each = stream::iter(files.iter().map(|file| file.guess(allowance)).collect::<Vec<_>>())
                 .buffered(OPENED_AT_ONCE);
             while let Some(guessed) = each.try_next().await? {
@@ -127,6 +130,8 @@ impl Files {
         }
         let has_text = files.iter().any(|file| matches!(file.content, Content::Text(_)));
         let of_text = if has_text { inferred(guesses, is_complete, &options)? } else { Schema::empty() };
+        let mut surveys: Vec<_> = files.iter_mut().filter_map(named_survey).map(|(_, survey)| survey).collect();
+        add_to_target(&of_text, &mut surveys, &mut options)?;
         let in_microseconds = files.iter().flat_map(File::far_years).collect();
         let mut shape = Shape { schema: Schema::empty().into(), of_text: of_text.into(), in_microseconds };
         let schemas: Vec<_> = in_turns(files.iter().map(|file| file.schema(&shape, &options)).collect()).await?;
@@ -201,6 +206,9 @@ impl Files {
 
     /// Reads one file after another. It fails if a column has types that no one type holds.
     pub fn read(&self) -> Result<Reader> {
+        if self.options.keeps_rejects {
+            bail!(Usage, "these files were opened for an insert that keeps rejected rows, so load them with `files`");
+        }
         self.check_types()?;
         let (shape, options) = (self.shape.clone(), self.options.clone());
         let readers = stream::iter(self.files.to_vec()).then(move |file| {

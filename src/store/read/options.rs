@@ -42,6 +42,8 @@ pub struct FileOptions {
     pub(crate) literal_backslashes: Option<bool>,
     pub(crate) column_types: Vec<(String, String)>,
     pub(crate) target: Option<Arc<Target>>,
+    /// Whether a row of text that does not fit goes on to the insert, in a marked column.
+    pub(crate) keeps_rejects: bool,
     /// Whether inferred columns get the types that DataFusion gives them.
     pub(crate) for_sql: bool,
     /// Where these options were given, if that is not where their errors are shown.
@@ -148,7 +150,7 @@ impl FileOptions {
 
     #[cfg(feature = "datafusion")]
     pub(crate) fn in_sql(self) -> Self {
-        Self { read: ReadOptions::default().for_sql(), target: None, for_sql: true, ..self }
+        Self { read: ReadOptions::default().for_sql(), target: None, keeps_rejects: false, for_sql: true, ..self }
     }
 
     pub(crate) fn delimiter_byte(&self) -> Result<Option<u8>> {
@@ -169,6 +171,11 @@ impl FileOptions {
             lossless: self.target.is_none(),
             truncate_time: self.truncates_time(),
         })
+    }
+
+    /// Whether text has columns whose types no table gives.
+    pub(crate) fn infers_types(&self) -> bool {
+        self.target.as_ref().is_none_or(|target| target.adds_columns)
     }
 
     pub(super) fn truncates_time(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::io::Cursor;
 
+use arrow::datatypes::Schema;
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
 
 use super::recognise::{START_BYTES, recognise};
@@ -9,7 +10,7 @@ use super::{FileOptions, Reader};
 use crate::Result;
 use crate::error::bail;
 use crate::store::codec::{Bytes, Codec};
-use crate::store::formats::text::{Survey, inferred};
+use crate::store::formats::text::{Survey, add_to_target, inferred};
 use crate::store::formats::{ipc, native};
 use crate::store::{Format, storage};
 
@@ -55,13 +56,15 @@ async fn text(mut rest: Bytes, format: Format, options: &FileOptions) -> Result<
     let is_complete = head.len() < HEAD_BYTES;
     let open =
         || (Box::new(Cursor::new(head.clone())) as Bytes, if is_complete { u64::MAX } else { HEAD_BYTES as u64 });
-    let survey = Survey::new(&open, format, options).await?;
+    let (mut survey, mut options) = (Survey::new(&open, format, options).await?, options.clone());
+    let mut schema = Schema::empty();
+    if options.infers_types() {
+        schema = inferred(survey.guess(&open).await?, is_complete, &options)?;
+        add_to_target(&schema, &mut [&mut survey], &mut options)?;
+    }
     let file = match &options.target {
         Some(target) => survey.for_target(target, &[])?,
-        None => {
-            let schema = inferred(survey.guess(&open).await?, is_complete, options)?;
-            survey.with_types(&schema, |_| true)?
-        }
+        None => survey.with_types(&schema, |_| true)?,
     };
     file.read(Box::new(Cursor::new(head).chain(rest))).await
 }

@@ -5,15 +5,17 @@ use crate::protocol::release::Release;
 use crate::store::formats::text::leaves;
 use crate::types::{Element, Type};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Target {
     /// Those that take values, in the table's order, and then the Nested ones.
     pub columns: Vec<TargetColumn>,
     pub rules: Rules,
     pub release: Release,
+    /// Whether the table is to gain the columns that it lacks.
+    pub adds_columns: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct TargetColumn {
     pub name: String,
     pub ty: Type,
@@ -33,7 +35,7 @@ impl TargetColumn {
 impl Target {
     pub(crate) fn new(mut columns: Vec<TargetColumn>, rules: Rules, release: Release) -> Self {
         columns.extend(nested(&columns));
-        Self { columns, rules, release }
+        Self { columns, rules, release, adds_columns: false }
     }
 
     /// The columns of a file without a header.

@@ -3,6 +3,8 @@
 mod cloud;
 mod hosts;
 mod inserts;
+#[cfg(feature = "cli-lite")]
+mod new_columns;
 mod staged;
 
 use std::sync::OnceLock;

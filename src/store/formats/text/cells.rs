@@ -6,6 +6,8 @@ use csv_core::ReaderBuilder;
 use memchr::{memchr, memchr3};
 
 use super::backslashes::{looks_like_path, no_escape, path_or_escapes};
+use super::broken::{BrokenLine, UNCERTAIN, broken_line};
+use super::source::Misfit;
 use crate::convert::parse::unescape;
 use crate::error::error;
 use crate::io::vector;
@@ -23,6 +25,8 @@ pub(crate) struct Dialect {
     pub doubts_paths: bool,
     /// Whether a space follows each delimiter.
     pub is_spaced: bool,
+    /// Whether a line with a stray quote is set aside, where its end is certain.
+    pub passes_broken: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,6 +108,7 @@ pub(super) struct Split {
     pub used: usize,
     /// What stopped the splitting, and where.
     pub failure: Option<(usize, Error)>,
+    pub broken: Vec<Misfit>,
 }
 
 /// Finds the delimiters and line breaks, 64 bytes at a time.
@@ -150,6 +155,20 @@ impl Dialect {
             }
             let (cell, end) = match self.cell(bytes, at, &mut stops) {
                 Ok((cell, end)) if end < bytes.len() || is_last => (cell, end),
+                Err(error) if self.passes_broken && error.kind() == crate::ErrorKind::Value => {
+                    match broken_line(self, &bytes[split.used..], is_last) {
+                        BrokenLine::Ends { text, line } => {
+                            split.cells.truncate(split.ends.last().map_or(0, |end| *end as usize));
+                            split.broken.push((split.used..split.used + text, error));
+                            split.used += line;
+                            at = split.used;
+                            continue;
+                        }
+                        BrokenLine::NeedsMore => {}
+                        BrokenLine::Uncertain => split.failure = Some((at, error.note(UNCERTAIN))),
+                    }
+                    break;
+                }
                 Err(error) if is_last || error.kind() == crate::ErrorKind::Value => {
                     split.failure = Some((at, error));
                     break;
@@ -191,7 +210,7 @@ impl Dialect {
     }
 
     #[inline]
-    fn ends_cell(self, byte: u8) -> bool {
+    pub(super) fn ends_cell(self, byte: u8) -> bool {
         (byte == self.delimiter) | (byte == b'\n') | (byte == b'\r')
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use futures::StreamExt;
 
+use super::cells::Cell;
 use super::dates::DateOrders;
 use super::guess::Object;
 use super::layout::Layout;
@@ -30,7 +31,7 @@ struct Kinds {
 impl Survey {
     /// Reads on while the values so far leave the decimal mark or the order of dates open.
     pub(super) async fn find_conventions(&mut self, open: Opener<'_>) -> Result<()> {
-        let mut marks = Marks::new(self.origin());
+        let mut marks = Marks::new(self.origin(), self.options.keeps_rejects);
         let mut orders = DateOrders::new(self.spelling.clone());
         let mut keys = Object::default();
         let columns = Names::new(self.options.target.iter().flat_map(|it| &it.columns).map(|it| &it.name));
@@ -61,8 +62,12 @@ impl Survey {
                 }
             };
             match &self.syntax {
-                Syntax::Delimited(layout) => each_cell(layout, &chunk, &columns, see)?,
-                _ if each_entry(&chunk, see).is_err() => break,
+                // The cells of a broken row may stand in other columns than their own.
+                Syntax::Delimited(layout) if self.options.keeps_rejects => {
+                    each_cell(layout, &chunk, self.data_rows(layout, &chunk)?.0, &columns, see)?;
+                }
+                Syntax::Delimited(layout) => each_cell(layout, &chunk, chunk.rows(), &columns, see)?,
+                _ if each_entry(&chunk, self.options.keeps_rejects, see).is_err() => break,
                 _ => {}
             }
         }
@@ -91,6 +96,9 @@ impl Survey {
         let ty = match &self.options.target {
             Some(target) => match columns.find(name) {
                 Some(at) => target.columns[at].ty.clone(),
+                None if target.adds_columns => {
+                    return Kinds { numbers: is_delimited.then_some(Role::Inferred), dates: true };
+                }
                 None => return Kinds { numbers: is_delimited.then_some(Role::Bystander), dates: false },
             },
             None => match self.options.column_types.iter().rfind(|(column, _)| column.as_bytes() == name) {
@@ -113,8 +121,14 @@ impl Survey {
 
 /// Calls `visit` with each column's name and text. A cell that the table's `columns` cannot take is refused here, before
 /// any file is loaded.
-fn each_cell(layout: &Layout, chunk: &Chunk, columns: &Names, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
-    for (name, cell) in chunk.rows().flat_map(|row| layout.names.iter().zip(row)) {
+fn each_cell<'a>(
+    layout: &Layout,
+    chunk: &Chunk,
+    rows: impl IntoIterator<Item = &'a [Cell]>,
+    columns: &Names,
+    mut visit: impl FnMut(&[u8], &[u8]),
+) -> Result<()> {
+    for (name, cell) in rows.into_iter().flat_map(|row| layout.names.iter().zip(row)) {
         let Some(name) = name else { continue };
         match cell.text(&chunk.bytes, layout.dialect) {
             Ok(Some(text)) => visit(name.as_bytes(), &text),
@@ -128,12 +142,12 @@ fn each_cell(layout: &Layout, chunk: &Chunk, columns: &Names, mut visit: impl Fn
 }
 
 /// Calls `visit` with each key and its text. A value that is no text is empty.
-fn each_entry(chunk: &Chunk, mut visit: impl FnMut(&[u8], &[u8])) -> Result<usize> {
+fn each_entry(chunk: &Chunk, passes_broken: bool, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
     let mut entry = |name: Token<'_>, value: Token<'_>| {
         let text = if matches!(value, Token::Quoted(_)) { value.text()? } else { Default::default() };
         name.text().map(|name| visit(&name, &text))
     };
-    records::each(chunk, |lexer| {
+    records::each(chunk, passes_broken, |lexer| {
         lexer.each(|lexer| entry(lexer.token()?, lexer.expect(b':').and_then(|()| lexer.token())?))
     })
 }

@@ -111,6 +111,7 @@ pub(super) fn find(
         escapes: escapes && (own == b'\t' || (format == Format::Tsv && delimiter.is_some())),
         doubts_paths: options.literal_backslashes.is_none(),
         is_spaced: false,
+        passes_broken: false,
     };
     let mut samples: Vec<_> = candidates.into_iter().map(|own| Sample::new(bytes, is_last, dialect(own))).collect();
     if let Some(error) = samples[0].failure.take_if(|error| error.kind() == ErrorKind::Limit) {
@@ -164,7 +165,7 @@ pub(super) fn find(
     let is_spaced = sample.is_spaced(bytes, header.unwrap_or(0));
     let is_plain = start == 0 && header.unwrap_or(0) == 0 && !has_bom && !has_crlf && !is_spaced;
     Ok(Some(Layout {
-        dialect: Dialect { is_spaced, ..sample.dialect },
+        dialect: Dialect { is_spaced, passes_broken: options.keeps_rejects, ..sample.dialect },
         start: start + sample.rows.get(first).map_or(sample.used, |row| row.start),
         names: target.into_iter().fold(names, |names, target| with_tuples_spread(names, usual_width(data), target)),
         types,
@@ -181,7 +182,8 @@ fn after_lines(bytes: &[u8], lines: usize) -> usize {
 /// Whether a TSV file has ClickHouse's escapes, and not a spreadsheet's quotes. `C:\new` could be either.
 fn has_escapes(bytes: &[u8], is_last: bool, is_from_windows: bool) -> bool {
     let [escaped, quoted] = [true, false].map(|escapes| {
-        Dialect { delimiter: b'\t', escapes, doubts_paths: false, is_spaced: false }.split(bytes, is_last)
+        Dialect { delimiter: b'\t', escapes, doubts_paths: false, is_spaced: false, passes_broken: false }
+            .split(bytes, is_last)
     });
     let raws = || escaped.cells.iter().map(|cell| cell.raw(bytes));
     let has_null = raws().any(|raw| raw == b"\\N");

@@ -74,12 +74,14 @@ impl Column {
 
 pub(super) struct Marks {
     origin: Origin,
+    /// Whether the load goes on after a value that does not fit.
+    keeps_rejects: bool,
     columns: BTreeMap<Vec<u8>, Column>,
 }
 
 impl Marks {
-    pub(super) fn new(origin: Origin) -> Self {
-        Self { origin, columns: BTreeMap::new() }
+    pub(super) fn new(origin: Origin, keeps_rejects: bool) -> Self {
+        Self { origin, keeps_rejects, columns: BTreeMap::new() }
     }
 
     pub(super) fn see(&mut self, name: &[u8], text: &str, role: Role) {
@@ -106,6 +108,12 @@ impl Marks {
         }
         match marks {
             [false, false] => return column.others += 1,
+            // A value that is rejected may raise a doubt, but must not settle how the others are read.
+            [point, comma]
+                if point != comma && self.keeps_rejects && role == Role::Integers && has_fraction(text, comma) =>
+            {
+                column.has_open_comma |= comma;
+            }
             [true, false] => column.needs_point = true,
             [false, true] => {
                 column.needs_comma = true;
@@ -179,6 +187,11 @@ impl Marks {
         };
         Ok(is_comma.then_some(true))
     }
+}
+
+fn has_fraction(text: &str, decimal_comma: bool) -> bool {
+    let number = Spelling { decimal_comma: Some(decimal_comma), ..Spelling::default() }.number(text);
+    number.is_ok_and(|it| it.text.contains('.') && !it.text.trim_end_matches('0').ends_with('.'))
 }
 
 pub(super) fn open_point(value: &str) -> Error {

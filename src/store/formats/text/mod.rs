@@ -8,6 +8,7 @@
 
 mod agreement;
 mod backslashes;
+mod broken;
 mod cells;
 mod conventions;
 pub(crate) mod csv;
@@ -30,5 +31,5 @@ pub(crate) mod write;
 pub(crate) use agreement::agree;
 pub(crate) use guess::Object as Guesses;
 pub(crate) use names::leaves;
-pub(crate) use plan::{TextFile, inferred};
+pub(crate) use plan::{TextFile, add_to_target, inferred};
 pub(crate) use survey::Survey;

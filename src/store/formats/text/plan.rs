@@ -7,8 +7,8 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use super::guess::{Choices, Object, type_of};
 use super::names::{Names, leaves};
 use super::survey::{EmptyRows, Survey, Syntax};
-use crate::convert::OMITS_KEY;
 use crate::convert::parse::{Finisher, Rules, SKIP_ADVICE};
+use crate::convert::{OMITS_KEY, column_type};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::native::Header;
@@ -60,6 +60,24 @@ pub(crate) fn inferred(guesses: Object, is_complete: bool, options: &FileOptions
         }
     }
     Ok(Schema::new(fields))
+}
+
+/// Gives a target that adds columns those of the `inferred` ones that it lacks.
+pub(crate) fn add_to_target(inferred: &Schema, surveys: &mut [&mut Survey], options: &mut FileOptions) -> Result<()> {
+    let Some(target) = options.target.as_mut().filter(|target| target.adds_columns) else { return Ok(()) };
+    let (known, target) = (Names::new(target.all_names()), Arc::make_mut(target));
+    let is_json = surveys.iter().any(|survey| matches!(survey.syntax, Syntax::Json { .. }));
+    for field in inferred.fields().iter().filter(|field| known.find(field.name().as_bytes()).is_none()) {
+        let named = surveys.iter().find_map(|survey| survey.named_type(field.name()).transpose());
+        let ty = named.unwrap_or_else(|| column_type(field))?.optional_on(target.release);
+        let name = if is_json { field.name() } else { field.name().trim() };
+        if target.column(name).is_none() {
+            let name = name.to_owned();
+            target.columns.push(TargetColumn { name, ty, has_default: false, is_nested: false, is_ephemeral: false });
+        }
+    }
+    surveys.iter_mut().for_each(|survey| survey.options.target.clone_from(&options.target));
+    Ok(())
 }
 
 impl Survey {
@@ -179,7 +197,7 @@ impl TextFile {
     /// Whether reading it for this table would give just the same.
     pub(crate) fn suits(&self, target: &Target) -> bool {
         let suits = |field: &Arc<Field>| {
-            let own = crate::convert::column_type(field).map(|ty| ty.on(target.release));
+            let own = column_type(field).map(|ty| ty.on(target.release));
             // A list that an object omits is NULL without a table, and empty in one.
             let is_same =
                 |column: &TargetColumn| own.is_ok_and(|own| own == column.ty) && !field.data_type().is_nested();

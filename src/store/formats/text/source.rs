@@ -1,5 +1,6 @@
 //! The text of a file in UTF-8, cut into chunks of whole rows.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
@@ -30,12 +31,37 @@ pub(super) struct Chunk {
     pub cells: Vec<Cell>,
     /// For each row, the number of cells up to its end.
     pub ends: Vec<u32>,
+    /// The lines that could not be split, if those are rejected.
+    pub broken: Vec<Misfit>,
 }
+
+/// The bytes of a row that cannot be loaded, and why.
+pub(super) type Misfit = (Range<usize>, Error);
 
 impl Chunk {
     /// The line of the file in which the byte at `offset` lies.
     pub(super) fn line_of(&self, offset: usize) -> u64 {
         self.first_line + line_ends(&self.bytes[..offset.min(self.bytes.len())])
+    }
+
+    pub(super) fn at_line(&self, error: Error, offset: usize) -> Error {
+        error.context(format_args!("line {}", self.line_of(offset)))
+    }
+
+    /// The lines of ascending offsets, in one pass.
+    pub(super) fn lines_of(&self, offsets: impl Iterator<Item = usize>) -> impl Iterator<Item = u64> {
+        let end = if self.bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+        offsets.scan((0, self.first_line), move |(at, line), offset| {
+            *line += memchr::memchr_iter(end, &self.bytes[std::mem::replace(at, offset)..offset]).count() as u64;
+            Some(*line)
+        })
+    }
+
+    /// The bytes of a row of cells, with its quotes and without its line break.
+    pub(super) fn span_of(&self, row: &[Cell]) -> Range<usize> {
+        let (start, end) = (row[0].start as usize, row[row.len() - 1].end as usize);
+        let start = memchr::memrchr2(b'\n', b'\r', &self.bytes[..start]).map_or(0, |at| at + 1);
+        start..memchr::memchr2(b'\n', b'\r', &self.bytes[end..]).map_or(self.bytes.len(), |len| end + len)
     }
 
     pub(super) fn rows(&self) -> impl Iterator<Item = &[Cell]> {

@@ -3,12 +3,14 @@
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 
 use super::backslashes::{against_the_rule, has_backslash};
+use super::broken::{has_line_break, uncertain};
 use super::cells::{Cell, Quoting, excerpt};
 use super::guess::{Guess, Object, Style};
 use super::layout::{self, Layout};
 use super::marks::open_point;
+use super::names::Names;
 use super::records;
-use super::source::{Chunk, TextBuffer, row_too_long};
+use super::source::{Chunk, Misfit, TextBuffer, row_too_long};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::store::codec::Bytes;
@@ -134,9 +136,10 @@ impl Survey {
         source.fill(start).await?;
         source.take(start.min(source.buffer.len()));
         let (limit, holds_back) = (self.options.limits.max_row_bytes, self.empty_rows == EmptyRows::BlankAtTheEnd);
+        let passes_broken = self.options.keeps_rejects;
         let split = move |bytes: &[u8], is_last| {
             let Some(dialect) = dialect else {
-                return records::split(bytes, is_last, in_array).map(|used| (used, Default::default()));
+                return records::split(bytes, is_last, in_array, passes_broken).map(|used| (used, Default::default()));
             };
             let mut split = dialect.split(bytes, is_last);
             match split.failure.take() {
@@ -147,17 +150,18 @@ impl Survey {
                 }
                 _ => {}
             }
-            Ok((split.used, (split.cells, split.ends)))
+            split.broken.retain(|(span, _)| span.start < split.used);
+            Ok((split.used, (split.cells, split.ends, split.broken)))
         };
         let chunks = stream::try_unfold(source, move |mut source| async move {
             let next = source.next(len, limit, split).await?;
-            Ok(next.map(|(chunk, (cells, ends))| (Chunk { cells, ends, ..chunk }, source)))
+            Ok(next.map(|(chunk, (cells, ends, broken))| (Chunk { cells, ends, broken, ..chunk }, source)))
         });
         Ok(chunks.right_stream())
     }
 
-    /// The rows of a chunk that are data, each with a cell for every name.
-    pub(super) fn data_rows<'a>(&self, layout: &Layout, chunk: &'a Chunk) -> Result<Vec<&'a [Cell]>> {
+    /// The rows of a chunk that are data, each with a cell for every name, and those that are rejected for their shape.
+    pub(super) fn data_rows<'a>(&self, layout: &Layout, chunk: &'a Chunk) -> Result<(Vec<&'a [Cell]>, Vec<Misfit>)> {
         let (width, bytes) = (layout.names.len(), &chunk.bytes);
         if self.refuses_backslashes
             && let Some(cell) = chunk.cells.iter().find(|cell| has_backslash(cell.raw(bytes)))
@@ -166,7 +170,7 @@ impl Survey {
         }
         let unnamed: Vec<_> = (0..width).filter(|at| layout.names[*at].is_none()).collect();
         let needed = layout.names.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        let mut rows = Vec::with_capacity(chunk.ends.len());
+        let (mut rows, mut broken) = (Vec::with_capacity(chunk.ends.len()), chunk.broken.clone());
         for row in chunk.rows() {
             // Most rows show at their first byte that they are not blank.
             let starts_with_value = row[0].raw(bytes).first().is_some_and(|first| !first.is_ascii_whitespace());
@@ -198,11 +202,18 @@ impl Survey {
                         error =
                             error.advise("<skip_rows> passes over a title, and <delimiter> names another separator");
                     }
-                    return Err(at_cell(error, chunk, row[0]));
+                    match chunk.span_of(row) {
+                        _ if !self.options.keeps_rejects => return Err(at_cell(error, chunk, row[0])),
+                        // A stray quote may have joined several rows.
+                        span if has_line_break(&bytes[span.clone()]) => {
+                            return Err(uncertain(error, chunk, span.start));
+                        }
+                        span => broken.push((span, error)),
+                    }
                 }
             }
         }
-        Ok(rows)
+        Ok((rows, broken))
     }
 
     /// What the values are like.
@@ -210,7 +221,11 @@ impl Survey {
         if let Syntax::Delimited(layout) = &self.syntax {
             check_width(layout.names.iter().flatten().count())?;
         }
-        let survey = std::sync::Arc::new(self.clone());
+        if self.is_delimited() && self.options.target.is_some() && self.unknown_columns().is_empty() {
+            return Ok(Object::default());
+        }
+        let spelling = Spelling { lossless: true, truncate_time: false, ..self.spelling.clone() };
+        let survey = std::sync::Arc::new(Self { spelling, ..self.clone() });
         let chunks = self.chunks(open(), CHUNK_BYTES).await?;
         let mut all = self.guess_chunk(&Chunk::default())?;
         let mut guesses = std::pin::pin!(in_parallel(chunks, move |chunk| survey.guess_chunk(&chunk)));
@@ -231,11 +246,12 @@ impl Survey {
         let (mut object, style) =
             (Object::default(), Style { spelling: &self.spelling, as_datafusion: self.is_as_datafusion() });
         let Syntax::Delimited(layout) = &self.syntax else {
-            records::each(chunk, |lexer| object.see(lexer, style, Depth::new(&self.options.limits)))?;
+            let depth = Depth::new(&self.options.limits);
+            records::each(chunk, self.options.keeps_rejects, |lexer| object.see(lexer, style, depth))?;
             return Ok(object);
         };
-        let rows = self.data_rows(layout, chunk)?;
-        for (at, name) in self.columns() {
+        let (rows, _) = self.data_rows(layout, chunk)?;
+        for (at, name) in self.unknown_columns() {
             let mut guess = Guess::default();
             for cell in rows.iter().map(|row| row[at]) {
                 match cell
@@ -251,6 +267,12 @@ impl Survey {
             object.add_column(&name, guess);
         }
         Ok(object)
+    }
+
+    /// Those of its [columns](Self::columns) that no table gives a type.
+    fn unknown_columns(&self) -> Vec<(usize, String)> {
+        let known = Names::new(self.options.target.iter().flat_map(|target| target.all_names()));
+        self.columns().into_iter().filter(|(_, name)| known.find(name.as_bytes()).is_none()).collect()
     }
 
     /// The position and the name of each column of CSV or TSV. A name that repeats gains a number.
@@ -298,7 +320,7 @@ fn hold_back_empty_rows(split: &mut super::cells::Split, bytes: &[u8], is_last: 
 }
 
 pub(super) fn at_cell(error: Error, chunk: &Chunk, cell: Cell) -> Error {
-    error.context(format_args!("line {}", chunk.line_of(cell.start as usize)))
+    chunk.at_line(error, cell.start as usize)
 }
 
 /// Works on several chunks at once, and keeps their order.
