@@ -42,6 +42,8 @@ mod protocol;
 mod sql;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "serde")]
+mod structs;
 mod tasks;
 mod types;
 mod value;

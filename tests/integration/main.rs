@@ -67,6 +67,8 @@ mod sql_endings;
 mod staged;
 #[cfg(feature = "store")]
 mod store;
+#[cfg(feature = "serde")]
+mod structs;
 mod support;
 mod truncation;
 mod types;

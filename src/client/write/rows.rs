@@ -48,6 +48,7 @@ pub struct InsertSummary {
 pub(crate) struct Conversions {
     pub truncate_time: bool,
     pub text_is_json: bool,
+    pub parses_text: bool,
     pub cast: bool,
     pub null_as_default: bool,
 }
@@ -57,6 +58,7 @@ impl Conversions {
         let mut encoder = settings.encoder();
         (encoder.truncate_time, encoder.text_is_json) = (self.truncate_time, self.text_is_json);
         (encoder.cast, encoder.null_as_default) = (self.cast, self.null_as_default);
+        encoder.parses_text = self.parses_text;
         encoder
     }
 }

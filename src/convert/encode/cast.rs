@@ -39,7 +39,8 @@ pub(super) fn by_way_of_text(
         return Ok(Some((Arc::new(Field::new("", DataType::Utf8, true)), texts)));
     }
     let (texts, ty, mut rules) = (text::strings(ty, source)?, ty.unpacked(), Rules::new(encoder.session.clone()));
-    (rules.spelling.truncate_time, rules.null_as_default) = (true, encoder.null_as_default);
+    (rules.spelling.truncate_time, rules.null_as_default) =
+        (encoder.cast || encoder.truncate_time, encoder.null_as_default);
     rules.has_512_bits = encoder.has_512_bits;
     let mut builder = Builder::new(&ty, source.array.len())?;
     for (row, text) in texts.iter().enumerate() {

@@ -50,6 +50,8 @@ pub(crate) struct Encoder {
     pub truncate_time: bool,
     /// Whether unmarked text for a Variant or Dynamic is JSON.
     pub text_is_json: bool,
+    /// Whether text is parsed as any type, without a loss.
+    pub parses_text: bool,
     /// Whether to make conversions that can lose something.
     pub cast: bool,
     /// Whether a NULL that does not fit becomes its type's default.
@@ -113,6 +115,7 @@ impl Encoder {
             reads_all_floats: true,
             has_512_bits: false,
             truncate_time: false,
+            parses_text: false,
             text_is_json: false,
             cast: false,
             null_as_default: false,
@@ -175,10 +178,10 @@ impl Encoder {
         if let Some(column) = wide::convert(self, ty.storage(), source)? {
             return Ok(column);
         }
-        if self.cast
+        if (self.cast || (self.parses_text && source.array.data_type().is_string()))
             && let Some((field, array)) = cast::by_way_of_text(self, ty, source)?
         {
-            return Self { cast: false, ..self.clone() }
+            return Self { cast: false, parses_text: false, ..self.clone() }
                 .column(ty, Incoming { field: &field, array: &array, ..source });
         }
         let data_type = source.array.data_type();
