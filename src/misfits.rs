@@ -77,7 +77,7 @@ mod tests {
             let (tried, mut found) = (Cell::new(0), Vec::new());
             let attempt = |mut rows: Range<usize>| {
                 tried.set(tried.get() + rows.len());
-                if rows.any(|row| row % every == 0) { Err(error!(Value, "bad")) } else { Ok(()) }
+                if rows.any(|row| row.is_multiple_of(every)) { Err(error!(Value, "bad")) } else { Ok(()) }
             };
             let mut keep = |row, _| {
                 found.push(row);

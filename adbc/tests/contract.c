@@ -62,7 +62,7 @@ int main(int argc, char** argv) {
   assert(stream.get_next(&stream, &batch) == ECANCELED && stream.get_next(&stream, &batch) == ECANCELED);
   assert(driver.ErrorFromArrayStream(&stream, &status)->message && status == ADBC_STATUS_CANCELLED);
 
-  // Arrow panics at a stream that fails without a message. That fails one call, and no other.
+  // A stream that fails without a message fails one call, and no other.
   struct ArrowArrayStream silent = {one_column, fail, no_message, forget, &stream};
   assert(!driver.ErrorFromArrayStream(&silent, &status));
   assert(!driver.StatementSetOption(&statement, ADBC_INGEST_OPTION_TARGET_TABLE, "t", NULL));

@@ -159,6 +159,7 @@ def test_slices_of_nested_arrays(cursor, kind, as_stream):
 def test_a_slice_of_a_sparse_union_of_structs(cursor, rows):
     structs = pa.array([{"a": {"n": n}} for n in range(4)])
     union = pa.UnionArray.from_sparse(pa.array([0, 1, 0, 1], pa.int8()), [structs, pa.array(list("abcd"))])
+    rows("SET allow_experimental_variant_type = 1")
     rows("CREATE TABLE t (v Variant(String, Tuple(a Tuple(n Int64)))) ENGINE = Memory")
     cursor.adbc_ingest("t", pa.table({"v": union}).slice(1), "append")
     assert rows("SELECT toString(v) FROM t") == [("b",), ("((2))",), ("d",)]

@@ -95,7 +95,8 @@ impl Insert {
     }
 
     /// Leaves out the rows that do not fit, and adds them to a local file of JSON Lines, each with its reason. That
-    /// includes broken lines of text, where the next row is certain. A load that stores nothing adds nothing.
+    /// includes broken lines of text, where the next row is certain and the files are opened for this insert. A load
+    /// that stores nothing adds nothing.
     ///
     /// ```no_run
     /// # async fn example(client: arrowhouse::Client, batch: arrowhouse::arrow::array::RecordBatch) -> arrowhouse::Result<()> {
@@ -243,18 +244,25 @@ impl Insert {
             return Err(error);
         }
         let rejects = self.rejects.clone();
-        Ok((staging.filler(self, &tally), Load(Some(Box::new((staging, tally, cancel, rejects))))))
+        Ok((staging.filler(self, &tally), Load(Some(Box::new(StagedLoad { staging, tally, cancel, rejects })))))
     }
 }
 
 /// A load whose rows are on their way.
 #[must_use]
-pub(crate) struct Load(Option<Box<(Staging, Tally, Option<CancelHandle>, Option<Rejects>)>>);
+pub(crate) struct Load(Option<Box<StagedLoad>>);
+
+struct StagedLoad {
+    staging: Staging,
+    tally: Tally,
+    cancel: Option<CancelHandle>,
+    rejects: Option<Rejects>,
+}
 
 impl Load {
     /// Publishes any staged rows, if they were `sent`. Returns that outcome, and how many rows were removed.
     pub(crate) async fn finish<T>(self, sent: Result<T>) -> Result<(T, u64)> {
-        let Some((staging, tally, cancel, rejects)) = self.0.as_deref() else { return Ok((sent?, 0)) };
+        let Some(StagedLoad { staging, tally, cancel, rejects }) = self.0.as_deref() else { return Ok((sent?, 0)) };
         let rejected_rows = rejects.as_ref().filter(|_| staging.change != Change::Append).map_or(0, Rejects::count);
         let sent = sent.and_then(|sent| refuse_replace_by_rejects(tally.content().rows, rejected_rows).map(|()| sent));
         let input = sent.as_ref().map(|_| Input::Rows(tally.content(), tally.files())).map_err(Error::clone);

@@ -18,7 +18,7 @@ use crate::convert::headers_on;
 use crate::error::bail;
 use crate::native::Header;
 use crate::sql::quote;
-use crate::{Insert, Result};
+use crate::{Insert, Result, TableName};
 
 /// A column of such a name would hide what staged jobs read of a table's parts.
 const VIRTUAL_COLUMNS: [&str; 2] = ["_part", "_partition_id"];
@@ -60,10 +60,8 @@ impl Insert {
         } else if !self.request.has_own_token {
             drop(self.as_query().honouring_token().await?);
         }
-        let table = TableFacts::of(&host, &self.table).await?;
-        let name = table.name.clone();
-        add(host, table, &new).await.map_err(|error| {
-            error.context(format_args!("columns cannot be added to {name}")).without_effect("no rows were stored")
+        add(host, &self.table, &new).await.map_err(|error| {
+            error.context(format_args!("adding columns to {}", self.table)).without_effect("no rows were stored")
         })?;
         Ok(new.iter().map(|column| column.name.clone()).collect())
     }
@@ -116,9 +114,19 @@ fn check_name(name: &str, columns: &[ColumnFacts]) -> Result<()> {
     }
 }
 
-async fn add(mut host: Host, table: TableFacts, new: &[Arc<Header>]) -> Result<()> {
+async fn add(mut host: Host, name: &TableName, new: &[Arc<Header>]) -> Result<()> {
     let clause = |it: &Arc<Header>| format!("ADD COLUMN IF NOT EXISTS {} {}", quote::identifier(&it.name), it.ty);
     let clauses = new.iter().map(clause).collect::<Vec<_>>().join(", ");
+    if host.caller.is_temporary(Some(name)).await? {
+        return host
+            .caller
+            .query(format!("ALTER TABLE {name} {clauses}"))
+            .allowing_any_type()
+            .execute()
+            .await
+            .map(drop);
+    }
+    let table = TableFacts::of(&host, name).await?;
     host.has_replicated_database = table.database_engine == "Replicated";
     let mut names = vec![table.name.to_string()];
     let mut stored = table.clone();
@@ -137,11 +145,7 @@ async fn add(mut host: Host, table: TableFacts, new: &[Arc<Header>]) -> Result<(
         bail!(Unsupported, "the engine {} keeps no rows of its own, so their values would be lost", stored.engine);
     }
     for name in names {
-        let mut alter = host.query(format!("ALTER TABLE {name} {clauses}"));
-        if table.name.database().is_none() {
-            alter.client = host.caller.clone();
-        }
-        alter.allowing_any_type().execute().await?;
+        host.query(format!("ALTER TABLE {name} {clauses}")).allowing_any_type().execute().await?;
     }
     Ok(())
 }

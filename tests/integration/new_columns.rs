@@ -7,7 +7,7 @@ use arrowhouse::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use arrowhouse::{ErrorKind, Replace};
 
 use crate::command::{Outcome, arrowhouse, input};
-use crate::support::{Scratch, on_each_release, scratch};
+use crate::support::{Scratch, on_each_release, scratch, shown};
 
 on_each_release!(text_gives_new_columns_their_types, batches_add_columns_of_any_name);
 
@@ -85,4 +85,15 @@ async fn a_refusal_adds_nothing_and_a_later_failure_says_what_stays() {
     let error = insert.batch(with_columns(&["p", "new"])).await.unwrap_err();
     assert!(error.to_string().ends_with("the table keeps its new columns: new"), "{error}");
     assert_eq!(db.text("SELECT count(new) + count() FROM t").await, "0");
+}
+
+#[tokio::test]
+async fn a_temporary_table_gains_them_and_not_the_one_that_it_hides() {
+    let db = scratch().await;
+    db.run("CREATE TABLE t (n UInt8) ENGINE = Memory").await;
+    let session = db.client.session().await.unwrap();
+    session.query("CREATE TEMPORARY TABLE t (n UInt8)").execute().await.unwrap();
+    session.insert("t").add_columns(true).batch(with_columns(&["n", "new"])).await.unwrap();
+    assert_eq!(shown(session.query("SELECT sum(new) FROM t")).await, "3");
+    assert_eq!(db.text(COLUMNS).await, "n UInt8");
 }
