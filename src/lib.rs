@@ -25,6 +25,8 @@ mod convert;
 #[cfg(feature = "datafusion")]
 pub mod datafusion;
 mod error;
+#[doc(hidden)]
+pub mod foreign;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -33,12 +35,15 @@ mod jobs;
 mod limits;
 #[cfg(feature = "local-server")]
 pub mod local_server;
+mod misfits;
 mod native;
 mod options;
 mod protocol;
 mod sql;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "serde")]
+mod structs;
 mod tasks;
 mod types;
 mod value;

@@ -9,6 +9,7 @@ use arrowhouse::arrow::datatypes::SchemaRef;
 use arrowhouse::arrow::error::ArrowError;
 use arrowhouse::arrow::ffi::FFI_ArrowSchema;
 use arrowhouse::arrow::ffi_stream::FFI_ArrowArrayStream;
+use arrowhouse::foreign::ForeignStream;
 use arrowhouse::frames::Audience;
 use futures::{StreamExt, stream};
 use pyo3::prelude::*;
@@ -16,7 +17,6 @@ use pyo3::types::{PyCapsule, PyList};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Failure, Result, failure};
-use crate::foreign::ForeignStream;
 use crate::rows;
 use crate::stream::{Cursor, Source, Stream};
 
