@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import abc
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _calls, _native, _shapes
 from ._calls import Call
 from ._client import ClientBase
+from ._numpy import Array
+from ._pandas import DtypeBackend
 from ._progress import Reporter
+from ._pulling import pulled
 from ._result import ResultBase
-from ._shapes import DtypeBackend, Shape
+from ._shapes import Shape
 from ._summaries import CopySummary, ExportSummary, InsertSummary, Summary, summary_of
 from ._table import TableBase
-from ._waiting import wait_async
+from ._waiting import Deadline, wait_async
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from typing_extensions import Self, Unpack
 
-    from ._options import CopyOptions, ExportOptions, Frame, InsertOptions, Path, QueryOptions, SqlOptions
+    from ._options import CopyOptions, Data, ExportOptions, InsertOptions, Path, QueryOptions, SqlOptions
 
 T = TypeVar("T")
 
@@ -33,11 +36,18 @@ async def connect_async(url: str | None = None, **options: object) -> AsyncClien
     return AsyncClient(await wait_async(_calls.connect(url, options)))
 
 
-async def _off_loop(work: Callable[[], T]) -> T:
+async def _off_loop(work: Callable[[], T], deadline: Deadline | None = None) -> T:
     """For conversions that can take long. A task that they start after a cancel is dropped, and so stopped."""
     import asyncio
 
-    return await asyncio.to_thread(work)
+    if deadline is None:
+        return await asyncio.to_thread(work)
+    try:
+        return await asyncio.wait_for(asyncio.to_thread(work), deadline.seconds_left)
+    except asyncio.TimeoutError:
+        if deadline.seconds_left > 0:
+            raise
+        raise deadline.error() from None
 
 
 class AsyncReadable(abc.ABC):
@@ -50,7 +60,7 @@ class AsyncReadable(abc.ABC):
         """All rows as a pyarrow Table."""
         return await self._whole(_shapes.TABLE)
 
-    async def to_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> pd.DataFrame:
+    async def to_pandas(self, dtype_backend: DtypeBackend = "numpy") -> pd.DataFrame:
         """All rows as a pandas DataFrame."""
         return await self._whole(_shapes.pandas(dtype_backend))
 
@@ -62,11 +72,27 @@ class AsyncReadable(abc.ABC):
         """All rows as tuples of Python's own values."""
         return await self._whole(_shapes.ROWS)
 
+    async def dicts(self) -> list[dict[str, Any]]:
+        """As `rows`, with the names of the columns."""
+        return await self._whole(_shapes.DICTS)
+
+    async def scalar(self) -> Any:
+        """The value of a result of one row and one column."""
+        rows: list[tuple[Any, ...]] = []
+        async with contextlib.aclosing(self._parts(_shapes.ROWS)) as parts:
+            while len(rows) < 2 and (part := await anext(parts, None)) is not None:
+                rows += part
+        return _shapes.scalar(rows)
+
+    async def to_numpy(self) -> Array:
+        """All rows as a NumPy array."""
+        return await self._whole(_shapes.NUMPY)
+
     def __aiter__(self) -> AsyncIterator[pa.RecordBatch]:
         """The rows a block at a time."""
         return self._parts(_shapes.BATCH)
 
-    def iter_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> AsyncIterator[pd.DataFrame]:
+    def iter_pandas(self, dtype_backend: DtypeBackend = "numpy") -> AsyncIterator[pd.DataFrame]:
         """As `to_pandas`, a block at a time."""
         return self._parts(_shapes.pandas(dtype_backend))
 
@@ -151,12 +177,17 @@ class AsyncClient(ClientBase):
         return await self._result(call, lambda: call.sql(sql, params), "tables" in options)
 
     async def insert(
-        self, table: str, data: Frame | Path | Sequence[Path], **options: Unpack[InsertOptions]
+        self,
+        table: str,
+        data: Data | AsyncIterable[Any],
+        columns: Sequence[str] | None = None,
+        **options: Unpack[InsertOptions],
     ) -> InsertSummary:
-        """Inserts a frame or loads files."""
+        """Inserts rows or frames, or loads files. A plain generator runs off the loop, and an async one on it."""
         call = Call(self._native, options)
-        with call.reporter as reporter:
-            return InsertSummary(**await wait_async(await _off_loop(lambda: call.insert(table, data)), reporter))
+        with call.reporter as reporter, pulled(data) as source:
+            task, steps = await _off_loop(lambda: call.insert(table, source, columns), call.deadline)
+            return InsertSummary(**await wait_async(task, reporter, call.deadline, steps))
 
     def table(self, name: str, *, final: bool = False, settings: Mapping[str, object] | None = None) -> AsyncTable:
         """A table or view. Nothing is read yet."""
@@ -166,7 +197,7 @@ class AsyncClient(ClientBase):
         """Copies a table to another client's server or database."""
         call = Call(self._native, options)
         with call.reporter as reporter:
-            return CopySummary(**await wait_async(call.copy(table, to._native), reporter))
+            return CopySummary(**await wait_async(call.copy(table, to._native), reporter, call.deadline))
 
     async def session(self) -> AsyncClient:
         """A client on one connection of its own."""
@@ -189,4 +220,4 @@ class AsyncClient(ClientBase):
     @staticmethod
     async def _result(call: Call, start: Callable[[], _native.Task[_native.Stream]], has_frames: bool) -> AsyncResult:
         task = await _off_loop(start) if has_frames else start()
-        return AsyncResult(await wait_async(task, call.reporter), call.reporter)
+        return AsyncResult(call.limited(await wait_async(task, call.reporter, call.deadline)), call.reporter)

@@ -15,7 +15,7 @@ from ._waiting import wait
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-    from ._options import CopyOptions, Frame, InsertOptions, Path, QueryOptions, SqlOptions
+    from ._options import CopyOptions, Data, InsertOptions, QueryOptions, SqlOptions
 
 
 def connect(url: str | None = None, **options: object) -> Client:
@@ -24,10 +24,15 @@ def connect(url: str | None = None, **options: object) -> Client:
     Args:
         url: As `clickhouse://user:password@host:9000/database?option=value`. The default is `CLICKHOUSE_URL`.
             `CLICKHOUSE_USER` and `CLICKHOUSE_PASSWORD` fill in what it leaves out.
-        **options: The URL's options, such as `password`, `database`, `secure`, `compression` or `pool_size`, and
-            `settings`, a mapping of ClickHouse's settings for every statement. They outrank the URL.
+        **options: `host` and its native `port`, in the place of a URL. The URL's options, such as `user`, `password`,
+            `database`, `secure`, `compression` or `pool_size`, and `settings`, a mapping of ClickHouse's settings for
+            every statement. They outrank the URL.
     """
     return Client(wait(_calls.connect(url, options)))
+
+
+def _result(call: Call, task: _native.Task[_native.Stream]) -> Result:
+    return Result(call.limited(wait(task, call.reporter, call.deadline)), call.reporter)
 
 
 class ClientBase:
@@ -49,7 +54,8 @@ class Client(ClientBase):
     """A pool of connections, from `connect`. Many threads can share it, and after a fork it connects anew.
 
     No `SET`, `USE` or temporary table lasts from one statement to the next. A `session` keeps them. Every call
-    releases the GIL while it waits, stops at Ctrl-C, and takes `progress=True` for a progress bar.
+    releases the GIL while it waits, stops at Ctrl-C, and takes `progress=True` for a progress bar and a `timeout`
+    in seconds.
     """
 
     def query(self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[QueryOptions]) -> Result:
@@ -62,13 +68,13 @@ class Client(ClientBase):
                 for the types `strings`, `plain_dictionaries`, `widen_decimals` and `portable`.
         """
         call = Call(self._native, options)
-        return Result(wait(call.query(sql, params), call.reporter), call.reporter)
+        return _result(call, call.query(sql, params))
 
     def execute(self, sql: str, params: Mapping[str, object] | None = None, **options: Unpack[QueryOptions]) -> Summary:
         """As `query`, but runs the statement to its end and discards its rows."""
         call = Call(self._native, options)
         with call.reporter as reporter:
-            stream = wait(call.query(sql, params), reporter)
+            stream = _result(call, call.query(sql, params))._stream
             wait(stream.drain(), reporter)
         return summary_of(stream)
 
@@ -85,27 +91,29 @@ class Client(ClientBase):
                 `settings`, `pushdown`, `progress`, `memory_limit`, and the options of `insert` for text files.
         """
         call = Call(self._native, options)
-        return Result(wait(call.sql(sql, params), call.reporter), call.reporter)
+        return _result(call, call.sql(sql, params))
 
     def insert(
-        self, table: str, data: Frame | Path | Sequence[Path], **options: Unpack[InsertOptions]
+        self, table: str, data: Data, columns: Sequence[str] | None = None, **options: Unpack[InsertOptions]
     ) -> InsertSummary:
-        """Inserts a frame or loads files. Columns match by name, and a value that does not fit is an error.
+        """Inserts rows or frames, or loads files. A value that its column's type would change is an error.
 
         Args:
             table: As `table` or `database.table`.
-            data: Anything with `__arrow_c_stream__`, which is read on another thread. Or files, folders and patterns,
-                local or in S3.
-            **options: `create`, with `engine`, `order_by`, `partition_by` and `on_cluster`. For safe repeats,
-                `atomic`, `replace`,
-                `replace_where` and `deduplication_token`. For values that do not fit, `truncate_time`,
-                `null_as_default`, `skip_unknown_columns` and `cast`. For files, `jobs`, `input_format`, `delimiter`,
-                `header`, `skip_rows`, `encoding`, `date_format`, `decimal_comma`, `literal_backslashes` and
-                `column_types`. Also `settings`, `query_id` and `progress`.
+            data: A list or a generator of tuples, of dicts or of frames. A frame, a NumPy array or a dict of columns.
+                Or files, folders and patterns, local or in S3.
+            columns: The columns that the values of a tuple are for. The default is all that the table takes, in their
+                order. Of dicts and frames, whose columns match by name, it picks these.
+            **options: `create`, with `engine`, `order_by`, `partition_by`, `column_types` and `on_cluster`. For safe
+                repeats, `atomic`, `replace`, `replace_where` and `deduplication_token`. For values that do not fit,
+                `truncate_time`, `null_as_default`, `skip_unknown_columns` and `cast`. For files, `jobs`,
+                `input_format`, `delimiter`, `header`, `skip_rows`, `encoding`, `date_format`, `decimal_comma` and
+                `literal_backslashes`. Also `settings`, `query_id`, `timeout` and `progress`.
         """
         call = Call(self._native, options)
         with call.reporter as reporter:
-            return InsertSummary(**wait(call.insert(table, data), reporter))
+            task, steps = call.insert(table, data, columns)
+            return InsertSummary(**wait(task, reporter, call.deadline, steps))
 
     def table(self, name: str, *, final: bool = False, settings: Mapping[str, object] | None = None) -> Table:
         """A table or view, as `table` or `database.table`. Nothing is read yet. `final` reads it as if merged."""
@@ -119,7 +127,7 @@ class Client(ClientBase):
         """
         call = Call(self._native, options)
         with call.reporter as reporter:
-            return CopySummary(**wait(call.copy(table, to._native), reporter))
+            return CopySummary(**wait(call.copy(table, to._native), reporter, call.deadline))
 
     def session(self) -> Client:
         """A client on one connection of its own, on which settings, `USE` and temporary tables last."""

@@ -25,7 +25,7 @@ class ConnectionError(Error, builtins.ConnectionError):
 
 
 class TimeoutError(Error, builtins.TimeoutError):
-    """One of the URL's timeouts passed."""
+    """The `timeout` of a call passed, or one of the URL's."""
 
 
 class ServerError(Error):

@@ -1,24 +1,38 @@
-"""Other libraries' frames, on their way to the native module."""
+"""Rows and other libraries' frames, on their way to the native module."""
 
 from __future__ import annotations
 
+import itertools
 import os
-import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from . import _numpy, _shapes
+from ._native import Part, inferred
 from ._result import ResultBase
 from ._table import TableBase
+from ._values import has_names, is_instance
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+    import pyarrow as pa
 
 
 def paths_of(data: object) -> list[str] | None:
     """The paths, if `data` is one or a list of them."""
     items = data if isinstance(data, list | tuple) else [data]
-    paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
-    return paths if len(paths) == len(items) else None
+    return list(map(os.fspath, items)) if all(isinstance(item, str | os.PathLike) for item in items) else None
+
+
+def is_frame(data: object) -> bool:
+    """Whether it has columns, and is not a source of rows or frames."""
+    return (
+        hasattr(data, "__arrow_c_stream__")
+        or hasattr(data, "__arrow_c_array__")
+        or is_instance(data, "polars", "LazyFrame")
+        or is_instance(data, "pandas", "DataFrame")
+    )
 
 
 def stream_of(data: Any) -> object:
@@ -27,16 +41,18 @@ def stream_of(data: Any) -> object:
         data = data._start()
     if isinstance(data, ResultBase):
         return data._stream
-    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
-        data = _from_pandas(data)
-    if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame | polars.LazyFrame):
-        data = _from_polars(data)
-    if not hasattr(data, "__arrow_c_stream__"):
-        raise TypeError(
-            f"a {type(data).__name__} is no frame: pass a path or anything with __arrow_c_stream__, "
-            "such as pyarrow.table(columns) or polars.DataFrame(rows)"
-        )
-    return data.__arrow_c_stream__()
+    if is_instance(data, "pandas", "DataFrame"):
+        data = _pandas_table(data)
+    elif is_instance(data, "polars", "DataFrame") or is_instance(data, "polars", "LazyFrame"):
+        data, objects = _split_polars(data)
+        for at, name, values in objects:
+            column = _shapes.POLARS.convert(inferred(name, values, False, "polars"))
+            data = data.insert_column(at, column.to_series()) if data.width else column
+    if hasattr(data, "__arrow_c_stream__"):
+        return data.__arrow_c_stream__()
+    if hasattr(data, "__arrow_c_array__"):
+        return data.__arrow_c_array__()
+    raise TypeError(f"a {type(data).__name__} is no frame: pass anything with __arrow_c_stream__")
 
 
 def table_of(data: object) -> object:
@@ -46,23 +62,117 @@ def table_of(data: object) -> object:
     return os.fspath(data) if isinstance(data, str | os.PathLike) else stream_of(data)
 
 
-def rows_in(data: Any) -> int:
-    """The rows of a frame that is in memory, and else 0. Asking a DuckDB relation would run its query."""
-    return len(data) if type(data).__name__ in ("DataFrame", "Table", "RecordBatch") and hasattr(data, "__len__") else 0
+class Input:
+    """What an insert is given, as parts for the native module."""
+
+    def __init__(self, data: Any, columns: Sequence[str] | None, creates: bool) -> None:
+        self._columns = columns
+        self.rows = 0
+        """The rows of an input that is in memory, and else 0. Asking a DuckDB relation would run its query."""
+        self.rest: Iterator[Part] | None = None
+        """The parts after the first, if there may be any."""
+        if is_frame(data) or isinstance(data, Mapping) or is_instance(data, "numpy", "ndarray"):
+            self.first = self._frame(data)
+            is_held = type(data).__name__ in ("DataFrame", "Table", "RecordBatch") and hasattr(data, "__len__")
+            self.rows = len(data) if is_held else self.first.rows
+            return
+        if not isinstance(data, Iterable) or isinstance(data, bytes):
+            raise TypeError(f"a {type(data).__name__} cannot be inserted: pass rows, a frame or a path")
+        items = iter(data)
+        head = list(itertools.islice(items, 1))
+        items = itertools.chain(head, items)
+        if head and (is_frame(head[0]) or _numpy.is_table(head[0])):
+            self.rest = map(self._frame, items)
+            self.first = next(self.rest)
+            return
+        self.rows = len(data) if isinstance(data, list | tuple) else 0
+        # All rows have a say in the types of a new table, and in which keys there are.
+        is_whole = not head or self.rows > 0 and (creates or has_names(head[0]))
+        self.first = Part.of_rows(items, 0, is_whole)
+        if not is_whole and self.first.rows != self.rows:
+            self.rest = _later_rows(items, self.first.rows)
+
+    def _frame(self, data: Any) -> Part:
+        if is_instance(data, "pandas", "DataFrame"):
+            table, objects, with_nan = _split_pandas(data)
+            return Part.of_columns(None if table is None else stream_of(table), objects, with_nan, True)
+        if is_instance(data, "polars", "DataFrame") or is_instance(data, "polars", "LazyFrame"):
+            frame, objects = _split_polars(data)
+            return Part.of_columns(frame.__arrow_c_stream__() if frame.width else None, objects, [], True)
+        if is_instance(data, "numpy", "ndarray") and not data.dtype.names:
+            arrays = _numpy.columns_in(data, is_one=self._columns is not None and len(self._columns) == 1)
+            return Part.of_columns(None, [(at, "", _column("", it)) for at, it in enumerate(arrays)], [], False)
+        if is_instance(data, "numpy", "ndarray"):
+            data = {name: data[name] for name in data.dtype.names}
+        if isinstance(data, Mapping):
+            return Part.of_columns(None, [(at, it, _column(it, data[it])) for at, it in enumerate(data)], [], True)
+        return Part.of_columns(stream_of(data), [], [], True)
 
 
-def _from_pandas(frame: pd.DataFrame) -> object:
-    """The levels of the index that have a name of their own become columns. Row numbers do not."""
+def _later_rows(rows: Iterator[object], count: int) -> Iterator[Part]:
+    while (part := Part.of_rows(rows, count, False)).rows:
+        count += part.rows
+        yield part
+
+
+def _column(name: str, values: Any) -> object:
+    if is_instance(values, "numpy", "ndarray") and values.ndim:
+        return _numpy.packed(values) or list(values)
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise TypeError(
+            f"column `{name}` is a {type(values).__name__}, and no list or array; put a single row in a list"
+        )
+    return list(values)
+
+
+Objects = list[tuple[int, str, list[Any]]]
+"""The position, the name and the values of each column that Arrow has no type for."""
+
+
+def _split_pandas(frame: pd.DataFrame) -> tuple[pa.Table | None, Objects, list[str]]:
+    """The columns that have an Arrow type, the others, and the names of those in which NaN is a missing value.
+
+    The levels of the index that have a name of their own become columns. Row numbers do not.
+    """
+    import numpy as np
+    import pandas as pd
     import pyarrow as pa
 
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return pa.Table.from_pandas(frame.reset_index(levels) if levels else frame, preserve_index=False)
+    frame = frame.reset_index(levels) if levels else frame
+    typed, objects, with_nan = [], [], []
+    for at, (name, dtype) in enumerate(frame.dtypes.items()):
+        stored = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+        is_text = stored is not dtype and dtype.categories.inferred_type == "string"
+        if stored == np.dtype(object) and not is_text:
+            objects.append((at, str(name), frame.iloc[:, at].tolist()))
+            with_nan.append(str(name))
+        else:
+            typed.append(at)
+    if objects and not typed:
+        return None, objects, with_nan
+    plain = frame.iloc[:, typed] if objects else frame
+    table = pa.Table.from_pandas(plain, preserve_index=False)
+    for name, column, dtype in zip(table.column_names, table.columns, plain.dtypes, strict=True):
+        if column.null_count and isinstance(dtype, np.dtype) and dtype.kind == "f":
+            with_nan.append(name)
+    return table, objects, with_nan
 
 
-def _from_polars(frame: pl.DataFrame | pl.LazyFrame) -> object:
-    """Arrow has no integers of 128 bits."""
+def _pandas_table(frame: pd.DataFrame) -> pa.Table:
+    table, objects, _ = _split_pandas(frame)
+    for at, name, values in objects:
+        column = _shapes.TABLE.convert(inferred(name, values, True, "arrow"))
+        table = column if table is None else table.add_column(at, column.field(0), column.column(0))
+    return table
+
+
+def _split_polars(frame: pl.DataFrame | pl.LazyFrame) -> tuple[pl.DataFrame, Objects]:
+    """Arrow has no integers of 128 bits, and would get the addresses of objects."""
     import polars as pl
 
-    wide = [at for at, dtype in enumerate(frame.collect_schema().dtypes()) if str(dtype) in ("Int128", "UInt128")]
-    frame = frame.with_columns(pl.nth(wide).cast(pl.Decimal(38, 0))) if wide else frame
-    return frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    whole = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    objects = [(at, it.name, it.to_list()) for at, it in enumerate(whole) if it.dtype == pl.Object]
+    whole = whole.drop(name for _, name, _ in objects)
+    wide = [at for at, dtype in enumerate(whole.dtypes) if str(dtype) in ("Int128", "UInt128")]
+    return whole.with_columns(pl.nth(wide).cast(pl.Decimal(38, 0))) if wide else whole, objects

@@ -1,6 +1,6 @@
 """The keyword arguments that the blocking and the asyncio client share. Only type checkers import this."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
@@ -13,13 +13,21 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None, /) -> object: ...
 
 
+class Array(Protocol):
+    def __arrow_c_array__(self, requested_schema: Any = None, /) -> tuple[object, object]: ...
+
+
 Path: TypeAlias = str | PathLike[str]
+Data: TypeAlias = Frame | Array | Mapping[str, Iterable[Any]] | Iterable[Any] | Path
+"""The items of an iterable are rows, frames or paths."""
 Replace: TypeAlias = Literal["partitions", "table"]
 
 
 class Watched(TypedDict, total=False):
     progress: bool | Callable[[Progress], object]
     """True draws a bar on stderr. A function is called about ten times a second, and at the end."""
+    timeout: float | None
+    """Seconds from the call until its work, and the reading of its result, is stopped with a `TimeoutError`."""
 
 
 class StatementOptions(Watched, total=False):
@@ -78,6 +86,8 @@ class InsertOptions(StatementOptions, TextOptions, total=False):
     order_by: str
     """The new table's sorting key, in ClickHouse's SQL."""
     partition_by: str
+    column_types: Mapping[str, str]
+    """ClickHouse's types for columns of the new table, instead of inferred ones."""
     on_cluster: str
     atomic: bool
     """Show no row until all have arrived."""
@@ -91,8 +101,8 @@ class InsertOptions(StatementOptions, TextOptions, total=False):
     null_as_default: bool
     """Store a column's default for a NULL that it cannot hold."""
     skip_unknown_columns: bool
-    cast: bool
-    """Allow conversions that can lose something, such as Float64 to Float32 or text to a date."""
+    cast: bool | Sequence[str]
+    """Allow conversions that can lose something, such as Float64 to Float32: in all columns, or in these."""
     query_id: str
     jobs: int
     """How many files are loaded at once."""

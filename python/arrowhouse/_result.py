@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native, _shapes
+from ._numpy import Array
+from ._pandas import DtypeBackend
 from ._progress import Reporter
-from ._shapes import DtypeBackend, Shape
+from ._shapes import Shape
 from ._summaries import ExportSummary, Summary, summary_of
 from ._waiting import wait
 
@@ -76,11 +79,12 @@ class Readable(abc.ABC):
         """All rows as a pyarrow Table, without a copy."""
         return self._whole(_shapes.TABLE)
 
-    def to_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> pd.DataFrame:
+    def to_pandas(self, dtype_backend: DtypeBackend = "numpy") -> pd.DataFrame:
         """All rows as a pandas DataFrame.
 
-        Columns stay in Arrow's memory, and LowCardinality and Enum are categories. `numpy_nullable` copies numbers
-        and times into NumPy's memory. Either way, an integer column with NULLs stays one of integers.
+        It has pandas' own types: NumPy's, or masked ones for a Nullable column, `datetime64`, `str` and sorted
+        categories. Any other value is as in `rows`. With `pyarrow` the columns stay in Arrow's memory, and
+        `numpy_nullable` masks all numbers. In none does an integer become a float.
         """
         return self._whole(_shapes.pandas(dtype_backend))
 
@@ -92,11 +96,31 @@ class Readable(abc.ABC):
         """All rows as tuples of Python's own values. It needs no other library."""
         return list(self.iter_rows())
 
+    def dicts(self) -> list[dict[str, Any]]:
+        """As `rows`, with the names of the columns."""
+        return self._whole(_shapes.DICTS)
+
+    def scalar(self) -> Any:
+        """The value of a result of one row and one column. Any other result is an error."""
+        rows: list[tuple[Any, ...]] = []
+        with contextlib.closing(self._parts(_shapes.ROWS)) as parts:
+            while len(rows) < 2 and (part := next(parts, None)) is not None:
+                rows += part
+        return _shapes.scalar(rows)
+
+    def to_numpy(self) -> Array:
+        """All rows as a NumPy array. It does not need pyarrow.
+
+        One column gives a vector, or a matrix if it holds arrays of one length. Several give a matrix if they have one
+        dtype, and otherwise a structured array. A column that no dtype holds exactly has the values of `rows`.
+        """
+        return self._whole(_shapes.NUMPY)
+
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         """The rows a block at a time, in constant memory. Leaving the loop stops the query."""
         return self._parts(_shapes.BATCH)
 
-    def iter_pandas(self, dtype_backend: DtypeBackend = "pyarrow") -> Iterator[pd.DataFrame]:
+    def iter_pandas(self, dtype_backend: DtypeBackend = "numpy") -> Iterator[pd.DataFrame]:
         """As `to_pandas`, a block at a time."""
         return self._parts(_shapes.pandas(dtype_backend))
 
@@ -125,7 +149,7 @@ class Readable(abc.ABC):
         with result._reporter as reporter:
             return shape.convert(wait(result._stream.collect(reader), reporter))
 
-    def _parts(self, shape: Shape[T]) -> Iterator[T]:
+    def _parts(self, shape: Shape[T]) -> Generator[T]:
         reader, result = shape.prepare(), self._start()
         cursor = result._stream.cursor(reader)
         try:

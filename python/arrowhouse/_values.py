@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import datetime as dt
 import enum
 import ipaddress
-import json as _json
+import json
 import os
+import re
 import sys
 import zoneinfo
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any
-from uuid import UUID
+from uuid import UUID, SafeUUID
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=dt.timezone.utc)
@@ -48,11 +50,40 @@ decimal = Decimal
 integer = int
 ipv4 = ipaddress.IPv4Address
 ipv6 = ipaddress.IPv6Address
-json = _json.loads
+UUID_PARTS = (UUID, object.__new__, object.__setattr__, SafeUUID.unknown)
+
+_NON_FINITE = {r'"na\u006e"': "NaN", r'"in\u0066"': "Infinity", r'"-in\u0066"': "-Infinity"}
+"""The library's JSON text for the floats that JSON lacks, and Python's."""
+_MARKED = re.compile(f"(?:{'|'.join(map(re.escape, _NON_FINITE))})(?!:)")
+_LONG_NUMBER = re.compile(r"[\d.]{17}")
 
 
-def uuid(value: bytes) -> UUID:
-    return UUID(bytes=value)
+def documents(texts: list[str | None], decimal_paths: list[str]) -> list[Any]:
+    """Parses JSON texts. A number is a Decimal where its path is declared as one, or a float would change it."""
+    whole = f"[{','.join(text or 'null' for text in texts)}]"
+    if "\\u006" in whole:
+        whole = _MARKED.sub(lambda found: _NON_FINITE[found[0]], whole)
+    values: list[Any] = json.loads(whole, parse_float=_number if _LONG_NUMBER.search(whole) else float)
+    for *parents, last in (path.split(".") for path in decimal_paths):
+        for value in values:
+            for key in parents:
+                value = value and value.get(key)
+            if value and last in value:
+                value[last] = _decimals(value[last])
+    return values
+
+
+def _number(text: str) -> float | Decimal:
+    number = float(text)
+    return number if repr(number) == text or Decimal(repr(number)) == Decimal(text) else Decimal(text)
+
+
+def _decimals(value: Any) -> object:
+    if isinstance(value, dict):
+        return {key: _decimals(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_decimals, value))
+    return None if value is None else Decimal(str(value))
 
 
 def signed(value: bytes) -> int:
@@ -119,10 +150,68 @@ def interval(type_name: str, months: int, days: int, nanoseconds: int) -> object
     return (months, rest) if months else rest
 
 
+def is_instance(value: object, library: str, name: str) -> bool:
+    """Nothing is of a class that has not been imported."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def classes() -> tuple[object, ...]:
+    """What the native module needs to read the usual values by itself."""
+    ndarray = getattr(sys.modules.get("numpy"), "ndarray", None)
+    return dt.date, dt.datetime, dt.timedelta, dt.time, Decimal, UUID, ipv4, ipv6, (_EPOCH, _UTC_EPOCH), ndarray
+
+
+def has_names(value: object) -> bool:
+    return isinstance(row(value), dict)
+
+
+def row(value: Any) -> tuple[Any, ...] | dict[str, Any] | None:
+    """A row of an insert as a plain tuple or dict, if it is one."""
+    if hasattr(value, "keys"):
+        return {name: value[name] for name in value.keys()}
+    if hasattr(value, "_fields"):
+        return dict(zip(value._fields, value, strict=True))
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    is_row = isinstance(value, Sequence) or is_instance(value, "numpy", "ndarray") and value.ndim == 1
+    return tuple(value) if is_row and not isinstance(value, str | bytes) else None
+
+
+def usual(value: Any) -> tuple[str, object, int]:
+    """For an insert: a kind as in `describe`, a value of one of the usual classes, and its further nanoseconds."""
+    if is_instance(value, "numpy", "float32"):
+        return "float32", float(value), 0
+    if is_instance(value, "numpy", "ndarray") and value.ndim == 1 and value.dtype.kind in "biu":
+        return "plain", value.tolist(), 0
+    match value:
+        case float():
+            return "plain", float(value), 0
+        case UUID():
+            return "plain", UUID(int=value.int), 0
+        case dt.time():
+            return "plain", dt.time(value.hour, value.minute, value.second, value.microsecond, value.tzinfo), 0
+    kind, plain = describe(value)
+    match kind, plain:
+        case "digits", str(digits):
+            return "plain", Decimal(digits), 0
+        case "date", int(days):
+            return "plain", date(days), 0
+        case "span", (int(nanoseconds), _):
+            return "timedelta", dt.timedelta(0, 0, nanoseconds // 1000), nanoseconds % 1000
+        case "instant" | "wall clock", int(nanoseconds):
+            time = _EPOCH + dt.timedelta(0, 0, nanoseconds // 1000)
+            if kind == "instant":
+                time = (time + value.utcoffset()).replace(tzinfo=dt.timezone(value.utcoffset()))
+            return "datetime", time, nanoseconds % 1000
+    return kind, plain, 0
+
+
 def describe(value: Any) -> tuple[str, object]:
     """A parameter's kind and its plain form. The kind is empty if it cannot be a parameter."""
     pandas = sys.modules.get("pandas")
     if pandas and (value is pandas.NA or value is pandas.NaT):
+        return "plain", None
+    if value is getattr(sys.modules.get("numpy.ma"), "masked", None):
         return "plain", None
     match value:
         case enum.Enum():
@@ -133,6 +222,9 @@ def describe(value: Any) -> tuple[str, object]:
             return "digits", format(value, "f")
         case dt.datetime():
             is_instant = value.utcoffset() is not None
+            # pandas has years that its base class lacks.
+            if not dt.MINYEAR <= value.year <= dt.MAXYEAR:
+                raise ValueError(f"the year {value.year} is no year of a datetime")
             span = dt.datetime.__sub__(value, _UTC_EPOCH if is_instant else _EPOCH)
             nanoseconds = span // _MICROSECOND * 1000 + getattr(value, "nanosecond", 0)
             return "instant" if is_instant else "wall clock", nanoseconds
@@ -158,7 +250,10 @@ def _describe_foreign(value: Any) -> tuple[str, object]:
     if getattr(value, "ndim", None) == 0:
         # NumPy would give nanoseconds as a bare number.
         if value.dtype.kind in "Mm" and isinstance(value.item(), int):
-            ticks = int(value.astype(f"{value.dtype.kind}8[ns]").item())
+            fine = value.astype(f"{value.dtype.kind}8[ns]")
+            if fine.astype(value.dtype) != value:
+                raise ValueError(f"{value} is no whole number of nanoseconds in 64 bits")
+            ticks = int(fine.item())
             return ("wall clock", ticks) if value.dtype.kind == "M" else ("plain", timedeltas(1)(ticks))
         return "plain", value.item()
     is_column = hasattr(value, "dtype") or hasattr(value, "null_count") and not hasattr(value, "columns")

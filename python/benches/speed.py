@@ -90,7 +90,9 @@ class Contest:
         return {
             "Stream of batches": self.ratio(partial(self.stream, sql), partial(self.peer_stream, sql, len)),
             "Into Arrow": self.ratio(partial(self.to_arrow, sql), partial(self.peer_stream, sql, lambda it: it)),
-            "Into pandas": self.ratio(lambda: db.query(sql).to_pandas(), partial(frame, dataframe_library="pandas")),
+            "Into pandas": self.ratio(
+                lambda: db.query(sql).to_pandas("pyarrow"), partial(frame, dataframe_library="pandas")
+            ),
             "Into Polars": self.ratio(lambda: db.query(sql).to_polars(), partial(frame, dataframe_library="polars")),
             "ADBC, against `to_arrow`": self.ratio(partial(self.through_adbc, sql), partial(self.to_arrow, sql)),
             "Memory of a stream": f"{measured(PEAK_MEMORY, self.url, sql):.0f} MiB",

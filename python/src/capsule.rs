@@ -1,26 +1,30 @@
 //! Batches into and out of Python, through Arrow's PyCapsule interface and so without a copy.
 
+use std::collections::HashMap;
 use std::ffi::CStr;
 use std::time::Duration;
 
 use arrowhouse::ErrorKind;
-use arrowhouse::arrow::array::{RecordBatch, RecordBatchIterator};
-use arrowhouse::arrow::datatypes::SchemaRef;
+use arrowhouse::arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator};
+use arrowhouse::arrow::datatypes::{Field, SchemaRef};
 use arrowhouse::arrow::error::ArrowError;
-use arrowhouse::arrow::ffi::FFI_ArrowSchema;
+use arrowhouse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrowhouse::arrow::ffi_stream::FFI_ArrowArrayStream;
-use arrowhouse::frames::Audience;
+use arrowhouse::frames::{self, Adapter, Audience};
 use futures::{StreamExt, stream};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
 use tokio::task::spawn_blocking;
 
-use crate::error::{Failure, Result, failure};
-use crate::foreign::ForeignStream;
+use crate::error::{Failure, Result, failure, usage};
+use crate::foreign::{self, ForeignStream};
+use crate::numpy::{self, Packed};
+use crate::process::reader_token;
 use crate::rows;
 use crate::stream::{Cursor, Source, Stream};
 
 const STREAM: &CStr = c"arrow_array_stream";
+const ARRAY: &CStr = c"arrow_array";
 const SCHEMA: &CStr = c"arrow_schema";
 /// How long Ctrl-C may go unnoticed.
 const SLICE: Duration = Duration::from_millis(50);
@@ -35,6 +39,14 @@ pub struct Batches {
 impl Batches {
     pub fn new(schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
         Self { schema, batches }
+    }
+
+    fn field(&self, at: usize) -> Result<&Field> {
+        self.schema.fields().get(at).map(AsRef::as_ref).ok_or_else(|| usage("there is no such column"))
+    }
+
+    fn chunks(&self, at: usize) -> Vec<&ArrayRef> {
+        self.batches.iter().map(|batch| batch.column(at)).collect()
     }
 }
 
@@ -62,6 +74,26 @@ impl Batches {
 
     fn rows<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
         rows::of_batches(py, &self.batches)
+    }
+
+    /// The values of one column.
+    fn values<'py>(&self, py: Python<'py>, at: usize) -> Result<Bound<'py, PyList>> {
+        rows::of_column(py, self.field(at)?, &self.chunks(at))
+    }
+
+    fn numbers<'py>(&self, py: Python<'py>, at: usize) -> Result<Option<Packed<'py>>> {
+        numpy::packed(py, self.field(at)?, &self.chunks(at))
+    }
+
+    /// The columns that pandas has a dtype for, and the values of the others by their positions.
+    fn without_objects<'py>(&self, py: Python<'py>) -> Result<(Self, HashMap<usize, Bound<'py, PyList>>)> {
+        let (objects, typed): (Vec<_>, Vec<_>) =
+            (0..self.schema.fields().len()).partition(|at| frames::needs_objects(self.schema.field(*at)));
+        let adapter = Adapter::new(self.schema.project(&typed)?.into(), Audience::Pandas);
+        let adapted = self.batches.iter().map(|batch| Ok(adapter.adapt(&batch.project(&typed)?)?));
+        let adapted = py.detach(|| adapted.collect::<Result<_>>())?;
+        let objects = objects.into_iter().map(|at| Ok((at, self.values(py, at)?)));
+        Ok((Self::new(adapter.schema(), adapted), objects.collect::<Result<_>>()?))
     }
 }
 
@@ -104,10 +136,19 @@ fn next_batch(py: Python<'_>, cursor: &Cursor) -> Result<Option<RecordBatch>> {
     }
 }
 
-/// The batches of one of our own results, or of any stream's capsule.
+/// The batches of one of our own results, of any stream's capsule, or of the two capsules of an array.
 pub fn import(data: &Bound<'_, PyAny>) -> Result<Source> {
     if let Ok(own) = data.cast::<Stream>() {
         return own.get().take(Audience::Arrow);
+    }
+    if let Ok((layout, array)) = data.extract::<(Bound<'_, PyCapsule>, Bound<'_, PyCapsule>)>() {
+        let (layout_at, array_at) = (layout.pointer_checked(Some(SCHEMA))?, array.pointer_checked(Some(ARRAY))?);
+        // SAFETY: capsules of these names hold a schema and its array. Moving that out leaves a released one behind.
+        let batch = unsafe {
+            let layout = layout_at.cast::<FFI_ArrowSchema>().as_ref();
+            foreign::batch(FFI_ArrowArray::from_raw(array_at.as_ptr().cast()), layout, &foreign::schema(layout)?, 0)?
+        };
+        return Ok(Source { schema: batch.schema(), batches: stream::iter([Ok(batch)]).boxed() });
     }
     let pointer = data.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(STREAM))?;
     // SAFETY: a capsule of this name holds a stream. Moving it out leaves a released one behind.
@@ -116,8 +157,8 @@ pub fn import(data: &Bound<'_, PyAny>) -> Result<Source> {
     let reader = data.py().detach(|| unsafe { ForeignStream::new(stream) })?;
     let schema = reader.schema.clone();
     // The producer may block, or wait for the GIL.
-    let batches = stream::try_unfold(reader, async |mut reader| {
-        spawn_blocking(move || Ok::<_, Failure>(reader.read()?.map(|batch| (batch, reader)))).await?
+    let batches = stream::try_unfold((reader, reader_token(data.py())), async |mut reading| {
+        spawn_blocking(move || Ok::<_, Failure>(reading.0.read()?.map(|batch| (batch, reading)))).await?
     });
     Ok(Source { schema, batches: batches.boxed() })
 }

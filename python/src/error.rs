@@ -28,17 +28,35 @@ pub fn failure(kind: ErrorKind, message: impl Display) -> Failure {
     Failure::Own(Facts { kind, message: message.to_string(), code: None, row: None, may_have_taken_effect: false })
 }
 
+/// The statement may have run by then.
+pub fn timed_out(message: impl Display) -> Failure {
+    let (kind, message) = (ErrorKind::Timeout, message.to_string());
+    Failure::Own(Facts { kind, message, code: None, row: None, may_have_taken_effect: true })
+}
+
 pub fn usage(message: impl Display) -> Failure {
     failure(ErrorKind::Usage, message)
 }
 
 impl Failure {
-    /// An insert that fails because its source did has the class and the code of that cause.
+    /// Makes its message a sentence about a row.
+    pub fn at_row(mut self, row: usize) -> Self {
+        if let Self::Own(facts) = &mut self {
+            (facts.message, facts.row) = (format!("row {row} {}", facts.message), Some(row));
+        }
+        self
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Own(facts) if facts.kind == ErrorKind::Cancelled)
+    }
+
+    /// An insert that fails because its source did has the class, the code and the row of that cause.
     fn of(error: &(dyn Error + 'static), otherwise: ErrorKind) -> Self {
         let mut chain = std::iter::successors(Some(error), |error| (*error).source()).filter_map(facts);
         let Some(mut outer) = chain.next() else { return failure(otherwise, error) };
         if let Some(cause) = chain.last().filter(|_| outer.kind == ErrorKind::Source) {
-            (outer.kind, outer.code) = (cause.kind, cause.code);
+            (outer.kind, outer.code, outer.row) = (cause.kind, cause.code, cause.row);
         }
         Self::Own(outer)
     }

@@ -18,6 +18,7 @@ pub struct ForeignStream {
     stream: FFI_ArrowArrayStream,
     layout: FFI_ArrowSchema,
     pub schema: SchemaRef,
+    rows: usize,
 }
 
 impl ForeignStream {
@@ -30,8 +31,7 @@ impl ForeignStream {
         // SAFETY: the stream is not released.
         let status = unsafe { get_schema(&mut stream, &mut layout) };
         check(&mut stream, status)?;
-        let schema = Schema::try_from(&layout).map_err(|error| usage(format!("the stream holds no table: {error}")))?;
-        Ok(Self { stream, layout, schema: Arc::new(schema) })
+        Ok(Self { stream, schema: schema(&layout)?, layout, rows: 0 })
     }
 
     pub fn read(&mut self) -> Result<Option<RecordBatch>> {
@@ -42,16 +42,40 @@ impl ForeignStream {
         if array.is_released() {
             return Ok(None);
         }
-        drop_buffers_of_nulls(&mut array, &self.layout);
         // SAFETY: each array of a stream has the stream's schema.
-        let data = unsafe { from_ffi_and_data_type(array, DataType::Struct(self.schema.fields().clone())) }?;
-        let options = RecordBatchOptions::new().with_row_count(Some(data.len()));
-        Ok(Some(RecordBatch::try_new_with_options(
-            self.schema.clone(),
-            StructArray::from(data).into_parts().1,
-            &options,
-        )?))
+        let batch = unsafe { batch(array, &self.layout, &self.schema, self.rows) }?;
+        self.rows += batch.num_rows();
+        Ok(Some(batch))
     }
+}
+
+pub fn schema(layout: &FFI_ArrowSchema) -> Result<SchemaRef> {
+    let schema =
+        if layout.release.is_some() { Schema::try_from(layout) } else { return Err(usage("it has been read")) };
+    Ok(Arc::new(schema.map_err(|error| usage(format!("the input holds no table: {error}")))?))
+}
+
+/// # Safety
+///
+/// `array` has this `layout`, whose schema is `schema`.
+pub unsafe fn batch(
+    mut array: FFI_ArrowArray,
+    layout: &FFI_ArrowSchema,
+    schema: &SchemaRef,
+    first_row: usize,
+) -> Result<RecordBatch> {
+    if array.is_released() {
+        return Err(usage("the array has been read"));
+    }
+    drop_buffers_of_nulls(&mut array, layout);
+    // SAFETY: the caller vouches for the type.
+    let data = unsafe { from_ffi_and_data_type(array, DataType::Struct(schema.fields().clone())) }?;
+    // What lies under such a row is arbitrary.
+    if let Some(row) = data.nulls().and_then(|nulls| nulls.iter().position(|is_valid| !is_valid)) {
+        return Err(failure(ErrorKind::Value, "is NULL as a whole, and has no values").at_row(first_row + row));
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(data.len()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), StructArray::from(data).into_parts().1, &options)?)
 }
 
 fn check(stream: &mut FFI_ArrowArrayStream, status: c_int) -> Result<()> {

@@ -1,18 +1,17 @@
-//! Inserts of frames, and loads of files.
+//! Inserts of rows and frames, and loads of files.
 
 use std::path::PathBuf;
 
-use arrowhouse::arrow::array::RecordBatch;
 use arrowhouse::store::{FileOptions, Files};
-use arrowhouse::{CancelHandle, Insert, frames};
+use arrowhouse::{BoxError, CancelHandle, Insert};
 use futures::{StreamExt, TryStreamExt, stream};
 use pyo3::prelude::*;
 
-use crate::capsule;
 use crate::client::Client;
-use crate::error::{Failure, Result};
+use crate::error::Result;
 use crate::keywords::{Given, Keywords};
 use crate::meter::{Meter, Reading};
+use crate::parts::{Feed, Part};
 use crate::summary::InsertSummary;
 use crate::task::Task;
 
@@ -41,33 +40,29 @@ impl Target {
 
 #[pyfunction]
 pub fn insert(
+    py: Python<'_>,
     client: &Client,
     table: String,
-    data: Bound<'_, PyAny>,
+    first: &Part,
+    rest: Option<&Feed>,
     meter: Meter,
     keywords: Keywords<'_>,
 ) -> Result<Task> {
     let (target, total_rows) = (Target::new(table, &keywords)?, keywords.take("total_rows")?.unwrap_or(0));
-    keywords.refuse_rest("an insert of a frame")?;
-    let (client, batches) = (client.get()?, capsule::import(&data)?.never_empty());
-    Task::spawn_tidy(data.py(), Some(target.cancel.clone()), async move {
-        let client = client.await?;
-        let mut needs_schema = target.options.is_on("create");
-        let blocks = batches.map(move |batch| {
-            let batch = batch?;
-            // A new table has the columns of the first block, but the whole batch has a say in their types.
-            let schema = std::mem::take(&mut needs_schema).then(|| frames::table_schema(&batch)).transpose()?;
-            let blocks = schema.map(RecordBatch::new_empty).into_iter().chain(frames::blocks(batch));
-            Ok::<_, Failure>(stream::iter(blocks.map(Ok::<_, Failure>)))
-        });
+    let columns = keywords.take("columns")?;
+    keywords.refuse_rest("an insert of rows or a frame")?;
+    let (client, has_more_parts) = (client.get()?, rest.is_some());
+    let pieces = first.take()?.chain(stream::iter(rest.map(Feed::pieces).transpose()?).flatten());
+    let pieces = pieces.map_err(BoxError::from).boxed();
+    Task::spawn_tidy(py, Some(target.cancel.clone()), async move {
+        let insert = target.insert(&client.await?)?;
+        let insert = if total_rows > 0 { insert.of_short_input() } else { insert };
         let mut reading = Reading { total_rows, ..Reading::default() };
-        let counted = blocks.try_flatten().inspect_ok(move |block| {
-            reading.rows += block.num_rows() as u64;
+        let batches = insert.batches_of(pieces, columns, has_more_parts).inspect_ok(move |batch| {
+            reading.rows += batch.num_rows() as u64;
             meter.set(reading);
         });
-        let insert = target.insert(&client)?;
-        let insert = if total_rows > 0 { insert.of_short_input() } else { insert };
-        let summary = insert.stream(counted.boxed()).await?;
+        let summary = insert.stream(batches).await?;
         Ok(InsertSummary {
             rows: summary.rows,
             removed_rows: summary.removed_rows,
@@ -86,8 +81,9 @@ pub fn load(
     meter: Meter,
     keywords: Keywords<'_>,
 ) -> Result<Task> {
-    let target = Target::new(table, &keywords)?;
+    // These take `column_types`, and pass them on to a new table.
     let options = keywords.options::<FileOptions>()?.apply(FileOptions::default().limits(*client.config.limits()))?;
+    let target = Target::new(table, &keywords)?;
     keywords.refuse_rest("a load of files")?;
     let client = client.get()?;
     Task::spawn_tidy(py, Some(target.cancel.clone()), async move {

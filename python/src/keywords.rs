@@ -96,10 +96,6 @@ impl<B: Options> Given<B> {
             builder.set(name, value).map_err(|error| usage(format!("{name}: {error}")))
         })
     }
-
-    pub fn is_on(&self, flag: &str) -> bool {
-        self.0.iter().any(|(name, value)| name == flag && value == "true")
-    }
 }
 
 fn text(value: &Bound<'_, PyAny>) -> PyResult<String> {

@@ -12,6 +12,9 @@ mod insert;
 mod keywords;
 mod local_server;
 mod meter;
+mod numpy;
+mod objects;
+mod parts;
 mod process;
 mod query;
 mod rows;
@@ -39,6 +42,7 @@ mod _native {
         insert::{insert, load},
         local_server::{Server, start_server},
         meter::Meter,
+        parts::{Feed, Part, inferred},
         process::clean_up,
         query::query,
         stream::{Cursor, Stream},

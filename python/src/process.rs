@@ -2,7 +2,8 @@
 
 use std::mem::ManuallyDrop;
 use std::process;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use tokio::runtime::{Builder, Runtime};
@@ -15,6 +16,9 @@ const STACK_BYTES: usize = 32 << 20;
 
 /// Only a thread that holds the GIL takes this lock, so no `fork` finds it taken.
 static RUNTIME: Mutex<Option<Owned<&Runtime>>> = Mutex::new(None);
+
+/// Each reader of another library's stream holds a clone. It is locked as `RUNTIME` is.
+static READERS: Mutex<Option<Owned<Arc<()>>>> = Mutex::new(None);
 
 /// A value that a child process neither uses nor drops. Closing a connection there would cancel the parent's query.
 pub struct Owned<T> {
@@ -60,11 +64,24 @@ pub fn runtime(py: Python<'_>) -> Result<&'static Runtime> {
     Ok(runtime)
 }
 
-/// Ends when the loads that were given up have removed their staging tables.
+/// To be held while a thread of ours may be in Python code, which aborts the process once Python shuts down.
+pub fn reader_token(_: Python<'_>) -> Arc<()> {
+    let mut readers = lock(&READERS);
+    let token = readers.as_ref().and_then(|token| token.get().ok()).cloned().unwrap_or_default();
+    *readers = Some(Owned::new(token.clone()));
+    token
+}
+
+/// Ends when the loads that were given up have removed their staging tables, and their sources have returned.
 #[pyfunction]
 pub fn clean_up(py: Python<'_>) -> Result<Option<Task>> {
-    let work = async {
+    let token = reader_token(py);
+    let work = async move {
         arrowhouse::wait_for_clean_up().await;
+        // One is this, and one is in `READERS`.
+        while Arc::strong_count(&token) > 2 {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
         Ok(())
     };
     started(py).map(|_| Task::spawn(py, work)).transpose()

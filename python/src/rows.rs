@@ -6,9 +6,9 @@ use arrowhouse::arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, Rec
 use arrowhouse::arrow::compute::cast;
 use arrowhouse::arrow::datatypes::{self as types, DataType, Field, TimeUnit};
 use arrowhouse::{ErrorKind, frames};
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
+use pyo3::{IntoPyObjectExt, intern};
 
 use crate::error::{Failure, Result, failure};
 
@@ -27,6 +27,15 @@ pub fn of_batches<'py>(py: Python<'py>, batches: &[RecordBatch]) -> Result<Bound
         }
     }
     Ok(rows)
+}
+
+pub fn of_column<'py>(py: Python<'py>, field: &Field, chunks: &[&ArrayRef]) -> Result<Bound<'py, PyList>> {
+    let (mut values, maker) = (Vec::new(), Maker { py, values: py.import("arrowhouse._values")? });
+    for chunk in chunks {
+        py.check_signals()?;
+        values.extend(maker.column(field, chunk).map_err(|error| maker.in_column(field, error))?);
+    }
+    Ok(PyList::new(py, values)?)
 }
 
 struct Maker<'py> {
@@ -68,7 +77,7 @@ impl<'py> Maker<'py> {
             (D::FixedSizeBinary(_), "Int256" | "Int512") => made("signed", D::Binary),
             (D::FixedSizeBinary(_), "UInt256" | "UInt512") => made("unsigned", D::Binary),
             (D::FixedSizeBinary(16), _) if declared == "UUID" || field.extension_type_name() == Some("arrow.uuid") => {
-                made("uuid", D::Binary)
+                self.uuids(array)
             }
             (D::Decimal256(..), "Int128" | "UInt128") => made("integer", D::Utf8),
             (D::Decimal32(..) | D::Decimal64(..) | D::Decimal128(..) | D::Decimal256(..), _) => {
@@ -76,7 +85,8 @@ impl<'py> Maker<'py> {
             }
             (text, ty) if text.is_string() && ty.starts_with("Decimal(") => made("decimal", D::Utf8),
             (text, _) if text.is_string() && field.extension_type_name() == Some("arrow.json") => {
-                made("json", D::Utf8View)
+                let texts = self.column(&Field::new("", D::Utf8View, true), array)?;
+                Ok(self.values.call_method1("documents", (texts, frames::decimal_paths(field)))?.extract()?)
             }
             (D::Boolean, _) => self.each(array, |row| Ok(array.as_boolean().value(row))),
             (D::UInt64, _) => self.numbers::<types::UInt64Type>(array),
@@ -137,6 +147,19 @@ impl<'py> Maker<'py> {
     fn numbers<T: ArrowPrimitiveType<Native: IntoPyObject<'py>>>(&self, array: &ArrayRef) -> Result<Values<'py>> {
         let numbers = array.as_primitive::<T>();
         self.each(array, |row| Ok(numbers.value(row)))
+    }
+
+    /// As `UUID.__setstate__` does, which spares the checks of its constructor.
+    fn uuids(&self, array: &ArrayRef) -> Result<Values<'py>> {
+        let (class, new, set, safety): (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>) =
+            self.values.getattr("UUID_PARTS")?.extract()?;
+        self.each(array, |row| {
+            let bytes = array.as_fixed_size_binary().value(row).try_into().unwrap_or_default();
+            let uuid = new.call1((&class,))?;
+            set.call1((&uuid, intern!(self.py, "int"), u128::from_be_bytes(bytes)))?;
+            set.call1((&uuid, intern!(self.py, "is_safe"), &safety))?;
+            Ok(uuid)
+        })
     }
 
     /// `factory` makes the function from a count of `unit` to a value.

@@ -5,6 +5,7 @@
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use arrowhouse::Ahead;
 use arrowhouse::arrow::array::RecordBatch;
@@ -15,9 +16,10 @@ use futures::{StreamExt, TryStreamExt};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
 use crate::capsule::{self, Batches};
-use crate::error::{Failure, Result, usage};
+use crate::error::{Failure, Result, timed_out, usage};
 use crate::process::Owned;
 use crate::summary::Summary;
 use crate::task::{Task, lock};
@@ -50,9 +52,18 @@ impl Source {
     }
 }
 
+/// Stops a query at the end of its call's timeout, whether or not anybody is reading.
+struct Timer {
+    /// Dropping it stops the timer.
+    _task: Task,
+    due: Instant,
+    message: String,
+}
+
 struct Inner {
     unread: Mutex<Option<Ahead<RecordBatch, Failure>>>,
     task: AbortHandle,
+    timer: Mutex<Option<Timer>>,
     summary: Arc<Mutex<arrowhouse::Summary>>,
 }
 
@@ -83,7 +94,7 @@ impl Stream {
         let ahead = Ahead::new(BATCHES_AHEAD, reporting);
         let task = ahead.abort_handle();
         let unread = Mutex::new(Some(ahead));
-        Self { schema, inner: Owned::new(Inner { unread, task, summary }) }
+        Self { schema, inner: Owned::new(Inner { unread, task, timer: Mutex::default(), summary }) }
     }
 
     /// The batches, for the one reader that a result has.
@@ -91,11 +102,16 @@ impl Stream {
         let unread = lock(&self.inner.get()?.unread).take();
         let unread = unread.ok_or_else(|| usage("this result has been read or closed; run its query again"))?;
         let adapter = Adapter::new(self.schema.clone(), audience);
+        let timer = lock(&self.inner.get()?.timer).take();
+        let unread = unread.map_err(move |error| match &timer {
+            Some(timer) if error.is_cancelled() && timer.due <= Instant::now() => timed_out(&timer.message),
+            _ => error,
+        });
         Ok(Source { schema: adapter.schema(), batches: unread.map(move |batch| Ok(adapter.adapt(&batch?)?)).boxed() })
     }
 }
 
-fn audience(name: &str) -> Result<Audience> {
+pub fn audience(name: &str) -> Result<Audience> {
     match name {
         "any" => Ok(Audience::Any),
         "arrow" => Ok(Audience::Arrow),
@@ -135,6 +151,20 @@ impl Stream {
     fn capsule<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyCapsule>> {
         let source = self.take(Audience::Any)?;
         capsule::of_cursor(py, source.schema.clone(), Cursor::new(source))
+    }
+
+    /// Its reader then gets a timeout with this message.
+    fn stop_after(&self, py: Python<'_>, seconds: f64, message: String) -> Result<()> {
+        let (inner, patience) = (self.inner.get()?, Duration::try_from_secs_f64(seconds.max(0.0)));
+        let Some(due) = patience.ok().and_then(|patience| Instant::now().checked_add(patience)) else { return Ok(()) };
+        let query = inner.task.clone();
+        let task = Task::spawn(py, async move {
+            tokio::time::sleep_until(due).await;
+            query.abort();
+            Ok(())
+        })?;
+        *lock(&inner.timer) = Some(Timer { _task: task, due, message });
+        Ok(())
     }
 
     fn summary(&self) -> Result<Summary> {

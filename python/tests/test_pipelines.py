@@ -64,8 +64,8 @@ def test_a_refusal_names_the_row_and_what_may_be_stored(db):
     with pytest.raises(arrowhouse.DataError, match="column `n`, row 199999") as refused:
         db.insert("t", pa.table({"n": [0] * 199_999 + [-1]}))
     assert (refused.value.row, refused.value.may_have_taken_effect) == (199_999, True)
-    with pytest.raises(TypeError, match="no frame"):
-        db.insert("t", [(1,)])
+    with pytest.raises(TypeError, match="cannot be inserted"):
+        db.insert("t", 1)
     with pytest.raises(arrowhouse.UsageError, match="create=True"):
         db.insert("t", pa.table({"n": [1]}), order_by="n")
 

@@ -76,7 +76,7 @@ def fill(db):
 
 def test_every_type_has_its_value_in_every_library(each_db):
     read = fill(each_db)
-    rows, pandas, polars = read().rows(), read().to_pandas(), read().to_polars()
+    rows, pandas, polars = read().rows(), read().to_pandas("pyarrow"), read().to_polars()
     duck = duckdb.connect()
     duck.execute("SET TimeZone = 'UTC'")
     duck.register("result", read())
@@ -97,6 +97,10 @@ def test_every_type_has_its_value_in_every_library(each_db):
         arrowhouse.Result.to_arrow,
         arrowhouse.Result.to_pandas,
         lambda result: result.to_pandas("numpy_nullable"),
+        lambda result: result.to_pandas("pyarrow"),
+        arrowhouse.Result.rows,
+        arrowhouse.Result.dicts,
+        arrowhouse.Result.to_numpy,
         arrowhouse.Result.to_polars,
         pa.table,
     ],
@@ -109,7 +113,7 @@ def test_a_frame_that_was_read_inserts_back_equal(each_db, read):
     assert rows[0] == rows[1]
 
 
-@pytest.mark.parametrize("read", [arrowhouse.Result.to_pandas, arrowhouse.Result.to_polars])
+@pytest.mark.parametrize("read", [lambda result: result.to_pandas("pyarrow"), arrowhouse.Result.to_polars])
 def test_a_table_made_from_a_frame_reads_as_that_frame(db, read):
     fill(db)
     # Polars has no bytes of a fixed length, so those would come back as text.
@@ -124,11 +128,11 @@ def test_categories_zones_and_integers_keep_their_dtypes(db):
     sql = """SELECT toLowCardinality(toString(number % 3)) AS c, if(number = 1, NULL, number) AS n,
              toDateTime(number, 'Asia/Tokyo') AS t, if(number = 1, NULL, nan) AS f
              FROM numbers(5) SETTINGS max_block_size = 2"""
-    for backend, integer in [("pyarrow", "uint64[pyarrow]"), ("numpy_nullable", "UInt64")]:
+    for backend, integer in [("pyarrow", "uint64[pyarrow]"), ("numpy_nullable", "UInt64"), ("numpy", "UInt64")]:
         frame = db.query(sql).to_pandas(backend)
         assert (str(frame.n.dtype), str(frame.t.dt.tz), list(frame.c)) == (integer, "Asia/Tokyo", list("01201"))
         assert list(frame.c.cat.categories) == list("012")
-    assert db.query(sql).to_pandas().f.isna().tolist() == [False, True, False, False, False]
+        assert frame.f.isna().tolist() == [False, True, False, False, False]
     assert db.query(sql).to_polars().dtypes == [pl.Categorical, pl.UInt64, pl.Datetime("ms", "Asia/Tokyo"), pl.Float64]
 
 
@@ -154,6 +158,11 @@ def test_odd_results_have_a_shape_in_every_library(db):
         ("toDate('2026-01-02')::Dynamic", dt.date(2026, 1, 2)),
         (f"[toUUID('{ID}')]::Dynamic", [ID]),
         ("""'{"a": {"b": 1}}'::JSON""", {"a": {"b": 1}}),
+        (
+            f"""'{{"a": {{"d": "{WIDE}"}}, "e": [1], "f": 0.1}}'::JSON(a.d Decimal(76, 2), e Array(Decimal(9, 1)))""",
+            {"a": {"d": WIDE}, "e": [Decimal(1)], "f": 0.1},
+        ),
+        ("""'{"f": "-inf", "s": "inf"}'::JSON(f Float64)""", {"f": -math.inf, "s": "inf"}),
         ("(1.5, 2)::Point", (1.5, 2)),
         ("toIntervalHour(25)", dt.timedelta(1, 3600)),
         ("'-25:00:01.5'::Time64(3)", -dt.timedelta(1, 3601.5)),
@@ -259,7 +268,8 @@ def test_512_bit_numbers_keep_every_digit() -> None:
     with arrowhouse.local_server("26.12.0") as url, arrowhouse.connect(url) as db:
         db.execute("CREATE TABLE t (i Int512, u UInt512, d Decimal512(2)) ENGINE = Memory")
         db.insert("t", pa.table({name: [str(value)] for name, value in zip("iud", values, strict=True)}))
-        assert db.query("SELECT * FROM t").rows() == [values]
-        assert db.query("SELECT * FROM t").to_polars().rows() == [tuple(map(str, values))]
+        db.insert("t", db.query("SELECT * FROM t").rows())
+        assert db.query("SELECT DISTINCT * FROM t").rows() == [values]
+        assert db.query("SELECT * FROM t").to_polars().rows() == [tuple(map(str, values))] * 2
         # Polars sees text, and so compares it as text.
-        assert db.table("t").to_polars_lazy().filter(pl.col("u") < "2").collect().height == 1
+        assert db.table("t").to_polars_lazy().filter(pl.col("u") < "2").collect().height == 2

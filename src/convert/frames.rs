@@ -14,8 +14,6 @@
 //! # }
 //! ```
 
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
@@ -23,16 +21,17 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 #[doc(hidden)]
 pub use super::infer::is_other_child;
 use super::schema::without_extension;
-use super::{BatchDecoder, JSON_EXTENSION, Mapping, declared_type, is_json, reshape, with_extension};
+use super::values::Arrays;
+#[doc(hidden)]
+pub use super::values::{Value, Values};
+use super::{BatchDecoder, Encoder, JSON_EXTENSION, Mapping, UUID_EXTENSION};
+use super::{declared_type, is_json, list_element, reshape, with_extension};
 use crate::limits::{Budget, Depth};
 use crate::native::{Block, Header};
 use crate::types::{Type, Zone};
 use crate::value::binary;
 use crate::value::gather::gather;
 use crate::{Limits, ReadOptions, Result, TYPE_METADATA_KEY};
-
-/// Few enough rows that the server works on one block while the next is encoded.
-const BLOCK_ROWS: usize = 1 << 17;
 
 /// Who reads a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,28 +126,88 @@ pub fn dynamic_value(type_name: &str, bytes: &[u8]) -> Result<(FieldRef, ArrayRe
     Ok((batch.schema().fields()[0].clone(), batch.column(0).clone()))
 }
 
-/// The schema from which to create a table for a frame that begins with `first`.
+/// The field from which to create a column for a frame's `array`.
 ///
 /// Frames drop the `clickhouse.type` that tells JSON from Dynamic. JSON holds only objects, so any other value decides.
-#[doc(hidden)]
-pub fn table_schema(first: &RecordBatch) -> Result<SchemaRef> {
-    let mut fields = Vec::new();
-    for (field, column) in first.schema().fields().iter().zip(first.columns()) {
-        let mut field = Field::clone(field);
-        if is_json(&field) && field.data_type().is_string() && declared_type(&field).is_none() {
-            let texts = cast(column, &DataType::Utf8View)?;
-            if texts.as_string_view().iter().flatten().any(|text| !text.trim_start().starts_with('{')) {
-                field.metadata_mut().insert(TYPE_METADATA_KEY.into(), Type::DYNAMIC.to_string());
-            }
+pub(crate) fn new_column(field: &Field, array: &ArrayRef) -> Result<FieldRef> {
+    let mut field = field.clone();
+    if is_json(&field) && field.data_type().is_string() && declared_type(&field).is_none() {
+        let texts = cast(array, &DataType::Utf8View)?;
+        if texts.as_string_view().iter().flatten().any(|text| !text.trim_start().starts_with('{')) {
+            field.metadata_mut().insert(TYPE_METADATA_KEY.into(), Type::DYNAMIC.to_string());
         }
-        fields.push(field);
     }
-    Ok(Arc::new(Schema::new(fields)))
+    Ok(field.into())
 }
 
-/// Cuts a batch into blocks for an insert, without a copy. A whole frame is often one batch.
+/// Whether pandas needs Python's objects to hold a column without loss.
 #[doc(hidden)]
-pub fn blocks(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
-    let rows = batch.num_rows();
-    (0..rows.max(1)).step_by(BLOCK_ROWS).map(move |start| batch.slice(start, BLOCK_ROWS.min(rows - start)))
+pub fn needs_objects(field: &Field) -> bool {
+    let is_number = |item: &Field| {
+        let is_plain = item.data_type().is_integer() || item.data_type().is_floating();
+        is_plain && !item.is_nullable() && declared_type(item).is_none_or(|ty| *ty.base() != Type::Ipv4)
+    };
+    match (list_element(field.data_type()), declared_type(field).as_ref().map(Type::base)) {
+        (Some(item), _) => !is_number(item),
+        (_, Some(Type::Uuid | Type::Int { bytes: 16.., .. } | Type::Decimal { precision: 77.., .. })) => true,
+        (_, Some(Type::Variant(_) | Type::Dynamic { .. })) => true,
+        _ => field.data_type().is_nested() || field.extension_type_name() == Some(UUID_EXTENSION),
+    }
+}
+
+/// The declared paths of a JSON column whose numbers are all decimals.
+#[doc(hidden)]
+pub fn decimal_paths(field: &Field) -> Vec<String> {
+    let Some(Type::Json(json)) = declared_type(field).map(|ty| ty.base().clone()) else { return Vec::new() };
+    fn is_decimal(ty: &Type) -> bool {
+        match ty.base() {
+            Type::Array(item) => is_decimal(item),
+            Type::Map(entry) => is_decimal(&entry.elements()[1].ty),
+            other => matches!(other, Type::Decimal { .. }),
+        }
+    }
+    json.typed_paths.into_iter().filter(|(_, ty)| is_decimal(ty)).map(|(path, _)| path).collect()
+}
+
+/// Values as one column, of the type that a new table would have for them.
+#[doc(hidden)]
+pub fn inferred(name: &str, values: &Values) -> Result<RecordBatch> {
+    let arrays = Arrays { name, values, encoder: &Encoder::new(Zone::utc()) };
+    let typed = arrays.column_type(&values.cells).and_then(|ty| arrays.typed_array(&ty, &values.cells));
+    let (field, array) = typed.map_err(|error| if error.column().is_some() { error } else { error.in_column(name) })?;
+    Ok(RecordBatch::try_new(Schema::new(vec![field]).into(), vec![array])?)
+}
+
+/// Some rows of an insert, as a front end has them.
+#[doc(hidden)]
+pub struct Piece {
+    pub rows: usize,
+    pub naming: Naming,
+    pub columns: Vec<PieceColumn>,
+}
+
+/// Where the names of a piece's columns come from.
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Naming {
+    /// Every piece has the same.
+    Frame,
+    /// The keys of its rows, each of which may lack some.
+    Keys,
+    /// It has none.
+    Position,
+}
+
+#[doc(hidden)]
+pub struct PieceColumn {
+    pub name: String,
+    pub content: Content,
+    /// Whether NaN stands for a missing value, as in pandas. An array has NULL in its place.
+    pub nan_is_null: bool,
+}
+
+#[doc(hidden)]
+pub enum Content {
+    Array(FieldRef, ArrayRef),
+    Values(Values),
 }

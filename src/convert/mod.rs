@@ -17,6 +17,8 @@ mod schema;
 pub(crate) mod size;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "store")]
+pub(crate) mod values;
 
 pub(crate) use decode::BatchDecoder;
 pub(crate) use encode::Encoder;
@@ -37,6 +39,8 @@ pub const TYPE_METADATA_KEY: &str = "clickhouse.type";
 
 /// Marks a field whose NULLs may become any value, because they travel apart.
 pub(crate) const IGNORE_NULLS_KEY: &str = "arrowhouse.ignore_nulls";
+/// Marks a column that may be converted with a loss.
+pub(crate) const CAST_KEY: &str = "arrowhouse.cast";
 /// Marks a Boolean column that says in which rows the column of this name takes its default.
 pub(crate) const OMITS_KEY: &str = "arrowhouse.omits";
 pub(crate) const JSON_EXTENSION: &str = "arrow.json";

@@ -49,7 +49,10 @@ impl Insert {
     ///
     /// Files go one after another where the table, or a view of it, may keep only the last row of a key.
     /// After a failure no further file begins, and those under way finish. The error says which are loaded.
-    pub async fn files(self, files: &Files) -> Result<ImportSummary> {
+    pub async fn files(mut self, files: &Files) -> Result<ImportSummary> {
+        if self.load.creates {
+            self.load.layout.column_types.splice(..0, files.options.column_types.iter().cloned());
+        }
         self.creating(Some(files.schema()), |insert| insert.load_files(files)).await
     }
 

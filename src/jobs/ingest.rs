@@ -48,7 +48,8 @@ impl CreateTable {
         prepare: impl FnOnce(Insert) -> Insert,
     ) -> Result<InsertSummary> {
         let mut insert = prepare(self.client.insert(&self.table));
-        let Layout { engine, order_by, partition_by, cluster } = std::mem::take(&mut insert.load.layout);
+        let Layout { engine, order_by, partition_by, cluster, column_types } = std::mem::take(&mut insert.load.layout);
+        self.layout.column_types.extend(column_types);
         self = engine.into_iter().fold(self, Self::engine);
         self = order_by.into_iter().fold(self, Self::order_by);
         self = partition_by.into_iter().fold(self, Self::partition_by);
@@ -150,7 +151,7 @@ impl CreateTable {
         let key = |key: &String| Some(key.clone()).filter(|key| !key.is_empty());
         let (order_by, partition_by) =
             (own.order_by.or(key(&old.sorting_key)), own.partition_by.or(key(&old.partition_key)));
-        Ok(Layout { engine: Some(old.engine_parts().unreplicated()), order_by, partition_by, cluster: None })
+        Ok(Layout { engine: Some(old.engine_parts().unreplicated()), order_by, partition_by, ..Layout::default() })
     }
 
     /// Returns how many rows the old table had.

@@ -36,7 +36,7 @@ impl Change {
     }
 }
 
-options! { Insert, |insert, value, _|
+options! { Insert, |insert, value, column|
     /// Create the table from the input's columns, unless it exists
     "create": Flag => insert.create(flag(value)?),
     /// The new table's engine [default: MergeTree]
@@ -45,6 +45,8 @@ options! { Insert, |insert, value, _|
     "order_by": Text("KEY") => insert.with(|load| load.layout.order_by = Some(value.into())),
     /// The new table's partitioning key [default: none]
     "partition_by": Text("KEY") => insert.with(|load| load.layout.partition_by = Some(value.into())),
+    /// A ClickHouse type for a column of the new table instead of an inferred one
+    "column_types": ColumnTypes => insert.column_type(column, value),
     /// Create the new table on every server of this cluster
     "on_cluster": Text("CLUSTER") => insert.with(|load| load.layout.cluster = Some(value.into())),
     /// Show no row until every input has loaded. After a failure, the same load stores each row once
@@ -61,6 +63,8 @@ options! { Insert, |insert, value, _|
     "skip_unknown_columns": Flag => insert.skip_unknown_columns(flag(value)?),
     /// Allow conversions that can lose something, such as Float64 to Float32, text to a date or a struct to JSON
     "cast": Flag => insert.cast(flag(value)?),
+    /// Allow those conversions for just these columns
+    "cast_columns": Columns => insert.cast_column(value),
     /// Make the load safe to repeat, if the table deduplicates. Each file's token is TOKEN:its URL or absolute path
     "deduplication_token": Text("TOKEN") => insert.deduplication_token(value),
     /// The id under which the server logs the insert. Each file's is ID:its URL or absolute path
@@ -71,7 +75,8 @@ options! { Insert, |insert, value, _|
 
 impl Insert {
     /// Creates the table from the columns of the first batch or of the files, unless it exists. The
-    /// [options](Self::with_option) `engine`, `order_by`, `partition_by` and `on_cluster` describe it.
+    /// [options](Self::with_option) `engine`, `order_by`, `partition_by` and `on_cluster` describe it. The
+    /// columns of its keys and its version hold no NULL, unless [`column_type`](Self::column_type) says so.
     ///
     /// If the load fails, that table is dropped again, unless it holds rows or another insert is writing to it.
     pub fn create(self, create: bool) -> Self {
@@ -86,7 +91,7 @@ impl Insert {
     /// Fails now if its options contradict each other, which spares opening the input first.
     pub fn check(&self) -> Result<()> {
         if !self.load.creates && self.load.layout != Layout::default() {
-            bail!(Usage, "an engine, keys and a cluster describe a new table"; "give <create=true> too");
+            bail!(Usage, "an engine, keys, types and a cluster describe a new table"; "give <create=true> too");
         }
         Change::of(self.staged.replace, self.staged.condition.as_deref()).map(drop)
     }
@@ -100,7 +105,7 @@ impl Insert {
         self.check()?;
         let Some(schema) = schema.filter(|_| self.load.creates) else { return load(self).await };
         let table = self.client.create_table(&self.table, schema).if_not_exists();
-        let table = CreateTable { layout: std::mem::take(&mut self.load.layout), ..table };
+        let table = CreateTable { layout: std::mem::take(&mut self.load.layout), has_strict_keys: true, ..table };
         Box::pin(table.create_and_load(self.create(false), load)).await
     }
 
@@ -158,7 +163,8 @@ impl Insert {
         self,
         batches: impl Stream<Item = Result<RecordBatch, E>>,
     ) -> Result<InsertSummary> {
-        let mut rest = Box::pin(batches.map(from_source).fuse());
+        let marked = self.marking_casts();
+        let mut rest = Box::pin(batches.map(from_source).map(move |batch| batch.and_then(&marked)).fuse());
         let mut first = None;
         if self.load.creates {
             let peeking = unless_cancelled(self.request.cancel.as_ref(), async { rest.next().await.transpose() });

@@ -78,7 +78,12 @@ fn python_has_a_type_for_each_option() {
             OptionKind::Columns => "Sequence[str]",
             OptionKind::ColumnTypes => "Mapping[str, str]",
         };
-        let declared: BTreeSet<_> = options.iter().map(|option| (option.name, python_type(option.kind))).collect();
+        // Python has one keyword for these two.
+        let declared = options.iter().map(|option| match option.name {
+            "cast" | "cast_columns" => ("cast", "bool | Sequence[str]"),
+            name => (name, python_type(option.kind)),
+        });
+        let declared: BTreeSet<_> = declared.collect();
         assert_eq!(typed, declared, "{class}");
     }
 }

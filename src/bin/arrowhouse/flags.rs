@@ -20,7 +20,10 @@ pub trait HasFlags: Options {
     }
 }
 
-impl HasFlags for Insert {}
+impl HasFlags for Insert {
+    /// The flag is that of the input, whose types reach the new table.
+    const LEFT_OUT: &[&str] = &["column_types"];
+}
 impl HasFlags for CopyTable {}
 impl HasFlags for FileOptions {}
 impl HasFlags for Export {

@@ -1,16 +1,19 @@
 //! Creates a table from an Arrow schema.
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 
 use crate::Result;
 use crate::client::catalog::replicas::{cluster_size, database_engine};
 use crate::client::{Client, Query, TableName};
 use crate::convert::headers_on;
 use crate::error::bail;
-use crate::protocol::release::Release;
+use crate::limits::Depth;
 use crate::sql::quote;
-use crate::sql::tokens::{Lexer, trimmed};
+use crate::sql::tokens::{Lexer, tokens, trimmed};
 use crate::types::Type;
+
+/// A key that calls one of these expects NULL in its arguments.
+const TAKING_NULL: [&str; 5] = ["ifNull", "coalesce", "assumeNotNull", "isNull", "isNotNull"];
 
 /// A `CREATE TABLE`, from [`Client::create_table`].
 ///
@@ -32,6 +35,8 @@ pub struct CreateTable {
     pub(crate) layout: Layout,
     pub(crate) if_not_exists: bool,
     pub(crate) is_temporary: bool,
+    /// Whether the columns of its keys and its version hold no NULL, whatever their fields say.
+    pub(crate) has_strict_keys: bool,
 }
 
 /// How a new table keeps its rows, in ClickHouse's SQL.
@@ -41,9 +46,35 @@ pub(crate) struct Layout {
     pub order_by: Option<String>,
     pub partition_by: Option<String>,
     pub cluster: Option<String>,
+    /// The last one for a column counts.
+    pub column_types: Vec<(String, String)>,
 }
 
 impl Layout {
+    /// The type that was given for a column.
+    pub(crate) fn type_of(&self, column: &str) -> Result<Option<Type>> {
+        let given = self.column_types.iter().rfind(|(name, _)| name == column);
+        let parsed = given.map(|(_, ty)| Type::parse(ty, Depth::default())).transpose();
+        parsed.map_err(|error| error.in_column(column).advise("<column_type> takes ClickHouse's types"))
+    }
+
+    /// Whether a key, or the engine's version or sign, reads a column. With `needs_value`, only where NULL would stay NULL.
+    fn reads(&self, column: &str, needs_value: bool) -> bool {
+        let has_version = |engine: &&String| ["Replacing", "Collapsing"].iter().any(|kind| engine.contains(kind));
+        self.order_by.iter().chain(&self.partition_by).chain(self.engine.iter().filter(has_version)).any(|sql| {
+            let (tokens, mut calls) = (tokens(sql), Vec::new());
+            tokens.iter().enumerate().any(|(at, token)| {
+                if token.is_symbol("(") {
+                    calls.push(at > 0 && tokens[at - 1].is_any(&TAKING_NULL));
+                } else if token.is_symbol(")") {
+                    calls.pop();
+                }
+                let is_function = tokens.get(at + 1).is_some_and(|next| next.is_symbol("("));
+                token.name() == Some(column) && !is_function && !(needs_value && calls.contains(&true))
+            })
+        })
+    }
+
     pub(crate) fn on_cluster(&self) -> String {
         self.cluster.iter().map(|cluster| format!(" ON CLUSTER {}", quote::string(cluster))).collect()
     }
@@ -73,7 +104,15 @@ impl Client {
     /// Begins creating a table for batches of `schema`.
     pub fn create_table(&self, table: impl Into<TableName>, schema: impl Into<SchemaRef>) -> CreateTable {
         let (client, table, schema) = (self.clone(), table.into(), schema.into());
-        CreateTable { client, table, schema, layout: Layout::default(), if_not_exists: false, is_temporary: false }
+        CreateTable {
+            client,
+            table,
+            schema,
+            layout: Layout::default(),
+            if_not_exists: false,
+            is_temporary: false,
+            has_strict_keys: false,
+        }
     }
 }
 
@@ -124,7 +163,9 @@ impl CreateTable {
         }
         let (kind, engine) = if self.is_temporary { ("TEMPORARY TABLE", "Memory") } else { ("TABLE", "MergeTree") };
         let engine = self.layout.engine.as_deref().map_or(engine, trimmed);
-        let columns = columns(&self.schema, self.client.server().release())?;
+        let types = self.columns()?;
+        let columns =
+            Vec::from_iter(types.iter().map(|(name, ty)| format!("{} {ty}", quote::identifier(name)))).join(", ");
         let mut sql =
             format!("CREATE {kind} {guard}{}{} ({columns}) ENGINE = {engine}", self.table, self.layout.on_cluster());
         let is_merge_tree = is_merge_tree(engine);
@@ -138,10 +179,36 @@ impl CreateTable {
         }
         // Most Arrow fields are nullable only because that is Arrow's default.
         let has_key = self.layout.order_by.is_some() || self.layout.partition_by.is_some();
-        if is_merge_tree && has_key && self.schema.fields().iter().any(|field| field.is_nullable()) {
+        let may_be_null = |(name, ty): &(String, Type)| {
+            ty.contains(&Type::holds_null) && (!self.has_strict_keys || self.layout.reads(name, false))
+        };
+        if is_merge_tree && has_key && types.iter().any(may_be_null) {
             sql += " SETTINGS allow_nullable_key = 1";
         }
         Ok(sql)
+    }
+
+    fn columns(&self) -> Result<Vec<(String, Type)>> {
+        if self.schema.fields().is_empty() {
+            bail!(Usage, "a table needs at least one column");
+        }
+        if let Some((name, _)) = self.layout.column_types.iter().find(|(name, _)| self.schema.index_of(name).is_err()) {
+            bail!(Usage, "the input has no column `{name}`"; "<column_type> names it");
+        }
+        let mut columns = Vec::new();
+        for header in headers_on(&self.schema, self.client.server().release())? {
+            let name = &header.name;
+            let is_key = self.has_strict_keys && self.layout.reads(name, true);
+            let ty = self
+                .layout
+                .type_of(name)?
+                .unwrap_or_else(|| if is_key { without_null(&header.ty) } else { header.ty.clone() });
+            if ty.contains(&|ty| matches!(ty, Type::Nothing)) {
+                bail!(Unsupported, "column `{name}` has Arrow's Null type, which no table can store; cast it first");
+            }
+            columns.push((name.clone(), ty));
+        }
+        Ok(columns)
     }
 
     /// Creates the table.
@@ -161,20 +228,6 @@ impl Query {
     }
 }
 
-fn columns(schema: &Schema, release: Release) -> Result<String> {
-    if schema.fields().is_empty() {
-        bail!(Usage, "a table needs at least one column");
-    }
-    let mut columns = Vec::new();
-    for header in headers_on(schema, release)? {
-        if header.ty.contains(&|ty| matches!(ty, Type::Nothing)) {
-            bail!(
-                Unsupported,
-                "column `{}` has Arrow's Null type, which no table can store; cast it first",
-                header.name
-            );
-        }
-        columns.push(format!("{} {}", quote::identifier(&header.name), header.ty));
-    }
-    Ok(columns.join(", "))
+fn without_null(ty: &Type) -> Type {
+    ty.rewrite(&mut |part| if let Type::Nullable(inner) = part { Some(without_null(inner)) } else { None })
 }

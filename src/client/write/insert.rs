@@ -1,8 +1,10 @@
 //! Bulk inserts.
 
 use std::pin::pin;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use futures::{Stream, StreamExt, stream};
 
 use super::columns::{TableColumns, is_list_of_structs};
@@ -15,6 +17,7 @@ use crate::client::exchange::cancel::unless_cancelled;
 use crate::client::exchange::request::{Extent, Request, request_options};
 use crate::client::settings::inserts::FOREGROUND_SETTING;
 use crate::client::{Client, Purpose, Query, Settings, TOKEN_SETTING, TableName};
+use crate::convert::CAST_KEY;
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
 use crate::error::code::NO_SUCH_COLUMN;
@@ -59,6 +62,7 @@ pub struct Insert {
     pub(crate) table: TableName,
     pub(crate) request: Request,
     pub(crate) conversions: Conversions,
+    pub(crate) cast_columns: Vec<String>,
     pub(crate) skips_unknown: bool,
     pub(crate) load: LoadOptions,
     pub(crate) staged: Staged,
@@ -71,7 +75,17 @@ impl Client {
     pub fn insert(&self, table: impl Into<TableName>) -> Insert {
         let (request, conversions, skips_unknown, load, staged) = Default::default();
         let (client, table) = (self.clone(), table.into());
-        Insert { client, table, request, conversions, skips_unknown, load, staged, tally: None }
+        Insert {
+            client,
+            table,
+            request,
+            conversions,
+            cast_columns: Vec::new(),
+            skips_unknown,
+            load,
+            staged,
+            tally: None,
+        }
     }
 }
 
@@ -108,6 +122,38 @@ impl Insert {
     pub fn cast(mut self, cast: bool) -> Self {
         self.conversions.cast = cast;
         self
+    }
+
+    /// As [`cast`](Self::cast), for this column alone. Each call adds one.
+    pub fn cast_column(mut self, column: impl Into<String>) -> Self {
+        self.cast_columns.push(column.into());
+        self
+    }
+
+    /// Gives a column of the table that it [creates](Self::create) a ClickHouse type instead of an inferred one.
+    pub fn column_type(mut self, column: impl Into<String>, type_name: impl Into<String>) -> Self {
+        self.load.layout.column_types.push((column.into(), type_name.into()));
+        self
+    }
+
+    #[cfg(feature = "store")]
+    pub(super) fn casts(&self, column: &str) -> bool {
+        self.conversions.cast || self.cast_columns.iter().any(|name| name == column)
+    }
+
+    /// Marks the columns of a batch that are cast by name.
+    pub(crate) fn marking_casts(&self) -> impl Fn(RecordBatch) -> Result<RecordBatch> + use<> {
+        let names = self.cast_columns.clone();
+        move |batch| {
+            if names.is_empty() {
+                return Ok(batch);
+            }
+            let mut fields = batch.schema_ref().fields().to_vec();
+            for field in fields.iter_mut().filter(|field| names.contains(field.name())) {
+                Arc::make_mut(field).metadata_mut().insert(CAST_KEY.into(), String::new());
+            }
+            Ok(RecordBatch::try_new(Schema::new(fields).into(), batch.columns().to_vec())?)
+        }
     }
 
     /// Says that its input is in memory, and so can be looked through before the first rows are sent.

@@ -9,5 +9,7 @@ mod defaults;
 pub(crate) mod insert;
 pub(super) mod inserter;
 mod likeness;
+#[cfg(feature = "store")]
+mod pieces;
 pub(super) mod rows;
 pub(crate) mod tally;

@@ -125,7 +125,9 @@ impl Encoder {
         let encode = |(header, (field, array)): (&Arc<Header>, (&Arc<Field>, _))| {
             let ignored =
                 field.metadata().contains_key(IGNORE_NULLS_KEY).then(|| Array::logical_nulls(array)).flatten();
-            self.column(&header.ty, Incoming { mask: ignored.as_ref(), ..Incoming::new(field, array) })
+            let casting = field.metadata().contains_key(super::CAST_KEY).then(|| Self { cast: true, ..self.clone() });
+            (casting.as_ref().unwrap_or(self))
+                .column(&header.ty, Incoming { mask: ignored.as_ref(), ..Incoming::new(field, array) })
                 .map_err(|e| e.map_row(|row| first_row + row).in_column(field.name()))
         };
         headers.iter().zip(sources).map(encode).collect()

@@ -1,0 +1,281 @@
+//! Rows and frames of a front end as batches, by the types of the insert's table.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, NullArray, RecordBatch, RecordBatchOptions};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+
+use super::insert::Insert;
+use crate::client::catalog::ColumnKind;
+use crate::convert::frames::{Content, Naming, Piece, PieceColumn, new_column};
+use crate::convert::values::{Arrays, Value, Values};
+use crate::convert::{Encoder, OMITS_KEY};
+use crate::error::code::MISSING_TABLE;
+use crate::error::{bail, error};
+use crate::limits::Depth;
+use crate::types::Type;
+use crate::{BoxError, Error, Result};
+
+/// Few enough rows that the server works on one block while the next is encoded.
+const BLOCK_ROWS: usize = 1 << 17;
+
+/// A column that takes values.
+struct Target {
+    name: String,
+    ty: Type,
+    kind: ColumnKind,
+    /// Whether the table has yet to get it.
+    is_new: bool,
+}
+
+struct Fitter {
+    insert: Insert,
+    encoder: Encoder,
+    chosen: Option<Vec<String>>,
+    has_more_parts: bool,
+    targets: Vec<Target>,
+    lacks_table: bool,
+    /// The columns of the statement, once a mapping may come that has others than the first.
+    sent: Option<Vec<String>>,
+    /// How many rows have been taken. `None` before the first piece.
+    rows: Option<usize>,
+}
+
+impl Insert {
+    /// The batches for `pieces`. `chosen` names their columns by position, or picks among those that have names.
+    ///
+    /// Without `has_more_parts`, the first piece shows which columns come, and whether they need their types.
+    #[doc(hidden)]
+    pub fn batches_of(
+        &self,
+        pieces: BoxStream<'static, Result<Piece, BoxError>>,
+        chosen: Option<Vec<String>>,
+        has_more_parts: bool,
+    ) -> BoxStream<'static, Result<RecordBatch>> {
+        let mut encoder = self.settings().encoder();
+        encoder.truncate_time = self.conversions.truncate_time;
+        encoder.null_as_default = self.conversions.null_as_default;
+        let (insert, targets) = (self.clone(), Vec::new());
+        let fitter =
+            Fitter { insert, encoder, chosen, has_more_parts, targets, lacks_table: false, sent: None, rows: None };
+        let start = (fitter, pieces.fuse(), None::<(Piece, usize)>);
+        stream::try_unfold(start, |(mut fitter, mut pieces, open)| async move {
+            let (piece, start) = match open {
+                Some(open) => open,
+                None => match pieces.next().await.transpose().map_err(Error::from_source)? {
+                    Some(piece) => (fitter.prepare(piece).await?, 0),
+                    None => return Ok(None),
+                },
+            };
+            let end = piece.rows.min(start + BLOCK_ROWS);
+            let batch = fitter.batch(&piece, start..end)?;
+            Ok(Some((batch, (fitter, pieces, (end < piece.rows).then_some((piece, end))))))
+        })
+        .boxed()
+    }
+}
+
+impl Fitter {
+    fn target(&self, name: &str) -> Option<&Target> {
+        self.targets.iter().find(|target| target.name == name)
+    }
+
+    /// Later it would be too late to ask: a session's one connection is then busy with the insert.
+    async fn describe(&mut self) -> Result<()> {
+        let (load, depth) = (&self.insert.load, Depth::new(self.insert.client.config().limits()));
+        let described = match self.insert.described().await {
+            Err(missing) if load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
+                self.lacks_table = true;
+                return Ok(());
+            }
+            described => described?,
+        };
+        for column in described.into_iter().filter(|column| !column.is_computed()) {
+            let ty = Type::of_column(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?;
+            self.targets.push(Target { name: column.name, ty, kind: column.kind, is_new: false });
+        }
+        Ok(())
+    }
+
+    /// Gives a piece the columns of the statement, and each of those a target if it needs one.
+    async fn prepare(&mut self, mut piece: Piece) -> Result<Piece> {
+        let needs_type = |column: &PieceColumn| column.nan_is_null || matches!(column.content, Content::Values(_));
+        let needs_types = piece.naming != Naming::Frame || piece.columns.iter().any(needs_type);
+        if self.rows.is_none() && (needs_types || self.has_more_parts || self.insert.load.creates) {
+            self.describe().await?;
+        }
+        match piece.naming {
+            Naming::Position => self.name_by_position(&mut piece)?,
+            _ => self.pick(&mut piece)?,
+        }
+        if self.insert.skips_unknown && !self.lacks_table && !self.targets.is_empty() {
+            let is_known = |name: &str| self.targets.iter().any(|it| it.name == name || is_part_of(&it.name, name));
+            piece.columns.retain(|column| is_known(&column.name));
+        }
+        if piece.naming == Naming::Keys && self.has_more_parts {
+            self.complete(&mut piece);
+        }
+        for column in &mut piece.columns {
+            match &mut column.content {
+                Content::Array(field, array) if self.lacks_table && self.rows.is_none() => {
+                    *field = new_column(field, array)?
+                }
+                Content::Array(..) => {}
+                Content::Values(values) => self.type_values(&column.name, values, column.nan_is_null)?,
+            }
+        }
+        Ok(piece)
+    }
+
+    fn name_by_position(&self, piece: &mut Piece) -> Result<()> {
+        let names = match &self.chosen {
+            Some(names) => names.iter().collect(),
+            None if self.lacks_table => bail!(Usage, "the rows name no columns for the new table"; "give <columns>"),
+            None => {
+                Vec::from_iter(self.targets.iter().filter(|it| it.kind != ColumnKind::Ephemeral).map(|it| &it.name))
+            }
+        };
+        let (row, given, wanted) = (self.rows.unwrap_or(0), piece.columns.len(), names.len());
+        if given != wanted {
+            let error = error!(Value, "row {row} has {given} values for {wanted} columns").at_row(row);
+            return Err(if self.chosen.is_some() { error } else { error.advise("<columns> says which those are") });
+        }
+        piece.columns.iter_mut().zip(names).for_each(|(column, name)| column.name.clone_from(name));
+        Ok(())
+    }
+
+    fn pick(&self, piece: &mut Piece) -> Result<()> {
+        let Some(chosen) = &self.chosen else { return Ok(()) };
+        let mut all = std::mem::take(&mut piece.columns);
+        for name in chosen {
+            piece.columns.push(match all.iter().position(|column| column.name == *name) {
+                Some(at) => all.swap_remove(at),
+                None if piece.naming == Naming::Keys => omitted(name, piece.rows),
+                None => bail!(Usage, "the input has no column `{name}`"; "<columns> names it"),
+            });
+        }
+        Ok(())
+    }
+
+    /// Any later mapping may have a key that these lack, so each column of the table is sent.
+    fn complete(&mut self, piece: &mut Piece) {
+        let sent = self.sent.get_or_insert_with(|| {
+            let given = piece.columns.iter().map(|column| &column.name);
+            let is_open = |target: &&Target| {
+                let is_opaque = target.ty.holds_states() || matches!(target.ty, Type::Unknown(_));
+                self.chosen.is_none() && !is_opaque && !given.clone().any(|name| is_part_of(&target.name, name))
+            };
+            self.targets.iter().filter(is_open).map(|target| &target.name).chain(given.clone()).cloned().collect()
+        });
+        for name in sent {
+            if piece.columns.iter().all(|column| column.name != *name) {
+                piece.columns.push(omitted(name, piece.rows));
+            }
+        }
+    }
+
+    fn type_values(&mut self, name: &str, values: &mut Values, nan_is_null: bool) -> Result<()> {
+        let given = self.insert.load.layout.type_of(name)?.filter(|_| self.lacks_table);
+        let known = self.target(name).map(|target| &target.ty).or(given.as_ref());
+        if nan_is_null && !known.is_some_and(|ty| self.keeps_nan(ty) || holds_any_float(ty)) {
+            values.nan_to_null();
+        }
+        if self.target(name).is_none() {
+            let inferred = || Arrays { name, values, encoder: &self.encoder }.column_type(&values.cells);
+            let ty = given.map_or_else(inferred, Ok).map_err(|error| self.placed(error, name))?;
+            self.targets.push(Target { name: name.into(), ty, kind: ColumnKind::Plain, is_new: true });
+        }
+        Ok(())
+    }
+
+    /// Whether a NaN that stands for a missing value stays one.
+    fn keeps_nan(&self, ty: &Type) -> bool {
+        is_float(ty) && !ty.holds_null() && !self.encoder.null_as_default
+    }
+
+    fn placed(&self, error: Error, name: &str) -> Error {
+        let error = error.map_row(|row| self.rows.unwrap_or(0) + row);
+        if error.column().is_some() { error } else { error.in_column(name) }
+    }
+
+    fn batch(&mut self, piece: &Piece, rows: Range<usize>) -> Result<RecordBatch> {
+        let mut columns = Vec::new();
+        for column in &piece.columns {
+            let name = &column.name;
+            let (field, array) = match &column.content {
+                Content::Array(field, array) => self.array(column, field, array.slice(rows.start, rows.len())),
+                Content::Values(values) => self.values(name, values, &values.cells[rows.clone()]),
+            }
+            .map_err(|error| self.placed(error, name))?;
+            columns.push((Arc::new(field.with_name(name)), array));
+            columns.extend(self.omissions(piece, column, rows.clone()));
+        }
+        self.rows = Some(self.rows.unwrap_or(0) + rows.len());
+        let (fields, arrays): (Vec<FieldRef>, _) = columns.into_iter().unzip();
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)?)
+    }
+
+    fn array(&self, column: &PieceColumn, field: &Field, array: ArrayRef) -> Result<(Field, ArrayRef)> {
+        if !column.nan_is_null {
+            return Ok((field.clone(), array));
+        }
+        let given = self.insert.load.layout.type_of(&column.name)?.filter(|_| self.lacks_table);
+        let array: ArrayRef = match self.target(&column.name).map(|target| &target.ty).or(given.as_ref()) {
+            Some(ty) if self.keeps_nan(ty) => {
+                let floats = cast(&array, &DataType::Float64)?;
+                let floats = floats.as_primitive::<Float64Type>().iter().map(|float| float.unwrap_or(f64::NAN));
+                Arc::new(Float64Array::from_iter_values(floats))
+            }
+            // Such a column has no type of its own.
+            Some(_) if array.null_count() == array.len() => Arc::new(NullArray::new(array.len())),
+            _ => array,
+        };
+        Ok((field.clone().with_data_type(array.data_type().clone()), array))
+    }
+
+    fn values(&self, name: &str, values: &Values, cells: &[Value]) -> Result<(Field, ArrayRef)> {
+        let target = self.target(name).ok_or_else(|| error!(Usage, "the table has no such column"))?;
+        let encoder = Encoder { cast: self.insert.casts(name), ..self.encoder.clone() };
+        let arrays = Arrays { name, values, encoder: &encoder };
+        if target.is_new { arrays.typed_array(&target.ty, cells) } else { arrays.array(&target.ty, cells) }
+    }
+
+    /// Says in which rows a column takes its `DEFAULT` expression. The default of its type needs no such flag.
+    fn omissions(&self, piece: &Piece, column: &PieceColumn, rows: Range<usize>) -> Option<(FieldRef, ArrayRef)> {
+        let (Content::Values(values), Naming::Keys) = (&column.content, piece.naming) else { return None };
+        self.target(&column.name).filter(|target| target.kind != ColumnKind::Plain)?;
+        let is_omitted = |cell: &Value| matches!(cell, Value::Omitted);
+        (self.has_more_parts || values.cells.iter().any(is_omitted)).then(|| {
+            let field = Field::new(format!("{} is omitted", column.name), DataType::Boolean, false);
+            let field = field.with_metadata([(OMITS_KEY.into(), column.name.clone())].into());
+            let flags = BooleanArray::new(values.cells[rows].iter().map(is_omitted).collect(), None);
+            (field.into(), Arc::new(flags) as ArrayRef)
+        })
+    }
+}
+
+/// `items.price` is a part of the Nested column `items`.
+fn is_part_of(column: &str, nested: &str) -> bool {
+    column.strip_prefix(nested).is_some_and(|rest| rest.starts_with('.'))
+}
+
+fn is_float(ty: &Type) -> bool {
+    matches!(ty.base(), Type::BFloat16 | Type::Float32 | Type::Float64)
+}
+
+/// There NULL is read as None, so a NaN among objects is meant.
+fn holds_any_float(ty: &Type) -> bool {
+    matches!(ty.base(), Type::Dynamic { .. })
+        || matches!(ty.base(), Type::Variant(members) if members.iter().any(is_float))
+}
+
+fn omitted(name: &str, rows: usize) -> PieceColumn {
+    let mut values = Values::default();
+    values.cells.resize(rows, Value::Omitted);
+    PieceColumn { name: name.into(), content: Content::Values(values), nan_is_null: false }
+}
