@@ -67,7 +67,7 @@ class Call:
             return _native.load(self._client, table, paths, meter, keywords), None
         source = Input(data, columns, creates=bool(keywords.get("create")))
         keywords |= {"total_rows": source.rows, "columns": columns and list(columns)}
-        feed = source.rest and _native.Feed()
+        feed = _native.Feed() if source.rest else None
         task = _native.insert(self._client, table, source.first, feed, meter, keywords)
         return task, Steps(feed, source.rest) if feed and source.rest else None
 

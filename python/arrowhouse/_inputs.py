@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def paths_of(data: object) -> list[str] | None:
     """The paths, if `data` is one or a list of them."""
-    items = data if isinstance(data, list | tuple) else [data]
+    items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     return list(map(os.fspath, items)) if all(isinstance(item, str | os.PathLike) for item in items) else None
 
 

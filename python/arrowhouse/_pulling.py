@@ -26,7 +26,7 @@ def pulled(data: object) -> Iterator[object]:
     is_open = True
 
     async def some() -> list[Any]:
-        items = []
+        items: list[Any] = []
         while is_open and len(items) < _ROWS_AT_ONCE:
             try:
                 item = await anext(source)

@@ -90,7 +90,7 @@ class Contest:
         return {
             "Stream of batches": self.ratio(partial(self.stream, sql), partial(self.peer_stream, sql, len)),
             "Into Arrow": self.ratio(partial(self.to_arrow, sql), partial(self.peer_stream, sql, lambda it: it)),
-            "Into pandas": self.ratio(
+            "Into pandas, on Arrow": self.ratio(
                 lambda: db.query(sql).to_pandas("pyarrow"), partial(frame, dataframe_library="pandas")
             ),
             "Into Polars": self.ratio(lambda: db.query(sql).to_polars(), partial(frame, dataframe_library="polars")),
@@ -105,7 +105,7 @@ class Contest:
         ours, theirs = self.to_arrow(sql), peer.query_arrow(sql)
         figures["From Arrow"] = self.ratio(partial(db.insert, "sink", ours), partial(peer.insert_arrow, "sink", theirs))
         for library in ("pandas", "Polars"):
-            ours = getattr(db.query(sql), f"to_{library.lower()}")()
+            ours = db.query(sql).to_pandas("pyarrow") if library == "pandas" else db.query(sql).to_polars()
             theirs = peer.query_df_arrow(sql, dataframe_library=library.lower())
             jobs = partial(db.insert, "sink", ours), partial(peer.insert_df_arrow, "sink", theirs)
             figures[f"From {library}"] = self.ratio(*jobs)

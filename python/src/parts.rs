@@ -22,6 +22,8 @@ use crate::task::{Task, lock};
 /// A part of rows ends at either of these, so that one is sent while the next is read.
 const MOST_ROWS: usize = 1 << 16;
 const MOST_BYTES: usize = 32 << 20;
+/// Rows whose keys are data would otherwise take memory by the square of their number.
+const MOST_LATER_KEYS: usize = 2000;
 /// How many rows pass between looks at their size and at signals.
 const STRIDE: usize = 64;
 
@@ -55,6 +57,7 @@ impl Part {
             keys: Vec::new(),
             positions: HashMap::new(),
             columns: Vec::new(),
+            later_keys: 0,
             naming: None,
             rows: 0,
         };
@@ -152,6 +155,7 @@ struct Table<'py> {
     /// The key of each column. Most rows have these very objects, in this order.
     keys: Vec<Bound<'py, PyAny>>,
     positions: HashMap<String, usize>,
+    later_keys: usize,
     naming: Option<Naming>,
     rows: usize,
 }
@@ -221,6 +225,10 @@ impl<'py> Table<'py> {
         let name = key.cast::<PyString>().map_err(|_| misfit("has a key that is no string"))?.to_str()?;
         if let Some(at) = self.positions.get(name) {
             return Ok(*at);
+        }
+        self.later_keys += usize::from(self.rows > 0);
+        if self.later_keys > MOST_LATER_KEYS {
+            return Err(misfit(format_args!("brings the keys that the first row lacks past {MOST_LATER_KEYS}")));
         }
         let mut values = Values::default();
         values.cells.resize(self.rows, Value::Omitted);

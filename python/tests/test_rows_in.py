@@ -196,6 +196,7 @@ def test_mistakes_in_the_shape_of_the_input(db):
     create(db, "n UInt8, s String")
     for data, columns, cause in [
         ([(1,)], None, "1 values for 2 columns; the option columns"),
+        (({str(n): 1} for n in itertools.count()), None, "row 2001 brings the keys"),
         ([(1,)], ["m"], "No such column m"),
         ({"n": [1], "s": ["a", "b"]}, None, "has 2 rows"),
         (pa.table({"n": [1]}), ["s"], "no column `s`"),

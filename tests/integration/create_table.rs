@@ -1,6 +1,6 @@
 //! Tables from Arrow schemas.
 
-use arrowhouse::arrow::array::Array;
+use arrowhouse::arrow::array::{Array, RecordBatch};
 use arrowhouse::arrow::datatypes::{Field, Schema};
 use arrowhouse::{ErrorKind, TYPE_METADATA_KEY};
 
@@ -98,6 +98,21 @@ async fn options_set_the_engine_and_the_keys() {
     let keys = "SELECT engine, sorting_key, partition_key FROM system.tables WHERE database = currentDatabase()";
     let expected = "MergeTree\t\t\nReplacingMergeTree\tb, a\t(a % 2)\nMemory\t\t";
     assert_eq!(db.text(&format!("{keys} ORDER BY name")).await, expected);
+}
+
+#[tokio::test]
+async fn an_insert_creates_keys_without_null_and_columns_of_given_types() -> arrowhouse::Result<()> {
+    let db = scratch().await;
+    let columns =
+        [("id", ints("1")), ("version", ints("1")), ("open", ints("1")), ("day", ints("1")), ("n", text("7"))];
+    let rows = RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))?;
+    let insert = db.client.insert("t").create(true).column_type("day", "Date").column_type("n", "UInt8");
+    let insert = insert.with_option("engine", "ReplacingMergeTree(version)")?.with_option("order_by", "id")?;
+    assert_eq!(insert.clone().batch(rows.clone()).await.unwrap_err().column(), Some("n"));
+    insert.cast_column("n").batch(rows).await?;
+    assert_eq!(types(&db, "t").await, "Int64\nInt64\nNullable(Int64)\nDate\nUInt8");
+    assert_eq!(db.text("SELECT day, n FROM t").await, "1970-01-02\t7");
+    Ok(())
 }
 
 #[tokio::test]
