@@ -65,7 +65,7 @@ class Client(ClientBase):
             sql: One statement, with placeholders such as `{day:Date}`.
             params: The placeholders' values, which travel apart from the SQL.
             **options: `settings`, `tables`, `connections`, `query_id`, `quota_key`, `profile_events`, `progress`, and
-                for the types `strings`, `plain_dictionaries`, `widen_decimals` and `portable`.
+                for the types `strings`, `plain_dictionaries`, `widen_decimals`, `json` and `portable`.
         """
         call = Call(self._native, options)
         return _result(call, call.query(sql, params))

@@ -1,5 +1,6 @@
 //! Any value as JSON text, with the content that the server would print.
 
+use super::spelling::is_exact_float;
 use super::{binary, scalar};
 use crate::Result;
 use crate::bytes::{Cursor, Put, STRIDE, put_first};
@@ -86,15 +87,75 @@ pub(crate) fn mark_non_finite(start: usize, out: &mut Vec<u8>) {
     }
 }
 
+/// Whether a text begins as a date does.
+#[inline]
+pub(crate) fn may_be_time(text: &[u8]) -> bool {
+    matches!(text, [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, rest @ ..] if rest.len() <= 25)
+}
+
+/// Marks the JSON string that `out` has from `start` as not what an insert would take it for, if `is_mistaken` says so.
+///
+/// The mark is an escape for its last character, which other readers do not see.
+fn mark_if(start: usize, out: &mut Vec<u8>, is_mistaken: impl FnOnce(&[u8]) -> bool) {
+    if let [b'"', text @ .., b'"'] = &out[start..]
+        && let Some(&last) = text.last()
+        && is_mistaken(text)
+        && needs_no_escape(text)
+    {
+        out.truncate(out.len() - 2);
+        out.put(format!("\\u{last:04x}\"").as_bytes());
+    }
+}
+
+/// Whether no writer of JSON would escape any of it, so that an escape is a mark.
+pub(super) fn needs_no_escape(text: &[u8]) -> bool {
+    text.iter().all(|byte| byte.is_ascii_alphanumeric() || b" +-.:_".contains(byte))
+}
+
+/// At a JSON path without a type, a time in the server's spelling is taken for one, and one with a `T` for a String.
+pub(crate) fn mark_as_string(start: usize, out: &mut Vec<u8>) {
+    mark_if(start, out, |text| may_be_time(text) && text.iter().all(|byte| b"0123456789-:. ".contains(byte)));
+}
+
+/// In a Variant, a String is taken for any other of these `members` that it spells.
+pub(crate) fn mark_as_member(members: &[Type], session: &Zone, start: usize, out: &mut Vec<u8>) {
+    mark_if(start, out, |text| {
+        let is_spelt = |ty: &Type| match ty {
+            Type::FixedString(len) => *len == text.len(),
+            _ => scalar::is_quoted(ty) && str::from_utf8(text).is_ok_and(|text| scalar::spells(ty, text, session)),
+        };
+        members.iter().map(Type::base).any(is_spelt)
+    });
+}
+
+/// Whether a number is a Float64 in 17 digits, as C writes them, where fewer would do: `0.10000000000000001`.
+pub(super) fn is_long_float(number: &str) -> bool {
+    let digits = |text: &str| {
+        let mantissa = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
+        mantissa.filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0').collect::<Vec<_>>()
+    };
+    number.len() > 17
+        && number
+            .parse::<f64>()
+            .is_ok_and(|float| float.is_normal() && digits(&format!("{float:.16e}")) == digits(number))
+        && !is_exact_float(number)
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct JsonText<'a> {
     pub session: &'a Zone,
     pub depth: Depth,
     /// Whether `%2E` in a path stands for a dot inside a key.
     pub escaped_dots: bool,
+    /// Whether it is at a JSON path without a declared type, where an insert takes some strings for times.
+    pub is_untyped: bool,
 }
 
-impl JsonText<'_> {
+impl<'a> JsonText<'a> {
+    pub(crate) fn new(session: &'a Zone) -> Self {
+        Self { session, depth: Depth::default(), escaped_dots: false, is_untyped: false }
+    }
+
     /// Appends the text of the binary value that `bytes` starts with.
     pub(crate) fn value(self, ty: &Type, bytes: &mut Cursor<'_>, out: &mut Vec<u8>) -> Result<()> {
         let ty = ty.storage();
@@ -103,7 +164,13 @@ impl JsonText<'_> {
         }
         let inside = Self { depth: self.depth.deeper()?, ..self };
         match ty {
-            Type::String => write_string(bytes.string()?, out),
+            Type::String => {
+                let start = out.len();
+                write_string(bytes.string()?, out);
+                if self.is_untyped {
+                    mark_as_string(start, out);
+                }
+            }
             Type::Nullable(inner) => inside.value(if bytes.u8()? == 0 { inner } else { &Type::Nothing }, bytes, out)?,
             Type::LowCardinality(inner) => inside.value(inner, bytes, out)?,
             Type::Array(inner) | Type::QBit { element: inner, .. } => {
@@ -128,7 +195,11 @@ impl JsonText<'_> {
             }
             Type::Variant(members) => {
                 let member = binary::read_member(members, bytes)?;
-                inside.value(member.map_or(&Type::Nothing, |member| &members[member]), bytes, out)?;
+                let (member, start) = (member.map_or(&Type::Nothing, |member| &members[member]), out.len());
+                inside.value(member, bytes, out)?;
+                if *member.base() == Type::String {
+                    mark_as_member(members, self.session, start, out);
+                }
             }
             Type::Dynamic { .. } => inside.value(&Type::read_binary(bytes, self.depth)?, bytes, out)?,
             Type::Json(json) => {
@@ -136,7 +207,7 @@ impl JsonText<'_> {
                 for path in binary::read_paths(json, bytes, self.depth)? {
                     object.key(path.name, out);
                     let ty = path.typed.map_or(&Type::DYNAMIC, |typed| &json.typed_paths[typed].1);
-                    inside.value(ty, &mut Cursor::new(path.value), out)?;
+                    Self { is_untyped: path.typed.is_none(), ..inside }.value(ty, &mut Cursor::new(path.value), out)?;
                 }
                 object.close(out);
             }
@@ -154,6 +225,20 @@ impl JsonText<'_> {
                 scalar::write_text(ty, bytes, self.session, out)?;
                 if scalar::is_quoted(ty) { quote_from(start, out) } else { mark_non_finite(start, out) }
             }
+        }
+        match ty {
+            // With one more zero it is not taken for a float.
+            Type::Decimal { .. }
+                if out[start..].contains(&b'.') && str::from_utf8(&out[start..]).is_ok_and(is_long_float) =>
+            {
+                out.push(b'0');
+            }
+            // It would be read in the session's zone, as another instant.
+            _ if self.is_untyped && ty.zone_or(self.session) != self.session => mark_as_string(start, out),
+            Type::DateTime(_) | Type::DateTime64(..) if self.is_untyped => {
+                mark_if(start, out, |text| text.contains(&b'T'))
+            }
+            _ => {}
         }
         Ok(())
     }
