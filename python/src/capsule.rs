@@ -10,6 +10,7 @@ use arrowhouse::arrow::datatypes::{Field, SchemaRef};
 use arrowhouse::arrow::error::ArrowError;
 use arrowhouse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrowhouse::arrow::ffi_stream::FFI_ArrowArrayStream;
+use arrowhouse::foreign::{self, ForeignStream};
 use arrowhouse::frames::{self, Adapter, Audience};
 use futures::{StreamExt, stream};
 use pyo3::prelude::*;
@@ -17,7 +18,6 @@ use pyo3::types::{PyCapsule, PyList};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Failure, Result, failure, usage};
-use crate::foreign::{self, ForeignStream};
 use crate::numpy::{self, Packed};
 use crate::process::reader_token;
 use crate::rows;
@@ -144,10 +144,14 @@ pub fn import(data: &Bound<'_, PyAny>) -> Result<Source> {
     if let Ok((layout, array)) = data.extract::<(Bound<'_, PyCapsule>, Bound<'_, PyCapsule>)>() {
         let (layout_at, array_at) = (layout.pointer_checked(Some(SCHEMA))?, array.pointer_checked(Some(ARRAY))?);
         // SAFETY: capsules of these names hold a schema and its array. Moving that out leaves a released one behind.
-        let batch = unsafe {
-            let layout = layout_at.cast::<FFI_ArrowSchema>().as_ref();
-            foreign::batch(FFI_ArrowArray::from_raw(array_at.as_ptr().cast()), layout, &foreign::schema(layout)?, 0)?
+        let (layout, array) = unsafe {
+            (layout_at.cast::<FFI_ArrowSchema>().as_ref(), FFI_ArrowArray::from_raw(array_at.as_ptr().cast()))
         };
+        if layout.release.is_none() || array.is_released() {
+            return Err(usage("the array has been read"));
+        }
+        // SAFETY: their producer keeps the interface's rules.
+        let batch = unsafe { foreign::batch(array, layout) }?;
         return Ok(Source { schema: batch.schema(), batches: stream::iter([Ok(batch)]).boxed() });
     }
     let pointer = data.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(STREAM))?;

@@ -66,6 +66,7 @@ pub fn insert(
         Ok(InsertSummary {
             rows: summary.rows,
             removed_rows: summary.removed_rows,
+            rejected_rows: summary.rejected_rows,
             queued: summary.queued,
             files: Vec::new(),
         })
@@ -97,6 +98,7 @@ pub fn load(
         Ok(InsertSummary {
             rows: summary.rows,
             removed_rows: summary.removed_rows,
+            rejected_rows: summary.rejected_rows,
             queued: false,
             files: summary.files,
         })

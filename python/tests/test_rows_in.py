@@ -200,7 +200,7 @@ def test_mistakes_in_the_shape_of_the_input(db):
         ([(1,)], ["m"], "No such column m"),
         ({"n": [1], "s": ["a", "b"]}, None, "has 2 rows"),
         (pa.table({"n": [1]}), ["s"], "no column `s`"),
-        (pa.chunked_array([[{"n": 1}, None]]), None, "row 1 is NULL"),
+        (pa.chunked_array([[{"n": 1}, None]]), None, "whole row is NULL"),
     ]:
         with pytest.raises(arrowhouse.Error, match=cause):
             db.insert("t", data, columns)

@@ -38,6 +38,8 @@ mod key_ranges;
 mod listing;
 mod local_server;
 mod long_term;
+#[cfg(feature = "cli-lite")]
+mod new_columns;
 mod new_tables;
 mod nodes;
 mod null_as_default;
@@ -52,6 +54,8 @@ mod protocol;
 mod query;
 mod random_tables;
 mod read_ahead;
+#[cfg(feature = "cli-lite")]
+mod rejects;
 mod relay;
 #[cfg(feature = "store")]
 mod replacing;
@@ -64,6 +68,8 @@ mod sql_endings;
 mod staged;
 #[cfg(feature = "store")]
 mod store;
+#[cfg(feature = "serde")]
+mod structs;
 mod support;
 mod truncation;
 mod types;

@@ -56,9 +56,7 @@ impl Insert {
         chosen: Option<Vec<String>>,
         has_more_parts: bool,
     ) -> BoxStream<'static, Result<RecordBatch>> {
-        let mut encoder = self.settings().encoder();
-        encoder.truncate_time = self.conversions.truncate_time;
-        encoder.null_as_default = self.conversions.null_as_default;
+        let encoder = self.conversions.encoder(&self.settings());
         let (insert, targets) = (self.clone(), Vec::new());
         let fitter =
             Fitter { insert, encoder, chosen, has_more_parts, targets, lacks_table: false, sent: None, rows: None };
