@@ -46,6 +46,12 @@ class NanoTimedelta(dt.timedelta):
         return (*super().__reduce__(), self.__dict__)
 
 
+class TimeText(str):
+    """The text of a date or a time in JSON. It is one again when it is inserted there, and any other text is not."""
+
+    __slots__ = ()
+
+
 decimal = Decimal
 integer = int
 ipv4 = ipaddress.IPv4Address
@@ -55,6 +61,10 @@ UUID_PARTS = (UUID, object.__new__, object.__setattr__, SafeUUID.unknown)
 _NON_FINITE = {r'"na\u006e"': "NaN", r'"in\u0066"': "Infinity", r'"-in\u0066"': "-Infinity"}
 """The library's JSON text for the floats that JSON lacks, and Python's."""
 _MARKED = re.compile(f"(?:{'|'.join(map(re.escape, _NON_FINITE))})(?!:)")
+_TIME = re.compile(r'"(?<=[\[:,]")\d{4}-\d\d-\d\d(?: [\d:.]{8,18})?"(?!:)')
+"""A String that looks like this has an escape."""
+_TIME_KEY = "\ud800"
+"""No UTF-8 spells it, so it is no other key."""
 _LONG_NUMBER = re.compile(r"[\d.]{17}")
 
 
@@ -63,7 +73,9 @@ def documents(texts: list[str | None], decimal_paths: list[str]) -> list[Any]:
     whole = f"[{','.join(text or 'null' for text in texts)}]"
     if "\\u006" in whole:
         whole = _MARKED.sub(lambda found: _NON_FINITE[found[0]], whole)
-    values: list[Any] = json.loads(whole, parse_float=_number if _LONG_NUMBER.search(whole) else float)
+    whole, times = _TIME.subn(lambda found: f'{{"{_TIME_KEY}":{found[0]}}}', whole)
+    number = _number if _LONG_NUMBER.search(whole) else float
+    values: list[Any] = json.loads(whole, parse_float=number, object_hook=_time_text if times else None)
     for *parents, last in (path.split(".") for path in decimal_paths):
         for value in values:
             for key in parents:
@@ -71,6 +83,10 @@ def documents(texts: list[str | None], decimal_paths: list[str]) -> list[Any]:
             if value and last in value:
                 value[last] = _decimals(value[last])
     return values
+
+
+def _time_text(entries: dict[str, Any]) -> object:
+    return TimeText(entries[_TIME_KEY]) if _TIME_KEY in entries else entries
 
 
 def _number(text: str) -> float | Decimal:
@@ -158,7 +174,8 @@ def is_instance(value: object, library: str, name: str) -> bool:
 def classes() -> tuple[object, ...]:
     """What the native module needs to read the usual values by itself."""
     ndarray = getattr(sys.modules.get("numpy"), "ndarray", None)
-    return dt.date, dt.datetime, dt.timedelta, dt.time, Decimal, UUID, ipv4, ipv6, (_EPOCH, _UTC_EPOCH), ndarray
+    times = dt.date, dt.datetime, dt.timedelta, dt.time
+    return *times, Decimal, UUID, ipv4, ipv6, TimeText, (_EPOCH, _UTC_EPOCH), ndarray
 
 
 def has_names(value: object) -> bool:

@@ -23,6 +23,7 @@ pub struct Reader<'py> {
     uuid: Object<'py>,
     ipv4: Object<'py>,
     ipv6: Object<'py>,
+    time_text: Object<'py>,
     /// Without a zone, and in UTC.
     epochs: (Object<'py>, Object<'py>),
     /// There is none unless NumPy has been imported.
@@ -32,9 +33,9 @@ pub struct Reader<'py> {
 impl<'py> Reader<'py> {
     pub fn new(py: Python<'py>) -> PyResult<Self> {
         let helpers = py.import("arrowhouse._values")?;
-        let (date, datetime, timedelta, time, decimal, uuid, ipv4, ipv6, epochs, ndarray) =
+        let (date, datetime, timedelta, time, decimal, uuid, ipv4, ipv6, time_text, epochs, ndarray) =
             helpers.call_method0("classes")?.extract()?;
-        Ok(Self { helpers, date, datetime, timedelta, time, decimal, uuid, ipv4, ipv6, epochs, ndarray })
+        Ok(Self { helpers, date, datetime, timedelta, time, decimal, uuid, ipv4, ipv6, time_text, epochs, ndarray })
     }
 
     pub fn column(&self, objects: &Object<'py>) -> PyResult<Values> {
@@ -78,7 +79,8 @@ impl<'py> Reader<'py> {
             return Ok(Value::Float(float.value()));
         }
         if let Ok(text) = object.cast::<PyString>() {
-            return Ok(Value::Text(values.keep_text(text.to_str()?)));
+            let keep = if object.get_type().is(&self.time_text) { Values::keep_time_text } else { Values::keep_text };
+            return Ok(Value::Text(keep(values, text.to_str()?)));
         }
         if let Ok(flag) = object.cast_exact::<PyBool>() {
             return Ok(Value::Bool(flag.is_true()));

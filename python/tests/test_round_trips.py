@@ -59,8 +59,9 @@ def one_of(kind, *values):
 
 
 def document(kind):
-    text = """{{"id":{0},"user":{{"name":{1},"big":{2} }},"k{3}":[1,2],"half":{4}.5,"on":true,"price":"{4}.25"}}"""
-    values = f"i, toJSONString('_' || s), bitOr(u, {2**63}), n % 3, n"
+    text = """{{"id":{0},"user":{{"name":{1},"big":{2} }},"k{3}":[1,2],"""
+    text += '"half":{4}.5,"on":true,"day":"2026-01-0{5}","price":"{4}.25"}}'
+    values = f"i, toJSONString('_' || s), bitOr(u, {2**63}), n % 3, n, 1 + n % 9"
     return kind, f"CAST(format('{text}', {values}) AS {kind})"
 
 

@@ -5,6 +5,7 @@ import datetime as dt
 import enum
 import io
 import itertools
+import json
 import math
 import sqlite3
 import subprocess
@@ -244,6 +245,31 @@ def test_rows_take_the_options_of_an_insert(each_db):
     with db.session() as session:
         session.insert("t", iter([pa.table({"n": [3]}), pd.DataFrame({"n": [Decimal(4)]})]))
     assert printed(db, "SELECT n FROM t ORDER BY n") == ["2", "3", "4"]
+
+
+@pytest.mark.parametrize("layout", ["text", "struct"])
+def test_values_keep_their_types_in_json(db, layout):
+    create(db, "v JSON(t DateTime('Asia/Tokyo'), d Date)")
+    time, digits = dt.datetime(2026, 1, 2, 9, tzinfo=TOKYO), Decimal("0.10000000000000001")
+    document = {"d": "2026-01-02", "t": time, "u": {"day": time.date(), "m": digits, "s": "2026-01-02", "time": time}}
+    db.insert("t", [(document,)], settings={"session_timezone": "UTC"})
+    db.insert("t", db.query("SELECT * FROM t", json=layout).rows())
+    values = "toUnixTimestamp(v.t), toUnixTimestamp(v.u.time.:DateTime), mapValues(JSONAllPathsWithTypes(v))"
+    kinds = ["Date", "DateTime('Asia/Tokyo')", "Date", "Decimal(38, 17)", "String", "DateTime"]
+    assert db.query(f"SELECT {values} FROM t").rows() == [(time.timestamp(), time.timestamp(), kinds)] * 2
+
+
+def test_rows_that_do_not_fit_are_kept_aside_and_new_keys_become_columns(db, tmp_path):
+    create(db, "n UInt8, a Array(UInt8)")
+    rows = [{"n": 1, "new": ID}, {"n": "x"}, {"n": 300}, {"n": 2, "a": [1, object()]}, {"n": 3.0, "a": [1]}]
+    summary = db.insert("t", rows, rejects=tmp_path / "bad.jsonl", add_columns=True)
+    assert (summary.rejected_rows, printed(db)) == (3, [f"1\t[]\t{ID}", "3\t[1]\t\\N"])
+    kept = map(json.loads, (tmp_path / "bad.jsonl").read_text().splitlines())
+    assert [(it["row"], it["column"], it["values"]) for it in kept] == [
+        (1, "n", {"n": "x"}),
+        (2, "n", {"n": 300}),
+        (3, "a", {"n": 2, "a": None}),
+    ]
 
 
 @pytest.mark.parametrize("form", [dict, pa.table])

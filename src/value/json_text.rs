@@ -129,7 +129,7 @@ pub(crate) fn mark_as_member(members: &[Type], session: &Zone, start: usize, out
 }
 
 /// Whether a number is a Float64 in 17 digits, as C writes them, where fewer would do: `0.10000000000000001`.
-pub(super) fn is_long_float(number: &str) -> bool {
+pub(crate) fn is_long_float(number: &str) -> bool {
     let digits = |text: &str| {
         let mantissa = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
         mantissa.filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0').collect::<Vec<_>>()

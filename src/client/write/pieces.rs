@@ -1,9 +1,13 @@
 //! Rows and frames of a front end as batches, by the types of the insert's table.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, NullArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, NullArray, RecordBatch, RecordBatchOptions, StringArray,
+};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema};
 use futures::StreamExt;
@@ -12,16 +16,21 @@ use futures::stream::{self, BoxStream};
 use super::insert::Insert;
 use crate::client::catalog::ColumnKind;
 use crate::convert::frames::{Content, Naming, Piece, PieceColumn, new_column};
-use crate::convert::values::{Arrays, Value, Values};
+use crate::convert::print::{Style, text_array};
+use crate::convert::values::{Arrays, Place, Value, Values};
 use crate::convert::{Encoder, OMITS_KEY};
 use crate::error::code::MISSING_TABLE;
 use crate::error::{bail, error};
 use crate::limits::Depth;
+use crate::misfits::{Description, marked_field, sift};
 use crate::types::Type;
-use crate::{BoxError, Error, Result};
+use crate::{BoxError, Error, ErrorKind, Result};
 
 /// Few enough rows that the server works on one block while the next is encoded.
 const BLOCK_ROWS: usize = 1 << 17;
+
+/// The description of each row of a piece that is rejected.
+type Misfits = BTreeMap<usize, String>;
 
 /// A column that takes values.
 struct Target {
@@ -82,6 +91,11 @@ impl Fitter {
         self.targets.iter().find(|target| target.name == name)
     }
 
+    /// Whether the insert gives the table this column.
+    fn is_new(&self, name: &str) -> bool {
+        self.lacks_table || (self.insert.load.adds_columns && self.target(name).is_none())
+    }
+
     /// Later it would be too late to ask: a session's one connection is then busy with the insert.
     async fn describe(&mut self) -> Result<()> {
         let (load, depth) = (&self.insert.load, Depth::new(self.insert.client.config().limits()));
@@ -101,9 +115,10 @@ impl Fitter {
 
     /// Gives a piece the columns of the statement, and each of those a target if it needs one.
     async fn prepare(&mut self, mut piece: Piece) -> Result<Piece> {
+        let load = &self.insert.load;
         let needs_type = |column: &PieceColumn| column.nan_is_null || matches!(column.content, Content::Values(_));
         let needs_types = piece.naming != Naming::Frame || piece.columns.iter().any(needs_type);
-        if self.rows.is_none() && (needs_types || self.has_more_parts || self.insert.load.creates) {
+        if self.rows.is_none() && (needs_types || self.has_more_parts || load.creates || load.adds_columns) {
             self.describe().await?;
         }
         match piece.naming {
@@ -119,7 +134,7 @@ impl Fitter {
         }
         for column in &mut piece.columns {
             match &mut column.content {
-                Content::Array(field, array) if self.lacks_table && self.rows.is_none() => {
+                Content::Array(field, array) if self.rows.is_none() && self.is_new(&column.name) => {
                     *field = new_column(field, array)?
                 }
                 Content::Array(..) => {}
@@ -201,21 +216,75 @@ impl Fitter {
     }
 
     fn batch(&mut self, piece: &Piece, rows: Range<usize>) -> Result<RecordBatch> {
+        let columns = match self.columns(piece, rows.clone(), &Misfits::new()) {
+            Err(error) if self.insert.load.rejects.is_some() && error.row().is_some() => {
+                let misfits = self.misfits(piece, rows.clone())?;
+                let marks = StringArray::from_iter(rows.clone().map(|row| misfits.get(&row)));
+                let mut columns = self.columns(piece, rows.clone(), &misfits)?;
+                columns.push((marked_field().into(), Arc::new(marks)));
+                columns
+            }
+            columns => columns?,
+        };
+        self.rows = Some(self.rows.unwrap_or(0) + rows.len());
+        let (fields, arrays): (Vec<FieldRef>, _) = columns.into_iter().unzip();
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)?)
+    }
+
+    /// The rows of `misfits` are left blank.
+    fn columns(&self, piece: &Piece, rows: Range<usize>, misfits: &Misfits) -> Result<Vec<(FieldRef, ArrayRef)>> {
         let mut columns = Vec::new();
         for column in &piece.columns {
             let name = &column.name;
             let (field, array) = match &column.content {
                 Content::Array(field, array) => self.array(column, field, array.slice(rows.start, rows.len())),
-                Content::Values(values) => self.values(name, values, &values.cells[rows.clone()]),
+                Content::Values(values) => {
+                    let mut cells = Cow::from(&values.cells[rows.clone()]);
+                    misfits.keys().for_each(|row| cells.to_mut()[row - rows.start] = Value::Omitted);
+                    self.values(name, values, &cells, false)
+                }
             }
             .map_err(|error| self.placed(error, name))?;
             columns.push((Arc::new(field.with_name(name)), array));
             columns.extend(self.omissions(piece, column, rows.clone()));
         }
-        self.rows = Some(self.rows.unwrap_or(0) + rows.len());
-        let (fields, arrays): (Vec<FieldRef>, _) = columns.into_iter().unzip();
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)?)
+        Ok(columns)
+    }
+
+    /// The rows that have no batch to be found in, and any others whose values do not fit.
+    fn misfits(&self, piece: &Piece, rows: Range<usize>) -> Result<Misfits> {
+        let mut misfits = Misfits::new();
+        for PieceColumn { name, content, .. } in &piece.columns {
+            let Content::Values(values) = content else { continue };
+            let attempt = |rows: Range<usize>| self.values(name, values, &values.cells[rows], true).map(drop);
+            sift(rows.clone(), &attempt, &mut |row, error| {
+                let error = self.placed(error, name);
+                let number = self.rows.unwrap_or(0) + row - rows.start;
+                let describe = || Description::new(&error).with("row", number).with("values", self.shown(piece, row)).0;
+                misfits.entry(row).or_insert_with(describe);
+                if error.kind() == ErrorKind::Value { Ok(()) } else { Err(error) }
+            })?;
+        }
+        Ok(misfits)
+    }
+
+    /// A row as a JSON object. A value that has no JSON is null.
+    fn shown(&self, piece: &Piece, row: usize) -> String {
+        let entry = |PieceColumn { name, content, .. }: &PieceColumn| {
+            let json = match content {
+                Content::Values(values) if matches!(values.cells[row], Value::Omitted) => return None,
+                Content::Values(values) => {
+                    let (arrays, mut text) = (Arrays { name, values, encoder: &self.encoder }, Vec::new());
+                    let written = arrays.write_json(&values.cells[row], Place::Text, &mut text);
+                    written.map(|()| String::from_utf8_lossy(&text).into_owned())
+                }
+                Content::Array(field, array) => text_array(field, &array.slice(row, 1), Style::JSON, false)
+                    .map(|texts| texts.as_string::<i32>().value(0).replace(['\n', '\r'], " ")),
+            };
+            Some(format!("{}:{}", serde_json::Value::from(name.as_str()), json.as_deref().unwrap_or("null")))
+        };
+        format!("{{{}}}", Vec::from_iter(piece.columns.iter().filter_map(entry)).join(","))
     }
 
     fn array(&self, column: &PieceColumn, field: &Field, array: ArrayRef) -> Result<(Field, ArrayRef)> {
@@ -236,11 +305,16 @@ impl Fitter {
         Ok((field.clone().with_data_type(array.data_type().clone()), array))
     }
 
-    fn values(&self, name: &str, values: &Values, cells: &[Value]) -> Result<(Field, ArrayRef)> {
+    /// With `checks_all`, it also fails for the values that the insert would refuse later.
+    fn values(&self, name: &str, values: &Values, cells: &[Value], checks_all: bool) -> Result<(Field, ArrayRef)> {
         let target = self.target(name).ok_or_else(|| error!(Usage, "the table has no such column"))?;
         let encoder = Encoder { cast: self.insert.casts(name), ..self.encoder.clone() };
         let arrays = Arrays { name, values, encoder: &encoder };
-        if target.is_new { arrays.typed_array(&target.ty, cells) } else { arrays.array(&target.ty, cells) }
+        if target.is_new || checks_all {
+            arrays.typed_array(&target.ty, cells)
+        } else {
+            arrays.array(&target.ty, cells)
+        }
     }
 
     /// Says in which rows a column takes its `DEFAULT` expression. The default of its type needs no such flag.

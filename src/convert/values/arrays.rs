@@ -41,7 +41,7 @@ impl Arrays<'_> {
         match ty.base() {
             Type::AggregateFunction(_) | Type::Unknown(_) => Err(opaque(ty)),
             Type::Variant(_) | Type::Dynamic { .. } => self.decode(ty, self.members(ty, cells)?, cells.len()),
-            Type::Json(_) => self.documents(ty, cells),
+            Type::Json(json) => self.documents(ty, json, cells),
             _ if sample.is_absent()
                 || cells.iter().any(|it| !matches!(it, Value::Null) && kind(it) != kind(sample)) =>
             {

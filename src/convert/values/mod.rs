@@ -10,13 +10,14 @@ mod members;
 mod scalars;
 
 pub(crate) use arrays::Arrays;
+pub(crate) use json::Place;
 
 use crate::Error;
 use crate::error::error;
 use crate::types::Type;
 
 /// Where the bytes or the items of a value lie in its [`Values`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Run(usize, usize);
 
 /// One value.
@@ -76,12 +77,21 @@ pub struct Values {
     items: Vec<Value>,
     bytes: Vec<u8>,
     has_binary: bool,
+    /// The texts that are no strings in JSON, in order.
+    times: Vec<Run>,
 }
 
 impl Values {
     /// Keeps the text of a value.
     pub fn keep_text(&mut self, text: &str) -> Run {
         self.keep(text.as_bytes())
+    }
+
+    /// Keeps a text that JSON had for a date or a time, and that is one again there.
+    pub fn keep_time_text(&mut self, text: &str) -> Run {
+        let run = self.keep_text(text);
+        self.times.push(run);
+        run
     }
 
     /// Keeps the content of [`Value::Bytes`].
