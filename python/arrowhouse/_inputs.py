@@ -105,7 +105,10 @@ class Input:
         if is_instance(data, "numpy", "ndarray"):
             data = {name: data[name] for name in data.dtype.names}
         if isinstance(data, Mapping):
-            return Part.of_columns(None, [(at, it, _column(it, data[it])) for at, it in enumerate(data)], [], True)
+            columns = [(at, name, _column(name, data[name])) for at, name in enumerate(data)]
+            return Part.of_columns(
+                None, columns, [it for it in data if is_instance(data[it], "pandas", "Series")], True
+            )
         return Part.of_columns(stream_of(data), [], [], True)
 
 

@@ -196,7 +196,7 @@ def test_mistakes_in_the_shape_of_the_input(db):
     create(db, "n UInt8, s String")
     for data, columns, cause in [
         ([(1,)], None, "1 values for 2 columns; the option columns"),
-        (({str(n): 1} for n in itertools.count()), None, "row 2001 brings the keys"),
+        ([{str(n): 1} for n in range(2002)], None, "row 2001 brings the keys"),
         ([(1,)], ["m"], "No such column m"),
         ({"n": [1], "s": ["a", "b"]}, None, "has 2 rows"),
         (pa.table({"n": [1]}), ["s"], "no column `s`"),
@@ -308,6 +308,12 @@ def test_nan_in_pandas_is_null_where_a_column_holds_that(db):
     db.insert("t", frame)
     db.insert("t", frame[:1], null_as_default=True)
     assert sorted(printed(db)) == ["0\t\\N\t\\N\t\\N\t\\N", f"1.5\t1.5\t2\t\\N\t{ID}", "nan\t\\N\t\\N\t\\N\t\\N"]
+
+
+def test_a_later_frame_or_a_series_may_be_all_nan(db):
+    db.insert("t", pd.read_csv(io.StringIO("n,s\n1,x\n2,\n"), chunksize=1), create=True)
+    db.insert("t", {"n": pd.Series([math.nan])})
+    assert sorted(printed(db)) == ["1\tx", "2\t\\N", "\\N\t\\N"]
 
 
 def test_numpy_arrays(db):

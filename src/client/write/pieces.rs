@@ -231,8 +231,10 @@ impl Fitter {
                 let floats = floats.as_primitive::<Float64Type>().iter().map(|float| float.unwrap_or(f64::NAN));
                 Arc::new(Float64Array::from_iter_values(floats))
             }
-            // Such a column has no type of its own.
-            Some(_) if array.null_count() == array.len() => Arc::new(NullArray::new(array.len())),
+            // Only a new column takes its type from such an array.
+            ty if array.null_count() == array.len() && (ty.is_some() || self.rows.is_some()) => {
+                Arc::new(NullArray::new(array.len()))
+            }
             _ => array,
         };
         Ok((field.clone().with_data_type(array.data_type().clone()), array))
