@@ -11,6 +11,9 @@ mod insert;
 mod keywords;
 mod local_server;
 mod meter;
+mod numpy;
+mod objects;
+mod parts;
 mod process;
 mod query;
 mod rows;
@@ -38,6 +41,7 @@ mod _native {
         insert::{insert, load},
         local_server::{Server, start_server},
         meter::Meter,
+        parts::{Feed, Part, inferred},
         process::clean_up,
         query::query,
         stream::{Cursor, Stream},

@@ -53,7 +53,10 @@ impl Insert {
     ///
     /// Files go one after another where the table, or a view of it, may keep only the last row of a key.
     /// After a failure no further file begins, and those under way finish. The error says which are loaded.
-    pub async fn files(self, files: &Files) -> Result<ImportSummary> {
+    pub async fn files(mut self, files: &Files) -> Result<ImportSummary> {
+        if self.load.creates {
+            self.load.layout.column_types.splice(..0, files.options.column_types.iter().cloned());
+        }
         let own = self.load.rejects.as_ref().and_then(|path| path.canonicalize().ok());
         let is_own = |file: &&File| own.is_some() && Path::new(&file.object.identity).canonicalize().ok() == own;
         if let Some(file) = files.files.iter().find(is_own) {

@@ -10,6 +10,8 @@ mod gate;
 pub(crate) mod insert;
 pub(super) mod inserter;
 mod likeness;
+#[cfg(feature = "store")]
+mod pieces;
 pub(crate) mod rejects;
 pub(super) mod rows;
 mod sieve;
