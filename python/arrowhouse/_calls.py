@@ -65,7 +65,7 @@ class Call:
             if columns is not None:
                 raise UsageError("columns: strings are the paths of files; write a row of one value as a tuple")
             return _native.load(self._client, table, paths, meter, keywords), None
-        source = Input(data, columns, creates=bool(keywords.get("create")))
+        source = Input(data, columns, bool(keywords.get("create")), self.deadline)
         keywords |= {"total_rows": source.rows, "columns": columns and list(columns)}
         feed = _native.Feed() if source.rest else None
         task = _native.insert(self._client, table, source.first, feed, meter, keywords)

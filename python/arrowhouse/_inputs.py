@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _numpy, _shapes
-from ._native import Part, inferred
+from ._native import Part, copied, inferred
 from ._result import ResultBase
 from ._table import TableBase
 from ._values import has_names, is_instance
+from ._waiting import Deadline
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +66,7 @@ def table_of(data: object) -> object:
 class Input:
     """What an insert is given, as parts for the native module."""
 
-    def __init__(self, data: Any, columns: Sequence[str] | None, creates: bool) -> None:
+    def __init__(self, data: Any, columns: Sequence[str] | None, creates: bool, deadline: Deadline | None) -> None:
         self._columns = columns
         self.rows = 0
         """The rows of an input that is in memory, and else 0. Asking a DuckDB relation would run its query."""
@@ -73,16 +74,16 @@ class Input:
         """The parts after the first, if there may be any."""
         if is_frame(data) or isinstance(data, Mapping) or is_instance(data, "numpy", "ndarray"):
             self.first = self._frame(data)
-            is_held = type(data).__name__ in ("DataFrame", "Table", "RecordBatch") and hasattr(data, "__len__")
-            self.rows = len(data) if is_held else self.first.rows
+            self.rows = len(data) if _is_held(data) else self.first.rows
             return
         if not isinstance(data, Iterable) or isinstance(data, bytes):
             raise TypeError(f"a {type(data).__name__} cannot be inserted: pass rows, a frame or a path")
-        items = iter(data)
+        is_list = isinstance(data, list | tuple)
+        items = iter(data) if is_list or not deadline else deadline.bound(data)
         head = list(itertools.islice(items, 1))
         items = itertools.chain(head, items)
         if head and (is_frame(head[0]) or _numpy.is_table(head[0])):
-            self.rest = map(self._frame, items)
+            self.rest = (self._frame(it, may_change=not is_list and _is_held(it)) for it in items)
             self.first = next(self.rest)
             return
         self.rows = len(data) if isinstance(data, list | tuple) else 0
@@ -92,13 +93,19 @@ class Input:
         if not is_whole and self.first.rows != self.rows:
             self.rest = _later_rows(items, self.first.rows)
 
-    def _frame(self, data: Any) -> Part:
+    def _frame(self, data: Any, may_change: bool = False) -> Part:
+        """A generator may write to a frame that it has yielded, or to the arrays beneath, while that is being sent."""
+
+        def stream(frame: Any) -> object:
+            own = frame.__arrow_c_stream__() if is_instance(frame, "polars", "DataFrame") else stream_of(frame)
+            return copied(own).__arrow_c_stream__() if may_change else own
+
         if is_instance(data, "pandas", "DataFrame"):
             table, objects, with_nan = _split_pandas(data)
-            return Part.of_columns(None if table is None else stream_of(table), objects, with_nan, True)
+            return Part.of_columns(None if table is None else stream(table), objects, with_nan, True)
         if is_instance(data, "polars", "DataFrame") or is_instance(data, "polars", "LazyFrame"):
             frame, objects = _split_polars(data)
-            return Part.of_columns(frame.__arrow_c_stream__() if frame.width else None, objects, [], True)
+            return Part.of_columns(stream(frame) if frame.width else None, objects, [], True)
         if is_instance(data, "numpy", "ndarray") and not data.dtype.names:
             arrays = _numpy.columns_in(data, is_one=self._columns is not None and len(self._columns) == 1)
             return Part.of_columns(None, [(at, "", _column("", it)) for at, it in enumerate(arrays)], [], False)
@@ -106,10 +113,18 @@ class Input:
             data = {name: data[name] for name in data.dtype.names}
         if isinstance(data, Mapping):
             columns = [(at, name, _column(name, data[name])) for at, name in enumerate(data)]
-            return Part.of_columns(
-                None, columns, [it for it in data if is_instance(data[it], "pandas", "Series")], True
-            )
-        return Part.of_columns(stream_of(data), [], [], True)
+            return Part.of_columns(None, columns, [it for it in data if _nan_is_missing(data[it])], True)
+        return Part.of_columns(stream(data), [], [], True)
+
+
+def _is_held(frame: object) -> bool:
+    """Whether all of its rows are in memory."""
+    return type(frame).__name__ in ("DataFrame", "Table", "RecordBatch") and hasattr(frame, "__len__")
+
+
+def _nan_is_missing(column: object) -> bool:
+    """It is in pandas' series, indexes and arrays, and in the arrays of objects that they give."""
+    return type(column).__module__.split(".")[0] == "pandas" or str(getattr(column, "dtype", "")) == "object"
 
 
 def _later_rows(rows: Iterator[object], count: int) -> Iterator[Part]:

@@ -75,18 +75,35 @@ def documents(texts: list[str | None], decimal_paths: list[str]) -> list[Any]:
         whole = _MARKED.sub(lambda found: _NON_FINITE[found[0]], whole)
     whole, times = _TIME.subn(lambda found: f'{{"{_TIME_KEY}":{found[0]}}}', whole)
     number = _number if _LONG_NUMBER.search(whole) else float
-    values: list[Any] = json.loads(whole, parse_float=number, object_hook=_time_text if times else None)
-    for *parents, last in (path.split(".") for path in decimal_paths):
+    # A key is repeated only beside a nested object.
+    is_nested = times or '":{' in whole
+    values: list[Any] = json.loads(whole, parse_float=number, object_pairs_hook=_object if is_nested else None)
+    for path in decimal_paths:
         for value in values:
-            for key in parents:
-                value = value and value.get(key)
-            if value and last in value:
-                value[last] = _decimals(value[last])
+            _make_decimal(value, path)
     return values
 
 
-def _time_text(entries: dict[str, Any]) -> object:
-    return TimeText(entries[_TIME_KEY]) if _TIME_KEY in entries else entries
+def _object(pairs: list[tuple[str, Any]]) -> object:
+    """The paths `a` and `a.b` are written as the key `a` twice, which a dict holds as `a` and `a.b`."""
+    entries = dict(pairs)
+    if len(entries) == len(pairs):
+        return TimeText(entries[_TIME_KEY]) if _TIME_KEY in entries else entries
+    entries = {}
+    for key, value in pairs:
+        own = {f"{key}.{part}": it for part, it in value.items()} if key in entries and type(value) is dict else {}
+        if key in entries and (not own or not entries.keys().isdisjoint(own)):
+            return pairs
+        entries |= own or {key: value}
+    return entries
+
+
+def _make_decimal(document: object, path: str) -> None:
+    if isinstance(document, dict):
+        if path in document:
+            document[path] = _decimals(document[path])
+        for dot in re.finditer(r"\.", path):
+            _make_decimal(document.get(path[: dot.start()]), path[dot.end() :])
 
 
 def _number(text: str) -> float | Decimal:
@@ -265,6 +282,8 @@ def _describe_foreign(value: Any) -> tuple[str, object]:
     if hasattr(value, "as_py"):
         return "plain", value.as_py()
     if getattr(value, "ndim", None) == 0:
+        if value.dtype.kind == "m" and value.dtype.name.endswith(("M]", "Y]")):
+            raise ValueError("months and years have no fixed length")
         # NumPy would give nanoseconds as a bare number.
         if value.dtype.kind in "Mm" and isinstance(value.item(), int):
             fine = value.astype(f"{value.dtype.kind}8[ns]")

@@ -6,7 +6,7 @@ import atexit
 import contextlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from . import _native
@@ -39,6 +39,13 @@ class Deadline:
 
     def error(self) -> Error:
         return of_kind("Timeout", self.message, None, None, may_have_taken_effect=True)
+
+    def bound(self, source: Iterable[T]) -> Iterator[T]:
+        """The items of a source that runs on the caller's thread, where no wait can see the time pass."""
+        for item in source:
+            if self.seconds_left <= 0:
+                raise self.error()
+            yield item
 
 
 class Steps:

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use arrowhouse::ErrorKind;
-use arrowhouse::arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator};
+use arrowhouse::arrow::array::{ArrayRef, MutableArrayData, RecordBatch, RecordBatchIterator, make_array};
 use arrowhouse::arrow::datatypes::{Field, SchemaRef};
 use arrowhouse::arrow::error::ArrowError;
 use arrowhouse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
@@ -154,15 +154,38 @@ pub fn import(data: &Bound<'_, PyAny>) -> Result<Source> {
         let batch = unsafe { foreign::batch(array, layout) }?;
         return Ok(Source { schema: batch.schema(), batches: stream::iter([Ok(batch)]).boxed() });
     }
-    let pointer = data.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(STREAM))?;
-    // SAFETY: a capsule of this name holds a stream. Moving it out leaves a released one behind.
-    let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
-    // SAFETY: its producer keeps the interface's rules.
-    let reader = data.py().detach(|| unsafe { ForeignStream::new(stream) })?;
+    let reader = foreign_stream(data)?;
     let schema = reader.schema.clone();
     // The producer may block, or wait for the GIL.
     let batches = stream::try_unfold((reader, reader_token(data.py())), async |mut reading| {
         spawn_blocking(move || Ok::<_, Failure>(reading.0.read()?.map(|batch| (batch, reading)))).await?
     });
     Ok(Source { schema, batches: batches.boxed() })
+}
+
+/// All of a stream's batches, in buffers that its producer cannot write to.
+#[pyfunction]
+pub fn copied(stream: Bound<'_, PyAny>) -> Result<Batches> {
+    let copy = |column: &ArrayRef| {
+        let data = column.to_data();
+        let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+        copy.try_extend(0, 0, data.len()).map(|()| make_array(copy.freeze()))
+    };
+    let mut reader = foreign_stream(&stream)?;
+    stream.py().detach(|| {
+        let mut batches = Vec::new();
+        while let Some(batch) = reader.read()? {
+            let columns = batch.columns().iter().map(copy).collect::<Result<_, _>>()?;
+            batches.push(RecordBatch::try_new(batch.schema(), columns)?);
+        }
+        Ok(Batches::new(reader.schema.clone(), batches))
+    })
+}
+
+fn foreign_stream(capsule: &Bound<'_, PyAny>) -> Result<ForeignStream> {
+    let pointer = capsule.cast::<PyCapsule>().map_err(PyErr::from)?.pointer_checked(Some(STREAM))?;
+    // SAFETY: a capsule of this name holds a stream. Moving it out leaves a released one behind.
+    let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
+    // SAFETY: its producer keeps the interface's rules.
+    Ok(capsule.py().detach(|| unsafe { ForeignStream::new(stream) })?)
 }

@@ -34,7 +34,7 @@ mod _native {
     use crate::sql::{scan, sql};
     #[pymodule_export]
     use crate::{
-        capsule::Batches,
+        capsule::{Batches, copied},
         client::{Client, connect},
         copy::copy,
         export::export,

@@ -99,7 +99,13 @@ impl<'py> Reader<'py> {
         }
         if let Ok(tuple) = object.cast::<PyTuple>() {
             tuple.iter().try_for_each(item)?;
-            return Ok(Value::Tuple(values.keep_items(start)));
+            let items = values.keep_items(start);
+            if !tuple.is_exact_instance_of::<PyTuple>()
+                && let Some(fields) = tuple.getattr_opt(intern!(object.py(), "_fields"))?
+            {
+                values.name_items(items, &fields.extract::<Vec<String>>()?);
+            }
+            return Ok(Value::Tuple(items));
         }
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             dict.iter().try_for_each(|(key, value)| item(key).and_then(|()| item(value)))?;

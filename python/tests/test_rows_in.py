@@ -10,6 +10,7 @@ import math
 import sqlite3
 import subprocess
 import sys
+import time
 from decimal import Decimal
 from ipaddress import ip_address
 from uuid import UUID
@@ -417,3 +418,67 @@ def test_the_async_client_takes_rows_and_async_generators(db, url):
 
     asyncio.run(main())
     assert printed(db, "SELECT count(), uniqExact(n) FROM t") == [f"{MANY + 4}\t{MANY + 1}"]
+
+
+@pytest.mark.parametrize("frame", [lambda it: pd.DataFrame(it, copy=False), pl.DataFrame, pa.table, pa.record_batch])
+def test_a_generator_may_write_to_the_frame_that_it_has_yielded(db, frame):
+    def frames():
+        buffer = np.zeros(2, np.int64)
+        for n in range(3):
+            buffer[:] = n
+            yield frame({"n": buffer})
+
+    create(db, "n Int64")
+    db.insert("t", frames())
+    assert db.query("SELECT arraySort(groupArray(n)) FROM t").scalar() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_named_tuple_matches_by_name_where_the_column_has_names(db):
+    place = collections.namedtuple("Place", "lon lat")(13, 52)
+    create(db, "named Tuple(lat Int8, lon Int8), plain Tuple(Int8, Int8)")
+    db.insert("t", [(place, place)])
+    assert db.query("SELECT named.lat, plain.1 FROM t").rows() == [(52, 13)]
+    with pytest.raises(arrowhouse.DataError, match="no element"):
+        db.insert("t", [(Pair(1, 2), place)])
+
+
+def test_the_order_of_keys_has_no_say_in_a_new_type(db):
+    db.insert("t", [{"v": {"a": 1, "b": "x"}}, {"v": {"b": "y", "a": 2}}], create=True)
+    assert db.query("SELECT v.a, v.b, toTypeName(v.a) FROM t").rows() == [
+        (1, "x", "Nullable(Int64)"),
+        (2, "y", "Nullable(Int64)"),
+    ]
+
+
+@pytest.mark.parametrize("column", [lambda it: it.array, pd.Categorical, pd.Index, lambda it: it.to_numpy(object)])
+def test_what_is_missing_in_an_array_of_pandas_is_null(db, column):
+    create(db, "s Nullable(String)")
+    db.insert("t", {"s": column(pd.Series(["a", math.nan]))}, cast=True)
+    assert db.query("SELECT count(s), count() FROM t").rows() == [(1, 2)]
+
+
+def test_a_timeout_stops_a_generator_that_never_ends(db):
+    def rows():
+        while True:
+            time.sleep(0.01)
+            yield (1,)
+
+    create(db, "n Int8")
+    with pytest.raises(arrowhouse.TimeoutError):
+        db.insert("t", rows(), timeout=0.2)
+    assert db.query("SELECT count() FROM t").scalar() == 0
+
+
+def test_a_month_is_no_length_of_time(db):
+    create(db, "n Time64(3)")
+    with pytest.raises(arrowhouse.DataError, match="no fixed length"):
+        db.insert("t", [(np.timedelta64(1, "M"),)])
+
+
+def test_a_json_path_stays_beside_a_longer_one(db):
+    create(db, "j JSON(`http.cost` Decimal(9, 2))")
+    db.execute("""INSERT INTO t VALUES ('{"http": "x", "http.status": 200, "http.cost": 1.5}')""")
+    rows = db.query("SELECT j FROM t").rows()
+    assert repr(rows) == repr([({"http": "x", "http.cost": Decimal("1.5"), "http.status": 200},)])
+    db.insert("t", rows)
+    assert db.query("SELECT count(), uniqExact(toString(j)) FROM t").rows() == [(2, 1)]

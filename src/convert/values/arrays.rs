@@ -141,16 +141,17 @@ impl Arrays<'_> {
         Ok(plain(LargeListArray::try_new(field.with_name("item").into(), offsets, items, nulls(cells))?))
     }
 
-    /// A mapping matches by name, and is NULL where it lacks one.
+    /// A mapping matches by name, and is NULL where it lacks one. So does a tuple, if both sides have names.
     fn tuples(self, ty: &Type, cells: &[Value]) -> Result<Described> {
         let tuple = ty.without_nullable();
         let names: Vec<_> = (0..ty.base().elements().len()).map(|at| tuple.element_name(at)).collect();
+        let has_names = tuple.elements().iter().any(|element| element.name.is_some());
         let mut items = vec![Value::Null; cells.len() * names.len()];
         for (row, cell) in cells.iter().enumerate().filter(|(_, cell)| !cell.is_absent()) {
             let (elements, given) = (&mut items[row * names.len()..][..names.len()], self.values.items(cell));
-            match cell {
-                Value::Map(_) => {
-                    for [key, value] in self.values.entries(cell) {
+            match self.values.by_name(cell).filter(|_| has_names || matches!(cell, Value::Map(_))) {
+                Some(entries) => {
+                    for [key, value] in &entries {
                         let name = self.values.name(key).unwrap_or(self.values.words(key));
                         let unknown = || error!(Value, "{ty:.200} has no element {name:.60?}").at_row(row);
                         elements[names.iter().position(|known| known == name).ok_or_else(unknown)?] = *value;

@@ -1,5 +1,7 @@
 //! The type that holds some values, where no column says what it is.
 
+use std::collections::BTreeSet;
+
 use std::mem::discriminant;
 
 use super::scalars::has_nanoseconds;
@@ -96,15 +98,24 @@ impl Arrays<'_> {
         let each_at = |at: usize| of(cells.iter().map(|cell| values.items(cell)[at]).collect());
         let is_even = !first.is_empty() && cells.iter().all(|cell| values.items(cell).len() == first.len());
         let names = |map| values.entries(map).iter().map(|[key, _]| values.name(key).filter(|name| !name.is_empty()));
-        let is_record =
-            || names(&cells[0]).all(|name| name.is_some()) && cells.iter().all(|it| names(it).eq(names(&cells[0])));
+        let keys = |map| BTreeSet::from_iter(names(map));
+        let is_record = || {
+            let own = keys(&cells[0]);
+            !own.contains(&None) && cells.iter().all(|it| names(it).eq(names(&cells[0])) || keys(it) == own)
+        };
         match family {
             Type::Tuple(_) if is_even => Type::tuple((0..first.len()).map(each_at)),
             Type::Tuple(_) if purpose == Purpose::Member && cells.len() == 1 => Type::Tuple(Vec::new()),
             Type::Tuple(_) if purpose == Purpose::Member => Type::DYNAMIC,
             Type::Map(_) if purpose == Purpose::Column && is_even && is_record() => {
-                let element =
-                    |(at, name): (usize, Option<&str>)| Element { name: name.map(Into::into), ty: each_at(2 * at + 1) };
+                let element = |(at, name): (usize, Option<&str>)| {
+                    let value = |cell| {
+                        let entries = values.entries(cell);
+                        let mut all = entries[at..].iter().chain(entries);
+                        all.find(|[key, _]| values.name(key) == name).map(|[_, value]| *value)
+                    };
+                    Element { name: name.map(Into::into), ty: of(cells.iter().filter_map(value).collect()) }
+                };
                 Type::Tuple(names(&cells[0]).enumerate().map(element).collect())
             }
             Type::Map(_) if purpose == Purpose::Member && cells.iter().all(|cell| self.is_document(cell)) => {

@@ -79,6 +79,8 @@ pub struct Values {
     has_binary: bool,
     /// The texts that are no strings in JSON, in order.
     times: Vec<Run>,
+    /// The items of each tuple that has names, in order, with those names as items.
+    names: Vec<(Run, Run)>,
 }
 
 impl Values {
@@ -105,6 +107,16 @@ impl Values {
         let first = self.items.len();
         self.items.extend(self.cells.drain(start..));
         Run(first, self.items.len())
+    }
+
+    /// Gives names to the items of the tuple that was kept last.
+    pub fn name_items(&mut self, items: Run, names: &[String]) {
+        let start = self.items.len();
+        for name in names {
+            let name = Value::Text(self.keep_text(name));
+            self.items.push(name);
+        }
+        self.names.push((items, Run(start, self.items.len())));
     }
 
     /// Takes each cell that is NaN for a missing value, as pandas does.
@@ -146,6 +158,15 @@ impl Values {
 
     fn entries(&self, map: &Value) -> &[[Value; 2]] {
         self.items(map).as_chunks().0
+    }
+
+    /// Each item of a mapping, or of a tuple that has names, after its key.
+    fn by_name(&self, value: &Value) -> Option<Vec<[Value; 2]>> {
+        let Value::Tuple(items) = value else {
+            return matches!(value, Value::Map(_)).then(|| self.entries(value).to_vec());
+        };
+        let names = Value::List(self.names[self.names.binary_search_by_key(items, |(own, _)| *own).ok()?].1);
+        Some(self.items(&names).iter().zip(self.items(value)).map(|(name, item)| [*name, *item]).collect())
     }
 
     /// The text of a key that is one.
