@@ -188,7 +188,7 @@ fn gather_json(ty: &JsonType, values: &[&[u8]], budget: &mut Budget) -> Result<J
         }
     }
     let mut typed: Vec<_> = defaults.iter().map(|default| vec![default.as_slice(); rows]).collect();
-    let mut untyped: HashMap<&[u8], Vec<(usize, &[u8])>, ahash::RandomState> = HashMap::default();
+    let mut untyped: HashMap<_, Vec<(usize, &[u8])>, ahash::RandomState> = HashMap::default();
     for (row, value) in values.iter().enumerate().filter(|(_, value)| !value.is_empty()) {
         for path in read_paths(ty, &mut Cursor::new(value), Depth::CHECKED)? {
             match path.typed {

@@ -9,16 +9,20 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::common::metadata::FieldMetadata;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::datasource::sink::{DataSink, DataSinkExec};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Expr;
+use datafusion::physical_expr::expressions::CastExpr;
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::future::try_join_all;
 
 use self::fan_out::fan_out;
 use super::TableOptions;
 use super::pushdown::remote::{Column, Profile};
+use super::repairs::values::refuse_other_paths;
 use super::scan::pick_columns;
 use crate::client::Purpose;
 use crate::jobs::Scope;
@@ -95,6 +99,7 @@ impl InsertTarget {
         input: Arc<dyn ExecutionPlan>,
         replace: Option<Replace>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        refuse_dropped_paths(&input)?;
         let input = pick_columns(&self.given_columns(&input.schema())?, input)?;
         let connections = self.connections()?;
         let sink = ClickHouseSink { target: self.clone(), connections, replace, schema: input.schema() };
@@ -112,6 +117,19 @@ impl InsertTarget {
         }
         Ok(wanted)
     }
+}
+
+/// DataFusion casts an insert's columns by itself, also in a session that lacks our repairs.
+fn refuse_dropped_paths(input: &Arc<dyn ExecutionPlan>) -> Result<()> {
+    let check = |step: &Arc<dyn ExecutionPlan>| {
+        if let Some(projection) = step.downcast_ref::<ProjectionExec>() {
+            for cast in projection.expr().iter().filter_map(|column| column.expr.downcast_ref::<CastExpr>()) {
+                refuse_other_paths(&cast.expr().data_type(&projection.input().schema())?, cast.cast_type())?;
+            }
+        }
+        Ok(TreeNodeRecursion::Continue)
+    };
+    input.apply(check).map(drop)
 }
 
 #[derive(Debug)]

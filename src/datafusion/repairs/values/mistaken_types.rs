@@ -25,6 +25,15 @@ pub(crate) fn refuse_day_number(given: &DataType, wanted: &DataType) -> Result<(
     Ok(())
 }
 
+pub(crate) fn refuse_other_paths(given: &DataType, wanted: &DataType) -> Result<()> {
+    if have_other_paths(given, wanted) {
+        return plan_err!(
+            "these JSON structs have different typed paths, which a cast would drop: read them with json=text"
+        );
+    }
+    Ok(())
+}
+
 pub(super) fn meet(meeting: Meeting, operands: &[Operand]) -> Result<()> {
     match operands.iter().find(|operand| is_date(&operand.data_type)) {
         Some(date) if meeting == Meeting::Compared => {
@@ -65,11 +74,7 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) -> Result<()> {
         {
             plan_err!("^ is the XOR of integers: for a power, write power(x, y)")
         }
-        Expr::Cast(cast) if have_other_paths(&scope.type_of(&cast.expr), cast.field.data_type()) => {
-            plan_err!(
-                "these JSON structs have different typed paths, which a cast would drop: read them with json=text"
-            )
-        }
+        Expr::Cast(cast) => refuse_other_paths(&scope.type_of(&cast.expr), cast.field.data_type()),
         Expr::ScalarFunction(call) => match (call.name(), &call.args[..]) {
             ("date_bin", [width, ..]) if text_of(width).is_some_and(|width| is_number(&width)) => {
                 plan_err!("the width of date_bin needs a unit, as in INTERVAL '7 days'")

@@ -66,7 +66,7 @@ use datafusion::sql::sqlparser::ast;
 pub(crate) use self::decimal_overflow::CHECKED;
 pub(crate) use self::long_literals::keep_digits;
 pub(crate) use self::lossy_casts::KEPT;
-pub(crate) use self::mistaken_types::{has_fraction, refuse_day_number};
+pub(crate) use self::mistaken_types::{has_fraction, refuse_day_number, refuse_other_paths};
 pub(crate) use self::narrow_integers::SIGNED;
 pub(super) use self::null_elements::without_nulls;
 pub(super) use self::simplification::shield_simplifier;
