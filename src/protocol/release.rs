@@ -94,6 +94,8 @@ pub(crate) enum Feature {
     PruningAfterFinal,
     /// The setting `use_skip_indexes_if_final_exact_mode`.
     SkippingUnderFinal,
+    /// A `GLOBAL` subquery whose column is sparse in some parts and not in others.
+    SparseColumnsForShards,
     /// Projections that follow added columns and lightweight deletes.
     SoundProjections,
     /// ALIAS columns that arrive in the type that they declare.
@@ -136,7 +138,7 @@ impl Feature {
             Self::TokensInViews => Release(24, 8),
             Self::LimitOnSkippedShards | Self::SoundConditionCache => Release(26, 11),
             Self::BFloat16Type | Self::JsonType | Self::ConditionCache => Release(25, 3),
-            Self::AttachingAllPartitions => Release(25, 8),
+            Self::AttachingAllPartitions | Self::SparseColumnsForShards => Release(25, 8),
             Self::AnyParameterName | Self::ExactFloatText => Release(26, 11),
             Self::TimeTypes => Release(25, 6),
             Self::ColumnAliases | Self::ElementOrNull | Self::EmptyPatterns | Self::TrimCharacters => Release(25, 8),

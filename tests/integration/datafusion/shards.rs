@@ -38,6 +38,7 @@ pub(crate) use on_shards_of_each_release;
 on_shards_of_each_release!(
     subqueries_windows_and_joins_see_every_shard,
     a_time_reaches_the_shards_unchanged,
+    a_sparse_column_reaches_the_shards_unchanged,
     a_join_with_a_small_table_is_summed_on_the_shards,
     expressions_that_the_server_loses_on_its_shards_are_computed,
 );
@@ -112,6 +113,20 @@ async fn a_time_reaches_the_shards_unchanged(nodes: Nodes) {
         ("SELECT count(*) FROM $t WHERE fine >= (SELECT max(fine) FROM t WHERE n <= 150)", "30"),
     ];
     assert_answers(&nodes, &cases).await;
+}
+
+async fn a_sparse_column_reaches_the_shards_unchanged(nodes: Nodes) {
+    nodes.spread("t", "(n Int64, kind Int64) ENGINE = MergeTree ORDER BY n", "n").await;
+    nodes.run("INSERT INTO t SELECT number, intDiv(number, 10) FROM numbers(100)").await;
+    nodes.run("CREATE TABLE kinds (n Int64, side Int64) ENGINE = MergeTree ORDER BY n").await;
+    nodes.run("SYSTEM STOP MERGES kinds").await;
+    // The second part has only zeros, and one thread reads it after the first.
+    nodes.run("INSERT INTO kinds VALUES (1, 1), (3, 1), (5, 1)").await;
+    nodes.run("INSERT INTO kinds VALUES (0, 0), (2, 0), (4, 0)").await;
+    let ctx = session(&nodes.url("default", "setting.max_threads=1"), true).await;
+    let joined = "SELECT side, count(*) FROM t JOIN kinds k ON k.n = kind GROUP BY side ORDER BY side";
+    assert_eq!(rows(&ctx, joined).await, "0,30;1,30");
+    assert_eq!(rows(&ctx, "SELECT count(*) FROM t WHERE kind IN (SELECT side FROM kinds)").await, "20");
 }
 
 async fn expressions_that_the_server_loses_on_its_shards_are_computed(nodes: Nodes) {

@@ -12,6 +12,7 @@ use super::super::predicate::external::is_in_set;
 use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{Comparison, FromItem, Sql, call, to};
 use super::super::value::{Condition, Value};
+use super::faults::make_dense;
 use super::select::{Clause, Nested, Select};
 use super::{Spread, Translator};
 use crate::protocol::release::{Feature, Release};
@@ -152,6 +153,9 @@ impl Translator<'_> {
                 .filter(|member| member.nullable)
                 .for_each(|member| member.sql = call!("assumeNotNull", &member.sql));
         }
+        if self.abilities()?.has_shards {
+            make_dense(&mut set.values, release);
+        }
         Ok(is_in_set(&Vec::from_iter(keys), select.embed(set), release))
     }
 
@@ -214,6 +218,7 @@ impl Translator<'_> {
         let mut select = Select::default();
         let [Nested { from: left_from, values: left_values }, Nested { from: right_from, values: mut right_values }] =
             if on_shards {
+                make_dense(&mut right.select.values, self.abilities()?.release);
                 select = left.select;
                 select.beside(right.select)
             } else {

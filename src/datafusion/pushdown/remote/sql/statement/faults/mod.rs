@@ -14,6 +14,7 @@ mod times;
 use std::sync::Arc;
 
 pub(super) use self::joins::without_computed_keys;
+pub(super) use self::shards::make_dense;
 use super::super::tree::{Node, Query, Relation, Sql, call, to};
 use super::super::value::Condition;
 use super::{BaseTable, Column, Spread};

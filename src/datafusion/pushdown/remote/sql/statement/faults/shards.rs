@@ -1,10 +1,11 @@
 //! What goes wrong when a server prints a query anew for its shards.
 
 use super::super::super::tree::{Comparison, Node, Query, Sql, call};
+use super::super::super::value::Value;
 use super::super::Spread;
 use super::{Faults, hidden};
 use crate::limits::Depth;
-use crate::protocol::release::Feature;
+use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
 
 impl Faults<'_> {
@@ -76,6 +77,16 @@ impl Faults<'_> {
         let operator = if operator == "IN" { "GLOBAL IN" } else { "GLOBAL NOT IN" };
         let set = Query { items, prefix, ..Query::default() };
         value.is_null(false).and(call!("assumeNotNull", value).binary(operator, set))
+    }
+}
+
+/// For the values of a query that is sent to shards. The server reads a sparse block of them as if it were dense, if a dense
+/// one came before.
+pub(in super::super) fn make_dense(values: &mut [Value], release: Release) {
+    if !release.has(Feature::SparseColumnsForShards) {
+        for value in values.iter_mut().filter(|value| !matches!(value.ty, Type::Array(_) | Type::Map(_))) {
+            value.sql = call!("arrayElement", Sql::array(vec![value.sql.clone()]), 1);
+        }
     }
 }
 
