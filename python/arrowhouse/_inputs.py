@@ -122,9 +122,11 @@ def _is_held(frame: object) -> bool:
     return type(frame).__name__ in ("DataFrame", "Table", "RecordBatch") and hasattr(frame, "__len__")
 
 
-def _nan_is_missing(column: object) -> bool:
-    """It is in pandas' series, indexes and arrays, and in the arrays of objects that they give."""
-    return type(column).__module__.split(".")[0] == "pandas" or str(getattr(column, "dtype", "")) == "object"
+def _nan_is_missing(column: Any) -> bool:
+    """It is in pandas' series, indexes and arrays, and among the strings of the NumPy arrays that they give."""
+    if is_instance(column, "numpy", "ndarray"):
+        return column.dtype == object and any(isinstance(value, str) for value in column.flat)
+    return type(column).__module__.split(".")[0] == "pandas"
 
 
 def _later_rows(rows: Iterator[object], count: int) -> Iterator[Part]:

@@ -41,13 +41,15 @@ pub(crate) struct Settings {
     server: Arc<ServerInfo>,
     /// All but the profile's.
     chosen: Vec<Setting>,
+    /// Whether the session has made itself read-only.
+    is_locked: bool,
 }
 
 impl Settings {
     pub(super) fn new(server: &Arc<ServerInfo>, config: &Config, session: Option<&Assigned>) -> Self {
-        let mut chosen = config.settings.clone();
-        chosen.extend(session.into_iter().flat_map(|assigned| lock(&assigned.0).clone()));
-        Self { server: server.clone(), chosen }
+        let assigned = session.map(|assigned| lock(&assigned.0).clone()).unwrap_or_default();
+        let is_locked = settings::last(&assigned, "readonly") == Some("1");
+        Self { server: server.clone(), chosen: [config.settings.clone(), assigned].concat(), is_locked }
     }
 
     /// Adds settings that outrank those so far.
@@ -94,7 +96,7 @@ impl Settings {
 
     /// Whether the server refuses to change any of them.
     pub(crate) fn are_fixed(&self) -> bool {
-        self.server.setting("readonly") == Some("1")
+        self.is_locked || self.server.setting("readonly") == Some("1")
     }
 
     /// The most statements that the server runs at once for this user.
