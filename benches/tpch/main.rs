@@ -61,9 +61,14 @@ async fn main() -> Result<()> {
         let expected = sorted_rows(&in_memory.sql(&sql).await?.collect().await?)?;
         let plan = pushed.sql(&sql).await?.create_physical_plan().await?;
         let (is_whole, our_sql) = (is_one_scan(&plan), Pushdown::of(plan.as_ref()).queries.remove(0));
-        let check = |answer: &[RecordBatch]| match sorted_rows(answer)? == expected {
-            true => Result::Ok(()),
-            false => Err(format!("query {number} differs from DataFusion's own answer").into()),
+        let check = |answer: &[RecordBatch]| {
+            let rows = sorted_rows(answer)?;
+            // Plain DataFusion multiplies a decimal by `100.00` in floats, which can change the last bit.
+            if !is_alike(&rows, &expected, |number| number.abs() * 1e-15) {
+                let first = rows.iter().zip(&expected).find(|(own, other)| own != other);
+                return Err(format!("query {number} differs from DataFusion's own answer: {first:?}").into());
+            }
+            Result::Ok(())
         };
         let answer = if is_whole { "yes" } else { "no" };
         whole += usize::from(is_whole);
@@ -73,7 +78,8 @@ async fn main() -> Result<()> {
         let own_sql = if shards == 1 { &sql } else { queries::with_global_joins(number) };
         // Without the setting, an outer join's missing side would count as rows.
         let own_answer = async || client.query(own_sql).setting("join_use_nulls", 1).collect().await;
-        if shards > 1 && !is_alike(&sorted_rows(&own_answer().await?)?, &expected) {
+        // The server gives its quotients other scales than DataFusion.
+        if shards > 1 && !is_alike(&sorted_rows(&own_answer().await?)?, &expected, |_| 0.011) {
             return Err(format!("query {number} of global.sql differs from DataFusion's own answer").into());
         }
         if rounds == 0 {
@@ -147,10 +153,9 @@ fn sorted_rows(batches: &[RecordBatch]) -> Result<Vec<Vec<String>>> {
     Ok(rows)
 }
 
-/// The server gives its quotients other scales than DataFusion.
-fn is_alike(rows: &[Vec<String>], others: &[Vec<String>]) -> bool {
+fn is_alike(rows: &[Vec<String>], others: &[Vec<String>], tolerance: fn(f64) -> f64) -> bool {
     let is_near = |(own, other): (&String, &String)| match (own.parse::<f64>(), other.parse::<f64>()) {
-        (Ok(own), Ok(other)) => (own - other).abs() < 0.011,
+        (Ok(own), Ok(other)) => (own - other).abs() <= tolerance(other),
         _ => own == other,
     };
     rows.len() == others.len() && rows.iter().flatten().zip(others.iter().flatten()).all(is_near)
