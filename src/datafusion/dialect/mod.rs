@@ -16,6 +16,7 @@ mod own_parser;
 mod parse;
 mod plan;
 mod size;
+mod standard_names;
 mod text_arguments;
 mod unchecked;
 mod written_types;
@@ -50,6 +51,7 @@ pub(super) fn install(mut hooks: Hooks) -> SessionStateBuilder {
     hooks.expr_planners.push(hook("flags", flags::as_booleans));
     hooks.analyzer.add_function_rewrite(hook("refuse_ambiguous_letter_case", letter_case::check_unchecked));
     hooks.analyzer.add_function_rewrite(hook("like_escape", like_escape::rewrite));
+    hooks.analyzer.add_function_rewrite(hook("standard_names", standard_names::rewrite));
     hooks.analyzer.add_function_rewrite(hook("refuse_nested_values_as_text", text_arguments::check));
     hooks.analyzer.rules.insert(0, hook("unchecked_plans", unchecked::check));
 

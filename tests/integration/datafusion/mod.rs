@@ -25,6 +25,7 @@ mod shards;
 mod shrunk_inputs;
 mod snapshots;
 mod sql_forms;
+mod sql_functions;
 mod sql_plans;
 mod sql_session;
 mod sql_values;

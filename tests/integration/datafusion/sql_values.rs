@@ -24,7 +24,7 @@ on_each_release!(
 /// Pairs of a query and its result.
 type Cases<'a> = &'a [(&'a str, &'a str)];
 
-async fn session(db: &Scratch, pushdown: bool) -> SessionContext {
+pub(super) async fn session(db: &Scratch, pushdown: bool) -> SessionContext {
     let ctx = session_at(&db.url("default", ""), TableOptions::default().pushdown(pushdown)).await;
     set_up(&ctx);
     ctx
@@ -39,7 +39,7 @@ fn query(case: &str) -> String {
     }
 }
 
-async fn check(db: &Scratch, cases: Cases<'_>) {
+pub(super) async fn check(db: &Scratch, cases: Cases<'_>) {
     let mut problems = Vec::new();
     for pushdown in [true, false] {
         let ctx = session(db, pushdown).await;

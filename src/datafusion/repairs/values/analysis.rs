@@ -24,10 +24,11 @@ use super::scope::{
 };
 use super::wrapper::PROVISIONAL;
 use super::{
-    any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, durations, fine_intervals,
-    float_zeros, instants, intervals, literal_columns, lost_offsets, mixed_times, narrow_integers, null_arrays,
-    numbers_as_text, quotients, rounded_literals, rounded_types, row_comparisons, similar_to, stored_floats,
-    unix_seconds, unsigned_counts, unsigned_elements, wall_casts, wall_times, whole_decimals,
+    any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, dollar_signs, durations,
+    fine_intervals, float_zeros, instants, integers_beside_floats, intervals, literal_columns, lost_offsets,
+    mixed_times, narrow_integers, null_arrays, numbers_as_text, quoted_decimals, quotients, rounded_literals,
+    rounded_types, row_comparisons, short_times, similar_to, stored_floats, unix_seconds, unsigned_counts,
+    unsigned_elements, wall_casts, wall_times, whole_decimals,
 };
 use crate::datafusion::steps::all_columns;
 
@@ -79,6 +80,7 @@ fn arithmetic(operator: Operator, operands: &mut [Operand; 2]) -> Result<()> {
     narrow_integers::in_arithmetic(operator, operands);
     decimal_literals::in_arithmetic(operator, operands)?;
     quotients::in_arithmetic(operator, operands);
+    integers_beside_floats::meet(operands);
     fine_intervals::in_arithmetic(operator, operands);
     Ok(())
 }
@@ -217,11 +219,13 @@ impl Analysis<'_> {
         decimal_literals::in_cast(expr, scope)?;
         dictionaries::repair(expr, scope);
         whole_decimals::repair(expr, scope);
+        short_times::in_cast(expr, scope);
         wall_casts::repair(expr, scope);
         unix_seconds::repair(expr, scope);
         mixed_times::in_cast(expr, scope);
         instants::in_cast(expr, scope);
         wall_times::in_cast(expr);
+        wall_times::in_origin(expr, scope);
         self.loses_offsets.update(|loses| loses || lost_offsets::in_cast(expr, scope));
         narrow_integers::in_sign(expr, scope);
         quotients::in_call(expr, scope);
@@ -230,6 +234,7 @@ impl Analysis<'_> {
         float_zeros::in_window(expr, scope);
         any_of_array::repair(expr, scope);
         null_arrays::repair(expr, scope);
+        dollar_signs::repair(expr);
         mistaken_types::repair(expr, scope)?;
         decimal_overflow::repair(expr, scope);
         similar_to::repair(expr)
@@ -248,8 +253,13 @@ impl Analysis<'_> {
         if meeting == Meeting::Combined {
             unsigned_counts::meet(operands);
         }
+        if meeting == Meeting::Compared {
+            quoted_decimals::meet(operands);
+        }
         decimal_literals::meet(meeting, operands)?;
         decimals_beside_floats::meet(operands);
+        integers_beside_floats::meet(operands);
+        short_times::meet(operands);
         intervals::meet(meeting, operands);
         let has_zone = operands.iter().any(|operand| mixed_times::zone_of(operand.expr, operand.scope).is_some());
         wall_times::meet(meeting, operands, self.session_zone);

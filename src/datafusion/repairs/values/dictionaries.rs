@@ -1,5 +1,5 @@
 //! DataFusion fails on some dictionaries, which LowCardinality columns are: in arithmetic and functions of times, in
-//! `abs` and `&`, and in `LIKE` with a pattern of another layout.
+//! `abs`, `&`, `approx_distinct` and `string_agg`, and in `LIKE` with a pattern of another layout.
 
 use arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, ExprSchemable};
@@ -29,6 +29,10 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
                     unpack(argument, scope, &time);
                 }
             }
+        }
+        Expr::AggregateFunction(call) if matches!(call.func.name(), "approx_distinct" | "string_agg") => {
+            let keys = call.params.order_by.iter_mut().map(|key| &mut key.expr);
+            call.params.args.iter_mut().chain(keys).for_each(|value| unpack(value, scope, &scope.type_of(value)));
         }
         Expr::Like(like) => {
             let layout = scope.type_of(&like.pattern);

@@ -9,6 +9,7 @@ use datafusion::logical_expr::{Cast, Expr, TryCast};
 
 use super::origin::stems_from;
 use super::scope::{Scope, cast_in_place};
+use crate::datafusion::dialect::WALL;
 
 pub(super) fn in_cast(expr: &mut Expr, scope: &Scope) {
     if let Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) = expr
@@ -41,6 +42,11 @@ pub(super) fn is_instant(expr: &Expr, scope: &Scope) -> bool {
                     return Some(true);
                 }
                 call.args.first()?
+            }
+            Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })
+                if field.name() == WALL && matches!(scope.type_of(expr), DataType::Timestamp(_, Some(_))) =>
+            {
+                return Some(false);
             }
             Expr::Cast(Cast { expr, .. }) | Expr::TryCast(TryCast { expr, .. }) => expr,
             _ => return None,

@@ -34,7 +34,25 @@ pub(crate) fn refuse_other_paths(given: &DataType, wanted: &DataType) -> Result<
     Ok(())
 }
 
+/// A timestamp's text has a `T` where SQL's has a space.
+fn refuse_spaced_time(value: &Expr, other: &Expr, scope: &Scope) -> Result<()> {
+    let is_spaced = |text: String| matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b' ', ..]);
+    if let Expr::Cast(cast) = value
+        && cast.field.data_type().is_string()
+        && matches!(scope.type_of(&cast.expr), DataType::Timestamp(..))
+        && text_of(other).is_some_and(is_spaced)
+    {
+        return plan_err!(
+            "the text of a timestamp has a T before its time: compare the timestamp itself, or write to_char(t, '%F %T')"
+        );
+    }
+    Ok(())
+}
+
 pub(super) fn meet(meeting: Meeting, operands: &[Operand]) -> Result<()> {
+    if let (Meeting::Compared, [first, others @ ..]) = (meeting, operands) {
+        others.iter().try_for_each(|other| refuse_spaced_time(first.expr, other.expr, first.scope))?;
+    }
     match operands.iter().find(|operand| is_date(&operand.data_type)) {
         Some(date) if meeting == Meeting::Compared => {
             operands.iter().try_for_each(|operand| refuse_day_number(&operand.data_type, &date.data_type))
@@ -74,6 +92,7 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) -> Result<()> {
         {
             plan_err!("^ is the XOR of integers: for a power, write power(x, y)")
         }
+        Expr::Like(like) => refuse_spaced_time(&like.expr, &like.pattern, scope),
         Expr::Cast(cast) => refuse_other_paths(&scope.type_of(&cast.expr), cast.field.data_type()),
         Expr::ScalarFunction(call) => match (call.name(), &call.args[..]) {
             ("date_bin", [width, ..]) if text_of(width).is_some_and(|width| is_number(&width)) => {

@@ -15,6 +15,7 @@ mod decimal_literals;
 mod decimal_overflow;
 mod decimals_beside_floats;
 mod dictionaries;
+mod dollar_signs;
 mod durations;
 mod fine_intervals;
 mod fine_times;
@@ -23,6 +24,7 @@ mod guarded_branches;
 mod identities;
 mod in_lists;
 mod instants;
+mod integers_beside_floats;
 mod intervals;
 mod literal_columns;
 mod literal_on_left;
@@ -34,14 +36,17 @@ mod mixed_times;
 mod named_parameters;
 mod narrow_integers;
 mod null_arrays;
+mod null_defaults;
 mod null_elements;
 mod numbers_as_text;
 mod parameter_types;
 mod pattern_shortcuts;
+mod quoted_decimals;
 mod quotients;
 mod rounded_literals;
 mod rounded_types;
 mod row_comparisons;
+mod short_times;
 mod similar_to;
 mod span_parameters;
 mod stored_floats;
@@ -78,7 +83,8 @@ use crate::datafusion::walk::{Queries, change_expressions};
 pub(super) const PASS: &str = "sql_types";
 
 pub(super) fn register_functions(state: &mut SessionState) {
-    for function in functions().chain([text_defaults::coalesce()]).chain(unsigned_elements::searches()) {
+    let patched = [text_defaults::coalesce()].into_iter().chain(null_defaults::functions());
+    for function in functions().chain(patched).chain(unsigned_elements::searches()) {
         // It cannot fail.
         let _ = state.register_udf(function);
     }
@@ -105,6 +111,8 @@ pub(crate) fn functions() -> impl Iterator<Item = Arc<ScalarUDF>> {
         &stored_floats::SINGLE,
         &lost_offsets::WITHOUT_OFFSET,
         &wall_casts::OWN_DAY,
+        &short_times::WITH_SECONDS,
+        &dollar_signs::ESCAPED,
         &any_of_array::QUANTIFIED,
         &numbers_as_text::PLAIN,
         &numbers_as_text::IN_ORDER,

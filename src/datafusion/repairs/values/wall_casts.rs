@@ -30,9 +30,12 @@ fn own_days(texts: ArrayRef) -> Result<ArrayRef> {
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
     let (Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })) = expr else { return };
     if field.name() == WALL {
-        Arc::make_mut(field).set_name("");
         if zone_of(expr, scope).is_some() {
             **expr = to_local_time(vec![std::mem::take(expr)]);
+        }
+        // A time in UTC needs no call, which would hide it from indexes. Only the name then says that it is no instant.
+        if !matches!(scope.type_of(expr), DataType::Timestamp(_, Some(_))) {
+            Arc::make_mut(field).set_name("");
         }
     } else if *field.data_type() == DataType::Date32
         && scope.type_of(expr).is_string()

@@ -65,6 +65,7 @@ CREATE MACRO array_has_all(list, wanted) AS list_has_all(list, wanted) AND (has_
 
 -- # Names of functions
 CREATE MACRO array_has(list, x) AS CASE WHEN x IS NOT NULL THEN list_contains(list, x) END;
+CREATE MACRO nvl2(tested, known, unknown) AS CASE WHEN tested IS NOT NULL THEN known ELSE unknown END;
 CREATE MACRO array_max(list) AS list_max(list);
 CREATE MACRO array_min(list) AS list_min(list);
 CREATE MACRO empty(list) AS length(list) = 0;

@@ -175,7 +175,7 @@ pub const RANKS: &str = "row_number() OVER (PARTITION BY $i ORDER BY $t $o, $r) 
     | sum($i % 100) OVER (ORDER BY $r ROWS 2 PRECEDING) > 3 | avg($i % 100) OVER (PARTITION BY $d) >= 1.5";
 
 /// Forms for any kind, for which `$x` stands.
-pub const CHOICES: &str = "coalesce($x, $x) | nullif($x, $x) | CASE WHEN $b THEN $x ELSE $x END \
+pub const CHOICES: &str = "coalesce($x, $x) | ifnull($x, $x) | nvl2($s, $x, $x) | nullif($x, $x) | CASE WHEN $b THEN $x ELSE $x END \
     | CASE WHEN $b THEN $x END | CASE $i WHEN 1 THEN $x WHEN 7 THEN $x ELSE $x END | greatest($x, $x) | least($x, $x)";
 pub const COMPARISONS: &str = "$x = $x | $x <> $x | $x < $x | $x >= $x | $x > $x | $x IS DISTINCT FROM $x \
     | $x IS NOT DISTINCT FROM $x | $x BETWEEN $x AND $x | $x IS NULL | $x IS NOT NULL | $x IN ($x, $x)";

@@ -185,7 +185,9 @@ impl ServerFunction {
             sql.push(stored.clone());
         }
         let (ty, data_type) = self.ask(&name, &arguments).ok().or_local("the server refuses these arguments")?;
-        data_type.equals_datatype(to).or_local("its type for the stored columns is not the one that was planned")?;
+        // An Enum's labels have another layout than a String.
+        (data_type.equals_datatype(to) || (data_type.is_string() && to.is_string()))
+            .or_local("its type for the stored columns is not the one that was planned")?;
         sql.extend(self.distinction(&arguments));
         let call = Sql::call(name, sql);
         let call = if self.is_volatile() { Node::Volatile(call).into() } else { call };
