@@ -4,7 +4,16 @@ use super::assert_fails;
 use super::sql_values::{check, session};
 use crate::support::{Scratch, on_each_release};
 
-on_each_release!(defaults_for_null, mixed_numbers, times_without_a_zone, replacements, the_servers_namesakes);
+on_each_release!(
+    defaults_for_null,
+    mixed_numbers,
+    times_without_a_zone,
+    replacements,
+    formats,
+    arrays,
+    identifiers,
+    the_servers_namesakes
+);
 
 async fn create_table(db: &Scratch) {
     db.run(
@@ -84,6 +93,62 @@ async fn replacements(db: Scratch) {
         ("SELECT string_agg(DISTINCT lc, ',' ORDER BY lc), approx_distinct(lc) FROM t", "x,y,2"),
     ];
     check(&db, &cases).await;
+}
+
+async fn formats(db: Scratch) {
+    create_table(&db).await;
+    let cases = [
+        ("SELECT to_timestamp('2024-03-10 11:12:13.25', '%Y-%m-%d %H:%M:%S.%f')", "2024-03-10T11:12:13.250"),
+        ("SELECT to_timestamp('2024-03-10 03:15 PM', '%F %I:%M %p')", "2024-03-10T15:15:00"),
+        ("SELECT to_timestamp('2024-03-10', '%F')", "2024-03-10T00:00:00"),
+        ("SELECT to_date('2024-03-10 23:30:00-05:00')", "2024-03-10"),
+        ("SELECT to_timestamp(1700000000.123)", "2023-11-14T22:13:20.123"),
+        ("SELECT regexp_match('ab', '(a)(x)?')[1], regexp_match('n', '((?:x)?)(n)')[2]", "a,n"),
+    ];
+    check(&db, &cases).await;
+    let ctx = session(&db, true).await;
+    for (call, says) in [
+        ("to_timestamp(s, '%Y%m%d%H')", "%M"),
+        ("to_unixtime(s, '%F %I:%M')", "%p"),
+        ("to_timestamp(s, '%F %z')", "%H"),
+        ("regexp_match(s, '(x)?(n)')", "group"),
+        ("lag(id, NULL) OVER (ORDER BY id)", "NULL"),
+    ] {
+        assert_fails(&ctx, &format!("SELECT {call} FROM t"), says).await;
+    }
+}
+
+async fn arrays(db: Scratch) {
+    create_table(&db).await;
+    let cases = [
+        ("SELECT array_sort([3, NULL, 1]), array_sort([3, NULL, 1], 'DESC')", "[1, 3, NULL],[NULL, 3, 1]"),
+        ("cardinality(generate_series(ny, TIMESTAMP '2024-01-02 14:00:00', INTERVAL '1 hour'))", "17;3;NULL"),
+    ];
+    check(&db, &cases).await;
+    let ctx = session(&db, true).await;
+    for (call, says) in [
+        ("CAST([ny] AS TIMESTAMP[])", "times in an array"),
+        ("CAST([id] AS TIMESTAMP[])", "times in an array"),
+        ("array_append([ny], DATE '2024-01-01')", "times in an array"),
+        ("generate_series(DATE '2024-01-01', DATE '2024-01-04', INTERVAL '1 day 12 hours')", "whole days"),
+        ("map_extract(map([1], ['a']), 1.5)", "fraction"),
+    ] {
+        assert_fails(&ctx, &format!("SELECT {call} FROM t"), says).await;
+    }
+}
+
+async fn identifiers(db: Scratch) {
+    db.run("CREATE TABLE t (id UInt8, u UUID, ip IPv6, s String, code FixedString(5)) ENGINE = MergeTree ORDER BY u")
+        .await;
+    db.run("INSERT INTO t VALUES (1, '550e8400-e29b-41d4-a716-446655440000', '2001:db8::1', '2001:db8::1', '')").await;
+    let cases = [
+        ("WHERE u = '550E8400-E29B-41D4-A716-446655440000'", "1"),
+        ("SELECT id FROM (SELECT id, u AS v FROM t) WHERE v IN ('x', '550E8400-E29B-41D4-A716-446655440000')", "1"),
+        ("WHERE ip = '2001:DB8:0:0:0:0:0:1'", "1"),
+        ("WHERE s = '2001:DB8::1' OR u || '' = '550E8400-E29B-41D4-A716-446655440000'", ""),
+    ];
+    check(&db, &cases).await;
+    assert_fails(&session(&db, true).await, "INSERT INTO t (code) VALUES (12345)", "raw bytes").await;
 }
 
 async fn the_servers_namesakes(db: Scratch) {

@@ -26,9 +26,10 @@ use super::wrapper::PROVISIONAL;
 use super::{
     any_of_array, decimal_literals, decimal_overflow, decimals_beside_floats, dictionaries, dollar_signs, durations,
     fine_intervals, float_zeros, instants, integers_beside_floats, intervals, literal_columns, lost_offsets,
-    mixed_times, narrow_integers, null_arrays, numbers_as_text, quoted_decimals, quotients, rounded_literals,
-    rounded_types, row_comparisons, short_times, similar_to, stored_floats, unix_seconds, unsigned_counts,
-    unsigned_elements, wall_casts, wall_times, whole_decimals,
+    mixed_times, narrow_integers, null_arrays, nulls_in_sorted_arrays, numbers_as_text, quoted_decimals, quotients,
+    rounded_literals, rounded_types, row_comparisons, shifted_groups, short_times, similar_to, spelt_identifiers,
+    stored_floats, time_formats, times_in_arrays, unix_seconds, unsigned_counts, unsigned_elements, wall_casts,
+    wall_times, whole_decimals,
 };
 use crate::datafusion::steps::all_columns;
 
@@ -199,6 +200,11 @@ impl Analysis<'_> {
                 "coalesce" | "nvl" | "nullif" | "greatest" | "least" | "make_array" => {
                     meet(Meeting::Combined, call.args.iter_mut().collect())?;
                 }
+                "generate_series" | "range"
+                    if call.args.iter().any(|bound| mixed_times::zone_of(bound, scope).is_some()) =>
+                {
+                    meet(Meeting::Combined, call.args.iter_mut().take(2).collect())?;
+                }
                 "nvl2" => meet(Meeting::Combined, call.args.iter_mut().skip(1).collect())?,
                 _ => {}
             },
@@ -234,7 +240,11 @@ impl Analysis<'_> {
         float_zeros::in_window(expr, scope);
         any_of_array::repair(expr, scope);
         null_arrays::repair(expr, scope);
+        nulls_in_sorted_arrays::repair(expr);
         dollar_signs::repair(expr);
+        shifted_groups::refuse(expr)?;
+        time_formats::repair(expr)?;
+        times_in_arrays::refuse(expr, scope)?;
         mistaken_types::repair(expr, scope)?;
         decimal_overflow::repair(expr, scope);
         similar_to::repair(expr)
@@ -255,6 +265,7 @@ impl Analysis<'_> {
         }
         if meeting == Meeting::Compared {
             quoted_decimals::meet(operands);
+            spelt_identifiers::meet(operands);
         }
         decimal_literals::meet(meeting, operands)?;
         decimals_beside_floats::meet(operands);

@@ -93,10 +93,23 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) -> Result<()> {
             plan_err!("^ is the XOR of integers: for a power, write power(x, y)")
         }
         Expr::Like(like) => refuse_spaced_time(&like.expr, &like.pattern, scope),
+        Expr::Cast(cast) if scope.type_of(&cast.expr).is_numeric() && cast.field.data_type().is_binary() => {
+            plan_err!(
+                "a number would become its raw bytes in a FixedString or a binary value: cast it to VARCHAR first"
+            )
+        }
         Expr::Cast(cast) => refuse_other_paths(&scope.type_of(&cast.expr), cast.field.data_type()),
         Expr::ScalarFunction(call) => match (call.name(), &call.args[..]) {
             ("date_bin", [width, ..]) if text_of(width).is_some_and(|width| is_number(&width)) => {
                 plan_err!("the width of date_bin needs a unit, as in INTERVAL '7 days'")
+            }
+            ("generate_series" | "range", [start, _, step]) if is_date(&scope.type_of(start)) && has_hours(step) => {
+                plan_err!("a series of dates steps by whole days: cast its ends to TIMESTAMP")
+            }
+            ("map_extract", [map, key])
+                if has_integer_keys(&scope.type_of(map)) && has_fraction(&scope.type_of(key)) =>
+            {
+                plan_err!("the keys of this map are integers, and would be compared without the fraction")
             }
             ("to_char", [value, pattern])
                 if !matches!(scope.type_of(value), DataType::Duration(_))
@@ -107,11 +120,25 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) -> Result<()> {
             _ => Ok(()),
         },
         Expr::WindowFunction(call) => {
+            if let ("lag" | "lead", [_, offset, ..]) = (call.fun.name(), &call.params.args[..])
+                && literal(offset).is_some_and(|offset| offset.is_null())
+            {
+                return plan_err!("the offset of {} is NULL", call.fun.name());
+            }
             fit_default(call, scope);
             count_days(call, scope)
         }
         _ => Ok(()),
     }
+}
+
+fn has_hours(step: &Expr) -> bool {
+    matches!(literal(step), Some(ScalarValue::IntervalMonthDayNano(Some(step))) if step.nanoseconds != 0)
+}
+
+fn has_integer_keys(map: &DataType) -> bool {
+    let DataType::Map(entry, _) = map else { return false };
+    matches!(entry.data_type(), DataType::Struct(parts) if parts[0].data_type().is_integer())
 }
 
 fn text_of(expr: &Expr) -> Option<String> {

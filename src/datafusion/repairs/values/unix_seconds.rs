@@ -14,6 +14,13 @@ const SECONDS: DataType = Decimal128(24, 9);
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
     let is_number = |expr: &Expr| scope.type_of(expr).is_numeric() && KEPT.argument(expr).is_none();
+    // It would multiply a float by 10⁹, which changes its last digits.
+    if let Expr::ScalarFunction(call) = &*expr
+        && let ("to_timestamp", [seconds]) = (call.name(), &call.args[..])
+        && scope.type_of(seconds).is_floating()
+    {
+        *expr = cast(seconds.clone(), scope.type_of(expr));
+    }
     let is_arrow_cast =
         matches!(expr, Expr::ScalarFunction(call) if matches!(call.name(), "arrow_cast" | "arrow_try_cast"));
     if !is_arrow_cast && !matches!(expr, Expr::Cast(_) | Expr::TryCast(_)) {

@@ -28,6 +28,11 @@ fn own_days(texts: ArrayRef) -> Result<ArrayRef> {
 }
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
+    if let Expr::ScalarFunction(call) = expr
+        && let ("to_date", [written]) = (call.func.name(), &mut call.args[..])
+    {
+        return keep_day(written, scope);
+    }
     let (Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })) = expr else { return };
     if field.name() == WALL {
         if zone_of(expr, scope).is_some() {
@@ -37,13 +42,16 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
         if !matches!(scope.type_of(expr), DataType::Timestamp(_, Some(_))) {
             Arc::make_mut(field).set_name("");
         }
-    } else if *field.data_type() == DataType::Date32
-        && scope.type_of(expr).is_string()
-        && OWN_DAY.argument(expr).is_none()
-    {
-        match text(expr) {
-            Some(text) => **expr = lit(own_day(text)),
-            None => OWN_DAY.wrap(expr),
+    } else if *field.data_type() == DataType::Date32 {
+        keep_day(expr, scope);
+    }
+}
+
+fn keep_day(written: &mut Expr, scope: &Scope) {
+    if scope.type_of(written).is_string() && OWN_DAY.argument(written).is_none() {
+        match text(written) {
+            Some(text) => *written = lit(own_day(text)),
+            None => OWN_DAY.wrap(written),
         }
     }
 }
