@@ -13,7 +13,7 @@ use datafusion::logical_expr::{CreateExternalTable, DdlStatement, LogicalPlan, S
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 
-use super::dialect::plan_checked;
+use super::dialect::{plan_checked, spread_lists};
 use super::files::{is_read_only, memory_table, use_our_readers};
 use super::guards::{guard_functions, guard_steps};
 use super::hooks::{builder_of, hook};
@@ -115,7 +115,7 @@ impl SqlSession {
     /// Runs all statements but the last, and plans that one. Only the last can be a query.
     ///
     /// An `INSERT` or a `COPY` has run when this returns, whether or not its count is read.
-    /// `parameters` are the values of its `$name` placeholders.
+    /// `parameters` are the values of its `$name` placeholders. In the list of an `IN`, a list stands for its elements.
     pub async fn run(
         &self,
         statements: impl IntoIterator<Item = Statement>,
@@ -136,12 +136,13 @@ impl SqlSession {
     async fn run_all(
         &self,
         mut statements: Vec<Statement>,
-        parameters: HashMap<String, ScalarValue>,
+        mut parameters: HashMap<String, ScalarValue>,
     ) -> Result<DataFrame> {
         let mut last = statements.pop().ok_or_else(|| error!(Usage, "there is no statement"))?;
         for statement in statements {
             self.prepare(statement, false).await?.collect().await?;
         }
+        spread_lists(&mut last, &mut parameters)?;
         super::repairs::values::type_spans(&mut last, &parameters);
         let frame = self.prepare(last, true).await?;
         let frame = if parameters.is_empty() { frame } else { frame.with_param_values(parameters)? };

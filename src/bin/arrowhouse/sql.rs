@@ -1,5 +1,6 @@
 //! `arrowhouse sql`
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -7,6 +8,8 @@ use arrowhouse::BoxError;
 use arrowhouse::datafusion::{ScanProgress, SqlSession, TableOptions, parse_sql};
 use arrowhouse::store::FileOptions;
 use clap::Args;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 use datafusion::error::DataFusionError;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::parser::Statement;
@@ -37,6 +40,10 @@ pub struct Sql {
     /// A file, folder or pattern, local or in a store, or clickhouse://host/database/table (repeatable)
     #[arg(long = "table", value_name = "NAME=PATH|URL", value_parser = assignment)]
     tables: Vec<(String, String)>,
+
+    /// The text of a $NAME placeholder. A name that is given several times is a list, as for IN ($NAME)
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
+    params: Vec<(String, String)>,
 
     /// Fetch whole columns and leave all the work to DataFusion
     #[arg(long)]
@@ -96,7 +103,7 @@ impl Sql {
         }
         let work = async {
             let frame =
-                session.run(statements, Default::default()).await.map_err(|error| self.planning_failed(error))?;
+                session.run(statements, self.parameters()).await.map_err(|error| self.planning_failed(error))?;
             let batches = session.stream(frame).await.map_err(cause)?;
             destination.write(batches.schema(), batches.map_err(cause), meter).await
         };
@@ -106,6 +113,18 @@ impl Sql {
         drop(session);
         arrowhouse::wait_for_clean_up().await;
         outcome
+    }
+
+    fn parameters(&self) -> HashMap<String, ScalarValue> {
+        let mut lists = HashMap::<_, Vec<_>>::new();
+        for (name, text) in &self.params {
+            lists.entry(name.clone()).or_default().push(ScalarValue::from(text.as_str()));
+        }
+        let value = |mut texts: Vec<ScalarValue>| match texts.len() {
+            1 => texts.remove(0),
+            _ => ScalarValue::List(ScalarValue::new_list_nullable(&texts, &DataType::Utf8)),
+        };
+        lists.into_iter().map(|(name, texts)| (name, value(texts))).collect()
     }
 
     async fn session(&self, progress: Arc<ScanProgress>) -> Result<SqlSession> {

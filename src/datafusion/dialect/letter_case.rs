@@ -1,77 +1,20 @@
-//! SQL folds an unquoted name to lower case and ClickHouse does not, so `ID` is ambiguous beside both `ID` and `id`.
-
-use std::collections::{BTreeSet, HashSet};
-use std::fmt::Display;
-use std::ops::ControlFlow;
+//! `SessionContext::sql` folds a name to lower case before anyone sees it, so `ID` is ambiguous beside both `ID` and `id`.
 
 use datafusion::catalog::CatalogProviderList;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{DFSchema, DataFusionError, Result, TableReference, plan_err};
-use datafusion::execution::SessionState;
+use datafusion::common::{DFSchema, Result, TableReference, plan_err};
+use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::planner::ContextProvider;
-use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::planner::object_name_to_table_reference;
-use datafusion::sql::sqlparser::ast::{
-    self, Ident, JoinConstraint, ObjectName, Query, Select, SelectItem, TableFactor, TableWithJoins, Visitor,
-};
+use datafusion::sql::sqlparser::ast::{self, ObjectName};
 use datafusion::sql::sqlparser::tokenizer::Span;
 
-use crate::datafusion::steps::{each_step, has_step};
-use crate::datafusion::walk::{Queries, change_expressions, kind_of, normalized, visit};
+use super::names::ambiguous;
+use crate::datafusion::walk::{Queries, change_expressions};
 
-fn ambiguous<T>(kind: &str, exact: impl Display, folded: impl Display) -> Result<T> {
-    plan_err!("there is both a {kind} {exact} and a {kind} {folded}: write the one that is meant in double quotes")
-}
-
-/// Refuses a name that was folded, though it is also the exact name of something else.
-pub(super) async fn check(state: &SessionState, statement: &Statement, plan: &LogicalPlan) -> Result<()> {
-    let mut names = Names::default();
-    visit(statement, &mut names)?;
-    if names.columns.is_empty() && names.tables.is_empty() && names.replaced.is_empty() {
-        return Ok(());
-    }
-    let sources = sources(plan)?;
-    // The planner matches these letter for letter, and passes over one that matches nothing.
-    for name in &names.replaced {
-        if !has_step(plan, |step| step.schema().has_column_with_unqualified_name(name))? {
-            return plan_err!("REPLACE names {name}, and no column is spelt so");
-        }
-    }
-    if !state.config_options().sql_parser.enable_ident_normalization {
-        return Ok(());
-    }
-    for (table, exact) in &names.columns {
-        let folded = exact.to_ascii_lowercase();
-        let is_meant = |source: &&NamedRelation| table.as_ref().is_none_or(|table| *table == source.name);
-        let has_both = |source: &NamedRelation| source.columns.contains(exact) && source.columns.contains(&folded);
-        let is_stored = |name| sources.iter().any(|source| source.is_table && source.columns.contains(name));
-        if sources.iter().filter(is_meant).any(has_both) || (table.is_none() && is_stored(exact) && is_stored(&folded))
-        {
-            return ambiguous("column", exact, folded);
-        }
-    }
-    for name in &names.tables {
-        let Some((exact, folded)) = readings(name) else { continue };
-        if names.queries.contains(&folded.to_string()) {
-            continue;
-        }
-        if exists(state, &exact).await && exists(state, &folded).await {
-            return ambiguous("table", exact, folded);
-        }
-    }
-    Ok(())
-}
-
-async fn exists(state: &SessionState, name: &TableReference) -> bool {
-    match state.schema_for_ref(name.clone()) {
-        Ok(schema) => matches!(schema.table(name.table()).await, Ok(Some(_))),
-        Err(_) => false,
-    }
-}
-
-/// The same for a table, by what its schema has listed, for planners that cannot wait for a server.
+/// Refuses such a table, by what its schema has listed, since a planner cannot wait for a server.
 pub(super) fn check_listed(
     name: &ObjectName,
     session: &dyn ContextProvider,
@@ -102,123 +45,9 @@ fn readings(name: &ObjectName) -> Option<(TableReference, TableReference)> {
     (exact != folded).then_some((exact, folded))
 }
 
-/// A table, or anything with an alias.
-struct NamedRelation {
-    name: String,
-    columns: HashSet<String>,
-    is_table: bool,
-}
-
-fn sources(plan: &LogicalPlan) -> Result<Vec<NamedRelation>> {
-    let mut sources = Vec::new();
-    each_step(plan, |step| {
-        let (name, schema, is_table) = match step {
-            LogicalPlan::TableScan(scan) => (scan.table_name.table(), scan.source.schema(), true),
-            LogicalPlan::Dml(write) => (write.table_name.table(), write.target.schema(), false),
-            LogicalPlan::SubqueryAlias(alias) => (alias.alias.table(), alias.schema.inner().clone(), false),
-            // A subquery without an alias.
-            LogicalPlan::Projection(outer) if matches!(*outer.input, LogicalPlan::Projection(_)) => {
-                ("", outer.input.schema().inner().clone(), false)
-            }
-            _ => return Ok(()),
-        };
-        let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
-        sources.push(NamedRelation { name: name.to_owned(), columns, is_table });
-        Ok(())
-    })?;
-    Ok(sources)
-}
-
-/// The names in a statement that folding changes.
-#[derive(Default)]
-struct Names {
-    /// Each with the folded name before it.
-    columns: BTreeSet<(Option<String>, String)>,
-    tables: BTreeSet<ObjectName>,
-    /// The folded names of `WITH` queries.
-    queries: HashSet<String>,
-    /// The columns of `* REPLACE`.
-    replaced: BTreeSet<String>,
-}
-
-impl Names {
-    fn add_path<'a>(&mut self, path: impl IntoIterator<Item = &'a Ident>) {
-        let mut before = None;
-        for name in path {
-            let folded = normalized(name);
-            if folded != name.value {
-                self.columns.insert((before, name.value.clone()));
-            }
-            before = Some(folded);
-        }
-    }
-
-    fn add_columns(&mut self, names: &[ObjectName]) {
-        names.iter().for_each(|name| self.add_path(name.0.iter().filter_map(|part| part.as_ident())));
-    }
-
-    fn add_join_keys(&mut self, table: &TableWithJoins) {
-        for (_, constraint) in table.joins.iter().filter_map(kind_of) {
-            if let JoinConstraint::Using(keys) = constraint {
-                self.add_columns(keys);
-            }
-        }
-    }
-}
-
-impl Visitor for Names {
-    type Break = DataFusionError;
-
-    fn pre_visit_statement(&mut self, statement: &ast::Statement) -> ControlFlow<Self::Break> {
-        if let ast::Statement::Insert(insert) = statement {
-            self.add_columns(&insert.columns);
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Self::Break> {
-        let named = query.with.iter().flat_map(|with| &with.cte_tables);
-        self.queries.extend(named.map(|named| normalized(&named.alias.name)));
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<Self::Break> {
-        select.from.iter().for_each(|table| self.add_join_keys(table));
-        for item in &select.projection {
-            if let SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) = item {
-                let replaced = options.opt_replace.iter().flat_map(|replace| &replace.items);
-                self.replaced.extend(replaced.map(|item| item.column_name.value.clone()));
-            }
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<Self::Break> {
-        if let TableFactor::NestedJoin { table_with_joins, .. } = table {
-            self.add_join_keys(table_with_joins);
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_relation(&mut self, name: &ObjectName) -> ControlFlow<Self::Break> {
-        self.tables.extend(readings(name).map(|_| name.clone()));
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Self::Break> {
-        match expr {
-            ast::Expr::Identifier(name) => self.add_path([name]),
-            ast::Expr::CompoundIdentifier(path) => self.add_path(path),
-            _ => {}
-        }
-        ControlFlow::Continue(())
-    }
-}
-
 /// Gives every column a span of no width, which [`check_unchecked`] passes.
-pub(super) fn marked_as_checked(statement: &Statement) -> Statement {
-    let mut marked = statement.clone();
-    change_expressions(&mut Queries(&mut marked), |expr| {
+pub(super) fn mark_as_checked(statement: &mut Statement) {
+    change_expressions(&mut Queries(statement), |expr| {
         let path = match expr {
             ast::Expr::Identifier(name) => std::slice::from_mut(name),
             ast::Expr::CompoundIdentifier(path) => path,
@@ -228,7 +57,6 @@ pub(super) fn marked_as_checked(statement: &Statement) -> Statement {
             path.iter_mut().for_each(|name| name.span = Span::new(start, start));
         }
     });
-    marked
 }
 
 /// Refuses an unquoted column whose table has another of the same letters, where DataFusion has parsed the text.

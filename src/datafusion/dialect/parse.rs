@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::{check, final_rows, mend, size};
+use super::{check, clauses, final_rows, mend, size};
 use crate::datafusion::walk::Queries;
 use crate::datafusion::{repairs, stack};
 
@@ -28,10 +28,11 @@ pub(super) fn is_built_in_scalar(name: &str) -> bool {
     BUILT_IN_SCALARS.contains(name)
 }
 
-/// Parses statements as DataFusion does, and also takes `FROM t AS alias FINAL`.
+/// Parses statements as DataFusion does, and also takes ClickHouse's own clauses, which need
+/// [`run_sql`](crate::datafusion::run_sql) or a [`SqlSession`](crate::datafusion::SqlSession) to be planned.
 ///
-/// It refuses a clause that DataFusion's planner would pass over, such as `PREWHERE`, and a statement that is too
-/// large to plan. [`run_sql`](crate::datafusion::run_sql) adds the checks that need a session.
+/// It refuses a clause that DataFusion's planner would pass over, such as `WITH FILL`, and a statement that is too
+/// large to plan.
 pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(ParserError::from)?;
     refuse_split_numbers(&tokens)?;
@@ -39,9 +40,11 @@ pub fn parse_sql(sql: &str) -> Result<VecDeque<Statement>> {
         tokens.iter().map(|token| &token.token).filter(|token| !matches!(token, Token::Whitespace(_))).collect();
     bare.split(|token| **token == Token::SemiColon).try_for_each(size::of_tokens)?;
     stack::call_with_room(|| {
-        let mut statements = DFParserBuilder::new(final_rows::as_hints(tokens)).build()?.parse_statements()?;
+        let tokens = clauses::respell(final_rows::as_hints(tokens))?;
+        let mut statements = DFParserBuilder::new(tokens).build()?.parse_statements()?;
         for statement in &mut statements {
             size::of_statement(statement)?;
+            clauses::mend(statement);
             mend::all(&mut Queries(statement))?;
             check::statement(statement, &is_built_in_scalar)?;
             repairs::respell(&mut Queries(statement));

@@ -9,15 +9,17 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::planner::{RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::TableFactor;
+use datafusion::sql::sqlparser::ast::{Expr, TableFactor};
 
-use super::{added_casts, check, hidden_columns, letter_case, mend, parse_sql, size, text_arguments};
+use super::clauses::{conditions, lambdas, limit_by, parameters, settings};
+use super::names::open_tables;
+use super::{added_casts, check, hidden_columns, letter_case, mend, parse_sql, replaced_columns, size, text_arguments};
 use crate::datafusion::hooks::hook;
 use crate::datafusion::repairs::values::{keep_digits, statement_to_plan};
 use crate::datafusion::stack;
 use crate::datafusion::steps::each_step;
 use crate::datafusion::tables::ddl;
-use crate::datafusion::walk::change_expressions;
+use crate::datafusion::walk::{Queries, change_expressions};
 
 tokio::task_local! {
     /// Set while a statement is planned that has passed every check. A planner has no other way to learn that.
@@ -30,8 +32,8 @@ pub(super) fn is_checked() -> bool {
 
 /// Like `SessionContext::sql`, for a session after [`set_up`](crate::datafusion::set_up), with every check.
 ///
-/// It refuses a clause that DataFusion would pass over, a name whose letter case leaves it ambiguous, a statement
-/// that is too large, and DDL that would seem to act on a server.
+/// It takes ClickHouse's own clauses, and names as they are spelt. It refuses a clause that DataFusion would pass over,
+/// a statement that is too large, and DDL that would seem to act on a server.
 ///
 /// ```
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -65,15 +67,47 @@ pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: 
     {
         return plan_err!("STORED AS {format} is not supported by COPY");
     }
-    let planning = async {
-        statement_to_plan(&state, added_casts::double_written(letter_case::marked_as_checked(statement))?).await
+    let planning = stack::with_room_for(stack_bytes, Box::pin(plan_anew(state, statement)));
+    CHECKED.scope((), planning).await
+}
+
+/// `state` is this statement's alone.
+async fn plan_anew(mut state: SessionState, statement: &Statement) -> Result<LogicalPlan> {
+    let mut statement = statement.clone();
+    let settings = settings::take(&mut statement)?;
+    add_functions(&mut state, &mut statement)?;
+    let mut names = open_tables(&mut state, &mut statement, &settings).await?;
+    letter_case::mark_as_checked(&mut statement);
+
+    let mut spelt = statement.clone();
+    let mut spellings = names.respell(&mut spelt)?;
+    let plan = loop {
+        let mut marked = added_casts::double_written(spelt.clone())?;
+        conditions::mark(&mut marked);
+        let outcome = statement_to_plan(&state, marked).await;
+        names.learn(&outcome)?;
+        spelt = statement.clone();
+        let tried = std::mem::replace(&mut spellings, names.respell(&mut spelt)?);
+        if tried == spellings {
+            break outcome.map_err(text_arguments::with_cause)?;
+        }
     };
-    let planning = stack::with_room_for(stack_bytes, planning);
-    let plan = CHECKED.scope((), planning).await.map_err(text_arguments::with_cause)?;
-    stack::call_with_room(|| each_step(&plan, added_casts::check_step))?;
-    stack::call_with_room(|| hidden_columns::check(statement, &plan))?;
-    letter_case::check(&state, statement, &plan).await?;
-    Ok(plan)
+    each_step(&plan, added_casts::check_step)?;
+    hidden_columns::check(&spelt, &plan)?;
+    replaced_columns::check(&spelt, &plan)?;
+    settings::check(&settings, &plan)?;
+    limit_by::plan(plan)
+}
+
+/// Those that only this statement calls.
+fn add_functions(state: &mut SessionState, statement: &mut Statement) -> Result<()> {
+    let mut outcome = limit_by::register_mark(state);
+    change_expressions(&mut Queries(statement), |expr| {
+        if let (Expr::Function(call), Ok(())) = (expr, &outcome) {
+            outcome = parameters::register(call, state).and_then(|()| lambdas::register(call, state));
+        }
+    });
+    outcome
 }
 
 /// Checks the tables and subqueries in `FROM`, which is all that DataFusion shows of a statement that it has parsed.

@@ -19,6 +19,11 @@ impl BareNames {
     pub(crate) fn new(database: Arc<dyn SchemaProvider>) -> Self {
         Self { local: MemorySchemaProvider::new(), database }
     }
+
+    /// Also those of the database.
+    pub(crate) fn all_names(&self) -> Vec<String> {
+        [self.local.table_names(), self.database.table_names()].concat()
+    }
 }
 
 #[async_trait]

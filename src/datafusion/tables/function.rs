@@ -33,6 +33,12 @@ impl TableFunctionImpl for QueryFunction {
         let Some(sql) = text else {
             return plan_err!("this table function takes one string, a SELECT in ClickHouse's SQL");
         };
+        self.open(sql)
+    }
+}
+
+impl QueryFunction {
+    pub(super) fn open(&self, sql: &str) -> Result<Arc<dyn TableProvider>> {
         let relation = Relation::query(sql);
         let description = ask_blocking(&self.client, self.options.settings.clone(), async |profile| {
             Description::of(&profile, &relation).await

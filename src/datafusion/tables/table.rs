@@ -5,11 +5,12 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, not_impl_err};
+use datafusion::common::{Result, internal_err, not_impl_err};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::function::QueryFunction;
 use crate::Client;
 use crate::client::ranges::Distribution;
 use crate::datafusion::pushdown::remote::{Description, Profile, Relation, RemoteQuery, depends_on_neighbours};
@@ -18,6 +19,7 @@ use crate::datafusion::write::InsertTarget;
 use crate::datafusion::{LocalStep, TableOptions};
 use crate::error::bail;
 use crate::protocol::release::Feature;
+use crate::sql::quote;
 use crate::types::Type;
 
 /// A ClickHouse table, view or query as a DataFusion [`TableProvider`].
@@ -54,6 +56,26 @@ impl ClickHouseTable {
     /// The same table, read with `FINAL`.
     pub(crate) fn with_final(&self) -> Option<Self> {
         Some(Self::of_query(self.query.with_final()?, self.options.clone()))
+    }
+
+    /// The same table, opened anew with further settings.
+    pub(crate) async fn with_settings(&self, settings: &[(String, String)]) -> Result<Arc<Self>> {
+        let Some((relation, _)) = self.query.relation() else { return internal_err!("a table has no relation") };
+        let options = settings.iter().fold(self.options.clone(), |options, (name, value)| options.setting(name, value));
+        Ok(Self::open(self.query.profile().client(), relation.clone(), options).await?)
+    }
+
+    pub(crate) fn has_settings(&self, settings: &[(String, String)]) -> bool {
+        settings.iter().all(|setting| self.options.settings.contains(setting))
+    }
+
+    /// The rows that the server's `SAMPLE` clause gives, unless this is a query.
+    pub(crate) fn sampled(&self, clause: &str) -> Option<Result<Arc<dyn TableProvider>>> {
+        let (Relation::Table(name), is_final) = self.query.relation()? else { return None };
+        let columns: Vec<_> = self.schema().fields().iter().map(|field| quote::identifier(field.name())).collect();
+        let sql = format!("SELECT {} FROM {name}{} {clause}", columns.join(", "), if is_final { " FINAL" } else { "" });
+        let (client, options) = (self.query.profile().client().clone(), self.options.clone().use_final(false));
+        Some(QueryFunction { client, options }.open(&sql))
     }
 
     pub(crate) fn stored_type(&self, column: &str) -> Option<&Type> {

@@ -7,8 +7,10 @@ use datafusion::sql::sqlparser::ast::{
     WindowSpec, WindowType,
 };
 
-use super::{IsScalar, ON_THE_SERVER, advise_if, refuse, refuse_if};
+use super::{IsScalar, advise_if, refuse, refuse_if};
+use crate::datafusion::dialect::clauses::parameters;
 use crate::datafusion::dialect::mend::is_connective;
+use crate::datafusion::pushdown::remote::WITH_LAMBDA;
 
 /// The planner reads the value of these from their `ORDER BY`, in the place of their first argument.
 const PERCENTILES: [&str; 4] =
@@ -115,8 +117,8 @@ pub(in crate::datafusion::dialect) fn target_type(ty: &DataType) -> Result<()> {
 
 fn function(call: &Function, is_scalar: IsScalar<'_>) -> Result<()> {
     let Function { name, uses_odbc_syntax: _, parameters, args, filter, null_treatment, over, within_group } = call;
-    let has_parameters = !matches!(parameters, FunctionArguments::None);
-    advise_if(has_parameters, format_args!("{name}(…)(…), a function with parameters,"), ON_THE_SERVER)?;
+    let drops_parameters = !matches!(parameters, FunctionArguments::None) && parameters::parts(call).is_none();
+    advise_if(drops_parameters, format_args!("{name}(…)(…) with such parameters"), "write literals, and use run_sql")?;
     if let Some(WindowType::WindowSpec(WindowSpec { window_name, partition_by: _, order_by: _, window_frame: _ })) =
         over
     {
@@ -161,7 +163,7 @@ fn function(call: &Function, is_scalar: IsScalar<'_>) -> Result<()> {
 
 /// The planner knows some functions without asking the session.
 fn is_plain(function: &str, is_scalar: IsScalar<'_>) -> bool {
-    matches!(function, "unnest" | "unnest_outer" | "make_map") || is_scalar(function)
+    matches!(function, "unnest" | "unnest_outer" | "make_map") || function.ends_with(WITH_LAMBDA) || is_scalar(function)
 }
 
 fn is_sorted_by_another(args: &[FunctionArg], keys: &[OrderByExpr]) -> bool {

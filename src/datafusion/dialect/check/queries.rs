@@ -9,11 +9,12 @@ use datafusion::sql::sqlparser::ast::{
 use datafusion::sql::sqlparser::ast::{Expr, Ident};
 
 use super::{ON_THE_SERVER, advise_if, refuse, refuse_if, tables};
+use crate::datafusion::dialect::clauses::limit_by;
 
 pub(super) fn query(query: &Query) -> Result<()> {
     let Query { with, body, order_by, limit_clause, fetch, locks, for_clause, settings, format_clause, pipe_operators } =
         query;
-    advise_if(settings.is_some(), "SETTINGS", "give settings in the URL or as an option")?;
+    advise_if(settings.is_some(), "SETTINGS in this place or with such a value", "end the statement with them")?;
     advise_if(format_clause.is_some(), "FORMAT", "the caller chooses the format of a result")?;
     advise_if(fetch.is_some(), "FETCH", "write LIMIT")?;
     locks.iter().try_for_each(refuse)?;
@@ -24,7 +25,11 @@ pub(super) fn query(query: &Query) -> Result<()> {
     if let Some(OrderBy { kind, interpolate }) = order_by {
         advise_if(interpolate.is_some(), "INTERPOLATE", ON_THE_SERVER)?;
         match kind {
-            OrderByKind::Expressions(keys) => keys.iter().try_for_each(sort_key)?,
+            OrderByKind::Expressions(keys) => {
+                let limits_a_set = keys.iter().any(limit_by::is_mark) && matches!(**body, SetExpr::SetOperation { .. });
+                advise_if(limits_a_set, "LIMIT BY after UNION, INTERSECT or EXCEPT", "put its query in parentheses")?;
+                keys.iter().try_for_each(sort_key)?
+            }
             OrderByKind::All(_) => refuse_if(body.as_select().is_none(), "ORDER BY ALL outside a plain SELECT")?,
         }
     }
@@ -50,7 +55,7 @@ fn with_clause(With { with_token: _, recursive, cte_tables }: &With) -> Result<(
 fn limit(clause: &LimitClause) -> Result<()> {
     match clause {
         LimitClause::LimitOffset { limit: _, offset: _, limit_by } => {
-            advise_if(!limit_by.is_empty(), "LIMIT BY", "write QUALIFY row_number() OVER (PARTITION BY …) <= n")
+            advise_if(!limit_by.is_empty(), "LIMIT BY with such a count", "write a plain number")
         }
         LimitClause::OffsetCommaLimit { offset: _, limit: _ } => Ok(()),
     }
@@ -129,7 +134,7 @@ pub(super) fn select(select: &Select) -> Result<()> {
         value_table_mode,
         flavor,
     } = select;
-    advise_if(prewhere.is_some(), "PREWHERE", "write WHERE")?;
+    advise_if(prewhere.is_some(), "PREWHERE beside FINAL, a subquery, or a right, full or array join", "write WHERE")?;
     advise_if(top.is_some(), "TOP", "write LIMIT")?;
     advise_if(matches!(flavor, SelectFlavor::FromFirstNoSelect), "FROM without SELECT", "write SELECT * FROM")?;
     refuse_if(select_modifiers.is_some(), "a modifier of SELECT")?;

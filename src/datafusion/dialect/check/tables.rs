@@ -7,6 +7,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::{ON_THE_SERVER, advise_if, refuse, refuse_if};
+use crate::datafusion::dialect::clauses::{array_join, sample};
 use crate::datafusion::dialect::final_rows::{is_final, refuse_final};
 
 /// Words that begin a join in other dialects, and that the parser takes for an alias of the table before them.
@@ -26,7 +27,8 @@ pub(super) fn factor(factor: &TableFactor) -> Result<()> {
             sample,
             index_hints,
         } => {
-            advise_if(sample.is_some(), "SAMPLE or TABLESAMPLE", ON_THE_SERVER)?;
+            let is_dropped = sample.as_ref().is_some_and(|sample| args.is_some() || sample::clause(sample).is_none());
+            advise_if(is_dropped, "such a SAMPLE or TABLESAMPLE", "write SAMPLE 0.1 after a ClickHouse table")?;
             refuse_if(*with_ordinality, "WITH ORDINALITY")?;
             refuse_if(!partitions.is_empty(), "PARTITION after a table")?;
             refuse_if(json_path.is_some(), "a path after a table")?;
@@ -103,7 +105,8 @@ pub(super) fn alias_columns(TableAlias { explicit: _, name: _, columns, at }: &T
     refuse_if(at.is_some(), "AT after an alias")
 }
 
-pub(super) fn join(Join { relation: _, global, join_operator }: &Join) -> Result<()> {
+pub(super) fn join(join: &Join) -> Result<()> {
+    let Join { relation: _, global, join_operator } = join;
     advise_if(*global, "GLOBAL", "leave it out")?;
     match join_operator {
         JoinOperator::Join(_)
@@ -123,7 +126,7 @@ pub(super) fn join(Join { relation: _, global, join_operator }: &Join) -> Result
         JoinOperator::AsOf { .. } => advise_if(true, "ASOF JOIN", ON_THE_SERVER),
         JoinOperator::StraightJoin(_) => refuse("STRAIGHT_JOIN"),
         JoinOperator::ArrayJoin | JoinOperator::LeftArrayJoin | JoinOperator::InnerArrayJoin => {
-            advise_if(true, "ARRAY JOIN", "write unnest(…) in the select list")
+            advise_if(array_join::arrays_of(join).is_none(), "ARRAY JOIN in this form", "run it with run_sql")
         }
     }
 }

@@ -28,7 +28,8 @@ pub(crate) use self::profile::Profile;
 pub(crate) use self::sql::External;
 pub(crate) use self::sql::statement::Column;
 pub(crate) use self::sql::{
-    CallTypes, JsonPath, OrLocal, Reason, Relation, Rendered, ServerFunction, depends_on_neighbours,
+    CallTypes, JsonPath, OrLocal, Reason, Relation, Rendered, ServerFunction, ServerLambda, WITH_LAMBDA,
+    depends_on_neighbours,
 };
 pub(crate) use self::stand_ins::StandIns;
 
@@ -68,6 +69,11 @@ impl RemoteQuery {
     /// For a query that is a whole table.
     pub(crate) fn with_final(&self) -> Option<Self> {
         Some(Self { select: Select::of_table(self.table()?.1.with_final()), ..self.clone() })
+    }
+
+    /// What it reads, and whether with `FINAL`, if it has no subquery in that place.
+    pub(crate) fn relation(&self) -> Option<(&Relation, bool)> {
+        self.select.base().map(|base| (&base.relation, base.is_final))
     }
 
     pub(crate) async fn is_view(&self) -> crate::Result<bool> {

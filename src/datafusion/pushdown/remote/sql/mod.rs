@@ -31,6 +31,7 @@ pub(super) mod statement;
 mod tests;
 
 pub(crate) use self::function::json::JsonPath;
+pub(crate) use self::function::lambda::{ServerLambda, WITH_LAMBDA};
 pub(crate) use self::function::server::{CallTypes, ServerFunction};
 pub(crate) use self::predicate::external::External;
 pub(crate) use self::reason::{OrLocal, Reason, Rendered};

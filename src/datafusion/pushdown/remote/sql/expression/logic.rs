@@ -42,9 +42,13 @@ impl Renderer<'_> {
             Expr::IsNotFalse(expr) => Ok(exactly(self.is(expr, false)?, !truth)),
             Expr::Literal(ScalarValue::Boolean(value), _) => Ok(Condition::Constant(*value == Some(truth))),
             Expr::Alias(alias) => self.is(&alias.expr, truth),
-            Expr::Column(_) | Expr::Cast(_) | Expr::TryCast(_) | Expr::Case(_) | Expr::ScalarFunction(_) => {
-                has_truth(&self.operand(expr)?, truth)
-            }
+            Expr::Column(_)
+            | Expr::Cast(_)
+            | Expr::TryCast(_)
+            | Expr::Case(_)
+            | Expr::ScalarFunction(_)
+            | Expr::LambdaVariable(_)
+            | Expr::HigherOrderFunction(_) => has_truth(&self.operand(expr)?, truth),
             _ => Err(Reason::new("this kind of expression has no translation")),
         }
     }

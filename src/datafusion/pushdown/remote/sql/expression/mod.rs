@@ -13,6 +13,7 @@ use datafusion::logical_expr::Expr;
 pub(crate) use self::monotonic::turn_of;
 pub(crate) use self::scope::Scope;
 use super::reason::{OrLocal, Rendered};
+use super::value::Value;
 use crate::datafusion::repairs::values::{CHECKED, KEPT};
 
 /// Well within the server's `max_parser_depth`. A chain of one operator counts once.
@@ -24,6 +25,8 @@ struct Renderer<'a> {
     depth: usize,
     /// A column in a box that counts as empty where it is NULL, because the expression around it is then NULL anyway.
     unboxes: Option<&'a Column>,
+    /// Those of the lambdas around it, from the outermost.
+    variables: &'a [(String, Value)],
 }
 
 /// Without the functions that only make DataFusion do what the server does anyway.

@@ -7,15 +7,16 @@ use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable};
 use super::super::compute::arithmetic;
 use super::super::compute::cast::cast;
 use super::super::function::json::JsonPath;
+use super::super::function::lambda::ServerLambda;
 use super::super::function::server::ServerFunction;
 use super::super::function::{self, conditional};
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{SizeLimit, Sql, call, choose, to};
 use super::super::value::literal::literal;
-use super::super::value::{OnOverflow, Operand, Value, without_dictionary};
+use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
 use super::{Renderer, unwrapped};
 use crate::datafusion::repairs::values::SIGNED;
-use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::expr::{HigherOrderFunction, ScalarFunction};
 
 impl Renderer<'_> {
     pub(super) fn value(self, expr: &Expr) -> Rendered<Value> {
@@ -52,6 +53,12 @@ impl Renderer<'_> {
         match expr {
             Expr::Column(column) if self.unboxes == Some(column) => self.scope.stored(column)?.unboxed().or_types(),
             Expr::Column(column) => self.scope.value(column),
+            Expr::LambdaVariable(variable) => {
+                let (_, value) = self.variables.iter().rfind(|(name, _)| *name == variable.name).or_types()?;
+                value.data_type.equals_datatype(&self.type_of(expr)?).or_types()?;
+                self.scope.as_operand(value.clone())
+            }
+            Expr::HigherOrderFunction(call) => self.with_lambda(call, &self.type_of(expr)?),
             Expr::Negative(operand) => arithmetic::negate(&self.value(operand)?).or_types(),
             Expr::Case(case) => self.case(case, &self.type_of(expr)?),
             Expr::ScalarFunction(call) if SIGNED.argument(expr).is_some() => {
@@ -81,6 +88,20 @@ impl Renderer<'_> {
         let value = function::render(call, |arguments| inner.operands(arguments), to, self.scope.server)?;
         let sql = choose(call!("empty", self.scope.stored(column)?), Sql::null(), &value);
         Ok(Value { sql, nullable: true, ..value })
+    }
+
+    fn with_lambda(self, call: &HigherOrderFunction, to: &DataType) -> Rendered<Value> {
+        let (Some(function), [Expr::Lambda(lambda), containers @ ..]) = (ServerLambda::of(&call.func), &call.args[..])
+        else {
+            return None.or_local("the server has no function that gives just the same");
+        };
+        let containers = self.stored_operands(containers)?;
+        let own = ServerLambda::variables(&containers, self.variables.len())?;
+        (own.len() == lambda.params.len()).or_local("its lambda needs a variable for each array")?;
+        let variables = [self.variables, &Vec::from_iter(lambda.params.iter().cloned().zip(own.clone()))].concat();
+        let body = decimal::in_arrow_width(Renderer { variables: &variables, ..self }.value(&lambda.body)?);
+        let (_, planned) = lambda.body.to_field(&self.scope.schema).ok().or_types()?;
+        function.render(&own, (body, &planned), &containers, to)
     }
 
     /// With each column as the server holds it, of any type.

@@ -32,7 +32,7 @@ impl Scope {
     }
 
     pub(super) fn renderer(&self) -> Renderer<'_> {
-        Renderer { scope: self, depth: 0, unboxes: None }
+        Renderer { scope: self, depth: 0, unboxes: None, variables: &[] }
     }
 
     /// What DataFusion computes for `expr`, with no casts pending.
@@ -57,7 +57,11 @@ impl Scope {
 
     /// A column as an operand.
     pub(super) fn value(&self, column: &Column) -> Rendered<Value> {
-        let value = self.stored(column)?.clone();
+        self.as_operand(self.stored(column)?.clone())
+    }
+
+    /// For a value as the server holds it.
+    pub(super) fn as_operand(&self, value: Value) -> Rendered<Value> {
         value.check_unboxed()?;
         let loses_nan = !self.server.release.has(Feature::NanInIndexes);
         Ok(match value.ty {

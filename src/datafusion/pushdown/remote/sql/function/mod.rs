@@ -3,6 +3,7 @@
 pub(super) mod aggregate;
 pub(super) mod conditional;
 pub(crate) mod json;
+pub(crate) mod lambda;
 mod nested;
 mod number;
 mod pattern;

@@ -14,7 +14,7 @@ use datafusion::logical_expr::{
 };
 
 use super::super::reason::{OrLocal, Rendered};
-use super::super::tree::{FromItem, Layout, Node, Query, Servers, Sql, call};
+use super::super::tree::{FromItem, Layout, Node, Query, Servers, Sql, call, cast};
 use super::super::value::{Operand, Value, literal::literal, text, ticks, without_dictionary};
 use super::aggregate::Aggregation;
 use crate::convert::column_type;
@@ -36,6 +36,8 @@ pub(crate) struct ServerFunction {
     name: String,
     /// As the server spells it.
     own_name: [String; 1],
+    /// Those of an aggregate, as SQL in parentheses, or nothing.
+    parameters: String,
     signature: Signature,
     call_types: Arc<dyn CallTypes>,
     /// Tells one call of a volatile function from all others.
@@ -43,11 +45,24 @@ pub(crate) struct ServerFunction {
 }
 
 #[derive(Clone)]
-enum Argument {
+pub(super) enum Argument {
     Constant(Sql),
     /// The field has the name of its column, if it is one.
     Typed(Type, Field),
+    /// With so many variables, and a body of this type.
+    Lambda(usize, Type),
 }
+
+impl Argument {
+    /// The array without Nullable around its elements, which `[a, b]` has in DataFusion whatever they are.
+    fn without_nulls(&self) -> Option<Self> {
+        let Self::Typed(Type::Array(element), field) = self else { return None };
+        element.holds_null().then(|| Self::Typed(Type::array(element.base().clone()), field.clone()))
+    }
+}
+
+/// The type of a call in both engines, and the arguments that the server took.
+type Answer = (Type, DataType, Vec<Argument>);
 
 pub(super) fn only_on_the_server<T>(name: &str) -> Result<T> {
     plan_err!("{name} is ClickHouse's function, and can only be used on ClickHouse's tables, with pushdown")
@@ -94,7 +109,17 @@ fn constant(scalar: &ScalarValue) -> Option<Sql> {
 impl ServerFunction {
     pub(crate) fn new(name: &str, volatility: Volatility, call_types: Arc<dyn CallTypes>) -> Self {
         let signature = Signature::one_of(vec![TypeSignature::VariadicAny, TypeSignature::Nullary], volatility);
-        Self { name: name.to_ascii_lowercase(), own_name: [name.into()], signature, call_types, call_number: None }
+        let (name, own_name) = (name.to_ascii_lowercase(), [name.into()]);
+        Self { name, own_name, parameters: String::new(), signature, call_types, call_number: None }
+    }
+
+    pub(crate) fn with_parameters(&self, parameters: String) -> Self {
+        Self { name: format!("{}{parameters}", self.name), parameters, ..self.clone() }
+    }
+
+    /// What stands before its arguments.
+    pub(super) fn spelt(&self, combinators: &str) -> String {
+        format!("{}{combinators}{}", self.own_name[0], self.parameters)
     }
 
     fn is_volatile(&self) -> bool {
@@ -115,26 +140,30 @@ impl ServerFunction {
     }
 
     /// Arrow's types lose some of the server's, such as that of an aggregate state. A column's name finds it again.
-    fn ask(&self, name: &str, arguments: &[Argument]) -> Result<(Type, DataType)> {
-        self.ask_as_given(name, arguments).or_else(|refusal| {
-            let stored = |argument: &Argument| match argument {
-                Argument::Typed(ty, field) => {
-                    Argument::Typed(self.call_types.stored_type(field).unwrap_or_else(|| ty.clone()), field.clone())
-                }
-                constant => constant.clone(),
-            };
-            self.ask_as_given(name, &Vec::from_iter(arguments.iter().map(stored))).map_err(|_| refusal)
-        })
+    fn ask(&self, name: &str, arguments: &[Argument]) -> Result<Answer> {
+        let ask = |change: &dyn Fn(&Argument) -> Option<Argument>| {
+            let changed: Vec<_> = arguments.iter().map(|it| change(it).unwrap_or_else(|| it.clone())).collect();
+            self.ask_as_given(name, &changed).map(|(ty, data_type)| (ty, data_type, changed))
+        };
+        let stored = |argument: &Argument| match argument {
+            Argument::Typed(_, field) => Some(Argument::Typed(self.call_types.stored_type(field)?, field.clone())),
+            _ => None,
+        };
+        ask(&|_| None).or_else(|refusal| ask(&stored).or_else(|_| ask(&Argument::without_nulls)).map_err(|_| refusal))
     }
 
     fn ask_as_given(&self, name: &str, arguments: &[Argument]) -> Result<(Type, DataType)> {
         let mut inner = Query::default();
+        let mut column = |ty: &Type| {
+            let name = format!("_{}", inner.items.len());
+            inner.items.push((call!("materialize", call!("defaultValueOfTypeName", ty)), name.clone()));
+            Sql::name(name)
+        };
         let mut operand = |argument: &Argument| match argument {
             Argument::Constant(sql) => sql.clone(),
-            Argument::Typed(ty, _) => {
-                let name = format!("_{}", inner.items.len());
-                inner.items.push((call!("materialize", call!("defaultValueOfTypeName", ty)), name.clone()));
-                Sql::name(name)
+            Argument::Typed(ty, _) => column(ty),
+            Argument::Lambda(count, body) => {
+                Node::Lambda((0..*count).map(|at| Node::Variable(at).into()).chain([column(body)]).collect()).into()
             }
         };
         let items =
@@ -150,7 +179,12 @@ impl ServerFunction {
         Ok((ty.base().clone(), without_dictionary(&data_type).clone()))
     }
 
-    fn planned(&self, fields: &[FieldRef], constants: &[Option<&ScalarValue>]) -> Result<FieldRef> {
+    pub(super) fn planned(
+        &self,
+        lambda: Option<Argument>,
+        fields: &[FieldRef],
+        constants: &[Option<&ScalarValue>],
+    ) -> Result<FieldRef> {
         let argument = |(at, field): (usize, &FieldRef)| {
             if let Some(sql) = constants.get(at).copied().flatten().and_then(constant) {
                 return Ok(Argument::Constant(sql));
@@ -162,13 +196,20 @@ impl ServerFunction {
             };
             Ok(Argument::Typed(ty, Field::clone(field)))
         };
-        let arguments = fields.iter().enumerate().map(argument).collect::<Result<Vec<_>>>()?;
-        Ok(Field::new(&self.name, self.ask(&self.own_name[0], &arguments)?.1, true).into())
+        let arguments = lambda.map(Ok).into_iter().chain(fields.iter().enumerate().map(argument));
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        Ok(Field::new(&self.name, self.ask(&self.spelt(""), &arguments)?.1, true).into())
     }
 
     /// The call, over the stored values and not over what DataFusion sees of them.
-    fn call(&self, name: String, operands: &[Operand], to: &DataType) -> Rendered<Value> {
-        let (mut sql, mut arguments) = (Vec::new(), Vec::new());
+    pub(super) fn call(
+        &self,
+        name: String,
+        lambda: Option<(Sql, Argument)>,
+        operands: &[Operand],
+        to: &DataType,
+    ) -> Rendered<Value> {
+        let (mut sql, mut arguments): (Vec<_>, Vec<_>) = lambda.into_iter().unzip();
         for operand in operands {
             if let Operand::Literal(scalar) = operand {
                 sql.push(constant(scalar).or_local("the server has no literal of this type")?);
@@ -184,7 +225,15 @@ impl ServerFunction {
             arguments.push(Argument::Typed(value.ty.clone(), Field::new(column, value.data_type.clone(), true)));
             sql.push(stored.clone());
         }
-        let (ty, data_type) = self.ask(&name, &arguments).ok().or_local("the server refuses these arguments")?;
+        let (ty, data_type, taken) = self.ask(&name, &arguments).ok().or_local("the server refuses these arguments")?;
+        for ((sql, given), taken) in sql.iter_mut().zip(&arguments).zip(taken) {
+            if let (Some(Argument::Typed(strict, _)), Argument::Typed(taken, _)) = (given.without_nulls(), taken)
+                && strict == taken
+            {
+                // It fails at a NULL.
+                *sql = cast(&*sql, &strict);
+            }
+        }
         // An Enum's labels have another layout than a String.
         (data_type.equals_datatype(to) || (data_type.is_string() && to.is_string()))
             .or_local("its type for the stored columns is not the one that was planned")?;
@@ -196,15 +245,15 @@ impl ServerFunction {
     }
 
     pub(crate) fn scalar(&self, operands: &[Operand], to: &DataType) -> Rendered<Value> {
-        self.call(self.own_name[0].clone(), operands, to)
+        self.call(self.spelt(""), None, operands, to)
     }
 
     pub(crate) fn aggregate(&self, call: &Aggregation) -> Rendered<Value> {
         call.order.is_empty().or_local("the server's aggregates take no ORDER BY")?;
-        let (mut name, mut operands) = (self.own_name[0].clone(), call.arguments.clone());
-        name.push_str(if call.distinct { "Distinct" } else { "" });
+        let mut operands = call.arguments.clone();
+        let mut combinators = if call.distinct { "Distinct" } else { "" }.to_owned();
         if let Some(filter) = &call.filter {
-            name.push_str("If");
+            combinators.push_str("If");
             operands.push(Operand::Value(Value::new(
                 call!("ifNull", filter, 0),
                 Type::uint(1),
@@ -212,14 +261,14 @@ impl ServerFunction {
                 false,
             )));
         }
-        let value = self.call(name, &operands, &call.to)?;
+        let value = self.call(self.spelt(&combinators), None, &operands, &call.to)?;
         Ok(value.with_sql(call.over_rows(value.sql.clone())))
     }
 }
 
 impl PartialEq for ServerFunction {
     fn eq(&self, other: &Self) -> bool {
-        (&self.own_name, self.call_number) == (&other.own_name, other.call_number)
+        (&self.own_name, &self.parameters, self.call_number) == (&other.own_name, &other.parameters, other.call_number)
             && Arc::ptr_eq(&self.call_types, &other.call_types)
     }
 }
@@ -239,7 +288,7 @@ macro_rules! known_by_name {
         }
 
         fn aliases(&self) -> &[String] {
-            &self.own_name
+            if self.parameters.is_empty() { &self.own_name } else { &[] }
         }
 
         fn signature(&self) -> &Signature {
@@ -256,7 +305,7 @@ impl ScalarUDFImpl for ServerFunction {
     known_by_name!();
 
     fn return_field_from_args(&self, arguments: ReturnFieldArgs) -> Result<FieldRef> {
-        self.planned(arguments.arg_fields, arguments.scalar_arguments)
+        self.planned(None, arguments.arg_fields, arguments.scalar_arguments)
     }
 
     fn invoke_with_args(&self, _: ScalarFunctionArgs) -> Result<ColumnarValue> {
@@ -268,7 +317,7 @@ impl AggregateUDFImpl for ServerFunction {
     known_by_name!();
 
     fn return_field(&self, fields: &[FieldRef]) -> Result<FieldRef> {
-        self.planned(fields, &[])
+        self.planned(None, fields, &[])
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {

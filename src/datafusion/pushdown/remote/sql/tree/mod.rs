@@ -30,6 +30,7 @@ struct MeasuredNode {
     has_null: bool,
     has_typed_constant: bool,
     is_volatile: bool,
+    has_variable: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -59,6 +60,10 @@ pub(crate) enum Node {
     Subquery(Box<Query>),
     /// A call that can give another value each time.
     Volatile(Sql),
+    /// Its variables, and then its body.
+    Lambda(Vec<Sql>),
+    /// That of a lambda, by its number.
+    Variable(usize),
     /// A call over a window.
     Over(Sql, Box<Window>),
 }
@@ -67,9 +72,11 @@ impl Node {
     /// Without those of a subquery, which has its own scope.
     fn children(&self) -> &[Sql] {
         match self {
-            Self::Call(_, children) | Self::Chain(_, children) | Self::Array(children) | Self::List(children) => {
-                children
-            }
+            Self::Call(_, children)
+            | Self::Chain(_, children)
+            | Self::Array(children)
+            | Self::List(children)
+            | Self::Lambda(children) => children,
             Self::Binary(_, children) => children,
             Self::Not(child) | Self::IsNull(child, _) | Self::Volatile(child) => std::slice::from_ref(child),
             _ => &[],
@@ -86,12 +93,22 @@ impl From<Node> for Sql {
         let weight = node.children().iter().fold(own_weight, |sum, child| sum.saturating_add(child.weight()));
         let is_name = matches!(node, Node::Column(..) | Node::Name(_) | Node::Printed(_) | Node::Over(..));
         let is_volatile = matches!(node, Node::Volatile(_)) || node.children().iter().any(Self::is_volatile);
-        let is_constant = !is_name && !is_volatile && node.children().iter().all(Self::is_constant);
+        let has_variable = matches!(node, Node::Variable(_)) || node.children().iter().any(|it| it.0.has_variable);
+        let is_constant = !is_name && !has_variable && !is_volatile && node.children().iter().all(Self::is_constant);
         let has_null = node == Node::Null || node.children().iter().any(|child| child.0.has_null);
         let has_typed_constant = (is_constant && matches!(node, Node::Call(..) | Node::Subquery(_)))
             || node.children().iter().any(|child| child.0.has_typed_constant);
         let hash = hasher.finish();
-        Self(Arc::new(MeasuredNode { node, hash, weight, is_constant, has_null, has_typed_constant, is_volatile }))
+        Self(Arc::new(MeasuredNode {
+            node,
+            hash,
+            weight,
+            is_constant,
+            has_null,
+            has_typed_constant,
+            is_volatile,
+            has_variable,
+        }))
     }
 }
 

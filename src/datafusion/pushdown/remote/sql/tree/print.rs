@@ -67,8 +67,9 @@ fn count_uses(sql: &Sql, uses: &mut HashMap<Sql, usize>, in_order: &mut Vec<Sql>
     *count += 1;
     if *count == 1 {
         sql.node().children().iter().for_each(|child| count_uses(child, uses, in_order));
-        // Under a name, the set of an IN would be taken for one value.
-        in_order.extend((!matches!(sql.node(), Node::List(_) | Node::Subquery(_))).then(|| sql.clone()));
+        // Under a name, the set of an IN would be taken for one value, and a lambda's variable would be unknown.
+        let can_be_named = !matches!(sql.node(), Node::List(_) | Node::Subquery(_)) && !sql.0.has_variable;
+        in_order.extend(can_be_named.then(|| sql.clone()));
     }
 }
 
@@ -314,6 +315,12 @@ impl Printer {
                 self.separated(&window.order_by, ", ", Self::order);
                 self.put(&format!(" {})", window.frame));
             }
+            Node::Lambda(parts) => {
+                let (variables, body) = parts.split_at(parts.len() - 1);
+                self.enclosed(["(", ") -> "], variables);
+                self.enclosed(["", ""], body);
+            }
+            Node::Variable(number) => self.put(&format!("_element{number}")),
             Node::Volatile(call) => self.expression(call),
             Node::Subquery(query) => self.in_parentheses(|own| own.query(query)),
         }

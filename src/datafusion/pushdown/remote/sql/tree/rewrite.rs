@@ -30,6 +30,7 @@ impl Rewriter<'_> {
             Node::IsNull(operand, wanted) => self.one(operand).is_null(*wanted),
             Node::Array(elements) => Sql::array(self.all(elements)),
             Node::List(members) => Sql::list(self.all(members)),
+            Node::Lambda(parts) => Node::Lambda(self.all(parts)).into(),
             Node::Volatile(call) => Node::Volatile(self.one(call)).into(),
             Node::Over(call, window) => {
                 let (partition_by, order_by) = (self.all(&window.partition_by), self.order(&window.order_by));
