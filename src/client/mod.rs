@@ -29,7 +29,10 @@ pub use config::Config;
 pub use prepared::Prepared;
 
 #[cfg(feature = "datafusion")]
-pub(crate) use self::config::url::{Url, decode};
+pub(crate) use self::{
+    config::url::{Url, decode},
+    settings::overrides::RESHAPING,
+};
 
 pub(crate) use self::exchange::cancel::{cancelled, commit, unless_cancelled};
 pub(crate) use self::pool::admission::Purpose;

@@ -157,6 +157,9 @@ impl SqlSession {
     async fn prepare(&self, statement: Statement, is_last: bool) -> Result<DataFrame> {
         let refuse = |cause: &str| Err(error!(Usage, "{cause}").into());
         let mut plan = self.plan(&statement).await?;
+        if let Some(outcome) = ddl::run_on_server(&self.context, &statement, &plan).await? {
+            return Ok(outcome);
+        }
         match &mut plan {
             LogicalPlan::Ddl(DdlStatement::CreateExternalTable(_) | DdlStatement::CreateView(_)) if is_last => {
                 return refuse(
@@ -182,7 +185,7 @@ impl SqlSession {
             LogicalPlan::Ddl(DdlStatement::CreateView(_)) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) => {}
             LogicalPlan::Ddl(_) => {
                 return refuse(
-                    "`sql` cannot create or drop anything on the server: use `arrowhouse query` or a client's `query`",
+                    "`sql` creates and drops only the tables of a server: for this, use `arrowhouse query` or a client's `query`",
                 );
             }
             _ if !is_last => return refuse("only the last statement can be a query, since there is one result"),

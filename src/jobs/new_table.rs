@@ -13,7 +13,7 @@ use crate::{CreateTable, Insert, Result, TableName};
 
 impl CreateTable {
     /// Creates the table and runs `load`. With `if_not_exists`, a table that is there is loaded as it is.
-    pub(super) async fn create_and_load<T, F: Future<Output = Result<T>>>(
+    pub(crate) async fn create_and_load<T, F: Future<Output = Result<T>>>(
         mut self,
         mut insert: Insert,
         load: impl FnOnce(Insert) -> F,

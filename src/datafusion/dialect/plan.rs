@@ -33,7 +33,7 @@ pub(super) fn is_checked() -> bool {
 /// Like `SessionContext::sql`, for a session after [`set_up`](crate::datafusion::set_up), with every check.
 ///
 /// It takes ClickHouse's own clauses, and names as they are spelt. It refuses a clause that DataFusion would pass over,
-/// a statement that is too large, and DDL that would seem to act on a server.
+/// a statement that is too large, and DDL that would only seem to act on a server. `CREATE TABLE` and `DROP TABLE` do act.
 ///
 /// ```
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -50,6 +50,9 @@ pub async fn run_sql(ctx: &SessionContext, sql: &str) -> Result<DataFrame> {
             return plan_err!("run_sql takes exactly one statement");
         };
         let plan = plan_checked(ctx.state(), &statement).await?;
+        if let Some(outcome) = ddl::run_on_server(ctx, &statement, &plan).await? {
+            return Ok(outcome);
+        }
         ddl::refuse_on_server(&ctx.state(), &plan)?;
         ctx.execute_logical_plan(plan).await
     })

@@ -20,6 +20,10 @@ impl BareNames {
         Self { local: MemorySchemaProvider::new(), database }
     }
 
+    pub(super) fn database(&self) -> &dyn SchemaProvider {
+        &*self.database
+    }
+
     /// Also those of the database.
     pub(crate) fn all_names(&self) -> Vec<String> {
         [self.local.table_names(), self.database.table_names()].concat()

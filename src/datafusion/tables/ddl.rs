@@ -1,4 +1,5 @@
-//! DataFusion's `CREATE` and `DROP` act on the session alone. Aimed at a server, they would seem to have acted there.
+//! DataFusion's `CREATE` and `DROP` act on the session alone. Aimed at a server, they are carried out
+//! there or refused.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -6,8 +7,13 @@ use std::sync::Mutex;
 use datafusion::catalog::SchemaProvider;
 use datafusion::common::{Result, SchemaReference, TableReference, not_impl_err};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{DdlStatement, LogicalPlan};
+use datafusion::logical_expr::{DdlStatement, DropTable, LogicalPlan, LogicalPlanBuilder};
+use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
 
+use super::bare_names::BareNames;
+use super::create::create;
 use crate::datafusion::{ClickHouseCatalog, ClickHouseSchema};
 use crate::tasks::lock;
 
@@ -16,6 +22,39 @@ pub(crate) fn refuse<T>(statement: &str) -> Result<T> {
         "{statement} is not supported in a ClickHouse database, since it would not reach the server: \
          send ClickHouse's own statement with a client's `query`"
     )
+}
+
+/// Carries out `CREATE TABLE` and `DROP TABLE` in a ClickHouse database. `None` for any other statement.
+pub(crate) async fn run_on_server(
+    ctx: &SessionContext,
+    statement: &Statement,
+    plan: &LogicalPlan,
+) -> Result<Option<DataFrame>> {
+    let (LogicalPlan::Ddl(ddl), Statement::Statement(written)) = (plan, statement) else { return Ok(None) };
+    let (table, written) = match (ddl, &**written) {
+        (DdlStatement::CreateMemoryTable(table), ast::Statement::CreateTable(written)) => (&table.name, &written.name),
+        (DdlStatement::DropTable(table), ast::Statement::Drop { names, .. }) => (&table.name, &names[0]),
+        _ => return Ok(None),
+    };
+    let Ok(schema) = ctx.state().schema_for_ref(table.clone()) else { return Ok(None) };
+    let bare = schema.downcast_ref::<BareNames>();
+    let database = as_database(bare.map_or(&*schema, BareNames::database));
+    // The server's names keep their letter case.
+    let (Some(database), Some(name)) = (database, written.0.last().and_then(|name| name.as_ident())) else {
+        return Ok(None);
+    };
+    if database.is_local(table.table()) || bare.is_some_and(|bare| bare.table_exist(table.table())) {
+        return Ok(None);
+    }
+    match ddl {
+        DdlStatement::CreateMemoryTable(table) => Box::pin(create(ctx, database, &name.value, table)).await.map(Some),
+        DdlStatement::DropTable(DropTable { if_exists, .. }) => {
+            let (client, _, table) = database.place_of(&name.value);
+            client.query(format!("DROP TABLE {}{table}", if *if_exists { "IF EXISTS " } else { "" })).execute().await?;
+            ctx.execute_logical_plan(LogicalPlanBuilder::empty(false).build()?).await.map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Sees the statement itself, and so also refuses `DROP TABLE IF EXISTS`, which hides any error of a schema.

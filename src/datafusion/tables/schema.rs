@@ -25,7 +25,8 @@ pub(super) type Tables = BTreeMap<String, TableKind>;
 ///
 /// A table is looked up on the server whenever a statement names it, so new tables and changed columns are seen.
 /// Only the list that `SHOW TABLES` prints dates from [`new`](Self::new). Tables registered in this schema stay
-/// local, and hide a remote table of the same name. DataFusion's `CREATE TABLE` and `CREATE VIEW` are refused here.
+/// local, and hide a remote table of the same name. `CREATE TABLE` and `DROP TABLE` act on the server under
+/// [`run_sql`](crate::datafusion::run_sql), and are refused under `SessionContext::sql`.
 ///
 /// ```no_run
 /// use std::sync::Arc;
@@ -62,6 +63,11 @@ impl ClickHouseSchema {
 
     pub(super) fn with_tables(client: Client, options: TableOptions, database: String, listed: Tables) -> Self {
         Self { client, options, database, listed, local: MemorySchemaProvider::new(), lookups: Lookups::default() }
+    }
+
+    /// How a table of this name is reached.
+    pub(super) fn place_of(&self, name: &str) -> (&Client, &TableOptions, TableName) {
+        (&self.client, &self.options, TableName::new(&self.database, name))
     }
 
     pub(crate) fn is_local(&self, name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! `INSERT INTO`.
 
 pub(crate) mod fan_out;
+pub(crate) mod on_server;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Formatter};

@@ -13,7 +13,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::parameters::constant;
-use crate::client::settings::overrides::RESHAPING;
+use crate::client::RESHAPING;
 use crate::datafusion::ClickHouseTable;
 use crate::datafusion::steps::each_step;
 use crate::datafusion::templates::call_named;

@@ -2,6 +2,7 @@
 
 mod by_shard;
 mod disclosure;
+mod inserts;
 mod local_rows;
 mod operands;
 mod partial;
@@ -21,6 +22,7 @@ use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
 use crate::datafusion::files::plan_with_our_folders;
@@ -39,6 +41,9 @@ impl QueryPlanner for PushdownPlanner {
         dialect::refuse_final_on_views(plan).await?;
         let needs_all = has_step(plan, depends_on_facts)?;
         learn_facts(tables_of(plan)?.into_iter().filter(|table| needs_all || table.needs_facts()).collect()).await;
+        if let Some(insert) = inserts::on_server(plan).await? {
+            return DefaultPhysicalPlanner::default().create_physical_plan(&insert, session).await;
+        }
         let plan = by_shard::divided(plan, session).await?;
         let (plan, refusals) = local_rows::sent(&plan, session).await?;
         let mut rewriter = Rewriter { refusals, ..Rewriter::default() };

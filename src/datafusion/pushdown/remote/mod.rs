@@ -96,6 +96,11 @@ impl RemoteQuery {
         self.select.base().filter(|_| self.layouts.is_some())?.type_of(column)
     }
 
+    /// The type of each column on the server, without Nullable and LowCardinality.
+    pub(crate) fn server_types(&self) -> impl Iterator<Item = &Type> {
+        self.select.types()
+    }
+
     /// The text that is sent.
     pub(crate) fn sql(&self) -> String {
         self.select.text(self.profile.abilities().servers())

@@ -63,7 +63,7 @@ impl RemoteQuery {
 
 impl Task {
     /// A statement with this task's settings and external tables.
-    pub(super) fn request(&self, sql: String) -> Query {
+    pub(crate) fn request(&self, sql: String) -> Query {
         let attach = |query: Query, external: &External| query.external_table(&external.name, [external.batch.clone()]);
         self.externals.iter().fold(self.profile.query(sql), attach)
     }

@@ -139,6 +139,10 @@ impl Select {
         sorts || self.reads_sorted_shards || self.spread() == Spread::View { is_sorted: true }
     }
 
+    pub(crate) fn types(&self) -> impl Iterator<Item = &Type> {
+        self.values.iter().map(|value| &value.ty)
+    }
+
     pub(crate) fn externals(&self) -> &[External] {
         &self.externals
     }
