@@ -42,6 +42,12 @@ impl Description {
         error.column().into_iter().fold(reason, |reason, column| reason.with("column", Value::from(column)))
     }
 
+    /// Adds the row itself, from the name and the JSON text of each of its values.
+    pub(crate) fn with_values<'a>(self, values: impl Iterator<Item = (&'a str, String)>) -> Self {
+        let entries = Vec::from_iter(values.map(|(name, json)| format!("{}:{json}", Value::from(name))));
+        self.with("values", format_args!("{{{}}}", entries.join(",")))
+    }
+
     pub(crate) fn with(mut self, key: &str, json: impl std::fmt::Display) -> Self {
         let _ = write!(self.0, ",\"{key}\":{json}");
         self

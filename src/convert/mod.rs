@@ -31,7 +31,7 @@ pub(crate) use infer::{declared_type, headers_on, list_element};
 pub use options::{JsonLayout, ReadOptions, StringLayout};
 pub(crate) use schema::Mapping;
 #[cfg(feature = "store")]
-pub(crate) use schema::{scale_of, unique_names, unit_for, with_extension};
+pub(crate) use schema::{omission_flag, scale_of, unique_names, unit_for, with_extension};
 
 /// The key of the field metadata that holds a column's ClickHouse type.
 pub const TYPE_METADATA_KEY: &str = "clickhouse.type";

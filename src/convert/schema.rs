@@ -323,6 +323,13 @@ fn geo_element_name(ty: &Type) -> Option<&'static str> {
     })
 }
 
+/// The field that tells in which rows the input leaves `column` out.
+#[cfg(feature = "store")]
+pub(crate) fn omission_flag(column: &str) -> Field {
+    let field = Field::new(format!("{column} is omitted"), DataType::Boolean, false);
+    field.with_metadata([(super::OMITS_KEY.into(), column.into())].into())
+}
+
 /// Numbers the repeats of a name, avoiding the other names.
 #[cfg(feature = "store")]
 pub(crate) fn unique_names(names: &[&str]) -> Vec<String> {

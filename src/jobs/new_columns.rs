@@ -12,7 +12,7 @@ use super::load::Change;
 use super::staging::Staging;
 use crate::client::catalog::{ColumnFacts, TableFacts};
 use crate::client::unless_cancelled;
-use crate::client::write::columns::TableColumns;
+use crate::client::write::columns::{TableColumns, is_part_of};
 use crate::client::write::defaults::is_flag;
 use crate::convert::headers_on;
 use crate::error::bail;
@@ -98,11 +98,10 @@ fn check_name(name: &str, columns: &[ColumnFacts]) -> Result<()> {
     if name.is_empty() || VIRTUAL_COLUMNS.contains(&name) {
         bail!(Usage, "a new column cannot be called `{name}`; rename it in the input");
     }
-    let is_inside = |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('.'));
     let is_alike = |own: &&ColumnFacts| {
         own.name.to_lowercase() == name.trim().to_lowercase()
-            || is_inside(&own.name, name)
-            || is_inside(name, &own.name)
+            || is_part_of(name, &own.name)
+            || is_part_of(&own.name, name)
     };
     match columns.iter().find(is_alike) {
         Some(own) => bail!(

@@ -41,6 +41,11 @@ pub(crate) fn is_list_of_structs(field: &FieldRef) -> bool {
     list_element(field.data_type()).is_some_and(|item| matches!(item.data_type(), DataType::Struct(_)))
 }
 
+/// `items.price` is a part of the Nested column `items`.
+pub(crate) fn is_part_of(column: &str, nested: &str) -> bool {
+    column.strip_prefix(nested).is_some_and(|rest| rest.starts_with('.'))
+}
+
 impl TableColumns {
     fn has(&self, name: &str) -> bool {
         self.described.iter().any(|column| column.name == name && !column.is_computed())
@@ -49,8 +54,7 @@ impl TableColumns {
     pub(crate) fn fit(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut columns = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            let prefix = format!("{}.", field.name());
-            let is_nested = || self.described.iter().any(|column| column.name.starts_with(&prefix));
+            let is_nested = || self.described.iter().any(|column| is_part_of(&column.name, field.name()));
             match is_list_of_structs(field) && !self.has(field.name()) && is_nested() {
                 true => columns.extend(taken_apart(field, array)?),
                 false => columns.push((field.clone(), array.clone())),

@@ -13,12 +13,13 @@ use arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
+use super::columns::is_part_of;
 use super::insert::Insert;
 use crate::client::catalog::ColumnKind;
 use crate::convert::frames::{Content, Naming, Piece, PieceColumn, new_column};
 use crate::convert::print::{Style, text_array};
 use crate::convert::values::{Arrays, Place, Value, Values};
-use crate::convert::{Encoder, OMITS_KEY};
+use crate::convert::{Encoder, omission_flag};
 use crate::error::code::MISSING_TABLE;
 use crate::error::{bail, error};
 use crate::limits::Depth;
@@ -261,7 +262,7 @@ impl Fitter {
             sift(rows.clone(), &attempt, &mut |row, error| {
                 let error = self.placed(error, name);
                 let number = self.rows.unwrap_or(0) + row - rows.start;
-                let describe = || Description::new(&error).with("row", number).with("values", self.shown(piece, row)).0;
+                let describe = || Description::new(&error).with("row", number).with_values(self.shown(piece, row)).0;
                 misfits.entry(row).or_insert_with(describe);
                 if error.kind() == ErrorKind::Value { Ok(()) } else { Err(error) }
             })?;
@@ -269,9 +270,9 @@ impl Fitter {
         Ok(misfits)
     }
 
-    /// A row as a JSON object. A value that has no JSON is null.
-    fn shown(&self, piece: &Piece, row: usize) -> String {
-        let entry = |PieceColumn { name, content, .. }: &PieceColumn| {
+    /// The names of a row with their values as JSON. A value that has no JSON is null.
+    fn shown<'a>(&self, piece: &'a Piece, row: usize) -> impl Iterator<Item = (&'a str, String)> {
+        piece.columns.iter().filter_map(move |PieceColumn { name, content, .. }| {
             let json = match content {
                 Content::Values(values) if matches!(values.cells[row], Value::Omitted) => return None,
                 Content::Values(values) => {
@@ -282,9 +283,8 @@ impl Fitter {
                 Content::Array(field, array) => text_array(field, &array.slice(row, 1), Style::JSON, false)
                     .map(|texts| texts.as_string::<i32>().value(0).replace(['\n', '\r'], " ")),
             };
-            Some(format!("{}:{}", serde_json::Value::from(name.as_str()), json.as_deref().unwrap_or("null")))
-        };
-        format!("{{{}}}", Vec::from_iter(piece.columns.iter().filter_map(entry)).join(","))
+            Some((name.as_str(), json.unwrap_or_else(|_| "null".into())))
+        })
     }
 
     fn array(&self, column: &PieceColumn, field: &Field, array: ArrayRef) -> Result<(Field, ArrayRef)> {
@@ -325,17 +325,10 @@ impl Fitter {
         self.target(&column.name).filter(|target| target.kind != ColumnKind::Plain)?;
         let is_omitted = |cell: &Value| matches!(cell, Value::Omitted);
         (self.has_more_parts || values.cells.iter().any(is_omitted)).then(|| {
-            let field = Field::new(format!("{} is omitted", column.name), DataType::Boolean, false);
-            let field = field.with_metadata([(OMITS_KEY.into(), column.name.clone())].into());
             let flags = BooleanArray::new(values.cells[rows].iter().map(is_omitted).collect(), None);
-            (field.into(), Arc::new(flags) as ArrayRef)
+            (omission_flag(&column.name).into(), Arc::new(flags) as ArrayRef)
         })
     }
-}
-
-/// `items.price` is a part of the Nested column `items`.
-fn is_part_of(column: &str, nested: &str) -> bool {
-    column.strip_prefix(nested).is_some_and(|rest| rest.starts_with('.'))
 }
 
 fn is_float(ty: &Type) -> bool {

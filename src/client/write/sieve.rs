@@ -34,7 +34,7 @@ impl Sieve {
                 // The rows of text no longer have the numbers that they had in their file.
                 let number = marked.is_none().then_some(self.rows_seen + row);
                 let why = number.into_iter().fold(Description::new(&error), |why, number| why.with("row", number));
-                self.rejects.add(&why.with("values", values(&batch, printers.as_mut().ok(), row)).0)
+                self.rejects.add(&why.with_values(values(&batch, printers.as_mut().ok(), row).into_iter()).0)
             })?;
         }
         self.rows_seen += batch.num_rows();
@@ -47,8 +47,12 @@ impl Sieve {
     }
 }
 
-/// A row as a JSON object on one line.
-fn values(batch: &RecordBatch, mut printers: Option<&mut Vec<Column<'_>>>, row: usize) -> String {
+/// The names of a row with their values as JSON, each on one line.
+fn values<'a>(
+    batch: &'a RecordBatch,
+    mut printers: Option<&mut Vec<Column<'_>>>,
+    row: usize,
+) -> Vec<(&'a str, String)> {
     let mut entries = Vec::new();
     for (at, field) in batch.schema_ref().fields().iter().enumerate().filter(|(_, field)| !is_flag(field)) {
         let mut bytes = Vec::new();
@@ -61,7 +65,7 @@ fn values(batch: &RecordBatch, mut printers: Option<&mut Vec<Column<'_>>>, row: 
             // A value may be refused for the very reason that it has no text, as a date after the year 262,000.
             None => Value::from(format!("{:?}", batch.column(at).slice(row, 1))).to_string(),
         };
-        entries.push(format!("{}:{json}", Value::from(field.name().as_str())));
+        entries.push((field.name().as_str(), json));
     }
-    format!("{{{}}}", entries.join(","))
+    entries
 }

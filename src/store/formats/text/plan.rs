@@ -8,7 +8,7 @@ use super::guess::{Choices, Object, type_of};
 use super::names::{Names, leaves};
 use super::survey::{EmptyRows, Survey, Syntax};
 use crate::convert::parse::{Finisher, Rules, SKIP_ADVICE};
-use crate::convert::{OMITS_KEY, column_type};
+use crate::convert::{column_type, omission_flag};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::native::Header;
@@ -131,12 +131,7 @@ impl Survey {
         let read_options = ReadOptions::default().strings(StringLayout::Binary);
         let mut file =
             TextFile { survey: self, outputs, read_options, ignored: Vec::new(), schema: Schema::empty().into() };
-        let flag = |output: &Output| {
-            let metadata = [(OMITS_KEY.to_owned(), output.name.clone())].into();
-            Arc::new(
-                Field::new(format!("{} is omitted", output.name), DataType::Boolean, false).with_metadata(metadata),
-            )
-        };
+        let flag = |output: &Output| Arc::new(omission_flag(&output.name));
         let mut fields = file.finisher()?.decoder.schema().fields().to_vec();
         fields.extend(file.outputs.iter().filter(|output| output.has_default).map(flag));
         file.schema = Arc::new(Schema::new(fields));
