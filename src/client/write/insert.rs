@@ -243,6 +243,9 @@ impl Insert {
                 let trial = self.trial(&Box::pin(self.described()).await?, schema)?;
                 sieve = Some(Sieve { trial, rejects, rows_seen: 0 });
             }
+            if let (Some(tally), Some(schema)) = (&self.tally, &schema) {
+                tally.begin_statement(schema);
+            }
             let changes = self.prepare(schema).await?;
             if !self.request.has_own_token {
                 self.request = self.as_query().honouring_token().await?.request;

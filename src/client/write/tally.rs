@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use arrow::row::{RowConverter, SortField};
 use cityhash_rs::cityhash_102_128;
 
@@ -34,10 +35,14 @@ impl Tally {
         Self { content: Arc::default(), files: Arc::default(), columns: Arc::default(), hashes }
     }
 
+    /// Notes the columns of one statement, which all of its batches have.
+    pub(super) fn begin_statement(&self, schema: &Schema) {
+        let own = BTreeSet::from_iter(schema.fields().iter().map(|field| field.name().clone()));
+        lock(&self.columns).get_or_insert_with(|| own.clone()).retain(|name| own.contains(name));
+    }
+
     pub(crate) fn add(&self, batch: &RecordBatch) -> Result<()> {
         let hash = if self.hashes { hash(batch)? } else { 0 };
-        let own = BTreeSet::from_iter(batch.schema_ref().fields().iter().map(|field| field.name().clone()));
-        lock(&self.columns).get_or_insert_with(|| own.clone()).retain(|name| own.contains(name));
         let content = &mut *lock(&self.content);
         *content = Content { rows: content.rows + batch.num_rows() as u64, hash: content.hash.wrapping_add(hash) };
         Ok(())
