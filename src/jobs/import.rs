@@ -9,14 +9,11 @@ use futures::{StreamExt, stream};
 use crate::client::catalog::ColumnKind;
 use crate::convert::parse::Rules;
 use crate::error::bail;
-use crate::error::code::MISSING_TABLE;
 use crate::jobs::{FolderKey, Scope};
-use crate::limits::Depth;
 use crate::protocol::release::Feature;
 use crate::store::folders::pairs;
 use crate::store::read::{File, Shape, Target, TargetColumn};
 use crate::store::{FileOptions, Files, ImportSummary, Location};
-use crate::types::Type;
 use crate::value::spelling::Spelling;
 use crate::{Error, ErrorKind, Insert, Result};
 
@@ -34,8 +31,7 @@ impl FileOptions {
     pub async fn for_insert(mut self, insert: &Insert) -> Result<Self> {
         self.keeps_rejects = insert.load.rejects.is_some() || insert.rejects.is_some();
         match insert.target().await {
-            Err(missing) if insert.load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
-            }
+            Err(missing) if insert.creates_after(&missing) => {}
             target => self.target = Some(Arc::new(target?)),
         }
         Ok(self)
@@ -87,11 +83,10 @@ impl Insert {
 
     /// Its table, as the readers of files see it.
     async fn target(&self) -> Result<Target> {
-        let depth = Depth::new(self.client.config().limits());
         let mut columns = Vec::new();
         for column in self.described().await?.into_iter().filter(|column| !column.is_computed()) {
             columns.push(TargetColumn {
-                ty: Type::of_column(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?,
+                ty: column.ty(self.client.config().limits())?,
                 has_default: !column.default.is_empty(),
                 is_nested: false,
                 is_ephemeral: column.kind == ColumnKind::Ephemeral,

@@ -4,7 +4,6 @@ use super::host::{Host, row_hash};
 use crate::Result;
 use crate::client::catalog::{ColumnFacts, Fact, Folding, TableFacts, TableLookup};
 use crate::client::{Purpose, TableName};
-use crate::error::code::ACCESS_DENIED;
 use crate::error::error;
 use crate::sql::{clauses, quote};
 
@@ -57,13 +56,8 @@ impl TableFacts {
     /// The table that stores its rows, as far as the user may see that. A shard's stands for all.
     pub(super) async fn storing(&self, host: &Host) -> Result<Self> {
         let Some(name) = self.passes_rows_to() else { return Ok(self.clone()) };
-        let mut found = Self::find(host, &name).await?;
-        if let Some(cluster) = self.cluster().filter(|_| found.is_none()) {
-            found = match TableLookup::named(&name).on_cluster(&cluster).one(&FACTS, |sql| host.query(sql)).await {
-                Err(error) if error.code() == Some(ACCESS_DENIED) => None,
-                outcome => outcome?,
-            };
-        }
+        let found =
+            TableLookup::named(&name).here_or_on(self.cluster().as_deref(), &FACTS, |sql| host.query(sql)).await?;
         Ok(found.unwrap_or_else(|| self.clone()))
     }
 

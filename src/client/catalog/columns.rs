@@ -1,9 +1,11 @@
 //! The columns of a table or of a result.
 
-use crate::Result;
 use crate::client::{Query, TableName};
 use crate::error::code::ACCESS_DENIED;
+use crate::limits::Depth;
 use crate::sql::tokens::tokens;
+use crate::types::Type;
+use crate::{Limits, Result};
 
 /// Where a column's values come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -56,6 +58,10 @@ impl ColumnFacts {
     pub(crate) fn is_read_by(&self, expression: &str) -> bool {
         let first = self.name.split('.').next();
         tokens(expression).iter().any(|token| token.name() == Some(&self.name) || token.name() == first)
+    }
+
+    pub(crate) fn ty(&self, limits: &Limits) -> Result<Type> {
+        Type::of_column(&self.type_name, Depth::new(limits)).map_err(|error| error.in_column(&self.name))
     }
 
     /// Whether the server computes its values.

@@ -3,6 +3,7 @@
 use super::table::TableFacts;
 use crate::Result;
 use crate::client::{Query, TableName};
+use crate::error::code::ACCESS_DENIED;
 use crate::protocol::release::{Feature, Release};
 use crate::sql::quote;
 use crate::sql::statement::Statement;
@@ -141,6 +142,18 @@ impl TableLookup {
         Ok(self.all(facts, query).await?.pop())
     }
 
+    /// The table on this server, or else on a server of `cluster`, if the user may look there.
+    pub(crate) async fn here_or_on(
+        self,
+        cluster: Option<&str>,
+        facts: &[Fact],
+        query: impl Fn(String) -> Query,
+    ) -> Result<Option<TableFacts>> {
+        let local = self.one(facts, &query).await?;
+        let Some(cluster) = cluster.filter(|_| local.is_none()) else { return Ok(local) };
+        unless_denied(self.on_cluster(cluster).one(facts, &query).await)
+    }
+
     pub(crate) async fn all(&self, facts: &[Fact], query: impl FnOnce(String) -> Query) -> Result<Vec<TableFacts>> {
         let rows = query(self.sql(facts)).text_rows_of_width(2 + facts.len()).await?;
         let table = |mut row: Vec<String>| {
@@ -162,6 +175,13 @@ impl TableLookup {
             tables = format!("(SELECT * FROM {tables}) AS t JOIN ({databases}) AS d ON d.database_name = t.database");
         }
         format!("SELECT {list} FROM {tables}")
+    }
+}
+
+pub(crate) fn unless_denied<T: Default>(answer: Result<T>) -> Result<T> {
+    match answer {
+        Err(error) if error.code() == Some(ACCESS_DENIED) => Ok(T::default()),
+        answer => answer,
     }
 }
 

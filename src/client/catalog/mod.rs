@@ -16,7 +16,7 @@ mod table;
 
 pub(crate) use self::cluster::{Environment, ShardFacts, tls_port};
 pub(crate) use self::columns::{ColumnFacts, ColumnKind, columns_of};
-pub(crate) use self::lookup::{Fact, TableLookup};
+pub(crate) use self::lookup::{Fact, TableLookup, unless_denied};
 pub(crate) use self::state::{PART, TableState};
 pub(crate) use self::table::{Folding, TableFacts};
 #[cfg(feature = "datafusion")]

@@ -7,12 +7,10 @@ use arrow::datatypes::{Schema, SchemaRef};
 use super::columns::{ColumnFacts, ColumnKind, columns_of};
 use crate::client::{Client, Query, TableName};
 use crate::convert::{BatchDecoder, Mapping};
-use crate::limits::Depth;
 use crate::native::Header;
 use crate::sql::script::as_subquery;
 use crate::sql::statement::{Kind, Statement};
 use crate::sql::tokens::Lexer;
-use crate::types::Type;
 use crate::{Result, StringLayout};
 
 impl Query {
@@ -36,9 +34,9 @@ impl Query {
     }
 
     fn headers_of(&self, columns: Vec<ColumnFacts>) -> Result<Vec<Arc<Header>>> {
-        let depth = Depth::new(self.client.config().limits());
-        let header = |ColumnFacts { name, type_name, .. }| {
-            let ty = Type::of_column(&type_name, depth).map_err(|error| error.in_column(&name))?;
+        let header = |column: ColumnFacts| {
+            let ty = column.ty(self.client.config().limits())?;
+            let ColumnFacts { name, type_name, .. } = column;
             // A description spreads a named tuple over several lines.
             let type_name = if type_name.contains('\n') { ty.to_string() } else { type_name };
             Ok(Arc::new(Header { name, type_name, ty }))

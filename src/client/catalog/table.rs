@@ -51,6 +51,19 @@ pub(crate) enum Folding {
     Cancels,
 }
 
+impl Folding {
+    /// That of the engine with this name.
+    pub(crate) fn of(engine: &str) -> Self {
+        let Some(kind) = engine.strip_suffix("MergeTree") else { return Self::None };
+        match kind.trim_start_matches("Replicated").trim_start_matches("Shared") {
+            "" => Self::None,
+            "Replacing" => Self::Replaces,
+            "Aggregating" | "Coalescing" | "Graphite" => Self::Aggregates,
+            _ => Self::Cancels,
+        }
+    }
+}
+
 impl TableFacts {
     /// A table of which nothing is known yet.
     pub(crate) fn named(name: TableName) -> Self {
@@ -107,13 +120,7 @@ impl TableFacts {
     }
 
     pub(crate) fn folding(&self) -> Folding {
-        let Some(kind) = self.engine.strip_suffix("MergeTree") else { return Folding::None };
-        match kind.trim_start_matches("Replicated").trim_start_matches("Shared") {
-            "" => Folding::None,
-            "Replacing" => Folding::Replaces,
-            "Aggregating" | "Coalescing" | "Graphite" => Folding::Aggregates,
-            _ => Folding::Cancels,
-        }
+        Folding::of(&self.engine)
     }
 
     pub(crate) fn has_expiry(&self) -> bool {

@@ -3,8 +3,8 @@
 use arrow::datatypes::SchemaRef;
 
 use crate::Result;
+use crate::client::catalog::Folding;
 use crate::client::catalog::replicas::{cluster_size, database_engine};
-use crate::client::catalog::{Folding, TableFacts};
 use crate::client::{Client, Query, TableName};
 use crate::convert::headers_on;
 use crate::error::bail;
@@ -97,21 +97,20 @@ impl Layout {
 }
 
 /// What an engine is apart from its arguments.
-fn facts_of(engine: &str) -> TableFacts {
+fn name_of(engine: &str) -> String {
     let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
-    let engine = before_arguments.as_ref().and_then(|it| it.name()).unwrap_or_default().to_owned();
-    TableFacts { engine, ..TableFacts::named(TableName::bare("")) }
+    before_arguments.as_ref().and_then(|it| it.name()).unwrap_or_default().to_owned()
 }
 
 pub(crate) fn is_merge_tree(engine: &str) -> bool {
-    facts_of(engine).is_merge_tree()
+    name_of(engine).ends_with("MergeTree")
 }
 
 /// The clause for a MergeTree that was given no sorting key.
 pub(crate) fn without_key(engine: &str) -> Result<&'static str> {
-    let facts = facts_of(engine);
-    if facts.folding() != Folding::None {
-        bail!(Usage, "without an ORDER BY, a {} would fold all rows into one; give it a sorting key", facts.engine);
+    let name = name_of(engine);
+    if Folding::of(&name) != Folding::None {
+        bail!(Usage, "without an ORDER BY, a {name} would fold all rows into one; give it a sorting key");
     }
     Ok(" ORDER BY tuple()")
 }

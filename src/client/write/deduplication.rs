@@ -5,11 +5,10 @@ use std::collections::HashSet;
 
 use crate::Result;
 use crate::client::catalog::replicas::cluster_size;
-use crate::client::catalog::{ColumnFacts, Fact, TableFacts, TableLookup, columns_of};
+use crate::client::catalog::{ColumnFacts, Fact, TableFacts, TableLookup, columns_of, unless_denied};
 use crate::client::settings::inserts::{FOREGROUND_SETTING, VIEWS_SETTING};
 use crate::client::{Purpose, Query, TOKEN_SETTING, TableName};
 use crate::error::bail;
-use crate::error::code::ACCESS_DENIED;
 use crate::protocol::release::Feature;
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::{Setting, is_on};
@@ -153,9 +152,7 @@ impl Query {
         let is_temporary = self.client.is_temporary(Some(name)).await?;
         let lookup = if is_temporary { TableLookup::temporary(name.table()) } else { TableLookup::named(name) };
         let facts = [Fact::UUID, Fact::ENGINE, Fact::ENGINE_CLAUSE, Fact::DEFINITION, Fact::VIEWS];
-        let local = lookup.one(&facts, |sql| self.look_up(sql)).await?;
-        let Some(cluster) = cluster.filter(|_| local.is_none()) else { return Ok(local) };
-        unless_denied(lookup.on_cluster(cluster).one(&facts, |sql| self.look_up(sql)).await)
+        lookup.here_or_on(cluster, &facts, |sql| self.look_up(sql)).await
     }
 
     /// The name that `tokens` begin with, whose parts may be parameters.
@@ -203,13 +200,6 @@ fn column_list<'t>(target: &'t [Placed<'_>]) -> Option<Vec<&'t str>> {
     };
     let inside = rest.iter().take_while(|it| it.depth > first.depth && !it.is_symbol(")"));
     inside.filter(|it| !it.is_symbol(",.")).map(Placed::name).collect()
-}
-
-fn unless_denied<T: Default>(answer: Result<T>) -> Result<T> {
-    match answer {
-        Err(error) if error.code() == Some(ACCESS_DENIED) => Ok(T::default()),
-        answer => answer,
-    }
 }
 
 struct DeduplicationSettings(Vec<[String; 2]>);

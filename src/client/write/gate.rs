@@ -10,7 +10,6 @@ use super::insert::Insert;
 use super::trial::Trial;
 use crate::client::catalog::ColumnFacts;
 use crate::client::exchange::cancel::unless_cancelled;
-use crate::error::code::MISSING_TABLE;
 use crate::misfits::take_marked;
 use crate::{Error, ErrorKind, Result};
 
@@ -39,7 +38,7 @@ impl Gate {
         let retries = if refusal.is_some() { 0 } else { self.retries };
         match unless_cancelled(self.insert.request.cancel.as_ref(), describe(&self.insert, retries)).await {
             Ok(described) => (self.described, self.trial) = (described, None),
-            Err(error) if self.insert.load.creates && error.code().is_some_and(|it| MISSING_TABLE.contains(&it)) => {
+            Err(error) if self.insert.creates_after(&error) => {
                 return Ok(());
             }
             Err(error) => return Err(refusal.unwrap_or(error)),

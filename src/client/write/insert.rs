@@ -24,12 +24,12 @@ use crate::client::{Client, Purpose, Query, Settings, TOKEN_SETTING, TableName};
 use crate::convert::CAST_KEY;
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
-use crate::error::code::NO_SUCH_COLUMN;
+use crate::error::code::{MISSING_TABLE, NO_SUCH_COLUMN};
 use crate::misfits::{is_marked, take_marked};
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
-use crate::{Replace, Result};
+use crate::{Error, Replace, Result};
 
 /// The options of an insert that ask for a staging table.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -185,6 +185,11 @@ impl Insert {
     /// The settings that it runs under.
     pub(crate) fn settings(&self) -> Settings {
         self.client.settings().with(&self.request.settings)
+    }
+
+    /// Whether `error` says only that the table is missing, and this insert would create it.
+    pub(crate) fn creates_after(&self, error: &Error) -> bool {
+        self.load.creates && error.code().is_some_and(|code| MISSING_TABLE.contains(&code))
     }
 
     /// The columns of its table.

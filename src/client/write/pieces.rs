@@ -20,9 +20,7 @@ use crate::convert::frames::{Content, Naming, Piece, PieceColumn, new_column};
 use crate::convert::print::{Style, text_array};
 use crate::convert::values::{Arrays, Place, Value, Values};
 use crate::convert::{Encoder, omission_flag};
-use crate::error::code::MISSING_TABLE;
 use crate::error::{bail, error};
-use crate::limits::Depth;
 use crate::misfits::{Description, marked_field, sift};
 use crate::types::Type;
 use crate::{BoxError, Error, ErrorKind, Result};
@@ -99,16 +97,15 @@ impl Fitter {
 
     /// Later it would be too late to ask: a session's one connection is then busy with the insert.
     async fn describe(&mut self) -> Result<()> {
-        let (load, depth) = (&self.insert.load, Depth::new(self.insert.client.config().limits()));
         let described = match self.insert.described().await {
-            Err(missing) if load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
+            Err(missing) if self.insert.creates_after(&missing) => {
                 self.lacks_table = true;
                 return Ok(());
             }
             described => described?,
         };
         for column in described.into_iter().filter(|column| !column.is_computed()) {
-            let ty = Type::of_column(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?;
+            let ty = column.ty(self.insert.client.config().limits())?;
             self.targets.push(Target { name: column.name, ty, kind: column.kind, is_new: false });
         }
         Ok(())

@@ -14,10 +14,8 @@ use crate::client::catalog::ColumnFacts;
 use crate::convert::Encoder;
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
-use crate::limits::Depth;
 use crate::misfits::sift;
 use crate::native::Header;
-use crate::types::Type;
 use crate::{Error, ErrorKind, Limits, Result};
 
 pub(super) struct Trial {
@@ -40,8 +38,7 @@ impl Trial {
             let Some(column) = described.iter().find(|column| column.name == *name && !column.is_computed()) else {
                 bail!(Usage, "the table has no column `{name}` to insert into"; SKIP_ADVICE);
             };
-            let ty = Type::of_column(&column.type_name, Depth::new(limits));
-            if headers.insert(name.clone(), Header::new(name, ty.map_err(|error| error.in_column(name))?)).is_some() {
+            if headers.insert(name.clone(), Header::new(name, column.ty(limits)?)).is_some() {
                 bail!(Usage, "a batch has the column `{name}` twice");
             }
         }

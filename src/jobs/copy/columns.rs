@@ -6,7 +6,6 @@ use crate::client::TableName;
 use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::error::{bail, error};
 use crate::jobs::host::Host;
-use crate::limits::Depth;
 use crate::sql::quote;
 use crate::types::Type;
 use crate::{Limits, Result};
@@ -99,10 +98,7 @@ fn cast(value: &str, ty: &Type) -> String {
 }
 
 async fn stored((host, table): (&Host, &TableName)) -> Result<Vec<(String, Type)>> {
-    let typed = |ColumnFacts { name, type_name, .. }| {
-        let ty = Type::of_column(&type_name, Depth::new(&Limits::default())).map_err(|error| error.in_column(&name))?;
-        Ok((name, ty))
-    };
+    let typed = |column: ColumnFacts| column.ty(&Limits::default()).map(|ty| (column.name, ty));
     let columns = columns_of(table, |sql| host.query(sql)).await?.into_iter();
     columns.filter(ColumnFacts::is_stored).map(typed).collect()
 }
