@@ -3,6 +3,7 @@
 pub(crate) mod clauses;
 pub(crate) mod connection_state;
 pub(crate) mod file_clause;
+pub(crate) mod functions;
 pub(crate) mod insertion;
 pub(crate) mod on_shard;
 pub(crate) mod placeholders;

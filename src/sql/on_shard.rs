@@ -1,6 +1,7 @@
 //! A statement on a Distributed table, as one on a shard's own table.
 
-use super::plain_scan::{CLAUSES, begins_with, functions, is_row_by_row};
+use super::functions::{begins_with, functions, is_clock};
+use super::plain_scan::{CLAUSES, is_row_by_row};
 use super::quote;
 use super::table_name::TableName;
 use super::tokens::{Placed, Token, table_name, tokens};
@@ -59,8 +60,7 @@ pub(crate) fn tells_of_its_server(tokens: &[Placed<'_>]) -> bool {
         Token::Placeholder(_, ty) => ty == "Identifier",
         _ => it.name().is_some_and(|name| OF_THE_TABLE.contains(&name)),
     };
-    let is_clock = |name: &str| begins_with(name, "current_date") || begins_with(name, "current_time");
-    let is_own = |name: &str| !is_clock(name) && OF_THE_SERVER.iter().any(|start| begins_with(name, start));
+    let is_own = |name: &str| !is_clock(name) && begins_with(name, &OF_THE_SERVER);
     functions(tokens).any(is_own) || tokens.iter().any(is_bound)
 }
 

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::functions::{begins_with, functions, is_clock};
 use super::table_name::TableName;
 use super::tokens::{Placed, Token, span, table_name, tokens};
 
@@ -30,8 +31,8 @@ const OTHER_CLAUSES: [&str; 17] = [
     "PARALLEL",
     "STREAM",
 ];
-/// How the names begin of the functions that see other rows, or give each query a value of its own.
-const NOT_BY_ROW: [&str; 22] = [
+/// How the names begin of the functions besides clocks that see other rows, or give each query a value of its own.
+const NOT_BY_ROW: [&str; 13] = [
     "rowNumberIn",
     "block",
     "neighbor",
@@ -39,15 +40,6 @@ const NOT_BY_ROW: [&str; 22] = [
     "lowCardinalityIndices",
     "lowCardinalityKeys",
     "randConstant",
-    "now",
-    "today",
-    "yesterday",
-    "curdate",
-    "current_date",
-    "current_time",
-    "localtime",
-    "UTCTime",
-    "UTC_time",
     "queryID",
     "query_id",
     "initialQuery",
@@ -168,21 +160,7 @@ impl<'a> PlainScan<'a> {
 }
 
 pub(super) fn is_row_by_row(tokens: &[Placed<'_>]) -> bool {
-    !functions(tokens).any(|name| NOT_BY_ROW.iter().any(|start| begins_with(name, start)))
-}
-
-pub(crate) fn begins_with(name: &str, start: &str) -> bool {
-    name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
-}
-
-/// The names that may be those of functions. Some need no parentheses, as `APPLY f` and `current_date` show.
-pub(crate) fn functions<'t>(tokens: &'t [Placed<'t>]) -> impl Iterator<Item = &'t str> {
-    tokens.iter().enumerate().skip(1).filter_map(move |(at, it)| {
-        let is_called = tokens.get(at + 1).is_some_and(|next| next.is_symbol("("))
-            || tokens[at.saturating_sub(2)..at].iter().any(|before| before.is("APPLY"))
-            || it.is_any(&["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]);
-        it.name().filter(|_| is_called)
-    })
+    !functions(tokens).any(|name| is_clock(name) || begins_with(name, &NOT_BY_ROW))
 }
 
 #[cfg(test)]

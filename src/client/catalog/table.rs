@@ -3,13 +3,13 @@
 use super::columns::ColumnFacts;
 use crate::client::TableName;
 use crate::sql::clauses;
-use crate::sql::plain_scan::{begins_with, functions};
+use crate::sql::functions::{begins_with, functions, is_clock};
 use crate::sql::tokens::{strings, table_name, tokens};
 
 /// The engines besides MergeTree that keep every row.
 const PLAIN_ENGINES: [&str; 4] = ["Memory", "Log", "TinyLog", "StripeLog"];
-/// How the names begin of the functions that give another value each time.
-const CHANGING: [&str; 8] = ["rand", "generate", "now", "today", "yesterday", "current_", "UTC", "dateTimeToUUID"];
+/// How the names begin of the functions besides clocks that give another value each time.
+const CHANGING: [&str; 5] = ["rand", "generate", "current_", "UTC", "dateTimeToUUID"];
 
 /// A table as the server lists it. A fact that was not asked for is empty.
 #[derive(Clone, Debug)]
@@ -146,8 +146,7 @@ impl TableFacts {
     pub(crate) fn shards_at_random(&self, mut columns: Vec<ColumnFacts>) -> bool {
         let mut expressions = Vec::from_iter(self.engine_parts().arguments.get(3).map(|key| key.to_string()));
         while let Some(expression) = expressions.pop() {
-            if functions(&tokens(&format!("({expression})")))
-                .any(|name| CHANGING.iter().any(|start| begins_with(name, start)))
+            if functions(&tokens(&format!("({expression})"))).any(|name| is_clock(name) || begins_with(name, &CHANGING))
             {
                 return true;
             }

@@ -8,12 +8,10 @@ use crate::Result;
 use crate::client::catalog::{ColumnFacts, ColumnKind, Folding, TableFacts};
 use crate::error::bail;
 use crate::jobs::host::{Host, bracketed, in_partitions, partition};
+use crate::sql::functions::reads_local_time;
 use crate::sql::on_shard::tells_of_its_server;
 use crate::sql::quote;
 use crate::sql::tokens::tokens;
-
-/// The functions whose value depends on the session's zone, whatever their arguments are.
-const CLOCKS: [&str; 6] = ["now", "now64", "today", "yesterday", "current_date", "current_timestamp"];
 
 pub(super) async fn check(host: &Host, target: &TableFacts, condition: &str) -> Result<()> {
     let words = tokens(condition);
@@ -38,7 +36,7 @@ pub(super) async fn check(host: &Host, target: &TableFacts, condition: &str) -> 
     }
     let has_no_zone = |it: &&ColumnFacts| it.type_name.contains("DateTime") && !it.type_name.contains('\'');
     let reads_times = columns.iter().filter(has_no_zone).any(|column| column.is_read_by(condition));
-    let depends_on_zone = reads_times || words.iter().any(|word| word.is_any(&CLOCKS));
+    let depends_on_zone = reads_times || reads_local_time(&tokens(&bracketed(condition)));
     if let Some(shards) = &host.shards {
         let reads_table =
             words.windows(2).any(|pair| pair[1].is("SELECT") || (pair[0].is("IN") && pair[1].name().is_some()));
