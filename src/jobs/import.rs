@@ -10,7 +10,6 @@ use crate::client::catalog::ColumnKind;
 use crate::convert::parse::Rules;
 use crate::error::bail;
 use crate::jobs::{FolderKey, Scope};
-use crate::protocol::release::Feature;
 use crate::store::folders::pairs;
 use crate::store::read::{File, Shape, Target, TargetColumn};
 use crate::store::{FileOptions, Files, ImportSummary, Location};
@@ -94,11 +93,7 @@ impl Insert {
             });
         }
         let settings = self.settings();
-        let mut rules = Rules::new(settings.zone());
-        rules.null_as_default = self.conversions.null_as_default;
-        rules.has_512_bits = settings.release().has(Feature::Numbers512);
-        rules.skip_unknown = self.skips_unknown;
-        rules.spelling.truncate_time = self.conversions.truncate_time || self.conversions.cast;
+        let rules = Rules { skip_unknown: self.skips_unknown, ..self.conversions.encoder(&settings).text_rules() };
         Ok(Target { adds_columns: self.load.adds_columns, ..Target::new(columns, rules, settings.release()) })
     }
 

@@ -15,6 +15,7 @@ use crate::protocol::settings::{self, Setting, is_on};
 use crate::tasks::lock;
 use crate::types::Zone;
 use crate::value::json_parse::JsonRules;
+use crate::value::scalar::WIDE_DATES;
 
 pub(crate) const TOKEN_SETTING: &str = "insert_deduplication_token";
 /// 1900-01-01 and 2299-12-31, the range of Date32 and DateTime64 before it was widened.
@@ -117,23 +118,18 @@ impl Settings {
 
     /// For the zone and the range of dates that the server has.
     pub(super) fn encoder(&self) -> Encoder {
-        let (mut encoder, release) = (Encoder::new(self.zone()), self.release());
-        if !release.has(Feature::WideDateTime64) {
-            encoder.datetime64_days = NARROW_DATES;
-        }
-        if !release.has(Feature::WideDate32) {
-            encoder.date32_days = NARROW_DATES;
-        }
-        encoder.has_512_bits = release.has(Feature::Numbers512);
-        encoder.json = self.json_rules();
-        encoder.reads_all_floats = release.has(Feature::ExactFloatText);
-        encoder
+        let reads_all_floats = self.release().has(Feature::ExactFloatText);
+        Encoder { reads_all_floats, rules: self.rules(), ..Encoder::new(self.zone()) }
     }
 
-    /// The client reads JSON text in the server's place, and so follows its settings for that.
-    fn json_rules(&self) -> JsonRules {
+    /// What the server takes. The client reads JSON text in its place, and so follows its settings for that.
+    fn rules(&self) -> JsonRules {
         let (release, flag) = (self.release(), |name, default| self.flag(name).unwrap_or(default));
+        let days = |feature| if release.has(feature) { WIDE_DATES } else { NARROW_DATES };
         JsonRules {
+            date32_days: days(Feature::WideDate32),
+            datetime64_days: days(Feature::WideDateTime64),
+            has_512_bits: release.has(Feature::Numbers512),
             has_nullable_objects: release.has(Feature::JsonType),
             infers_dates: flag("input_format_try_infer_dates", true),
             infers_times: flag("input_format_try_infer_datetimes", true),

@@ -54,11 +54,10 @@ pub(crate) struct Conversions {
 }
 
 impl Conversions {
-    pub(super) fn encoder(&self, settings: &Settings) -> Encoder {
-        let mut encoder = settings.encoder();
-        (encoder.truncate_time, encoder.text_is_json) = (self.truncate_time, self.text_is_json);
-        (encoder.cast, encoder.null_as_default) = (self.cast, self.null_as_default);
-        encoder.parses_text = self.parses_text;
+    pub(crate) fn encoder(&self, settings: &Settings) -> Encoder {
+        let Self { truncate_time, text_is_json, parses_text, cast, null_as_default } = *self;
+        let mut encoder = Encoder { text_is_json, parses_text, cast, null_as_default, ..settings.encoder() };
+        encoder.rules.truncate_time = truncate_time;
         encoder
     }
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 
 use super::{Encoder, Incoming, text};
 use crate::convert::infer::{is_bytes, is_encoded};
-use crate::convert::parse::{Builder, Finisher, Rules};
+use crate::convert::parse::{Builder, Finisher};
 use crate::convert::print::{Style, text_array};
 use crate::native::Header;
 use crate::types::Type;
@@ -43,10 +43,7 @@ pub(super) fn by_way_of_text(
         let texts = text_array(source.field, source.array, Style::PORTABLE_CELL, true)?;
         return Ok(Some((Arc::new(Field::new("", DataType::Utf8, true)), texts)));
     }
-    let (texts, ty, mut rules) = (text::strings(ty, source)?, ty.unpacked(), Rules::new(encoder.session.clone()));
-    (rules.spelling.truncate_time, rules.null_as_default) =
-        (encoder.cast || encoder.truncate_time, encoder.null_as_default);
-    rules.has_512_bits = encoder.has_512_bits;
+    let (texts, ty, rules) = (text::strings(ty, source)?, ty.unpacked(), encoder.text_rules());
     let mut builder = Builder::new(&ty, source.array.len())?;
     for (row, text) in texts.iter().enumerate() {
         match source.matters(row) {

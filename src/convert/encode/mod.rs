@@ -19,14 +19,14 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt64Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
-use arrow::datatypes::{DataType, Field, Int16Type, Int32Type, Int64Type, RunEndIndexType};
+use arrow::datatypes::{DataType, Field, Int16Type, Int32Type, Int64Type, RunEndIndexType, i256};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
 pub(super) use self::json::json_texts;
 use super::IGNORE_NULLS_KEY;
 use super::infer::{is_bytes, is_json, is_parquet_variant};
 use super::json_struct::typed_fields;
-use super::parse::NULL_ADVICE;
+use super::parse::{NULL_ADVICE, Rules};
 use crate::error::error;
 use crate::limits::Budget;
 use crate::native::column::{DEFAULT_ROW, Fixed};
@@ -34,7 +34,7 @@ use crate::native::{Column, Header};
 use crate::types::{Type, Zone, opaque};
 use crate::value::gather::{DEFAULT, gather};
 use crate::value::json_parse::{JsonRules, Parser};
-use crate::value::scalar::WIDE_DATES;
+use crate::value::scalar::bounds;
 use crate::value::spelling::TRUNCATE_ADVICE;
 use crate::{Error, Result};
 
@@ -44,16 +44,8 @@ const LOSS_ADVICE: &str = "<cast=true> allows that";
 pub(crate) struct Encoder {
     /// The zone of DateTime columns that name none.
     pub session: Zone,
-    /// The first and the last day of Date32, which depend on the server.
-    pub date32_days: (i32, i32),
-    /// The same for DateTime64.
-    pub datetime64_days: (i32, i32),
     /// Whether the server reads every float exactly from text.
     pub reads_all_floats: bool,
-    /// Whether a Dynamic can hold 512-bit numbers.
-    pub has_512_bits: bool,
-    /// Whether to round times down to their column's scale instead of refusing them.
-    pub truncate_time: bool,
     /// Whether unmarked text for a Variant or Dynamic is JSON.
     pub text_is_json: bool,
     /// Whether text is parsed as any type, without a loss.
@@ -62,8 +54,9 @@ pub(crate) struct Encoder {
     pub cast: bool,
     /// Whether a NULL that does not fit becomes its type's default.
     pub null_as_default: bool,
-    /// Those that the fields above do not give.
-    pub json: JsonRules,
+    /// The range of dates and numbers that the server takes, whether to round times down to their column's scale
+    /// instead of refusing them, and how to read JSON.
+    pub rules: JsonRules,
 }
 
 /// An array on its way into a column.
@@ -121,23 +114,37 @@ impl Encoder {
     pub(crate) fn new(session: Zone) -> Self {
         Self {
             session,
-            date32_days: WIDE_DATES,
-            datetime64_days: WIDE_DATES,
             reads_all_floats: true,
-            has_512_bits: false,
-            truncate_time: false,
             parses_text: false,
             text_is_json: false,
             cast: false,
             null_as_default: false,
-            json: JsonRules::default(),
+            rules: JsonRules::default(),
         }
     }
 
+    /// The same without any conversion that loses something.
+    #[cfg(feature = "store")]
+    pub(super) fn exact(&self) -> Self {
+        let rules = JsonRules { truncate_time: false, ..self.rules };
+        Self { cast: false, null_as_default: false, rules, ..self.clone() }
+    }
+
+    /// The least and the greatest number that the server takes for `ty`.
+    #[inline]
+    pub(crate) fn bounds(&self, ty: &Type) -> Option<(i256, i256)> {
+        bounds(ty, if *ty == Type::Date32 { self.rules.date32_days } else { self.rules.datetime64_days })
+    }
+
+    /// How to parse the cells of a file, or text under a cast.
+    pub(crate) fn text_rules(&self) -> Rules {
+        let mut rules = Rules::new(self.session.clone());
+        rules.spelling.truncate_time = self.rules.truncate_time || self.cast;
+        Rules { null_as_default: self.null_as_default, has_512_bits: self.rules.has_512_bits, ..rules }
+    }
+
     fn parser<'a>(&self, session: &'a Zone) -> Parser<'a> {
-        let Self { has_512_bits, date32_days, datetime64_days, .. } = *self;
-        let truncate_time = self.truncate_time || self.cast;
-        Parser::new(session, JsonRules { has_512_bits, date32_days, datetime64_days, truncate_time, ..self.json })
+        Parser::new(session, JsonRules { truncate_time: self.rules.truncate_time || self.cast, ..self.rules })
     }
 
     /// Encodes a batch whose columns are in the order of `headers`. Errors count rows from `first_row`.

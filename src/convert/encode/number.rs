@@ -9,7 +9,6 @@ use crate::Result;
 use crate::io::vector;
 use crate::native::column::{Column, Fixed};
 use crate::types::Type;
-use crate::value::scalar::bounds;
 
 pub(super) const OUT_OF_RANGE: &str = "lies outside the range of";
 
@@ -107,7 +106,7 @@ impl Target<'_> {
     }
 
     fn truncates(self) -> bool {
-        self.encoder.cast || (self.encoder.truncate_time && self.source.array.data_type().is_temporal())
+        self.encoder.cast || (self.encoder.rules.truncate_time && self.source.array.data_type().is_temporal())
     }
 
     fn rescale<T: Whole, W: Whole>(self, values: &[T], shift: i32) -> Result<Vec<W>> {
@@ -155,8 +154,7 @@ impl Target<'_> {
                 .first_misfit(is_known)
                 .map_or(Ok(()), |row| Err(self.source.refuse(row, "has no label in", self.ty)));
         }
-        let days = if *self.ty == Type::Date32 { self.encoder.date32_days } else { self.encoder.datetime64_days };
-        let (least, greatest) = bounds(self.ty, days).ok_or_else(|| self.source.wrong_type(self.ty))?;
+        let (least, greatest) = self.encoder.bounds(self.ty).ok_or_else(|| self.source.wrong_type(self.ty))?;
         let (least, greatest) =
             (T::wrap(least.max(T::MIN_TOTAL_ORDER.widen())), T::wrap(greatest.min(T::MAX_TOTAL_ORDER.widen())));
         let fits = |value: T| (least <= value) & (value <= greatest);

@@ -17,7 +17,7 @@ use crate::types::{JsonType, Type, Zone};
 use crate::value::binary::NULL_DYNAMIC;
 use crate::value::gather::gather;
 use crate::value::json_parse::Parser;
-use crate::value::scalar::{bounds, swap_uuid};
+use crate::value::scalar::swap_uuid;
 
 pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     check_nesting(source.array)?;
@@ -95,8 +95,8 @@ impl Writer<'_> {
             (Type::Bool, _) => matches!(variant, Variant::BooleanTrue).into(),
             _ => variant.as_int64().unwrap_or_default().into(),
         };
-        let days = if *ty == Type::Date32 { self.encoder.date32_days } else { self.encoder.datetime64_days };
-        if bounds(ty, days).is_some_and(|(least, greatest)| !(least..=greatest).contains(&i256::from_i128(number))) {
+        let bounds = self.encoder.bounds(ty);
+        if bounds.is_some_and(|(least, greatest)| !(least..=greatest).contains(&i256::from_i128(number))) {
             bail!(Value, "{variant:?} lies outside the range of {ty}");
         }
         out.put(&number.to_le_bytes()[..ty.width().unwrap_or_default()]);

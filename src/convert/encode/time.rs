@@ -48,7 +48,8 @@ fn instants(target: Target<'_>, ticks: ScalarBuffer<i64>, scale: u8, zone: Optio
         let zone = zone.map_or(utc, Zone::from_arrow);
         let days = source.convert_rows(|row| {
             let local = zone.wall_clock(ticks[row].div_euclid(per_second))?.and_utc().timestamp();
-            let is_midnight = local % SECONDS_PER_DAY == 0 && (ticks[row] % per_second == 0 || encoder.truncate_time);
+            let is_midnight =
+                local % SECONDS_PER_DAY == 0 && (ticks[row] % per_second == 0 || encoder.rules.truncate_time);
             (is_midnight || encoder.cast)
                 .then_some(local.div_euclid(SECONDS_PER_DAY))
                 .ok_or_else(|| source.refuse(row, "would lose its time of day in", ty).advise(super::LOSS_ADVICE))

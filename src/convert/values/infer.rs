@@ -71,7 +71,7 @@ impl Arrays<'_> {
             }
             _ => true,
         };
-        let widths = [8, 16, 32].into_iter().chain(self.encoder.has_512_bits.then_some(64));
+        let widths = [8, 16, 32].into_iter().chain(self.encoder.rules.has_512_bits.then_some(64));
         let mut types = widths.flat_map(|bytes| [Type::int(bytes), Type::uint(bytes)]);
         types.find(|ty| cells.iter().all(|cell| holds(ty, cell))).unwrap_or(Type::int(32))
     }
@@ -84,7 +84,7 @@ impl Arrays<'_> {
             }
             _ => true,
         };
-        let precisions = [38, 76].into_iter().chain(self.encoder.has_512_bits.then_some(153));
+        let precisions = [38, 76].into_iter().chain(self.encoder.rules.has_512_bits.then_some(153));
         let mut types = precisions.map(|precision| Type::Decimal { precision, scale: scale.min(precision) });
         let widest = Type::Decimal { precision: 76, scale: scale.min(76) };
         types.find(|ty| cells.iter().all(|cell| holds(ty, cell))).unwrap_or(widest)

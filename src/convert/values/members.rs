@@ -6,7 +6,6 @@ use super::infer::Purpose;
 use super::{Arrays, Value, Values};
 use crate::Result;
 use crate::bytes::Put;
-use crate::convert::Encoder;
 use crate::limits::Budget;
 use crate::native::Column;
 use crate::types::{Span, Type};
@@ -32,7 +31,7 @@ struct Stored {
 impl Arrays<'_> {
     pub(super) fn members(self, ty: &Type, cells: &[Value]) -> Result<Column> {
         // A lenient member would take the values of the others.
-        let exact = Encoder { cast: false, truncate_time: false, null_as_default: false, ..self.encoder.clone() };
+        let exact = self.encoder.exact();
         let exactly = Arrays { encoder: &exact, ..self };
         let mut stored = Stored { bytes: Vec::new(), places: vec![0..0; cells.len()] };
         let rows = (0..cells.len()).filter(|row| !cells[*row].is_absent()).collect();

@@ -8,7 +8,6 @@ use crate::Result;
 use crate::convert::Encoder;
 use crate::error::bail;
 use crate::types::Type;
-use crate::value::scalar::bounds;
 use crate::value::spelling::{Misfit, Spelling};
 
 impl Parameter {
@@ -64,19 +63,19 @@ fn check_number(text: &str, ty: &Type, server: &Encoder) -> Result<()> {
 
 fn check_moment(moment: Moment, ty: &Type, server: &Encoder) -> Result<()> {
     let time = moment.on_its_clock()?;
-    let (count, days) = match ty {
-        Type::Date | Type::Date32 => (time.date().to_epoch_days().into(), server.date32_days),
+    let count = match ty {
+        Type::Date | Type::Date32 => time.date().to_epoch_days().into(),
         Type::DateTime(_) | Type::DateTime64(..) => {
             let seconds = match moment.clock {
                 Clock::Utc => time.and_utc().timestamp(),
                 Clock::Wall | Clock::Calendar => ty.zone_or(&server.session).instant(time)?,
             };
             let nanoseconds = i128::from(seconds) * SECOND + moment.nanoseconds.rem_euclid(SECOND);
-            (nanoseconds.div_euclid(SECOND / 10_i128.pow(ty.scale().into())), server.datetime64_days)
+            nanoseconds.div_euclid(SECOND / 10_i128.pow(ty.scale().into()))
         }
         _ => return Ok(()),
     };
-    match bounds(ty, days) {
+    match server.bounds(ty) {
         Some((least, greatest)) if !(least..=greatest).contains(&i256::from_i128(count)) => {
             bail!(Value, "{time} lies outside the range of {ty}")
         }
