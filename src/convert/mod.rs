@@ -22,6 +22,8 @@ mod tests;
 pub(crate) mod values;
 
 pub(crate) use decode::BatchDecoder;
+#[cfg(feature = "store")]
+pub(crate) use decode::array_as;
 pub(crate) use encode::Encoder;
 #[cfg(any(feature = "store", feature = "local-server", test))]
 pub(crate) use infer::headers_of;

@@ -122,7 +122,7 @@ fn in_style(values: &ArrayRef, from: &Field, to: &Field, json: Style) -> Result<
             let batch = RecordBatch::try_new(Schema::new(vec![from.clone()]).into(), vec![values.clone()])?;
             let column = Encoder::new(Zone::utc()).batch(&[Header::new("", Type::DYNAMIC)], &batch, 0)?.remove(0);
             let has_bytes = children(target).iter().any(|child| *child.data_type() == DataType::Binary);
-            Ok(array_as(&Type::DYNAMIC, column, variant_mapping(has_bytes))?.1)
+            Ok(array_as(Header::new("", Type::DYNAMIC), column, variant_mapping(has_bytes))?.1)
         }
         // Arrow has no such cast from a time, and would cut digits off.
         DataType::Time64(unit) | DataType::Duration(unit) if matches!(target, DataType::Duration(_)) => {

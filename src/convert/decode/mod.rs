@@ -52,6 +52,11 @@ impl BatchDecoder {
         &self.schema
     }
 
+    /// Decodes columns that the client made itself, which need no budget.
+    pub(crate) fn batch(&self, columns: Vec<Column>, rows: usize) -> Result<RecordBatch> {
+        self.decode(Block { rows, headers: self.headers.clone(), columns, budget: Budget::unlimited() })
+    }
+
     pub(crate) fn decode(&self, mut block: Block) -> Result<RecordBatch> {
         let same = |(a, b): (&Arc<Header>, &Arc<Header>)| Arc::ptr_eq(a, b) || a == b;
         if block.headers.len() != self.headers.len() || !block.headers.iter().zip(&self.headers).all(same) {
@@ -76,14 +81,12 @@ impl BatchDecoder {
 
 /// One column in types that hold all of its values.
 pub(super) fn array_of(ty: &Type, column: Column, session: &Zone) -> Result<(FieldRef, ArrayRef)> {
-    array_as(ty, column, Mapping::new(&ReadOptions::for_any_value(), session.clone()))
+    array_as(Header::new("", ty.clone()), column, Mapping::new(&ReadOptions::for_any_value(), session.clone()))
 }
 
-pub(super) fn array_as(ty: &Type, column: Column, mapping: Mapping) -> Result<(FieldRef, ArrayRef)> {
-    let headers = vec![Header::new("", ty.clone())];
-    let decoder = BatchDecoder::new(mapping, &headers, &Limits::default())?;
-    let batch =
-        decoder.decode(Block { rows: column.len(), headers, columns: vec![column], budget: Budget::unlimited() })?;
+pub(crate) fn array_as(header: Arc<Header>, column: Column, mapping: Mapping) -> Result<(FieldRef, ArrayRef)> {
+    let rows = column.len();
+    let batch = BatchDecoder::new(mapping, &[header], &Limits::default())?.batch(vec![column], rows)?;
     Ok((batch.schema_ref().fields()[0].clone(), batch.column(0).clone()))
 }
 

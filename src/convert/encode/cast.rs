@@ -6,8 +6,9 @@ use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, Field, FieldRef};
 
 use super::{Encoder, Incoming, text};
+use crate::convert::decode::array_as;
 use crate::convert::infer::{is_bytes, is_encoded};
-use crate::convert::parse::{Builder, Finisher};
+use crate::convert::parse::{Builder, mapping};
 use crate::convert::print::{Style, text_array};
 use crate::native::Header;
 use crate::types::Type;
@@ -51,8 +52,6 @@ pub(super) fn by_way_of_text(
             false => builder.push_default(),
         }
     }
-    let finisher =
-        Finisher::new(vec![Header::new("", ty)], &ReadOptions::default().strings(StringLayout::Binary), &rules.zone)?;
-    let (schema, mut columns, _) = finisher.batch(vec![builder.finish()?], source.array.len())?.into_parts();
-    Ok(columns.pop().map(|array| (schema.fields()[0].clone(), array)))
+    let mapping = mapping(&ReadOptions::default().strings(StringLayout::Binary), &rules.zone);
+    array_as(Header::new("", ty), builder.finish()?, mapping).map(Some)
 }

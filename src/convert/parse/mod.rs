@@ -5,24 +5,21 @@
 mod lexer;
 mod scalar;
 
-use std::sync::Arc;
-
-use arrow::array::{NullBufferBuilder, RecordBatch};
+use arrow::array::NullBufferBuilder;
 use arrow::buffer::NullBuffer;
 
 pub(crate) use self::lexer::{Lexer, Token, unescape};
 use self::scalar::Scalars;
-use super::{BatchDecoder, Mapping};
+use super::Mapping;
 use crate::bytes::{Put, put_first};
 use crate::error::{bail, error};
 use crate::limits::Budget;
 use crate::native::column::{Column, Offsets, StringsBuilder};
-use crate::native::{Block, Header};
 use crate::types::{Type, Zone, opaque};
 use crate::value::gather::gather;
 use crate::value::json_parse;
 use crate::value::spelling::Spelling;
-use crate::{Error, JsonLayout, Limits, ReadOptions, Result};
+use crate::{Error, JsonLayout, ReadOptions, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rules {
@@ -48,24 +45,9 @@ impl Rules {
     }
 }
 
-/// Makes batches of what builders have parsed.
-pub(crate) struct Finisher {
-    headers: Vec<Arc<Header>>,
-    pub decoder: BatchDecoder,
-}
-
-impl Finisher {
-    pub(crate) fn new(headers: Vec<Arc<Header>>, options: &ReadOptions, zone: &Zone) -> Result<Self> {
-        let options = options.clone().plain_dictionaries(true).json(JsonLayout::Text);
-        Ok(Self {
-            decoder: BatchDecoder::new(Mapping::new(&options, zone.clone()), &headers, &Limits::default())?,
-            headers,
-        })
-    }
-
-    pub(crate) fn batch(&self, columns: Vec<Column>, rows: usize) -> Result<RecordBatch> {
-        self.decoder.decode(Block { rows, headers: self.headers.clone(), columns, budget: Budget::unlimited() })
-    }
+/// How the columns of builders become Arrow's.
+pub(crate) fn mapping(options: &ReadOptions, zone: &Zone) -> Mapping {
+    Mapping::new(&options.clone().plain_dictionaries(true).json(JsonLayout::Text), zone.clone())
 }
 
 pub(crate) struct Builder {

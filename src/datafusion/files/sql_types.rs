@@ -6,11 +6,10 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 
 use crate::convert::json_struct::typed_fields;
-use crate::convert::{BatchDecoder, Encoder, Mapping, column_type, is_json};
-use crate::limits::Budget;
-use crate::native::{Block, Header};
+use crate::convert::{Encoder, Mapping, array_as, column_type, is_json};
+use crate::native::Header;
 use crate::types::{Type, Zone};
-use crate::{Limits, ReadOptions, Result};
+use crate::{ReadOptions, Result};
 
 #[derive(Debug)]
 pub(in crate::datafusion) struct SqlTypes {
@@ -73,9 +72,6 @@ fn mapping() -> Mapping {
 }
 
 fn through_native(header: &Arc<Header>, column: &RecordBatch) -> Result<ArrayRef> {
-    let headers = vec![header.clone()];
-    let decoder = BatchDecoder::new(mapping(), &headers, &Limits::default())?;
-    let columns = Encoder::new(Zone::utc()).batch(&headers, column, 0)?;
-    let block = Block { rows: column.num_rows(), headers, columns, budget: Budget::unlimited() };
-    Ok(decoder.decode(block)?.column(0).clone())
+    let column = Encoder::new(Zone::utc()).batch(std::slice::from_ref(header), column, 0)?.remove(0);
+    Ok(array_as(header.clone(), column, mapping())?.1)
 }

@@ -9,7 +9,8 @@ use futures::StreamExt;
 
 use super::{Object, Reader, Target};
 use crate::Result;
-use crate::convert::parse::{Builder, Finisher};
+use crate::convert::array_as;
+use crate::convert::parse::{Builder, mapping};
 use crate::native::Header;
 use crate::store::folders::pairs;
 use crate::types::Type;
@@ -124,8 +125,9 @@ fn parsed(name: &str, text: Option<&[u8]>, ty: &Type, target: &Target) -> Result
         Some(text) => builder.push_text(text, &target.rules.with_point())?,
         None => builder.push_default(),
     }
-    let finisher =
-        Finisher::new(vec![Header::new(name, ty)], &crate::ReadOptions::for_any_value(), &target.rules.zone)?;
-    let batch = finisher.batch(vec![builder.finish()?], 1)?;
-    Ok((batch.schema_ref().fields()[0].clone(), batch.column(0).clone()))
+    array_as(
+        Header::new(name, ty),
+        builder.finish()?,
+        mapping(&crate::ReadOptions::for_any_value(), &target.rules.zone),
+    )
 }

@@ -7,14 +7,14 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use super::guess::{Choices, Object, type_of};
 use super::names::{Names, leaves};
 use super::survey::{EmptyRows, Survey, Syntax};
-use crate::convert::parse::{Finisher, Rules, SKIP_ADVICE};
-use crate::convert::{column_type, omission_flag};
+use crate::convert::parse::{Rules, SKIP_ADVICE, mapping};
+use crate::convert::{BatchDecoder, column_type, omission_flag};
 use crate::error::{bail, error};
 use crate::limits::Depth;
 use crate::native::Header;
 use crate::store::read::{FileOptions, Target, TargetColumn};
 use crate::types::{Type, Zone};
-use crate::{ReadOptions, Result, StringLayout};
+use crate::{Limits, ReadOptions, Result, StringLayout};
 
 /// Where a column's values are in a row of CSV or TSV.
 #[derive(Clone, Debug)]
@@ -132,7 +132,7 @@ impl Survey {
         let mut file =
             TextFile { survey: self, outputs, read_options, ignored: Vec::new(), schema: Schema::empty().into() };
         let flag = |output: &Output| Arc::new(omission_flag(&output.name));
-        let mut fields = file.finisher()?.decoder.schema().fields().to_vec();
+        let mut fields = file.decoder()?.schema().fields().to_vec();
         fields.extend(file.outputs.iter().filter(|output| output.has_default).map(flag));
         file.schema = Arc::new(Schema::new(fields));
         Ok(file)
@@ -180,13 +180,10 @@ impl Survey {
 }
 
 impl TextFile {
-    pub(super) fn finisher(&self) -> Result<Finisher> {
-        let headers = self.outputs.iter().map(|output| Header::new(&output.name, output.ty.clone())).collect();
-        Finisher::new(
-            headers,
-            &self.read_options,
-            self.outputs.first().map_or(&Zone::utc(), |output| &output.rules.zone),
-        )
+    pub(super) fn decoder(&self) -> Result<BatchDecoder> {
+        let headers: Vec<_> = self.outputs.iter().map(|output| Header::new(&output.name, output.ty.clone())).collect();
+        let zone = self.outputs.first().map_or_else(Zone::utc, |output| output.rules.zone.clone());
+        BatchDecoder::new(mapping(&self.read_options, &zone), &headers, &Limits::default())
     }
 
     /// Whether reading it for this table would give just the same.

@@ -15,9 +15,9 @@ use super::plan::{Output, Place, TextFile};
 use super::records;
 use super::source::{Chunk, ENCODING_ADVICE, Misfit};
 use super::survey::{CHUNK_BYTES, Syntax, in_parallel};
-use crate::convert::parse::{Builder, Finisher, Lexer, Rules, SKIP_ADVICE};
+use crate::convert::parse::{Builder, Lexer, Rules, SKIP_ADVICE};
 use crate::convert::print::json_key;
-use crate::convert::reshape;
+use crate::convert::{BatchDecoder, reshape};
 use crate::error::{bail, error};
 use crate::misfits::{Description, marked_field, sift};
 use crate::store::codec::Bytes;
@@ -33,7 +33,7 @@ const TYPE_ADVICE: &str = "its type was inferred from the first rows, so name on
 
 struct Parser {
     file: TextFile,
-    finisher: Finisher,
+    decoder: BatchDecoder,
     /// The outputs' names, and then the ignored ones.
     keys: Names,
     /// All of the table's, if there is one.
@@ -53,7 +53,7 @@ impl TextFile {
         let marked = self.survey.options.keeps_rejects.then(|| Arc::new(marked_field()));
         let schema = Arc::new(Schema::new(self.schema.fields().iter().cloned().chain(marked).collect::<Fields>()));
         let parser =
-            Arc::new(Parser { file: self.clone(), finisher: self.finisher()?, keys, columns, schema: schema.clone() });
+            Arc::new(Parser { file: self.clone(), decoder: self.decoder()?, keys, columns, schema: schema.clone() });
         Ok(Reader::new(schema, in_parallel(chunks, move |chunk| parser.batch(&chunk))))
     }
 }
@@ -150,7 +150,7 @@ impl Parser {
         builders.iter_mut().for_each(|builder| rejected.iter().for_each(|_| builder.push_default()));
         flags.iter_mut().for_each(|flag| flag.append_n(rejected.len(), false));
         let (rows, columns) = (good_rows + rejected.len(), builders.into_iter().map(Builder::finish));
-        let parsed = self.finisher.batch(columns.collect::<Result<_>>()?, rows)?;
+        let parsed = self.decoder.batch(columns.collect::<Result<_>>()?, rows)?;
         let fields = parsed.schema_ref().fields().iter().zip(self.schema.fields());
         let columns = parsed.columns().iter().zip(fields).map(|(column, (from, to))| reshape::array(column, from, to));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
