@@ -57,7 +57,7 @@ impl Insert {
                 .scratch
                 .discard()
                 .await;
-        } else if !self.request.has_own_token {
+        } else if !self.request.needs.has_own_token {
             drop(self.as_query().honouring_token().await?);
         }
         add(host, &self.table, &new).await.map_err(|error| {

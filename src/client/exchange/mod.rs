@@ -116,21 +116,22 @@ impl Exchange {
         settings.extend(overrides.iter().cloned());
         // The query cache refuses system tables, and leaves a secondary query alone. In such a query the server would
         // pass over an override that the user may not make.
-        let avoids_cache = request.is_lookup && settings.flag(CACHE_SETTING) == Some(true) && overrides.is_empty();
+        let avoids_cache =
+            request.needs.is_lookup && settings.flag(CACHE_SETTING) == Some(true) && overrides.is_empty();
         let of_url = config.settings.iter().filter(|setting| !connection.assigned.has(&setting.name));
         let sent_settings: Vec<_> = of_url.chain(&request.settings).cloned().chain(overrides).collect();
         let reads = statement.kind == Kind::Read || (statement.kind == Kind::Insert && !statement.takes_rows);
         let mut exchange = Self {
             observer: Observer {
                 limits: config.limits,
-                profile_events: request.profile_events,
+                profile_events: request.needs.profile_events,
                 on_progress: request.on_progress.clone(),
                 signs_of_skipping: if needs.every_shard && reads { signs_of_skipping(&settings) } else { &[] },
                 has_skipped: false.into(),
             },
             settings,
             connection,
-            exact: request.exact,
+            exact: request.needs.exact,
             started: Instant::now(),
         };
         *summary = Summary::default();
@@ -170,7 +171,7 @@ impl Exchange {
         reader.input.take_counts();
         connection.assignments = if statement.kind == Kind::Set { statement.settings.clone() } else { Vec::new() };
         connection.has_new_profile = connection.assignments.iter().any(|setting| setting.name == PROFILE_SETTING);
-        connection.has_state |= !request.exact && matches!(statement.kind, Kind::Set | Kind::Other);
+        connection.has_state |= !request.needs.exact && matches!(statement.kind, Kind::Set | Kind::Other);
         connection.phase = Phase::Unknown;
         connection.sender.queue(&query);
         for packet in &tables {

@@ -26,24 +26,14 @@ pub(crate) struct Request {
     pub connections: Option<usize>,
     pub stage: Stage,
     pub secondary: bool,
-    /// Whether the client wrote the SQL and needs just the rows that it says, whatever the settings are.
-    pub exact: bool,
+    pub needs: Needs,
     /// Whether its stream is returned once the columns are known, and not only with the first rows.
     pub returns_at_header: bool,
     /// Whether the server may work on it for any time before it says a word.
     pub may_be_silent: bool,
-    /// Whether it reads system tables.
-    pub is_lookup: bool,
-    /// Whether it declares columns, which may have any type that the server has.
-    pub allows_any_type: bool,
     /// Whether an insert that breaks off keeps the rows sent so far, and in return its connection.
     pub commits_on_failure: bool,
-    /// Whether the client chose its deduplication token, so that the table need not honour it.
-    pub has_own_token: bool,
-    /// Whether it is an insert that may have several blocks, and so needs a token to tell them apart.
-    pub needs_token: bool,
     pub extent: Extent,
-    pub profile_events: bool,
     pub on_progress: Option<ProgressCallback>,
     pub cancel: Option<CancelHandle>,
 }
@@ -61,11 +51,9 @@ pub(crate) enum Extent {
 
 impl Request {
     pub(super) fn needs(&self, statement: &Statement, settings: &Settings) -> Needs {
-        let Self { exact, is_lookup, allows_any_type, profile_events, needs_token, has_own_token, .. } = *self;
         let is_in_text = statement.settings.iter().any(|setting| setting.name == SKIP_SETTING);
-        let may_skip = is_in_text || (!exact && settings.is_chosen(SKIP_SETTING));
-        let every_shard = statement.kind != Kind::Set && !may_skip;
-        Needs { exact, is_lookup, allows_any_type, profile_events, needs_token, has_own_token, every_shard }
+        let may_skip = is_in_text || (!self.needs.exact && settings.is_chosen(SKIP_SETTING));
+        Needs { every_shard: statement.kind != Kind::Set && !may_skip, ..self.needs }
     }
 }
 
@@ -98,7 +86,7 @@ macro_rules! request_options {
 
         /// Collects the server's counters in [`Summary::profile_events`](crate::Summary::profile_events).
         pub fn profile_events(mut self) -> Self {
-            self.request.profile_events = true;
+            self.request.needs.profile_events = true;
             self
         }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use crate::sql::tokens::Lexer;
 use crate::tasks::lock;
 
-/// A `SET` or a `USE` that has succeeded.
+/// A statement that can run on another connection, such as a `SET` or a `USE` that has succeeded.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Step {
     pub sql: String,

@@ -97,7 +97,7 @@ impl Prepared {
         values: impl Stream<Item = Result<RecordBatch>> + Unpin,
     ) -> Result<u64> {
         let mut query = self.query.clone();
-        (query.request.sql, query.request.allows_any_type) = (bulk.sql, true);
+        (query.request.sql, query.request.needs.allows_any_type) = (bulk.sql, true);
         let mut request = query.honouring_token().await?.request;
         let (client, values) = self.query.client.client_for_insert(bulk.table.as_ref(), &mut request, values).await?;
         let blocks = values.flat_map(|batch| {

@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 use super::cutoff::Cutoff;
 use crate::Result;
 use crate::client::config::url::names_secret;
-use crate::client::exchange::parameters;
 use crate::client::pool::session::Step;
-use crate::client::{Client, Parameter, Query};
+use crate::client::{Client, Query};
 use crate::error::{bail, error};
 use crate::sql::script::as_subquery;
 use crate::sql::statement::{Kind, Statement};
@@ -34,13 +33,10 @@ const ZONE_SETTING: &str = "session_timezone";
 pub struct Partition {
     database: String,
     temporary_tables: Vec<String>,
-    set_up: Vec<Encoded>,
+    set_up: Vec<Step>,
     settings: Vec<(String, String)>,
-    statement: Encoded,
+    statement: Step,
 }
-
-/// SQL, with its parameters as they travel.
-type Encoded = (String, Vec<(String, String)>);
 
 impl Query {
     /// At most `most` parts that together give this query's rows, in no order.
@@ -52,18 +48,18 @@ impl Query {
             bail!(Usage, "only a query without external tables has partitions");
         }
         self.refuse_credentials().await?;
-        let mut steps = self.client.set_up();
-        steps.retain(|step| {
+        let mut set_up = self.client.set_up();
+        set_up.retain(|step| {
             Step::is_set(&step.sql) && !tokens(&step.sql).iter().filter_map(|it| it.name()).any(is_secret)
         });
-        let set_up = steps.iter().map(|step| encoded(&step.query(&self.client))).collect::<Result<Vec<_>>>()?;
         // The zone decides what a key such as `toDate(time)` is, so all parts need the same.
         let zone = self.settings().own_zone().map(|zone| (ZONE_SETTING.to_owned(), zone.to_owned()));
         let own = self.request.settings.iter().map(|setting| (setting.name.clone(), setting.value.clone()));
         let settings: Vec<_> = own.filter(|(name, _)| !is_secret(name)).chain(zone).collect();
         let (database, temporary_tables) = (self.client.current_database().await?, self.temporary_tables().await?);
-        let whole = Partition { database, temporary_tables, set_up, settings, statement: encoded(self)? };
-        let part = |sql| Partition { statement: (sql, whole.statement.1.clone()), ..whole.clone() };
+        let statement = Step::new(&self.request, &self.settings())?;
+        let whole = Partition { database, temporary_tables, set_up, settings, statement };
+        let part = |sql| Partition { statement: Step { sql, ..whole.statement.clone() }, ..whole.clone() };
         let Some(statements) = self.narrowed_to_one_state(most).await else { return Ok(vec![whole]) };
         Ok(statements.into_iter().map(part).collect())
     }
@@ -107,20 +103,9 @@ fn is_secret(name: &str) -> bool {
     names_secret(&name) || name.ends_with("_key") || name.ends_with("token")
 }
 
-fn encoded(query: &Query) -> Result<Encoded> {
-    Ok((
-        query.request.sql.clone(),
-        parameters(&query.request, &Statement::new(&query.request.sql), &query.settings().encoder())?,
-    ))
-}
-
 impl Partition {
     /// The query for these rows. It runs on a new session of `client`, unless it reads a temporary table.
     pub async fn query(&self, client: &Client) -> Result<Query> {
-        let query = |client: &Client, (sql, parameters): &Encoded| {
-            let with = |query: Query, (name, text): &(String, String)| query.param(name, Parameter::encoded(text));
-            parameters.iter().fold(client.query(sql), with)
-        };
         let session = if self.needs_its_session() {
             let found = client.temporary_tables().await?;
             if !self.temporary_tables.iter().all(|name| found.contains(name))
@@ -132,12 +117,10 @@ impl Partition {
         } else {
             let session = Client::clone(&*client.session().await?);
             session.use_database(&self.database).await?;
-            for step in &self.set_up {
-                query(&session, step).execute().await?;
-            }
+            session.repeat(&self.set_up).await?;
             session
         };
-        let statement = query(&session, &self.statement).connections(1);
+        let statement = self.statement.query(&session).connections(1);
         Ok(self.settings.iter().fold(statement, |query, (name, value)| query.setting(name, value)))
     }
 
@@ -150,16 +133,20 @@ impl Partition {
     /// For [`from_bytes`](Self::from_bytes).
     pub fn to_bytes(&self) -> Vec<u8> {
         let Self { database, temporary_tables, set_up, settings, statement } = self;
-        json!([FORMAT, database, temporary_tables, set_up, settings, statement]).to_string().into_bytes()
+        let pair = |step: &Step| json!([step.sql, step.parameters]);
+        let set_up = Vec::from_iter(set_up.iter().map(pair));
+        json!([FORMAT, database, temporary_tables, set_up, settings, pair(statement)]).to_string().into_bytes()
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let foreign = || error!(Usage, "these bytes are not a partition that this version has written");
-        let (format, database, temporary_tables, set_up, settings, statement): (Value, _, _, Vec<Encoded>, _, Encoded) =
+        let (format, database, temporary_tables, set_up, settings, statement): (Value, _, _, Vec<_>, _, _) =
             serde_json::from_slice(bytes).map_err(|_| foreign())?;
+        let step = |(sql, parameters)| Step { sql, parameters };
+        let (set_up, statement) = (Vec::from_iter(set_up.into_iter().map(step)), step(statement));
         let only_reads =
-            Statement::new(&statement.0).kind == Kind::Read && set_up.iter().all(|(sql, _)| Step::is_set(sql));
+            Statement::new(&statement.sql).kind == Kind::Read && set_up.iter().all(|step| Step::is_set(&step.sql));
         let partition = Self { database, temporary_tables, set_up, settings, statement };
         (format == FORMAT && only_reads).then_some(partition).ok_or_else(foreign)
     }

@@ -29,7 +29,7 @@ impl Query {
         let config = self.client.config();
         let wanted = self.request.connections.unwrap_or(config.connections);
         let is_part = self.request.returns_at_header;
-        if (wanted < 2 && !config.reads_shards()) || self.request.exact || is_part {
+        if (wanted < 2 && !config.reads_shards()) || self.request.needs.exact || is_part {
             return None;
         }
         let most = Ranges::most(wanted.min(config.pool_size), &self.settings());

@@ -167,9 +167,7 @@ impl Client {
             return Ok(client);
         }
         let session = client.as_session().await?;
-        for step in steps {
-            step.query(&session).execute().await?;
-        }
+        session.repeat(&steps).await?;
         Ok(session)
     }
 }

@@ -89,7 +89,7 @@ impl Query {
 
     /// For SQL that the client wrote: no setting may add, drop or reshape rows.
     pub(crate) fn exact(mut self) -> Self {
-        self.request.exact = true;
+        self.request.needs.exact = true;
         self
     }
 
@@ -124,7 +124,7 @@ impl Query {
             return Ok(batches);
         }
         let statement = Statement::new(&self.request.sql);
-        let is_users_insert = statement.kind == Kind::Insert && !self.request.exact;
+        let is_users_insert = statement.kind == Kind::Insert && !self.request.needs.exact;
         let query = if is_users_insert { Box::pin(self.honouring_token()).await? } else { self };
         // Boxed, so that the future of a job that runs many statements stays small.
         Box::pin(query.run(statement)).await
@@ -143,7 +143,7 @@ impl Query {
         };
         let outcome = unless_cancelled(self.request.cancel.as_ref(), attempts).await;
         outcome.and_then(|batches| self.client.remember(&self.request).map(|()| batches)).map_err(|error| match sent {
-            true if self.request.exact && statement.kind == Kind::Read && is_refusal(&error) => {
+            true if self.request.needs.exact && statement.kind == Kind::Read && is_refusal(&error) => {
                 error.note("if the profile has that setting, it would change the answer, and this user cannot reset it")
             }
             true => with_outcome(error, &statement),

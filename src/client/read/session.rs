@@ -4,13 +4,18 @@ use crate::Result;
 use crate::client::exchange::parameters;
 use crate::client::exchange::request::Request;
 use crate::client::pool::session::Step;
-use crate::client::{Client, Parameter, Query};
+use crate::client::{Client, Parameter, Query, Settings};
 use crate::error::{bail, error};
 use crate::sql::quote;
 use crate::sql::statement::Statement;
 use crate::sql::tokens::tokens;
 
 impl Step {
+    pub(crate) fn new(request: &Request, settings: &Settings) -> Result<Self> {
+        let parameters = parameters(request, &Statement::new(&request.sql), &settings.encoder())?;
+        Ok(Self { sql: request.sql.clone(), parameters })
+    }
+
     pub(crate) fn query(&self, client: &Client) -> Query {
         let with = |query: Query, (name, literal): &(String, String)| query.param(name, Parameter::encoded(literal));
         self.parameters.iter().fold(client.query(&self.sql), with)
@@ -37,14 +42,21 @@ impl Client {
         if let Some(pinned) = &self.pinned
             && Step::is_one(&request.sql)
         {
-            let parameters = parameters(request, &Statement::new(&request.sql), &self.settings().encoder())?;
-            pinned.set_up.add(Step { sql: request.sql.clone(), parameters });
+            pinned.set_up.add(Step::new(request, &self.settings())?);
         }
         Ok(())
     }
 
     pub(crate) fn set_up(&self) -> Vec<Step> {
         self.pinned.as_ref().map(|pinned| pinned.set_up.steps()).unwrap_or_default()
+    }
+
+    /// Runs here what another session was set up with.
+    pub(crate) async fn repeat(&self, steps: &[Step]) -> Result<()> {
+        for step in steps {
+            step.query(self).execute().await?;
+        }
+        Ok(())
     }
 
     /// A client that can run a statement while this one does. For a session, it is another on the same server, with the
@@ -54,9 +66,7 @@ impl Client {
             return Ok(self.clone());
         }
         let other = self.without_session().as_session().await?;
-        for step in self.set_up() {
-            step.query(&other).execute().await?;
-        }
+        other.repeat(&self.set_up()).await?;
         Ok(other)
     }
 

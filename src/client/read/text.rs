@@ -28,7 +28,7 @@ impl Query {
     }
 
     pub(crate) async fn text_rows_of_width(mut self, width: usize) -> Result<Vec<Vec<String>>> {
-        self.request.is_lookup = true;
+        self.request.needs.is_lookup = true;
         let options = ReadOptions::default().strings(StringLayout::Binary).plain_dictionaries(true);
         let mut rows = Vec::new();
         for batch in self.exact().read_options(options).collect().await? {

@@ -76,16 +76,21 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
     matches!(error.code(), Some(READONLY | CONSTRAINT_VIOLATION))
 }
 
-/// What a statement asks of its settings. Most fields are those of its request.
-#[derive(Clone, Copy)]
+/// What a statement asks of its settings.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Needs {
+    /// Whether the client wrote the SQL and needs just the rows that it says, whatever the settings are.
     pub exact: bool,
+    /// Whether it reads system tables.
     pub is_lookup: bool,
+    /// Whether it declares columns, which may have any type that the server has.
     pub allows_any_type: bool,
-    pub profile_events: bool,
-    pub needs_token: bool,
+    /// Whether the client chose its deduplication token, so that the table need not honour it.
     pub has_own_token: bool,
-    /// Whether its answer may not leave out a shard.
+    /// Whether it is an insert that may have several blocks, and so needs a token to tell them apart.
+    pub token: bool,
+    pub profile_events: bool,
+    /// Whether its answer may not leave out a shard. That is known only with the settings of its connection.
     pub every_shard: bool,
 }
 
@@ -108,7 +113,7 @@ pub(crate) fn overrides(
     }
     if kind == Kind::Insert {
         let is_allowed = |name: &str| refusals.allow(name);
-        optional.extend(inserts::overrides(settings, needs.needs_token, needs.has_own_token, is_allowed));
+        optional.extend(inserts::overrides(settings, needs.token, needs.has_own_token, is_allowed));
     }
     // A cached result is stale, and the cache refuses many queries.
     if needs.exact

@@ -238,7 +238,7 @@ impl CreateTable {
 
 impl Query {
     pub(crate) fn allowing_any_type(mut self) -> Self {
-        self.request.allows_any_type = true;
+        self.request.needs.allows_any_type = true;
         self
     }
 }

@@ -84,7 +84,7 @@ impl DefaultsForNulls {
             .settings
             .extend([Setting::new("insert_null_as_default", 1), Setting::new("prefer_column_name_to_alias", 0)]);
         // The server treats the structure of `input()` like that of a new table.
-        request.allows_any_type = true;
+        request.needs.allows_any_type = true;
     }
 
     /// Adds the flags, and lets the flagged columns' NULLs pass as any value.

@@ -208,7 +208,7 @@ impl Insert {
     pub(crate) fn with_fresh_token(mut self) -> (Self, bool) {
         self.request.settings.retain(|setting| setting.name != TOKEN_SETTING);
         self.request.settings.push(Setting::optional(FOREGROUND_SETTING, 1));
-        self.request.has_own_token = true;
+        self.request.needs.has_own_token = true;
         match self.client.server().revision.has(Gate::DeduplicationToken) {
             true => (self.deduplication_token(uuid::Uuid::new_v4()), true),
             false => (self, false),
@@ -252,7 +252,7 @@ impl Insert {
                 tally.begin_statement(schema);
             }
             let changes = self.prepare(schema).await?;
-            if !self.request.has_own_token {
+            if !self.request.needs.has_own_token {
                 self.request = self.as_query().honouring_token().await?.request;
             }
             Ok((first, sieve, changes))

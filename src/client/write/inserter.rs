@@ -259,7 +259,7 @@ impl Task {
             insert.request = insert.as_query().with_settings_for_repeats().request;
         }
         // A caller who gave a token relies on deduplication, although each flush has another.
-        insert.request.has_own_token = self.insert.settings().token().is_none();
+        insert.request.needs.has_own_token = self.insert.settings().token().is_none();
         let (mut tries, mut may_have_stored) = (0, false);
         let summary = loop {
             let error = match insert.clone().batches(batches.clone()).await {
@@ -274,7 +274,7 @@ impl Task {
                 });
             }
             // Before rows are sent again, the table has to show that it deduplicates.
-            insert.request.has_own_token &= !may_have_stored;
+            insert.request.needs.has_own_token &= !may_have_stored;
             pause(tries).await;
             tries += 1;
         };

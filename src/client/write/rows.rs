@@ -136,7 +136,8 @@ pub(crate) async fn send(
     let sending = async {
         let settings = client.settings().with(&request.settings);
         let batches = Lookahead::new(batches, Rows::as_batch, request.extent, &settings).await;
-        let request = Request { needs_token: !batches.is_one_block, ..request.clone() };
+        let mut request = request.clone();
+        request.needs.token = !batches.is_one_block;
         run(client, &request, conversions, batches, &mut sent).await
     };
     let outcome = unless_cancelled(request.cancel.as_ref(), sending).await;
