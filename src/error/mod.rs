@@ -240,6 +240,10 @@ impl Error {
         self.remark(Part::NoEffect(instead))
     }
 
+    pub(crate) fn without_stored_rows(self) -> Self {
+        self.without_effect("no rows were stored")
+    }
+
     fn forget_effects(&mut self) {
         self.0.remarks.retain_mut(|part| {
             if let Part::Also(other) = part {

@@ -171,7 +171,7 @@ pub(super) fn row_hash(list: &str) -> String {
 pub(super) fn in_partitions(ids: &[String]) -> String {
     match ids {
         [] => "0".into(),
-        _ => format!("_partition_id IN ({})", ids.iter().map(|id| quote::string(id)).collect::<Vec<_>>().join(", ")),
+        _ => format!("_partition_id IN ({})", quote::strings(ids)),
     }
 }
 

@@ -125,7 +125,7 @@ impl CreateTable {
             successor.clone().execute().await?;
             let filled = successor.fill(insert.setting("async_insert", 0), batches).await;
             let filled = filled.and_then(|it| refuse_replace_by_rejects(it.rows, it.rejected_rows).map(|()| it));
-            let summary = filled.map_err(|error| error.without_effect("no rows were stored"))?;
+            let summary = filled.map_err(Error::without_stored_rows)?;
             let hold = unless_cancelled(cancel.as_ref(), Hold::take_here(&host, &self.table)).await?;
             let removed_rows = self.give_way_to(&successor.table, &scratch, &hold, cancel.as_ref()).await?;
             scratch.clear_leftovers(Some(&hold)).await;
@@ -170,7 +170,7 @@ impl CreateTable {
             Some(old) if old.holds_rows() => host.count(table, "1").await?,
             _ => 0,
         };
-        commit(cancel).map_err(|error| error.without_effect("no rows were stored"))?;
+        commit(cancel).map_err(Error::without_stored_rows)?;
         match old {
             None => hold.change(host.query(format!("RENAME TABLE {successor} TO {table}"))).await?,
             Some(old) if exchange(host, hold, &old, successor).await? => {}
@@ -208,7 +208,7 @@ impl CreateTable {
         let fresh = self.named(TableName::bare(lasting_name()));
         let summary = Box::pin(fresh.create_and_fill(insert.setting("async_insert", 0), batches)).await?;
         let work = async {
-            commit(cancel.as_ref()).map_err(|error| error.without_effect("no rows were stored"))?;
+            commit(cancel.as_ref()).map_err(Error::without_stored_rows)?;
             let count = self.client.query(format!("SELECT toString(count()) FROM {table}"));
             let [removed_rows] = if self.exists().await? { count.numbers().await? } else { [0] };
             if !self.discard().await {

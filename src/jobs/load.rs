@@ -209,7 +209,7 @@ impl Insert {
         let mut first = None;
         if self.load.creates || self.load.adds_columns {
             let peeking = unless_cancelled(self.request.cancel.as_ref(), async { rest.next().await.transpose() });
-            first = peeking.await.map_err(|error| error.without_effect("no rows were stored"))?;
+            first = peeking.await.map_err(Error::without_stored_rows)?;
         }
         let schema = first.clone().map(|first| take_marked(first).0.schema());
         let batches = stream::iter(first.map(Ok)).chain(rest);
@@ -236,7 +236,7 @@ impl Insert {
             return Ok((self, Load(None)));
         }
         // Boxed, so that the future of a plain insert stays small.
-        Box::pin(self.begin_staged(scope)).await.map_err(|error| error.without_effect("no rows were stored"))
+        Box::pin(self.begin_staged(scope)).await.map_err(Error::without_stored_rows)
     }
 
     async fn begin_staged(self, scope: Scope) -> Result<(Self, Load)> {

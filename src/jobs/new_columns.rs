@@ -18,7 +18,7 @@ use crate::convert::headers_on;
 use crate::error::bail;
 use crate::native::Header;
 use crate::sql::quote;
-use crate::{Insert, Result, TableName};
+use crate::{Error, Insert, Result, TableName};
 
 /// A column of such a name would hide what staged jobs read of a table's parts.
 const VIRTUAL_COLUMNS: [&str; 2] = ["_part", "_partition_id"];
@@ -43,7 +43,7 @@ impl Insert {
 
     /// Returns the names of the new columns.
     async fn widen(&mut self, schema: SchemaRef) -> Result<Vec<String>> {
-        let new = self.new_columns(schema).await.map_err(|error| error.without_effect("no rows were stored"))?;
+        let new = self.new_columns(schema).await.map_err(Error::without_stored_rows)?;
         if new.is_empty() {
             return Ok(Vec::new());
         }
@@ -60,9 +60,9 @@ impl Insert {
         } else if !self.request.needs.has_own_token {
             drop(self.as_query().honouring_token().await?);
         }
-        add(host, &self.table, &new).await.map_err(|error| {
-            error.context(format_args!("adding columns to {}", self.table)).without_effect("no rows were stored")
-        })?;
+        add(host, &self.table, &new)
+            .await
+            .map_err(|error| error.context(format_args!("adding columns to {}", self.table)).without_stored_rows())?;
         Ok(new.iter().map(|column| column.name.clone()).collect())
     }
 
@@ -117,13 +117,7 @@ async fn add(mut host: Host, name: &TableName, new: &[Arc<Header>]) -> Result<()
     let clause = |it: &Arc<Header>| format!("ADD COLUMN IF NOT EXISTS {} {}", quote::identifier(&it.name), it.ty);
     let clauses = new.iter().map(clause).collect::<Vec<_>>().join(", ");
     if host.caller.is_temporary(Some(name)).await? {
-        return host
-            .caller
-            .query(format!("ALTER TABLE {name} {clauses}"))
-            .allowing_any_type()
-            .execute()
-            .await
-            .map(drop);
+        return host.caller.query(format!("ALTER TABLE {name} {clauses}")).define().await;
     }
     let table = TableFacts::of(&host, name).await?;
     host.has_replicated_database = table.database_engine == "Replicated";
@@ -144,7 +138,7 @@ async fn add(mut host: Host, name: &TableName, new: &[Arc<Header>]) -> Result<()
         bail!(Unsupported, "the engine {} keeps no rows of its own, so their values would be lost", stored.engine);
     }
     for name in names {
-        host.query(format!("ALTER TABLE {name} {clauses}")).allowing_any_type().execute().await?;
+        host.query(format!("ALTER TABLE {name} {clauses}")).define().await?;
     }
     Ok(())
 }

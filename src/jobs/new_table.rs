@@ -41,7 +41,7 @@ impl CreateTable {
             None => take_back(&host, &self.table, &load_id).await,
         };
         Err(match dropped {
-            Ok(true) => error.without_effect("no rows were stored"),
+            Ok(true) => error.without_stored_rows(),
             Ok(false) => error.note(format_args!("the new table {} stays, as it may hold rows", self.table)),
             Err(cause) => error.note(format_args!("the new table {} was not dropped: {cause}", self.table)),
         })

@@ -4,7 +4,7 @@ use super::load::Change;
 use crate::client::write::rejects::Rejects;
 use crate::error::bail;
 use crate::tasks::Task;
-use crate::{Insert, Result};
+use crate::{Error, Insert, Result};
 
 impl Insert {
     /// Runs `load`, and counts the rows that it has rejected.
@@ -18,7 +18,7 @@ impl Insert {
         let may_be_repeat = token.is_some() || change != Change::Append;
         let most = self.load.max_rejects.take();
         let opened = self.load.rejects.take().map(|path| Rejects::open(path, most, token)).transpose();
-        let rejects = opened.map_err(|error| error.without_effect("no rows were stored"))?;
+        let rejects = opened.map_err(Error::without_stored_rows)?;
         self.rejects = self.rejects.or(rejects.clone());
         let outcome = load(self).await;
         let Some(rejects) = rejects else { return Ok((outcome?, 0)) };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::host::Host;
 use super::scratch::{PREFIX, lasting_name};
-use super::table::FACTS;
+use super::table::{FACTS, altered};
 use crate::client::catalog::replicas::{cluster_size, on_every_server};
 use crate::client::catalog::{TableFacts, TableLookup};
 use crate::client::net::identity::SERVER;
@@ -153,7 +153,7 @@ impl Shards {
     /// The facts of the stored table, under the name of the Distributed one and with the views of both.
     pub(super) async fn facts(&self, host: &Host, front: TableFacts) -> Result<TableFacts> {
         if front.layout() != self.front.layout() {
-            bail!(Storage, "{} was altered during the job, which can be run again", front.name);
+            return Err(altered(&front.name));
         }
         let lookup = TableLookup::named(&self.stored).on_every_server(&self.cluster);
         let all = lookup.all(&FACTS, |sql| host.query(sql)).await?;

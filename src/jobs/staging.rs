@@ -43,12 +43,9 @@ impl Blueprint {
     /// Creates a table whose parts `target` can take. `table` is as a `CREATE` names it.
     pub(crate) async fn create(&self, query: impl Fn(String) -> Query, table: &str, target: &TableName) -> Result<()> {
         let engine = self.engine.as_ref().map(|engine| format!(" ENGINE = {engine}")).unwrap_or_default();
-        query(format!("CREATE TABLE {table} AS {target}{engine}")).allowing_any_type().execute().await?;
+        query(format!("CREATE TABLE {table} AS {target}{engine}")).define().await?;
         if !self.settings.is_empty() {
-            query(format!("ALTER TABLE {table} MODIFY SETTING {}", self.settings))
-                .allowing_any_type()
-                .execute()
-                .await?;
+            query(format!("ALTER TABLE {table} MODIFY SETTING {}", self.settings)).define().await?;
         }
         Ok(())
     }
@@ -135,7 +132,7 @@ impl Staging {
         let (host, table) = (self.host(), self.table());
         let create = async |definition: String| {
             let sql = format!("CREATE TABLE {} {definition}", host.everywhere(&table));
-            host.query(sql).allowing_any_type().execute().await.map(drop)
+            host.query(sql).define().await
         };
         if self.is_flat() {
             let engine = Layout::default().engine_for(&table, |sql| host.query(sql)).await?;
@@ -175,7 +172,7 @@ impl Staging {
     /// Keeps the staged parts as they are, so that they can be known again in the target.
     pub(super) async fn stop_merges(&self) -> Result<()> {
         let (host, table) = (self.host(), self.table());
-        host.query(format!("ALTER TABLE {table} MODIFY SETTING {NO_MERGES}")).allowing_any_type().execute().await?;
+        host.query(format!("ALTER TABLE {table} MODIFY SETTING {NO_MERGES}")).define().await?;
         let merges = format!("SELECT result_part_name FROM system.merges WHERE {}", table.is_in("table"));
         while self.target.is_replicated() && !host.query(&merges).text_rows::<1>().await?.is_empty() {
             tokio::time::sleep(PAUSE).await;

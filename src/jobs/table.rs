@@ -1,11 +1,11 @@
 //! What a table's facts mean for a job.
 
 use super::host::{Host, row_hash};
-use crate::Result;
 use crate::client::catalog::{ColumnFacts, Fact, Folding, TableFacts, TableLookup};
 use crate::client::{Purpose, TableName};
 use crate::error::error;
 use crate::sql::{clauses, quote};
+use crate::{Error, Result};
 
 pub(super) const FACTS: [Fact; 8] = [
     Fact::UUID,
@@ -118,6 +118,10 @@ impl TableFacts {
     pub(super) async fn catch_up(&self, host: &Host) -> Result<()> {
         if self.shares_parts() { host.sync(&self.name).await } else { host.drain_queue().await }
     }
+}
+
+pub(super) fn altered(table: &TableName) -> Error {
+    error!(Storage, "{table} was altered during the job, which can be run again")
 }
 
 impl Host {

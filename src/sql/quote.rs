@@ -1,6 +1,6 @@
 //! Quoting, so that a user's text stays text in ClickHouse's SQL.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 /// A name in backticks.
 pub(crate) fn identifier(name: &str) -> String {
@@ -10,6 +10,20 @@ pub(crate) fn identifier(name: &str) -> String {
 /// A string literal.
 pub(crate) fn string(text: &str) -> String {
     quoted(text, '\'')
+}
+
+/// Literals, with commas between them.
+pub(crate) fn strings(texts: impl IntoIterator<Item: AsRef<str>>) -> String {
+    Vec::from_iter(texts.into_iter().map(|text| string(text.as_ref()))).join(", ")
+}
+
+/// Names, with commas between them.
+pub(crate) fn identifiers(names: impl IntoIterator<Item: AsRef<str>>) -> String {
+    Vec::from_iter(names.into_iter().map(|name| identifier(name.as_ref()))).join(", ")
+}
+
+pub(crate) fn cast(value: &str, ty: &impl Display) -> String {
+    format!("CAST({value}, {})", string(&ty.to_string()))
 }
 
 /// A string literal of any bytes.

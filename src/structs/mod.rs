@@ -73,11 +73,11 @@ impl Insert {
         let refused = |cause| error!(Value, "the rows have no form in Arrow: {cause}");
         let options = TracingOptions::new().map_as_struct(false).allow_null_fields(true);
         let fields = Vec::<FieldRef>::from_samples(rows, options.enums_without_data_as_strings(true));
-        let fields = fields.map_err(|cause| refused(cause).without_effect("no rows were stored"))?;
+        let fields = fields.map_err(|cause| refused(cause).without_stored_rows())?;
         let (fields, mut batches) = (fields.iter().map(with_key_types).collect::<Vec<_>>(), Vec::new());
         for rows in rows.chunks(BATCH_ROWS) {
             let batch = serde_arrow::to_record_batch(&fields, &rows);
-            batches.push(batch.map_err(|cause| refused(cause).without_effect("no rows were stored"))?);
+            batches.push(batch.map_err(|cause| refused(cause).without_stored_rows())?);
         }
         self.conversions.parses_text = true;
         self.batches(batches).await

@@ -106,5 +106,5 @@ pub(crate) async fn types_of_columns_named(name: &str, query: impl FnOnce(String
         "SELECT type FROM system.columns WHERE name = {} ORDER BY database != currentDatabase(), database, table",
         crate::sql::quote::string(name)
     );
-    Ok(query(sql).text_rows::<1>().await?.into_iter().flatten().collect())
+    query(sql).texts().await
 }

@@ -143,7 +143,7 @@ impl Listing {
     /// The names of the databases, sorted.
     pub async fn databases(&self) -> Result<Vec<String>> {
         let sql = format!("SELECT name FROM system.databases WHERE {} ORDER BY name", self.has_database("name"));
-        let mut names: Vec<_> = self.client.query(sql).text_rows::<1>().await?.into_iter().flatten().collect();
+        let mut names = self.client.query(sql).texts().await?;
         if self.databases.chars().all(|c| c == '%') && !self.client.temporary_tables().await?.is_empty() {
             names.insert(0, String::new());
         }

@@ -103,14 +103,14 @@ impl TableLookup {
     #[cfg(feature = "datafusion")]
     pub(crate) fn among(tables: &[&TableName]) -> Self {
         let databases = Vec::from_iter(tables.iter().map(|table| table.database_sql())).join(", ");
-        let names = Vec::from_iter(tables.iter().map(|table| quote::string(table.table()))).join(", ");
+        let names = quote::strings(tables.iter().map(|table| table.table()));
         Self::matching(format!("database IN ({databases}) AND name IN ({names})"))
     }
 
     /// The tables that a text with these words may name.
     #[cfg(feature = "datafusion")]
     pub(crate) fn named_by<'a>(words: impl Iterator<Item = &'a String>) -> Self {
-        let words = Vec::from_iter(words.map(|word| quote::string(word))).join(", ");
+        let words = quote::strings(words);
         Self::matching(format!("(database = currentDatabase() OR has([{words}], database)) AND has([{words}], name)"))
     }
 
@@ -203,8 +203,7 @@ impl TableFacts {
         let mut known: Vec<_> = own.into_iter().map(|setting| [setting.name, setting.value]).collect();
         if !names.iter().all(|name| known.iter().any(|[own, _]| own == name)) {
             let defaults = if self.shares_parts() { "replicated_merge_tree_settings" } else { "merge_tree_settings" };
-            let list = names.map(quote::string).join(", ");
-            let sql = format!("SELECT name, value FROM system.{defaults} WHERE name IN ({list})");
+            let sql = format!("SELECT name, value FROM system.{defaults} WHERE name IN ({})", quote::strings(names));
             known.extend(query(sql).text_rows::<2>().await?);
         }
         Ok(names

@@ -56,9 +56,8 @@ impl TableState {
 
     /// `None` if the names of the parts do not settle the table's rows.
     async fn ask(table: &TableName, whole: &Query, lists_patches: bool) -> Result<Option<Self>> {
-        let mut lookup = whole.beside(Self::sql(table, lists_patches));
+        let mut lookup = whole.beside_without_tables(Self::sql(table, lists_patches));
         lookup.client = whole.client.clone();
-        lookup.request.external_tables.clear();
         let mut state = Self { patches: lists_patches.then(BTreeSet::new), ..Self::default() };
         let mut parts_and_patches = None;
         for [kind, name, count] in lookup.text_rows().await? {

@@ -78,11 +78,7 @@ impl Values {
         let sql = match declared {
             Some(declared) if is_left_to_server || carried == ty => format!("{{{name}:{declared}}}"),
             None if carried == ty => format!("{{{name}:{ty}}}"),
-            _ => format!(
-                "CAST({}, {})",
-                restored(format!("{{{name}:{carried}}}"), &ty, 0),
-                quote::string(&ty.to_string())
-            ),
+            _ => quote::cast(&restored(format!("{{{name}:{carried}}}"), &ty, 0), &ty),
         };
         // The same bytes, read as the type that travels.
         let (headers, limits) = (vec![Header::new(name, carried)], Limits::default());

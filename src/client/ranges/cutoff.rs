@@ -105,7 +105,7 @@ fn number(name: &str, position: usize) -> String {
 }
 
 fn lies_before(name: &str, bounds: &BTreeMap<&str, i64>) -> String {
-    let partitions = Vec::from_iter(bounds.keys().map(|id| quote::string(id))).join(", ");
+    let partitions = quote::strings(bounds.keys());
     let inserts = Vec::from_iter(bounds.values().map(i64::to_string)).join(", ");
     format!("{} <= transform({}, [{partitions}], [{inserts}], toInt64(-1))", number(name, 3), field(name, 1))
 }

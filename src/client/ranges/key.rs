@@ -2,7 +2,7 @@
 //!
 //! A comparison of tuples would be shorter, but it is NULL or false for those, and the index makes less of it.
 
-use crate::sql::quote;
+use crate::sql::quote::{self, cast};
 use crate::types::{Type, Zone};
 
 /// A longer string is cut, which moves the bound only a little.
@@ -138,8 +138,4 @@ fn any(terms: impl IntoIterator<Item = Condition>) -> Condition {
 
 fn chain(mut terms: Vec<String>, operator: &str) -> Option<String> {
     if terms.len() > 1 { Some(format!("({})", terms.join(operator))) } else { terms.pop() }
-}
-
-fn cast(sql: &str, ty: &Type) -> String {
-    format!("CAST({sql}, {})", quote::string(&ty.to_string()))
 }

@@ -73,7 +73,7 @@ impl Query {
 
 /// The condition that none of `functions` is a user's own, which can hide anything.
 pub(super) fn has_only_built_in<'a>(functions: impl Iterator<Item = &'a str>) -> String {
-    let names = Vec::from_iter(functions.chain([""]).map(quote::string)).join(", ");
+    let names = quote::strings(functions.chain([""]));
     format!("(SELECT count() FROM system.functions WHERE origin != 'System' AND name IN ({names})) = 0")
 }
 

@@ -68,7 +68,7 @@ impl Distribution {
         {
             bail!(Unsupported, "the statement depends on its server");
         }
-        let ask = |sql| asked_without_tables(whole, sql);
+        let ask = |sql| whole.beside_without_tables(sql);
         let built_in = has_only_built_in(functions(&tokens(&request.sql)));
         let lookup = TableLookup::named(table).only_if(&built_in).only_if(&table.has_no_row_policy());
         let Some(facts) = lookup.one(&[Fact::ENGINE, Fact::ENGINE_CLAUSE], ask).await? else {
@@ -122,7 +122,7 @@ impl Distribution {
         };
         // It never waits for room, since the other shards hold their connections meanwhile.
         let client = query.client.on_replicas(replicas).await?.for_purpose(Purpose::KeyRange);
-        let ask = |sql| Query { client: client.clone(), ..asked_without_tables(&query, sql) };
+        let ask = |sql| Query { client: client.clone(), ..query.beside_without_tables(sql) };
         let facts = TableLookup::named(own).only_if(&own.has_no_row_policy()).one(&[Fact::ENGINE], ask).await?;
         if !facts.is_some_and(|facts| facts.holds_rows()) {
             bail!(Unsupported, "on shard {}, {own} is missing, reads other tables or has a row policy", at + 1);
@@ -189,7 +189,7 @@ async fn check_hosts(shards: &[ShardFacts], whole: &Query) -> Result<()> {
     // The server does not say which shards it reaches over TLS, so their ports have to tell.
     let is_plain = |port: u16| port == PLAIN_PORT || own.iter().any(|(_, own)| *own == port);
     let unknown = Vec::from_iter(named.iter().map(|(_, port)| *port).filter(|port| !is_plain(*port)));
-    let secure = if unknown.is_empty() { None } else { tls_port(|sql| asked_without_tables(whole, sql)).await };
+    let secure = if unknown.is_empty() { None } else { tls_port(|sql| whole.beside_without_tables(sql)).await };
     if unknown.iter().any(|port| *port == TLS_PORT || Some(*port) == secure) {
         bail!(Unsupported, "the cluster uses TLS, and the URL does not");
     }
@@ -199,13 +199,6 @@ async fn check_hosts(shards: &[ShardFacts], whole: &Query) -> Result<()> {
 fn is_loopback(host: &str) -> bool {
     let is_own = |address: IpAddr| address.to_canonical().is_loopback() || address.is_unspecified();
     host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse().is_ok_and(is_own)
-}
-
-/// A look-up that has no use for the statement's external tables.
-fn asked_without_tables(query: &Query, sql: String) -> Query {
-    let mut lookup = query.beside(sql);
-    lookup.request.external_tables.clear();
-    lookup
 }
 
 /// The columns without the defaults that only an insert uses.

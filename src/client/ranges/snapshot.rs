@@ -67,7 +67,7 @@ impl Ranges {
         if !(1..=MAX_PINNED).contains(&state.parts.len()) {
             return Ok(None);
         }
-        let names = state.parts.keys().map(|name| quote::string(name)).collect::<Vec<_>>().join(", ");
+        let names = quote::strings(state.parts.keys());
         let same_server = required(&format!("{SERVER} = {}", quote::string(&state.server)), ANOTHER_SERVER);
         let pinned = self.conditions.iter().map(|range| format!("{range} AND {PART} IN ({names})"));
         let others = (state.parts.len() < listed_parts).then(|| format!("{PART} NOT IN ({names})"));

@@ -116,6 +116,13 @@ impl Query {
         Self { client: self.client.for_purpose(Purpose::Part), request, read_options: None }.exact()
     }
 
+    /// A look-up that has no use for the statement's external tables.
+    pub(crate) fn beside_without_tables(&self, sql: String) -> Self {
+        let mut query = self.beside(sql);
+        query.request.external_tables.clear();
+        query
+    }
+
     /// Runs the statement, and returns once its first rows are there or it has ended.
     pub async fn stream(self) -> Result<Batches> {
         if let Some(parts) = self.stream_in_parts()

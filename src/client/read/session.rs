@@ -75,7 +75,7 @@ impl Client {
         if !self.is_session() {
             return Ok(Vec::new());
         }
-        Ok(self.query("SHOW TEMPORARY TABLES").text_rows::<1>().await?.into_iter().flatten().collect())
+        self.query("SHOW TEMPORARY TABLES").texts().await
     }
 }
 

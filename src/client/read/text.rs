@@ -13,6 +13,11 @@ impl Query {
         Ok(rows.into_iter().map(|mut row| std::array::from_fn(|at| std::mem::take(&mut row[at]))).collect())
     }
 
+    /// The values of the only column.
+    pub(crate) async fn texts(self) -> Result<Vec<String>> {
+        Ok(self.text_rows::<1>().await?.into_iter().flatten().collect())
+    }
+
     /// The first column of a result of one row at most.
     pub(crate) async fn text_value(self) -> Result<Option<String>> {
         Ok(self.text_rows().await?.pop().map(|[value]| value))

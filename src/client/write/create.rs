@@ -232,11 +232,16 @@ impl CreateTable {
         if !self.is_temporary {
             self.layout.engine = Some(self.layout.engine_for(&self.table, |sql| self.client.query(sql)).await?);
         }
-        self.client.query(self.sql()?).allowing_any_type().execute().await.map(drop)
+        self.client.query(self.sql()?).define().await
     }
 }
 
 impl Query {
+    /// Runs a statement that declares or alters columns, which may have any type.
+    pub(crate) async fn define(self) -> Result<()> {
+        self.allowing_any_type().execute().await.map(drop)
+    }
+
     pub(crate) fn allowing_any_type(mut self) -> Self {
         self.request.needs.allows_any_type = true;
         self

@@ -185,9 +185,8 @@ impl Query {
     }
 
     fn look_up(&self, sql: String) -> Self {
-        let mut query = self.beside(sql);
+        let mut query = self.beside_without_tables(sql);
         query.client = query.client.for_purpose(Purpose::InsertLookup);
-        query.request.external_tables.clear();
         query
     }
 }

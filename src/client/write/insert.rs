@@ -257,8 +257,7 @@ impl Insert {
             }
             Ok((first, sieve, changes))
         });
-        let (first, mut sieve, changes) =
-            prepared.await.map_err(|error| error.without_effect("no rows were stored"))?;
+        let (first, mut sieve, changes) = prepared.await.map_err(Error::without_stored_rows)?;
         let tally = self.tally.take();
         let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| {
             let batch = sieve.iter_mut().try_fold(batch?, |batch, sieve| sieve.good_rows(batch))?;
@@ -280,9 +279,9 @@ impl Insert {
         let needs_table = self.may_change_columns(&schema) || self.may_take_defaults(&schema);
         let described = if needs_table { self.described().await? } else { Vec::new() };
         let (changes, schema) = self.changes(&described, schema)?;
-        let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| quote::identifier(field.name()));
+        let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| field.name());
         let source = changes.defaults.as_ref().map_or("VALUES", DefaultsForNulls::select);
-        self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, names.collect::<Vec<_>>().join(", "));
+        self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, quote::identifiers(names));
         changes.defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
         Ok(changes)
     }

@@ -146,7 +146,7 @@ pub(crate) async fn send(
         Sent { rows: 0, ended: true } if Statement::new(&request.sql).reads_input => {
             error.with_possible_effect("the outcome is unknown: the statement may have taken effect")
         }
-        Sent { rows: 0, .. } => error.without_effect("no rows were stored"),
+        Sent { rows: 0, .. } => error.without_stored_rows(),
         Sent { rows, ended: true } if error.code().is_none() => error.with_possible_effect(&format!(
             "the outcome is unknown: all {rows} rows were sent and may have been stored"
         )),

@@ -50,7 +50,7 @@ impl StagedInsert {
         // The scans that feed this insert may need every connection of the pool.
         let client =
             self.credentials.client(&message.server, 0).await?.for_purpose(Purpose::Plan).on_one_server().await?;
-        let execute = async |sql: String| client.query(sql).allowing_any_type().execute().await;
+        let execute = async |sql: String| client.query(sql).define().await;
         let _tidy = DropTable(client.query(format!("DROP TABLE IF EXISTS {attempt}")), Handle::current());
         let blueprint = Blueprint { engine: message.engine.clone(), settings: message.table_settings.clone() };
         blueprint.create(|sql| client.query(sql), &attempt.to_string(), &message.name(&message.table)).await?;

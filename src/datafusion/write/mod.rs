@@ -173,8 +173,8 @@ impl DataSink for ClickHouseSink {
 
 impl DisplayAs for ClickHouseSink {
     fn fmt_as(&self, _format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
-        let columns: Vec<_> = self.schema.fields().iter().map(|field| quote::identifier(field.name())).collect();
-        write!(f, "ClickHouse sql=INSERT INTO {} ({})", self.target.table, columns.join(", "))?;
+        let columns = quote::identifiers(self.schema.fields().iter().map(|field| field.name()));
+        write!(f, "ClickHouse sql=INSERT INTO {} ({columns})", self.target.table)?;
         self.replace.map_or(Ok(()), |what| write!(f, ", replace={what}"))
     }
 }

@@ -6,7 +6,7 @@ use crate::client::TableName;
 use crate::client::catalog::{ColumnFacts, columns_of};
 use crate::error::{bail, error};
 use crate::jobs::host::Host;
-use crate::sql::quote;
+use crate::sql::quote::{self, cast};
 use crate::types::Type;
 use crate::{Limits, Result};
 
@@ -91,10 +91,6 @@ fn refuse_unknown(column: &str, ty: &Type) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-fn cast(value: &str, ty: &Type) -> String {
-    format!("CAST({value}, {})", quote::string(&ty.to_string()))
 }
 
 async fn stored((host, table): (&Host, &TableName)) -> Result<Vec<(String, Type)>> {

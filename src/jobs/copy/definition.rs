@@ -37,7 +37,7 @@ pub(super) async fn create(from: &End, target: &Host, copy: &CopyTable) -> Resul
         false => (rest, Vec::new()),
     };
     let sql = format!("CREATE TABLE IF NOT EXISTS {name}{} ({columns}){rest}", layout.on_cluster());
-    target.query(sql).allowing_any_type().execute().await?;
+    target.query(sql).define().await?;
     Ok(omitted)
 }
 

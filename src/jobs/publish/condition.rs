@@ -68,7 +68,7 @@ impl Publisher<'_> {
         let staged = &self.staging.fold(staged).await?[..];
         let columns = ColumnFacts::of(host, &target.name).await?;
         let sql = format!("SELECT DISTINCT _partition_id FROM {} WHERE {term}", target.name);
-        let matching: Vec<_> = host.query_stored(sql).text_rows::<1>().await?.into_iter().flatten().collect();
+        let matching = host.query_stored(sql).texts().await?;
         if self.names_whole_partitions(condition, &columns) {
             return self.replace_partitions(staged, &without(matching, staged)).await;
         }
@@ -93,8 +93,7 @@ impl Publisher<'_> {
     }
 
     async fn refuse_rows_outside(&self, condition: &str) -> Result<()> {
-        let sql = format!("SELECT toString(count()) FROM {} WHERE NOT {}", self.staging.table(), matches(condition));
-        let [outside] = self.host().query_stored(sql).numbers().await?;
+        let outside = self.host().count(&self.staging.table(), &format!("NOT {}", matches(condition))).await?;
         if outside > 0 {
             bail!(Value, "{outside} of the new rows do not meet the condition for the rows to replace");
         }

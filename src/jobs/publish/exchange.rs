@@ -22,7 +22,7 @@ impl Publisher<'_> {
             return Ok(false);
         }
         // The staging table has settings of its own.
-        host.query(format!("CREATE TABLE {successor} AS {}", target.name)).allowing_any_type().execute().await?;
+        host.query(format!("CREATE TABLE {successor} AS {}", target.name)).define().await?;
         if TableFacts::of(host, &successor).await?.layout() != target.layout() {
             return Ok(false);
         }

@@ -28,6 +28,7 @@ use super::host::Host;
 use super::load::Change;
 use super::lock::Hold;
 use super::staging::Staging;
+use super::table::altered;
 use crate::Replace;
 use crate::client::catalog::TableFacts;
 use crate::client::{cancelled, commit, unless_cancelled};
@@ -94,7 +95,7 @@ impl Staging {
             Ok(ready) => ready,
             Err(error) => {
                 self.scratch.discard().await;
-                return Err(Error::without_effect(error, "no rows were stored"));
+                return Err(Error::without_stored_rows(error));
             }
         };
         let outcome = Box::pin(publisher.publish(&input)).await;
@@ -160,7 +161,7 @@ impl<'a> Publisher<'a> {
             }
         }
         Err(match has_begun {
-            false => error.without_effect("no rows were stored"),
+            false => error.without_stored_rows(),
             true => error
                 .without_effect("publishing has begun")
                 .with_possible_effect("once the cause is gone, run the same job again to finish it"),
@@ -246,8 +247,4 @@ fn without(mut ids: Vec<String>, others: &[String]) -> Vec<String> {
     let others: HashSet<_> = others.iter().collect();
     ids.retain(|id| !others.contains(id));
     ids
-}
-
-fn altered(table: &TableName) -> Error {
-    error!(Storage, "{table} was altered during the job, which can be run again")
 }

@@ -31,8 +31,7 @@ const SETTINGS: [(&str, u64); 8] = [
 
 /// Refuses a target that would take the rows again, itself or in a view. Without `given` columns, the rows have all.
 pub(super) async fn check(host: &Host, target: &TableFacts, given: &[String]) -> Result<()> {
-    let names = Vec::from_iter(given.iter().map(|name| quote::identifier(name))).join(", ");
-    let list = if given.is_empty() { String::new() } else { format!(" ({names})") };
+    let list = if given.is_empty() { String::new() } else { format!(" ({})", quote::identifiers(given)) };
     host.query(format!("INSERT INTO {}{list} SELECT", target.name)).honouring_token().await.map(drop)
 }
 
@@ -49,10 +48,9 @@ impl Publisher<'_> {
             _ => blocks(token, &parts),
         };
         let columns = ColumnFacts::of(host, &staging).await?;
-        let stored = columns.iter().filter(|column| column.is_stored());
-        let columns = stored.map(|column| quote::identifier(&column.name)).collect::<Vec<_>>().join(", ");
+        let columns = quote::identifiers(columns.iter().filter(|column| column.is_stored()).map(|column| &column.name));
         for (token, parts) in blocks {
-            let names = parts.iter().map(|part| quote::string(&part.name)).collect::<Vec<_>>().join(", ");
+            let names = quote::strings(parts.iter().map(|part| &part.name));
             // The sort joins them before the insert, which from 26.11 counts the blocks that it is given.
             let rows = format!("SELECT {columns} FROM {staging} WHERE _part IN ({names}) ORDER BY _part, _part_offset");
             let sql = format!("INSERT INTO {target} ({columns}) {rows}");

@@ -151,7 +151,7 @@ impl<'a> Earlier<'a> {
         let Some(hash) = self.row_hash(staged).await? else { return Ok(Found::Unclear) };
         let sql =
             format!("SELECT DISTINCT toString({hash}) FROM {staged} WHERE _partition_id = {id} LIMIT {SAMPLE_ROWS}");
-        let sample: Vec<_> = host.query_stored(sql).text_rows::<1>().await?.into_iter().flatten().collect();
+        let sample = host.query_stored(sql).texts().await?;
         if sample.is_empty() {
             return Ok(Found::Unclear);
         }
