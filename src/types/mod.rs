@@ -310,6 +310,19 @@ impl Type {
         })
     }
 
+    pub(crate) fn is_float(&self) -> bool {
+        matches!(self, Self::BFloat16 | Self::Float32 | Self::Float64)
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        self.is_float() || matches!(self, Self::Int { .. } | Self::Decimal { .. })
+    }
+
+    /// Whether it is a date, with or without a time.
+    pub(crate) fn is_moment(&self) -> bool {
+        matches!(self, Self::Date | Self::Date32 | Self::DateTime(_) | Self::DateTime64(..))
+    }
+
     /// Whether it is Int512, UInt512 or Decimal512.
     pub(crate) fn has_512_bits(&self) -> bool {
         matches!(self, Self::Int { bytes: 64, .. } | Self::Decimal { precision: 77.., .. })

@@ -30,6 +30,11 @@ impl Type {
         })
     }
 
+    /// The same without Nullable, at any depth.
+    pub(crate) fn without_nulls(&self) -> Self {
+        self.rewrite(&mut |part| if let Self::Nullable(inner) = part { Some(inner.without_nulls()) } else { None })
+    }
+
     pub(crate) fn holds_states(&self) -> bool {
         self.contains(&|part| matches!(part, Self::AggregateFunction(_)))
     }

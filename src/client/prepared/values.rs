@@ -66,7 +66,7 @@ impl Values {
             Some(None) => bail!(Usage, "parameter `{name}`: write its type as the server prints it, or give it text"),
             // Nullable types slow a query down, and some functions refuse them.
             None => {
-                let bare = without_nulls(&own);
+                let bare = own.without_nulls();
                 let fits = |ty: &Type| encoder.batch(&[Header::new(name, ty.clone())], &batch, 0).is_ok();
                 [bare.clone(), bare.nullable()].into_iter().find(fits).unwrap_or(own)
             }
@@ -120,10 +120,6 @@ fn is_naive(data_type: &DataType) -> bool {
 
 fn without_aliases(ty: &Type) -> Type {
     ty.rewrite(&mut |part| matches!(part, Type::Alias(..)).then(|| without_aliases(part.storage())))
-}
-
-fn without_nulls(ty: &Type) -> Type {
-    ty.rewrite(&mut |part| matches!(part, Type::Nullable(_)).then(|| without_nulls(part.without_nullable())))
 }
 
 /// A type of the same layout whose text is exact.

@@ -29,7 +29,7 @@ impl KeyPart {
     pub(super) fn new(printed: &str, is_column: bool, ty: &Type, type_name: &str) -> Option<Self> {
         use Type::{Bool, Date, Date32, DateTime, DateTime64, Decimal, Enum, FixedString, Int, Ipv4, Ipv6, Uuid};
         let orders = matches!(ty.base(), Bool | Int { .. } | Decimal { .. } | Type::Float32 | Type::Float64)
-            || matches!(ty.base(), Date | Date32 | DateTime(_) | DateTime64(..))
+            || ty.base().is_moment()
             || matches!(ty.base(), Type::String | FixedString(_) | Enum { .. } | Uuid | Ipv4 | Ipv6);
         let sql = format!("({printed})");
         // A bound on a bare time would also skip partitions by a key such as `toDate(ts)`, which wraps around before

@@ -214,10 +214,8 @@ impl CreateTable {
         for header in headers_on(&self.schema, self.client.server().release())? {
             let name = &header.name;
             let is_key = self.has_strict_keys && self.layout.reads(name, true);
-            let ty = self
-                .layout
-                .type_of(name)?
-                .unwrap_or_else(|| if is_key { without_null(&header.ty) } else { header.ty.clone() });
+            let own = || if is_key { header.ty.without_nulls() } else { header.ty.clone() };
+            let ty = self.layout.type_of(name)?.unwrap_or_else(own);
             if ty.contains(&|ty| matches!(ty, Type::Nothing)) {
                 bail!(Unsupported, "column `{name}` has Arrow's Null type, which no table can store; cast it first");
             }
@@ -246,8 +244,4 @@ impl Query {
         self.request.needs.allows_any_type = true;
         self
     }
-}
-
-fn without_null(ty: &Type) -> Type {
-    ty.rewrite(&mut |part| if let Type::Nullable(inner) = part { Some(without_null(inner)) } else { None })
 }

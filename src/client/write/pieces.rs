@@ -205,7 +205,7 @@ impl Fitter {
 
     /// Whether a NaN that stands for a missing value stays one.
     fn keeps_nan(&self, ty: &Type) -> bool {
-        is_float(ty) && !ty.holds_null() && !self.encoder.null_as_default
+        ty.base().is_float() && !ty.holds_null() && !self.encoder.null_as_default
     }
 
     fn placed(&self, error: Error, name: &str) -> Error {
@@ -328,14 +328,10 @@ impl Fitter {
     }
 }
 
-fn is_float(ty: &Type) -> bool {
-    matches!(ty.base(), Type::BFloat16 | Type::Float32 | Type::Float64)
-}
-
 /// There NULL is read as None, so a NaN among objects is meant.
 fn holds_any_float(ty: &Type) -> bool {
     matches!(ty.base(), Type::Dynamic { .. })
-        || matches!(ty.base(), Type::Variant(members) if members.iter().any(is_float))
+        || matches!(ty.base(), Type::Variant(members) if members.iter().any(|member| member.base().is_float()))
 }
 
 fn omitted(name: &str, rows: usize) -> PieceColumn {

@@ -238,7 +238,7 @@ impl Encoder {
             scalar if is_bytes(data_type) || matches!(data_type, DataType::FixedSizeBinary(_)) => {
                 text::scalars(self, scalar, source)
             }
-            scalar @ (Type::BFloat16 | Type::Float32 | Type::Float64) => float::encode(scalar, source, self.cast),
+            scalar if scalar.is_float() => float::encode(scalar, source, self.cast),
             scalar if data_type.is_temporal() => time::encode(self, scalar, source),
             scalar => number::encode(self, scalar, source),
         }

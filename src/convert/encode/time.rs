@@ -17,7 +17,7 @@ use crate::value::scalar::SECONDS_PER_DAY;
 pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let (array, target) = (source.array, Target { encoder, ty, source });
     let is_date = matches!(ty, Type::Date | Type::Date32);
-    let is_instant = is_date || matches!(ty, Type::DateTime(_) | Type::DateTime64(..));
+    let is_instant = ty.is_moment();
     // A release without these types keeps them as decimal seconds.
     let is_time = matches!(ty, Type::Time | Type::Time64(_) | Type::Decimal { .. });
     match (array.data_type(), ty) {

@@ -103,7 +103,6 @@ fn choose_member(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<(
 /// How unlike two types are, at any depth. `None` where a value would become another kind, as a number a date.
 fn distance(own: &Type, member: &Type) -> Option<u8> {
     use Type::*;
-    let is_number = |ty: &Type| matches!(ty, Int { .. } | Decimal { .. } | BFloat16 | Float32 | Float64);
     let (own, member) = (own.base(), member.base());
     match (own, member) {
         _ if own == member => Some(0),
@@ -123,9 +122,9 @@ fn distance(own: &Type, member: &Type) -> Option<u8> {
         | (Time | Time64(_), Time | Time64(_))
         | (BFloat16 | Float32 | Float64, BFloat16 | Float32 | Float64)
         | (Enum { .. } | FixedString(_) | Json(_), String) => Some(1),
-        _ if is_number(own) && is_number(member) => Some(2),
-        (Date | Date32 | DateTime(_) | DateTime64(..), Date | Date32 | DateTime(_) | DateTime64(..))
-        | (Time | Time64(_), Interval(_))
+        _ if own.is_number() && member.is_number() => Some(2),
+        _ if own.is_moment() && member.is_moment() => Some(3),
+        (Time | Time64(_), Interval(_))
         | (String | FixedString(_) | Enum { .. } | Nothing | Variant(_) | Dynamic { .. }, _)
         | (_, Variant(_) | Dynamic { .. }) => Some(3),
         _ => None,

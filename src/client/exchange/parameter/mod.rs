@@ -168,10 +168,7 @@ impl Parameter {
         if let (Value::Map(_), Some(tuple @ Type::Tuple(_))) = (&self.0, ty) {
             return self.by_position(tuple)?.literal(ty);
         }
-        let is_number = matches!(
-            ty,
-            Some(Type::Bool | Type::Int { .. } | Type::Decimal { .. } | Type::BFloat16 | Type::Float32 | Type::Float64)
-        );
+        let is_number = ty.is_some_and(|ty| ty.is_number() || *ty == Type::Bool);
         let text = |bytes: &[u8]| match str::from_utf8(bytes) {
             Ok(word) if is_number && (word.parse::<f64>().is_ok() || word.parse::<bool>().is_ok()) => word.to_owned(),
             _ => quote::bytes(bytes),

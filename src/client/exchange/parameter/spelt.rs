@@ -18,11 +18,7 @@ use crate::{Error, Result};
 const DIGITS_OF_SECONDS: usize = 10;
 
 pub(crate) fn holds_time(ty: &Type) -> bool {
-    ty.contains(&|ty| is_moment(ty) || is_clock(ty))
-}
-
-fn is_moment(ty: &Type) -> bool {
-    matches!(ty, Type::Date | Type::Date32 | Type::DateTime(_) | Type::DateTime64(..))
+    ty.contains(&|ty| ty.is_moment() || is_clock(ty))
 }
 
 fn is_clock(ty: &Type) -> bool {
@@ -40,7 +36,7 @@ impl Parameter {
                 Ok(parts) if parts.text().is_none() => return parts.with_times_read(Some(declared)),
                 _ => return Err(refusal(Misfit::Invalid, ty)),
             },
-            (value, Some(text), _) if is_moment(ty) => {
+            (value, Some(text), _) if ty.is_moment() => {
                 let is_number = matches!(value, Value::Number(_));
                 let moment = moment(String::from_utf8_lossy(text).trim(), is_number, ty);
                 Value::Moment(moment.map_err(|misfit| refusal(misfit, ty))?)

@@ -110,12 +110,11 @@ impl Survey {
         };
         let numbers = match ty.base() {
             Type::Int { .. } => Some(Role::Integers),
-            Type::Decimal { .. } | Type::BFloat16 | Type::Float32 | Type::Float64 => Some(Role::Fractions),
+            other if other.is_number() => Some(Role::Fractions),
             Type::String if !self.origin().may_be_program() => Some(Role::Bystander),
             _ => None,
         };
-        let dates = matches!(ty.base(), Type::Date | Type::Date32 | Type::DateTime(_) | Type::DateTime64(..));
-        Kinds { numbers, dates }
+        Kinds { numbers, dates: ty.base().is_moment() }
     }
 }
 
