@@ -104,7 +104,7 @@ impl Insert {
         let mut outcomes: Vec<_> =
             stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
         outcomes.sort_by_key(|(index, _)| *index);
-        let (mut summary, mut failure) = (ImportSummary::default(), None::<Error>);
+        let (mut summary, mut failures) = (ImportSummary::default(), Vec::new());
         for (name, (_, outcome)) in files.names().zip(outcomes) {
             match outcome {
                 None => {}
@@ -112,10 +112,10 @@ impl Insert {
                     summary.rows += rows;
                     summary.files.push(name.to_owned());
                 }
-                Some(Err(error)) => failure = Some(join(failure, error)),
+                Some(Err(error)) => failures.push(error),
             }
         }
-        match failure {
+        match failures.into_iter().reduce(Error::also) {
             None => Ok(summary),
             Some(error) if files.files.len() == 1 => Err(error),
             Some(error) => Err(with_loaded(error, &summary)),
@@ -170,13 +170,6 @@ fn scope(files: &Files) -> Scope {
         }
     }
     if keys.is_empty() { Scope::All } else { Scope::Folders(keys) }
-}
-
-fn join(earlier: Option<Error>, error: Error) -> Error {
-    match earlier {
-        None => error,
-        Some(earlier) => earlier.also(error),
-    }
 }
 
 fn with_loaded(error: Error, ImportSummary { rows, files, .. }: &ImportSummary) -> Error {

@@ -4,7 +4,6 @@ use std::io::ErrorKind as IoKind;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
@@ -65,10 +64,7 @@ impl Earlier {
         }
         let name = self.place.to_string();
         let (bucket, location) = match self.place {
-            Place::Local(path) => {
-                let bucket = Bucket::new(Arc::new(LocalFileSystem::new()), Bucket::LOCAL_URL.into());
-                (bucket, Key::from_filesystem_path(path).ok()?)
-            }
+            Place::Local(path) => (Bucket::local(), Key::from_filesystem_path(path).ok()?),
             Place::Remote { bucket, key: name } => (bucket, key(&name).ok()?),
         };
         let meta =

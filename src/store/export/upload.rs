@@ -8,7 +8,8 @@ use tokio::task::JoinSet;
 
 use crate::error::bail;
 use crate::store::location::PartRule;
-use crate::{Error, ErrorKind, Result};
+use crate::store::storage;
+use crate::{Error, Result};
 
 const MAX_PARTS: usize = 10_000;
 const PARTS_IN_FLIGHT: usize = 3;
@@ -57,7 +58,7 @@ impl Upload {
         while self.in_flight.len() > in_flight
             && let Some(outcome) = self.in_flight.join_next().await
         {
-            outcome.map_err(|cause| Error::wrap(ErrorKind::Storage, cause))??;
+            outcome.map_err(storage)??;
         }
         Ok(())
     }

@@ -9,7 +9,8 @@ use unicode_width::UnicodeWidthStr;
 use super::table::{shown, visible};
 use crate::Result;
 use crate::convert::print::{Column, Style, Wrote};
-use crate::store::write::{Sink, write_failed};
+use crate::store::storage;
+use crate::store::write::Sink;
 
 /// `print` gets the columns, the number of a row in them, a buffer for its own use, and the destination.
 fn by_row<W: Write + Send>(
@@ -21,7 +22,7 @@ fn by_row<W: Write + Send>(
     move |batch: &RecordBatch| {
         let (mut columns, mut buffer) = (Column::all(&schema, batch, style)?, Vec::new());
         (0..batch.num_rows()).try_for_each(|row| print(&mut columns, row, &mut buffer, &mut out))?;
-        out.flush().map_err(write_failed)
+        out.flush().map_err(storage)
     }
 }
 
@@ -30,7 +31,7 @@ pub(in crate::store) fn lines(schema: SchemaRef, out: impl Write + Send) -> impl
     by_row(schema, Style::CLICKHOUSE_CELL, out, |columns, row, buffer, out| {
         columns.iter_mut().try_for_each(|column| {
             let text = visible(&shown(column, row, buffer)?, &['\n', '\t']);
-            writeln!(out, "{}", text.trim_end_matches('\n')).map_err(write_failed)
+            writeln!(out, "{}", text.trim_end_matches('\n')).map_err(storage)
         })
     })
 }
@@ -47,7 +48,7 @@ pub(in crate::store) fn raw(schema: SchemaRef, out: impl Write + Send) -> impl S
         }
         line.pop();
         line.push(b'\n');
-        out.write_all(line).map_err(write_failed)
+        out.write_all(line).map_err(storage)
     })
 }
 
@@ -69,10 +70,10 @@ pub(in crate::store) fn vertical(schema: SchemaRef, out: impl Write + Send) -> i
     by_row(schema, Style::CLICKHOUSE_CELL, out, move |columns, row, buffer, out| {
         rows += 1;
         let (gap, title) = (if rows > 1 { "\n" } else { "" }, format!("Row {rows}:"));
-        writeln!(out, "{gap}{title}\n{}", "─".repeat(title.len())).map_err(write_failed)?;
+        writeln!(out, "{gap}{title}\n{}", "─".repeat(title.len())).map_err(storage)?;
         labels.iter().zip(columns).try_for_each(|(label, column)| {
             let text = visible(&shown(column, row, buffer)?, &['\n']).replace('\n', &line_break);
-            writeln!(out, "{label}{text}").map_err(write_failed)
+            writeln!(out, "{label}{text}").map_err(storage)
         })
     })
 }

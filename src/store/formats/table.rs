@@ -10,7 +10,8 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::Result;
 use crate::convert::print::{Column, Style, Wrote, is_number};
-use crate::store::write::{Sink, write_failed};
+use crate::store::storage;
+use crate::store::write::Sink;
 
 const PAGE_ROWS: usize = 10_000;
 const PAGE_BYTES: usize = 4 << 20;
@@ -66,7 +67,7 @@ impl<W: Write + Send> Sink for Table<W> {
                 self.page.push(Cell::new(&value));
             }
             if self.page.len() >= PAGE_ROWS * columns.len() || self.page_bytes >= PAGE_BYTES {
-                self.print_page().map_err(write_failed)?;
+                self.print_page().map_err(storage)?;
             }
         }
         Ok(())
@@ -77,14 +78,14 @@ impl<W: Write + Send> Sink for Table<W> {
     }
 
     fn release(&mut self) -> Result<()> {
-        if self.page.is_empty() { Ok(()) } else { self.print_page().map_err(write_failed) }
+        if self.page.is_empty() { Ok(()) } else { self.print_page().map_err(storage) }
     }
 
     fn finish(&mut self) -> Result<()> {
         if self.printed_a_page && self.page.is_empty() {
             return Ok(());
         }
-        self.print_page().map_err(write_failed)
+        self.print_page().map_err(storage)
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use object_store::ObjectStore;
 use object_store::list::PaginatedListStore;
+use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use percent_encoding::percent_decode_str;
 
@@ -89,6 +90,10 @@ impl Bucket {
 
     pub(crate) fn new(store: Arc<dyn ObjectStore>, url: String) -> Self {
         Self { store, url, by_prefix: None, part_rule: PartRule::Unknown }
+    }
+
+    pub(crate) fn local() -> Self {
+        Self::new(Arc::new(LocalFileSystem::new()), Self::LOCAL_URL.into())
     }
 
     fn of_cloud(store: impl ObjectStore + PaginatedListStore, url: String, part_rule: PartRule) -> Self {

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
-use object_store::local::LocalFileSystem;
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
@@ -186,7 +185,7 @@ async fn is_marker(bucket: &Bucket, key: &Key) -> bool {
 }
 
 async fn on_this_machine(path: PathBuf) -> Result<(Vec<Object>, Option<Key>)> {
-    let bucket = Bucket::new(Arc::new(LocalFileSystem::new()), Bucket::LOCAL_URL.into());
+    let bucket = Bucket::local();
     let folder = path.is_dir().then(|| Key::from_filesystem_path(&path)).transpose().map_err(storage)?;
     let (root, paths) = tokio::task::spawn_blocking(move || local::paths(path)).await.map_err(storage)??;
     let mut objects = Vec::new();

@@ -14,7 +14,6 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::StreamWriter;
 
 pub use self::options::WriteOptions;
-use super::Format;
 use super::codec::{Codec, Packer};
 use super::formats::ipc::write::IpcFile;
 use super::formats::native::write::Native;
@@ -24,9 +23,10 @@ use super::formats::table::Table;
 use super::formats::text::csv::Csv;
 use super::formats::text::jsonl::JsonLines;
 use super::formats::text::tsv::Tsv;
+use super::{Format, storage};
+use crate::Result;
 use crate::error::{bail, error};
 use crate::tasks::lock;
-use crate::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -96,7 +96,7 @@ impl<'a> Writer<'a> {
     ) -> Result<Self> {
         options.check(format)?;
         let is_all_text = schema.fields().iter().all(|field| field.data_type().is_string());
-        let packer = Shared(Arc::new(Mutex::new(codec.pack(out).map_err(write_failed)?)));
+        let packer = Shared(Arc::new(Mutex::new(codec.pack(out).map_err(storage)?)));
         let out = BufWriter::with_capacity(BUFFER_BYTES, packer.clone());
         let discard = |_: &RecordBatch| Ok(());
         let sink: Box<dyn Sink> = match format {
@@ -154,7 +154,7 @@ impl<'a> Writer<'a> {
     /// Ends the output and flushes it.
     pub fn finish(mut self) -> Result<()> {
         without_panic(|| self.sink.finish())?;
-        lock(&self.packer.0).close().map_err(write_failed)
+        lock(&self.packer.0).close().map_err(storage)
     }
 }
 
@@ -182,8 +182,4 @@ impl Write for Shared<'_> {
     fn flush(&mut self) -> io::Result<()> {
         lock(&self.0).flush()
     }
-}
-
-pub(super) fn write_failed(cause: io::Error) -> Error {
-    Error::wrap(ErrorKind::Storage, cause)
 }

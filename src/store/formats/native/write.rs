@@ -11,7 +11,8 @@ use crate::convert::reshape;
 use crate::convert::{Encoder, headers_of};
 use crate::io::Output;
 use crate::native::{Column, Dialect, Header, write_block};
-use crate::store::write::{Sink, write_failed};
+use crate::store::storage;
+use crate::store::write::Sink;
 use crate::types::Zone;
 
 pub(crate) struct Native<W: Write> {
@@ -30,13 +31,8 @@ impl<W: Write> Native<W> {
     fn write_block(&mut self, columns: &[Column], rows: usize) -> Result<()> {
         let mut block = Output::default();
         write_block(&mut block, Dialect::FILE, &self.headers, columns, rows)?;
-        let out = &mut self.out;
-        block
-            .into_parts()
-            .iter()
-            .try_for_each(|part| out.write_all(part))
-            .and_then(|()| out.flush())
-            .map_err(write_failed)
+        block.into_parts().iter().try_for_each(|part| self.out.write_all(part)).map_err(storage)?;
+        self.out.flush().map_err(storage)
     }
 }
 

@@ -17,6 +17,7 @@ use parquet::file::metadata::{
 };
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::SchemaDescPtr;
 
 use super::depth;
 use crate::error::bail;
@@ -84,16 +85,15 @@ fn with_true_count(footer: ParquetMetaData) -> Result<ParquetMetaData> {
     if rows == file.num_rows() {
         return Ok(footer);
     }
+    Ok(amended(&footer, rows, file.schema_descr_ptr()))
+}
+
+/// The same footer with this count and these columns.
+pub(super) fn amended(footer: &ParquetMetaData, rows: i64, columns: SchemaDescPtr) -> ParquetMetaData {
+    let file = footer.file_metadata();
     let (writer, entries) = (file.created_by().map(Into::into), file.key_value_metadata().cloned());
-    let file = FileMetaData::new(
-        file.version(),
-        rows,
-        writer,
-        entries,
-        file.schema_descr_ptr(),
-        file.column_orders().cloned(),
-    );
-    Ok(ParquetMetaData::new(file, groups.to_vec()))
+    let file = FileMetaData::new(file.version(), rows, writer, entries, columns, file.column_orders().cloned());
+    ParquetMetaData::new(file, footer.row_groups().to_vec())
 }
 
 pub(super) fn failed(error: ParquetError) -> Error {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use parquet::errors::Result;
-use parquet::file::metadata::{FileMetaData, ParquetMetaData};
+use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::Type as Column;
 
+use super::footer::amended;
 use super::marks::with_leaves;
 use crate::convert::{declared_type, reshape, scale_of, unit_for};
 use crate::types::Type;
@@ -57,8 +58,5 @@ pub(super) fn corrected(stored: &Schema, footer: &ParquetMetaData) -> Result<Opt
     let columns = with_leaves(file.schema_descr(), &mut |leaf| {
         (misleads.next() == Some(true)).then(|| Column::primitive_type_builder(leaf.name(), leaf.get_physical_type()))
     })?;
-    let (writer, entries) = (file.created_by().map(Into::into), file.key_value_metadata().cloned());
-    let orders = file.column_orders().cloned();
-    let file = FileMetaData::new(file.version(), file.num_rows(), writer, entries, Arc::new(columns), orders);
-    Ok(Some(ParquetMetaData::new(file, footer.row_groups().to_vec())))
+    Ok(Some(amended(footer, file.num_rows(), Arc::new(columns))))
 }

@@ -21,7 +21,8 @@ use parquet::file::writer::SerializedFileWriter;
 use super::{deltas, times};
 use crate::convert::{JSON_EXTENSION, declared_type, is_json, with_extension};
 use crate::convert::{reshape, size};
-use crate::store::write::{Sink, write_failed};
+use crate::store::storage;
+use crate::store::write::Sink;
 use crate::tasks::workers::{Outcome, Serial, Workers, cores};
 use crate::types::Type;
 use crate::{Error, ErrorKind, Result};
@@ -171,7 +172,7 @@ impl<W: Write + Send> Parquet<W> {
                     chunks.wait()?.into_iter().try_for_each(|it| it.append_to_row_group(&mut group)).map_err(failed)?;
                 }
                 group.close().map_err(failed)?;
-                self.file.flush().map_err(write_failed)?;
+                self.file.flush().map_err(storage)?;
             }
         }
         Ok(true)
@@ -192,7 +193,7 @@ impl<W: Write + Send> Sink for Parquet<W> {
 
     fn settle(&mut self) -> Result<()> {
         while self.finish_step()? {}
-        self.file.flush().map_err(write_failed)
+        self.file.flush().map_err(storage)
     }
 
     fn held_bytes(&self) -> usize {
@@ -207,11 +208,11 @@ impl<W: Write + Send> Sink for Parquet<W> {
     fn finish(&mut self) -> Result<()> {
         self.release()?;
         let footer = self.file.finish().map_err(failed)?;
-        self.file.flush().map_err(write_failed)?;
+        self.file.flush().map_err(storage)?;
         if let Some(footer) = times::corrected(&self.stored, &footer).map_err(failed)? {
             ParquetMetaDataWriter::new(self.file.inner_mut(), &footer).finish().map_err(failed)?;
         }
-        self.file.inner_mut().flush().map_err(write_failed)
+        self.file.inner_mut().flush().map_err(storage)
     }
 }
 

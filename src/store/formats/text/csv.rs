@@ -9,7 +9,8 @@ use crate::Result;
 use crate::bytes::put_first;
 use crate::convert::print::{Style, Texts, is_number};
 use crate::io::vector;
-use crate::store::write::{WriteOptions, write_failed};
+use crate::store::storage;
+use crate::store::write::WriteOptions;
 
 pub(crate) struct Csv {
     /// Whether each column holds numbers.
@@ -31,7 +32,7 @@ impl Csv {
         }
         if !options.omits_header {
             line.last_mut().into_iter().for_each(|last| *last = b'\n');
-            out.write_all(&line).map_err(write_failed)?;
+            out.write_all(&line).map_err(storage)?;
         }
         let numbers = schema.fields().iter().map(|field| is_number(field)).collect();
         Ok(Text::new(schema, Self { numbers, spreadsheet_safe: options.spreadsheet_safe }, out))

@@ -11,7 +11,8 @@ use crate::bytes::put_first;
 use crate::convert::is_encoded;
 use crate::convert::print::{Style, Texts};
 use crate::io::vector;
-use crate::store::write::{WriteOptions, write_failed};
+use crate::store::storage;
+use crate::store::write::WriteOptions;
 
 pub(crate) struct Tsv {
     /// Whether each column is JSON text, which has no tab or line break, and its own escapes.
@@ -26,7 +27,7 @@ impl Tsv {
             line.push(b'\t');
         }
         line.last_mut().into_iter().for_each(|last| *last = b'\n');
-        out.write_all(&line).map_err(write_failed)?;
+        out.write_all(&line).map_err(storage)?;
         let is_json = |field: &Field| match field.data_type() {
             DataType::Union(..) => false,
             ty => ty.is_nested() && !is_encoded(field, ty),

@@ -11,7 +11,8 @@ use crate::Result;
 use crate::convert::print::{Column, Style, Texts};
 use crate::convert::size;
 use crate::io::Pooled;
-use crate::store::write::{Sink, write_failed};
+use crate::store::storage;
+use crate::store::write::Sink;
 use crate::tasks::workers::{Outcome, Workers, cores};
 use crate::value::row_pattern::RowPattern;
 
@@ -48,7 +49,7 @@ impl<N: Notation, W: Write> Text<N, W> {
         while self.slices.len() > slices
             && let Some(slice) = self.slices.pop_front()
         {
-            let written = slice.wait().and_then(|text| self.out.write_all(text.bytes()).map_err(write_failed));
+            let written = slice.wait().and_then(|text| self.out.write_all(text.bytes()).map_err(storage));
             written.inspect_err(|_| self.slices.clear())?;
         }
         Ok(())
@@ -72,7 +73,7 @@ impl<N: Notation, W: Write + Send> Sink for Text<N, W> {
 
     fn settle(&mut self) -> Result<()> {
         self.write_until(0)?;
-        self.out.flush().map_err(write_failed)
+        self.out.flush().map_err(storage)
     }
 
     fn finish(&mut self) -> Result<()> {
