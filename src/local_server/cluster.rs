@@ -3,10 +3,9 @@
 use std::thread;
 
 use super::config::{Ports, free_ports};
-use super::engine::is_taken_port;
 use super::keeper::Keeper;
 use super::package::Package;
-use super::{LocalServer, LocalServerBuilder, PORT_ATTEMPTS, failed};
+use super::{LocalServer, LocalServerBuilder, failed, until_ports_are_free};
 use crate::Result;
 use crate::error::bail;
 
@@ -43,13 +42,7 @@ impl LocalCluster {
         if shards.is_empty() || shards.iter().any(Vec::is_empty) {
             bail!(Usage, "a cluster needs a shard, and each shard a server");
         }
-        let mut attempt = 1;
-        loop {
-            match Self::try_start(shards) {
-                Err(error) if attempt < PORT_ATTEMPTS && is_taken_port(&error) => attempt += 1,
-                outcome => return outcome,
-            }
-        }
+        until_ports_are_free(|| Self::try_start(shards))
     }
 
     /// The first shard's replicas, then the second's, and so on.

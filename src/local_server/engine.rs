@@ -12,8 +12,8 @@ use super::config::Ports;
 use super::home::Home;
 use super::package::Package;
 use super::{failed, no_python, python};
+use crate::Result;
 use crate::error::bail;
-use crate::{Error, Result};
 
 /// Exits as soon as the parent's end of stdin closes.
 const PREAMBLE: &str = "
@@ -97,11 +97,6 @@ pub(super) fn wait_until(process: &mut Child, folder: &Path, is_ready: impl Fn()
         sleep(POLL_INTERVAL);
     }
     Ok(())
-}
-
-/// Only the server's log says so, which the error of a start quotes.
-pub(super) fn is_taken_port(error: &Error) -> bool {
-    error.to_string().contains("already in use")
 }
 
 /// The server binds its ports well before it serves them.

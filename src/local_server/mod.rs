@@ -155,14 +155,10 @@ impl LocalServerBuilder {
 
     /// Starts the server, and blocks until it listens.
     pub fn start(self) -> Result<LocalServer> {
-        let mut attempt = 1;
-        loop {
+        until_ports_are_free(|| {
             let ports = config::free_ports(2).map_err(failed("cannot find a free port"))?;
-            match self.start_at(Ports { native: ports[0], http: ports[1] }) {
-                Err(error) if attempt < PORT_ATTEMPTS && engine::is_taken_port(&error) => attempt += 1,
-                outcome => return outcome,
-            }
-        }
+            self.start_at(Ports { native: ports[0], http: ports[1] })
+        })
     }
 
     fn start_at(&self, ports: Ports) -> Result<LocalServer> {
@@ -182,6 +178,18 @@ impl fmt::Debug for LocalServerBuilder {
         let users = self.users.keys();
         f.debug_struct("LocalServerBuilder").field("version", &self.version).field("users", &users).finish()
     }
+}
+
+/// Another process may take a port between our finding it free and the server's binding it.
+fn until_ports_are_free<T>(start: impl Fn() -> Result<T>) -> Result<T> {
+    for _ in 1..PORT_ATTEMPTS {
+        match start() {
+            // Only the server's log says so, which the error of a start quotes.
+            Err(error) if error.to_string().contains("already in use") => {}
+            outcome => return outcome,
+        }
+    }
+    start()
 }
 
 /// Python running `script` in a process group of its own, so that Ctrl-C does not keep it from cleaning up.

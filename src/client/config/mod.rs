@@ -305,24 +305,12 @@ impl Config {
             "pool_timeout" => self.pool_timeout = seconds(value)?.unwrap_or(NEVER),
             "pool_size" => self.pool_size = number(value, 1, 65_535)?,
             "connections" => self.connections = number(value, 1, 65_535)?,
-            "shards" => {
-                self.reads_shards = match value.to_ascii_lowercase().as_str() {
-                    "direct" => true,
-                    "server" => false,
-                    _ => bail!(Usage, "write server or direct"),
-                }
-            }
+            "shards" => self.reads_shards = is_second(value, ["server", "direct"])?,
             "keepalive" => {
                 self.keepalive = Some(Duration::from_secs(number(value, 0, 32_767)?)).filter(|d| !d.is_zero())
             }
             "retries" => self.retries = number(value, 0, 1000)?,
-            "load_balancing" => {
-                self.in_order = match value.to_ascii_lowercase().as_str() {
-                    "in_order" => true,
-                    "round_robin" => false,
-                    _ => bail!(Usage, "write round_robin or in_order"),
-                }
-            }
+            "load_balancing" => self.in_order = is_second(value, ["round_robin", "in_order"])?,
             "chunked_send" => self.chunked_send = Some(flag(value)?),
             "chunked_receive" => self.chunked_receive = Some(flag(value)?),
             "revision" => self.revision = Revision(number(value, Revision::OLDEST.0, Revision::NEWEST.0)?),
@@ -374,6 +362,12 @@ fn seconds(value: &str) -> Result<Option<Duration>> {
 fn number<T: FromStr + PartialOrd + fmt::Display + Copy>(value: &str, least: T, most: T) -> Result<T> {
     let number = value.parse().ok().filter(|number| (least..=most).contains(number));
     number.ok_or_else(|| error!(Usage, "write a whole number from {least} to {most}"))
+}
+
+/// Which of an option's two words `value` is.
+fn is_second(value: &str, [first, second]: [&str; 2]) -> Result<bool> {
+    let position = [first, second].iter().position(|word| word.eq_ignore_ascii_case(value));
+    Ok(position.ok_or_else(|| error!(Usage, "write {first} or {second}"))? == 1)
 }
 
 fn size(value: &str) -> Result<usize> {
