@@ -50,18 +50,8 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Exact<D> {
         visitor.visit_u128(self.0.deserialize_any(Spelt::default())?)
     }
 
-    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.0.deserialize_any(visitor)
-    }
-
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.0.deserialize_any(visitor)
-    }
-
-    /// This way a `String` also takes a FixedString that is UTF-8.
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.0.deserialize_any(visitor)
-    }
+    // This way a `String` also takes a FixedString that is UTF-8.
+    serde::forward_to_deserialize_any!(char str string);
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, D::Error> {
         visitor.visit_newtype_struct(self)

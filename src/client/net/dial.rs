@@ -113,7 +113,7 @@ impl Dialer {
         let (shunned, mut order): (Vec<_>, Vec<_>) = hosts.partition(|host| host.is_shunned());
         let first = first % order.len().max(1);
         order.rotate_left(first);
-        let mut failure: Option<Error> = None;
+        let mut failures = Vec::new();
         for host in order.into_iter().chain(shunned) {
             let outcome = self.connect_to(host).await;
             *lock(&host.failed_at) = outcome.is_err().then(Instant::now);
@@ -125,12 +125,9 @@ impl Dialer {
             if is_refused_login(&error) {
                 return Err(error);
             }
-            failure = Some(match failure {
-                Some(earlier) => error.also(earlier),
-                None => error,
-            });
+            failures.push(error);
         }
-        Err(failure.unwrap_or_else(|| error!(Usage, "no host is named")))
+        Err(failures.into_iter().rev().reduce(Error::also).unwrap_or_else(|| error!(Usage, "no host is named")))
     }
 
     async fn connect_to(&self, host: &Host) -> Result<Connection> {

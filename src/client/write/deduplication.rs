@@ -158,7 +158,9 @@ impl Query {
     /// The name that `tokens` begin with, whose parts may be parameters.
     async fn table_named(&self, tokens: &[Placed<'_>]) -> Result<Option<TableName>> {
         let part = async |token: &Placed<'_>| match token.token {
-            Token::Placeholder(name, _) => self.if_allowed(format!("SELECT {{{name}:String}}")).await,
+            Token::Placeholder(name, _) => {
+                unless_denied(self.look_up(format!("SELECT {{{name}:String}}")).text_value().await)
+            }
             _ => Ok(token.name().map(str::to_owned)),
         };
         Ok(match tokens {
@@ -178,10 +180,6 @@ impl Query {
         let of_clause = Statement::new(&self.request.sql).settings.into_iter();
         query.request.settings.extend(of_clause.filter(|it| it.name.contains("dedup") || it.name == ASYNC_SETTING));
         Ok(DeduplicationSettings(unless_denied(query.text_rows().await)?))
-    }
-
-    async fn if_allowed(&self, sql: String) -> Result<Option<String>> {
-        unless_denied(self.look_up(sql).text_value().await)
     }
 
     fn look_up(&self, sql: String) -> Self {
