@@ -16,20 +16,16 @@ use ballista_core::serde::protobuf::{
     RunningTaskInfo, RuntimeStatsReport, ShuffleWritePartition, TaskColumnStats, WindowStateReport,
 };
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, exec_err};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::common::Result;
+use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::MetricsSet;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use datafusion::prelude::SessionConfig;
-use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
+use crate::datafusion::guards::stoppable;
+use crate::datafusion::hooks::Plan;
+use crate::datafusion::steps::replace;
 use crate::tasks::lock;
-
-type Plan = Arc<dyn ExecutionPlan>;
 
 /// The tasks of this process. A job's id is unique, so several executors can share it.
 static RUNNING: Mutex<Vec<Weak<StoppableStage>>> = Mutex::new(Vec::new());
@@ -56,11 +52,8 @@ impl ExecutionEngine for StoppingEngine {
         DirBuilder::new().recursive(true).mode(0o700).create(Path::new(work_dir).join(job.as_str()))?;
         let name = RunningTaskInfo { job_id: job.as_str().to_owned(), stage_id: stage as u32, task_id: task as u32 };
         let stop = CancellationToken::new();
-        let stoppable = |input: Plan| match input.children().is_empty() {
-            true => Ok(Transformed::yes(Arc::new(StoppableExec { input, stop: stop.clone() }) as Plan)),
-            false => Ok(Transformed::no(input)),
-        };
-        let plan = plan.transform_up(stoppable)?.data;
+        let plan =
+            replace(plan, |step| step.children().is_empty().then(|| stoppable(step.clone(), stop.clone())))?.data;
         let inner = self.0.create_query_stage_exec(job, stage, task, partitions, plan, work_dir, config)?;
         let stage = Arc::new(StoppableStage { task: name, inner, stop });
         let mut running = lock(&RUNNING);
@@ -108,52 +101,5 @@ impl QueryStageExecutor for StoppableStage {
 impl fmt::Display for StoppableStage {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.inner, f)
-    }
-}
-
-/// A leaf whose rows end in an error once its task has been dropped.
-#[derive(Debug)]
-struct StoppableExec {
-    input: Plan,
-    stop: CancellationToken,
-}
-
-impl ExecutionPlan for StoppableExec {
-    fn name(&self) -> &str {
-        "StoppableExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
-    }
-
-    fn children(&self) -> Vec<&Plan> {
-        vec![&self.input]
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        let input = children.into_iter().next().unwrap_or_else(|| self.input.clone());
-        Ok(Arc::new(Self { input, stop: self.stop.clone() }))
-    }
-
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (batches, stop) = (self.input.execute(partition, context)?, self.stop.clone());
-        let batches = batches.take_until(stop.clone().cancelled_owned());
-        let end = stream::once(async move { stop.is_cancelled() });
-        let end = end.filter_map(async |was_stopped| was_stopped.then(|| exec_err!("the task was cancelled")));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.chain(end))))
-    }
-}
-
-impl DisplayAs for StoppableExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
-        f.write_str(self.name())
     }
 }

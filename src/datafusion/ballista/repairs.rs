@@ -9,13 +9,12 @@ use datafusion::common::{Result, ScalarValue, TableReference};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{EmptyRelation, LogicalPlan, LogicalPlanBuilder, lit};
 use datafusion::physical_expr::expressions::{CastExpr, Column};
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::union::UnionExec;
 
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::datafusion::hooks::Plan;
 
 /// An empty relation is serialized without its columns, so a projection has to name them.
 pub(super) fn with_empty_columns(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {

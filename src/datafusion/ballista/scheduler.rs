@@ -16,8 +16,9 @@ use tonic::service::Routes;
 
 use super::net::listen::Port;
 use super::net::tunnel;
-use super::stages::SafeStages;
+use super::stages::safe_stages;
 use super::{LogicalCodec, PhysicalCodec, Secret, stores};
+use crate::datafusion::hooks::hook;
 use crate::datafusion::repairs;
 use crate::{Error, ErrorKind, Result};
 
@@ -28,7 +29,8 @@ const MIN_EXECUTOR_TIMEOUT_SECONDS: u64 = 10;
 pub fn scheduler_config() -> SchedulerConfig {
     let session = |config| {
         let builder = repairs::on_scheduler(default_session_builder(config)?);
-        Ok(builder.with_physical_optimizer_rule(Arc::new(SafeStages)).with_runtime_env(stores::runtime()?).build())
+        let builder = builder.with_physical_optimizer_rule(hook("safe_stages", safe_stages));
+        Ok(builder.with_runtime_env(stores::runtime()?).build())
     };
     SchedulerConfig {
         override_logical_codec: Some(Arc::new(LogicalCodec::default())),

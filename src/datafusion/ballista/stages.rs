@@ -5,7 +5,6 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, Result};
 use datafusion::config::ConfigOptions;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
 use datafusion::physical_plan::limit::GlobalLimitExec;
@@ -14,31 +13,18 @@ use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMerge
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary};
 
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::datafusion::hooks::Plan;
 
-#[derive(Debug)]
-pub(super) struct SafeStages;
-
-impl PhysicalOptimizerRule for SafeStages {
-    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        let changed = plan.transform_up(|node| match node.children()[..] {
-            _ if node.is::<UnionExec>() => node.map_children(merged_if_it_sorts),
-            [build, probe] if needs_every_probe_row(node.as_ref()) => {
-                let children = vec![build.clone(), in_one_task(probe.clone())];
-                replace_children_if_necessary(node, children).map(Transformed::yes)
-            }
-            _ => Ok(Transformed::no(node)),
-        });
-        Ok(changed?.data)
-    }
-
-    fn name(&self) -> &str {
-        "safe_stages"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(super) fn safe_stages(plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+    let changed = plan.transform_up(|node| match node.children()[..] {
+        _ if node.is::<UnionExec>() => node.map_children(merged_if_it_sorts),
+        [build, probe] if needs_every_probe_row(node.as_ref()) => {
+            let children = vec![build.clone(), in_one_task(probe.clone())];
+            replace_children_if_necessary(node, children).map(Transformed::yes)
+        }
+        _ => Ok(Transformed::no(node)),
+    });
+    Ok(changed?.data)
 }
 
 /// A task's plan keeps a union's other branches with no partitions, and a sort of none panics. A branch that ends in a

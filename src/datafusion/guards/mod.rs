@@ -5,6 +5,7 @@ mod growing;
 mod repeats;
 mod row_bytes;
 mod slices;
+mod stop;
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
 };
+use tokio_util::sync::CancellationToken;
 
 pub(super) use self::growing::{guard_functions, unguarded};
 use self::repeats::Repeats;
@@ -32,6 +34,12 @@ use super::memory;
 /// It comes after the other rules, which would not see through its steps.
 pub(super) fn guard_steps(plan: Plan, _: &ConfigOptions) -> Result<Plan> {
     Ok(plan.transform_up(|step| guarded(with_repeats_counted(step)?))?.data)
+}
+
+/// A step whose rows end in an error once `stop` is cancelled.
+#[cfg(feature = "ballista")]
+pub(super) fn stoppable(input: Plan, stop: CancellationToken) -> Plan {
+    Arc::new(GuardExec { input, guard: Guard::Stop(stop) })
 }
 
 fn with_repeats_counted(step: Plan) -> Result<Plan> {
@@ -86,6 +94,9 @@ enum Guard {
     /// For the two inputs of a join that copies these columns.
     Kept(Arc<Repeats>),
     Streamed(Arc<Repeats>),
+    /// For a leaf of a task that can be cancelled.
+    #[cfg_attr(not(feature = "ballista"), expect(dead_code))]
+    Stop(CancellationToken),
 }
 
 #[derive(Debug)]
@@ -142,6 +153,7 @@ impl ExecutionPlan for GuardExec {
             Guard::Unnest(lists) => copies::before_unnest(input, lists.clone(), batch_rows),
             Guard::Kept(repeats) => repeats.clone().noted(input, partition),
             Guard::Streamed(repeats) => repeats.clone().checked(input, partition, batch_rows),
+            Guard::Stop(token) => stop::until(input, token.clone()),
         })
     }
 }

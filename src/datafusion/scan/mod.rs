@@ -27,6 +27,7 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
 pub use self::progress::ScanProgress;
 use super::LocalStep;
+use super::hooks::hook;
 use super::pushdown::remote::RemoteQuery;
 use crate::client::ranges::{Distribution, Ranges};
 pub(super) use source::ClickHouseSource;
@@ -45,7 +46,7 @@ pub(super) fn configure(mut state: SessionStateBuilder) -> SessionStateBuilder {
     options.hash_join_inlist_pushdown_max_distinct_values =
         options.hash_join_inlist_pushdown_max_distinct_values.max(MAX_JOIN_KEYS);
     options.hash_join_inlist_pushdown_max_size = options.hash_join_inlist_pushdown_max_size.max(MAX_JOIN_KEY_BYTES);
-    state.with_physical_optimizer_rule(Arc::new(routing::CheckRouting))
+    state.with_physical_optimizer_rule(hook("clickhouse_dynamic_filters", routing::check_routing))
 }
 
 pub(crate) struct Scan<'a> {

@@ -13,14 +13,13 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, conjunction, split_conjunction};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 
 use super::source::ClickHouseSource;
+use crate::datafusion::hooks::Plan;
 
 /// Whether `filter` comes from the operator right above. Any operator between gives it new children.
 pub(super) fn came_directly(filter: &Arc<dyn PhysicalExpr>) -> bool {
@@ -28,28 +27,15 @@ pub(super) fn came_directly(filter: &Arc<dyn PhysicalExpr>) -> bool {
     filter.clone().with_new_children(children).is_ok_and(|passed_on| *passed_on != **filter)
 }
 
-/// Lets scans use the filters that passed other operators, if their names were unambiguous all the way.
-#[derive(Debug)]
-pub(super) struct CheckRouting;
-
 /// For each filter that is on its way down, by its id, the columns that it may have been given by mistake.
 type SuspectColumns = HashMap<u64, HashSet<String>>;
 
-impl PhysicalOptimizerRule for CheckRouting {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        check(plan, SuspectColumns::new())
-    }
-
-    fn name(&self) -> &str {
-        "clickhouse_dynamic_filters"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+/// Lets scans use the filters that passed other operators, if their names were unambiguous all the way.
+pub(super) fn check_routing(plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+    check(plan, SuspectColumns::new())
 }
 
-fn check(plan: Arc<dyn ExecutionPlan>, mut suspects: SuspectColumns) -> Result<Arc<dyn ExecutionPlan>> {
+fn check(plan: Plan, mut suspects: SuspectColumns) -> Result<Plan> {
     if let Some(scan) = plan.downcast_ref::<DataSourceExec>()
         && let Some(source) = scan.data_source().downcast_ref::<ClickHouseSource>()
     {
@@ -81,7 +67,7 @@ fn is_trusted(filter: &Arc<dyn PhysicalExpr>, suspects: &SuspectColumns) -> bool
 
 /// DataFusion obeys a dynamic filter itself beneath a sort. On floats that loses -0, and on a dictionary of integers it
 /// makes the join fail.
-fn without_unsafe_terms(plan: Arc<dyn ExecutionPlan>, suspects: &SuspectColumns) -> Result<Arc<dyn ExecutionPlan>> {
+fn without_unsafe_terms(plan: Plan, suspects: &SuspectColumns) -> Result<Plan> {
     let Some(filter) = plan.downcast_ref::<FilterExec>() else { return Ok(plan) };
     let is_plain = |key: &Arc<dyn PhysicalExpr>| {
         key.data_type(&filter.input().schema())
@@ -103,7 +89,7 @@ fn names(expr: &Arc<dyn PhysicalExpr>) -> Vec<String> {
 }
 
 /// The names under which `plan` could hand a filter to another column than was meant.
-fn ambiguous_inputs(plan: &Arc<dyn ExecutionPlan>) -> HashSet<String> {
+fn ambiguous_inputs(plan: &Plan) -> HashSet<String> {
     let children = plan.children();
     if !plan.is::<UnionExec>() {
         return repeated(&children);
@@ -117,7 +103,7 @@ fn ambiguous_inputs(plan: &Arc<dyn ExecutionPlan>) -> HashSet<String> {
     ambiguous
 }
 
-fn repeated(plans: &[&Arc<dyn ExecutionPlan>]) -> HashSet<String> {
+fn repeated(plans: &[&Plan]) -> HashSet<String> {
     let mut seen = HashSet::new();
     let fields = plans.iter().flat_map(|plan| plan.schema().fields().to_vec());
     fields.map(|field| field.name().clone()).filter(|name| !seen.insert(name.clone())).collect()
