@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::common::{Result, exec_datafusion_err};
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::physical_plan::FileGroup;
 use datafusion::execution::TaskContext;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::ExecutionPlan;
@@ -13,7 +12,7 @@ use object_store::path::Path as Key;
 use prost::Message;
 
 use super::messages::{Named, pack_schema, unpack};
-use crate::datafusion::files::{Dataset, FileScan, FileTable, SqlTypes};
+use crate::datafusion::files::{Dataset, FileScan, FileTable, OwnSource, SqlTypes, file_scan};
 use crate::store::FileOptions;
 use crate::store::location::Bucket;
 use crate::store::read::{Object, Shape};
@@ -68,10 +67,9 @@ impl Files {
 
     /// The files that the scheduler has left in a task's plan, if that is such a scan.
     pub(super) fn of_scan(plan: &dyn ExecutionPlan) -> Result<Option<Self>> {
-        let source = plan.downcast_ref::<DataSourceExec>();
-        let config = source.and_then(|source| source.data_source().downcast_ref::<FileScanConfig>());
-        let scan = config.and_then(|config| config.file_source().downcast_ref::<FileScan>());
-        let (Some(config), Some(scan)) = (config, scan) else { return Ok(None) };
+        let Some((config, OwnSource { opener: scan, .. })) = file_scan::<OwnSource<FileScan>>(plan) else {
+            return Ok(None);
+        };
         let group = |group: &FileGroup| {
             let files = group.iter().map(|file| Ok(File::of(&scan.dataset.objects[scan.position(file)?])));
             Ok(Group { files: files.collect::<Result<_>>()? })

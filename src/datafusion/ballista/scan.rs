@@ -3,7 +3,6 @@
 //! Ballista gives a task its share of a scan only if that is a scan of files. So each key range poses as a file, whose
 //! name is its position.
 
-use std::fmt::{self, Formatter};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -11,26 +10,20 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{
-    FileGroup, FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
-};
+use datafusion::datasource::physical_plan::{FileGroup, FileOpenFuture, FileOpener};
 use datafusion::datasource::source::DataSourceExec;
-use datafusion::datasource::table_schema::TableSchema;
-use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{LexOrdering, PhysicalExpr, PhysicalSortExpr};
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_plan::ExecutionPlan;
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use object_store::ObjectStore;
 
 use super::credentials::Credentials;
 use super::messages::{self, Distributed, Named, Range, Scan, Server, SortKey, StandIn, pack, pack_schema, unpack};
 use crate::client::ranges::Distribution;
+use crate::datafusion::files::{OwnSource, file_scan};
 use crate::datafusion::pushdown::remote::{External, Profile, RemoteQuery, StandIns, Task};
 use crate::datafusion::scan::pump::{Batches, pumped};
 use crate::datafusion::scan::{pick_columns, statistics};
@@ -40,9 +33,8 @@ use crate::{ReadOptions, StringLayout};
 #[derive(Clone, Debug)]
 pub(super) struct RangeScan {
     pub message: Arc<Scan>,
-    schema: TableSchema,
+    schema: SchemaRef,
     credentials: Arc<Credentials>,
-    metrics: ExecutionPlanMetricsSet,
 }
 
 impl RangeScan {
@@ -87,8 +79,8 @@ impl RangeScan {
     }
 
     pub(super) fn new(message: Scan, credentials: Arc<Credentials>) -> Result<Self> {
-        let schema = TableSchema::from(&unpack(&message.schema)?.schema());
-        Ok(Self { message: Arc::new(message), schema, credentials, metrics: ExecutionPlanMetricsSet::new() })
+        let schema = unpack(&message.schema)?.schema();
+        Ok(Self { message: Arc::new(message), schema, credentials })
     }
 
     pub(super) fn plan(&self) -> Arc<dyn ExecutionPlan> {
@@ -98,7 +90,8 @@ impl RangeScan {
             let column = Column::new(schema.field(column as usize).name(), column as usize);
             PhysicalSortExpr::new(Arc::new(column), SortOptions { descending, nulls_first })
         };
-        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(self.clone()))
+        let sql = message.ranges.first().map_or("", |range| &range.sql);
+        let config = OwnSource::config(self.clone(), &schema, "clickhouse", format!("sql={sql}"))
             .with_file_groups((0..message.ranges.len()).map(file).collect())
             .with_output_ordering(Vec::from_iter(LexOrdering::new(message.ordering.iter().map(key))))
             .with_statistics(statistics(&schema, message.estimated_rows))
@@ -108,8 +101,7 @@ impl RangeScan {
 
     /// The message for the ranges that the scheduler has left in a task's plan, if that is such a scan.
     pub(super) fn share(plan: &dyn ExecutionPlan) -> Option<Result<Scan>> {
-        let config = plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
-        let scan = config.file_source().downcast_ref::<Self>()?;
+        let (config, OwnSource { opener: scan, .. }) = file_scan::<OwnSource<Self>>(plan)?;
         let range = |group: &FileGroup| match group.files() {
             [file] => scan.range(file).cloned(),
             _ => Err(internal_datafusion_err!("the key ranges of a ClickHouse scan were regrouped")),
@@ -163,7 +155,7 @@ impl RangeScan {
 #[async_trait]
 impl TableProvider for RangeScan {
     fn schema(&self) -> SchemaRef {
-        self.schema.table_schema().clone()
+        self.schema.clone()
     }
 
     fn table_type(&self) -> TableType {
@@ -181,47 +173,6 @@ impl TableProvider for RangeScan {
             Some(columns) => pick_columns(columns, self.plan()),
             None => Ok(self.plan()),
         }
-    }
-}
-
-impl FileSource for RangeScan {
-    fn create_file_opener(&self, _: Arc<dyn ObjectStore>, _: &FileScanConfig, _: usize) -> Result<Arc<dyn FileOpener>> {
-        Ok(Arc::new(self.clone()))
-    }
-
-    fn table_schema(&self) -> &TableSchema {
-        &self.schema
-    }
-
-    fn with_batch_size(&self, _: usize) -> Arc<dyn FileSource> {
-        Arc::new(self.clone())
-    }
-
-    fn metrics(&self) -> &ExecutionPlanMetricsSet {
-        &self.metrics
-    }
-
-    fn file_type(&self) -> &str {
-        "clickhouse"
-    }
-
-    fn fmt_extra(&self, format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
-        let sql = self.message.ranges.first().map_or("", |range| &range.sql);
-        match format {
-            DisplayFormatType::TreeRender => writeln!(f, "sql={}", sql.replace('\n', " ")),
-            _ => write!(f, ", sql={sql}"),
-        }
-    }
-
-    fn supports_repartitioning(&self) -> bool {
-        false
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
     }
 }
 

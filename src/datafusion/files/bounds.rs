@@ -12,7 +12,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::{ColumnStatistics, Result, Statistics};
 use datafusion::datasource::listing::{ListingTable, PartitionedFile};
 use datafusion::datasource::physical_plan::{
-    FileGroup, FileScanConfig, FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource,
+    FileGroup, FileScanConfig, FileScanConfigBuilder, FileSource, ParquetFileReaderFactory, ParquetSource,
 };
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_expr::utils::collect_columns;
@@ -54,6 +54,12 @@ impl WithoutBounds {
     }
 }
 
+/// The parts of `step`, if it scans files with such a source.
+pub(in crate::datafusion) fn file_scan<S: FileSource>(step: &dyn ExecutionPlan) -> Option<(&FileScanConfig, &S)> {
+    let config = step.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
+    Some((config, config.file_source().downcast_ref()?))
+}
+
 /// The parts of a step that DataFusion's Parquet reader runs.
 pub(in crate::datafusion) struct ParquetScan<'a> {
     config: &'a FileScanConfig,
@@ -63,8 +69,7 @@ pub(in crate::datafusion) struct ParquetScan<'a> {
 
 impl<'a> ParquetScan<'a> {
     pub(in crate::datafusion) fn of(step: &'a Arc<dyn ExecutionPlan>) -> Option<Self> {
-        let config = step.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref::<FileScanConfig>()?;
-        let source = config.file_source().downcast_ref::<ParquetSource>()?;
+        let (config, source) = file_scan::<ParquetSource>(step.as_ref())?;
         Some(Self { config, source, readers: source.parquet_file_reader_factory()? })
     }
 

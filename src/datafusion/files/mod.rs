@@ -5,6 +5,7 @@ mod copy;
 mod external;
 mod few_at_once;
 mod lake_tables;
+mod source;
 mod sql_types;
 mod table;
 
@@ -32,7 +33,7 @@ pub(super) use self::few_at_once::FewAtOnce;
 pub(super) use self::lake_tables::NoLakeTables;
 pub(super) use self::table::{Dataset, FileTable};
 #[cfg(feature = "ballista")]
-pub(super) use self::{sql_types::SqlTypes, table::FileScan};
+pub(super) use self::{bounds::file_scan, source::OwnSource, sql_types::SqlTypes, table::FileScan};
 use crate::convert::reshape;
 use crate::store::location::{Bucket, Place};
 use crate::store::read::{Content, File};

@@ -1,28 +1,20 @@
 //! A table whose files are read as [`Files`] reads them, each by one partition.
 
-use std::fmt::{self, Formatter};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{
-    FileGroup, FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
-};
+use datafusion::datasource::physical_plan::{FileGroup, FileOpenFuture, FileOpener};
 use datafusion::datasource::source::DataSourceExec;
-use datafusion::datasource::table_schema::TableSchema;
-use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
+use datafusion::physical_plan::ExecutionPlan;
 use futures::{FutureExt, StreamExt};
-use object_store::ObjectStore;
 
 use super::bounds::WithoutBounds;
+use super::source::OwnSource;
 use super::sql_types::SqlTypes;
 use crate::store::read::{File, Object, Shape};
 use crate::store::{FileOptions, Files};
@@ -110,15 +102,12 @@ pub(in crate::datafusion) struct FileScan {
     pub dataset: Arc<Dataset>,
     pub columns: Vec<usize>,
     types: Arc<SqlTypes>,
-    schema: TableSchema,
-    metrics: ExecutionPlanMetricsSet,
 }
 
 impl FileScan {
     pub(in crate::datafusion) fn new(dataset: Arc<Dataset>, columns: Vec<usize>) -> Result<Self> {
         let types = Arc::new(dataset.types.project(&columns)?);
-        let schema = TableSchema::from(types.schema());
-        Ok(Self { dataset, columns, types, schema, metrics: ExecutionPlanMetricsSet::new() })
+        Ok(Self { dataset, columns, types })
     }
 
     pub(in crate::datafusion) fn plan(
@@ -129,55 +118,14 @@ impl FileScan {
         let file =
             |&position: &usize| PartitionedFile::new(position.to_string(), self.dataset.objects[position].size());
         let groups = groups.map(|group| FileGroup::new(group.as_ref().iter().map(file).collect())).collect();
-        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(self));
+        let first = self.dataset.objects.first().map_or("", |object| &object.name);
+        let config = OwnSource::config(self.clone(), self.types.schema(), "arrowhouse", format!("first_file={first}"));
         DataSourceExec::from_data_source(config.with_file_groups(groups).with_limit(limit).build())
     }
 
     pub(in crate::datafusion) fn position(&self, file: &PartitionedFile) -> Result<usize> {
         let position = file.path().as_ref().parse().ok().filter(|position| *position < self.dataset.objects.len());
         position.ok_or_else(|| internal_datafusion_err!("{} is not a file of this table", file.path()))
-    }
-}
-
-impl FileSource for FileScan {
-    fn create_file_opener(&self, _: Arc<dyn ObjectStore>, _: &FileScanConfig, _: usize) -> Result<Arc<dyn FileOpener>> {
-        Ok(Arc::new(self.clone()))
-    }
-
-    fn table_schema(&self) -> &TableSchema {
-        &self.schema
-    }
-
-    fn with_batch_size(&self, _: usize) -> Arc<dyn FileSource> {
-        Arc::new(self.clone())
-    }
-
-    fn metrics(&self) -> &ExecutionPlanMetricsSet {
-        &self.metrics
-    }
-
-    fn file_type(&self) -> &str {
-        "arrowhouse"
-    }
-
-    fn fmt_extra(&self, format: DisplayFormatType, f: &mut Formatter) -> fmt::Result {
-        let first = self.dataset.objects.first().map_or("", |object| &object.name);
-        match format {
-            DisplayFormatType::TreeRender => writeln!(f, "first_file={first}"),
-            _ => write!(f, ", first_file={first}"),
-        }
-    }
-
-    /// A line break may lie inside quotes, so text cannot be split.
-    fn supports_repartitioning(&self) -> bool {
-        false
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
     }
 }
 
