@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::messages::{Host, Named, Server};
+use super::messages::{Named, Server};
 use crate::datafusion::pushdown::remote::Profile;
 use crate::error::{bail, error};
 use crate::tasks::lock;
@@ -14,25 +14,22 @@ impl Server {
             bail!(Unsupported, "executors cannot see the state of a Session; open the table from a Client");
         }
         let config = profile.client().config();
+        let named = |(name, value): (&str, &str)| Named { name: name.into(), value: value.into() };
         Ok(Self {
-            hosts: profile
-                .client()
-                .own_hosts()
-                .into_iter()
-                .map(|(name, port)| Host { name, port: port.into() })
-                .collect(),
+            hosts: profile.client().own_hosts().iter().map(address).collect(),
             user: config.user().into(),
             database: config.database().unwrap_or_default().into(),
-            settings: profile
-                .all_settings()
-                .map(|(name, value)| Named { name: name.into(), value: value.into() })
-                .collect(),
+            settings: profile.all_settings().map(named).collect(),
         })
     }
 
     pub(super) fn settings(&self) -> Vec<(String, String)> {
         self.settings.iter().map(|setting| (setting.name.clone(), setting.value.clone())).collect()
     }
+}
+
+fn address((name, port): &(String, u16)) -> String {
+    format!("{name}:{port}")
 }
 
 /// The servers that an executor was given, and its pools for them.
@@ -59,22 +56,14 @@ impl Credentials {
     }
 
     fn config(&self, server: &Server, turn: u32) -> Result<Config> {
-        let shared_hosts = |config: &Config| {
-            let is_named = |(name, port): &(String, u16)| {
-                server.hosts.iter().any(|host| host.name.eq_ignore_ascii_case(name) && host.port == u32::from(*port))
-            };
-            config.hosts().into_iter().filter(is_named).collect::<Vec<_>>()
-        };
+        let is_named = |own: &(String, u16)| server.hosts.iter().any(|host| host.eq_ignore_ascii_case(&address(own)));
+        let shared_hosts = |config: &Config| Vec::from_iter(config.hosts().into_iter().filter(is_named));
         let candidates = self.configs.iter().map(|config| (config, shared_hosts(config)));
         let best =
             candidates.filter(|(_, hosts)| !hosts.is_empty()).min_by_key(|(config, _)| config.user() != server.user);
         let (config, mut hosts) = best.ok_or_else(|| {
-            let names: Vec<_> = server.hosts.iter().map(|host| format!("{}:{}", host.name, host.port)).collect();
-            error!(
-                Usage,
-                "an executor has no credentials for {}; give it a URL with that host and port",
-                names.join(", ")
-            )
+            let names = server.hosts.join(", ");
+            error!(Usage, "an executor has no credentials for {names}; give it a URL with that host and port")
         })?;
         let first = turn as usize % hosts.len();
         hosts.rotate_left(first);
@@ -91,7 +80,7 @@ mod tests {
         let urls = ["admin:x@a,b,c/own", "reader:y@a,b", "other:z@d:9001"];
         let credentials = Credentials::new(urls.map(|url| url.parse().unwrap()).into());
         let chosen = |user: &str, hosts: &[&str], turn| {
-            let hosts = hosts.iter().map(|name| Host { name: name.to_string(), port: 9000 }).collect();
+            let hosts = hosts.iter().map(|name| format!("{name}:9000")).collect();
             let config = credentials.config(&Server { hosts, user: user.into(), ..Server::default() }, turn)?;
             let hosts: Vec<_> = config.hosts().into_iter().map(|(name, _)| name).collect();
             Result::<_>::Ok(format!("{}@{} {:?}", config.user(), hosts.join(","), config.database()))

@@ -29,22 +29,15 @@ struct Envelope {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Server {
-    #[prost(message, repeated, tag = "1")]
-    pub hosts: Vec<Host>,
+    /// Each as `name:port`.
+    #[prost(string, repeated, tag = "1")]
+    pub hosts: Vec<String>,
     #[prost(string, tag = "2")]
     pub user: String,
     #[prost(string, tag = "3")]
     pub database: String,
     #[prost(message, repeated, tag = "4")]
     pub settings: Vec<Named>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(super) struct Host {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    #[prost(uint32, tag = "2")]
-    pub port: u32,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -96,12 +89,11 @@ pub(super) struct Scan {
 /// An executor asks its own server for the shards. It never takes a host from here.
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Distributed {
-    #[prost(string, optional, tag = "1")]
-    pub database: Option<String>,
-    #[prost(string, tag = "2")]
+    /// Its name, as SQL writes it.
+    #[prost(string, tag = "1")]
     pub table: String,
     /// The shards as text, which shows whether all tasks count them alike.
-    #[prost(string, tag = "3")]
+    #[prost(string, tag = "2")]
     pub layout: String,
 }
 

@@ -8,20 +8,12 @@ use crate::{Batches, Query, Result, TableName};
 
 impl Distributed {
     pub(super) fn of(Distribution { table, shards, .. }: &Distribution) -> Self {
-        Self {
-            database: table.database().map(str::to_owned),
-            table: table.table().into(),
-            layout: format!("{shards:?}"),
-        }
+        Self { table: table.to_string(), layout: format!("{shards:?}") }
     }
 
     /// One shard's share of `whole`. It takes `shards=direct` in the executor's own URL, and a server that names the shard.
     pub(super) async fn begin(&self, position: usize, whole: Query) -> Result<Batches> {
-        let table = match &self.database {
-            Some(database) => TableName::new(database, &self.table),
-            None => TableName::bare(&self.table),
-        };
-        let replies = match Distribution::of(&table, &whole).await {
+        let replies = match Distribution::of(&TableName::from(&self.table), &whole).await {
             Some(own) if Self::of(&own) == *self => own.begin(position..position + 1, |_| whole.clone()).await?,
             _ => None,
         };
