@@ -9,14 +9,10 @@ use futures::{StreamExt, stream};
 use crate::client::catalog::ColumnKind;
 use crate::convert::parse::Rules;
 use crate::error::bail;
-use crate::error::code::MISSING_TABLE;
 use crate::jobs::{FolderKey, Scope};
-use crate::limits::Depth;
-use crate::protocol::release::Feature;
 use crate::store::folders::pairs;
 use crate::store::read::{File, Shape, Target, TargetColumn};
 use crate::store::{FileOptions, Files, ImportSummary, Location};
-use crate::types::Type;
 use crate::value::spelling::Spelling;
 use crate::{Error, ErrorKind, Insert, Result};
 
@@ -34,8 +30,7 @@ impl FileOptions {
     pub async fn for_insert(mut self, insert: &Insert) -> Result<Self> {
         self.keeps_rejects = insert.load.rejects.is_some() || insert.rejects.is_some();
         match insert.target().await {
-            Err(missing) if insert.load.creates && missing.code().is_some_and(|code| MISSING_TABLE.contains(&code)) => {
-            }
+            Err(missing) if insert.creates_after(&missing) => {}
             target => self.target = Some(Arc::new(target?)),
         }
         Ok(self)
@@ -87,11 +82,10 @@ impl Insert {
 
     /// Its table, as the readers of files see it.
     async fn target(&self) -> Result<Target> {
-        let depth = Depth::new(self.client.config().limits());
         let mut columns = Vec::new();
         for column in self.described().await?.into_iter().filter(|column| !column.is_computed()) {
             columns.push(TargetColumn {
-                ty: Type::of_column(&column.type_name, depth).map_err(|error| error.in_column(&column.name))?,
+                ty: column.ty(self.client.config().limits())?,
                 has_default: !column.default.is_empty(),
                 is_nested: false,
                 is_ephemeral: column.kind == ColumnKind::Ephemeral,
@@ -99,11 +93,7 @@ impl Insert {
             });
         }
         let settings = self.settings();
-        let mut rules = Rules::new(settings.zone());
-        rules.null_as_default = self.conversions.null_as_default;
-        rules.has_512_bits = settings.release().has(Feature::Numbers512);
-        rules.skip_unknown = self.skips_unknown;
-        rules.spelling.truncate_time = self.conversions.truncate_time || self.conversions.cast;
+        let rules = Rules { skip_unknown: self.skips_unknown, ..self.conversions.encoder(&settings).text_rules() };
         Ok(Target { adds_columns: self.load.adds_columns, ..Target::new(columns, rules, settings.release()) })
     }
 
@@ -114,7 +104,7 @@ impl Insert {
         let mut outcomes: Vec<_> =
             stream::iter(loads.collect::<Vec<_>>()).buffer_unordered(concurrency).collect().await;
         outcomes.sort_by_key(|(index, _)| *index);
-        let (mut summary, mut failure) = (ImportSummary::default(), None::<Error>);
+        let (mut summary, mut failures) = (ImportSummary::default(), Vec::new());
         for (name, (_, outcome)) in files.names().zip(outcomes) {
             match outcome {
                 None => {}
@@ -122,10 +112,10 @@ impl Insert {
                     summary.rows += rows;
                     summary.files.push(name.to_owned());
                 }
-                Some(Err(error)) => failure = Some(join(failure, error)),
+                Some(Err(error)) => failures.push(error),
             }
         }
-        match failure {
+        match failures.into_iter().reduce(Error::also) {
             None => Ok(summary),
             Some(error) if files.files.len() == 1 => Err(error),
             Some(error) => Err(with_loaded(error, &summary)),
@@ -180,13 +170,6 @@ fn scope(files: &Files) -> Scope {
         }
     }
     if keys.is_empty() { Scope::All } else { Scope::Folders(keys) }
-}
-
-fn join(earlier: Option<Error>, error: Error) -> Error {
-    match earlier {
-        None => error,
-        Some(earlier) => earlier.also(error),
-    }
 }
 
 fn with_loaded(error: Error, ImportSummary { rows, files, .. }: &ImportSummary) -> Error {

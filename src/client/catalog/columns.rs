@@ -1,9 +1,11 @@
 //! The columns of a table or of a result.
 
-use crate::Result;
 use crate::client::{Query, TableName};
 use crate::error::code::ACCESS_DENIED;
+use crate::limits::Depth;
 use crate::sql::tokens::tokens;
+use crate::types::Type;
+use crate::{Limits, Result};
 
 /// Where a column's values come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,6 +60,10 @@ impl ColumnFacts {
         tokens(expression).iter().any(|token| token.name() == Some(&self.name) || token.name() == first)
     }
 
+    pub(crate) fn ty(&self, limits: &Limits) -> Result<Type> {
+        Type::of_column(&self.type_name, Depth::new(limits)).map_err(|error| error.in_column(&self.name))
+    }
+
     /// Whether the server computes its values.
     pub(crate) fn is_computed(&self) -> bool {
         matches!(self.kind, ColumnKind::Materialized | ColumnKind::Alias)
@@ -100,5 +106,5 @@ pub(crate) async fn types_of_columns_named(name: &str, query: impl FnOnce(String
         "SELECT type FROM system.columns WHERE name = {} ORDER BY database != currentDatabase(), database, table",
         crate::sql::quote::string(name)
     );
-    Ok(query(sql).text_rows::<1>().await?.into_iter().flatten().collect())
+    query(sql).texts().await
 }

@@ -3,6 +3,7 @@
 use super::table::TableFacts;
 use crate::Result;
 use crate::client::{Query, TableName};
+use crate::error::code::ACCESS_DENIED;
 use crate::protocol::release::{Feature, Release};
 use crate::sql::quote;
 use crate::sql::statement::Statement;
@@ -102,14 +103,14 @@ impl TableLookup {
     #[cfg(feature = "datafusion")]
     pub(crate) fn among(tables: &[&TableName]) -> Self {
         let databases = Vec::from_iter(tables.iter().map(|table| table.database_sql())).join(", ");
-        let names = Vec::from_iter(tables.iter().map(|table| quote::string(table.table()))).join(", ");
+        let names = quote::strings(tables.iter().map(|table| table.table()));
         Self::matching(format!("database IN ({databases}) AND name IN ({names})"))
     }
 
     /// The tables that a text with these words may name.
     #[cfg(feature = "datafusion")]
     pub(crate) fn named_by<'a>(words: impl Iterator<Item = &'a String>) -> Self {
-        let words = Vec::from_iter(words.map(|word| quote::string(word))).join(", ");
+        let words = quote::strings(words);
         Self::matching(format!("(database = currentDatabase() OR has([{words}], database)) AND has([{words}], name)"))
     }
 
@@ -141,6 +142,18 @@ impl TableLookup {
         Ok(self.all(facts, query).await?.pop())
     }
 
+    /// The table on this server, or else on a server of `cluster`, if the user may look there.
+    pub(crate) async fn here_or_on(
+        self,
+        cluster: Option<&str>,
+        facts: &[Fact],
+        query: impl Fn(String) -> Query,
+    ) -> Result<Option<TableFacts>> {
+        let local = self.one(facts, &query).await?;
+        let Some(cluster) = cluster.filter(|_| local.is_none()) else { return Ok(local) };
+        unless_denied(self.on_cluster(cluster).one(facts, &query).await)
+    }
+
     pub(crate) async fn all(&self, facts: &[Fact], query: impl FnOnce(String) -> Query) -> Result<Vec<TableFacts>> {
         let rows = query(self.sql(facts)).text_rows_of_width(2 + facts.len()).await?;
         let table = |mut row: Vec<String>| {
@@ -165,6 +178,13 @@ impl TableLookup {
     }
 }
 
+pub(crate) fn unless_denied<T: Default>(answer: Result<T>) -> Result<T> {
+    match answer {
+        Err(error) if error.code() == Some(ACCESS_DENIED) => Ok(T::default()),
+        answer => answer,
+    }
+}
+
 /// The server lists a temporary table under an empty database.
 pub(super) fn listed_name(database: &str, table: &str) -> TableName {
     if database.is_empty() { TableName::bare(table) } else { TableName::new(database, table) }
@@ -183,8 +203,7 @@ impl TableFacts {
         let mut known: Vec<_> = own.into_iter().map(|setting| [setting.name, setting.value]).collect();
         if !names.iter().all(|name| known.iter().any(|[own, _]| own == name)) {
             let defaults = if self.shares_parts() { "replicated_merge_tree_settings" } else { "merge_tree_settings" };
-            let list = names.map(quote::string).join(", ");
-            let sql = format!("SELECT name, value FROM system.{defaults} WHERE name IN ({list})");
+            let sql = format!("SELECT name, value FROM system.{defaults} WHERE name IN ({})", quote::strings(names));
             known.extend(query(sql).text_rows::<2>().await?);
         }
         Ok(names

@@ -3,8 +3,8 @@
 use arrow::datatypes::SchemaRef;
 
 use crate::Result;
+use crate::client::catalog::Folding;
 use crate::client::catalog::replicas::{cluster_size, database_engine};
-use crate::client::catalog::{Folding, TableFacts};
 use crate::client::{Client, Query, TableName};
 use crate::convert::headers_on;
 use crate::error::bail;
@@ -97,21 +97,20 @@ impl Layout {
 }
 
 /// What an engine is apart from its arguments.
-fn facts_of(engine: &str) -> TableFacts {
+fn name_of(engine: &str) -> String {
     let before_arguments = Lexer::new(engine).take_while(|it| !it.is_symbol("(")).last();
-    let engine = before_arguments.as_ref().and_then(|it| it.name()).unwrap_or_default().to_owned();
-    TableFacts { engine, ..TableFacts::named(TableName::bare("")) }
+    before_arguments.as_ref().and_then(|it| it.name()).unwrap_or_default().to_owned()
 }
 
 pub(crate) fn is_merge_tree(engine: &str) -> bool {
-    facts_of(engine).is_merge_tree()
+    name_of(engine).ends_with("MergeTree")
 }
 
 /// The clause for a MergeTree that was given no sorting key.
 pub(crate) fn without_key(engine: &str) -> Result<&'static str> {
-    let facts = facts_of(engine);
-    if facts.folding() != Folding::None {
-        bail!(Usage, "without an ORDER BY, a {} would fold all rows into one; give it a sorting key", facts.engine);
+    let name = name_of(engine);
+    if Folding::of(&name) != Folding::None {
+        bail!(Usage, "without an ORDER BY, a {name} would fold all rows into one; give it a sorting key");
     }
     Ok(" ORDER BY tuple()")
 }
@@ -215,10 +214,8 @@ impl CreateTable {
         for header in headers_on(&self.schema, self.client.server().release())? {
             let name = &header.name;
             let is_key = self.has_strict_keys && self.layout.reads(name, true);
-            let ty = self
-                .layout
-                .type_of(name)?
-                .unwrap_or_else(|| if is_key { without_null(&header.ty) } else { header.ty.clone() });
+            let own = || if is_key { header.ty.without_nulls() } else { header.ty.clone() };
+            let ty = self.layout.type_of(name)?.unwrap_or_else(own);
             if ty.contains(&|ty| matches!(ty, Type::Nothing)) {
                 bail!(Unsupported, "column `{name}` has Arrow's Null type, which no table can store; cast it first");
             }
@@ -233,17 +230,18 @@ impl CreateTable {
         if !self.is_temporary {
             self.layout.engine = Some(self.layout.engine_for(&self.table, |sql| self.client.query(sql)).await?);
         }
-        self.client.query(self.sql()?).allowing_any_type().execute().await.map(drop)
+        self.client.query(self.sql()?).define().await
     }
 }
 
 impl Query {
+    /// Runs a statement that declares or alters columns, which may have any type.
+    pub(crate) async fn define(self) -> Result<()> {
+        self.allowing_any_type().execute().await.map(drop)
+    }
+
     pub(crate) fn allowing_any_type(mut self) -> Self {
-        self.request.allows_any_type = true;
+        self.request.needs.allows_any_type = true;
         self
     }
-}
-
-fn without_null(ty: &Type) -> Type {
-    ty.rewrite(&mut |part| if let Type::Nullable(inner) = part { Some(without_null(inner)) } else { None })
 }

@@ -24,12 +24,12 @@ use crate::client::{Client, Purpose, Query, Settings, TOKEN_SETTING, TableName};
 use crate::convert::CAST_KEY;
 use crate::convert::parse::SKIP_ADVICE;
 use crate::error::bail;
-use crate::error::code::NO_SUCH_COLUMN;
+use crate::error::code::{MISSING_TABLE, NO_SUCH_COLUMN};
 use crate::misfits::{is_marked, take_marked};
 use crate::protocol::revision::Gate;
 use crate::protocol::settings::Setting;
 use crate::sql::quote;
-use crate::{Replace, Result};
+use crate::{Error, Replace, Result};
 
 /// The options of an insert that ask for a staging table.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -187,6 +187,11 @@ impl Insert {
         self.client.settings().with(&self.request.settings)
     }
 
+    /// Whether `error` says only that the table is missing, and this insert would create it.
+    pub(crate) fn creates_after(&self, error: &Error) -> bool {
+        self.load.creates && error.code().is_some_and(|code| MISSING_TABLE.contains(&code))
+    }
+
     /// The columns of its table.
     pub(crate) async fn described(&self) -> Result<Vec<ColumnFacts>> {
         columns_of(&self.table, |sql| self.client.for_purpose(Purpose::InsertLookup).query(sql)).await
@@ -203,7 +208,7 @@ impl Insert {
     pub(crate) fn with_fresh_token(mut self) -> (Self, bool) {
         self.request.settings.retain(|setting| setting.name != TOKEN_SETTING);
         self.request.settings.push(Setting::optional(FOREGROUND_SETTING, 1));
-        self.request.has_own_token = true;
+        self.request.needs.has_own_token = true;
         match self.client.server().revision.has(Gate::DeduplicationToken) {
             true => (self.deduplication_token(uuid::Uuid::new_v4()), true),
             false => (self, false),
@@ -243,14 +248,16 @@ impl Insert {
                 let trial = self.trial(&Box::pin(self.described()).await?, schema)?;
                 sieve = Some(Sieve { trial, rejects, rows_seen: 0 });
             }
+            if let (Some(tally), Some(schema)) = (&self.tally, &schema) {
+                tally.begin_statement(schema);
+            }
             let changes = self.prepare(schema).await?;
-            if !self.request.has_own_token {
+            if !self.request.needs.has_own_token {
                 self.request = self.as_query().honouring_token().await?.request;
             }
             Ok((first, sieve, changes))
         });
-        let (first, mut sieve, changes) =
-            prepared.await.map_err(|error| error.without_effect("no rows were stored"))?;
+        let (first, mut sieve, changes) = prepared.await.map_err(Error::without_stored_rows)?;
         let tally = self.tally.take();
         let batches = stream::iter(first.map(Ok)).chain(rest).map(move |batch| {
             let batch = sieve.iter_mut().try_fold(batch?, |batch, sieve| sieve.good_rows(batch))?;
@@ -272,9 +279,9 @@ impl Insert {
         let needs_table = self.may_change_columns(&schema) || self.may_take_defaults(&schema);
         let described = if needs_table { self.described().await? } else { Vec::new() };
         let (changes, schema) = self.changes(&described, schema)?;
-        let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| quote::identifier(field.name()));
+        let names = schema.fields().iter().filter(|field| !is_flag(field)).map(|field| field.name());
         let source = changes.defaults.as_ref().map_or("VALUES", DefaultsForNulls::select);
-        self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, names.collect::<Vec<_>>().join(", "));
+        self.request.sql = format!("INSERT INTO {} ({}) {source}", self.table, quote::identifiers(names));
         changes.defaults.iter().for_each(|defaults| defaults.prepare(&mut self.request));
         Ok(changes)
     }

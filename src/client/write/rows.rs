@@ -54,11 +54,10 @@ pub(crate) struct Conversions {
 }
 
 impl Conversions {
-    pub(super) fn encoder(&self, settings: &Settings) -> Encoder {
-        let mut encoder = settings.encoder();
-        (encoder.truncate_time, encoder.text_is_json) = (self.truncate_time, self.text_is_json);
-        (encoder.cast, encoder.null_as_default) = (self.cast, self.null_as_default);
-        encoder.parses_text = self.parses_text;
+    pub(crate) fn encoder(&self, settings: &Settings) -> Encoder {
+        let Self { truncate_time, text_is_json, parses_text, cast, null_as_default } = *self;
+        let mut encoder = Encoder { text_is_json, parses_text, cast, null_as_default, ..settings.encoder() };
+        encoder.rules.truncate_time = truncate_time;
         encoder
     }
 }
@@ -137,7 +136,8 @@ pub(crate) async fn send(
     let sending = async {
         let settings = client.settings().with(&request.settings);
         let batches = Lookahead::new(batches, Rows::as_batch, request.extent, &settings).await;
-        let request = Request { needs_token: !batches.is_one_block, ..request.clone() };
+        let mut request = request.clone();
+        request.needs.token = !batches.is_one_block;
         run(client, &request, conversions, batches, &mut sent).await
     };
     let outcome = unless_cancelled(request.cancel.as_ref(), sending).await;
@@ -146,7 +146,7 @@ pub(crate) async fn send(
         Sent { rows: 0, ended: true } if Statement::new(&request.sql).reads_input => {
             error.with_possible_effect("the outcome is unknown: the statement may have taken effect")
         }
-        Sent { rows: 0, .. } => error.without_effect("no rows were stored"),
+        Sent { rows: 0, .. } => error.without_stored_rows(),
         Sent { rows, ended: true } if error.code().is_none() => error.with_possible_effect(&format!(
             "the outcome is unknown: all {rows} rows were sent and may have been stored"
         )),

@@ -17,7 +17,7 @@ use crate::value::scalar::SECONDS_PER_DAY;
 pub(super) fn encode(encoder: &Encoder, ty: &Type, source: Incoming<'_>) -> Result<Column> {
     let (array, target) = (source.array, Target { encoder, ty, source });
     let is_date = matches!(ty, Type::Date | Type::Date32);
-    let is_instant = is_date || matches!(ty, Type::DateTime(_) | Type::DateTime64(..));
+    let is_instant = ty.is_moment();
     // A release without these types keeps them as decimal seconds.
     let is_time = matches!(ty, Type::Time | Type::Time64(_) | Type::Decimal { .. });
     match (array.data_type(), ty) {
@@ -48,7 +48,8 @@ fn instants(target: Target<'_>, ticks: ScalarBuffer<i64>, scale: u8, zone: Optio
         let zone = zone.map_or(utc, Zone::from_arrow);
         let days = source.convert_rows(|row| {
             let local = zone.wall_clock(ticks[row].div_euclid(per_second))?.and_utc().timestamp();
-            let is_midnight = local % SECONDS_PER_DAY == 0 && (ticks[row] % per_second == 0 || encoder.truncate_time);
+            let is_midnight =
+                local % SECONDS_PER_DAY == 0 && (ticks[row] % per_second == 0 || encoder.rules.truncate_time);
             (is_midnight || encoder.cast)
                 .then_some(local.div_euclid(SECONDS_PER_DAY))
                 .ok_or_else(|| source.refuse(row, "would lose its time of day in", ty).advise(super::LOSS_ADVICE))
