@@ -74,7 +74,7 @@ def test_datafusions_own_types_reach_each_library(db):
 
 
 def test_errors_of_sql(db):
-    for sql, cause in [("SELEC 1", "SELEC"), ("SELECT * FROM missing", "missing"), ("CREATE TABLE t (n INT)", "query")]:
+    for sql, cause in [("SELEC 1", "SELEC"), ("SELECT * FROM missing", "missing"), ("CREATE SCHEMA s", "query")]:
         with pytest.raises(arrowhouse.UsageError, match=cause):
             db.sql(sql)
     with pytest.raises(arrowhouse.ServerError) as failed:

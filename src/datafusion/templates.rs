@@ -1,7 +1,8 @@
 //! Building syntax trees. The larger ones come from SQL text, since the parser's nodes have too many fields to spell out.
 
 use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments, Ident, Query, SetExpr, TableFactor, Value,
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgumentList, FunctionArguments, Ident, Query, SetExpr,
+    TableFactor, Value,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -31,6 +32,15 @@ pub(super) fn call_named(name: &str, arguments: Vec<Expr>) -> Expr {
         over: None,
         within_group: Vec::new(),
     })
+}
+
+/// `(first) AND (second)`
+pub(super) fn and(first: Expr, second: Option<Expr>) -> Expr {
+    let nested = |term| Box::new(Expr::Nested(Box::new(term)));
+    match second {
+        Some(second) => Expr::BinaryOp { left: nested(first), op: BinaryOperator::And, right: nested(second) },
+        None => first,
+    }
 }
 
 pub(super) fn take(expr: &mut Expr) -> Expr {

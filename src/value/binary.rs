@@ -100,7 +100,7 @@ fn write_json(ty: &JsonType, json: &Json, row: usize, session: &Zone, out: &mut 
 }
 
 /// Appends a type's default: zero, empty, NULL or an Enum's first label.
-pub(super) fn write_default(ty: &Type, out: &mut Vec<u8>) {
+pub(crate) fn write_default(ty: &Type, out: &mut Vec<u8>) {
     match ty.storage() {
         Type::Nothing => {}
         Type::Nullable(_) => out.put_u8(1),

@@ -144,7 +144,7 @@ async fn no_statement_is_run_in_vain_and_no_password_is_shown() {
     for (sql, says) in [
         ("SELECT 1; SELECT 2".into(), "only the last"),
         ("INSERT INTO events VALUES (1, 'x'); SELEC 2".into(), "SELEC"),
-        ("DROP TABLE events; SELECT 1".into(), "arrowhouse query"),
+        ("DROP VIEW events; SELECT 1".into(), "arrowhouse query"),
         (" ; ".into(), "no statement"),
         (format!("{create} LOCATION '{url}/events'"), "follow it"),
         (format!("{create} '{url}/events'; SELECT 'a@b'"), "reader:***@"),
@@ -155,4 +155,14 @@ async fn no_statement_is_run_in_vain_and_no_password_is_shown() {
     offline(&["sql", "SELECT 1", &format!("--table=t={url}")]).fails_with("--table t: the URL names no table");
     offline(&["sql", "SELECT * FROM clickhouse('SELECT 1')"]).fails_with("CLICKHOUSE_URL");
     assert_eq!(db.text("SELECT count() FROM events").await, "100");
+}
+
+#[tokio::test]
+async fn a_parameter_is_text_and_a_repeated_one_a_list() {
+    let db = with_events().await;
+    let sql = "SELECT id FROM events WHERE id IN ($ids) OR name = $name ORDER BY id";
+    let args = ["sql", sql, "--param=ids=7", "--param=ids=9", "--param=name=user-1' OR '1", "--format=csv"];
+    assert_eq!(arrowhouse(&db, &args).text(), "id\n7\n9\n");
+    let args = ["sql", sql, "--param=ids=7", "--param=name=user-12", "--format=csv"];
+    assert_eq!(arrowhouse(&db, &args).text(), "id\n7\n12\n");
 }

@@ -9,9 +9,9 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::planner::{RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{Expr, TableFactor};
+use datafusion::sql::sqlparser::ast::TableFactor;
 
-use super::clauses::{conditions, lambdas, limit_by, parameters, settings};
+use super::clauses::{self, conditions, settings};
 use super::names::open_tables;
 use super::{added_casts, check, hidden_columns, letter_case, mend, parse_sql, replaced_columns, size, text_arguments};
 use crate::datafusion::hooks::hook;
@@ -19,7 +19,7 @@ use crate::datafusion::repairs::values::{keep_digits, statement_to_plan};
 use crate::datafusion::stack;
 use crate::datafusion::steps::each_step;
 use crate::datafusion::tables::ddl;
-use crate::datafusion::walk::{Queries, change_expressions};
+use crate::datafusion::walk::change_expressions;
 
 tokio::task_local! {
     /// Set while a statement is planned that has passed every check. A planner has no other way to learn that.
@@ -78,7 +78,7 @@ pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: 
 async fn plan_anew(mut state: SessionState, statement: &Statement) -> Result<LogicalPlan> {
     let mut statement = statement.clone();
     let settings = settings::take(&mut statement)?;
-    add_functions(&mut state, &mut statement)?;
+    clauses::add_functions(&mut state, &mut statement)?;
     let mut names = open_tables(&mut state, &mut statement, &settings).await?;
     letter_case::mark_as_checked(&mut statement);
 
@@ -99,18 +99,7 @@ async fn plan_anew(mut state: SessionState, statement: &Statement) -> Result<Log
     hidden_columns::check(&spelt, &plan)?;
     replaced_columns::check(&spelt, &plan)?;
     settings::check(&settings, &plan)?;
-    limit_by::plan(plan)
-}
-
-/// Those that only this statement calls.
-fn add_functions(state: &mut SessionState, statement: &mut Statement) -> Result<()> {
-    let mut outcome = limit_by::register_mark(state);
-    change_expressions(&mut Queries(statement), |expr| {
-        if let (Expr::Function(call), Ok(())) = (expr, &outcome) {
-            outcome = parameters::register(call, state).and_then(|()| lambdas::register(call, state));
-        }
-    });
-    outcome
+    clauses::plan(plan)
 }
 
 /// Checks the tables and subqueries in `FROM`, which is all that DataFusion shows of a statement that it has parsed.

@@ -1,15 +1,15 @@
 //! `CREATE TABLE` in a ClickHouse database, with the rows of its query.
 
 use datafusion::catalog::SchemaProvider;
-use datafusion::common::{Column, Result, not_impl_err};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::common::{Result, not_impl_err};
+use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{CreateMemoryTable, ExprSchemable, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{CreateMemoryTable, ExprSchemable, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, SessionContext};
 
-use crate::datafusion::steps::{all_columns, project, unaliased};
-use crate::datafusion::{ClickHouseSchema, ClickHouseTable};
-use crate::types::Type;
+use super::origin::stored_type;
+use crate::datafusion::ClickHouseSchema;
+use crate::datafusion::steps::{all_columns, project};
 use crate::{Error, ErrorKind, Insert};
 
 /// A table whose rows fail to load is dropped again.
@@ -54,19 +54,4 @@ pub(super) async fn create(
     let count = creation.create_and_load(client.insert(table), load).await?;
     // This session may run its plans on a cluster, which the count need not visit.
     SessionContext::new().read_batches(count)
-}
-
-/// That of the table's column, if the plan only passes one on. DataFusion's own type says less, as of a UUID.
-fn stored_type(plan: &LogicalPlan, column: &Column) -> Option<Type> {
-    let at = plan.schema().maybe_index_of_column(column)?;
-    match plan {
-        LogicalPlan::TableScan(scan) => {
-            let table = source_as_provider(&scan.source).ok()?;
-            table.downcast_ref::<ClickHouseTable>()?.stored_type(&column.name).cloned()
-        }
-        LogicalPlan::Projection(step) => stored_type(&step.input, unaliased(&step.expr[at]).try_as_col()?),
-        LogicalPlan::SubqueryAlias(step) => stored_type(&step.input, &step.input.schema().qualified_field(at).into()),
-        LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) | LogicalPlan::Unnest(_) => None,
-        _ => plan.inputs().into_iter().find_map(|input| stored_type(input, column)),
-    }
 }

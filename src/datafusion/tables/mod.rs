@@ -6,5 +6,6 @@ pub(crate) mod databases;
 pub(crate) mod ddl;
 pub(crate) mod factory;
 pub(crate) mod function;
+pub(super) mod origin;
 pub(crate) mod schema;
 pub(crate) mod table;

@@ -62,7 +62,11 @@ impl ClickHouseTable {
     pub(crate) async fn with_settings(&self, settings: &[(String, String)]) -> Result<Arc<Self>> {
         let Some((relation, _)) = self.query.relation() else { return internal_err!("a table has no relation") };
         let options = settings.iter().fold(self.options.clone(), |options, (name, value)| options.setting(name, value));
-        Ok(Self::open(self.query.profile().client(), relation.clone(), options).await?)
+        Ok(Self::open(self.profile().client(), relation.clone(), options).await?)
+    }
+
+    pub(crate) fn profile(&self) -> &Profile {
+        self.query.profile()
     }
 
     pub(crate) fn has_settings(&self, settings: &[(String, String)]) -> bool {
@@ -74,7 +78,7 @@ impl ClickHouseTable {
         let (Relation::Table(name), is_final) = self.query.relation()? else { return None };
         let columns: Vec<_> = self.schema().fields().iter().map(|field| quote::identifier(field.name())).collect();
         let sql = format!("SELECT {} FROM {name}{} {clause}", columns.join(", "), if is_final { " FINAL" } else { "" });
-        let (client, options) = (self.query.profile().client().clone(), self.options.clone().use_final(false));
+        let (client, options) = (self.profile().client().clone(), self.options.clone().use_final(false));
         Some(QueryFunction { client, options }.open(&sql))
     }
 

@@ -44,24 +44,22 @@ async fn with_tables() -> (Scratch, SessionContext) {
 }
 
 const CLAUSES: &[(&str, &str)] = &[
-    ("SELECT quantileExact(0.9)(n) FROM t", "parameters"),
-    ("SELECT n FROM t PREWHERE k = 1", "PREWHERE"),
-    ("SELECT n FROM t SETTINGS final = 1", "SETTINGS"),
+    ("SELECT quantileExact(k)(n) FROM t", "parameters"),
+    ("SELECT n FROM t FINAL PREWHERE k = 1", "PREWHERE"),
+    ("SELECT n FROM (SELECT n FROM t SETTINGS final = 1)", "SETTINGS"),
     ("SELECT n FROM t FORMAT CSV", "FORMAT"),
     ("SELECT n FROM t FOR UPDATE", "FOR UPDATE"),
     ("SELECT n FROM t FOR JSON AUTO", "FOR JSON"),
     ("SELECT n FROM t FETCH FIRST 1 ROWS ONLY", "FETCH"),
-    ("SELECT n FROM t LIMIT 1 BY k", "LIMIT BY"),
+    ("SELECT n FROM t LIMIT 1 + 1 BY k", "LIMIT BY"),
     ("SELECT n FROM t ORDER BY n WITH FILL", "WITH FILL"),
     ("SELECT TOP 1 n FROM t", "TOP"),
-    ("SELECT k FROM t GROUP BY k WITH ROLLUP", "WITH ROLLUP"),
     ("SELECT k FROM t GROUP BY ALL WITH CUBE", "WITH CUBE"),
     ("SELECT k FROM t GROUP BY k WITH TOTALS", "WITH TOTALS"),
     ("SELECT n FROM t START WITH n = 1 CONNECT BY n = k", "CONNECT BY"),
     ("SELECT * ILIKE 'n%' FROM t", "ILIKE"),
     ("SELECT n ISNULL FROM t", "ISNULL"),
     ("SELECT t.n FROM t GLOBAL JOIN t u ON t.n = u.n", "GLOBAL"),
-    ("SELECT n FROM t ARRAY JOIN tags", "ARRAY JOIN"),
     ("SELECT abs(DISTINCT n) FROM t", "DISTINCT"),
     ("SELECT abs(n) FILTER (WHERE k = 1) FROM t", "FILTER"),
     ("SELECT abs(n) OVER () FROM t", "OVER"),
@@ -79,7 +77,7 @@ const CLAUSES: &[(&str, &str)] = &[
 ];
 
 const TABLES: &[(&str, &str)] = &[
-    ("t SAMPLE 0.1", "SAMPLE"),
+    ("t SAMPLE 10 ROWS", "SAMPLE"),
     ("t TABLESAMPLE (10 PERCENT)", "SAMPLE"),
     ("(SELECT 1) u TABLESAMPLE (1 ROWS)", "SAMPLE"),
     ("t PARTITION (p)", "PARTITION"),
@@ -266,10 +264,10 @@ async fn a_name_that_letter_case_leaves_ambiguous_is_refused() {
     let (_db, ctx) = with_tables().await;
     for sql in ["SELECT ID FROM twins", "SELECT 1 FROM twins a WHERE a.ID = 1", "SELECT \"id\" FROM Twins"] {
         assert_fails(&ctx, sql, "double quotes").await;
+    }
+    for sql in ["SELECT Id FROM twins", "SELECT 1 FROM TWINS", "INSERT INTO twins (iD) VALUES (1)"] {
         assert_refused(&ctx, sql, "double quotes").await;
     }
-    assert_refused(&ctx, "SELECT 1 FROM twins a JOIN twins b USING (ID)", "double quotes").await;
-    assert_refused(&ctx, "INSERT INTO twins (ID) VALUES (1)", "double quotes").await;
     assert_eq!(rows(&ctx, r#"SELECT "id", twins."ID" FROM twins"#).await, "1,2");
     assert_eq!(rows(&ctx, "SELECT * FROM twins").await, "1,2");
     assert_eq!(checked(&ctx, r#"SELECT id, "ID" FROM twins WHERE twins.id = 1"#).await.unwrap(), "1,2");
@@ -283,9 +281,6 @@ async fn ddl_that_would_not_reach_the_server_is_refused() {
     let database = format!("ch.{}", catalog.database());
     ctx.register_catalog("ch", catalog);
     for sql in [
-        "CREATE TABLE made AS SELECT 1 AS n".to_owned(),
-        format!("CREATE TABLE {database}.made (n INT)"),
-        format!("CREATE OR REPLACE TABLE {database}.t AS SELECT 1 AS n"),
         format!("CREATE VIEW {database}.made AS SELECT 1 AS n"),
         format!("SELECT 1 AS n INTO {database}.selected"),
         format!("DROP SCHEMA IF EXISTS {database} CASCADE"),
@@ -294,6 +289,10 @@ async fn ddl_that_would_not_reach_the_server_is_refused() {
         assert_fails(&ctx, &sql, "would not reach the server").await;
         assert_refused(&ctx, &sql, "would not reach the server").await;
     }
-    assert_refused(&ctx, &format!("DROP TABLE IF EXISTS {database}.t"), "would not reach the server").await;
+    for sql in ["CREATE TABLE made AS SELECT 1 AS n".to_owned(), format!("CREATE TABLE {database}.made (n INT)")] {
+        assert_fails(&ctx, &sql, "would not reach the server").await;
+    }
+    assert_refused(&ctx, &format!("CREATE OR REPLACE TABLE {database}.t AS SELECT 1 AS n"), "OR REPLACE").await;
+    assert_refused(&ctx, &format!("DROP VIEW IF EXISTS {database}.seen"), "would not reach the server").await;
     assert_eq!(rows(&ctx, "SELECT count(*) FROM t").await, "4");
 }

@@ -74,7 +74,7 @@ fn as_lambda(expr: &mut Expr) -> Option<LambdaFunction> {
 }
 
 /// Gives the session the function that `call` names, if it has a lambda.
-pub(in crate::datafusion::dialect) fn register(call: &Function, state: &mut SessionState) -> Result<()> {
+pub(super) fn register(call: &Function, state: &mut SessionState) -> Result<()> {
     let name = call.name.to_string();
     let Some(name) = name.trim_matches('"').strip_suffix(WITH_LAMBDA) else { return Ok(()) };
     let own = state.scalar_functions().get(name).and_then(|function| function.inner().downcast_ref::<ServerFunction>());

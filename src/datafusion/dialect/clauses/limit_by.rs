@@ -3,20 +3,19 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{Column, Result, internal_err, not_impl_err};
-use datafusion::execution::{FunctionRegistry, SessionState};
-use datafusion::logical_expr::{Expr, LogicalPlan, Sort, Volatility, create_udf, lit};
+use datafusion::common::{Column, Result};
+use datafusion::logical_expr::{Expr, LogicalPlan, Sort, lit};
 use datafusion::sql::sqlparser::ast::{self, OrderByExpr};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
+use super::marks::Mark;
 use super::words::Words;
-use crate::datafusion::steps::{all_columns, each_node, each_step, filter, number_rows, project};
+use crate::datafusion::steps::{all_columns, filter, number_rows, project};
 
 /// Takes the rows to keep and the rows to skip.
-const MARK: &str = "LIMIT BY";
+pub(super) const MARK: Mark = Mark("LIMIT BY");
 const PLACE: &str = "__arrowhouse_place_in_key";
 
 pub(super) fn respell(words: &mut Words, at: usize) {
@@ -36,39 +35,21 @@ pub(super) fn respell(words: &mut Words, at: usize) {
     let is_order = |at| words.keyword(at) == Keyword::ORDER && words.keyword(at + 1) == Keyword::BY;
     let has_order = words.start_of(at, is_order).is_some_and(is_order);
     let start = if has_order { "," } else { "ORDER BY" };
-    words.insert_before(at, &format!("{start} \"{MARK}\"({rows}, {skipped}),"));
+    words.insert_before(at, &format!("{start} \"{}\"({rows}, {skipped}),", MARK.name()));
     (at..=at + length).for_each(|at| words.remove(at));
 }
 
 pub(in crate::datafusion::dialect) fn is_mark(key: &OrderByExpr) -> bool {
-    matches!(&key.expr, ast::Expr::Function(call) if call.name.to_string().trim_matches('"') == MARK)
+    matches!(&key.expr, ast::Expr::Function(call) if call.name.to_string().trim_matches('"') == MARK.name())
 }
 
-pub(in crate::datafusion::dialect) fn register_mark(state: &mut SessionState) -> Result<()> {
-    let compute = Arc::new(|_: &_| internal_err!("{MARK} was left in a plan"));
-    let mark = create_udf(MARK, vec![DataType::Int64; 2], DataType::Int64, Volatility::Immutable, compute);
-    state.register_udf(Arc::new(mark)).map(drop)
-}
-
-fn counts(expr: &Expr) -> Option<&[Expr]> {
-    if let Expr::ScalarFunction(call) = expr { (call.name() == MARK).then_some(&call.args) } else { None }
-}
-
-pub(in crate::datafusion::dialect) fn plan(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let plan = plan.transform_up_with_subqueries(|step| match &step {
-        LogicalPlan::Sort(sort) => Ok(first_rows(sort)?.map_or(Transformed::no(step), Transformed::yes)),
-        _ => Ok(Transformed::no(step)),
-    })?;
-    let refuse_rest = |expr: &Expr| match counts(expr) {
-        Some(_) => not_impl_err!("LIMIT BY is not supported in this place: put it around a subquery"),
-        None => Ok(()),
-    };
-    each_step(&plan.data, |step| each_node(step, refuse_rest))?;
-    Ok(plan.data)
+pub(super) fn plan(step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let LogicalPlan::Sort(sort) = &step else { return Ok(Transformed::no(step)) };
+    Ok(first_rows(sort)?.map_or(Transformed::no(step), Transformed::yes))
 }
 
 fn first_rows(sort: &Sort) -> Result<Option<LogicalPlan>> {
-    let mut marks = sort.expr.iter().enumerate().filter_map(|(at, key)| Some((at, counts(&key.expr)?)));
+    let mut marks = sort.expr.iter().enumerate().filter_map(|(at, key)| Some((at, MARK.arguments(&key.expr)?)));
     let Some((at, [rows, skipped])) = marks.next() else { return Ok(None) };
     let unaliased = |expr: &Expr| expr.clone().unalias_nested().data;
     let order: Vec<_> = sort.expr[..at].iter().map(|key| key.with_expr(unaliased(&key.expr))).collect();

@@ -5,8 +5,9 @@
 pub(super) mod array_join;
 pub(super) mod conditions;
 mod group_modifiers;
-pub(super) mod lambdas;
+mod lambdas;
 pub(super) mod limit_by;
+mod marks;
 pub(super) mod parameters;
 mod prewhere;
 pub(super) mod sample;
@@ -16,12 +17,14 @@ mod words;
 use std::ops::ControlFlow;
 
 use datafusion::common::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{Expr, Select, VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
 
 use self::words::Words;
-use crate::datafusion::walk::Queries;
+use crate::datafusion::walk::{Queries, change_expressions};
 
 /// Before parsing.
 pub(super) fn respell(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
@@ -38,6 +41,25 @@ pub(super) fn respell(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> 
 pub(super) fn mend(statement: &mut Statement) {
     settings::mark(statement);
     let _ = Queries(statement).visit(&mut Clauses);
+}
+
+/// Before planning. `state` is this statement's alone, and gets the functions that only it calls.
+pub(super) fn add_functions(state: &mut SessionState, statement: &mut Statement) -> Result<()> {
+    let mut outcome = limit_by::MARK.register(state, 2).and_then(|()| group_modifiers::MARK.register(state, 0));
+    change_expressions(&mut Queries(statement), |expr| {
+        if let (Expr::Function(call), Ok(())) = (expr, &outcome) {
+            outcome = parameters::register(call, state).and_then(|()| lambdas::register(call, state));
+        }
+    });
+    outcome
+}
+
+/// After planning.
+pub(super) fn plan(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let plan =
+        plan.transform_up_with_subqueries(|step| limit_by::plan(step)?.transform_data(group_modifiers::plan))?.data;
+    [limit_by::MARK, group_modifiers::MARK].iter().try_for_each(|mark| mark.refuse_in(&plan))?;
+    Ok(plan)
 }
 
 struct Clauses;

@@ -55,7 +55,7 @@ pub(in crate::datafusion::dialect) fn parts(call: &Function) -> Option<(&str, St
 }
 
 /// Gives the session the function that `call` names, if it has parameters.
-pub(in crate::datafusion::dialect) fn register(call: &Function, state: &mut SessionState) -> Result<()> {
+pub(super) fn register(call: &Function, state: &mut SessionState) -> Result<()> {
     let Some((name, parameters)) = parts(call) else { return Ok(()) };
     let own = state.aggregate_functions().get(name).and_then(|known| known.inner().downcast_ref::<ServerFunction>());
     let Some(function) = own.map(|function| function.with_parameters(parameters)) else {

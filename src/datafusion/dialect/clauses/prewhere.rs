@@ -1,8 +1,9 @@
 //! `PREWHERE` is a term of `WHERE`, which the server moves ahead by itself.
 
-use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, JoinOperator, Select, TableFactor};
+use datafusion::sql::sqlparser::ast::{JoinOperator, Select, TableFactor};
 
 use crate::datafusion::dialect::final_rows::is_final;
+use crate::datafusion::templates::and;
 
 /// It is left where the two differ: the server applies it before `FINAL` merges rows, and before any join pads them.
 pub(super) fn mend(select: &mut Select) {
@@ -20,9 +21,5 @@ pub(super) fn mend(select: &mut Select) {
         !is_merged(&from.relation) && from.joins.iter().all(|join| keeps_left_rows(&join.join_operator))
     });
     let Some(first) = select.prewhere.take_if(|_| is_plain) else { return };
-    let nested = |term| Box::new(Expr::Nested(Box::new(term)));
-    select.selection = Some(match select.selection.take() {
-        Some(second) => Expr::BinaryOp { left: nested(first), op: BinaryOperator::And, right: nested(second) },
-        None => first,
-    });
+    select.selection = Some(and(first, select.selection.take()));
 }

@@ -87,7 +87,8 @@ impl Witnesses {
 
     async fn compare(&self, tested: &SessionContext, seed: u64) -> Verdict {
         let query = generator::query(seed);
-        let parser = if seed % 8 < 2 { Parser::DataFusions } else { Parser::Ours };
+        // DataFusion's own parser has none of ClickHouse's clauses.
+        let parser = if seed % 8 < 2 && !query.sql.contains("LIMIT 2 BY") { Parser::DataFusions } else { Parser::Ours };
         let report = |outcome, cause: &str| {
             println!("seed {seed} {outcome:?}: {cause}\n    {}", query.sql);
             Verdict { outcome, is_wholly_pushed: false }

@@ -72,6 +72,18 @@ impl Generator {
                 let order = self.fill("$x $o, $r", INTEGER, &scope, 0);
                 format!("SELECT * FROM (SELECT DISTINCT ON ({key}) {items} FROM {rest} ORDER BY {key}, {order})")
             }
+            22..25
+                if !aggregates
+                    && row_keys(&scope).is_some()
+                    && !items.contains("unnest")
+                    && !items.contains(" OVER ") =>
+            {
+                let kind = self.kind();
+                let key = self.column(kind, &scope);
+                let order = self.fill("$x $o, $r", INTEGER, &scope, 0);
+                let first = format!("«QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY {order}) <= 2»");
+                format!("SELECT * FROM (SELECT {items} FROM {rest} {first}‹ORDER BY {order} LIMIT 2 BY {key}›)")
+            }
             _ => format!("SELECT {items} FROM {rest}"),
         }
     }
