@@ -1,77 +1,92 @@
-"""A Polars predicate as a condition in DataFusion's SQL, which the library then pushes to the server."""
+"""What the nodes of a Polars predicate mean in SQL."""
 
 from __future__ import annotations
 
-import datetime as dt
 import io
 import json
-import math
-from collections.abc import Mapping
-from typing import Any, TypeGuard
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import polars as pl
+
+from . import _deep_json
+from ._filter import MIRRORED, Filter, StaysLocal, Word, as_text, quoted
 
 Node = Any
 """An expression as Polars serializes it. That form is not stable, so whatever is unknown stays with Polars."""
 
 _OPERATORS = {"Eq": "=", "NotEq": "<>", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">="}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _BOUNDS = {"Both": (">=", "<="), "Left": (">=", "<"), "Right": (">", "<="), "None": (">", "<")}
 _TEXT_TESTS = {"StartsWith": "starts_with", "EndsWith": "ends_with"}
-_MOST_LISTED = 1000
+_WORDS: dict[str, Word] = {"And": "AND", "LogicalAnd": "AND", "Or": "OR", "LogicalOr": "OR"}
 
 
-class _StaysLocal(Exception):
-    pass
+def tree_of(predicate: pl.Expr) -> Node:
+    """`None` if Polars cannot serialize it."""
+    try:
+        return _deep_json.loads(predicate.meta.serialize(format="json"))
+    except pl.exceptions.PolarsError:
+        return None
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def balanced(predicate: pl.Expr, tree: Node, levels: int = 4) -> pl.Expr:
+    """The same predicate with shallow chains. Polars takes seconds to plan a deep one, and would for each block."""
+    match tree:
+        case {"BinaryExpr": {"op": "And" | "Or" as op}} if levels:
+            terms, pending = [], [(predicate, tree)]
+        case _:
+            return predicate
+    # Polars does not say in which order it gives the two sides.
+    step = 1 if (pl.col("left") | pl.col("right")).meta.pop()[0].meta.output_name() == "left" else -1
+    while pending:
+        match pending.pop():
+            case term, {"BinaryExpr": {"left": left, "op": own, "right": right}} if own == op:
+                first, second = term.meta.pop()[::step]
+                pending += [(second, right), (first, left)]
+            case term, node:
+                terms.append(balanced(term, node, levels - 1))
+    join = operator.and_ if op == "And" else operator.or_
+    while len(terms) > 1:
+        terms = [*map(join, terms[::2], terms[1::2]), *terms[len(terms) // 2 * 2 :]]
+    return terms[0]
 
 
-class Filter:
-    """Values go into `params`, and never into the text."""
+class PolarsFilter(Filter[Node]):
+    nan_is_greatest = True
 
-    def __init__(self, columns: Mapping[str, pl.DataType]) -> None:
+    def __init__(self, columns: Mapping[str, pl.DataType], taken: Iterable[str]) -> None:
+        super().__init__(taken)
         self._columns = columns
-        self.params: dict[str, object] = {}
 
-    def condition(self, predicate: pl.Expr) -> str:
-        """A condition that holds for every row which `predicate` keeps."""
-        try:
-            return self._implied(json.loads(predicate.meta.serialize(format="json")))
-        except (pl.exceptions.PolarsError, RecursionError):
-            return "true"
+    def connective(self, node: Node) -> tuple[Word, list[Node]] | None:
+        match node:
+            case {"BinaryExpr": {"left": left, "op": op, "right": right}} if op in _WORDS:
+                return _WORDS[op], [left, right]
+            case {"Function": {"function": {"Boolean": "AllHorizontal" | "AnyHorizontal" as name}, "input": terms}}:
+                return "AND" if name == "AllHorizontal" else "OR", terms
+        return None
 
-    def _implied(self, node: Node) -> str:
-        if joined := _connective(node):
-            left, word, right = joined
-            return f"({self._implied(left)} {word} {self._implied(right)})"
-        try:
-            return self._exact(node)
-        except _StaysLocal:
-            return "true"
+    def negated(self, node: Node) -> Node:
+        match node:
+            case {"Function": {"function": {"Boolean": "Not"}, "input": [inner]}}:
+                return inner
+        return None
 
-    def _exact(self, node: Node) -> str:
-        """True, false and NULL for the same rows as in Polars."""
-        if joined := _connective(node):
-            left, word, right = joined
-            return f"({self._exact(left)} {word} {self._exact(right)})"
+    def exact(self, node: Node) -> str:
         match node:
             case {"Column": name} if self._columns.get(name) == pl.Boolean:
                 return quoted(name)
             case {"BinaryExpr": {"left": {"Literal": _} as left, "op": op, "right": right}} if op in _OPERATORS:
-                return self._comparison(right, _MIRRORED.get(_OPERATORS[op], _OPERATORS[op]), left)
+                return self._comparison(right, MIRRORED[_OPERATORS[op]], left)
             case {"BinaryExpr": {"left": left, "op": op, "right": right}} if op in _OPERATORS:
                 return self._comparison(left, _OPERATORS[op], right)
             case {"Function": {"function": function, "input": inputs}}:
                 return self._call(function, inputs)
-        raise _StaysLocal
+        raise StaysLocal
 
     def _call(self, function: Node, inputs: list[Node]) -> str:
         match function, inputs:
-            case {"Boolean": "Not"}, [inner]:
-                return f"(NOT {self._exact(inner)})"
             case {"Boolean": "IsNull" | "IsNotNull" as test}, [inner]:
                 return f"({self._operand(inner)[0]} IS {'NOT ' * (test == 'IsNotNull')}NULL)"
             case {"Boolean": {"IsBetween": {"closed": closed}}}, [inner, low, high] if closed in _BOUNDS:
@@ -80,79 +95,42 @@ class Filter:
             case {"Boolean": {"IsIn": {"nulls_equal": False}}}, [inner, items]:
                 operand, dtype = self._operand(inner)
                 listed = _literal(items)
-                values = _values(listed[0], dtype) if isinstance(listed.dtype, pl.List) and listed.count() == 1 else []
-                if 0 < len(values) <= _MOST_LISTED and not dtype.is_float() and not any(map(_has_fraction, values)):
-                    return f"({operand} IN ({', '.join(map(self._param, values))}))"
+                if isinstance(listed.dtype, pl.List) and listed.count() == 1:
+                    return self.listed(operand, _values(listed[0], dtype))
             case {"StringExpr": str(test)}, [inner, part] if test in _TEXT_TESTS:
                 return self._text_test(_TEXT_TESTS[test], inner, part)
             case {"StringExpr": {"Contains": {"literal": True}}}, [inner, part]:
                 return self._text_test("contains", inner, part)
-        raise _StaysLocal
+        raise StaysLocal
 
     def _operand(self, node: Node) -> tuple[str, pl.DataType]:
         match node:
-            # Without the cast, SQL would compare the text of a 512-bit number by its value.
-            case {"Column": name} if self._columns.get(name) == pl.String:
-                return f"CAST({quoted(name)} AS TEXT)", self._columns[name]
             case {"Column": name} if name in self._columns:
-                return quoted(name), self._columns[name]
+                return (as_text if self._columns[name] == pl.String else quoted)(name), self._columns[name]
             case {"Function": {"function": {"TemporalExpr": "Year" | "Month" | "Day" as part}, "input": [inner]}}:
                 return f"date_part('{part}', {self._operand(inner)[0]})", pl.Int32()
             case {"Function": {"function": {"TemporalExpr": "Date"}, "input": [inner]}}:
                 return f"CAST({self._operand(inner)[0]} AS DATE)", pl.Date()
-        raise _StaysLocal
+        raise StaysLocal
 
-    def _comparison(self, left: Node, operator: str, right: Node) -> str:
+    def _comparison(self, left: Node, sign: str, right: Node) -> str:
         operand, dtype = self._operand(left)
-        value = _only(_values(_literal(right), dtype))
-        if isinstance(value, float):
-            return self._float_comparison(operand, operator, value)
-        if _has_fraction(value) and not (isinstance(dtype, pl.Datetime) and dtype.time_unit == "ns"):
-            return self._time_comparison(operand, operator, value)
-        return f"({operand} {operator} {self._param(value)})"
-
-    def _time_comparison(self, operand: str, operator: str, value: dt.datetime) -> str:
-        """DataFusion cuts a time down to the unit of the column, which only `>` and `<=` survive."""
-        value = value.astimezone(dt.timezone.utc)
-        if value.year < 1970:
-            raise _StaysLocal
-        before, at = self._param(value - dt.timedelta(microseconds=1)), self._param(value)
-        if operator in ("=", "<>"):
-            return f"({'NOT ' * (operator == '<>')}({operand} > {before} AND {operand} <= {at}))"
-        return f"({operand} {'>' if '>' in operator else '<='} {before if operator in ('<', '>=') else at})"
-
-    def _float_comparison(self, operand: str, operator: str, value: float) -> str:
-        if math.isnan(value):
-            raise _StaysLocal
-        # In Polars the two zeros are equal, and a NaN of either sign is greater than any number.
-        low, high = map(self._param, (value, value) if value else (-0.0, 0.0))
-        if operator in ("=", "<>"):
-            return f"({operand} {'NOT ' * (operator == '<>')}IN ({low}, {high}))"
-        compared = f"{operand} {operator} {low if operator in ('<', '>=') else high}"
-        return f"({compared} {'OR' if '>' in operator else 'AND NOT'} isnan({operand}))"
+        has_nanoseconds = isinstance(dtype, pl.Datetime) and dtype.time_unit == "ns"
+        return self.compared(operand, sign, _only(_values(_literal(right), dtype)), has_nanoseconds)
 
     def _text_test(self, function: str, inner: Node, part: Node) -> str:
         operand, dtype = self._operand(inner)
-        return f"{function}({operand}, {self._param(_only(_values(_literal(part), dtype)))})"
-
-    def _param(self, value: object) -> str:
-        name = f"p{len(self.params)}"
-        self.params[name] = value
-        return f"${name}"
-
-
-def _connective(node: Node) -> tuple[Node, str, Node] | None:
-    match node:
-        case {"BinaryExpr": {"left": left, "op": "And" | "LogicalAnd" | "Or" | "LogicalOr" as op, "right": right}}:
-            return left, op.removeprefix("Logical").upper(), right
-    return None
+        return f"{function}({operand}, {self.param(_only(_values(_literal(part), dtype)))})"
 
 
 def _literal(node: Node) -> pl.Series:
     match node:
         case {"Literal": _}:
-            return pl.select(pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")).to_series()
-    raise _StaysLocal
+            try:
+                return pl.select(pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")).to_series()
+            except pl.exceptions.PolarsError:  # JSON has no infinity or NaN.
+                pass
+    raise StaysLocal
 
 
 def _values(literals: pl.Series, dtype: pl.DataType) -> list[object]:
@@ -170,15 +148,11 @@ def _values(literals: pl.Series, dtype: pl.DataType) -> list[object]:
     else:
         is_alike = own == dtype and (own.is_float() or own == pl.Boolean)
     if not is_alike or literals.has_nulls():
-        raise _StaysLocal
+        raise StaysLocal
     return literals.to_list()
-
-
-def _has_fraction(value: object) -> TypeGuard[dt.datetime]:
-    return isinstance(value, dt.datetime) and value.microsecond > 0
 
 
 def _only(values: list[object]) -> object:
     if len(values) != 1:
-        raise _StaysLocal
+        raise StaysLocal
     return values[0]
