@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _calls, _native, _shapes
 from ._calls import Call
 from ._client import ClientBase
+from ._errors import UsageError
 from ._numpy import Array
 from ._pandas import DtypeBackend
 from ._progress import Reporter
 from ._pulling import pulled
+from ._rerun import Rerun
 from ._result import ResultBase
 from ._shapes import Shape
 from ._summaries import CopySummary, ExportSummary, InsertSummary, Summary, summary_of
-from ._table import TableBase
+from ._table import TableBase, first_rows
 from ._waiting import Deadline, wait_async
 
 if TYPE_CHECKING:
@@ -133,6 +135,18 @@ class AsyncReadable(abc.ABC):
 class AsyncResult(ResultBase, AsyncReadable):
     """As `Result`, with methods to await."""
 
+    async def to_polars_lazy(self) -> pl.LazyFrame:
+        """The rows as a Polars LazyFrame, which can be collected any number of times."""
+        if self._rerun and (relation := self._rerun.relation()):
+            try:
+                described = await wait_async(self._rerun.describe(relation))
+            except UsageError:  # It is no single query.
+                pass
+            else:
+                if (lazy := self._hand_over(relation, described)) is not None:
+                    return lazy
+        return (await self.to_polars()).lazy()
+
     async def _start_async(self) -> ResultBase:
         return self
 
@@ -144,7 +158,15 @@ class AsyncResult(ResultBase, AsyncReadable):
 
 
 class AsyncTable(TableBase, AsyncReadable):
-    """As `Table`, with methods to await. `to_polars_lazy` blocks while it asks for the columns."""
+    """As `Table`, with methods to await. `schema`, `to_polars_lazy` and `to_dataset` block to ask for the columns."""
+
+    async def count(self) -> int:
+        """The number of rows, which the server counts."""
+        return int(await AsyncResult(await wait_async(self._scan(self._relation().count_sql)), Reporter()).scalar())
+
+    async def head(self, n: int = 5) -> AsyncResult:
+        """Any `n` rows, or all if there are fewer."""
+        return AsyncResult(await wait_async(self._scan(first_rows(n))), Reporter())
 
     async def _start_async(self) -> ResultBase:
         return AsyncResult(await wait_async(self._scan()), Reporter())
@@ -174,7 +196,8 @@ class AsyncClient(ClientBase):
     ) -> AsyncResult:
         """Runs DataFusion's SQL over the server's tables, frames and files."""
         call = Call(self._native, options)
-        return await self._result(call, lambda: call.sql(sql, params), "tables" in options)
+        rerun = Rerun.of(self._native, sql, params, options)
+        return await self._result(call, lambda: call.sql(sql, params), "tables" in options, rerun)
 
     async def insert(
         self,
@@ -218,6 +241,8 @@ class AsyncClient(ClientBase):
         await self.close()
 
     @staticmethod
-    async def _result(call: Call, start: Callable[[], _native.Task[_native.Stream]], has_frames: bool) -> AsyncResult:
+    async def _result(
+        call: Call, start: Callable[[], _native.Task[_native.Stream]], has_frames: bool, rerun: Rerun | None = None
+    ) -> AsyncResult:
         task = await _off_loop(start) if has_frames else start()
-        return AsyncResult(call.limited(await wait_async(task, call.reporter, call.deadline)), call.reporter)
+        return AsyncResult(call.limited(await wait_async(task, call.reporter, call.deadline)), call.reporter, rerun)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from . import _calls, _native
 from ._calls import Call
+from ._rerun import Rerun
 from ._result import Result
 from ._summaries import CopySummary, InsertSummary, Summary, summary_of
 from ._table import Table
@@ -31,8 +32,8 @@ def connect(url: str | None = None, **options: object) -> Client:
     return Client(wait(_calls.connect(url, options)))
 
 
-def _result(call: Call, task: _native.Task[_native.Stream]) -> Result:
-    return Result(call.limited(wait(task, call.reporter, call.deadline)), call.reporter)
+def _result(call: Call, task: _native.Task[_native.Stream], rerun: Rerun | None = None) -> Result:
+    return Result(call.limited(wait(task, call.reporter, call.deadline)), call.reporter, rerun)
 
 
 class ClientBase:
@@ -91,7 +92,7 @@ class Client(ClientBase):
                 `settings`, `pushdown`, `progress`, `memory_limit`, and the options of `insert` for text files.
         """
         call = Call(self._native, options)
-        return _result(call, call.sql(sql, params))
+        return _result(call, call.sql(sql, params), Rerun.of(self._native, sql, params, options))
 
     def insert(
         self, table: str, data: Data, columns: Sequence[str] | None = None, **options: Unpack[InsertOptions]

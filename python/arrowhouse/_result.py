@@ -9,9 +9,12 @@ from collections.abc import Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native, _shapes
+from ._errors import UsageError
+from ._lazy import lazy_frame
 from ._numpy import Array
 from ._pandas import DtypeBackend
 from ._progress import Reporter
+from ._relation import Relation
 from ._shapes import Shape
 from ._summaries import ExportSummary, Summary, summary_of
 from ._waiting import wait
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from ._options import ExportOptions, Path
+    from ._rerun import Rerun
 
 T = TypeVar("T")
 
@@ -30,9 +34,10 @@ T = TypeVar("T")
 class ResultBase:
     """What a result can do without waiting."""
 
-    def __init__(self, stream: _native.Stream, reporter: Reporter) -> None:
+    def __init__(self, stream: _native.Stream, reporter: Reporter, rerun: Rerun | None = None) -> None:
         self._stream = stream
         self._reporter = reporter
+        self._rerun = rerun
 
     @property
     def column_names(self) -> list[str]:
@@ -62,6 +67,17 @@ class ResultBase:
 
     def __repr__(self) -> str:
         return f"<arrowhouse.{type(self).__name__} ({', '.join(self.column_names)})>"
+
+    def _hand_over(self, relation: Relation, described: _native.Stream) -> pl.LazyFrame | None:
+        """Stops this run of the query in favour of a lazy frame, if the relation has the same columns."""
+        if described.empty("arrow").names != self.column_names:
+            return None
+        lazy = lazy_frame(relation, described)
+        # This raises if the result has been read, as every reader does.
+        self._stream.cursor("arrow")
+        self.close()
+        self._reporter.finish()
+        return lazy
 
     def _export(self, path: Path, options: Mapping[str, Any]) -> _native.Task[dict[str, Any]]:
         if isinstance(column := options.get("partition_by"), str):
@@ -162,6 +178,22 @@ class Readable(abc.ABC):
 
 class Result(ResultBase, Readable):
     """The rows of a running query. They can be read once, and end without an error only if they are whole."""
+
+    def to_polars_lazy(self) -> pl.LazyFrame:
+        """The rows as a Polars LazyFrame, which can be collected any number of times.
+
+        One query of `sql` over the server's tables and files runs anew for each collect, with the frame's columns,
+        filters and limit. Any other result is read now and kept in memory, so a write never runs twice.
+        """
+        if self._rerun and (relation := self._rerun.relation()):
+            try:
+                described = wait(self._rerun.describe(relation))
+            except UsageError:  # It is no single query.
+                pass
+            else:
+                if (lazy := self._hand_over(relation, described)) is not None:
+                    return lazy
+        return self.to_polars().lazy()
 
     def _start(self) -> ResultBase:
         return self
