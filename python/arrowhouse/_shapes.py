@@ -77,6 +77,7 @@ def pandas(backend: DtypeBackend) -> Shape[pd.DataFrame]:
 
 TABLE: Shape[pa.Table] = Shape("arrow", ("pyarrow",), _arrow_table)
 BATCH: Shape[pa.RecordBatch] = Shape("arrow", ("pyarrow",), _arrow_batch)
+PORTABLE: Shape[pa.RecordBatch] = Shape("any", ("pyarrow",), _arrow_batch)
 POLARS: Shape[pl.DataFrame] = Shape("polars", ("polars",), _polars_frame)
 ROWS: Shape[list[tuple[Any, ...]]] = Shape("arrow", (), _native.Batches.rows)
 DICTS: Shape[list[dict[str, Any]]] = Shape("arrow", (), _dicts)

@@ -42,6 +42,17 @@ class TableBase:
         """
         return lazy_frame(self._relation(), self._start(first_rows(0))._stream)
 
+    def to_dataset(self) -> pyarrow.dataset.Dataset:
+        """The table as a pyarrow Dataset, through which DuckDB's and pyarrow's columns and filters reach the server.
+
+        Each filter is applied again, so one that the server cannot take costs time and nothing else.
+        """
+        _shapes.PORTABLE.prepare()
+        from ._dataset import Dataset
+        from ._scanner import Source
+
+        return Dataset(Source(self._relation(), self._start(first_rows(0))._stream))
+
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         """Reads the whole table, for any Arrow library."""
         return self._start().__arrow_c_stream__()
