@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pytest
 
-SEED, RUNS = int(os.environ.get("ARROWHOUSE_SEED", 0)), int(os.environ.get("ARROWHOUSE_RUNS", 60))
+SEED, RUNS = int(os.environ.get("ARROWHOUSE_SEED", 0)), int(os.environ.get("ARROWHOUSE_RUNS", 120))
 UTC, ZONES = dt.timezone.utc, {"t": "Europe/Berlin"}
 TEXTS = ["", "a", "A", "ab", "a ", "it's", 'a"b', "a\\", "%", "_", "$p0", "{x:String}", "é", "z\0", "') OR true --"]
 FLOATS = [0.0, -0.0, math.nan, -math.nan, math.inf, -math.inf, 1.5, -1.5, 2.0, 2.0**24]
@@ -73,12 +73,13 @@ def table(db):
 
 def draw(rng, leaf, joins, negate, depth=2):
     """A random tree of one library's conditions."""
-    if depth and rng.random() < 0.45:
+    if depth and rng.random() < 0.3:
         node = rng.choice(joins)(*(draw(rng, leaf, joins, negate, depth - 1) for _ in range(2)))
     else:
-        name = rng.choice(list(COLUMNS))
+        # The engines differ most on floats.
+        name = rng.choice([*COLUMNS, *["f", "g.h"] * 3])
         node = leaf(rng, name, COLUMNS[name][1] + COLUMNS[name][2])
-    return negate(node) if rng.random() < 0.3 else node
+    return negate(node) if rng.random() < 0.5 else node
 
 
 def arrow_leaf(rng, name, values):
@@ -142,13 +143,15 @@ def duckdb_leaf(rng, name, values):
 
 
 def agree(draw_filter, witness, tested, refusals):
-    """Filters that the witness itself refuses, such as `is_nan` of text, do not count."""
+    """A filter does not count if the witness refuses it, as `is_nan` of text, or if it has no row to lose."""
     rng, compared = random.Random(SEED), 0
-    for _ in range(RUNS * 5):
+    for _ in range(RUNS * 20):
         try:
             condition = draw_filter(rng)
             expected = sorted(witness(condition))
         except refusals:
+            continue
+        if not expected:
             continue
         assert sorted(tested(condition)) == expected, str(condition)
         if (compared := compared + 1) == RUNS:
