@@ -291,6 +291,12 @@ def test_a_write_runs_once(db, sql):
     assert db.query("SELECT count() FROM t").scalar() == 1
 
 
+def test_a_table_is_created_once(db):
+    lazy = db.sql("CREATE TABLE IF NOT EXISTS t AS SELECT 1 AS n").to_polars_lazy()
+    db.execute("DROP TABLE t")
+    assert (lazy.collect().item(), db.query("EXISTS t").scalar()) == (1, 0)
+
+
 def test_a_copy_runs_once(db, tmp_path):
     result = db.sql(f"COPY (SELECT 1 AS n) TO '{tmp_path}/n.parquet'")
     (tmp_path / "n.parquet").unlink()

@@ -10,6 +10,7 @@ use datafusion::logical_expr::planner::{RelationPlanner, RelationPlannerContext,
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::TableFactor;
+use futures::FutureExt;
 
 use super::clauses::{self, conditions, settings};
 use super::names::open_tables;
@@ -70,7 +71,7 @@ pub(in crate::datafusion) async fn plan_checked(state: SessionState, statement: 
     {
         return plan_err!("STORED AS {format} is not supported by COPY");
     }
-    let planning = stack::with_room_for(stack_bytes, Box::pin(plan_anew(state, statement)));
+    let planning = stack::with_room_for(stack_bytes, plan_anew(state, statement).boxed());
     CHECKED.scope((), planning).await
 }
 

@@ -11,6 +11,7 @@ use datafusion::logical_expr::{DdlStatement, DropTable, LogicalPlan, LogicalPlan
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
+use futures::FutureExt;
 
 use super::bare_names::BareNames;
 use super::create::create;
@@ -47,7 +48,10 @@ pub(crate) async fn run_on_server(
         return Ok(None);
     }
     match ddl {
-        DdlStatement::CreateMemoryTable(table) => Box::pin(create(ctx, database, &name.value, table)).await.map(Some),
+        DdlStatement::CreateMemoryTable(table) => {
+            // Behind `dyn`, or a caller's proof that its own future is `Send` runs too deep.
+            create(ctx, database, &name.value, table).boxed().await.map(Some)
+        }
         DdlStatement::DropTable(DropTable { if_exists, .. }) => {
             let (client, _, table) = database.place_of(&name.value);
             client.query(format!("DROP TABLE {}{table}", if *if_exists { "IF EXISTS " } else { "" })).execute().await?;
