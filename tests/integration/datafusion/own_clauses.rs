@@ -179,7 +179,7 @@ async fn a_form_that_would_differ_from_the_servers_is_refused() {
         ("SELECT id FROM events SETTINGS limit = 1", "limit"),
         ("SELECT id FROM events SETTINGS no_such_thing = 1", "no_such_thing"),
         ("SELECT * FROM clickhouse('SELECT 1') SETTINGS final = 1", "SETTINGS"),
-        ("SELECT 1 SETTINGS final = 1", "SETTINGS"),
+        ("SELECT 1 AS n SETTINGS final = 1", "SETTINGS"),
         ("WITH c AS (SELECT id FROM events) SELECT * FROM c SAMPLE 0.1", "SAMPLE"),
         ("SELECT sum(2)(id) FROM events", "parameters"),
         ("SELECT 1 FROM events ARRAY JOIN id", "takes arrays"),
