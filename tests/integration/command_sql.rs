@@ -94,7 +94,7 @@ async fn failures_name_their_cause() {
     arrowhouse(&db, &["sql", "SELECT * FROM absent"]).fails_with("absent");
     arrowhouse(&db, &["sql", "SELECT colour FROM events"]).fails_with("colour");
     arrowhouse(&db, &["sql", "SELECT * FROM failing"]).fails_with("ClickHouse error 395");
-    arrowhouse(&db, &["sql", "CREATE TABLE copy AS SELECT * FROM events"]).fails_with("arrowhouse query");
+    arrowhouse(&db, &["sql", "CREATE SCHEMA other"]).fails_with("arrowhouse query");
     offline(&["sql", "SELECT * FROM events"]).fails_with("CLICKHOUSE_URL");
 }
 
