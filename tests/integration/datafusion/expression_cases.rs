@@ -53,7 +53,7 @@ pub const FLOATS: Cases = Cases {
         trunc(g); nullif(f, 0.0); 0.1; CAST(0.1 AS FLOAT); greatest(f, 1.0); least(f, -f, g); greatest(g, -g); nullif(f, -f);
         nullif(g, f); CASE WHEN n = 0 THEN CAST('NaN' AS DOUBLE) ELSE -CAST('NaN' AS DOUBLE) END > f;
         CASE f WHEN g THEN 1 END",
-    local: "g % 0.7; ln(abs(g) + 1); CAST(f AS VARCHAR)",
+    local: "g % 0.7; tanh(f); CAST(f AS VARCHAR)",
     failing: "CAST(f AS INT); CAST(g AS DECIMAL(9, 2)); sqrt(g)",
 };
 
@@ -106,7 +106,9 @@ pub const TEXTS: Cases = Cases {
         TRY_CAST(concat('-', id) AS TINYINT); TRY_CAST(concat('+0', id, lc) AS INT UNSIGNED); substr(s, CAST(id AS BIGINT) % 7 - 2);
         left(s, CAST(id AS BIGINT) % 7 - 3); right(s, CAST(id AS BIGINT) % 7 - 3); s LIKE lc; s LIKE concat('%', lc, '_%');
         s ~ '^.$'; s ~ '^a.b'; s !~ 'c$|\t'; s ~* 'straße|ΟΔΟσ'; lc ~ '[^a-k]'; s ~ '^\s'; regexp_like(s, 'B', 'i');
-        regexp_replace(s, 'l+', 'L'); regexp_replace(s, '(a)(.)', '\2-\1', 'g'); 'a\'",
+        regexp_replace(s, 'l+', 'L'); regexp_replace(s, '(a)(.)', '\2-\1', 'g'); 'a\';
+        substring_index(s, 'a', 1); substring_index(s, 'a', -2); substring_index(s, 'é', -1); substring_index(s, 'aa', 2);
+        substring_index(s, ' ', 0)",
     local: "btrim(s, '日é'); initcap(s)",
     failing: "substr(s, 1, -1)",
 };
@@ -137,7 +139,7 @@ pub const TIMES: Cases = Cases {
         CAST(dt AS VARCHAR); CAST(t9 AS VARCHAR); CAST(t1 AS VARCHAR); dt - dt; date_bin(INTERVAL '2 months', dt);
         make_date(2000 + id, id % 12 + 1, id % 28 + 1); d32 + INTERVAL '1 month'; d32 - INTERVAL '1 year 1 day';
         d + INTERVAL '500 years 1 month'; t1 - INTERVAL '13 months'; t9 - INTERVAL '11 months 1 hour';
-        date_part('epoch', t9 - CAST(dt AS TIMESTAMP)); date_part('epoch', CASE WHEN id > 3 THEN t1 - dt END)",
+        date_part('epoch', t9 - CAST(dt AS TIMESTAMP)); date_part('epoch', CASE WHEN id > 3 THEN t1 - dt END); to_date(dt); to_date(t9); to_timestamp(id)",
     local: "dt + INTERVAL '4000 years'",
     failing: "CAST(d32 AS TIMESTAMP); t9 + INTERVAL '365 days'; t9 + INTERVAL '1 year'",
 };
@@ -156,7 +158,7 @@ pub const ZONES: Cases = Cases {
         date_trunc('day', hav); date_trunc('week', hav); date_trunc('minute', howe); date_trunc('hour', howe);
         date_trunc('quarter', howe); date_trunc('hour', fixed); date_trunc('day', fixed); CAST(ny AS DATE); CAST(howe AS DATE);
         CAST(ny AS TIMESTAMP); ny + INTERVAL '24 hours'; fixed + INTERVAL '1 month'; date_bin(INTERVAL '1 day', ny);
-        date_part('hour', ny AT TIME ZONE 'Asia/Kathmandu'); to_local_time(ny); to_char(hav, '%F %H:%M')",
+        date_part('hour', ny AT TIME ZONE 'Asia/Kathmandu'); to_local_time(ny); to_char(hav, '%F %H:%M'); to_date(howe)",
     local: "howe + INTERVAL '2 days'; CAST(howe AS VARCHAR)",
     failing: "",
 };

@@ -67,7 +67,7 @@ async fn ordinary_questions_read_few_rows(db: Scratch) {
         "SELECT count(*), min(ts), max(ts) FROM t",
         "SELECT svc, count(*), sum(id), avg(lat) FROM t GROUP BY 1 ORDER BY 1",
         "SELECT date_trunc('day', ts), count(*) FROM t GROUP BY 1 ORDER BY 1",
-        "SELECT id, ln(lat) FROM t ORDER BY ts DESC LIMIT 3",
+        "SELECT id, tanh(lat) FROM t ORDER BY ts DESC LIMIT 3",
     ];
     let mut failures = Vec::new();
     for sql in filters

@@ -12,6 +12,7 @@ mod files;
 mod filters;
 mod indexes;
 mod insert;
+mod last_digits;
 mod local_joins;
 mod local_values;
 mod mapping;

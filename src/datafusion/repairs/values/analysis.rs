@@ -29,7 +29,7 @@ use super::{
     mixed_times, narrow_integers, null_arrays, nulls_in_sorted_arrays, numbers_as_text, quoted_decimals, quotients,
     rounded_literals, rounded_types, row_comparisons, shifted_groups, short_times, similar_to, spelt_identifiers,
     stored_floats, time_formats, times_in_arrays, unix_seconds, unsigned_counts, unsigned_elements, wall_casts,
-    wall_times, whole_decimals,
+    wall_times, whole_decimals, whole_logarithms,
 };
 use crate::datafusion::steps::all_columns;
 
@@ -225,6 +225,7 @@ impl Analysis<'_> {
         decimal_literals::in_cast(expr, scope)?;
         dictionaries::repair(expr, scope);
         whole_decimals::repair(expr, scope);
+        whole_logarithms::repair(expr, scope);
         short_times::in_cast(expr, scope);
         wall_casts::repair(expr, scope);
         unix_seconds::repair(expr, scope);

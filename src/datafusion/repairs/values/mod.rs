@@ -11,6 +11,7 @@ mod wrapper;
 
 mod any_of_array;
 mod computed_members;
+mod correlations;
 mod decimal_literals;
 mod decimal_overflow;
 mod decimals_beside_floats;
@@ -62,6 +63,7 @@ mod unsigned_elements;
 mod wall_casts;
 mod wall_times;
 mod whole_decimals;
+mod whole_logarithms;
 mod year_ranges;
 
 use std::sync::Arc;
@@ -98,6 +100,7 @@ pub(super) fn register_functions(state: &mut SessionState) {
 
 pub(super) fn install(hooks: &mut Hooks) {
     hooks.expr_planners.insert(0, Arc::new(unsigned_elements::Positions));
+    hooks.expr_planners.push(Arc::new(correlations::AroundTheMean));
     hooks.expr_planners.push(hook("early_types", analysis::give_early_types));
     hooks.analyzer.rules.insert(0, hook(PASS, analysis::give_types));
     shield_simplifier(hooks);

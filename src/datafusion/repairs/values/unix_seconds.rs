@@ -14,10 +14,10 @@ const SECONDS: DataType = Decimal128(24, 9);
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
     let is_number = |expr: &Expr| scope.type_of(expr).is_numeric() && KEPT.argument(expr).is_none();
-    // It would multiply a float by 10⁹, which changes its last digits.
+    // It would multiply a float by 10⁹, which changes its last digits. The cast also has a translation.
     if let Expr::ScalarFunction(call) = &*expr
         && let ("to_timestamp", [seconds]) = (call.name(), &call.args[..])
-        && scope.type_of(seconds).is_floating()
+        && scope.type_of(seconds).is_numeric()
     {
         *expr = cast(seconds.clone(), scope.type_of(expr));
     }

@@ -230,7 +230,7 @@ async fn joins() {
 #[tokio::test]
 async fn reasons() {
     let list = [
-        "SELECT ln(lat) + 1 FROM logs",
+        "SELECT tanh(lat) + 1 FROM logs",
         "SELECT id FROM logs ORDER BY tags",
         "SELECT approx_distinct(id) FROM logs",
         "SELECT ny + INTERVAL '1 day' FROM logs",

@@ -76,8 +76,8 @@ pub const TEXT: Kind = Kind {
         | CAST($i AS VARCHAR) | CAST($d AS VARCHAR) | !CAST($n AS VARCHAR) | ‹substr›«from_place»($s, $i % 5, 2) \
         | right($s, $i % 4) | regexp_replace($s, '(.)(p+)', '\\2\\1') | regexp_match($s, '(a.)(.*)')[2] \
         | to_char($t, '%d %b %Y %H:%M:%S') | ‹array_to_string›«joined»($w, ',') | ‹array_to_string›«joined»($l, '') \
-        | array_max($w) | $w[$i % 3]",
-    aggregates: "min($s) | max($s)",
+        | array_max($w) | $w[$i % 3] | !substring_index($s, 'b', -1)",
+    aggregates: "min($s) | max($s) | min($s) | max($s) | string_agg(CAST($S AS VARCHAR), ',' ORDER BY $i $o, $r)",
 };
 
 pub const DATE: Kind = Kind {

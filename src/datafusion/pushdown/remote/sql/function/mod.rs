@@ -7,6 +7,7 @@ pub(crate) mod lambda;
 mod nested;
 mod number;
 mod pattern;
+mod real;
 pub(crate) mod server;
 mod string;
 pub(super) mod table;

@@ -1,4 +1,4 @@
-//! Functions on numbers. The engines' logarithms, powers and trigonometry differ in the last bits, and stay local.
+//! Functions on numbers, whose every bit is the same in both engines.
 
 use arrow::datatypes::DataType;
 

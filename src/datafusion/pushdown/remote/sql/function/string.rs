@@ -137,6 +137,18 @@ pub(super) fn split_part(call: &Call) -> Rendered<Value> {
     })
 }
 
+pub(super) fn up_to_separator(call: &Call) -> Rendered<Value> {
+    let (text, separator, count) = (call.text(0)?, call.literal_text(1)?, call.literal_integer(2, ..)?);
+    let is_plain = !separator.is_empty() && (count >= 0 || separator.chars().count() == 1);
+    is_plain.or_local("the engines split differently at this separator or position")?;
+    let parts = call!("splitByString", separator, call!("ifNull", text, ""));
+    let kept = match count {
+        0.. => call!("arraySlice", parts, 1, count),
+        _ => call!("arrayReverse", call!("arraySlice", call!("arrayReverse", parts), 1, -count)),
+    };
+    call.returns(call.unless_null(call!("arrayStringConcat", kept, separator)))
+}
+
 pub(super) fn concat(call: &Call) -> Rendered<Value> {
     let filled = |(text, nullable): (Sql, bool)| if nullable { call!("ifNull", text, "") } else { text };
     let parts = call.texts(0)?.into_iter().zip(call.args.iter().map(|argument| argument.is_nullable()));

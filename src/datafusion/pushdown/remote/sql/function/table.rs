@@ -4,7 +4,7 @@ use super::super::reason::Rendered;
 use super::super::tree::call;
 use super::super::value::Value;
 use super::Kind::{Any, Decimal, Float, Integer, List, Map, Text, Time};
-use super::{Call, Function, Kind, Rise, conditional, nested, number, pattern, string, time};
+use super::{Call, Function, Kind, Rise, conditional, nested, number, pattern, real, string, time};
 use crate::protocol::release::Feature::{ReverseOfAnyText, TrimCharacters, UnicodeCase};
 
 const fn row(name: &'static str, arguments: &'static [Kind], render: fn(&Call) -> Rendered<Value>) -> Function {
@@ -34,6 +34,21 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     row("signum", &[Float], number::sign),
     row("isnan", &[Float], |c| c.returns(call!("isNaN", &c.value(0)?))),
     row("iszero", &[Float], number::is_zero),
+    row("ln", &[Float], real::of_one),
+    row("log2", &[Float], real::of_one),
+    row("log10", &[Float], real::of_one),
+    row("exp", &[Float], real::of_one),
+    row("cbrt", &[Float], real::of_one),
+    row("sin", &[Float], real::of_one),
+    row("cos", &[Float], real::of_one),
+    row("tan", &[Float], real::of_one),
+    row("asin", &[Float], real::of_one),
+    row("acos", &[Float], real::of_one),
+    row("atan", &[Float], real::of_one),
+    row("degrees", &[Float], real::of_one),
+    row("radians", &[Float], real::of_one),
+    row("power", &[Float, Float], real::power),
+    row("atan2", &[Float, Float], real::angle),
 
     row("character_length", &[Text], |c| c.on_text("lengthUTF8")),
     row("octet_length", &[Text], |c| c.on_text("length")),
@@ -61,6 +76,7 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     row("lpad", &[Text, Integer], |c| string::pad(c, "leftPadUTF8")).more(Text),
     row("rpad", &[Text, Integer], |c| string::pad(c, "rightPadUTF8")).more(Text),
     row("split_part", &[Text, Text, Integer], string::split_part),
+    row("substr_index", &[Text, Text, Integer], string::up_to_separator),
     row("concat", &[Text], string::concat).more(Text),
     row("concat_ws", &[Text, Text], string::concat_with).more(Text),
     row("regexp_like", &[Text, Text], pattern::like).more(Text),
@@ -74,6 +90,7 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     row("to_timestamp_millis", &[Integer], time::from_count).rises(|_| WITH_FIRST),
     row("to_timestamp_micros", &[Integer], time::from_count).rises(|_| WITH_FIRST),
     row("to_timestamp_nanos", &[Integer], time::from_count).rises(|_| WITH_FIRST),
+    row("to_date", &[Time], time::to_date).rises(|_| Some(Rise { argument: 0, reads_wall: true, within: None })),
     row("to_local_time", &[Time], time::to_local_time),
     row("to_char", &[Time, Text], time::to_char),
     row("make_date", &[Integer, Integer, Integer], time::make_date),

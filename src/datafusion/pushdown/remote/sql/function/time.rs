@@ -4,6 +4,7 @@ use arrow::datatypes::{DataType, IntervalMonthDayNano};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 
+use super::super::compute::cast::cast;
 use super::super::reason::{OrLocal, Rendered};
 use super::super::time::calendar::{ERA_DAYS, Moment, NANOS, days_since, floor_div, is_utc_datetime, modulo};
 use super::super::time::clock::{DAY, HOUR};
@@ -32,6 +33,10 @@ fn in_result_type(call: &Call, ticks: Sql) -> Rendered<Value> {
 
 pub(super) fn from_count(call: &Call) -> Rendered<Value> {
     in_result_type(call, Some(call.value(0)?).filter(|count| count.data_type == DataType::Int64).or_types()?.sql)
+}
+
+pub(super) fn to_date(call: &Call) -> Rendered<Value> {
+    cast(call.args[0].clone(), call.to, OnOverflow::Error)?.value()
 }
 
 pub(super) fn to_seconds(call: &Call) -> Rendered<Value> {

@@ -1,16 +1,19 @@
 //! Aggregate functions. Over a stored column each has its plain form, which projections and short cuts know.
 
 mod ordered;
+mod pairs;
 mod spread;
 
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::functions_aggregate::{
-    average, bit_and_or_xor, bool_and_or, count, first_last, median, min_max, percentile_cont, stddev, sum, variance,
+    array_agg, average, bit_and_or_xor, bool_and_or, count, covariance, first_last, median, min_max, percentile_cont,
+    regr, stddev, string_agg, sum, variance,
 };
 use datafusion::logical_expr::AggregateUDF;
 
+use self::pairs::statistic;
 use super::super::compute::keys::{self, SortKey};
 use super::super::reason::{OrLocal, Rendered};
 use super::super::tree::{Comparison, Node, Sql, Window, call, choose, to};
@@ -44,6 +47,21 @@ pub(crate) const AGGREGATES: &[(BuiltIn, Render)] = &[
     (variance::var_pop_udaf, |call| spread::variance(call, false)),
     (stddev::stddev_udaf, |call| spread::deviation(call, true)),
     (stddev::stddev_pop_udaf, |call| spread::deviation(call, false)),
+    (covariance::covar_pop_udaf, |call| statistic(call, 1, |it| it.covariance.clone())),
+    (covariance::covar_samp_udaf, |call| statistic(call, 2, |it| &it.covariance * &it.count / (&it.count - 1))),
+    (regr::regr_count_udaf, pairs::count),
+    (regr::regr_avgx_udaf, |call| statistic(call, 1, |it| it.mean_x.clone())),
+    (regr::regr_avgy_udaf, |call| statistic(call, 1, |it| it.mean_y.clone())),
+    (regr::regr_sxx_udaf, |call| statistic(call, 1, |it| &it.variance_x * &it.count)),
+    (regr::regr_syy_udaf, |call| statistic(call, 1, |it| &it.variance_y * &it.count)),
+    (regr::regr_sxy_udaf, |call| statistic(call, 1, |it| &it.covariance * &it.count)),
+    (regr::regr_slope_udaf, |call| statistic(call, 2, |it| it.slope())),
+    (regr::regr_intercept_udaf, |call| statistic(call, 2, |it| &it.mean_y - it.slope() * &it.mean_x)),
+    (regr::regr_r2_udaf, |call| {
+        statistic(call, 2, |it| it.slope() * &it.covariance / call!("nullIf", &it.variance_y, 0))
+    }),
+    (array_agg::array_agg_udaf, ordered::list),
+    (string_agg::string_agg_udaf, ordered::joined),
 ];
 
 /// What one result is computed from.

@@ -5,7 +5,7 @@ use datafusion::common::ScalarValue;
 
 use super::super::super::compute::keys::{SortKey, in_order};
 use super::super::super::reason::{OrLocal, Rendered};
-use super::super::super::tree::{Comparison, Sql, call, choose, reinterpret, to};
+use super::super::super::tree::{Comparison, Sql, call, cast, choose, reinterpret, to};
 use super::super::super::value::float::{computed, float64, from_sort_key, sort_key};
 use super::super::super::value::{Family, Operand, Value, ticks};
 use super::{Aggregation, Rows};
@@ -16,6 +16,27 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
     (!call.distinct).or_local("the first value with DISTINCT has no translation")?;
     let value = call.argument()?;
     let picked = if call.ignores_nulls { value.sql.clone() } else { call!("tuple", &value) };
+    let (key, descends) = rank(call)?;
+    let (function, key) = match call.order.is_empty() {
+        true => ("any", None),
+        false => (if descends == is_last { "argMin" } else { "argMax" }, Some(key)),
+    };
+    let filter = call.filter.as_ref().map(|filter| call!("ifNull", filter, 0));
+    let function = format!("{function}{}", if filter.is_some() { "If" } else { "" });
+    let found = call.over_rows(Sql::call(function, [picked].into_iter().chain(key).chain(filter)));
+    (!matches!(call.rows, Rows::Window(_)) && call.server.collects_arrays)
+        .or_local("a setting makes the server refuse a tuple here")?;
+    let found = if call.ignores_nulls { found } else { call!("tupleElement", found, 1) };
+    if matches!(call.rows, Rows::Group) && !call.ignores_nulls {
+        return Ok(value.with_sql(found));
+    }
+    value.is_scalar().or_local("the server has no NULL for an array or a map")?;
+    let count = call.over_rows(if call.ignores_nulls { call!("count", &value) } else { call!("count") });
+    Ok(Value { sql: choose(count.is(Comparison::Eq, 0), Sql::null(), found), nullable: true, ..value })
+}
+
+/// A tuple that rises in the call's order, or falls if this says so.
+fn rank(call: &Aggregation) -> Rendered<(Sql, bool)> {
     // Numbers can be turned around and text cannot, so text decides between the least key and the greatest.
     let is_text = |key: &&SortKey| key.value.family() == Some(Family::Text);
     let descends = call.order.iter().find(is_text).is_some_and(|key| key.options.descending);
@@ -37,25 +58,36 @@ pub(super) fn first(call: &Aggregation, is_last: bool) -> Rendered<Value> {
             false => vec![rank],
         }
     };
-    let (function, key) = match call.order.is_empty() {
-        true => ("any", None),
-        false => (
-            if descends == is_last { "argMin" } else { "argMax" },
-            Some(Sql::call("tuple", call.order.iter().flat_map(parts))),
-        ),
-    };
-    let filter = call.filter.as_ref().map(|filter| call!("ifNull", filter, 0));
-    let function = format!("{function}{}", if filter.is_some() { "If" } else { "" });
-    let found = call.over_rows(Sql::call(function, [picked].into_iter().chain(key).chain(filter)));
-    (!matches!(call.rows, Rows::Window(_)) && call.server.collects_arrays)
-        .or_local("a setting makes the server refuse a tuple here")?;
-    let found = if call.ignores_nulls { found } else { call!("tupleElement", found, 1) };
-    if matches!(call.rows, Rows::Group) && !call.ignores_nulls {
-        return Ok(value.with_sql(found));
-    }
-    value.is_scalar().or_local("the server has no NULL for an array or a map")?;
-    let count = call.over_rows(if call.ignores_nulls { call!("count", &value) } else { call!("count") });
-    Ok(Value { sql: choose(count.is(Comparison::Eq, 0), Sql::null(), found), nullable: true, ..value })
+    Ok((Sql::call("tuple", call.order.iter().flat_map(parts)), descends))
+}
+
+/// An array of all values in the call's order, with their NULLs.
+fn in_own_order(call: &Aggregation, value: &Sql) -> Rendered<Sql> {
+    (!call.order.is_empty() && !call.distinct)
+        .or_local("only an order of its own without DISTINCT has a translation")?;
+    call.server.collects_arrays.or_local("a setting makes the server refuse an array here")?;
+    let (key, descends) = rank(call)?;
+    let pairs = call.over_rows(call!("groupArray", call!("tuple", key, value)));
+    Ok(call!("tupleElement", call!(if descends { "arrayReverseSort" } else { "arraySort" }, pairs), 2))
+}
+
+pub(super) fn list(call: &Aggregation) -> Rendered<Value> {
+    let has_rows = matches!(call.rows, Rows::Group) && call.filter.is_none() && !call.ignores_nulls;
+    has_rows.or_local("the server has no NULL for an array or a map")?;
+    let value = call.argument()?.plain()?;
+    matches!(&call.to, DataType::List(element) if *element.data_type() == value.data_type).or_types()?;
+    let ty = Type::array(value.ty.clone().nullable());
+    Ok(Value::new(cast(in_own_order(call, &value.sql)?, &ty), ty, call.to.clone(), false))
+}
+
+/// The server leaves out the elements that are NULL.
+pub(super) fn joined(call: &Aggregation) -> Rendered<Value> {
+    let Some(Operand::Literal(separator)) = call.arguments.get(1) else { return None.or_types() };
+    let value = Some(call.argument()?).filter(|value| value.data_type.is_string()).or_types()?.plain()?;
+    let text =
+        call!("arrayStringConcat", in_own_order(call, &value.sql)?, separator.try_as_str().flatten().or_types()?);
+    let count = call!("ifNull", call.over_rows(call!("count", &value)), 0);
+    Ok(Value::new(choose(count.is(Comparison::Eq, 0), Sql::null(), text), Type::String, call.to.clone(), true))
 }
 
 pub(super) fn median(call: &Aggregation) -> Rendered<Value> {
