@@ -90,14 +90,10 @@ pub(super) fn plan_table(mut bare: TableFactor, context: &mut dyn RelationPlanne
     let alias = alias.take().filter(|_| !is_word);
     with_hints.retain(|_| !is_hinted);
     let plan = context.plan(bare)?;
-    let merged = match &plan {
-        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source)?
-            .downcast_ref()
-            .and_then(ClickHouseTable::with_final)
-            .map(|table| (scan, table)),
-        _ => None,
+    let LogicalPlan::TableScan(scan) = &plan else { return refuse_final() };
+    let Some(table) = ClickHouseTable::behind(&scan.source).and_then(ClickHouseTable::with_final) else {
+        return refuse_final();
     };
-    let Some((scan, table)) = merged else { return refuse_final() };
     // Scans compare by name, and this one has other rows.
     let name = TableReference::bare(format!("{}{SUFFIX}", scan.table_name));
     let plan =

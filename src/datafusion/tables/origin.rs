@@ -1,7 +1,6 @@
 //! Follows a column of a plan back to its ClickHouse table.
 
 use datafusion::common::Column;
-use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::LogicalPlan;
 
 use crate::datafusion::ClickHouseTable;
@@ -12,10 +11,7 @@ use crate::types::Type;
 pub(crate) fn stored_type(plan: &LogicalPlan, column: &Column) -> Option<Type> {
     let at = plan.schema().maybe_index_of_column(column)?;
     match plan {
-        LogicalPlan::TableScan(scan) => {
-            let table = source_as_provider(&scan.source).ok()?;
-            table.downcast_ref::<ClickHouseTable>()?.stored_type(&column.name).cloned()
-        }
+        LogicalPlan::TableScan(scan) => ClickHouseTable::behind(&scan.source)?.stored_type(&column.name).cloned(),
         LogicalPlan::Projection(step) => stored_type(&step.input, unaliased(&step.expr[at]).try_as_col()?),
         LogicalPlan::SubqueryAlias(step) => stored_type(&step.input, &step.input.schema().qualified_field(at).into()),
         LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) | LogicalPlan::Unnest(_) => None,

@@ -6,8 +6,9 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, internal_err, not_impl_err};
+use datafusion::datasource::DefaultTableSource;
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
 use super::function::QueryFunction;
@@ -37,6 +38,11 @@ pub struct ClickHouseTable {
 }
 
 impl ClickHouseTable {
+    /// The table that a scan reads or an insert fills, if it is one of ClickHouse.
+    pub(crate) fn behind(source: &Arc<dyn TableSource>) -> Option<&Self> {
+        source.as_ref().downcast_ref::<DefaultTableSource>()?.table_provider.downcast_ref()
+    }
+
     /// The result of a plan that was pushed down.
     pub(crate) fn of_query(query: RemoteQuery, options: TableOptions) -> Self {
         Self { query, target: None, options, local_steps: [].into(), shards: None }

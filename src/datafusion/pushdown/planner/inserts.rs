@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{DmlStatement, LogicalPlan, LogicalPlanBuilder, WriteOp};
 
@@ -30,8 +30,8 @@ pub(super) async fn on_server(plan: &LogicalPlan) -> Result<Option<LogicalPlan>>
 }
 
 async fn as_one_statement(write: &DmlStatement) -> Option<ServerInsert> {
-    let table = source_as_provider(&write.target).ok().filter(|_| write.op == WriteOp::Insert(InsertOp::Append))?;
-    let table = table.downcast_ref::<ClickHouseTable>().filter(|table| table.pushable().is_some())?;
+    let table = ClickHouseTable::behind(&write.target).filter(|_| write.op == WriteOp::Insert(InsertOp::Append))?;
+    table.pushable()?;
     let (target, all) = (table.target(InsertOp::Append).ok()?, write.target.schema());
     let given = target.given_columns(write.input.schema().as_arrow()).ok()?;
     let rows = match &*write.input {

@@ -18,7 +18,7 @@ use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, TableReference, plan_err};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::provider_as_source;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
@@ -121,8 +121,7 @@ impl Rewriter {
     }
 
     fn with_local_steps(&mut self, mut scan: TableScan) -> Result<Transformed<LogicalPlan>> {
-        let provider = source_as_provider(&scan.source).ok().filter(|_| !self.local_steps.is_empty());
-        let Some(table) = provider.as_ref().and_then(|provider| provider.downcast_ref::<ClickHouseTable>()) else {
+        let Some(table) = ClickHouseTable::behind(&scan.source).filter(|_| !self.local_steps.is_empty()) else {
             return Ok(Transformed::no(LogicalPlan::TableScan(scan)));
         };
         scan.source = provider_as_source(Arc::new(table.beneath(std::mem::take(&mut self.local_steps))));
@@ -150,9 +149,8 @@ fn is_mere_scan(mut plan: &LogicalPlan) -> bool {
 }
 
 fn pushable(scan: &TableScan) -> Rendered<(RemoteQuery, TableOptions)> {
-    let provider = source_as_provider(&scan.source).ok();
-    let table = provider.as_ref().and_then(|provider| provider.downcast_ref::<ClickHouseTable>());
-    let (query, options) = table.or_local("it is no ClickHouse table")?.pushable().or_local("pushdown is off")?;
+    let table = ClickHouseTable::behind(&scan.source).or_local("it is no ClickHouse table")?;
+    let (query, options) = table.pushable().or_local("pushdown is off")?;
     Ok((query.clone(), options.clone()))
 }
 

@@ -7,18 +7,18 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Result, exec_datafusion_err, plan_err};
-use datafusion::datasource::source_as_provider;
 use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::logical_expr::expr::{AggregateFunction, InSubquery, SetComparison};
-use datafusion::logical_expr::{Between, BinaryExpr, Distinct, Expr, LogicalPlan, Operator, SortExpr, TableScan, lit};
+use datafusion::logical_expr::{Between, BinaryExpr, Distinct, Expr, LogicalPlan, Operator, SortExpr, lit};
 
 use super::decimal_literals::WRITTEN;
-use super::origin::stems_from_table;
+use super::origin::{stems_from_table, stored_type};
 use super::scope::{Scope, change_nodes, column_of, input_schema, is_comparison, literal, replace_column};
 use super::wrapper::Wrapper;
-use crate::datafusion::ClickHouseTable;
+use crate::datafusion::steps::has_step;
+use crate::types::Type;
 use crate::value::wide::Numeral;
 
 /// Gives a number the text that such a column has for it.
@@ -65,22 +65,18 @@ fn map_texts(values: &ArrayRef, change: impl Fn(&str) -> Result<String>) -> Resu
 }
 
 pub(super) fn repair(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let has_such_column =
-        |scan: &TableScan| scan.projected_schema.fields().iter().any(|field| is_stored_number(scan, field.name()));
-    let search = plan.apply_with_subqueries(|step| match step {
-        LogicalPlan::TableScan(scan) if has_such_column(scan) => Ok(TreeNodeRecursion::Stop),
-        _ => Ok(TreeNodeRecursion::Continue),
-    })?;
-    if search != TreeNodeRecursion::Stop {
+    let reads_such_column = |step: &LogicalPlan| {
+        let LogicalPlan::TableScan(scan) = step else { return false };
+        scan.projected_schema
+            .fields()
+            .iter()
+            .filter_map(|field| stored_type(scan, field.name()))
+            .any(Type::has_512_bits)
+    };
+    if !has_step(&plan, reads_such_column)? {
         return Ok(plan);
     }
     Ok(plan.transform_up_with_subqueries(|plan| step(plan).map(Transformed::yes))?.data)
-}
-
-fn is_stored_number(scan: &TableScan, column: &str) -> bool {
-    let Ok(provider) = source_as_provider(&scan.source) else { return false };
-    let ty = provider.downcast_ref::<ClickHouseTable>().and_then(|table| table.stored_type(column));
-    ty.is_some_and(|ty| ty.base().has_512_bits())
 }
 
 /// Whether it is the text of such a number. A cast to text makes it ordinary text.
@@ -95,7 +91,7 @@ fn is_number(expr: &Expr, scope: &Scope) -> bool {
         };
         (!picks).then_some(false)
     };
-    scope.type_of(expr).is_string() && stems_from_table(expr, scope, passes_on, is_stored_number)
+    scope.type_of(expr).is_string() && stems_from_table(expr, scope, passes_on, Type::has_512_bits)
 }
 
 fn step(plan: LogicalPlan) -> Result<LogicalPlan> {

@@ -8,6 +8,8 @@ use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, TableScan};
 
 use super::scope::{Scope, branches, input_schema};
+use crate::datafusion::ClickHouseTable;
+use crate::types::Type;
 
 /// Says whether an expression is what is looked for, or `None` to look at the values that it is made of.
 ///
@@ -19,16 +21,11 @@ type Output<'a> = (&'a LogicalPlan, usize);
 
 /// Whether any value that `expr` is made of passes `test`.
 pub(super) fn stems_from(expr: &Expr, scope: &Scope, test: Test) -> bool {
-    stems_from_table(expr, scope, test, |_, _| false)
+    stems_from_table(expr, scope, test, |_| false)
 }
 
 /// The same, where `is_stored` can also say so of a table's column.
-pub(super) fn stems_from_table(
-    expr: &Expr,
-    scope: &Scope,
-    test: Test,
-    is_stored: fn(&TableScan, &str) -> bool,
-) -> bool {
+pub(super) fn stems_from_table(expr: &Expr, scope: &Scope, test: Test, is_stored: impl Fn(&Type) -> bool) -> bool {
     let mut outputs = Vec::new();
     if search(expr, scope.inputs, scope, test, &mut outputs) {
         return true;
@@ -49,7 +46,8 @@ pub(super) fn stems_from_table(
             _ if !exprs.is_empty() => {}
             LogicalPlan::TableScan(scan) => {
                 let stored = Expr::Column(plan.schema().qualified_field(index).into());
-                if test(&stored, &scope) == Some(true) || is_stored(scan, plan.schema().field(index).name()) {
+                let ty = stored_type(scan, plan.schema().field(index).name());
+                if test(&stored, &scope) == Some(true) || ty.is_some_and(&is_stored) {
                     return true;
                 }
             }
@@ -63,6 +61,11 @@ pub(super) fn stems_from_table(
         }
     }
     false
+}
+
+/// The type that a column has on the server, without `Nullable` and `LowCardinality`.
+pub(super) fn stored_type<'a>(scan: &'a TableScan, column: &str) -> Option<&'a Type> {
+    ClickHouseTable::behind(&scan.source)?.stored_type(column).map(Type::base)
 }
 
 /// Searches one expression, and adds the columns that it leads to to `outputs`.

@@ -1,38 +1,26 @@
 //! DataFusion has no type for a UUID or an IPv6 address, and compares their text, which has several spellings. A literal
 //! beside such a column gets the one that the column has.
 
-use datafusion::datasource::source_as_provider;
-use datafusion::logical_expr::{Expr, TableScan, lit};
+use datafusion::logical_expr::{Expr, lit};
 
 use super::instants::text;
 use super::origin::stems_from_table;
 use super::scope::{Operand, Scope};
-use crate::datafusion::ClickHouseTable;
 use crate::types::{Type, Zone};
 use crate::value::scalar::{parse_text, write_text};
 
 pub(super) fn meet(operands: &mut [Operand]) {
-    let kinds: [(Type, fn(&TableScan, &str) -> bool); 2] = [
-        (Type::Uuid, |scan, column| is_stored_as(scan, column, &Type::Uuid)),
-        (Type::Ipv6, |scan, column| is_stored_as(scan, column, &Type::Ipv6)),
-    ];
     let passes_on = |expr: &Expr, _: &Scope| (!matches!(expr, Expr::Column(_) | Expr::Alias(_))).then_some(false);
-    for (ty, is_stored) in kinds {
+    for ty in [Type::Uuid, Type::Ipv6] {
         let respelt: Vec<_> = operands.iter().map(|operand| other_spelling(&ty, text(operand.expr)?)).collect();
         if respelt.iter().any(Option::is_some)
-            && operands.iter().any(|operand| stems_from_table(operand.expr, operand.scope, passes_on, is_stored))
+            && operands.iter().any(|operand| stems_from_table(operand.expr, operand.scope, passes_on, |own| *own == ty))
         {
             for (operand, text) in operands.iter_mut().zip(respelt) {
                 text.into_iter().for_each(|text| operand.set(lit(text)));
             }
         }
     }
-}
-
-fn is_stored_as(scan: &TableScan, column: &str, wanted: &Type) -> bool {
-    let Ok(provider) = source_as_provider(&scan.source) else { return false };
-    let ty = provider.downcast_ref::<ClickHouseTable>().and_then(|table| table.stored_type(column));
-    ty.is_some_and(|ty| ty.base() == wanted)
 }
 
 fn other_spelling(ty: &Type, written: &str) -> Option<String> {
