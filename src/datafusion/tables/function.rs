@@ -1,17 +1,13 @@
 //! The table function that runs ClickHouse's own SQL.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
 
-use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
-use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
+use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::{Result, plan_err};
-use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use tokio::runtime::Builder;
 
 use crate::datafusion::pushdown::remote::{Description, Profile, Relation};
@@ -44,7 +40,12 @@ impl QueryFunction {
             Description::of(&profile, &relation).await
         })?;
         let table = ClickHouseTable::described(&self.client, relation, description, self.options.clone())?;
-        Ok(Arc::new(Call::new(table)?))
+        // DataFusion takes scans with one name and schema for the same scan, and names those of a function all alike.
+        // It replaces a view by its plan, in which the scan has a name of its own.
+        static CALLS: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("clickhouse_call_{}", CALLS.fetch_add(1, Ordering::Relaxed));
+        let plan = LogicalPlanBuilder::scan(name, provider_as_source(table), None)?.build()?;
+        Ok(Arc::new(ViewTable::new(plan, None)))
     }
 }
 
@@ -64,47 +65,4 @@ pub(crate) fn ask_blocking<T: Send>(
             .block_on(async { ask(Profile::new(&Client::with_config(client.config().clone()).await?, settings)).await })
     };
     thread::scope(|scope| scope.spawn(asking).join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
-}
-
-/// One call of the function, which DataFusion replaces by `plan`.
-///
-/// DataFusion takes scans with one name and schema for the same scan, and names those of a function all alike.
-#[derive(Debug)]
-struct Call {
-    table: Arc<ClickHouseTable>,
-    plan: LogicalPlan,
-}
-
-impl Call {
-    fn new(table: Arc<ClickHouseTable>) -> Result<Self> {
-        static CALLS: AtomicUsize = AtomicUsize::new(0);
-        let name = format!("clickhouse_call_{}", CALLS.fetch_add(1, Ordering::Relaxed));
-        let plan = LogicalPlanBuilder::scan(name, provider_as_source(table.clone()), None)?.build()?;
-        Ok(Self { table, plan })
-    }
-}
-
-#[async_trait]
-impl TableProvider for Call {
-    fn schema(&self) -> SchemaRef {
-        self.table.schema()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::View
-    }
-
-    fn get_logical_plan(&self) -> Option<Cow<'_, LogicalPlan>> {
-        Some(Cow::Borrowed(&self.plan))
-    }
-
-    async fn scan(
-        &self,
-        state: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        self.table.scan(state, projection, filters, limit).await
-    }
 }
