@@ -1,23 +1,15 @@
 //! In the replacement of `regexp_replace`, DataFusion takes `$` and the word after it for a group, and drops both if
 //! there is no such group. Here they are then plain text, and so is any `$` that comes from a column.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
-use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, lit};
 use regex::Regex;
 
 use super::instants::text;
-use super::wrapper::Wrapper;
+use super::wrapper::{Wrapper, map_texts};
 
-pub(super) static ESCAPED: Wrapper = Wrapper::new("arrowhouse_dollars").computing(|_| DataType::Utf8, escape_all);
-
-fn escape_all(texts: ArrayRef) -> Result<ArrayRef> {
-    let texts = arrow::compute::cast(&texts, &DataType::Utf8)?;
-    Ok(Arc::new(texts.as_string::<i32>().iter().map(|text| Some(text?.replace('$', "$$"))).collect::<StringArray>()))
-}
+pub(super) static ESCAPED: Wrapper = Wrapper::new("arrowhouse_dollars")
+    .computing(|_| DataType::Utf8, |texts| map_texts(texts, |text| Ok(text.replace('$', "$$").into())));
 
 pub(super) fn repair(expr: &mut Expr) {
     let Expr::ScalarFunction(call) = expr else { return };

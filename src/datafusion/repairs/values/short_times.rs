@@ -1,20 +1,18 @@
 //! DataFusion cannot read a time without seconds, such as `'2024-01-05 10:00'`, and `TRY_CAST` makes it NULL.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
-use datafusion::common::Result;
 use datafusion::logical_expr::{Cast, Expr, TryCast, lit};
 
 use super::instants::text;
 use super::scope::{Operand, Scope};
-use super::wrapper::Wrapper;
+use super::wrapper::{Wrapper, map_texts};
 
 const MINUTES_END: usize = "2024-01-05 10:00".len();
 
-pub(super) static WITH_SECONDS: Wrapper = Wrapper::new("arrowhouse_seconds").computing(|_| DataType::Utf8, complete);
+pub(super) static WITH_SECONDS: Wrapper = Wrapper::new("arrowhouse_seconds")
+    .computing(|_| DataType::Utf8, |texts| map_texts(texts, |text| Ok(with_seconds(text))));
 
 fn with_seconds(text: &str) -> Cow<'_, str> {
     match text.as_bytes().split_at_checked(MINUTES_END) {
@@ -23,11 +21,6 @@ fn with_seconds(text: &str) -> Cow<'_, str> {
         }
         _ => text.into(),
     }
-}
-
-fn complete(texts: ArrayRef) -> Result<ArrayRef> {
-    let texts = arrow::compute::cast(&texts, &DataType::Utf8)?;
-    Ok(Arc::new(texts.as_string::<i32>().iter().map(|text| text.map(with_seconds)).collect::<StringArray>()))
 }
 
 fn complete_literal(expr: &mut Expr) {

@@ -1,19 +1,17 @@
 //! DataFusion takes the pattern of `SIMILAR TO` for a regular expression. In SQL `%` and `_` are wildcards, a point is
 //! itself, and the pattern has to match the whole text.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err, not_impl_err};
 use datafusion::logical_expr::{Expr, Like, Operator, binary_expr, lit};
 
 use super::instants::text;
-use super::wrapper::Wrapper;
+use super::wrapper::{Wrapper, map_texts};
 
 const DEFAULT_ESCAPE: char = '\\';
 
-pub(super) static AS_REGEX: Wrapper = Wrapper::new("arrowhouse_similar").computing(|_| DataType::Utf8, each_as_regex);
+pub(super) static AS_REGEX: Wrapper = Wrapper::new("arrowhouse_similar")
+    .computing(|_| DataType::Utf8, |texts| map_texts(texts, |text| Ok(as_regex(text, DEFAULT_ESCAPE)?.into())));
 
 pub(super) fn repair(expr: &mut Expr) -> Result<()> {
     let Expr::SimilarTo(Like { negated, expr: subject, pattern, escape_char, case_insensitive }) = expr else {
@@ -32,12 +30,6 @@ pub(super) fn repair(expr: &mut Expr) -> Result<()> {
     };
     *expr = binary_expr(std::mem::take(&mut **subject), operator, regex);
     Ok(())
-}
-
-fn each_as_regex(patterns: ArrayRef) -> Result<ArrayRef> {
-    let patterns = arrow::compute::cast(&patterns, &DataType::Utf8)?;
-    let translate = |pattern: Option<&str>| pattern.map(|pattern| as_regex(pattern, DEFAULT_ESCAPE)).transpose();
-    Ok(Arc::new(patterns.as_string::<i32>().iter().map(translate).collect::<Result<StringArray>>()?))
 }
 
 fn as_regex(pattern: &str, escape: char) -> Result<String> {

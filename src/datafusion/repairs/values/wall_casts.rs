@@ -2,29 +2,23 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
-use datafusion::common::Result;
 use datafusion::functions::datetime::expr_fn::to_local_time;
 use datafusion::logical_expr::{Cast, Expr, TryCast, lit};
 
 use super::instants::{has_offset, text};
 use super::mixed_times::zone_of;
 use super::scope::Scope;
-use super::wrapper::Wrapper;
+use super::wrapper::{Wrapper, map_texts};
 use crate::datafusion::dialect::WALL;
 
 const DATE_LENGTH: usize = "2024-01-31".len();
 
-pub(super) static OWN_DAY: Wrapper = Wrapper::new("arrowhouse_day").computing(|_| DataType::Utf8, own_days);
+pub(super) static OWN_DAY: Wrapper = Wrapper::new("arrowhouse_day")
+    .computing(|_| DataType::Utf8, |texts| map_texts(texts, |text| Ok(own_day(text).into())));
 
 fn own_day(text: &str) -> &str {
     text.get(..DATE_LENGTH).filter(|_| text.len() > DATE_LENGTH && has_offset(text)).unwrap_or(text)
-}
-
-fn own_days(texts: ArrayRef) -> Result<ArrayRef> {
-    let texts = arrow::compute::cast(&texts, &DataType::Utf8)?;
-    Ok(Arc::new(texts.as_string::<i32>().iter().map(|text| text.map(own_day)).collect::<StringArray>()))
 }
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {

@@ -1,10 +1,11 @@
 //! Functions of one argument that a repair puts around an expression. Most leave its name as it is.
 
+use std::borrow::Cow;
 use std::fmt::{self, Debug, Formatter};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::utils::take_function_args;
 use datafusion::common::{Result, ScalarValue};
@@ -92,6 +93,13 @@ impl Wrapper {
         };
         argument.map(|argument| *expr = argument).is_some()
     }
+}
+
+/// The computation of a wrapper that changes each text, and gives `Utf8`.
+pub(super) fn map_texts(texts: ArrayRef, change: impl Fn(&str) -> Result<Cow<'_, str>>) -> Result<ArrayRef> {
+    let texts = arrow::compute::cast(&texts, &DataType::Utf8)?;
+    let changed = texts.as_string::<i32>().iter().map(|text| text.map(&change).transpose());
+    Ok(Arc::new(changed.collect::<Result<StringArray>>()?))
 }
 
 struct Function {
