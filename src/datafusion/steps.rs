@@ -45,6 +45,25 @@ pub(super) fn unaliased(mut expr: &Expr) -> &Expr {
     expr
 }
 
+/// The name and the arguments of a scalar, aggregate or window function's call.
+pub(super) fn as_call(expr: &Expr) -> Option<(&str, &[Expr])> {
+    match expr {
+        Expr::ScalarFunction(call) => Some((call.func.name(), &call.args)),
+        Expr::AggregateFunction(call) => Some((call.func.name(), &call.params.args)),
+        Expr::WindowFunction(call) => Some((call.fun.name(), &call.params.args)),
+        _ => None,
+    }
+}
+
+pub(super) fn as_call_mut(expr: &mut Expr) -> Option<(&str, &mut [Expr])> {
+    match expr {
+        Expr::ScalarFunction(call) => Some((call.func.name(), &mut call.args)),
+        Expr::AggregateFunction(call) => Some((call.func.name(), &mut call.params.args)),
+        Expr::WindowFunction(call) => Some((call.fun.name(), &mut call.params.args)),
+        _ => None,
+    }
+}
+
 pub(super) fn all_columns(plan: &LogicalPlan) -> Vec<Expr> {
     plan.schema().columns().into_iter().map(Expr::Column).collect()
 }

@@ -10,7 +10,7 @@ use datafusion::functions_nested::expr_fn::{array_compact, array_length};
 use datafusion::logical_expr::{Case, Expr, lit};
 
 use super::origin::stems_from;
-use super::scope::Scope;
+use super::scope::{Scope, as_call};
 use super::wrapper::Wrapper;
 use crate::datafusion::dialect::has_unchecked_column;
 
@@ -63,8 +63,7 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
 fn ordered_array(case: &Case) -> Option<&Expr> {
     let [(has_bound, _), (has_array, otherwise)] = &case.when_then_expr[..] else { return None };
     let (Expr::IsNotNull(bound), Expr::IsNotNull(array)) = (&**has_bound, &**has_array) else { return None };
-    let Expr::ScalarFunction(bound) = &**bound else { return None };
-    let is_bound = matches!(bound.name(), "array_min" | "array_max") && bound.args.first() == Some(array);
+    let is_bound = matches!(as_call(bound), Some(("array_min" | "array_max", [of, ..])) if *of == **array);
     let is_unknown = case.else_expr.as_deref() == Some(&lit(ScalarValue::Boolean(None)));
     (is_bound && **otherwise == lit(false) && is_unknown).then_some(array)
 }

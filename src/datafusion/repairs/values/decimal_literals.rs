@@ -9,7 +9,7 @@ use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast, binary_expr, lit};
 
 use super::rounded_literals::decimal_of;
-use super::scope::{Meeting, Operand, Scope, branches_mut, decimal_shape};
+use super::scope::{Meeting, Operand, Scope, as_call_mut, branches_mut, decimal_shape};
 use super::wrapper::Wrapper;
 
 /// A float gives back any number of so many digits.
@@ -248,18 +248,15 @@ pub(super) fn in_cast(expr: &mut Expr, scope: &Scope) -> Result<()> {
 
 /// The default of `lag` and `lead`.
 pub(super) fn in_call(expr: &mut Expr, scope: &Scope) -> Result<()> {
-    let Expr::WindowFunction(call) = expr else { return Ok(()) };
-    let ("lag" | "lead", [value, _, default]) = (call.fun.name(), &mut call.params.args[..]) else { return Ok(()) };
+    let Some(("lag" | "lead", [value, _, default])) = as_call_mut(expr) else { return Ok(()) };
     as_decimal(default, &scope.type_of(value), scope)
 }
 
 /// Gives a float, or a list of them, its digits on the way to `target`.
 pub(super) fn as_decimal(expr: &mut Expr, target: &DataType, scope: &Scope) -> Result<()> {
     let target = if let DataType::List(element) = target { element.data_type() } else { target };
-    if let Expr::ScalarFunction(call) = expr
-        && call.name() == "make_array"
-    {
-        return call.args.iter_mut().try_for_each(|member| as_decimal(member, target, scope));
+    if let Some(("make_array", members)) = as_call_mut(expr) {
+        return members.iter_mut().try_for_each(|member| as_decimal(member, target, scope));
     }
     let Some((_, scale)) = shape(target).filter(|_| scope.type_of(expr).is_floating()) else { return Ok(()) };
     let literal = |digits: &Digits, is_certain| {

@@ -6,14 +6,14 @@ use datafusion::logical_expr::{Expr, lit};
 use regex::Regex;
 
 use super::instants::text;
+use super::scope::as_call_mut;
 use super::wrapper::{Wrapper, map_texts};
 
 pub(super) static ESCAPED: Wrapper = Wrapper::new("arrowhouse_dollars")
     .computing(|_| DataType::Utf8, |texts| map_texts(texts, |text| Ok(text.replace('$', "$$").into())));
 
 pub(super) fn repair(expr: &mut Expr) {
-    let Expr::ScalarFunction(call) = expr else { return };
-    let ("regexp_replace", [_, pattern, replacement, ..]) = (call.func.name(), &mut call.args[..]) else { return };
+    let Some(("regexp_replace", [_, pattern, replacement, ..])) = as_call_mut(expr) else { return };
     match (text(pattern), text(replacement)) {
         (_, None) if ESCAPED.argument(replacement).is_none() && replacement.any_column_refs() => {
             ESCAPED.wrap(replacement)

@@ -4,7 +4,7 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::logical_expr::{Expr, cast, lit};
 
-use super::scope::Scope;
+use super::scope::{Scope, as_call};
 use crate::convert::scale_of;
 
 pub(super) fn per_second(unit: TimeUnit) -> i64 {
@@ -12,8 +12,7 @@ pub(super) fn per_second(unit: TimeUnit) -> i64 {
 }
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
-    let Expr::ScalarFunction(call) = &*expr else { return };
-    let ("date_part", [Expr::Literal(part, _), duration]) = (call.name(), &call.args[..]) else { return };
+    let Some(("date_part", [Expr::Literal(part, _), duration])) = as_call(expr) else { return };
     let (Some(Some(part)), DataType::Duration(unit)) = (part.try_as_str(), scope.type_of(duration)) else { return };
     let ticks = cast(duration.clone(), DataType::Int64);
     let second = per_second(unit);

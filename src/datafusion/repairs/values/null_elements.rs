@@ -3,16 +3,16 @@
 use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Value};
 
-use super::scope::{Scope, is_constant};
+use super::scope::{Scope, as_call_mut, is_constant};
 use super::simplification::OPAQUE;
 
 const NAMES: [&str; 4] = ["array_has", "list_has", "array_contains", "list_contains"];
 
 /// A constant array is left to [`without_nulls`], since DataFusion plans `= ANY` as this call too.
 pub(super) fn shield(expr: &mut Expr, scope: &Scope) {
-    if let Expr::ScalarFunction(call) = expr
-        && call.name() == NAMES[0]
-        && let Some(array) = call.args.first_mut().filter(|array| !is_constant(array) && may_list_null(array, scope))
+    if let Some(("array_has", [array, ..])) = as_call_mut(expr)
+        && !is_constant(array)
+        && may_list_null(array, scope)
     {
         OPAQUE.wrap(array);
     }

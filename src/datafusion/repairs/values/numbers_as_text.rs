@@ -15,7 +15,7 @@ use datafusion::logical_expr::{Between, BinaryExpr, Distinct, Expr, LogicalPlan,
 
 use super::decimal_literals::WRITTEN;
 use super::origin::{stems_from_table, stored_type};
-use super::scope::{Scope, change_nodes, column_of, input_schema, is_comparison, literal, replace_column};
+use super::scope::{Scope, as_call, change_nodes, column_of, input_schema, is_comparison, literal, replace_column};
 use super::wrapper::Wrapper;
 use crate::datafusion::steps::has_step;
 use crate::types::Type;
@@ -82,14 +82,9 @@ pub(super) fn repair(plan: LogicalPlan) -> Result<LogicalPlan> {
 /// Whether it is the text of such a number. A cast to text makes it ordinary text.
 fn is_number(expr: &Expr, scope: &Scope) -> bool {
     let passes_on = |expr: &Expr, _: &Scope| {
-        let picks = match expr {
-            Expr::Column(_) | Expr::Alias(_) | Expr::Case(_) | Expr::ScalarSubquery(_) => true,
-            Expr::ScalarFunction(call) => PICKERS.contains(&call.name()),
-            Expr::AggregateFunction(call) => PICKERS.contains(&call.func.name()),
-            Expr::WindowFunction(call) => PICKERS.contains(&call.fun.name()),
-            _ => false,
-        };
-        (!picks).then_some(false)
+        let is_source = matches!(expr, Expr::Column(_) | Expr::Alias(_) | Expr::Case(_) | Expr::ScalarSubquery(_));
+        let picks = as_call(expr).is_some_and(|(name, _)| PICKERS.contains(&name));
+        (!is_source && !picks).then_some(false)
     };
     scope.type_of(expr).is_string() && stems_from_table(expr, scope, passes_on, Type::has_512_bits)
 }

@@ -7,7 +7,7 @@ use datafusion::common::Column;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, TableScan};
 
-use super::scope::{Scope, branches, input_schema};
+use super::scope::{Scope, as_call, branches, input_schema};
 use crate::datafusion::ClickHouseTable;
 use crate::types::Type;
 
@@ -91,10 +91,7 @@ fn search<'a>(
             (_, Expr::Case(case)) => {
                 pending.extend(branches(case).map(|then| if let Expr::Cast(cast) = then { &*cast.expr } else { then }));
             }
-            (_, Expr::ScalarFunction(call)) => pending.extend(&call.args),
-            (_, Expr::AggregateFunction(call)) => pending.extend(&call.params.args),
-            (_, Expr::WindowFunction(call)) => pending.extend(&call.params.args),
-            _ => {}
+            _ => pending.extend(as_call(expr).into_iter().flat_map(|(_, arguments)| arguments)),
         }
     }
     false

@@ -4,7 +4,7 @@
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 
-use super::scope::{Scope, is_constant, literal};
+use super::scope::{Scope, as_call_mut, is_constant, literal};
 use super::simplification::OPAQUE;
 
 pub(super) fn shield(expr: &mut Expr, _: &Scope) {
@@ -13,11 +13,10 @@ pub(super) fn shield(expr: &mut Expr, _: &Scope) {
         Expr::BinaryExpr(BinaryExpr { left, op: RegexMatch | RegexIMatch | RegexNotMatch | RegexNotIMatch, right }) => {
             (&**left, &mut **right)
         }
-        Expr::ScalarFunction(call) => match (call.func.name(), &mut call.args[..]) {
-            ("regexp_like", [text, pattern, ..]) => (&*text, pattern),
+        other => match as_call_mut(other) {
+            Some(("regexp_like", [text, pattern, ..])) => (&*text, pattern),
             _ => return,
         },
-        _ => return,
     };
     let is_plain =
         |pattern: ScalarValue| pattern.try_as_str().flatten().is_some_and(|it| it != ".*" && !it.contains('\\'));

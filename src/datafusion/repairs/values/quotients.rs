@@ -6,7 +6,7 @@ use datafusion::logical_expr::{Expr, Operator};
 
 use super::decimal_literals::WRITTEN;
 use super::origin::stems_from;
-use super::scope::{Operand, Scope};
+use super::scope::{Operand, Scope, as_call_mut};
 
 pub(super) fn in_arithmetic(operator: Operator, operands: &mut [Operand; 2]) {
     if operator == Operator::Divide && operands.iter().any(has_literal) {
@@ -16,12 +16,7 @@ pub(super) fn in_arithmetic(operator: Operator, operands: &mut [Operand; 2]) {
 
 /// The aggregates that divide.
 pub(super) fn in_call(expr: &mut Expr, scope: &Scope) {
-    let (name, args) = match expr {
-        Expr::AggregateFunction(call) => (call.func.name(), &mut call.params.args),
-        Expr::WindowFunction(call) => (call.fun.name(), &mut call.params.args),
-        _ => return,
-    };
-    if let ("avg" | "median" | "percentile_cont", Some(value)) = (name, args.first_mut()) {
+    if let Some(("avg" | "median" | "percentile_cont", [value, ..])) = as_call_mut(expr) {
         let mut value = Operand::new(value, scope);
         if has_literal(&value) {
             value.cast(&DataType::Float64);

@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Cast, Expr, TryCast, cast, lit};
 
 use super::analysis::coerce_branches;
 use super::decimal_literals::{Digits, Exact, WRITTEN};
-use super::scope::{Scope, cast_in_place};
+use super::scope::{Scope, as_call, cast_in_place};
 
 fn is_rounding(function: &str) -> bool {
     matches!(function, "floor" | "ceil" | "round" | "trunc")
@@ -41,10 +41,9 @@ pub(super) fn repair(expr: &mut Expr, scope: &Scope) -> Result<()> {
 /// The decimal beneath a float that [`repair`] has made.
 pub(super) fn decimal_of(expr: &Expr) -> Option<&Expr> {
     let Expr::Cast(Cast { expr: rounded, field }) = expr else { return None };
-    let Expr::ScalarFunction(call) = &**rounded else { return None };
-    let Some(Expr::Cast(value)) = call.args.first() else { return None };
+    let (name, [Expr::Cast(value), ..]) = as_call(rounded)? else { return None };
     let has_literal = || value.expr.exists(|part| Ok(WRITTEN.argument(part).is_some())).unwrap_or(false);
-    let is_repaired = *field.data_type() == Float64 && is_rounding(call.name()) && value.field.data_type().is_decimal();
+    let is_repaired = *field.data_type() == Float64 && is_rounding(name) && value.field.data_type().is_decimal();
     (is_repaired && has_literal()).then_some(rounded)
 }
 

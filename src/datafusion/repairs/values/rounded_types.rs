@@ -4,10 +4,10 @@
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, lit};
 
+use super::scope::as_call_mut;
+
 pub(super) fn repair(expr: &mut Expr) {
-    if let Expr::ScalarFunction(call) = expr
-        && call.name() == "round"
-        && let Some(digits) = call.args.get_mut(1)
+    if let Some(("round", [_, digits, ..])) = as_call_mut(expr)
         && let Some(ScalarValue::Int64(Some(count))) = digits.as_literal()
         && let Ok(count) = i32::try_from(*count)
     {

@@ -5,14 +5,13 @@ use datafusion::common::Result;
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, binary_expr};
 
+use super::scope::{as_call, as_call_mut};
+
 /// A longer list stays one, which a scan can send as a table.
 const MAX_ROWS: usize = 64;
 
 fn fields(expr: &Expr) -> Option<&[Expr]> {
-    match expr {
-        Expr::ScalarFunction(call) if call.name() == "struct" => Some(&call.args),
-        _ => None,
-    }
+    if let Some(("struct", fields)) = as_call(expr) { Some(fields) } else { None }
 }
 
 /// The comparison by its pairs, each of which has been given to `repair`.
@@ -54,10 +53,8 @@ fn compare(left: &Expr, op: Operator, right: &Expr, repair: &dyn Fn(&mut Expr) -
 pub(super) fn fields_of(list: &mut InList) -> Vec<Vec<&mut Expr>> {
     let mut places: Vec<Vec<_>> = fields(&list.expr).unwrap_or_default().iter().map(|_| Vec::new()).collect();
     for row in [&mut *list.expr].into_iter().chain(&mut list.list) {
-        if let Expr::ScalarFunction(call) = row
-            && call.name() == "struct"
-        {
-            places.iter_mut().zip(&mut call.args).for_each(|(place, field)| place.push(field));
+        if let Some(("struct", fields)) = as_call_mut(row) {
+            places.iter_mut().zip(fields).for_each(|(place, field)| place.push(field));
         }
     }
     places

@@ -11,7 +11,7 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Projection, Values, cast};
 
 use crate::datafusion::steps::all_columns;
-pub(super) use crate::datafusion::steps::is_comparison;
+pub(super) use crate::datafusion::steps::{as_call, as_call_mut, is_comparison};
 
 pub(super) struct Scope<'a> {
     pub schema: &'a DFSchema,

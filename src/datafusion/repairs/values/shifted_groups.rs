@@ -5,10 +5,10 @@ use datafusion::logical_expr::Expr;
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::instants::text;
+use super::scope::as_call;
 
 pub(super) fn refuse(expr: &Expr) -> Result<()> {
-    let Expr::ScalarFunction(call) = expr else { return Ok(()) };
-    let ("regexp_match", [_, pattern, ..]) = (call.name(), &call.args[..]) else { return Ok(()) };
+    let Some(("regexp_match", [_, pattern, ..])) = as_call(expr) else { return Ok(()) };
     let Some(pattern) = text(pattern).and_then(|pattern| regex_syntax::parse(pattern).ok()) else { return Ok(()) };
     if may_skip_before(&pattern, pattern.properties().explicit_captures_len(), false) {
         return plan_err!(

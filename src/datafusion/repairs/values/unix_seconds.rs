@@ -7,7 +7,7 @@ use datafusion::logical_expr::{Cast, Expr, TryCast, cast, lit, try_cast};
 use super::decimal_literals::as_decimal;
 use super::durations::per_second;
 use super::lossy_casts::KEPT;
-use super::scope::Scope;
+use super::scope::{Scope, as_call};
 use super::stored_floats::SHORTEST;
 
 const SECONDS: DataType = Decimal128(24, 9);
@@ -15,14 +15,12 @@ const SECONDS: DataType = Decimal128(24, 9);
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
     let is_number = |expr: &Expr| scope.type_of(expr).is_numeric() && KEPT.argument(expr).is_none();
     // It would multiply a float by 10⁹, which changes its last digits.
-    if let Expr::ScalarFunction(call) = &*expr
-        && let ("to_timestamp", [seconds]) = (call.name(), &call.args[..])
+    if let Some(("to_timestamp", [seconds])) = as_call(expr)
         && scope.type_of(seconds).is_floating()
     {
         *expr = cast(seconds.clone(), scope.type_of(expr));
     }
-    let is_arrow_cast =
-        matches!(expr, Expr::ScalarFunction(call) if matches!(call.name(), "arrow_cast" | "arrow_try_cast"));
+    let is_arrow_cast = matches!(as_call(expr), Some(("arrow_cast" | "arrow_try_cast", _)));
     if !is_arrow_cast && !matches!(expr, Expr::Cast(_) | Expr::TryCast(_)) {
         return;
     }

@@ -5,7 +5,7 @@ use arrow::datatypes::DataType;
 use datafusion::logical_expr::Expr;
 
 use super::origin::stems_from;
-use super::scope::{Operand, Scope};
+use super::scope::{Operand, Scope, as_call};
 
 pub(super) fn meet(operands: &mut [Operand]) {
     if operands.iter().all(|operand| operand.data_type.is_integer() || operand.data_type.is_null()) {
@@ -18,13 +18,10 @@ pub(super) fn meet(operands: &mut [Operand]) {
 }
 
 fn is_count(expr: &Expr, _: &Scope) -> Option<bool> {
-    let name = match expr {
-        Expr::Column(_) | Expr::Alias(_) | Expr::ScalarSubquery(_) => return None,
-        Expr::ScalarFunction(call) => call.name(),
-        Expr::AggregateFunction(call) => call.func.name(),
-        Expr::WindowFunction(call) => call.fun.name(),
-        _ => return Some(false),
-    };
+    if matches!(expr, Expr::Column(_) | Expr::Alias(_) | Expr::ScalarSubquery(_)) {
+        return None;
+    }
+    let Some((name, _)) = as_call(expr) else { return Some(false) };
     match name {
         "cardinality" | "array_length" | "array_position" | "array_ndims" | "approx_distinct" => Some(true),
         "row_number" | "rank" | "dense_rank" | "ntile" => Some(true),

@@ -8,7 +8,7 @@ use datafusion::logical_expr::{Cast, Expr, TryCast, lit};
 
 use super::instants::{has_offset, text};
 use super::mixed_times::zone_of;
-use super::scope::Scope;
+use super::scope::{Scope, as_call_mut};
 use super::wrapper::{Wrapper, map_texts};
 use crate::datafusion::dialect::WALL;
 
@@ -22,9 +22,7 @@ fn own_day(text: &str) -> &str {
 }
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
-    if let Expr::ScalarFunction(call) = expr
-        && let ("to_date", [written]) = (call.func.name(), &mut call.args[..])
-    {
+    if let Some(("to_date", [written])) = as_call_mut(expr) {
         return keep_day(written, scope);
     }
     let (Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field })) = expr else { return };

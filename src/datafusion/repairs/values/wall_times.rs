@@ -15,7 +15,7 @@ use datafusion::logical_expr::{Expr, Operator, lit};
 use super::durations::per_second;
 use super::instants::{give_zone, has_offset, is_instant, text};
 use super::mixed_times::{read_in, zone_of};
-use super::scope::{Meeting, Operand, Scope, is_constant};
+use super::scope::{Meeting, Operand, Scope, as_call_mut, is_constant};
 
 const UNITS: [TimeUnit; 4] = [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond];
 
@@ -99,8 +99,7 @@ pub(super) fn in_cast(expr: &mut Expr) {
 
 /// The origin of `date_bin`.
 pub(super) fn in_origin(expr: &mut Expr, scope: &Scope) {
-    if let Expr::ScalarFunction(call) = expr
-        && let ("date_bin", [_, time, origin]) = (call.func.name(), &mut call.args[..])
+    if let Some(("date_bin", [_, time, origin])) = as_call_mut(expr)
         && let Some(zone) = zone_of(time, scope)
         && let Some(instant) = Written::of(origin).and_then(|written| written.literal(TimeUnit::Nanosecond, Some(zone)))
     {

@@ -5,11 +5,10 @@ use arrow::datatypes::DataType::{self, Decimal128, Decimal256};
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION};
 use datafusion::logical_expr::Expr;
 
-use super::scope::{Scope, cast_in_place, decimal_shape};
+use super::scope::{Scope, as_call_mut, cast_in_place, decimal_shape};
 
 pub(super) fn repair(expr: &mut Expr, scope: &Scope) {
-    let Expr::ScalarFunction(call) = expr else { return };
-    let ("floor" | "ceil", [number]) = (call.func.name(), &mut call.args[..]) else { return };
+    let Some(("floor" | "ceil", [number])) = as_call_mut(expr) else { return };
     let own = scope.type_of(number);
     let has_room = matches!(number, Expr::Cast(cast) if wider(&scope.type_of(&cast.expr)).as_ref() == Some(&own));
     if let Some(wider) = wider(&own).filter(|_| !has_room) {

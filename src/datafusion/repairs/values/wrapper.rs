@@ -14,6 +14,8 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
+use super::scope::as_call;
+
 /// Around a cast that was added while SQL was planned, by types that may still change.
 pub(super) static PROVISIONAL: Wrapper = Wrapper::new("arrowhouse_provisional");
 
@@ -79,10 +81,8 @@ impl Wrapper {
 
     /// The argument, if `expr` is a call of this function.
     pub(crate) fn argument<'a>(&self, expr: &'a Expr) -> Option<&'a Expr> {
-        match expr {
-            Expr::ScalarFunction(call) if call.name() == self.name => call.args.first(),
-            _ => None,
-        }
+        let (name, arguments) = as_call(expr)?;
+        arguments.first().filter(|_| name == self.name)
     }
 
     /// Replaces a call of this function by its argument. Tells whether there was one.

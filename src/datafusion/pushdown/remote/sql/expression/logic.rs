@@ -16,6 +16,7 @@ use super::super::tree::{Comparison, SizeLimit, call};
 use super::super::value::text::as_string;
 use super::super::value::{Condition, Operand};
 use super::Renderer;
+use crate::datafusion::steps::as_call;
 
 /// An IN over a rising function becomes ranges up to this many members.
 const MAX_RANGES: usize = 32;
@@ -94,10 +95,8 @@ impl Renderer<'_> {
 
     fn in_list(self, InList { expr, list, negated }: &InList, truth: bool) -> Rendered<Condition> {
         let wanted = truth != *negated;
-        if let Expr::ScalarFunction(tuple) = &**expr
-            && tuple.name() == "struct"
-        {
-            let found = external::is_tuple_member(&self.operands(&tuple.args)?, list, self.scope.server.release);
+        if let Some(("struct", fields)) = as_call(expr) {
+            let found = external::is_tuple_member(&self.operands(fields)?, list, self.scope.server.release);
             return Ok(self.scope.attach(found.filter(|_| wanted).or_local("the engines compare tuples differently")?));
         }
         if wanted && list.len() <= MAX_RANGES && self.rises(expr) && !self.type_of(expr)?.is_floating() {
