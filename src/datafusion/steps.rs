@@ -8,8 +8,8 @@ use datafusion::functions_window::row_number::row_number_udwf;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, Operator, Projection, SortExpr, Window, WindowFrame,
-    when,
+    Expr, FetchType, Filter, Join, JoinConstraint, JoinType, Limit, LogicalPlan, Operator, Projection, SkipType,
+    SortExpr, Window, WindowFrame, when,
 };
 
 /// Whether any step passes `test`, also in a subquery.
@@ -31,6 +31,15 @@ pub(super) fn each_node(step: &LogicalPlan, mut see: impl FnMut(&Expr) -> Result
 /// Replaces each node for which `by` gives another, from the leaves up.
 pub(super) fn replace<T: TreeNode>(tree: T, mut by: impl FnMut(&T) -> Option<T>) -> Result<Transformed<T>> {
     tree.transform_up(|node| Ok(by(&node).map_or(Transformed::no(node), Transformed::yes)))
+}
+
+/// Puts what `by` gives in the place of each column.
+pub(super) fn map_columns(expr: Expr, mut by: impl FnMut(Column) -> Result<Expr>) -> Result<Expr> {
+    let mapped = expr.transform_up(|part| match part {
+        Expr::Column(column) => by(column).map(Transformed::yes),
+        other => Ok(Transformed::no(other)),
+    });
+    Ok(mapped?.data)
 }
 
 pub(super) fn is_comparison(operator: Operator) -> bool {
@@ -66,6 +75,14 @@ pub(super) fn as_call_mut(expr: &mut Expr) -> Option<(&str, &mut [Expr])> {
 
 pub(super) fn all_columns(plan: &LogicalPlan) -> Vec<Expr> {
     plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+/// How many rows it skips and how many it takes, if both are plain numbers.
+pub(super) fn constant_bounds(limit: &Limit) -> Result<Option<(usize, Option<usize>)>> {
+    match (limit.get_skip_type()?, limit.get_fetch_type()?) {
+        (SkipType::Literal(skip), FetchType::Literal(fetch)) => Ok(Some((skip, fetch))),
+        _ => Ok(None),
+    }
 }
 
 pub(super) fn has_constant(step: &LogicalPlan) -> bool {
@@ -133,14 +150,10 @@ pub(super) fn number_rows(
 
 /// Turns the columns into outer references, for an expression that moves into a subquery.
 pub(super) fn as_references(expr: Expr, schema: &DFSchema) -> Result<Expr> {
-    let referring = expr.transform_up(|expr| match expr {
-        Expr::Column(column) => {
-            let (table, field) = schema.qualified_field_from_column(&column)?;
-            Ok(Transformed::yes(Expr::OuterReferenceColumn(field.clone(), Column::from((table, field)))))
-        }
-        other => Ok(Transformed::no(other)),
-    });
-    Ok(referring?.data)
+    map_columns(expr, |column| {
+        let (table, field) = schema.qualified_field_from_column(&column)?;
+        Ok(Expr::OuterReferenceColumn(field.clone(), Column::from((table, field))))
+    })
 }
 
 /// Changes an expression, and keeps the name by which the steps above know it.

@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, VisitMut
 
 use super::unchecked::is_unchecked_plan;
 use crate::datafusion::repairs::values::{has_fraction, refuse_day_number};
+use crate::datafusion::steps::unaliased;
 use crate::datafusion::walk::{Queries, outcome};
 
 /// In a plan, a written cast looks like an added one. Written twice, the outer one changes nothing and passes.
@@ -116,9 +117,6 @@ fn repeated(name: &str, term: &LogicalPlan) -> Result<()> {
 }
 
 fn cast_of<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<(DataType, &'a DataType)> {
-    match expr {
-        Expr::Alias(alias) => cast_of(&alias.expr, schema),
-        Expr::Cast(cast) => Some((cast.expr.get_type(schema).ok()?, cast.field.data_type())),
-        _ => None,
-    }
+    let Expr::Cast(cast) = unaliased(expr) else { return None };
+    Some((cast.expr.get_type(schema).ok()?, cast.field.data_type()))
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::common::{Column, DataFusionError, Result, plan_err};
+use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{Aggregate, Cast, Distinct, Expr, LogicalPlan, Sort, TryCast};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, OrderByKind, Query, Visitor};
@@ -35,11 +36,8 @@ pub(super) fn check_unchecked(step: &LogicalPlan) -> Result<()> {
 /// An alias that the planner may have replaced by a group key, since a cast has the name of its operand.
 fn lost_alias(sort: &Sort) -> Option<&str> {
     let LogicalPlan::Projection(items) = &*sort.input else { return None };
-    let groups = grouping(&items.input)?.group_expr.iter().flat_map(|key| match key {
-        Expr::GroupingSet(sets) => sets.distinct_expr(),
-        key => vec![key],
-    });
-    let casts: Vec<_> = groups.filter_map(cast_column).collect();
+    let groups = grouping_set_to_exprlist(&grouping(&items.input)?.group_expr).ok()?;
+    let casts: Vec<_> = groups.into_iter().filter_map(cast_column).collect();
     let mut keys = sort.expr.iter().flat_map(|key| key.expr.column_refs());
     keys.find_map(|key| {
         let at = items.schema.maybe_index_of_column(key)?;

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::common::{Result, TableReference};
-use datafusion::logical_expr::{FetchType, Limit, LogicalPlan, SkipType, Sort, lit};
+use datafusion::logical_expr::{Limit, LogicalPlan, Sort, lit};
 
 use super::{partial, pushable, remote, scan_in_place_of, server_function_in, tables_of};
 use crate::client::ranges::Distribution;
 use crate::datafusion::ClickHouseTable;
-use crate::datafusion::steps::{has_step, replace};
+use crate::datafusion::steps::{constant_bounds, has_step, replace};
 
 pub(super) async fn divided(plan: &LogicalPlan, session: &dyn Session) -> Result<LogicalPlan> {
     // The steps above become local, which neither a join of two tables nor a server's own function should.
@@ -56,12 +56,8 @@ fn over_shards(step: &LogicalPlan, distribution: &Arc<Distribution>) -> Option<L
             Some(LogicalPlan::Sort(Sort { input: Arc::new(from_each(step.clone())?), ..sort.clone() }))
         }
         LogicalPlan::Limit(limit) => {
-            let (SkipType::Literal(skip), FetchType::Literal(Some(fetch))) =
-                (limit.get_skip_type().ok()?, limit.get_fetch_type().ok()?)
-            else {
-                return None;
-            };
-            let rows = lit(i64::try_from(skip.checked_add(fetch)?).ok()?);
+            let (skip, fetch) = constant_bounds(limit).ok()??;
+            let rows = lit(i64::try_from(skip.checked_add(fetch?)?).ok()?);
             let share = LogicalPlan::Limit(Limit { skip: None, fetch: Some(Box::new(rows)), ..limit.clone() });
             Some(LogicalPlan::Limit(Limit { input: Arc::new(from_each(share)?), ..limit.clone() }))
         }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::context::QueryPlanner;
@@ -26,7 +26,7 @@ use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
 use crate::datafusion::files::plan_with_our_folders;
-use crate::datafusion::steps::{all_columns, has_step, with_names};
+use crate::datafusion::steps::{all_columns, each_node, each_step, has_step, with_names};
 use crate::datafusion::{ClickHouseTable, LocalStep, TableOptions, dialect};
 
 /// It runs after the optimizer and not as one of its rules, which would see plans that have not yet settled.
@@ -64,11 +64,11 @@ fn depends_on_facts(step: &LogicalPlan) -> bool {
 /// The ClickHouse tables in a plan that work may be pushed to.
 fn tables_of(plan: &LogicalPlan) -> Result<Vec<RemoteQuery>> {
     let mut tables = Vec::new();
-    plan.apply_with_subqueries(|step| {
+    each_step(plan, |step| {
         if let LogicalPlan::TableScan(scan) = step {
             tables.extend(pushable(scan).ok().map(|(query, _)| query));
         }
-        Ok(TreeNodeRecursion::Continue)
+        Ok(())
     })?;
     Ok(tables)
 }
@@ -132,11 +132,9 @@ impl Rewriter {
 /// The name of a function in the step that DataFusion cannot compute.
 fn server_function_in(step: &LogicalPlan) -> Result<Option<String>> {
     let mut found = None;
-    step.apply_expressions(|expr| {
-        expr.apply(|expr| {
-            found = found.take().or_else(|| dialect::server_function(expr).map(str::to_owned));
-            Ok(TreeNodeRecursion::Continue)
-        })
+    each_node(step, |expr| {
+        found = found.take().or_else(|| dialect::server_function(expr).map(str::to_owned));
+        Ok(())
     })?;
     Ok(found)
 }

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, Result};
-use datafusion::logical_expr::{Expr, Join, LogicalPlan, Projection, ident};
+use datafusion::logical_expr::{Expr, Join, ident};
 
 use crate::datafusion::dialect::server_function;
-use crate::datafusion::steps::all_columns;
+use crate::datafusion::steps::extend;
 
 pub(super) const NAME_START: &str = "__arrowhouse_operand_";
 
@@ -40,8 +40,7 @@ pub(super) fn computed_locally(join: &Join, is_left: bool) -> Result<Option<Join
     if operands.is_empty() {
         return Ok(None);
     }
-    let wider = Projection::try_new([all_columns(local), operands].concat(), local.clone())?;
-    let wider = Arc::new(LogicalPlan::Projection(wider));
+    let wider = Arc::new(extend(local.as_ref().clone(), operands)?);
     let (left, right) = if is_left { (wider, other.clone()) } else { (other.clone(), wider) };
     Join::try_new(left, right, on, filter, join.join_type, join.join_constraint, join.null_equality, join.null_aware)
         .map(Some)

@@ -22,7 +22,7 @@ use datafusion::logical_expr::{
 use super::remote;
 use super::split::in_terms_of;
 use super::weights::Weights;
-use crate::datafusion::steps::{all_columns, with_names};
+use crate::datafusion::steps::{all_columns, filter, with_names};
 
 const PARTIAL: &str = "__arrowhouse_partial_";
 
@@ -209,9 +209,7 @@ fn grouped(plan: &Arc<LogicalPlan>, needs: Needs) -> Option<LogicalPlan> {
         LogicalPlan::SubqueryAlias(SubqueryAlias { input, .. }) => through(input, &all_columns(input)),
         LogicalPlan::Filter(Filter { predicate, input, .. }) => {
             let keys = &needs.keys | &columns_of([predicate])?;
-            Filter::try_new(predicate.clone(), Arc::new(grouped(input, Needs { keys, ..needs })?))
-                .ok()
-                .map(LogicalPlan::Filter)
+            filter(grouped(input, Needs { keys, ..needs })?, [predicate.clone()]).ok()
         }
         LogicalPlan::Union(union) => {
             let branch = |input: &Arc<LogicalPlan>| through(input, &all_columns(input)).map(Arc::new);

@@ -11,20 +11,18 @@ use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection, Sort, Sort
 
 use super::{partial, remote};
 use crate::datafusion::dialect::server_function;
-use crate::datafusion::steps::all_columns;
+use crate::datafusion::steps::{all_columns, map_columns};
 
 pub(super) fn beneath(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     match plan {
         LogicalPlan::Filter(filter) => split_filter(filter),
         LogicalPlan::Projection(projection) => split_projection(projection),
-        LogicalPlan::Sort(sort) => Ok(match top_rows(&sort, &sort.input) {
-            Some(input) => Transformed::yes(LogicalPlan::Sort(Sort { input: Arc::new(input), ..sort })),
-            None => Transformed::no(LogicalPlan::Sort(sort)),
-        }),
-        LogicalPlan::Aggregate(aggregate) => Ok(match partial::beneath(&aggregate) {
-            Some(plan) => Transformed::yes(plan),
-            None => Transformed::no(LogicalPlan::Aggregate(aggregate)),
-        }),
+        LogicalPlan::Sort(sort) if let Some(input) = top_rows(&sort, &sort.input) => {
+            Ok(Transformed::yes(LogicalPlan::Sort(Sort { input: Arc::new(input), ..sort })))
+        }
+        LogicalPlan::Aggregate(aggregate) if let Some(plan) = partial::beneath(&aggregate) => {
+            Ok(Transformed::yes(plan))
+        }
         other => Ok(Transformed::no(other)),
     }
 }
@@ -58,11 +56,7 @@ fn top_rows(sort: &Sort, input: &Arc<LogicalPlan>) -> Option<LogicalPlan> {
 
 /// `expr` with each column of `step` replaced by what it is computed from.
 pub(super) fn in_terms_of(expr: Expr, step: &DFSchema, sources: &[Expr]) -> Option<Expr> {
-    let replace = |expr: Expr| match &expr {
-        Expr::Column(column) => Ok(Transformed::yes(sources[step.index_of_column(column)?].clone().unalias())),
-        _ => Ok(Transformed::no(expr)),
-    };
-    Some(expr.transform_up(replace).ok()?.data)
+    map_columns(expr, |column| Ok(sources[step.index_of_column(&column)?].clone().unalias())).ok()
 }
 
 /// Moves the terms of a filter that the server can check into a filter of their own, beneath the others.

@@ -7,17 +7,19 @@
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, Result, TableReference, not_impl_err};
+use datafusion::common::{Column, Result, TableReference, not_impl_datafusion_err, not_impl_err};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
-    Aggregate, BinaryExpr, Distinct, DistinctOn, Expr, FetchType, Join, JoinType, Limit, LogicalPlan, Operator,
-    SkipType, SortExpr, SubqueryAlias, Union, Window, binary_expr, ident, lit,
+    Aggregate, BinaryExpr, Distinct, DistinctOn, Expr, Join, JoinType, Limit, LogicalPlan, Operator, SortExpr,
+    SubqueryAlias, Union, Window, binary_expr, ident, lit,
 };
 
 use super::super::assumed_uniqueness::with_all_keys;
 use super::outer::Outer;
 use super::scope::{Scope, each_once};
-use crate::datafusion::steps::{all_columns, extend, filter, join, keeping_name, named, number_rows, project, replace};
+use crate::datafusion::steps::{
+    all_columns, constant_bounds, extend, filter, join, keeping_name, map_columns, named, number_rows, project, replace,
+};
 
 /// For an outer row, the subquery gives those rows of `plan` that pass `conditions`.
 pub(super) struct Lifted {
@@ -51,8 +53,7 @@ impl Lifted {
     pub(super) fn alias(mut self, alias: impl Into<TableReference>) -> Result<Self> {
         let alias = alias.into();
         for expr in self.conditions.iter_mut().chain(self.order.iter_mut().map(|key| &mut key.expr)) {
-            *expr =
-                replace(expr.clone(), |part| Some(Expr::Column(part.try_as_col()?.with_relation(alias.clone()))))?.data;
+            *expr = map_columns(expr.clone(), |column| Ok(column.with_relation(alias.clone()).into()))?;
         }
         self.plan = LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(Arc::new(self.plan), alias)?);
         Ok(self)
@@ -318,8 +319,6 @@ impl Scope<'_> {
 }
 
 pub(super) fn bounds(limit: &Limit) -> Result<(usize, Option<usize>)> {
-    match (limit.get_skip_type()?, limit.get_fetch_type()?) {
-        (SkipType::Literal(skip), FetchType::Literal(fetch)) => Ok((skip, fetch)),
-        _ => not_impl_err!("LIMIT and OFFSET in a correlated subquery must be plain numbers"),
-    }
+    constant_bounds(limit)?
+        .ok_or_else(|| not_impl_datafusion_err!("LIMIT and OFFSET in a correlated subquery must be plain numbers"))
 }

@@ -1,7 +1,6 @@
 //! A correlated subquery over an aggregate without keys. That has a row even where no input row matches, so the outer
 //! rows are left-joined with its groups, and the steps above it become expressions.
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, internal_err};
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::utils::find_aggregate_exprs;
@@ -9,7 +8,7 @@ use datafusion::logical_expr::{Aggregate, Distinct, Expr, ExprSchemable, JoinTyp
 
 use super::lift::bounds;
 use super::outer::Outer;
-use crate::datafusion::steps::all_columns;
+use crate::datafusion::steps::{all_columns, map_columns};
 
 /// The subquery's one row, as expressions over the outer rows.
 pub(super) struct Row {
@@ -40,15 +39,8 @@ impl Outer<'_> {
             _ => return Ok(Row { values: Vec::new(), conditions: Vec::new() }),
         };
         let mut row = self.single_row(input)?;
-        let over_row = |expr: &Expr| {
-            let replaced = expr.clone().unalias().transform_up(|expr| match &expr {
-                Expr::Column(column) => {
-                    Ok(Transformed::yes(row.values[input.schema().index_of_column(column)?].clone()))
-                }
-                _ => Ok(Transformed::no(expr)),
-            });
-            self.scope().resolve(replaced?.data)
-        };
+        let value_of = |column| Ok(row.values[input.schema().index_of_column(&column)?].clone());
+        let over_row = |expr: &Expr| self.scope().resolve(map_columns(expr.clone().unalias(), value_of)?);
         match plan {
             LogicalPlan::Projection(step) => row.values = step.expr.iter().map(over_row).collect::<Result<_>>()?,
             LogicalPlan::Filter(step) => {

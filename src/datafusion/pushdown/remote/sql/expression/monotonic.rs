@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, i256};
 use chrono::{DateTime, Datelike};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, ident};
@@ -25,6 +25,7 @@ use super::super::tree::{Comparison, call};
 use super::super::value::discrete::{self, is_utc};
 use super::super::value::{Condition, Family, Operand, Value, text, ticks, without_dictionary};
 use super::{Renderer, unwrapped};
+use crate::datafusion::steps::map_columns;
 use crate::types::Type;
 
 /// From 1750 to 2200. Further out DataFusion's functions overflow, so a range's end is not looked for there.
@@ -246,10 +247,7 @@ struct Function<'a> {
 impl<'a> Function<'a> {
     fn new(expr: &Expr, column: &'a Value) -> Option<Self> {
         let schema = Arc::new(Schema::new(vec![Field::new("x", column.data_type.clone(), false)]));
-        let rename = |expr| {
-            Ok(if matches!(expr, Expr::Column(_)) { Transformed::yes(ident("x")) } else { Transformed::no(expr) })
-        };
-        let expr = expr.clone().transform_up(rename).ok()?.data;
+        let expr = map_columns(expr.clone(), |_| Ok(ident("x"))).ok()?;
         let physical = create_physical_expr(
             &expr,
             &DFSchema::try_from(schema.clone()).ok()?,

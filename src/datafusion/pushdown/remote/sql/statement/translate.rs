@@ -6,7 +6,7 @@ use arrow::datatypes::Field;
 use datafusion::common::{DFSchema, NullHandling};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{
-    Expr, FetchType, Filter, JoinType, Limit, LogicalPlan, Projection, SkipType, Sort, TableScan, Union, Unnest, Window,
+    Expr, Filter, JoinType, Limit, LogicalPlan, Projection, Sort, TableScan, Union, Unnest, Window,
 };
 
 use super::super::compute::cast::cast;
@@ -17,7 +17,7 @@ use super::super::reason::{OrLocal, Reason, Rendered};
 use super::super::tree::{Servers, SizeLimit, call};
 use super::super::value::{OnOverflow, Operand, Value, decimal, without_dictionary};
 use super::select::{Clause, MAX_REPEATED_WEIGHT, Select};
-use crate::datafusion::steps::unaliased;
+use crate::datafusion::steps::{constant_bounds, unaliased};
 use crate::protocol::release::{Feature, Release};
 use crate::types::Type;
 
@@ -241,11 +241,7 @@ impl<'a> Translator<'a> {
     }
 
     fn limit(&mut self, limit: &Limit) -> Rendered<Select> {
-        let (Ok(SkipType::Literal(skip)), Ok(FetchType::Literal(fetch))) =
-            (limit.get_skip_type(), limit.get_fetch_type())
-        else {
-            return Err(Reason::new("the limit is not a constant"));
-        };
+        let (skip, fetch) = constant_bounds(limit).ok().flatten().or_local("the limit is not a constant")?;
         let mut select = self.select(&limit.input)?;
         select.slice(skip, fetch);
         Ok(select)
