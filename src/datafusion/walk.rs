@@ -7,8 +7,8 @@ use datafusion::logical_expr::JoinType;
 use datafusion::sql::parser::{CopyToSource, CopyToStatement, Statement};
 use datafusion::sql::planner::IdentNormalizer;
 use datafusion::sql::sqlparser::ast::{
-    Expr, Ident, Join, JoinConstraint, JoinOperator, Visit, VisitMut, Visitor, VisitorMut, visit_expressions,
-    visit_expressions_mut,
+    Expr, Ident, Join, JoinConstraint, JoinOperator, Query, Value, Visit, VisitMut, Visitor, VisitorMut,
+    visit_expressions, visit_expressions_mut,
 };
 
 pub(super) fn visit(statement: &Statement, visitor: &mut impl Visitor<Break = DataFusionError>) -> Result<()> {
@@ -56,6 +56,27 @@ pub(super) fn change_expressions(node: &mut impl VisitMut, mut change: impl FnMu
         change(expr);
         ControlFlow::<()>::Continue(())
     });
+}
+
+/// From the innermost query out, until `change` fails.
+pub(super) fn change_queries(node: &mut impl VisitMut, change: impl FnMut(&mut Query) -> Result<()>) -> Result<()> {
+    outcome(node.visit(&mut EachQuery(change)))
+}
+
+struct EachQuery<F>(F);
+
+impl<F: FnMut(&mut Query) -> Result<()>> VisitorMut for EachQuery<F> {
+    type Break = DataFusionError;
+
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Self::Break> {
+        flow(self.0(query))
+    }
+}
+
+/// The name of a parameter, with its `$`.
+pub(super) fn placeholder(expr: &Expr) -> Option<&str> {
+    let Expr::Value(literal) = expr else { return None };
+    if let Value::Placeholder(name) = &literal.value { Some(name) } else { None }
 }
 
 /// The name as DataFusion's planner folds it.

@@ -4,45 +4,40 @@
 use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
-use datafusion::common::{DFSchema, DataFusionError, Result, plan_err};
+use datafusion::common::{DFSchema, Result, plan_err};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WriteOp};
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::ast::{self, Query, SelectItem, SetExpr, visit_statements_mut};
 
 use super::unchecked::is_unchecked_plan;
 use crate::datafusion::repairs::values::{has_fraction, refuse_day_number};
 use crate::datafusion::steps::unaliased;
-use crate::datafusion::walk::{Queries, outcome};
+use crate::datafusion::walk::{Queries, change_queries};
 
 /// In a plan, a written cast looks like an added one. Written twice, the outer one changes nothing and passes.
 pub(super) fn double_written(mut statement: Statement) -> Result<Statement> {
-    outcome(Queries(&mut statement).visit(&mut Written))?;
+    change_queries(&mut Queries(&mut statement), in_recursive_terms)?;
+    let _ = visit_statements_mut(&mut Queries(&mut statement), in_inserted_rows);
     Ok(statement)
 }
 
-struct Written;
-
-impl VisitorMut for Written {
-    type Break = DataFusionError;
-
-    fn post_visit_statement(&mut self, statement: &mut ast::Statement) -> ControlFlow<Self::Break> {
-        if let ast::Statement::Insert(insert) = statement
-            && let Some(source) = &mut insert.source
-            && matches!(*source.body, SetExpr::Values(_))
-        {
-            double_results(&mut source.body);
-        }
-        ControlFlow::Continue(())
+fn in_inserted_rows(statement: &mut ast::Statement) -> ControlFlow<()> {
+    if let ast::Statement::Insert(insert) = statement
+        && let Some(source) = &mut insert.source
+        && matches!(*source.body, SetExpr::Values(_))
+    {
+        double_results(&mut source.body);
     }
+    ControlFlow::Continue(())
+}
 
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Self::Break> {
-        for named in query.with.iter_mut().filter(|with| with.recursive).flat_map(|with| &mut with.cte_tables) {
-            if let SetExpr::SetOperation { right, .. } = &mut *named.query.body {
-                double_results(right);
-            }
+fn in_recursive_terms(query: &mut Query) -> Result<()> {
+    for named in query.with.iter_mut().filter(|with| with.recursive).flat_map(|with| &mut with.cte_tables) {
+        if let SetExpr::SetOperation { right, .. } = &mut *named.query.body {
+            double_results(right);
         }
-        ControlFlow::Continue(())
     }
+    Ok(())
 }
 
 fn double_results(body: &mut SetExpr) {

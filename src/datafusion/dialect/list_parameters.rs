@@ -6,7 +6,7 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{Expr, Value};
 
-use crate::datafusion::walk::{Queries, change_expressions};
+use crate::datafusion::walk::{Queries, change_expressions, placeholder};
 
 pub(in crate::datafusion) fn spread_lists(
     statement: &mut Statement,
@@ -38,9 +38,4 @@ pub(in crate::datafusion) fn spread_lists(
         }
     });
     Ok(())
-}
-
-fn placeholder(expr: &Expr) -> Option<&String> {
-    let Expr::Value(literal) = expr else { return None };
-    if let Value::Placeholder(name) = &literal.value { Some(name) } else { None }
 }

@@ -11,13 +11,12 @@ use datafusion::sql::sqlparser::ast::VisitMut;
 
 pub(super) use self::distinct_from::is_connective;
 use self::named_windows::NamedWindows;
-use self::sort_keys::SortKeys;
-use crate::datafusion::walk::{change_expressions, outcome};
+use crate::datafusion::walk::{change_expressions, change_queries, outcome};
 
 pub(super) fn all(node: &mut impl VisitMut) -> Result<()> {
     change_expressions(node, bit_operators::regroup);
     change_expressions(node, distinct_from::regroup);
     outcome(node.visit(&mut NamedWindows::default()))?;
     change_expressions(node, frame_intervals::in_frame);
-    outcome(node.visit(&mut SortKeys))
+    change_queries(node, sort_keys::mend)
 }

@@ -4,27 +4,16 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
+use datafusion::common::{Result, internal_err, plan_err};
 use datafusion::sql::sqlparser::ast::{
     Distinct, Expr, GroupByExpr, Ident, OrderByKind, Query, Select, SelectItem, SetExpr, Value, Visit, Visitor,
-    VisitorMut,
 };
 
 use crate::datafusion::dialect::parse::is_built_in_scalar;
 use crate::datafusion::templates::around_subquery;
-use crate::datafusion::walk::{flow, normalized};
+use crate::datafusion::walk::normalized;
 
-pub(super) struct SortKeys;
-
-impl VisitorMut for SortKeys {
-    type Break = DataFusionError;
-
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Self::Break> {
-        flow(mend(query))
-    }
-}
-
-fn mend(query: &mut Query) -> Result<()> {
+pub(super) fn mend(query: &mut Query) -> Result<()> {
     let (SetExpr::Select(select), Some(order)) = (&mut *query.body, &mut query.order_by) else { return Ok(()) };
     let OrderByKind::Expressions(keys) = &mut order.kind else { return Ok(()) };
     let shadowed = shadowed_columns(select);

@@ -7,10 +7,11 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlannerContext, RelationPlanning};
 use datafusion::sql::sqlparser::ast::{
-    Insert, Query, SetExpr, Statement, TableFactor, Values, VisitMut, VisitorMut, visit_statements_mut,
+    Insert, Query, SetExpr, Statement, TableFactor, Values, VisitMut, visit_statements_mut,
 };
 
 use crate::datafusion::templates::around_subquery;
+use crate::datafusion::walk::{change_queries, flow};
 
 pub(in crate::datafusion) fn plan_values(
     table: TableFactor,
@@ -45,33 +46,27 @@ fn bare_values(query: &Query) -> Option<&Values> {
 pub(super) fn in_inserts(node: &mut impl VisitMut) {
     let _ = visit_statements_mut(node, |statement| match statement {
         Statement::Insert(Insert { source: Some(rows), .. }) if bare_values(rows).is_none() => {
-            rows.visit(&mut AsTables)
+            flow(change_queries(rows, as_tables))
         }
         _ => ControlFlow::Continue(()),
     });
 }
 
-struct AsTables;
-
-impl VisitorMut for AsTables {
-    type Break = ();
-
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
-        let mut bodies = vec![query.body.as_mut()];
-        while let Some(body) = bodies.pop() {
-            match body {
-                SetExpr::SetOperation { left, right, .. } => bodies.extend([left.as_mut(), right.as_mut()]),
-                SetExpr::Values(_) => {
-                    let select = around_subquery("SELECT * FROM (VALUES (1))", |rows| *rows.body = body.clone());
-                    if let Some(select) = select {
-                        *body = *select.body;
-                    }
+fn as_tables(query: &mut Query) -> Result<()> {
+    let mut bodies = vec![query.body.as_mut()];
+    while let Some(body) = bodies.pop() {
+        match body {
+            SetExpr::SetOperation { left, right, .. } => bodies.extend([left.as_mut(), right.as_mut()]),
+            SetExpr::Values(_) => {
+                let select = around_subquery("SELECT * FROM (VALUES (1))", |rows| *rows.body = body.clone());
+                if let Some(select) = select {
+                    *body = *select.body;
                 }
-                _ => {}
             }
+            _ => {}
         }
-        ControlFlow::Continue(())
     }
+    Ok(())
 }
 
 #[cfg(test)]

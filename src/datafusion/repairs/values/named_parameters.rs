@@ -1,7 +1,9 @@
 //! DataFusion takes each parameter that is a whole cell of `INSERT … VALUES` for a numbered one. Parentheses hide it.
 
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{self, Expr, SetExpr, Value};
+use datafusion::sql::sqlparser::ast::{self, Expr, SetExpr};
+
+use crate::datafusion::walk::placeholder;
 
 pub(super) fn hide(statement: &mut Statement) {
     if let Statement::Statement(statement) = statement
@@ -15,8 +17,7 @@ pub(super) fn hide(statement: &mut Statement) {
 }
 
 fn is_named(cell: &Expr) -> bool {
-    let Expr::Value(literal) = cell else { return false };
-    matches!(&literal.value, Value::Placeholder(name) if name.contains(|letter: char| letter.is_alphabetic()))
+    placeholder(cell).is_some_and(|name| name.contains(char::is_alphabetic))
 }
 
 #[cfg(test)]

@@ -9,13 +9,12 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Value};
 
 use crate::datafusion::templates::call_named;
-use crate::datafusion::walk::{Queries, change_expressions};
+use crate::datafusion::walk::{Queries, change_expressions, placeholder};
 
 pub(crate) fn type_spans(statement: &mut Statement, parameters: &HashMap<String, ScalarValue>) {
     let span_type = |operand: &Expr| {
-        let Expr::Value(literal) = operand else { return None };
-        let Value::Placeholder(name) = &literal.value else { return None };
-        Some(parameters.get(name.get(1..)?)?.data_type()).filter(|own| matches!(own, DataType::Duration(_)))
+        Some(parameters.get(placeholder(operand)?.get(1..)?)?.data_type())
+            .filter(|own| matches!(own, DataType::Duration(_)))
     };
     change_expressions(&mut Queries(statement), |expr| {
         if let Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } = expr {
