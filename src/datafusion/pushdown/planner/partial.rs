@@ -22,7 +22,7 @@ use datafusion::logical_expr::{
 use super::remote;
 use super::split::in_terms_of;
 use super::weights::Weights;
-use crate::datafusion::steps::{all_columns, filter, with_names};
+use crate::datafusion::steps::{all_columns, filter, with_names, without_dictionary};
 
 const PARTIAL: &str = "__arrowhouse_partial_";
 
@@ -81,10 +81,8 @@ pub(super) fn in_halves(
 
 /// One share may give the key -0 where another gives 0.
 fn may_hold_floats(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::Dictionary(_, values) => may_hold_floats(values),
-        other => other.is_floating() || other.is_nested(),
-    }
+    let values = without_dictionary(data_type);
+    values.is_floating() || values.is_nested()
 }
 
 /// The columns that the server would compute `plan` with numbers for.

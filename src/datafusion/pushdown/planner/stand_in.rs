@@ -8,6 +8,8 @@ use arrow::datatypes::{DataType, Float64Type};
 use arrow::error::ArrowError;
 use arrow::row::{RowConverter, SortField};
 
+use crate::datafusion::steps::without_dictionary;
+
 #[derive(Debug)]
 pub(super) struct StandIn {
     /// For each row. It is NULL where the value is.
@@ -37,10 +39,7 @@ impl StandIn {
 
 /// From 0, and the same for equal values.
 fn ranks(column: &ArrayRef) -> Option<Vec<u32>> {
-    let plain = match column.data_type() {
-        DataType::Dictionary(_, values) => cast(column, values).ok()?,
-        _ => column.clone(),
-    };
+    let plain = cast(column, without_dictionary(column.data_type())).ok()?;
     if plain.data_type().is_nested() {
         return None;
     }

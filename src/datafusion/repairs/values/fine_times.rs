@@ -14,22 +14,12 @@ use super::scope::{Scope, is_comparison};
 use super::simplification::SHIELD;
 
 pub(super) fn ticks(time: &ScalarValue) -> Option<(i64, TimeUnit)> {
-    match *time {
-        ScalarValue::TimestampSecond(ticks, _) => Some((ticks?, TimeUnit::Second)),
-        ScalarValue::TimestampMillisecond(ticks, _) => Some((ticks?, TimeUnit::Millisecond)),
-        ScalarValue::TimestampMicrosecond(ticks, _) => Some((ticks?, TimeUnit::Microsecond)),
-        ScalarValue::TimestampNanosecond(ticks, _) => Some((ticks?, TimeUnit::Nanosecond)),
-        _ => None,
-    }
+    let DataType::Timestamp(unit, _) = time.data_type() else { return None };
+    Some((i64::try_from(time.clone()).ok()?, unit))
 }
 
-pub(super) fn timestamp(ticks: i64, unit: TimeUnit, zone: Option<Arc<str>>) -> ScalarValue {
-    match unit {
-        TimeUnit::Second => ScalarValue::TimestampSecond(Some(ticks), zone),
-        TimeUnit::Millisecond => ScalarValue::TimestampMillisecond(Some(ticks), zone),
-        TimeUnit::Microsecond => ScalarValue::TimestampMicrosecond(Some(ticks), zone),
-        TimeUnit::Nanosecond => ScalarValue::TimestampNanosecond(Some(ticks), zone),
-    }
+pub(super) fn timestamp(ticks: i64, unit: TimeUnit, zone: Option<Arc<str>>) -> Option<Expr> {
+    ScalarValue::from(ticks).cast_to(&DataType::Timestamp(unit, zone)).ok().map(lit)
 }
 
 /// A timestamp beneath a cast to a finer unit.
@@ -59,7 +49,7 @@ impl<'a> Coarse<'a> {
         let factor = per_second(fine) / per_second(self.unit);
         let floor = ticks.div_euclid(factor);
         let ceiling = floor + i64::from(ticks % factor != 0);
-        Some([floor, ceiling].map(|ticks| lit(timestamp(ticks, self.unit, self.zone.clone()))))
+        Some([timestamp(floor, self.unit, self.zone.clone())?, timestamp(ceiling, self.unit, self.zone.clone())?])
     }
 
     fn exactly(&self, literal: &Expr) -> Option<Expr> {

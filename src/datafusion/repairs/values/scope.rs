@@ -10,7 +10,7 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable, LogicalPlan, Projection, Values, cast};
 
-use crate::datafusion::steps::all_columns;
+use crate::datafusion::steps::{all_columns, without_dictionary};
 pub(super) use crate::datafusion::steps::{as_call, as_call_mut, is_comparison};
 
 pub(super) struct Scope<'a> {
@@ -22,10 +22,7 @@ pub(super) struct Scope<'a> {
 impl Scope<'_> {
     /// Without a dictionary. It is `Null` where DataFusion finds none, which is left for DataFusion to report.
     pub(super) fn type_of(&self, expr: &Expr) -> DataType {
-        match expr.get_type(self.schema) {
-            Ok(DataType::Dictionary(_, values)) => *values,
-            other => other.unwrap_or(DataType::Null),
-        }
+        expr.get_type(self.schema).map_or(DataType::Null, |own| without_dictionary(&own).clone())
     }
 
     pub(super) fn is_nullable(&self, expr: &Expr) -> bool {

@@ -14,6 +14,7 @@ use datafusion::logical_expr::{Expr, GetFieldAccess, ScalarUDF, Signature, Volat
 
 use super::scope::{Scope, cast_in_place};
 use crate::datafusion::patched::Patch;
+use crate::datafusion::steps::without_dictionary;
 
 /// Holds the integers of both signs.
 const EITHER: DataType = DataType::Decimal128(20, 0);
@@ -45,10 +46,8 @@ fn stock_types(stock: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
 }
 
 fn is_whole(data_type: &DataType) -> bool {
-    match data_type {
-        DataType::Dictionary(_, values) => is_whole(values),
-        other => other.is_integer() || *other == EITHER,
-    }
+    let values = without_dictionary(data_type);
+    values.is_integer() || *values == EITHER
 }
 
 impl Patch for Search {

@@ -84,7 +84,7 @@ impl Written {
         let tick_nanos = |unit| 1_000_000_000 / per_second(unit);
         let unit = UNITS.into_iter().find(|unit| *unit >= least && nanos % tick_nanos(*unit) == 0)?;
         let ticks = instant.timestamp().checked_mul(per_second(unit))?.checked_add(nanos / tick_nanos(unit))?;
-        Some(lit(super::fine_times::timestamp(ticks, unit, zone)))
+        super::fine_times::timestamp(ticks, unit, zone)
     }
 }
 

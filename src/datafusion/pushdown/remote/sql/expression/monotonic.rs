@@ -155,9 +155,7 @@ impl Renderer<'_> {
             |expr: &Expr| self.type_of(expr).is_ok_and(|ty| ty.is_integer() && ty.primitive_width() <= Some(4));
         let has_room = data_type.is_decimal()
             || (data_type == DataType::Int64 && matches!(&**left, Expr::Cast(cast) if is_narrow(&cast.expr)));
-        let number = ticks::of(constant)
-            .and_then(|number| i32::try_from(number.to_i128()?).ok())
-            .filter(|_| data_type.is_numeric());
+        let number = ticks::small(constant).filter(|_| data_type.is_numeric());
         let rises = match (op, constant, &data_type) {
             (Operator::Plus | Operator::Minus, ScalarValue::IntervalMonthDayNano(Some(interval)), _) => {
                 let is_utc = !matches!(&data_type, DataType::Timestamp(_, zone) if !is_utc(zone.as_deref()));

@@ -92,12 +92,7 @@ fn stored_path(column: &Sql, keys: &[&str]) -> Sql {
 
 /// Positions count from 0, or from -1 at the end.
 fn step(step: &ScalarValue) -> Option<Sql> {
-    let position = || {
-        ticks::of(step)?
-            .to_i128()
-            .filter(|_| step.data_type().is_integer())
-            .map(|at| Sql::from(at + i128::from(at >= 0)))
-    };
+    let position = || ticks::integer(step).map(|at| Sql::from(at + i128::from(at >= 0)));
     text::bytes(step).map(Sql::from).or_else(position)
 }
 

@@ -70,8 +70,8 @@ impl ServerLambda {
                 _ => return None.or_types(),
             };
             for (ty, field) in types.into_iter().zip(elements(&container.data_type).or_types()?) {
-                let (sql, data_type) = (Node::Variable(first + variables.len()), without_dictionary(field.data_type()));
-                variables.push(Value::new(sql.into(), ty.base().clone(), data_type.clone(), ty.holds_null()));
+                let variable = Node::Variable(first + variables.len());
+                variables.push(Value::stored(variable.into(), ty, field.data_type()));
             }
         }
         Ok(variables)

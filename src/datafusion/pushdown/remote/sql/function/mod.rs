@@ -217,9 +217,8 @@ impl Call<'_> {
 
     /// Lengths and positions beyond 32 bits overflow in the server's arithmetic.
     fn literal_integer(&self, at: usize, range: impl std::ops::RangeBounds<i64>) -> Rendered<i64> {
-        let number = if let Some(Operand::Literal(literal)) = self.args.get(at) { ticks::of(literal) } else { None };
-        let number = number.and_then(|number| i32::try_from(number.to_i128()?).ok()).map(i64::from);
-        number.filter(|number| range.contains(number)).or_local(NOT_CONSTANT)
+        let number = if let Some(Operand::Literal(literal)) = self.args.get(at) { ticks::small(literal) } else { None };
+        number.map(i64::from).filter(|number| range.contains(number)).or_local(NOT_CONSTANT)
     }
 
     fn is_nullable(&self) -> bool {

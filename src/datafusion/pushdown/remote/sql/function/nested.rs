@@ -168,7 +168,7 @@ fn optional(sql: Sql, ty: &Type, data_type: &DataType) -> Rendered<Value> {
 fn part(sql: Sql, ty: &Type, data_type: &DataType) -> Rendered<Value> {
     let special = |ty: &Type| matches!(ty, Type::AggregateFunction(_) | Type::Variant(_) | Type::Dynamic { .. });
     (!ty.contains(&special)).or_types()?;
-    Ok(Value::new(sql, ty.base().clone(), without_dictionary(data_type).clone(), ty.holds_null()))
+    Ok(Value::stored(sql, ty, data_type))
 }
 
 /// `wanted`, if the server finds it among values of the type `stored` just where DataFusion does.

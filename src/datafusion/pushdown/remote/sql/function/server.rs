@@ -84,7 +84,7 @@ fn in_own_zone(value: Value) -> Value {
 
 /// A literal as a user of the server would write it.
 fn constant(scalar: &ScalarValue) -> Option<Sql> {
-    let integer = || ticks::of(scalar)?.to_i128().filter(|_| scalar.data_type().is_integer()).map(Sql::from);
+    let integer = || ticks::integer(scalar).map(Sql::from);
     let interval = || match *scalar {
         ScalarValue::IntervalMonthDayNano(Some(interval)) => {
             match (interval.months, interval.days, interval.nanoseconds) {
@@ -254,12 +254,7 @@ impl ServerFunction {
         let mut combinators = if call.distinct { "Distinct" } else { "" }.to_owned();
         if let Some(filter) = &call.filter {
             combinators.push_str("If");
-            operands.push(Operand::Value(Value::new(
-                call!("ifNull", filter, 0),
-                Type::uint(1),
-                DataType::UInt8,
-                false,
-            )));
+            operands.push(Operand::Value(Value::byte(call!("ifNull", filter, 0))));
         }
         let value = self.call(self.spelt(&combinators), None, &operands, &call.to)?;
         Ok(value.with_sql(call.over_rows(value.sql.clone())))

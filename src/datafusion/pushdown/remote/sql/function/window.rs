@@ -55,9 +55,7 @@ pub(crate) fn frame(frame: &WindowFrame) -> Rendered<String> {
         if rows.is_null() {
             return Ok((sign * i32::MAX, format!("UNBOUNDED {side}")));
         }
-        let rows = ticks::of(rows)
-            .and_then(|rows| i32::try_from(rows.to_i128()?).ok())
-            .filter(|rows| units == "ROWS" && *rows < i32::MAX);
+        let rows = ticks::small(rows).filter(|rows| units == "ROWS" && *rows < i32::MAX);
         let rows = rows.or_local("the engines measure a RANGE with an offset differently")?;
         Ok(if rows == 0 { (0, "CURRENT ROW".to_owned()) } else { (sign * rows, format!("{rows} {side}")) })
     };
@@ -83,7 +81,7 @@ impl WindowCall {
 
     fn offset(&self, at: usize) -> Option<i32> {
         let Operand::Literal(offset) = self.arguments.get(at)? else { return None };
-        i32::try_from(ticks::of(offset)?.to_i128()?).ok()
+        ticks::small(offset)
     }
 
     /// The server has NULL for a missing row only if the value is Nullable.

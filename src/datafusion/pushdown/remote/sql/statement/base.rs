@@ -7,7 +7,7 @@ use std::time::Instant;
 use arrow::datatypes::FieldRef;
 
 use super::super::tree::{Comparison, FromItem, Node, Query, Relation, Sql, call, cast, choose};
-use super::super::value::{Condition, Value, float, without_dictionary};
+use super::super::value::{Condition, Value, float};
 use super::FaultConditions;
 use crate::StringLayout;
 use crate::client::catalog::{ColumnKind, TableFacts};
@@ -222,7 +222,7 @@ impl BaseTable {
                 _ if shadowed.contains(column.name()) => call!("identity", sql),
                 _ => sql,
             };
-            Value::new(sql, ty.base().clone(), without_dictionary(column.field.data_type()).clone(), ty.holds_null())
+            Value::stored(sql, ty, column.field.data_type())
         };
         self.columns.iter().map(value).collect()
     }

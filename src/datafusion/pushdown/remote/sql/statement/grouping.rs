@@ -117,7 +117,7 @@ fn with_sets(
             nullable: true,
             ..key
         });
-        select.values.push(Value::new(call!("materialize", to("UInt8", 1)), Type::uint(1), DataType::UInt8, false));
+        select.values.push(Value::byte(call!("materialize", to("UInt8", 1))));
     }
     let mut select = select.wrap();
     let pairs = select.values.split_off(width);

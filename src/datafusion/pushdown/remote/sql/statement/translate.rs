@@ -218,9 +218,7 @@ impl<'a> Translator<'a> {
         let list = &select.values[*at];
         list.check_unboxed()?;
         let Type::Array(element) = &list.ty else { return None.or_types() };
-        let data_type = without_dictionary(unnest.schema.field(*at).data_type()).clone();
-        select.values[*at] =
-            Value::new(call!("arrayJoin", list), element.base().clone(), data_type, element.holds_null());
+        select.values[*at] = Value::stored(call!("arrayJoin", list), element, unnest.schema.field(*at).data_type());
         select.order.clear();
         if !self.abilities()?.release.has(Feature::LimitsAboveArrayJoin) {
             // The server moves no sort beneath a limit.

@@ -67,6 +67,14 @@ impl Condition {
         if let Self::All(terms) = self { terms } else { std::slice::from_ref(self) }
     }
 
+    /// Those of the ticks that no range of `value` among `terms` rules out.
+    pub(crate) fn narrowed(value: &Value, ticks: &Range<i256>, terms: &[Self]) -> Range<i256> {
+        terms.iter().fold(ticks.clone(), |ticks, term| match term {
+            Self::Within(other, more) if other.sql == value.sql => super::ticks::intersection(&ticks, more),
+            _ => ticks,
+        })
+    }
+
     fn chain(conditions: impl IntoIterator<Item: Into<Self>>, is_and: bool) -> Self {
         let mut terms = Vec::new();
         for condition in conditions {

@@ -20,6 +20,7 @@ use datafusion::common::ScalarValue;
 pub(super) use self::checked::{OnOverflow, checked};
 pub(crate) use self::condition::Condition;
 use super::tree::Sql;
+pub(super) use crate::datafusion::steps::without_dictionary;
 use crate::types::{Type, Zone};
 
 #[derive(Clone)]
@@ -117,6 +118,16 @@ impl Value {
         Some(Self::new(sql, server_type(data_type)?, data_type.clone(), nullable))
     }
 
+    /// A value of a column's or an element's type, which may be `Nullable` or `LowCardinality`.
+    pub(super) fn stored(sql: Sql, ty: &Type, data_type: &DataType) -> Self {
+        Self::new(sql, ty.base().clone(), without_dictionary(data_type).clone(), ty.holds_null())
+    }
+
+    /// A `UInt8` that is never NULL.
+    pub(super) fn byte(sql: Sql) -> Self {
+        Self::new(sql, Type::uint(1), DataType::UInt8, false)
+    }
+
     /// Another value of the same types.
     pub(super) fn with_sql(&self, sql: Sql) -> Self {
         Self::new(sql, self.ty.clone(), self.data_type.clone(), self.nullable)
@@ -157,13 +168,6 @@ impl From<&Value> for Sql {
 
 pub(super) fn is_scalar(ty: &Type) -> bool {
     *ty == Type::String || (ty.width().is_some() && *ty != Type::Nothing)
-}
-
-pub(crate) fn without_dictionary(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => values,
-        other => other,
-    }
 }
 
 /// The one type that computed values of a scalar type take. Zones live in DataFusion's type alone.

@@ -81,13 +81,7 @@ fn beside(condition: &Condition, all: &[Condition]) -> Vec<Sql> {
         Condition::Constant(truth) => vec![Sql::from(*truth)],
         Condition::Term(sql) => vec![sql.clone()],
         // `ts >= 5 AND ts >= 7 AND ts < 9` → `ts >= 7 AND ts < 9`
-        Condition::Within(value, own) => {
-            let narrowed = |ticks, other: &Condition| match other {
-                Condition::Within(other, more) if other.sql == value.sql => ticks::intersection(&ticks, more),
-                _ => ticks,
-            };
-            range(value, all.iter().fold(own.clone(), narrowed))
-        }
+        Condition::Within(value, own) => range(value, Condition::narrowed(value, own, all)),
         // No NaN lies between two numbers, so `x > 1 AND x < 5` needs no word about it, and an index can be used.
         Condition::FloatBound(value, comparison, limit) => match float::has_other_end(value, *comparison, all) {
             true => vec![float::unhidden(&value.sql).is(*comparison, limit)],

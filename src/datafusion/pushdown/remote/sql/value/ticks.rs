@@ -43,6 +43,16 @@ pub(crate) fn of(scalar: &ScalarValue) -> Option<i256> {
     Some(i256::from_i128(count))
 }
 
+/// The count of a scalar, if it fits 32 bits.
+pub(crate) fn small(scalar: &ScalarValue) -> Option<i32> {
+    of(scalar)?.to_i128()?.try_into().ok()
+}
+
+/// The value of a scalar of an integer type.
+pub(crate) fn integer(scalar: &ScalarValue) -> Option<i128> {
+    of(scalar)?.to_i128().filter(|_| scalar.data_type().is_integer())
+}
+
 pub(crate) fn scalar(data_type: &DataType, count: i256) -> Option<ScalarValue> {
     fn narrow<T: TryFrom<i128>>(count: i256) -> Option<Option<T>> {
         count.to_i128()?.try_into().ok().map(Some)

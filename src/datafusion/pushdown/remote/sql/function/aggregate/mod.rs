@@ -118,9 +118,7 @@ impl Aggregation {
     /// A UInt64. `ifNull` undoes `aggregate_functions_null_for_empty`, and `count(DISTINCT)` may be approximate.
     fn count(&self) -> Rendered<Sql> {
         let value = match &self.arguments[..] {
-            [Operand::Literal(literal)] if !literal.is_null() => {
-                self.filtered(Value::new(to("UInt8", 1), Type::uint(1), DataType::UInt8, false))?
-            }
+            [Operand::Literal(literal)] if !literal.is_null() => self.filtered(Value::byte(to("UInt8", 1)))?,
             [_] => self.argument()?,
             _ => return None.or_local("a count of several arguments has no translation"),
         };

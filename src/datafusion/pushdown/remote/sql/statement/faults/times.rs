@@ -87,11 +87,7 @@ impl Faults<'_> {
         let terms = condition.terms();
         Condition::all(terms.iter().map(|term| match term {
             Condition::Within(value, own) => {
-                let narrowed = |range, other: &Condition| match other {
-                    Condition::Within(other, more) if other.sql == value.sql => ticks::intersection(&range, more),
-                    _ => range,
-                };
-                self.safe_range(value, terms.iter().fold(own.clone(), narrowed)).unwrap_or(Condition::Constant(true))
+                self.safe_range(value, Condition::narrowed(value, own, terms)).unwrap_or(Condition::Constant(true))
             }
             Condition::Any(_) => self.widened(term),
             _ => Condition::Constant(true),
