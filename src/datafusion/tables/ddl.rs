@@ -39,7 +39,7 @@ pub(crate) async fn run_on_server(
     };
     let Ok(schema) = ctx.state().schema_for_ref(table.clone()) else { return Ok(None) };
     let bare = schema.downcast_ref::<BareNames>();
-    let database = as_database(bare.map_or(&*schema, BareNames::database));
+    let database = bare.map_or(&*schema, BareNames::database).downcast_ref::<ClickHouseSchema>();
     // The server's names keep their letter case.
     let (Some(database), Some(name)) = (database, written.0.last().and_then(|name| name.as_ident())) else {
         return Ok(None);
@@ -65,10 +65,10 @@ pub(crate) async fn run_on_server(
 pub(crate) fn refuse_on_server(state: &SessionState, plan: &LogicalPlan) -> Result<()> {
     let LogicalPlan::Ddl(ddl) = plan else { return Ok(()) };
     let schema = |table: &TableReference| state.schema_for_ref(table.clone()).ok();
-    let in_database = |table: &TableReference| schema(table).is_some_and(|schema| as_database(&*schema).is_some());
+    let in_database = |table: &TableReference| schema(table).is_some_and(|schema| schema.is::<ClickHouseSchema>());
     let on_server = |table: &TableReference| {
-        schema(table)
-            .is_some_and(|schema| as_database(&*schema).is_some_and(|database| !database.is_local(table.table())))
+        let is_remote = |database: &ClickHouseSchema| !database.is_local(table.table());
+        schema(table).is_some_and(|schema| schema.downcast_ref().is_some_and(is_remote))
     };
     let is_server = |catalog: Option<&str>| {
         let catalog = state.catalog_list().catalog(catalog.unwrap_or(&state.config_options().catalog.default_catalog));
@@ -92,10 +92,6 @@ pub(crate) fn refuse_on_server(state: &SessionState, plan: &LogicalPlan) -> Resu
         },
         _ => Ok(()),
     }
-}
-
-fn as_database(schema: &dyn SchemaProvider) -> Option<&ClickHouseSchema> {
-    schema.downcast_ref()
 }
 
 /// Whether the server had each name when it was last asked.

@@ -21,7 +21,7 @@ impl RemoteQuery {
             let limit = self.select.row_limit().map(|rows| rows as u64);
             return Ok(Estimate { rows: limit.into_iter().chain(self.guessed_rows).min(), index: None });
         };
-        let is_large = |facts: &Facts| facts.is_merge_tree() && facts.rows >= Some(SMALL_TABLE_ROWS);
+        let is_large = |facts: &Facts| facts.table.is_merge_tree() && facts.rows >= Some(SMALL_TABLE_ROWS);
         // A small table may have grown, and a view's estimate depends on the filters.
         if !self.fresh_facts().as_ref().is_some_and(is_large) {
             ask(&self.profile, std::slice::from_ref(self)).await?;

@@ -90,12 +90,6 @@ async fn listed(profile: &Profile, names: &[&TableName]) -> Result<Vec<TableFact
     TableLookup::among(names).all(&wanted, |sql| profile.query(sql)).await
 }
 
-/// Whether it is an ordinary view, which stores no rows.
-pub(super) async fn is_view(profile: &Profile, name: &TableName) -> Result<bool> {
-    let table = TableLookup::named(name).one(&[Fact::ENGINE], |sql| profile.query(sql)).await?;
-    Ok(table.is_some_and(|table| table.engine == "View"))
-}
-
 /// The facts before anything has been made of them.
 fn bare(table: TableFacts) -> Facts {
     Facts {
@@ -180,6 +174,13 @@ async fn count_on_shards(profile: &Profile, table: &TableName) -> Option<u64> {
 impl RemoteQuery {
     pub(super) fn fresh_facts(&self) -> Option<Facts> {
         self.select.base()?.facts().filter(|facts| facts.asked_at.elapsed() < FRESH)
+    }
+
+    /// Whether its table is an ordinary view, which stores no rows.
+    pub(crate) async fn is_view(&self) -> Result<bool> {
+        let Some((name, _)) = self.table() else { return Ok(false) };
+        let table = TableLookup::named(name).one(&[Fact::ENGINE], |sql| self.profile.query(sql)).await?;
+        Ok(table.is_some_and(|table| table.engine == "View"))
     }
 
     /// Whether the way around a fault of the server depends on the facts of its table.

@@ -33,7 +33,7 @@ pub(crate) use self::sql::{
 };
 pub(crate) use self::stand_ins::StandIns;
 
-use self::facts::{Listing, is_view};
+use self::facts::Listing;
 use self::sql::statement::{BaseTable, Select};
 use crate::types::Type;
 use crate::{StringLayout, TableName};
@@ -74,13 +74,6 @@ impl RemoteQuery {
     /// What it reads, and whether with `FINAL`, if it has no subquery in that place.
     pub(crate) fn relation(&self) -> Option<(&Relation, bool)> {
         self.select.base().map(|base| (&base.relation, base.is_final))
-    }
-
-    pub(crate) async fn is_view(&self) -> crate::Result<bool> {
-        match self.table() {
-            Some((name, _)) => is_view(&self.profile, name).await,
-            None => Ok(false),
-        }
     }
 
     pub(crate) fn profile(&self) -> &Profile {

@@ -77,21 +77,13 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
-    pub(crate) fn is_merge_tree(&self) -> bool {
-        self.table.is_merge_tree()
-    }
-
     pub(super) fn is_stored_in_merge_trees(&self) -> bool {
         self.storing_engine.ends_with("MergeTree")
     }
 
-    pub(crate) fn reads_other_tables(&self) -> bool {
-        self.table.reads_other_tables()
-    }
-
     /// Whether its rows come from tables whose structure is not known.
     pub(crate) fn is_opaque(&self) -> bool {
-        self.reads_other_tables() && !self.is_stored_in_merge_trees()
+        self.table.reads_other_tables() && !self.is_stored_in_merge_trees()
     }
 }
 
@@ -130,7 +122,7 @@ impl BaseTable {
     }
 
     pub(super) fn is_merge_tree(&self) -> bool {
-        self.facts().is_some_and(|facts| facts.is_merge_tree())
+        self.facts().is_some_and(|facts| facts.table.is_merge_tree())
     }
 
     /// Whether it, or a view that it is, is read with `FINAL`.

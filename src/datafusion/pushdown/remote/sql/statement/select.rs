@@ -230,7 +230,7 @@ impl Select {
         Server {
             release: abilities.release,
             collects_arrays: abilities.collects_arrays,
-            holds_rows: facts.is_some_and(|facts| facts.is_merge_tree()),
+            holds_rows: facts.is_some_and(|facts| facts.table.is_merge_tree()),
         }
     }
 
@@ -428,12 +428,9 @@ impl Select {
     }
 
     /// As it is sent.
-    pub(crate) fn to_query(&self) -> Query {
-        self.query(&Vec::from_iter((0..self.values.len()).map(|at| self.output_name(at))), Reader::Client)
-    }
-
     pub(crate) fn text(&self, servers: Servers) -> String {
-        self.to_query().text(Layout::OneLine, servers)
+        let names = Vec::from_iter((0..self.values.len()).map(|at| self.output_name(at)));
+        self.query(&names, Reader::Client).text(Layout::OneLine, servers)
     }
 
     /// The same statement for a person. A column of the result has the user's name, unless that would hide another.

@@ -64,7 +64,7 @@ impl<'a> Faults<'a> {
         let facts = table.facts();
         let known = facts.as_ref().filter(|_| matches!(table.relation, Relation::Table(_)));
         let is_opaque = known.is_none_or(|facts| facts.is_opaque());
-        let is_indirect = known.is_none_or(|facts| facts.reads_other_tables());
+        let is_indirect = known.is_none_or(|facts| facts.table.reads_other_tables());
         let rows = facts.as_ref().and_then(|facts| facts.rows).filter(|_| !is_opaque);
         Self { table, structure: facts.map(|facts| facts.structure).unwrap_or_default(), is_opaque, is_indirect, rows }
     }
