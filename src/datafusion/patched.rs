@@ -9,16 +9,17 @@ use datafusion::common::Result;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Volatility,
 };
 
 /// The parts that can be replaced. Each is that of `stock` unless it is.
 pub(super) trait Patch: Debug + Eq + Hash + Send + Sync + Sized + 'static {
-    fn on(self, stock: Arc<ScalarUDF>) -> Arc<ScalarUDF> {
-        Arc::new(Patched { stock, patch: self }.into())
-    }
+    /// Whether `coerce_types` decides which arguments fit, in the place of the signature of `stock`.
+    const HAS_OWN_TYPES: bool = false;
 
-    fn signature<'a>(&'a self, stock: &'a ScalarUDF) -> &'a Signature {
-        stock.signature()
+    fn on(self, stock: Arc<ScalarUDF>) -> Arc<ScalarUDF> {
+        let signature = Self::HAS_OWN_TYPES.then(|| Signature::user_defined(Volatility::Immutable));
+        Arc::new(Patched { stock, signature, patch: self }.into())
     }
 
     fn coerce_types(stock: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
@@ -37,12 +38,13 @@ pub(super) trait Patch: Debug + Eq + Hash + Send + Sync + Sized + 'static {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Patched<P> {
     pub stock: Arc<ScalarUDF>,
+    signature: Option<Signature>,
     patch: P,
 }
 
 impl<P: Patch> ScalarUDFImpl for Patched<P> {
     fn signature(&self) -> &Signature {
-        self.patch.signature(&self.stock)
+        self.signature.as_ref().unwrap_or(self.stock.signature())
     }
 
     fn coerce_types(&self, types: &[DataType]) -> Result<Vec<DataType>> {

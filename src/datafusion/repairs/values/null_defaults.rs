@@ -6,22 +6,20 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, plan_err};
 use datafusion::functions::core::{nvl, nvl2};
-use datafusion::logical_expr::{ScalarUDF, Signature, Volatility};
+use datafusion::logical_expr::ScalarUDF;
 
 use super::text_defaults::coalesce;
 use crate::datafusion::patched::Patch;
 
 pub(super) fn functions() -> [Arc<ScalarUDF>; 2] {
-    [nvl(), nvl2()].map(|stock| AsCoalesce(Signature::user_defined(Volatility::Immutable)).on(stock))
+    [nvl(), nvl2()].map(|stock| AsCoalesce.on(stock))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct AsCoalesce(Signature);
+struct AsCoalesce;
 
 impl Patch for AsCoalesce {
-    fn signature<'a>(&'a self, _: &'a ScalarUDF) -> &'a Signature {
-        &self.0
-    }
+    const HAS_OWN_TYPES: bool = true;
 
     fn coerce_types(stock: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
         let tested_count = usize::from(stock.name() == "nvl2");

@@ -10,7 +10,7 @@ use datafusion::functions_nested::position::{array_position_udf, array_positions
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawFieldAccessExpr};
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
-use datafusion::logical_expr::{Expr, GetFieldAccess, ScalarUDF, Signature, Volatility};
+use datafusion::logical_expr::{Expr, GetFieldAccess, ScalarUDF};
 
 use super::scope::{Scope, cast_in_place};
 use crate::datafusion::patched::Patch;
@@ -21,7 +21,7 @@ const EITHER: DataType = DataType::Decimal128(20, 0);
 
 /// They stand in for DataFusion's own until the simplifier runs.
 pub(super) fn searches() -> [Arc<ScalarUDF>; 3] {
-    [array_has_udf(), array_position_udf(), array_positions_udf()].map(search)
+    [array_has_udf(), array_position_udf(), array_positions_udf()].map(|stock| Search.on(stock))
 }
 
 /// `= ANY` is planned without a look at the session's functions.
@@ -29,16 +29,12 @@ pub(super) fn repair(expr: &mut Expr) {
     if let Expr::ScalarFunction(call) = expr
         && call.func == array_has_udf()
     {
-        call.func = search(array_has_udf());
+        call.func = Search.on(array_has_udf());
     }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Search(Signature);
-
-fn search(stock: Arc<ScalarUDF>) -> Arc<ScalarUDF> {
-    Search(Signature::user_defined(Volatility::Immutable)).on(stock)
-}
+struct Search;
 
 fn stock_types(stock: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
     let fields: Vec<FieldRef> = types.iter().map(|own| Field::new("", own.clone(), true).into()).collect();
@@ -51,9 +47,7 @@ fn is_whole(data_type: &DataType) -> bool {
 }
 
 impl Patch for Search {
-    fn signature(&self, _: &ScalarUDF) -> &Signature {
-        &self.0
-    }
+    const HAS_OWN_TYPES: bool = true;
 
     fn coerce_types(stock: &ScalarUDF, types: &[DataType]) -> Result<Vec<DataType>> {
         stock_types(stock, types).or_else(|error| match types {
