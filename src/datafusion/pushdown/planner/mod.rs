@@ -16,9 +16,9 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::common::{Result, TableReference, plan_err};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::provider_as_source;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, TableScan};
 use datafusion::physical_plan::ExecutionPlan;
@@ -26,7 +26,7 @@ use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 
 use super::remote::{OrLocal, RemoteQuery, Rendered, learn_facts};
 use crate::datafusion::files::plan_with_our_folders;
-use crate::datafusion::steps::{all_columns, has_step, with_names};
+use crate::datafusion::steps::{all_columns, each_node, each_step, has_step, with_names};
 use crate::datafusion::{ClickHouseTable, LocalStep, TableOptions, dialect};
 
 /// It runs after the optimizer and not as one of its rules, which would see plans that have not yet settled.
@@ -64,11 +64,11 @@ fn depends_on_facts(step: &LogicalPlan) -> bool {
 /// The ClickHouse tables in a plan that work may be pushed to.
 fn tables_of(plan: &LogicalPlan) -> Result<Vec<RemoteQuery>> {
     let mut tables = Vec::new();
-    plan.apply_with_subqueries(|step| {
+    each_step(plan, |step| {
         if let LogicalPlan::TableScan(scan) = step {
             tables.extend(pushable(scan).ok().map(|(query, _)| query));
         }
-        Ok(TreeNodeRecursion::Continue)
+        Ok(())
     })?;
     Ok(tables)
 }
@@ -121,8 +121,7 @@ impl Rewriter {
     }
 
     fn with_local_steps(&mut self, mut scan: TableScan) -> Result<Transformed<LogicalPlan>> {
-        let provider = source_as_provider(&scan.source).ok().filter(|_| !self.local_steps.is_empty());
-        let Some(table) = provider.as_ref().and_then(|provider| provider.downcast_ref::<ClickHouseTable>()) else {
+        let Some(table) = ClickHouseTable::behind(&scan.source).filter(|_| !self.local_steps.is_empty()) else {
             return Ok(Transformed::no(LogicalPlan::TableScan(scan)));
         };
         scan.source = provider_as_source(Arc::new(table.beneath(std::mem::take(&mut self.local_steps))));
@@ -133,11 +132,9 @@ impl Rewriter {
 /// The name of a function in the step that DataFusion cannot compute.
 fn server_function_in(step: &LogicalPlan) -> Result<Option<String>> {
     let mut found = None;
-    step.apply_expressions(|expr| {
-        expr.apply(|expr| {
-            found = found.take().or_else(|| dialect::server_function(expr).map(str::to_owned));
-            Ok(TreeNodeRecursion::Continue)
-        })
+    each_node(step, |expr| {
+        found = found.take().or_else(|| dialect::server_function(expr).map(str::to_owned));
+        Ok(())
     })?;
     Ok(found)
 }
@@ -150,9 +147,8 @@ fn is_mere_scan(mut plan: &LogicalPlan) -> bool {
 }
 
 fn pushable(scan: &TableScan) -> Rendered<(RemoteQuery, TableOptions)> {
-    let provider = source_as_provider(&scan.source).ok();
-    let table = provider.as_ref().and_then(|provider| provider.downcast_ref::<ClickHouseTable>());
-    let (query, options) = table.or_local("it is no ClickHouse table")?.pushable().or_local("pushdown is off")?;
+    let table = ClickHouseTable::behind(&scan.source).or_local("it is no ClickHouse table")?;
+    let (query, options) = table.pushable().or_local("pushdown is off")?;
     Ok((query.clone(), options.clone()))
 }
 

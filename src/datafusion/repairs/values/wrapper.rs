@@ -1,10 +1,11 @@
 //! Functions of one argument that a repair puts around an expression. Most leave its name as it is.
 
+use std::borrow::Cow;
 use std::fmt::{self, Debug, Formatter};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::utils::take_function_args;
 use datafusion::common::{Result, ScalarValue};
@@ -12,6 +13,8 @@ use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+
+use super::scope::as_call;
 
 /// Around a cast that was added while SQL was planned, by types that may still change.
 pub(super) static PROVISIONAL: Wrapper = Wrapper::new("arrowhouse_provisional");
@@ -78,10 +81,8 @@ impl Wrapper {
 
     /// The argument, if `expr` is a call of this function.
     pub(crate) fn argument<'a>(&self, expr: &'a Expr) -> Option<&'a Expr> {
-        match expr {
-            Expr::ScalarFunction(call) if call.name() == self.name => call.args.first(),
-            _ => None,
-        }
+        let (name, arguments) = as_call(expr)?;
+        arguments.first().filter(|_| name == self.name)
     }
 
     /// Replaces a call of this function by its argument. Tells whether there was one.
@@ -92,6 +93,13 @@ impl Wrapper {
         };
         argument.map(|argument| *expr = argument).is_some()
     }
+}
+
+/// The computation of a wrapper that changes each text, and gives `Utf8`.
+pub(super) fn map_texts(texts: ArrayRef, change: impl Fn(&str) -> Result<Cow<'_, str>>) -> Result<ArrayRef> {
+    let texts = arrow::compute::cast(&texts, &DataType::Utf8)?;
+    let changed = texts.as_string::<i32>().iter().map(|text| text.map(&change).transpose());
+    Ok(Arc::new(changed.collect::<Result<StringArray>>()?))
 }
 
 struct Function {

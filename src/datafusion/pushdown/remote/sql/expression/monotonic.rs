@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, i256};
 use chrono::{DateTime, Datelike};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, ident};
@@ -25,6 +25,7 @@ use super::super::tree::{Comparison, call};
 use super::super::value::discrete::{self, is_utc};
 use super::super::value::{Condition, Family, Operand, Value, text, ticks, without_dictionary};
 use super::{Renderer, unwrapped};
+use crate::datafusion::steps::map_columns;
 use crate::types::Type;
 
 /// From 1750 to 2200. Further out DataFusion's functions overflow, so a range's end is not looked for there.
@@ -154,9 +155,7 @@ impl Renderer<'_> {
             |expr: &Expr| self.type_of(expr).is_ok_and(|ty| ty.is_integer() && ty.primitive_width() <= Some(4));
         let has_room = data_type.is_decimal()
             || (data_type == DataType::Int64 && matches!(&**left, Expr::Cast(cast) if is_narrow(&cast.expr)));
-        let number = ticks::of(constant)
-            .and_then(|number| i32::try_from(number.to_i128()?).ok())
-            .filter(|_| data_type.is_numeric());
+        let number = ticks::small(constant).filter(|_| data_type.is_numeric());
         let rises = match (op, constant, &data_type) {
             (Operator::Plus | Operator::Minus, ScalarValue::IntervalMonthDayNano(Some(interval)), _) => {
                 let is_utc = !matches!(&data_type, DataType::Timestamp(_, zone) if !is_utc(zone.as_deref()));
@@ -246,10 +245,7 @@ struct Function<'a> {
 impl<'a> Function<'a> {
     fn new(expr: &Expr, column: &'a Value) -> Option<Self> {
         let schema = Arc::new(Schema::new(vec![Field::new("x", column.data_type.clone(), false)]));
-        let rename = |expr| {
-            Ok(if matches!(expr, Expr::Column(_)) { Transformed::yes(ident("x")) } else { Transformed::no(expr) })
-        };
-        let expr = expr.clone().transform_up(rename).ok()?.data;
+        let expr = map_columns(expr.clone(), |_| Ok(ident("x"))).ok()?;
         let physical = create_physical_expr(
             &expr,
             &DFSchema::try_from(schema.clone()).ok()?,
