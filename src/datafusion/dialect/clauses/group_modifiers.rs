@@ -4,7 +4,6 @@
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema, Result, ScalarValue};
-use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::{grouping_set_to_exprlist, split_conjunction};
 use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, lit, when};
 use datafusion::sql::sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, Select, SelectItem, Value};
@@ -76,7 +75,7 @@ fn with_defaults(groups: &Aggregate) -> Result<LogicalPlan> {
 fn asks_for_nulls(step: &LogicalPlan) -> bool {
     let LogicalPlan::TableScan(scan) = step else { return false };
     let is_on = |table: &ClickHouseTable| table.profile().settings().flag("group_by_use_nulls") == Some(true);
-    source_as_provider(&scan.source).is_ok_and(|table| table.downcast_ref().is_some_and(is_on))
+    ClickHouseTable::behind(&scan.source).is_some_and(is_on)
 }
 
 /// DataFusion takes almost any function to give NULL, and the server only one that has such an argument.

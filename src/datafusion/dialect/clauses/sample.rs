@@ -2,7 +2,7 @@
 //! so many rows would be taken from each.
 
 use datafusion::common::{Result, plan_err};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlannerContext, RelationPlanning};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
@@ -53,8 +53,8 @@ pub(in crate::datafusion::dialect) fn plan_table(
     while let LogicalPlan::SubqueryAlias(alias) = step {
         step = &alias.input;
     }
-    let stored = if let LogicalPlan::TableScan(scan) = step { Some(source_as_provider(&scan.source)?) } else { None };
-    let sampled = stored.and_then(|table| table.downcast_ref::<ClickHouseTable>()?.sampled(&clause));
+    let stored = if let LogicalPlan::TableScan(scan) = step { ClickHouseTable::behind(&scan.source) } else { None };
+    let sampled = stored.and_then(|table| table.sampled(&clause));
     let (Some(sampled), Some((Some(name), _))) = (sampled, whole.schema().iter().next()) else {
         return plan_err!("SAMPLE applies only to a ClickHouse table");
     };

@@ -5,7 +5,6 @@
 use std::ops::ControlFlow;
 
 use datafusion::common::{Result, plan_err};
-use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
@@ -17,30 +16,27 @@ use crate::client::RESHAPING;
 use crate::datafusion::ClickHouseTable;
 use crate::datafusion::steps::each_step;
 use crate::datafusion::templates::call_named;
-use crate::datafusion::walk::Queries;
+use crate::datafusion::walk::{Queries, change_queries};
 
 const MARK: &str = "settings, which only run_sql takes";
 
-struct EachQuery<F>(F);
+pub(super) fn mark(statement: &mut Statement) {
+    let _ = Queries(statement).visit(&mut Outermost);
+}
 
-impl<F: FnMut(&mut Query) -> ControlFlow<()>> VisitorMut for EachQuery<F> {
+struct Outermost;
+
+impl VisitorMut for Outermost {
     type Break = ();
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
-        (self.0)(query)
-    }
-}
-
-pub(super) fn mark(statement: &mut Statement) {
-    let _ = Queries(statement).visit(&mut EachQuery(|outermost: &mut Query| {
-        let pairs = outermost.settings.as_ref().and_then(|all| all.iter().map(texts).collect::<Option<Vec<_>>>());
-        if let Some(pairs) = pairs {
+        if let Some(pairs) = query.settings.as_ref().and_then(|all| all.iter().map(texts).collect::<Option<Vec<_>>>()) {
             let arguments = pairs.into_iter().flatten().map(|text| Expr::value(Value::SingleQuotedString(text)));
-            outermost.settings = None;
-            outermost.pipe_operators.push(PipeOperator::Where { expr: call_named(MARK, arguments.collect()) });
+            query.settings = None;
+            query.pipe_operators.push(PipeOperator::Where { expr: call_named(MARK, arguments.collect()) });
         }
         ControlFlow::Break(())
-    }));
+    }
 }
 
 fn texts(Setting { key, value }: &Setting) -> Option<[String; 2]> {
@@ -51,7 +47,7 @@ fn texts(Setting { key, value }: &Setting) -> Option<[String; 2]> {
 /// Takes them out of the statement.
 pub(in crate::datafusion::dialect) fn take(statement: &mut Statement) -> Result<Vec<(String, String)>> {
     let mut texts = Vec::new();
-    let _ = Queries(statement).visit(&mut EachQuery(|query: &mut Query| {
+    change_queries(&mut Queries(statement), |query| {
         if let Some(PipeOperator::Where { expr: Expr::Function(call) }) = query.pipe_operators.last()
             && call.name.to_string() == MARK
             && let FunctionArguments::List(list) = &call.args
@@ -62,8 +58,8 @@ pub(in crate::datafusion::dialect) fn take(statement: &mut Statement) -> Result<
             }));
             query.pipe_operators.pop();
         }
-        ControlFlow::Continue(())
-    }));
+        Ok(())
+    })?;
     let settings: Vec<_> = texts.as_chunks().0.iter().map(|[name, value]| (name.clone(), value.clone())).collect();
     match settings.iter().find(|(name, _)| RESHAPING.iter().any(|(reshaping, _)| reshaping == name)) {
         Some((name, _)) => {
@@ -81,11 +77,11 @@ pub(in crate::datafusion::dialect) fn check(settings: &[(String, String)], plan:
     let mut have_them = Vec::new();
     each_step(plan, |step| {
         let table = match step {
-            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).ok(),
-            LogicalPlan::Dml(write) => source_as_provider(&write.target).ok(),
+            LogicalPlan::TableScan(scan) => ClickHouseTable::behind(&scan.source),
+            LogicalPlan::Dml(write) => ClickHouseTable::behind(&write.target),
             _ => None,
         };
-        have_them.extend(table.and_then(|table| Some(table.downcast_ref::<ClickHouseTable>()?.has_settings(settings))));
+        have_them.extend(table.map(|table| table.has_settings(settings)));
         Ok(())
     })?;
     if have_them.is_empty() || have_them.contains(&false) {
