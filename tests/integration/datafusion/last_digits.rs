@@ -38,7 +38,18 @@ async fn real_functions(db: Scratch) {
     .await;
     let unary =
         "ln log2 log10 exp cbrt sin cos tan asin acos atan degrees radians".split(' ').map(|name| format!("{name}(x)"));
-    let calls = unary.chain(["power(x, 2)", "power(x, 0.5)", "power(1.5, x)", "atan2(x, id)"].map(String::from));
+    let calls = unary.chain(
+        [
+            "power(x, 2)",
+            "power(x, 0.5)",
+            "power(1.5, x)",
+            "power(-0.5, x)",
+            "power(-3, x)",
+            "power(x, 701)",
+            "atan2(x, id)",
+        ]
+        .map(String::from),
+    );
     // The comparison shows the sign of a NaN.
     assert_close(&db, calls.map(|call| format!("SELECT {call} AS y, {call} > 0.25 AS z FROM t ORDER BY id"))).await;
     let exact = [

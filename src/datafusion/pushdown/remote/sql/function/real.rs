@@ -18,7 +18,7 @@ pub(super) fn of_one(call: &Call) -> Rendered<Value> {
         "ln" => (call!("log2", x) * float64(LN_2), black_box(-1_f64).ln()),
         "log2" => (call!("log2", x), black_box(-1_f64).log2()),
         "log10" => (call!("log10", x), black_box(-1_f64).log10()),
-        "exp" => (call!("pow", float64(E), x), f64::NAN),
+        "exp" => (raised(&float64(E), x), f64::NAN),
         "asin" => (call!("asin", x), black_box(2_f64).asin()),
         "acos" => (call!("acos", x), black_box(2_f64).acos()),
         "degrees" => (x * float64(180.0 / PI), f64::NAN),
@@ -33,7 +33,13 @@ pub(super) fn power(call: &Call) -> Rendered<Value> {
     let has_values = Condition::all(call.args.iter().map(|argument| argument.is_null(false)));
     let is_pole = has_values.and(call!("abs", &base).is(Comparison::LtEq, 0)).and(exponent.is(Comparison::Lt, 0));
     let one = call!("throwIf", call!("ifNull", is_pole, 0), "zero is raised to a negative power") + 1;
-    with_our_nan(call, call!("pow", base, exponent) * one, black_box(-1_f64).powf(black_box(0.5)))
+    with_our_nan(call, raised(&base, &exponent) * one, black_box(-1_f64).powf(black_box(0.5)))
+}
+
+/// For a huge exponent, which is always even, the server may give a negative infinity.
+fn raised(base: &Sql, exponent: &Sql) -> Sql {
+    let power = call!("pow", base, exponent);
+    choose(call!("abs", exponent).is(Comparison::GtEq, 1_i64 << f64::MANTISSA_DIGITS), call!("abs", &power), power)
 }
 
 pub(super) fn angle(call: &Call) -> Rendered<Value> {
