@@ -23,7 +23,8 @@ const BEFORE_A_STEP: &[i32] = &[15, 16, 20, 46, 47, 50, 56, 57, 60, 81, 82, 497]
 /// What a server raises when it and its shards disagree on the names, the types or the constants of a query's columns,
 /// or when the text that it writes for them grows too large.
 #[cfg(feature = "datafusion")]
-pub const LOST_EXPRESSION: &[i32] = &[8, 10, 20, 43, 44, 47, NOT_IMPLEMENTED, 49, 53, 62, 167, 168, 179, 215, 352, 386];
+pub const LOST_EXPRESSION: &[i32] =
+    &[8, 10, 20, 43, 44, 47, NOT_IMPLEMENTED, 49, 53, 62, 70, 167, 168, 179, 215, 352, 386];
 /// What the server adds to an exception that arose while rows were flowing.
 const UNDER_WAY: [&str; 4] = ["while executing", "while pushing to view", "received from", "insertion status"];
 
