@@ -84,6 +84,7 @@ pub fn run_on_with(ctx: &SessionContext, scheduler: &str, secret: &Secret) -> Re
     // Only a client that polls learns its job's id in time to cancel it.
     *state.config_mut() =
         state.config().clone().set_bool(BALLISTA_CLIENT_PULL, true).with_extension(Arc::<Jobs>::default());
+    state.config_mut().set_extension(Arc::new(super::write::on_server::StagedInserts));
     // The columns that this rule invents lose their names in a serialized plan.
     state.config_mut().options_mut().optimizer.enable_leaf_expression_pushdown = false;
     Ok(())

@@ -115,3 +115,7 @@ impl DisplayAs for ServerInsert {
         write!(f, "ClickHouse sql={}", self.task.sql)
     }
 }
+
+/// Marks a session whose inserts have to land whole or not at all, which the server's own statement does not promise.
+#[cfg_attr(not(feature = "ballista"), expect(dead_code))]
+pub(crate) struct StagedInserts;

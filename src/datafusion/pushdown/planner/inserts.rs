@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::catalog::Session;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::datasource::provider_as_source;
@@ -11,10 +12,13 @@ use datafusion::logical_expr::{DmlStatement, LogicalPlan, LogicalPlanBuilder, Wr
 use super::translated;
 use crate::datafusion::ClickHouseTable;
 use crate::datafusion::steps::project;
-use crate::datafusion::write::on_server::ServerInsert;
+use crate::datafusion::write::on_server::{ServerInsert, StagedInserts};
 
 /// The plan with that statement in the place of its insert, if there is one.
-pub(super) async fn on_server(plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
+pub(super) async fn on_server(plan: &LogicalPlan, session: &dyn Session) -> Result<Option<LogicalPlan>> {
+    if session.config().get_extension::<StagedInserts>().is_some() {
+        return Ok(None);
+    }
     let inner = match plan {
         LogicalPlan::Explain(explain) => &explain.plan,
         LogicalPlan::Analyze(analyze) => &analyze.input,

@@ -41,7 +41,7 @@ impl QueryPlanner for PushdownPlanner {
         dialect::refuse_final_on_views(plan).await?;
         let needs_all = has_step(plan, depends_on_facts)?;
         learn_facts(tables_of(plan)?.into_iter().filter(|table| needs_all || table.needs_facts()).collect()).await;
-        if let Some(insert) = inserts::on_server(plan).await? {
+        if let Some(insert) = inserts::on_server(plan, session).await? {
             return DefaultPhysicalPlanner::default().create_physical_plan(&insert, session).await;
         }
         let plan = by_shard::divided(plan, session).await?;
