@@ -1,9 +1,9 @@
-//! Refuses two casts that the planner adds: of an integer that is inserted as a date, and of a fraction in a recursive
-//! query that began with an integer.
+//! Refuses casts that the planner adds: of an integer that is inserted as a date, of a fine time that is inserted as an
+//! integer, and of a fraction in a recursive query that began with an integer.
 
 use std::ops::ControlFlow;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, Result, plan_err};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WriteOp};
 use datafusion::sql::parser::Statement;
@@ -93,9 +93,12 @@ fn inserted(rows: &LogicalPlan) -> Result<()> {
         _ => &[],
     };
     let exprs = projection.expr.iter().chain(cells.iter().flatten());
-    exprs
-        .filter_map(|expr| cast_of(expr, projection.input.schema()))
-        .try_for_each(|(from, to)| refuse_day_number(&from, to))
+    exprs.filter_map(|expr| cast_of(expr, projection.input.schema())).try_for_each(|(from, to)| match from {
+        DataType::Timestamp(unit, _) if unit != TimeUnit::Second && to.is_integer() => {
+            plan_err!("as an integer, this time would count fractions of seconds: write to_unixtime(…), or a cast")
+        }
+        _ => refuse_day_number(&from, to),
+    })
 }
 
 fn repeated(name: &str, term: &LogicalPlan) -> Result<()> {

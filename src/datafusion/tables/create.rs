@@ -34,7 +34,10 @@ pub(super) async fn create(
     let typed = state.analyzer().execute_and_check((*wanted.input).clone(), state.config_options(), |_, _| {})?;
     let mut creation = client.create_table(&table, typed.schema().inner().clone());
     for (column, field) in wanted.input.schema().columns().iter().zip(typed.schema().fields()) {
-        let stored = stored_type(&wanted.input, column).filter(|ty| ty.holds_null() || !field.is_nullable());
+        let stored = stored_type(&wanted.input, column).and_then(|ty| match field.is_nullable() && !ty.holds_null() {
+            true => ty.base().width().map(|_| ty.nullable()),
+            false => Some(ty),
+        });
         creation.layout.column_types.extend(stored.map(|ty| (column.name.clone(), ty.to_string())));
     }
     let table = &table;

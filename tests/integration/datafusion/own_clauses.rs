@@ -74,6 +74,7 @@ async fn clauses(db: Scratch) {
         "SELECT day, maybe, level, sum(id) AS total FROM events GROUP BY 1, 2, level WITH CUBE HAVING total > 100",
         "SELECT toStartOfMonth(day) AS month, count(*) FROM events GROUP BY month WITH ROLLUP ORDER BY month",
         "SELECT kind, count(*) FROM events GROUP BY kind WITH ROLLUP SETTINGS group_by_use_nulls = 1",
+        "SELECT kind, grouping(kind), count(*) FROM events GROUP BY kind WITH ROLLUP",
         "SELECT id FROM events ORDER BY id LIMIT 2 BY kind",
         "SELECT id, kind % 2 AS odd FROM events ORDER BY id DESC LIMIT 1, 2 BY odd, name LIMIT 5",
         "SELECT id FROM events ORDER BY day, id LIMIT 1 OFFSET 2 BY maybe LIMIT 2 OFFSET 1",
@@ -92,6 +93,8 @@ async fn array_joins(db: Scratch) {
         "SELECT id, tag, tags FROM events e ARRAY JOIN e.tags AS tag WHERE id < 4 AND tag <> 'b'",
         "SELECT id, tag, size FROM events ARRAY JOIN tags AS tag, sizes AS size WHERE id < 4",
         "SELECT id, tag, size FROM events ARRAY JOIN tags AS tag ARRAY JOIN sizes AS size WHERE id < 4",
+        "SELECT size, count(*) FROM events ARRAY JOIN sizes AS size GROUP BY size WITH ROLLUP",
+        "SELECT tag, count(*) FROM events LEFT ARRAY JOIN tags AS tag GROUP BY tag WITH CUBE",
         "SELECT id, tag FROM events LEFT ARRAY JOIN tags AS tag WHERE id < 3",
         "SELECT * FROM (SELECT id, sizes FROM events WHERE id < 3) AS few ARRAY JOIN sizes AS size",
         "SELECT count(*) FROM events a ARRAY JOIN sizes AS size INNER JOIN events b ON b.id = size",
@@ -115,6 +118,7 @@ async fn functions(db: Scratch) {
         "SELECT count(*) FROM events WHERE has(tags, 'b')",
         "SELECT count(*) FROM events WHERE NOT has(tags, 'b')",
         "SELECT count(*) FROM events WHERE kind",
+        "SELECT mapValues(m), mapKeys(m) FROM events WHERE id < 2",
         "SELECT sum(CASE WHEN has(tags, 'c') THEN id ELSE 0 END) FROM events GROUP BY kind HAVING max(has(tags, 'c'))",
     ];
     assert_as_on_the_server(&db, &session, &statements).await;
@@ -122,8 +126,9 @@ async fn functions(db: Scratch) {
 
 async fn names(db: Scratch) {
     db.run(
-        "CREATE TABLE Logs (ServiceName String, Value Int32, id UInt8, ID UInt8, Span Tuple(TraceId UInt8)) \
-         ENGINE = Memory AS SELECT ['api', 'web'][number % 2 + 1], number, 1, 2, tuple(7) FROM numbers(4)",
+        "CREATE TABLE Logs (ServiceName String, Value Int32, id UInt8, ID UInt8, Span Tuple(TraceId UInt8), \
+         Events Nested(Name String)) \
+         ENGINE = Memory AS SELECT ['api', 'web'][number % 2 + 1], number, 1, 2, tuple(7), ['e'] FROM numbers(4)",
     )
     .await;
     db.run("CREATE TABLE owners (servicename String, Team String) ENGINE = Memory AS SELECT 'api', 'core'").await;
@@ -132,6 +137,9 @@ async fn names(db: Scratch) {
         "SELECT ServiceName, id, ID, Span.TraceId FROM Logs",
         "SELECT Logs.Value FROM Logs WHERE Logs.ServiceName = 'api'",
         "SELECT ServiceName, max(Value) AS Value FROM Logs GROUP BY ServiceName ORDER BY Value DESC",
+        "SELECT Value % 2 AS Value, count(*) FROM Logs GROUP BY Value HAVING Value = 1",
+        "SELECT ServiceName, sum(Value) AS Value FROM Logs GROUP BY ServiceName HAVING Value > 3",
+        "SELECT Events.Name, Logs.Events.Name AS again FROM Logs",
         "SELECT 0 - Value AS Value FROM Logs ORDER BY Value",
         "SELECT Total FROM (SELECT sum(Value) AS Total FROM Logs) AS Sums WHERE Sums.Total > 0",
         "SELECT L.Value, Team FROM Logs L JOIN owners ON L.ServiceName = owners.servicename",
@@ -176,6 +184,10 @@ async fn a_form_that_would_differ_from_the_servers_is_refused() {
         ("SELECT 1 FROM events a RIGHT JOIN events b ON a.id = b.id PREWHERE a.id = 1", "PREWHERE"),
         ("SELECT id FROM events UNION ALL SELECT 1 LIMIT 1 BY id", "LIMIT BY"),
         ("SELECT DISTINCT ON (kind) kind FROM events ORDER BY kind LIMIT 1 BY kind", "LIMIT BY"),
+        ("SELECT id FROM events PREWHERE id = 1 SETTINGS final = 1", "PREWHERE"),
+        ("SELECT id FROM events SETTINGS session_timezone = 'Asia/Tokyo'", "session_timezone"),
+        ("SELECT groupArrayIf(3)(id, kind = 1) FROM (SELECT * FROM events ORDER BY id DESC)", "ORDER BY"),
+        ("INSERT INTO events (id) SELECT toDateTime64(day, 3) FROM events", "to_unixtime"),
         ("SELECT id FROM events SETTINGS limit = 1", "limit"),
         ("SELECT id FROM events SETTINGS no_such_thing = 1", "no_such_thing"),
         ("SELECT * FROM clickhouse('SELECT 1') SETTINGS final = 1", "SETTINGS"),

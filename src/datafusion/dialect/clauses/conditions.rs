@@ -79,7 +79,7 @@ pub(in crate::datafusion::dialect) fn as_booleans(
 ) -> Result<PlannerResult<RawBinaryExpr>> {
     let as_boolean = |test: &mut Expr| {
         let Ok(own) = test.get_type(schema) else { return };
-        if own == DataType::UInt8 || (own.is_integer() && server_function(test).is_some()) {
+        if own == DataType::UInt8 || ((own.is_integer() || own.is_null()) && server_function(test).is_some()) {
             *test = Expr::not_eq(std::mem::take(test), lit(0_u8));
         }
     };

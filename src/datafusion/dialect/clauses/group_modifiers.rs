@@ -3,7 +3,7 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, DFSchema, Result, ScalarValue};
+use datafusion::common::{Column, Result, ScalarValue};
 use datafusion::logical_expr::utils::{grouping_set_to_exprlist, split_conjunction};
 use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, lit, when};
 use datafusion::sql::sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, Select, SelectItem, Value};
@@ -63,12 +63,14 @@ fn with_defaults(groups: &Aggregate) -> Result<LogicalPlan> {
     let mut values = all_columns(&plan);
     for (value, key) in values.iter_mut().zip(grouping_set_to_exprlist(&groups.group_expr)?) {
         if let Some(column) = value.try_as_col().cloned()
-            && !may_be_null(key, rows.schema())?
+            && !may_be_null(key, rows)?
         {
             let default = default_of(&key.get_type(rows.schema())?, key.try_as_col(), rows)?;
             *value = named(when(value.clone().is_null(), lit(default)).otherwise(value.clone())?, column);
         }
     }
+    // `grouping()` is computed from it below, and it is gone by then.
+    values.retain(|value| value.try_as_col().is_none_or(|column| column.name != Aggregate::INTERNAL_GROUPING_ID));
     project(plan, values)
 }
 
@@ -79,9 +81,12 @@ fn asks_for_nulls(step: &LogicalPlan) -> bool {
 }
 
 /// DataFusion takes almost any function to give NULL, and the server only one that has such an argument.
-fn may_be_null(key: &Expr, schema: &DFSchema) -> Result<bool> {
+fn may_be_null(key: &Expr, rows: &LogicalPlan) -> Result<bool> {
+    let may_pad = has_step(rows, |step| matches!(step, LogicalPlan::Join(_) | LogicalPlan::Aggregate(_)))?;
     key.exists(|part| match part {
-        Expr::Column(_) | Expr::Literal(..) | Expr::TryCast(_) => part.nullable(schema),
+        // An element of ARRAY JOIN is nullable in the plan, whatever its array holds.
+        Expr::Column(column) if !may_pad && stored_type(rows, column).is_some_and(|ty| !ty.holds_null()) => Ok(false),
+        Expr::Column(_) | Expr::Literal(..) | Expr::TryCast(_) => part.nullable(rows.schema()),
         Expr::Case(case) => Ok(case.else_expr.is_none()),
         Expr::ScalarFunction(call) => Ok(call.name().starts_with("null") || call.name().ends_with("null")),
         _ => Ok(false),

@@ -39,8 +39,8 @@ pub(super) fn respell(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> 
 
 /// After parsing.
 pub(super) fn mend(statement: &mut Statement) {
-    settings::mark(statement);
-    let _ = Queries(statement).visit(&mut Clauses);
+    let is_final = settings::mark(statement).iter().any(|name| name == "final");
+    let _ = Queries(statement).visit(&mut Clauses { is_final });
 }
 
 /// Before planning. `state` is this statement's alone, and gets the functions that only it calls.
@@ -62,13 +62,17 @@ pub(super) fn plan(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(plan)
 }
 
-struct Clauses;
+struct Clauses {
+    is_final: bool,
+}
 
 impl VisitorMut for Clauses {
     type Break = ();
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
-        prewhere::mend(select);
+        if !self.is_final {
+            prewhere::mend(select);
+        }
         group_modifiers::mend(select);
         array_join::mend(select);
         ControlFlow::Continue(())

@@ -20,22 +20,24 @@ use crate::datafusion::walk::{Queries, change_queries};
 
 const MARK: &str = "settings, which only run_sql takes";
 
-pub(super) fn mark(statement: &mut Statement) {
-    let _ = Queries(statement).visit(&mut Outermost);
+/// Returns their names.
+pub(super) fn mark(statement: &mut Statement) -> Vec<String> {
+    Queries(statement).visit(&mut Outermost).break_value().unwrap_or_default()
 }
 
 struct Outermost;
 
 impl VisitorMut for Outermost {
-    type Break = ();
+    type Break = Vec<String>;
 
-    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Vec<String>> {
+        let names = query.settings.iter().flatten().map(|setting| setting.key.value.clone()).collect();
         if let Some(pairs) = query.settings.as_ref().and_then(|all| all.iter().map(texts).collect::<Option<Vec<_>>>()) {
             let arguments = pairs.into_iter().flatten().map(|text| Expr::value(Value::SingleQuotedString(text)));
             query.settings = None;
             query.pipe_operators.push(PipeOperator::Where { expr: call_named(MARK, arguments.collect()) });
         }
-        ControlFlow::Break(())
+        ControlFlow::Break(names)
     }
 }
 
@@ -61,6 +63,9 @@ pub(in crate::datafusion::dialect) fn take(statement: &mut Statement) -> Result<
         Ok(())
     })?;
     let settings: Vec<_> = texts.as_chunks().0.iter().map(|[name, value]| (name.clone(), value.clone())).collect();
+    if settings.iter().any(|(name, _)| name == "session_timezone") {
+        return plan_err!("the setting session_timezone would not reach the times that the statement writes or casts");
+    }
     match settings.iter().find(|(name, _)| RESHAPING.iter().any(|(reshaping, _)| reshaping == name)) {
         Some((name, _)) => {
             plan_err!("the setting {name} would apply to each scan, and not to the result: write it as SQL")

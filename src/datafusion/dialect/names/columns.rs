@@ -9,12 +9,13 @@ use arrow::datatypes::{DataType, Field, Fields, Schema};
 use datafusion::common::{Column, DataFusionError, Result, SchemaError};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::Ident;
+use datafusion::sql::sqlparser::ast::{Expr, Ident};
 
 use super::places::{Place, each_place};
 use super::tables::spell;
-use super::{Spellings, ambiguous};
+use super::{Spellings, ambiguous, kept_aliases};
 use crate::datafusion::steps::each_step;
+use crate::datafusion::walk::{Queries, change_expressions};
 
 #[derive(Default)]
 pub(in crate::datafusion::dialect) struct Names {
@@ -125,8 +126,28 @@ impl Names {
         }
     }
 
+    /// The columns of a `Nested` have a dot in their names.
+    fn join_dotted(&self, expr: &mut Expr) {
+        if let Expr::CompoundIdentifier(path) = expr
+            && let [tables @ .., outer, inner] = &path[..]
+            && !self.tables.has_like(&outer.value)
+            && !self.columns.has_like(&outer.value)
+            && let Some(whole) = self.columns.exact.meant_by(&format!("{}.{}", outer.value, inner.value))
+        {
+            let whole = Ident::with_quote_and_span('"', outer.span, whole);
+            *expr = match tables {
+                [] => Expr::Identifier(whole),
+                _ => Expr::CompoundIdentifier([tables, &[whole]].concat()),
+            };
+        }
+    }
+
     /// Returns the spelling that each name without quotes was given.
     pub(in crate::datafusion::dialect) fn respell(&self, statement: &mut Statement) -> Result<Vec<Option<String>>> {
+        if self.folds {
+            kept_aliases::expand(statement, &|name| self.columns.exact.has(name));
+        }
+        change_expressions(&mut Queries(statement), |expr| self.join_dotted(expr));
         let (mut given, mut outcome) = (Vec::new(), Ok(()));
         each_place(statement, &mut |place| {
             let (meant, name) = match place {

@@ -3,6 +3,7 @@
 //! DataFusion folds each to lower case. So before it plans, a name that means something else is put in quotes.
 
 mod columns;
+mod kept_aliases;
 mod opened;
 mod places;
 mod tables;

@@ -16,8 +16,9 @@ use crate::datafusion::steps::{all_columns, project, unaliased};
 
 const ORDERED_AGGREGATES: [&str; 5] = ["array_agg", "string_agg", "first_value", "last_value", "nth_value"];
 const ORDERED_WINDOWS: [&str; 4] = ["row_number", "lag", "lead", "ntile"];
-/// These take no `ORDER BY`.
-const ORDERED_ON_SERVER: [&str; 4] = ["groupArray", "groupConcat", "any", "anyLast"];
+/// These take no `ORDER BY`. Combinators and parameters may follow each name.
+const ORDERED_ON_SERVER: [&str; 5] = ["grouparray", "groupconcat", "group_concat", "deltasum", "any"];
+const UNORDERED_KINDS: [&str; 7] = ["sorted", "intersect", "sample", "insertat", "timestamp", "heavy", "_value"];
 
 pub(super) fn keep_sorts(options: &mut ConfigOptions) {
     options.sql_parser.enable_subquery_sort_elimination = false;
@@ -119,11 +120,14 @@ fn hand_order_to(step: LogicalPlan) -> Rewritten {
     Ok(Transformed::yes(ordered))
 }
 
+fn is_ordered_on_server(name: &str) -> bool {
+    let rest = ORDERED_ON_SERVER.iter().find_map(|family| name.strip_prefix(family));
+    rest.is_some_and(|rest| !UNORDERED_KINDS.iter().any(|kind| rest.starts_with(kind)))
+}
+
 fn refuse_on_server(call: &Expr) -> Result<()> {
     match unaliased(call) {
-        Expr::AggregateFunction(call)
-            if ORDERED_ON_SERVER.iter().any(|name| name.eq_ignore_ascii_case(call.func.name())) =>
-        {
+        Expr::AggregateFunction(call) if is_ordered_on_server(call.func.name()) => {
             plan_err!("{} would not see the ORDER BY of its subquery: write array_agg or first_value", call.func.name())
         }
         _ => Ok(()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
-use datafusion::common::{Result, ScalarValue, internal_err, plan_err};
+use datafusion::common::{DFSchema, Result, ScalarValue, internal_err, plan_err};
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{
     Accumulator, AggregateUDFImpl, ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDFImpl, Signature,
@@ -235,8 +235,10 @@ impl ServerFunction {
             }
         }
         // An Enum's labels have another layout than a String.
-        (data_type.equals_datatype(to) || (data_type.is_string() && to.is_string()))
-            .or_local("its type for the stored columns is not the one that was planned")?;
+        (data_type.equals_datatype(to)
+            || DFSchema::datatype_is_logically_equal(&data_type, to)
+            || (data_type.is_string() && to.is_string()))
+        .or_local("its type for the stored columns is not the one that was planned")?;
         sql.extend(self.distinction(&arguments));
         let call = Sql::call(name, sql);
         let call = if self.is_volatile() { Node::Volatile(call).into() } else { call };
