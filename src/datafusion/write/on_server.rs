@@ -117,5 +117,4 @@ impl DisplayAs for ServerInsert {
 }
 
 /// Marks a session whose inserts have to land whole or not at all, which the server's own statement does not promise.
-#[cfg_attr(not(feature = "ballista"), expect(dead_code))]
 pub(crate) struct StagedInserts;
