@@ -140,6 +140,8 @@ async fn expressions_that_the_server_loses_on_its_shards_are_computed(nodes: Nod
         ("SELECT sum(a) FROM (SELECT ascii(right(word, n % 2 + 1)) AS a FROM $t UNION ALL SELECT n FROM t)", "770"),
         ("SELECT sum(n) FROM t a WHERE n = 0 OR EXISTS (SELECT 1 FROM $t b WHERE b.n = a.n * 2 AND b.n > a.n)", "10"),
         ("SELECT first_value(share ORDER BY n DESC) FILTER (WHERE n IS NOT NULL) FROM $t", "0.25"),
+        ("SELECT count(*) FROM (SELECT 0.5 FROM t a, $t b WHERE b.n NOT IN (1, NULL) EXCEPT SELECT n FROM t)", "0"),
+        ("SELECT count(*) FROM (SELECT 0.5 FROM t a, $t b WHERE b.n > 1 EXCEPT SELECT n FROM t)", "1"),
     ];
     assert_answers(&nodes, &cases).await;
 }

@@ -58,9 +58,15 @@ impl Translator<'_> {
             scope.aggregate(expr, types.next().or_types()?, rows.clone(), &same_in_group)
         })?);
         (!values.is_empty()).or_local("it has neither keys nor aggregates")?;
+        // The server drops constant keys, and may then give a row for an empty join.
+        let gains_row = !group_by.is_empty() && group_by.iter().all(Sql::is_constant);
         (select.values, select.group_by) = (values, Some(group_by));
+        if gains_row {
+            return Ok(counted(select, 1));
+        }
         let loses_total = !self.abilities()?.release.has(Feature::BareGrandTotals);
-        Ok(if loses_total && select.grouping_sets.iter().any(Vec::is_empty) { counted(select) } else { select })
+        // With a filter on the count, the server cannot drop every aggregate.
+        Ok(if loses_total && select.grouping_sets.iter().any(Vec::is_empty) { counted(select, 0) } else { select })
     }
 }
 
@@ -68,12 +74,12 @@ fn has_if_combinator(sql: &Sql) -> bool {
     matches!(sql.node(), Node::Call(name, _) if name.contains("If") && !matches!(&**name, "multiIf" | "nullIf" | "throwIf"))
 }
 
-/// The same groups, under a filter on their count that always holds. So the server cannot drop every aggregate.
-fn counted(mut select: Select) -> Select {
+/// The groups that have at least so many rows.
+fn counted(mut select: Select, rows: i32) -> Select {
     select.values.push(Value::new(call!("ifNull", call!("count"), 0), Type::uint(8), DataType::UInt64, false));
     let mut select = select.wrap();
     if let Some(count) = select.values.pop() {
-        select.filter(count.sql.is(Comparison::GtEq, 0).into());
+        select.filter(count.sql.is(Comparison::GtEq, rows).into());
     }
     select
 }
