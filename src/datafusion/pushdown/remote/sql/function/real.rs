@@ -25,7 +25,7 @@ pub(super) fn of_one(call: &Call) -> Rendered<Value> {
         "radians" => (x * float64(PI / 180.0), f64::NAN),
         own => (call!(own, x), black_box(f64::INFINITY).sin()),
     };
-    with_our_nan(call, sql, outside_domain)
+    with_our_nan(call, &[x], sql, outside_domain)
 }
 
 pub(super) fn power(call: &Call) -> Rendered<Value> {
@@ -33,7 +33,12 @@ pub(super) fn power(call: &Call) -> Rendered<Value> {
     let has_values = Condition::all(call.args.iter().map(|argument| argument.is_null(false)));
     let is_pole = has_values.and(call!("abs", &base).is(Comparison::LtEq, 0)).and(exponent.is(Comparison::Lt, 0));
     let one = call!("throwIf", call!("ifNull", is_pole, 0), "zero is raised to a negative power") + 1;
-    with_our_nan(call, raised(&base, &exponent) * one, black_box(-1_f64).powf(black_box(0.5)))
+    // Some libraries drop the sign of a NaN that is raised to an odd power.
+    let is_odd = call!("abs", call!("modulo", &exponent, 2)).is(Comparison::GtEq, 1);
+    let is_whole = call!("abs", call!("modulo", &exponent, 1)).is(Comparison::LtEq, 0);
+    let drops_sign = black_box(-f64::NAN).powf(black_box(3.0)).is_sign_positive();
+    let nan = if drops_sign { choose(is_odd.and(is_whole), call!("abs", &base), &base) } else { base.clone() };
+    with_our_nan(call, &[&nan, &exponent], raised(&base, &exponent) * one, black_box(-1_f64).powf(black_box(0.5)))
 }
 
 /// For a huge exponent, which is always even, the server may give a negative infinity.
@@ -43,7 +48,8 @@ fn raised(base: &Sql, exponent: &Sql) -> Sql {
 }
 
 pub(super) fn angle(call: &Call) -> Rendered<Value> {
-    with_our_nan(call, call!("atan2", argument(call, 0)?, argument(call, 1)?), f64::NAN)
+    let (y, x) = (&argument(call, 0)?, &argument(call, 1)?);
+    with_our_nan(call, &[y, x], call!("atan2", y, x), f64::NAN)
 }
 
 fn argument(call: &Call, at: usize) -> Rendered<Sql> {
@@ -51,11 +57,10 @@ fn argument(call: &Call, at: usize) -> Rendered<Sql> {
 }
 
 /// The sign of a NaN decides where it sorts, and each library of mathematics has its own.
-fn with_our_nan(call: &Call, result: Sql, outside_domain: f64) -> Rendered<Value> {
+fn with_our_nan(call: &Call, arguments: &[&Sql], result: Sql, outside_domain: f64) -> Rendered<Value> {
     let mut nan = float64(outside_domain);
-    for at in (0..call.args.len()).rev() {
-        let given = argument(call, at)?;
-        nan = choose(call!("isNaN", &given), given, nan);
+    for &given in arguments.iter().rev() {
+        nan = choose(call!("isNaN", given), given, nan);
     }
     computed(choose(call!("isNaN", &result), nan, result), call.to, call.is_nullable()).or_types()
 }
