@@ -7,7 +7,8 @@ use crate::datafusion::ClickHouseTable;
 use crate::datafusion::steps::unaliased;
 use crate::types::Type;
 
-/// That of the table's column, if the plan only passes on its values or elements. DataFusion's own type says less, as of a UUID.
+/// That of the table's column, if the plan only passes on its values or elements. DataFusion's own type says
+/// less, as of a UUID.
 pub(crate) fn stored_type(plan: &LogicalPlan, column: &Column) -> Option<Type> {
     let at = plan.schema().maybe_index_of_column(column)?;
     match plan {

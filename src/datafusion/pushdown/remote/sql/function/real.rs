@@ -34,10 +34,9 @@ pub(super) fn power(call: &Call) -> Rendered<Value> {
     let is_pole = has_values.and(call!("abs", &base).is(Comparison::LtEq, 0)).and(exponent.is(Comparison::Lt, 0));
     let one = call!("throwIf", call!("ifNull", is_pole, 0), "zero is raised to a negative power") + 1;
     // Some libraries drop the sign of a NaN that is raised to an odd power.
-    let is_odd = call!("abs", call!("modulo", &exponent, 2)).is(Comparison::GtEq, 1);
-    let is_whole = call!("abs", call!("modulo", &exponent, 1)).is(Comparison::LtEq, 0);
+    let is_odd = call!("abs", call!("modulo", &exponent, 2)).is(Comparison::Eq, 1);
     let drops_sign = black_box(-f64::NAN).powf(black_box(3.0)).is_sign_positive();
-    let nan = if drops_sign { choose(is_odd.and(is_whole), call!("abs", &base), &base) } else { base.clone() };
+    let nan = if drops_sign { choose(is_odd, call!("abs", &base), &base) } else { base.clone() };
     with_our_nan(call, &[&nan, &exponent], raised(&base, &exponent) * one, black_box(-1_f64).powf(black_box(0.5)))
 }
 
